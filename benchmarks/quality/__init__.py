@@ -1,0 +1,1 @@
+"""How cheap the decisions of the default training are, beside those of other tools."""

@@ -1,0 +1,91 @@
+"""Fits a peer in the peers' environment, and keeps what it predicted."""
+
+import hashlib
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.quality.cases import TARGET, Case, Prediction
+
+ROOT = Path(__file__).parents[3]
+CACHE = ROOT / "benchmarks" / ".cache" / "quality"
+REQUIREMENTS = Path(__file__).with_name("requirements.txt")
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str  # a function in `methods`
+    title: str
+    synthetic: bool = False  # whether it is also run on the synthetic problems
+    seeds: tuple[int, ...] | None = None  # the splits of real sets that it gets, where not all
+
+    def takes(self, case: Case) -> bool:
+        if case.truth is not None:
+            return self.synthetic
+        return self.seeds is None or case.seed in self.seeds
+
+
+AUTOGLUON = Peer("autogluon", "AutoGluon", synthetic=True, seeds=(3,))
+PEERS = (
+    AUTOGLUON,
+    Peer("plain_stack", "plain stack of boosting, forest and splines", synthetic=True),
+    Peer("regularised_hgb_platt", "that stack's boosting alone, Platt-scaled", synthetic=True),
+    Peer("balanced_forest_calibrated", "BalancedRandomForest, calibrated"),
+    Peer("catboost", "CatBoost"),
+    Peer("hgb_calibrated", "HistGradientBoosting, calibrated", synthetic=True),
+    Peer("logistic", "logistic regression", synthetic=True),
+    Peer("hgb_tuned_threshold", "HistGradientBoosting, tuned threshold"),
+    Peer("empulse_csboost", "empulse CSBoost"),
+    Peer("smote_hgb_at_half", "SMOTE, HistGradientBoosting cut at 0.5"),
+    Peer("hgb_at_half", "HistGradientBoosting cut at 0.5"),
+)
+
+
+def environment() -> Path:
+    """The peers' Python, installed on first use and again when the pins change."""
+    folder = CACHE / "peers-env"
+    python, installed = folder / "bin" / "python", folder / "installed.txt"
+    if not installed.exists() or installed.read_text() != REQUIREMENTS.read_text():
+        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", "-r", REQUIREMENTS], check=True)
+        installed.write_text(REQUIREMENTS.read_text())
+    return python
+
+
+def cache_folder(case: Case) -> Path:
+    """Named by the rows and the pins, so that other data or versions never meet an old result."""
+    content = case.train.write_csv() + case.test.write_csv() + REQUIREMENTS.read_text()
+    digest = hashlib.sha256(content.encode()).hexdigest()[:12]
+    return CACHE / "predictions" / f"{case.name}-{case.seed}-{digest}"
+
+
+def predict(case: Case, peers: list[Peer]) -> dict[str, Prediction]:
+    """The predictions of those `peers` that take this case, fitting the ones not yet cached."""
+    folder = cache_folder(case)
+    files = {peer.name: folder / f"{peer.name}.npz" for peer in peers if peer.takes(case)}
+    if absent := [name for name, path in files.items() if not path.exists()]:
+        folder.mkdir(parents=True, exist_ok=True)
+        _fit(case, absent, folder)
+    return {name: _read(path) for name, path in files.items()}
+
+
+def _fit(case: Case, names: list[str], results: Path) -> None:
+    with tempfile.TemporaryDirectory() as temporary:
+        task = Path(temporary)
+        case.train.select(case.features).write_parquet(task / "train.parquet")
+        case.test.select(case.features).write_parquet(task / "test.parquet")
+        labels = case.train[TARGET].to_numpy()
+        np.savez(task / "task.npz", labels=labels, costs=case.costs(case.train), seed=case.seed)
+        command = [environment(), "-m", "benchmarks.quality.peers.worker", task, results, *names]
+        subprocess.run([str(part) for part in command], check=True, cwd=ROOT, env=os.environ | ONE_THREAD)
+
+
+def _read(path: Path) -> Prediction:
+    with np.load(path) as arrays:
+        return Prediction(float(arrays["fit_seconds"]), arrays.get("probability"), arrays.get("flags"))
