@@ -1,0 +1,1 @@
+"""Scoring speed of Breakeven and its peers; docs/performance.md describes the method."""

@@ -1,0 +1,107 @@
+"""The other model servers, each with its fastest ordinary settings."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from benchmarks.environments import environment
+from benchmarks.speed import agreement, workloads
+from benchmarks.speed.load import Endpoint, Format, json_format
+from benchmarks.speed.processes import HOST, ONE_THREAD, free_port, output_of, serving
+
+REQUIREMENTS = Path(__file__).with_name("requirements")
+PROGRAMS = "benchmarks.speed.programs"
+
+Peer = tuple[Endpoint, Format]
+
+
+def _tensor(records: pl.DataFrame) -> dict:
+    data = records.to_numpy().ravel().tolist()
+    return {"inputs": [{"name": "rows", "shape": records.shape, "datatype": "FP64", "data": data}]}
+
+
+def _positive_column(answer: bytes) -> list[float]:
+    output = json.loads(answer)["outputs"][0]
+    classes = output["shape"][1]
+    return output["data"][classes - 1 :: classes]
+
+
+# Peers get bare rows of numbers, which are shorter and cheaper to parse than records with names.
+ROWS = json_format(lambda records: {"rows": records.rows()}, json.loads)
+TENSOR = json_format(_tensor, _positive_column)
+
+
+def python(name: str) -> Path:
+    return environment(REQUIREMENTS / f"{name}.txt")
+
+
+def converted(name: str, *, peer: str) -> Path:
+    """Return a model file that `programs.convert` makes in the peer's environment, once per set of pins."""
+    interpreter, path = python(peer), workloads.reference_files() / name
+    if not path.exists() or path.stat().st_mtime < (REQUIREMENTS / f"{peer}.txt").stat().st_mtime:
+        path.unlink(missing_ok=True)
+        output_of([interpreter, "-m", f"{PROGRAMS}.convert", path])
+    return path
+
+
+@contextmanager
+def fastapi_onnx() -> Iterator[Peer]:
+    port = free_port()
+    command = [python("onnx"), "-m", "uvicorn", f"{PROGRAMS}.onnx_app:app", "--host", HOST]
+    command += ["--port", str(port), "--loop", "uvloop", "--http", "httptools"]
+    command += ["--no-access-log", "--no-proxy-headers", "--no-server-header"]
+    variables = ONE_THREAD | {"MODEL_FILE": str(converted("model.onnx", peer="onnx"))}
+    with serving("onnx", command, port=port, ready_path="/openapi.json", variables=variables) as server:
+        records, check = workloads.reference().records, agreement.equals_lightgbm
+        yield Endpoint("FastAPI + ONNX Runtime", server, "/predict", records, check), ROWS
+
+
+@contextmanager
+def bentoml() -> Iterator[Peer]:
+    port, folder = free_port(), workloads.reference_files()
+    command = [python("bentoml"), "-m", "bentoml", "serve", f"{PROGRAMS}.bento_service:Trees"]
+    command += ["--host", HOST, "--port", str(port)]
+    variables = ONE_THREAD | {
+        "MODEL_FILE": str(folder / "model.txt"),
+        "BENTOML_HOME": str(folder / "bentoml"),
+        "BENTOML_DO_NOT_TRACK": "True",
+    }
+    with serving("bentoml", command, port=port, ready_path="/readyz", variables=variables) as server:
+        records, check = workloads.reference().records, agreement.equals_lightgbm
+        yield Endpoint("BentoML, LightGBM", server, "/predict", records, check), ROWS
+
+
+@contextmanager
+def mlserver() -> Iterator[list[Peer]]:
+    """One server with two models: the reference trees, and scikit-learn's boosting of the same shape."""
+    folder, port, workload = workloads.reference_files() / "mlserver", free_port(), workloads.reference()
+    models = {
+        "lightgbm": ("mlserver_lightgbm.LightGBMModel", workloads.reference_files() / "model.txt"),
+        "sklearn": ("mlserver_sklearn.SKLearnModel", converted("model.joblib", peer="mlserver")),
+    }
+    for name, (runtime, file) in models.items():
+        parameters = {"uri": str(file), "extra": {"predict_fn": "predict_proba"}}
+        settings = {"name": name, "implementation": runtime, "parameters": parameters}
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        (folder / name / "model-settings.json").write_text(json.dumps(settings))
+    addresses = {"host": HOST, "http_port": port, "grpc_port": free_port()}
+    folders = {"metrics_dir": str(folder / ".metrics"), "environments_dir": str(folder / ".envs")}
+    lean = {"debug": False, "parallel_workers": 0, "metrics_endpoint": None, "gzip_enabled": False}
+    (folder / "settings.json").write_text(json.dumps(addresses | folders | lean))
+    command = [python("mlserver").with_name("mlserver"), "start", folder]
+    with serving(
+        "mlserver", command, port=port, ready_path="/v2/health/ready", variables=ONE_THREAD
+    ) as server:
+        yield [
+            (
+                Endpoint(f"MLServer, {title}", server, f"/v2/models/{name}/infer", workload.records, check),
+                TENSOR,
+            )
+            for title, name, check in [
+                ("LightGBM", "lightgbm", agreement.equals_lightgbm),
+                ("scikit-learn", "sklearn", agreement.ranks_like_truth(workload)),
+            ]
+        ]
