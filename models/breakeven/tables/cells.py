@@ -1,0 +1,145 @@
+"""Reads one column of a raw table as numbers, times or categories."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import polars as pl
+
+from breakeven.errors import InvalidInput, shown
+from breakeven.tables.dates import TIME, read_dates
+from breakeven.tables.numbers import Readings, finite
+from breakeven.tables.options import Decimal, ReadOptions
+from breakeven.tables.raw import RawTable
+from breakeven.tables.spelling import key_of
+
+MISSING_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?")
+
+
+class Parsed(NamedTuple):
+    """`values` is null where a cell is missing or `bad`."""
+
+    values: pl.Series
+    bad: pl.Series
+
+
+def place(name: str, row: int) -> str:
+    return f"Column {shown(name)}, row {row + 1} under the header,"
+
+
+class Cells:
+    def __init__(self, table: RawTable, options: ReadOptions) -> None:
+        self.table = table
+        self.options = options
+        self.missing_words = {*MISSING_WORDS, *map(key_of, options.missing)}
+        self._readings: dict[str, Readings] = {}
+
+    def text(self, name: str) -> pl.Series:
+        cells = self.table.columns[name]
+        if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Duration):
+            raise InvalidInput(
+                "nested_column",
+                f"Column {shown(name)} holds {cells.dtype.base_type()} values, which are no numbers, categories "
+                "or times. Convert it or remove it.",
+            )
+        return cells.cast(pl.String).str.strip_chars()
+
+    def present(self, name: str) -> pl.Series:
+        """The text, with null for each spelling of "no number" or "no time"."""
+        return _without(self.text(name), self.missing_words | {"none"})
+
+    def categories(self, name: str) -> pl.Series:
+        text = self.text(name)
+        others = _without(text.unique(), self.missing_words).drop_nulls()
+        among_countries = len(others) > 0 and others.str.contains("^[A-Z]{2}$").all()
+        stated = "na" in map(key_of, self.options.missing)
+        return _without(text, self.missing_words - ({"na"} if among_countries and not stated else set()))
+
+    def readings(self, name: str) -> Readings:
+        if name not in self._readings:
+            point_is_decimal = (self.options.decimal or self.table.decimal) == "."
+            cells = self.table.columns[name]
+            plain = cells.cast(pl.Float64, strict=False) if cells.dtype == pl.String else None
+            if point_is_decimal and plain is not None and finite(plain).count() == cells.count():
+                self._readings[name] = Readings({".": plain})
+            else:
+                self._readings[name] = Readings.of(self.present(name), point_is_decimal=point_is_decimal)
+        return self._readings[name]
+
+    def numbers(self, name: str) -> Parsed:
+        cells = self.table.columns[name]
+        if cells.dtype.is_numeric():
+            values = cells.cast(pl.Float64)
+            parsed = Parsed(finite(values), values.is_infinite().fill_null(False))
+        else:
+            readings = self.readings(name)
+            values = readings.by_mark[self._mark(name, readings)]
+            self._check_units(name, readings)
+            unread = values.null_count() > cells.null_count()
+            parsed = Parsed(values, values.is_null() & (self.present(name) if unread else cells).is_not_null())
+        if self.options.missing:  # such as -999
+            stated = pl.Series(self.options.missing, dtype=pl.String).cast(pl.Float64, strict=False)
+            return Parsed(parsed.values.replace(stated.drop_nulls().unique(), None), parsed.bad)
+        return parsed
+
+    def times(self, name: str) -> Parsed:
+        cells = self.table.columns[name]
+        if cells.dtype in (pl.Date, pl.Datetime):
+            return Parsed(cells.cast(TIME), cells.is_null() & False)
+        text = self.present(name)
+        readings = read_dates(text)
+        day_first, month_first = readings["dmy"], readings["mdy"]
+        order = self.options.date_order or ("dmy" if day_first.count() >= month_first.count() else "mdy")
+        differ = day_first.ne_missing(month_first).arg_true()
+        if not self.options.date_order and day_first.count() == month_first.count() and len(differ):
+            raise InvalidInput(
+                "ambiguous_date",
+                f"{place(name, differ[0])} has {shown(text[differ[0]])}, and the column does not show whether "
+                "the day or the month comes first. Say which with ?date_order=dmy or ?date_order=mdy.",
+            )
+        return Parsed(readings[order], readings[order].is_null() & text.is_not_null())
+
+    def _mark(self, name: str, readings: Readings) -> Decimal:
+        if "," not in readings.by_mark:
+            return "."
+        row = readings.first_ambiguous()
+        mark = self.options.decimal or readings.shown_mark() or ("." if row is None else self._table_mark)
+        if mark is None:
+            assert row is not None
+            raise InvalidInput(
+                "ambiguous_number",
+                f"{place(name, row)} has {shown(self.text(name)[row])}, and the file does not show whether that "
+                "mark is a decimal or a thousands mark. Name the decimal mark with ?decimal=point or "
+                "?decimal=comma.",
+            )
+        return mark
+
+    @cached_property
+    def _table_mark(self) -> Decimal | None:
+        """The decimal mark that the file's number columns show, if they agree."""
+        marks = set()
+        for name, cells in self.table.columns.items():
+            if cells.dtype == pl.String and self.readings(name).readable().sum() == self.present(name).count():
+                marks.add(self.readings(name).shown_mark())
+        marks.discard(None)
+        return marks.pop() if len(marks) == 1 else None
+
+    def _check_units(self, name: str, readings: Readings) -> None:
+        if readings.units is None:
+            return
+        # A bare amount is in its column's currency, but a bare 5 among percentages may be 5% or 500%.
+        units = readings.units.fill_null("") if (readings.units == "%").any() else readings.units
+        numbered = readings.readable() & units.is_not_null() & (readings.by_mark["."] != 0).fill_null(True)
+        rows = numbered.arg_true()
+        others = rows.filter(units.gather(rows) != units[rows[0]]) if len(rows) else rows
+        if len(others):
+            text = self.text(name)
+            raise InvalidInput(
+                "mixed_units",
+                f"{place(name, others[0])} has {shown(text[others[0]])}, and row {rows[0] + 1} has "
+                f"{shown(text[rows[0]])}. Write the whole column in one unit.",
+            )
+
+
+def _without(text: pl.Series, words: set[str]) -> pl.Series:
+    is_word = text.str.contains("(?i)^(?:" + "|".join(map(pl.escape_regex, sorted(words))) + ")$")
+    return text.set(is_word.fill_null(False), None) if is_word.any() else text

@@ -1,0 +1,132 @@
+"""CSV and its kin: finds the delimiter and the header, and reads every cell as text."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+import polars as pl
+
+from breakeven.errors import InvalidInput, shown
+from breakeven.tables.options import ReadOptions
+from breakeven.tables.raw import RawTable
+
+_DELIMITERS = ",;\t|"
+_SAMPLE_ROWS = 60
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_SEP_LINE = re.compile(r'"?sep=([,;\t|])"?[,;\t|]*(?=[\r\n])', re.IGNORECASE)
+
+
+class _Rows:
+    """The rows of `text` from `start` on; `position` and `line` follow the last row read."""
+
+    def __init__(self, text: str, delimiter: str, start: int = 0) -> None:
+        self.position = start
+        self.line = len(_LINE.findall(text, 0, start))
+        self._text, self._delimiter = text, delimiter
+
+    def _lines(self) -> Iterator[str]:
+        for line in _LINE.finditer(self._text, self.position):
+            self.position, self.line = line.end(), self.line + 1
+            yield line[0]
+
+    def __iter__(self) -> Iterator[list[str]]:
+        rows = csv.reader(self._lines(), delimiter=self._delimiter, skipinitialspace=True, strict=True)
+        first_line = self.line + 1
+        try:
+            for row in rows:
+                yield row
+                first_line = self.line + 1
+        except csv.Error as error:
+            raise InvalidInput(
+                "unreadable_file",
+                f"The row that starts on line {first_line} cannot be read: {error}. Check that its quotes are "
+                "closed, and that a quote inside a quoted cell is doubled.",
+            ) from None
+
+
+def read_delimited(text: str, options: ReadOptions) -> RawTable:
+    stated = _SEP_LINE.match(text)
+    start = stated.end() if stated else 0
+    delimiter = stated[1] if stated else max(_DELIMITERS, key=lambda each: _fit(text, each))
+    header, titles, start = _find_header(text, delimiter, start)
+    options.check_shape(max(text.count("\n"), text.count("\r")) - 1, len(header))
+    frame = _read_regular(text[start:], delimiter, len(header))
+    if frame is None:
+        frame = _parse(_made_regular(_Rows(text, delimiter, start), len(header)), ",", len(header))
+    table = RawTable.of(header, frame, decimal="." if delimiter == "," else None)
+    table.warnings += [f"The line {shown(title)} above the header was left out." for title in titles]
+    return table
+
+
+def _filled(row: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _fit(text: str, delimiter: str) -> tuple[int, int]:
+    """How many of the first rows `delimiter` cuts into the same number of cells, and that number."""
+    widths: Counter[int] = Counter()
+    with suppress(InvalidInput):
+        for row in islice(_Rows(text, delimiter), _SAMPLE_ROWS):
+            widths[len(row)] += len(row) > 1
+    return max(((count, width) for width, count in widths.items() if count), default=(0, 0))
+
+
+def _find_header(text: str, delimiter: str, start: int) -> tuple[list[str], list[str], int]:
+    """The header, the titles above it, and where the rows under it start."""
+    rows = _Rows(text, delimiter, start)
+    sample = [(row, rows.position) for row in islice((row for row in rows if _filled(row)), _SAMPLE_ROWS)]
+    if not sample:
+        raise InvalidInput("empty_file", "The file is empty. Send a header row and rows under it.")
+    counts = sorted(_filled(row) for row, _ in sample)
+    usual = counts[-1 - len(counts) // 10]  # a few ragged rows are reported later
+
+    def is_title(row: list[str]) -> bool:
+        return 2 * _filled(row) < usual or (_filled(row) == 1 < usual and bool(row[0].strip()))
+
+    place = next(place for place, (row, _) in enumerate(sample) if not is_title(row))
+    titles = [" ".join(filter(None, row)) for row, _ in sample[:place]]
+    return sample[place][0], titles, sample[place][1]
+
+
+def _parse(body: str, delimiter: str, width: int) -> pl.DataFrame:
+    schema = {str(place): pl.String for place in range(width)}
+    # The line put in front keeps polars from taking the first bytes for a mark or a compressed file.
+    data = (delimiter.join(schema) + "\n" + body).encode()
+    return pl.read_csv(data, separator=delimiter, schema=schema)
+
+
+def _read_regular(body: str, delimiter: str, width: int) -> pl.DataFrame | None:
+    """None where polars fails, or may have misread: it pads blank lines and short rows without a word."""
+    if body.count("\r") != body.count("\r\n") or f'{delimiter} "' in body:
+        return None
+    try:
+        frame = _parse(body.rstrip("\r\n"), delimiter, width)
+    except pl.exceptions.PolarsError:
+        return None
+    if frame.to_series(-1).has_nulls():
+        inside = frame.select(pl.all().str.count_matches(delimiter, literal=True).sum()) if '"' in body else None
+        between = body.count(delimiter) - (0 if inside is None else sum(inside.row(0)))
+        if between != frame.height * (width - 1):
+            return None
+    return frame
+
+
+def _made_regular(rows: _Rows, width: int) -> str:
+    """The rows as plain CSV, without blank lines and trailing delimiters. A ragged row is an error."""
+    regular = io.StringIO()
+    writer = csv.writer(regular)
+    for row in rows:
+        if len(row) < width and not _filled(row):
+            continue
+        if len(row) < width or _filled(row[width:]):
+            raise InvalidInput(
+                "ragged_row",
+                f"Line {rows.line} has {len(row)} cells, and the header has {width}: {shown(row)}. "
+                "Put quotes around a cell that holds the delimiter, and remove notes and totals.",
+            )
+        writer.writerow(row[:width])
+    return regular.getvalue()

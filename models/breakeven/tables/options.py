@@ -1,0 +1,38 @@
+"""What a user can say about a file, and the limits on one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from breakeven.errors import TooLarge
+
+ColumnType = Literal["number", "category", "datetime"]
+Decimal = Literal[".", ","]
+DateOrder = Literal["dmy", "mdy"]
+
+MAX_COLUMNS = 2_000
+MAX_NAME_LENGTH = 300
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """Settles what a file leaves open. `missing` lists more words that stand for no value."""
+
+    types: Mapping[str, ColumnType] = field(default_factory=dict)
+    decimal: Decimal | None = None
+    date_order: DateOrder | None = None
+    encoding: str | None = None
+    missing: tuple[str, ...] = ()
+    max_bytes: int = 2**30
+    max_cells: int = 200_000_000
+
+    def check_shape(self, rows: int, columns: int) -> None:
+        if columns > MAX_COLUMNS:
+            raise TooLarge("too_many_columns", f"The table has {columns:,} columns. Send at most {MAX_COLUMNS:,}.")
+        # A row costs about as much as twenty cells, however narrow it is.
+        if rows * max(columns, 20) > self.max_cells:
+            raise TooLarge(
+                "too_many_rows",
+                f"The table has {rows:,} rows or more of {columns:,} columns. "
+                f"Send at most {self.max_cells // max(columns, 20):,} at a time.",
+            )

@@ -1,0 +1,69 @@
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import polars as pl
+
+from breakeven.errors import InvalidInput, TooLarge, shown
+from breakeven.tables.options import MAX_NAME_LENGTH, Decimal
+from breakeven.tables.spelling import key_of
+
+
+@dataclass(kw_only=True)
+class RawTable:
+    """A file's cells, before their types are settled.
+
+    The series have no names of their own: polars reads a name such as `*` or `^a$` as a pattern.
+    `typed` says that the file declares its types, so that text in it is not a number.
+    `decimal` is the mark that its format implies, where the cells do not show one.
+    """
+
+    columns: dict[str, pl.Series]
+    rows: int
+    typed: bool = False
+    decimal: Decimal | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls,
+        header: Sequence[str],
+        frame: pl.DataFrame,
+        *,
+        typed: bool = False,
+        decimal: Decimal | None = None,
+    ) -> Self:
+        table = cls(columns={}, rows=frame.height, typed=typed, decimal=decimal)
+        places: dict[str, int] = {}
+        for place, (title, cells) in enumerate(zip(header, frame.get_columns(), strict=True), start=1):
+            name = title.strip()
+            if name in ("", "Unnamed: 0", "__index_level_0__"):
+                table._leave_out_unnamed(place, cells, is_index=place == 1 or bool(name))
+                continue
+            if len(name) > MAX_NAME_LENGTH:
+                raise TooLarge(
+                    "name_too_long",
+                    f"The name of column {place}, {shown(name)}, is over {MAX_NAME_LENGTH} characters. "
+                    "Check that the first row is a header.",
+                )
+            if (earlier := places.setdefault(key_of(name), place)) != place:
+                raise InvalidInput(
+                    "repeated_header",
+                    f"Columns {earlier} and {place} are both named {shown(name)}. "
+                    "Give each column a name of its own in the first row.",
+                )
+            table.columns[name] = cells.alias("")
+        return table
+
+    def _leave_out_unnamed(self, place: int, cells: pl.Series, *, is_index: bool) -> None:
+        if cells.dtype == pl.String and not cells.alias("").str.strip_chars().str.len_bytes().sum():
+            return
+        if not is_index:
+            raise InvalidInput("unnamed_column", f"Column {place} has values but no name. Name it in the header.")
+        self.warnings.append(f"Column {place} has no name, and was left out as a row index.")
+
+
+def find_column(name: str, names: Iterable[str]) -> str | None:
+    """The one of `names` that `name` means, whatever its case and outer spaces."""
+    key = key_of(name)
+    return next((each for each in names if key_of(each) == key), None)

@@ -1,0 +1,28 @@
+"""When two spellings mean the same value. Training and scoring both go by these rules."""
+
+import re
+from collections.abc import Iterable
+
+_WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
+_PAIRS = (("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t"))
+
+TRUTH = {word: value for pair in _PAIRS for value, word in enumerate(pair)}
+
+
+def as_text(value: object) -> str:
+    """`value` as it would stand in a clean CSV file; 1.0 becomes "1", and codes keep their zeros."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    text = str(value).strip()
+    whole = _WHOLE.fullmatch(text)
+    return whole[1] if whole else text
+
+
+def key_of(value: object) -> str:
+    """What identifies a category, a label or a header: its text, whatever its case and outer spaces."""
+    return as_text(value).casefold()
+
+
+def is_truth_pair(keys: Iterable[str]) -> bool:
+    """Whether `keys` are exactly one way to say no and yes, in any order."""
+    return tuple(sorted(keys)) in _PAIRS

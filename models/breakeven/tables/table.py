@@ -1,0 +1,73 @@
+import hashlib
+import io
+import json
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from breakeven.arrays import Floats
+from breakeven.errors import InvalidInput, shown, suggestion
+from breakeven.tables.options import ColumnType
+from breakeven.tables.raw import find_column
+
+
+@dataclass(frozen=True)
+class Table:
+    """Typed columns: Float64 numbers, String categories and UTC times, with null for missing."""
+
+    columns: dict[str, pl.Series]
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def rows(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def type_of(self, name: str) -> ColumnType:
+        dtype = self.columns[name].dtype
+        return "category" if dtype == pl.String else "number" if dtype == pl.Float64 else "datetime"
+
+    def digest(self) -> str:
+        """The same for the same names and values, whatever file they came in."""
+        digest = hashlib.sha256()
+        for name, column in self.columns.items():
+            digest.update(json.dumps([name, self.type_of(name), len(column)]).encode())
+            digest.update(column.is_null().to_numpy().tobytes())
+            present = column.drop_nulls()
+            if column.dtype == pl.String:
+                digest.update(present.str.len_bytes().to_numpy().astype("<u4").tobytes())
+                digest.update(present.str.join("").item().encode())
+            else:
+                digest.update((as_floats(present) + 0.0).astype("<f8").tobytes())
+        return "sha256:" + digest.hexdigest()
+
+    def to_parquet(self) -> bytes:
+        file = io.BytesIO()
+        pl.DataFrame({str(place): column for place, column in enumerate(self.columns.values())}).write_parquet(
+            file, compression_level=1, metadata={"breakeven.columns": json.dumps(list(self.columns))}
+        )
+        return file.getvalue()
+
+    @classmethod
+    def from_parquet(cls, data: bytes, *, only: Collection[str] | None = None) -> Self:
+        names = json.loads(pl.read_parquet_metadata(io.BytesIO(data))["breakeven.columns"])
+        wanted = {str(place): name for place, name in enumerate(names) if only is None or name in only}
+        frame = pl.read_parquet(io.BytesIO(data), columns=list(wanted))
+        return cls({name: frame.get_column(place).alias("") for place, name in wanted.items()})
+
+
+def column_named(asked: str, names: Collection[str], *, at: str) -> str:
+    if (name := find_column(asked, names)) is None:
+        raise InvalidInput(
+            "unknown_column", f"The dataset has no column {shown(asked)}. {suggestion(asked, names)}", at=at
+        )
+    return name
+
+
+def as_floats(column: pl.Series) -> Floats:
+    """Numbers as they are and times as seconds since 1970, with NaN for missing."""
+    if column.dtype == pl.Float64:
+        return column.to_numpy()
+    return np.asarray(column.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6)
