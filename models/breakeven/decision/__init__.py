@@ -1,0 +1,1 @@
+"""From probabilities to the cheapest action: costs, the prior shift and the choice."""

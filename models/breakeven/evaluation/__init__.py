@@ -1,0 +1,1 @@
+"""How well scores and decisions do on labelled rows."""

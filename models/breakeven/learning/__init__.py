@@ -1,0 +1,1 @@
+"""Fits and calibrates models. The only part that imports scikit-learn."""

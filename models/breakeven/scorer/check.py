@@ -1,0 +1,75 @@
+"""Checks a stored model's shapes and indices, which the kernels then trust."""
+
+import numpy as np
+
+from breakeven.errors import InvalidInput
+from breakeven.scorer.form import Column, Curve, Layer, Lookup, Model, Network, Trees, Value
+
+
+def check_model(model: Model) -> None:
+    _require(len(model.features) > 0 and len(model.members) > 0, "it has no features or no members")
+    _require(len({each.name for each in model.features}) == len(model.features), "it repeats a feature")
+    for column in model.columns:
+        _check_column(column, model)
+    scores = 0
+    for member in model.members:
+        scores += _check_trees(member, model) if isinstance(member, Trees) else _check_network(member, model)
+    _check_layer(model.stack, scores)
+
+
+def _require(holds: object, fault: str) -> None:
+    if not holds:
+        raise InvalidInput("invalid_model", f"The model is damaged: {fault}. Export or train it again.")
+
+
+def _check_column(column: Column, model: Model) -> None:
+    _require(0 <= column.feature < len(model.features), "a column reads no feature")
+    feature = model.features[column.feature]
+    _require(isinstance(column, Lookup) == (feature.type == "category"), "a column has the wrong kind")
+    if isinstance(column, Lookup):
+        _require(column.table.shape == (len(feature.categories) + 1,), "a lookup has the wrong length")
+        _require(not np.isinf(column.table).any(), "a lookup is infinite")
+    if isinstance(column, Curve):
+        pieces = column.breaks.size - 1
+        _require(column.breaks.ndim == 1 and pieces > 0, "a curve has no piece")
+        _require(column.coefficients.shape == (pieces, 3), "a curve's coefficients have the wrong shape")
+        numbers = (column.breaks, column.coefficients, column.missing)
+        _require(all(np.isfinite(each).all() for each in numbers), "a curve is not finite")
+        _require((column.breaks[1:] >= column.breaks[:-1]).all(), "a curve's breaks do not ascend")
+
+
+def _check_trees(trees: Trees, model: Model) -> int:
+    splits = np.flatnonzero(trees.is_split)
+    _require(trees.count > 0, "a member has no tree")
+    _require(trees.is_split.shape == (trees.count + 2 * len(splits),), "a tree lacks nodes")
+    _require((splits < trees.count + 2 * np.arange(len(splits))).all(), "a node precedes its parent")
+    tests = (trees.column, trees.low, trees.high, trees.missing_right)
+    _require(all(each.shape == splits.shape for each in tests), "a split lacks its test")
+    _require(trees.values.shape == (trees.count + len(splits),), "a leaf lacks its value")
+    _require((np.abs(trees.values) < 1e100).all(), "a leaf is not finite")
+    _require(((trees.column >= 0) & (trees.column < len(model.columns))).all(), "a split reads no column")
+    _require((trees.low <= trees.high).all(), "a split's bounds are out of order")
+    _require((trees.high[trees.missing_right] == np.inf).all(), "a bounded split sends missing values right")
+    _require(trees.smoothing is None or 0 < trees.smoothing < 1, "a smoothing is out of range")
+    return 1
+
+
+def _check_network(network: Network, model: Model) -> int:
+    _require(network.columns.ndim == 1 and len(network.layers) > 0, "a network has no layer")
+    for index in network.columns:
+        _require(0 <= index < len(model.columns), "a network reads no column")
+        column = model.columns[index]
+        lacks_value = isinstance(column, Value) or (isinstance(column, Lookup) and np.isnan(column.table).any())
+        _require(not lacks_value, "a network reads a column that can be missing")
+    width = len(network.columns)
+    for layer in network.layers:
+        width = _check_layer(layer, width)
+    return width
+
+
+def _check_layer(layer: Layer, inputs: int) -> int:
+    outputs = layer.bias.size
+    shapes_fit = outputs > 0 and layer.bias.ndim == 1 and layer.weights.shape == (inputs, outputs)
+    _require(shapes_fit, "a layer has the wrong shape")
+    _require(np.isfinite(layer.weights).all() and np.isfinite(layer.bias).all(), "a layer is not finite")
+    return outputs

@@ -1,0 +1,246 @@
+"""The compiled scorer: rows in, logits out, a block of rows at a time.
+
+Trees are swept for many rows and walked for few. Both add the same leaves in the same order, so a row's
+logits do not depend on its company. Indices are unsigned, which spares numba's test for negative ones.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import uint8, uint64
+from numpy.typing import NDArray
+
+from breakeven.arrays import Floats, Ints
+from breakeven.jit import kernel, step
+from breakeven.scorer import byte_vectors
+from breakeven.scorer.byte_vectors import BLOCK
+
+MISSING_BIN = 255
+MAX_LEAVES = 256
+VALUE, CURVE, LOOKUP = range(3)
+_LOGIT, _HOUR, _WEEKDAY, _DAY, _MONTH = range(1, 6)  # in the order of form.Transform
+_SWEEP_FROM_ROWS = 8
+_TREES_AT_ONCE = 4
+
+
+def _record(**fields: str) -> np.dtype[Any]:
+    return np.dtype(list(fields.items()), align=True)
+
+
+# `start` and `leaves` point into `Plan.pool`; `size` is a lookup's categories or a search's first step.
+COLUMN = _record(kind="u1", feature="u4", transform="u1", start="u8", size="u8")
+LANE = _record(column="u4", start="u8", size="u8")
+LAYER = _record(start="i8", inputs="i8", outputs="i8")
+NODE = _record(left="u4", lane="u4", leaf="u4", first="u1", span="u1")
+SPLIT = _record(lane="u4", first="u1", span="u1", here="u1", right="u1")
+MEMBER = _record(
+    place="i8",  # into `Plan.places`: where each tree's splits start, or a network's columns
+    trees="i8",
+    depth="i8",
+    first_node="i8",
+    leaves="i8",
+    sweeps="?",
+    smoothing="f8",
+    first_layer="i8",
+    layers="i8",
+)
+
+Records = NDArray[Any]
+Bytes = NDArray[np.uint8]
+
+
+class Plan(NamedTuple):
+    columns: Records
+    lanes: Records
+    members: Records
+    layers: Records  # the last is the stack
+    nodes: Records
+    splits: Records
+    places: Ints
+    pool: Floats
+
+
+@step
+def _calendar(seconds: float, part: int) -> float:
+    days = math.floor(min(max(seconds, -1e13), 1e13) / 86400)
+    if part == _HOUR:
+        return (seconds - days * 86400) / 3600
+    if part == _WEEKDAY:
+        return float((days + 3) % 7)
+    # Years that start in March have their leap day last, and repeat every 146,097 days.
+    day = (days + 719468) % 146097
+    year = (day - day // 1460 + day // 36524 - day // 146096) // 365
+    day -= 365 * year + year // 4 - year // 100
+    month = (5 * day + 2) // 153
+    return float(day - (153 * month + 2) // 5 + 1 if part == _DAY else (month + 2) % 12 + 1)
+
+
+@step
+def _transformed(x: float, transform: int) -> float:
+    if math.isnan(x):
+        return x
+    if transform == _LOGIT:
+        x = min(max(x, 1e-15), 1 - 1e-15)
+        return math.log(x / (1 - x))
+    return _calendar(x, transform)
+
+
+@step
+def _count_below(x: float, pool: Floats, start: Any, stride: Any) -> Any:
+    """How many of the padded, ascending edges at `start` lie below x; branch-free."""
+    found = start
+    while stride:
+        found += stride * uint64(pool[found + stride - uint64(1)] < x)
+        stride >>= uint64(1)
+    return found - start
+
+
+@step
+def _apply_curve(values: Floats, size: int, pool: Floats, start: Any, stride: Any) -> None:
+    missing, lowest, highest = pool[start], pool[start + uint64(1)], pool[start + uint64(2)]
+    edges = start + uint64(3)
+    pieces = edges + max(stride + stride, uint64(1))
+    for r in range(size):
+        x = min(max(values[r], lowest), highest)
+        piece = pieces + uint64(4) * _count_below(x, pool, edges, stride)
+        d = x - pool[piece]
+        y = pool[piece + uint64(1)] + d * (pool[piece + uint64(2)] + d * pool[piece + uint64(3)])
+        values[r] = missing if math.isnan(values[r]) else y
+
+
+@step
+def _fill_columns(rows: Floats, first: int, size: int, columns: Records, pool: Floats, out: Floats) -> None:
+    for c in range(len(columns)):
+        column, values = columns[c], out[c]
+        feature, start, count = column["feature"], column["start"], column["size"]
+        for r in range(size):
+            values[r] = rows[uint64(first + r), feature]
+        if column["transform"]:
+            for r in range(size):
+                values[r] = _transformed(values[r], column["transform"])
+        if column["kind"] == CURVE:
+            _apply_curve(values, size, pool, start, count)
+        elif column["kind"] == LOOKUP:
+            for r in range(size):
+                values[r] = pool[start + (uint64(values[r]) if 0 <= values[r] < count else count)]
+
+
+@step
+def _fill_bins(values: Floats, size: int, lanes: Records, pool: Floats, bins: Bytes) -> None:
+    for lane in range(len(lanes)):
+        column, start, stride = values[lanes[lane]["column"]], lanes[lane]["start"], lanes[lane]["size"]
+        for r in range(size):
+            below = uint8(_count_below(column[r], pool, start, stride))
+            bins[lane, r] = MISSING_BIN if math.isnan(column[r]) else below
+
+
+@step
+def _walk(bins: Bytes, row: int, nodes: Records, depth: int, leaves: Floats, at: Any) -> float:
+    """Steps all trees down a level at a time, so that their loads overlap."""
+    for tree in range(len(at)):
+        at[tree] = tree
+    for _ in range(depth):
+        for tree in range(len(at)):
+            node = nodes[at[tree]]
+            at[tree] = node["left"] + (uint8(bins[node["lane"], uint64(row)] - node["first"]) < node["span"])
+    total = 0.0
+    for tree in range(len(at)):
+        total += leaves[nodes[at[tree]]["leaf"]]
+    return total
+
+
+@step
+def _sweep(bins: Bytes, splits: Records, first_split: Ints, leaves: Floats, at: Bytes, total: Floats) -> None:
+    """Takes the whole block through each split in turn: the rows that sit there and pass it move right."""
+    total[:] = 0
+    trees = len(first_split) - 1
+    for tree in range(trees):
+        nodes = byte_vectors.zeros()
+        for k in range(uint64(first_split[tree]), uint64(first_split[tree + 1])):
+            split = splits[k]
+            lane = byte_vectors.load(bins, split["lane"])
+            nodes = byte_vectors.move(nodes, lane, split["first"], split["span"], split["here"], split["right"])
+        byte_vectors.store(at, 0, nodes)
+        own = leaves[first_split[tree] - first_split[0] + tree :]
+        for r in range(len(total)):
+            total[r] += own[at[0, r]]
+
+
+@step
+def _dense(inputs: Floats, layer: Any, pool: Floats, outputs: Floats) -> None:
+    start, width = uint64(layer["start"]), uint64(layer["outputs"])
+    for j in range(width):
+        outputs[j] = pool[start + j]
+    for i in range(layer["inputs"]):
+        start += width
+        x = inputs[i]
+        for j in range(width):
+            outputs[j] += x * pool[start + j]
+
+
+@step
+def _network_scores(plan: Plan, member: Any, values: Floats, size: int, units: Floats, scores: Floats) -> int:
+    """Fills the first rows of `scores` (scores, rows), and answers how many."""
+    layers = plan.layers[member["first_layer"] : member["first_layer"] + member["layers"]]
+    columns = plan.places[member["place"] :]
+    for r in range(size):
+        inputs, outputs = units[0], units[1]
+        for i in range(layers[0]["inputs"]):
+            inputs[i] = values[uint64(columns[i]), r]
+        for number in range(len(layers)):
+            if number:
+                for i in range(layers[number]["inputs"]):
+                    inputs[i] = max(inputs[i], 0.0)
+            _dense(inputs, layers[number], plan.pool, outputs)
+            inputs, outputs = outputs, inputs
+        for j in range(layers[-1]["outputs"]):
+            scores[j, r] = inputs[j]
+    return int(layers[-1]["outputs"])
+
+
+@step
+def _tree_scores(plan: Plan, member: Any, bins: Bytes, at: Any, swept: Bytes, scores: Floats) -> None:
+    leaves, trees = plan.pool[member["leaves"] :], member["trees"]
+    if member["sweeps"] and len(scores) >= _SWEEP_FROM_ROWS:
+        first_split = plan.places[member["place"] : member["place"] + trees + 1]
+        _sweep(bins, plan.splits, first_split, leaves, swept, scores)
+    else:
+        for r in range(len(scores)):
+            scores[r] = _walk(bins, r, plan.nodes[member["first_node"] :], member["depth"], leaves, at[:trees])
+    if member["smoothing"]:
+        for r in range(len(scores)):
+            share = min(max(scores[r], 0.0), 1.0)
+            scores[r] = math.log((share + member["smoothing"]) / (1 - share + member["smoothing"]))
+
+
+@kernel
+def logits_of(rows: Floats, plan: Plan) -> Floats:
+    """(rows, features) -> (rows, classes); the first class's logit is 0."""
+    stack, pool = plan.layers[-1], plan.pool
+    width = BLOCK if len(rows) >= _SWEEP_FROM_ROWS else len(rows)
+    most_trees = most_units = 0
+    for member in plan.members:
+        most_trees = max(most_trees, member["trees"])
+    for layer in plan.layers:
+        most_units = max(most_units, layer["inputs"], layer["outputs"])
+    logits = np.zeros((len(rows), stack["outputs"] + 1))
+    values, scores = np.empty((len(plan.columns), width)), np.empty((stack["inputs"], width))
+    bins, swept = np.empty((len(plan.lanes), width), uint8), np.empty((_TREES_AT_ONCE, width), uint8)
+    at, units = np.empty(most_trees, np.uint32), np.empty((2, most_units))
+    for first in range(0, len(rows), BLOCK):
+        size = min(BLOCK, len(rows) - first)
+        _fill_columns(rows, first, size, plan.columns, pool, values)
+        _fill_bins(values, size, plan.lanes, pool, bins)
+        done = 0
+        for member in plan.members:
+            if member["trees"]:
+                _tree_scores(plan, member, bins, at, swept, scores[done][:size])
+                done += 1
+            else:
+                done += _network_scores(plan, member, values, size, units, scores[done:])
+        for r in range(size):
+            for i in range(done):
+                units[0, i] = scores[i, r]
+            _dense(units[0], stack, pool, logits[first + r][1:])
+    return logits

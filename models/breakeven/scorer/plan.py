@@ -1,0 +1,175 @@
+"""Lays a stored model out as the flat arrays that the kernels read.
+
+Trees compare one-byte bins, not floats. A *lane* is a column with up to 254 of the model's own thresholds
+as edges, so binning loses nothing; a column with more thresholds takes several lanes.
+"""
+
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from breakeven.arrays import Flags, Floats, Ints
+from breakeven.scorer import kernels
+from breakeven.scorer.form import Curve, Layer, Lookup, Model, Network, Transform, Trees
+from breakeven.scorer.kernels import MAX_LEAVES, MISSING_BIN, Plan
+
+_MAX_EDGES = MISSING_BIN - 1
+
+
+class _Pool:
+    """Float arrays laid end to end; `add` answers where its argument starts."""
+
+    def __init__(self) -> None:
+        self.parts: list[Floats] = []
+        self.size = 0
+
+    def add(self, *arrays: Floats | list[float]) -> int:
+        start = self.size
+        for array in arrays:
+            self.parts.append(np.asarray(array, np.float64).ravel())
+            self.size += self.parts[-1].size
+        return start
+
+
+def plan_of(model: Model) -> Plan:
+    pool = _Pool()
+    columns = [_column_entry(column, pool) for column in model.columns]
+    forests = [member for member in model.members if isinstance(member, Trees)]
+    lanes, tests = _lanes(forests, pool)
+    nodes, splits = [np.empty(0, kernels.NODE)], [np.empty(0, kernels.SPLIT)]
+    places: list[int] = []
+    layers: list[tuple[int, ...]] = []
+    members = []
+    for member in model.members:
+        entry = np.zeros((), kernels.MEMBER)
+        entry["place"] = len(places)
+        if isinstance(member, Network):
+            entry["first_layer"], entry["layers"] = len(layers), len(member.layers)
+            layers += [_layer_entry(layer, pool) for layer in member.layers]
+            places += member.columns.tolist()
+        else:
+            own, tests = tests[: len(member.column)], tests[len(member.column) :]
+            shape = _Shape(member)
+            entry["trees"], entry["depth"] = member.count, len(shape.levels)
+            entry["smoothing"] = member.smoothing or 0
+            entry["first_node"], entry["leaves"] = sum(map(len, nodes)), pool.add(shape.leaf_values())
+            entry["sweeps"] = shape.leaves[: member.count].max() <= MAX_LEAVES
+            places += (sum(map(len, splits)) + shape.first_split()).tolist()
+            nodes.append(shape.nodes(own))
+            splits.append(shape.splits(own))
+        members.append(entry)
+    layers.append(_layer_entry(model.stack, pool))
+    return Plan(
+        columns=np.array(columns, kernels.COLUMN),
+        lanes=lanes,
+        members=np.array(members, kernels.MEMBER),
+        layers=np.array(layers, kernels.LAYER),
+        nodes=np.concatenate(nodes),
+        splits=np.concatenate(splits),
+        places=np.array(places, np.int64),
+        pool=np.concatenate(pool.parts),
+    )
+
+
+def _padded(edges: Floats) -> tuple[Floats, int]:
+    """`edges` filled with infinity to one less than a power of two, and a binary search's first step."""
+    size = 1 << len(edges).bit_length()
+    return np.concatenate([edges, np.full(size - 1 - len(edges), np.inf)]), size // 2
+
+
+def _column_entry(column: Any, pool: _Pool) -> tuple[int, ...]:
+    if isinstance(column, Lookup):
+        return kernels.LOOKUP, column.feature, 0, pool.add(column.table), len(column.table) - 1
+    transform = get_args(Transform).index(column.transform)
+    if not isinstance(column, Curve):
+        return kernels.VALUE, column.feature, transform, 0, 0
+    inner, first_step = _padded(np.nextafter(column.breaks[1:-1], -np.inf))  # a piece owns its start
+    pieces = np.column_stack([column.breaks[:-1], column.coefficients])
+    start = pool.add([column.missing, column.breaks[0], column.breaks[-1]], inner, [np.inf], pieces)
+    return kernels.CURVE, column.feature, transform, start, first_step
+
+
+def _layer_entry(layer: Layer, pool: _Pool) -> tuple[int, ...]:
+    return pool.add(layer.bias, layer.weights), *layer.weights.shape
+
+
+def _lanes(forests: list[Trees], pool: _Pool) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The lanes, and each split's test on them: right if `first <= bin < first + span`."""
+    if not forests:
+        return np.empty(0, kernels.LANE), np.empty(0, kernels.NODE)
+    column, low, high, missing_right = (
+        np.concatenate([getattr(forest, field) for forest in forests])
+        for field in ("column", "low", "high", "missing_right")
+    )
+    order = np.lexsort((low, column))
+    tests = np.zeros(len(order), kernels.NODE)
+    lanes: list[tuple[int, ...]] = []
+    pending = [part for part in np.split(order, np.flatnonzero(np.diff(column[order])) + 1) if len(part)]
+    while pending:
+        own = pending.pop()
+        bounded = high[own] < np.inf
+        edges = np.unique(np.concatenate([low[own], high[own][bounded]]))
+        if len(edges) > _MAX_EDGES:
+            pending += np.array_split(own, 2)
+            continue
+        first = np.searchsorted(edges, low[own]) + 1
+        last = np.where(bounded, np.searchsorted(edges, high[own]), _MAX_EDGES + missing_right[own])
+        tests["lane"][own], tests["first"][own], tests["span"][own] = len(lanes), first, last + 1 - first
+        padded, first_step = _padded(edges)
+        lanes.append((column[own[0]], pool.add(padded), first_step))
+    return np.array(lanes, kernels.LANE), tests
+
+
+class _Shape:
+    """Where each node of a member lies: its tree, and the leaves under it, numbered from the left."""
+
+    def __init__(self, trees: Trees) -> None:
+        self.trees = trees
+        self.is_split: Flags = trees.is_split
+        self.left: Ints = trees.count + 2 * (np.cumsum(self.is_split) - 1)
+        self.levels: list[Ints] = []
+        level = np.arange(trees.count)
+        while len(level := level[self.is_split[level]]):
+            self.levels.append(level)
+            level = np.arange(self.left[level[0]], self.left[level[-1]] + 2)
+        self.leaves = np.ones(len(self.left), np.int64)
+        for level in reversed(self.levels):
+            self.leaves[level] = self.leaves[self.left[level]] + self.leaves[self.left[level] + 1]
+        self.tree = np.arange(len(self.left))
+        self.first_leaf = np.zeros(len(self.left), np.int64)
+        for level in self.levels:
+            left = self.left[level]
+            self.tree[left] = self.tree[left + 1] = self.tree[level]
+            self.first_leaf[left] = self.first_leaf[level]
+            self.first_leaf[left + 1] = self.first_leaf[level] + self.leaves[left]
+
+    def first_split(self) -> Ints:
+        """Where each tree's splits start, and the last one's end. A tree has one more leaf than splits."""
+        return np.concatenate([[0], np.cumsum(self.leaves[: self.trees.count] - 1)])
+
+    def leaf_values(self) -> Floats:
+        values = np.empty(len(self.trees.values))
+        values[self._leaf_places()] = self.trees.values
+        return values
+
+    def nodes(self, tests: NDArray[Any]) -> NDArray[Any]:
+        """For walking. A leaf is its own left child, with a test that no bin passes."""
+        nodes = np.zeros(len(self.left), kernels.NODE)
+        nodes[self.is_split] = tests
+        nodes["left"] = np.where(self.is_split, self.left, np.arange(len(nodes)))
+        nodes["leaf"][~self.is_split] = self._leaf_places()
+        return nodes
+
+    def splits(self, tests: NDArray[Any]) -> NDArray[Any]:
+        """For sweeping: tree by tree, parents first. A node goes by the number of its leftmost leaf."""
+        splits = np.zeros(len(tests), kernels.SPLIT)
+        for field in ("lane", "first", "span"):
+            splits[field] = tests[field]
+        splits["here"] = self.first_leaf[self.is_split]
+        splits["right"] = self.first_leaf[self.left[self.is_split] + 1]
+        return splits[np.argsort(self.tree[self.is_split], kind="stable")]
+
+    def _leaf_places(self) -> Ints:
+        tree = self.tree[~self.is_split]
+        return self.first_split()[tree] + tree + self.first_leaf[~self.is_split]

@@ -1,0 +1,196 @@
+"""What to learn from a table: the options, and the checks that need no fitting."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from breakeven.arrays import Floats, Ints
+from breakeven.errors import InvalidInput, listed, pointer, shown, suggestion
+from breakeven.tables.spelling import TRUTH, as_text, is_truth_pair, key_of
+from breakeven.tables.table import Table, column_named
+
+MIN_ROWS_PER_CLASS = 10
+MAX_CLASSES = 20
+_CLEARLY_RARE = 0.4
+_ROLES = ("target", "group", "time", "weight", "score_column")
+
+Effort = Literal["fast", "default"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingOptions:
+    """There is no place for costs here: they never enter a fit."""
+
+    target: str
+    positive: str | None = None
+    features: tuple[str, ...] | None = None
+    ignore: tuple[str, ...] | None = None
+    prior: float | dict[str, float] | None = None
+    seed: int = 0
+    group: str | None = None
+    time: str | None = None
+    weight: str | None = None
+    score_column: str | None = None
+    effort: Effort = "default"
+
+    def named_as_in(self, columns: Collection[str]) -> "TrainingOptions":
+        """These options with each column spelled as in `columns`."""
+        if self.features is not None and self.ignore is not None:
+            raise InvalidInput("invalid_features", "Give features or ignore, not both.", at="/ignore")
+        roles = {role: column_named(name, columns, at=pointer(role)) for role, name in self.roles().items()}
+        lists = {
+            field: tuple(column_named(name, columns, at=pointer(field, i)) for i, name in enumerate(names))
+            for field, names in (("features", self.features), ("ignore", self.ignore))
+            if names is not None
+        }
+        for role, name in roles.items():
+            if name in lists.get("features", ()) and role in ("target", "weight"):
+                raise InvalidInput(
+                    "invalid_features",
+                    f"{shown(name)} is the {role}. Take it out of features.",
+                    at="/features",
+                )
+            if role != "target" and name == roles["target"]:
+                raise InvalidInput(
+                    "invalid_features", f"{shown(name)} is the target. Name another {role}.", at=pointer(role)
+                )
+        named = replace(self, **roles, **lists)  # type: ignore[arg-type]
+        if not named.candidates(columns):
+            raise InvalidInput("no_features", f"No column is left to learn from, of {listed(columns)}.", at="/features")
+        return named
+
+    def roles(self) -> dict[str, str]:
+        return {role: name for role in _ROLES if (name := getattr(self, role)) is not None}
+
+    def candidates(self, columns: Collection[str]) -> list[str]:
+        """The columns that may become features, in the table's order."""
+        if self.score_column is not None:
+            return [self.score_column]
+        if self.features is not None:
+            return [name for name in columns if name in self.features]
+        left_out = {*self.roles().values(), *(self.ignore or ())}
+        return [name for name in columns if name not in left_out]
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The positive class is last. `rows` are the table's rows that count, and `codes` index `classes`."""
+
+    classes: tuple[str, ...]
+    rows: Ints
+    codes: Ints
+    weights: Floats
+    unlabelled: int
+
+
+def labels_of(table: Table, options: TrainingOptions) -> Labels:
+    """Reads only the columns in `options.roles()`. A row with no label, or a weight of 0, does not count."""
+    target = table.columns[options.target]
+    weights = weights_of(table, options.weight, target)
+    counts = _class_counts(target.filter(weights > 0), options.target)
+    _check_counts(counts, options.target, target.null_count())
+    positive = _positive(counts, options)
+    others = sorted(counts.keys() - {positive}, key=lambda label: (-counts[label], label))
+    classes = (*others, positive)
+    codes = class_codes(target, classes)
+    rows = np.flatnonzero((codes >= 0) & (weights > 0))
+    for role in ("time", "score_column"):
+        if (name := options.roles().get(role)) and table.type_of(name) == "category":
+            raise InvalidInput(
+                "invalid_features",
+                f"{shown(name)} holds categories, and {role} needs an order.",
+                at=pointer(role),
+            )
+    return Labels(classes, rows, codes[rows], weights[rows], target.null_count())
+
+
+def class_codes(target: pl.Series, classes: tuple[str, ...]) -> Ints:
+    """Each row's index in `classes`; -1 for no label. Another label is an error."""
+    distinct = target.drop_nulls().unique().sort()
+    codes = [class_index(label, classes, at="/target") for label in distinct]
+    return target.replace_strict(distinct, codes, default=-1, return_dtype=pl.Int64).fill_null(-1).to_numpy()
+
+
+def class_index(label: object, classes: Collection[str], *, at: str) -> int:
+    """Where the classes are one spelling of no and yes, every other spelling finds them too."""
+    keys, key = [key_of(each) for each in classes], key_of(label)
+    if key in keys:
+        return keys.index(key)
+    if key in TRUTH and is_truth_pair(keys):
+        return [TRUTH[each] for each in keys].index(TRUTH[key])
+    raise InvalidInput("unknown_class", f"{shown(as_text(label))} is not a class. {suggestion(key, classes)}", at=at)
+
+
+def weights_of(table: Table, name: str | None, target: pl.Series) -> Floats:
+    if name is None:
+        return np.ones(table.rows)
+    column = table.columns[name]
+    is_bad = ~column.is_between(0, 1e15).fill_null(False) if column.dtype == pl.Float64 else target.is_not_null()
+    bad = (is_bad & target.is_not_null()).arg_true()
+    if len(bad):
+        raise InvalidInput(
+            "invalid_weight",
+            f"The weight {shown(name)} is {shown(column[bad[0]])} in row {bad[0] + 1}. "
+            "A weight says how many real rows a row stands for: make each a number, 0 or more.",
+            at="/weight",
+        )
+    return column.cast(pl.Float64, strict=False).fill_null(0).to_numpy()
+
+
+def _class_counts(target: pl.Series, name: str) -> Counter[str]:
+    """Rows by class, under each class's commonest spelling."""
+    spellings = target.drop_nulls().alias("label").value_counts().sort("count", "label", descending=[True, False])
+    counts: Counter[str] = Counter()
+    by_key: dict[str, str] = {}
+    for label, count in spellings.iter_rows():
+        counts[by_key.setdefault(key_of(label), as_text(label))] += count
+        if len(counts) > MAX_CLASSES:
+            raise InvalidInput(
+                "too_many_classes",
+                f"The target {shown(name)} has {len(spellings):,} different values, such as "
+                f"{listed(counts, most=3)}. Name a column of at most {MAX_CLASSES} class labels.",
+                at="/target",
+            )
+    return counts
+
+
+def _described(counts: Counter[str]) -> str:
+    return ", ".join(f"{count:,} of {shown(label)}" for label, count in counts.most_common())
+
+
+def _check_counts(counts: Counter[str], name: str, unlabelled: int) -> None:
+    found = f"The target {shown(name)} has {_described(counts) or 'no labels'}"
+    found += f", and {unlabelled:,} rows with no label, which are never taken as negatives." if unlabelled else "."
+    if len(counts) < 2:
+        raise InvalidInput("one_class", f"{found} Training needs rows of two classes.", at="/target")
+    if min(counts.values()) < MIN_ROWS_PER_CLASS:
+        raise InvalidInput(
+            "too_few_positives",
+            f"{found} Training needs {MIN_ROWS_PER_CLASS} rows or more of each class: "
+            "add labelled rows, or correct a mistyped label.",
+            at="/target",
+        )
+
+
+def _positive(counts: Counter[str], options: TrainingOptions) -> str:
+    labels = sorted(counts)
+    if options.positive is not None:
+        return labels[class_index(options.positive, labels, at="/positive")]
+    if is_truth_pair(map(key_of, labels)):
+        return labels[class_index(True, labels, at="/positive")]
+    rarest = min(labels, key=counts.__getitem__)
+    if options.prior is not None and not isinstance(options.prior, dict):
+        reason = "A stated prior means that the file's mix is not the real one"
+    elif counts[rarest] > _CLEARLY_RARE * counts.total():
+        reason = "No class is clearly the rare one"
+    else:
+        return rarest
+    raise InvalidInput(
+        "positive_required",
+        f'{reason}: it has {_described(counts)}. Name the class of interest, as in "positive": {shown(rarest)}.',
+        at="/positive",
+    )
