@@ -48,7 +48,8 @@ def pointer(*parts: str | int) -> str:
 def shown(value: object, *, width: int = 60) -> str:
     """A user's value as it may stand in a message: quoted, on one line and short."""
     text = json.dumps(value[: width + 1] if isinstance(value, str) else value, ensure_ascii=False, default=str)
-    return text if len(text) <= width else text[: width - 3] + "..."
+    text = text if len(text) <= width else text[: width - 3] + "..."
+    return text.encode(errors="backslashreplace").decode()
 
 
 def listed(values: Iterable[object], *, most: int = 12) -> str:

@@ -1,10 +1,14 @@
+import math
+
 import numpy as np
 
 from breakeven.arrays import Floats
+from breakeven.decision.priors import softmax
 from breakeven.scorer.check import check_model
 from breakeven.scorer.form import Model
 from breakeven.scorer.kernels import logits_of
 from breakeven.scorer.plan import plan_of
+from breakeven.scorer.values import Reader
 
 
 class Scorer:
@@ -13,6 +17,7 @@ class Scorer:
     def __init__(self, model: Model) -> None:
         check_model(model)
         self.features = model.features
+        self.readers = [Reader(feature) for feature in model.features]
         self._plan = plan_of(model)
         categories = sum(len(feature.categories) for feature in model.features)
         self.size_bytes = sum(array.nbytes for array in self._plan) + 200 * categories
@@ -23,3 +28,23 @@ class Scorer:
         if rows.ndim != 2 or rows.shape[1] < len(self.features):
             raise ValueError(f"expected rows of {len(self.features)} features, got shape {rows.shape}")
         return logits_of(rows, self._plan)
+
+
+def score_reaching(scorer: Scorer, probability: float) -> float | None:
+    """The value at which a monotone model of one number gives `probability`, if it ever does."""
+
+    def is_above(ordinal: int) -> bool:
+        return bool(softmax(scorer.logits(np.array([[value_of(ordinal)]])))[0, -1] > probability)
+
+    def value_of(ordinal: int) -> float:
+        """Floats ascend with their bit patterns, so halving ends in 64 steps at any scale."""
+        return math.copysign(float(np.int64(abs(ordinal)).view(np.float64)), ordinal)
+
+    highest = int(np.float64(1e300).view(np.int64))
+    low, high = -highest, highest
+    if (rises := is_above(high)) == is_above(low):
+        return None
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if is_above(middle) == rises else (middle, high)
+    return value_of(low if rises else high)

@@ -2,12 +2,11 @@
 
 import math
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from breakeven.errors import listed, shown
+from breakeven.errors import shown
 from breakeven.scorer.form import Feature
 from breakeven.tables.spelling import TRUTH, key_of
 
@@ -40,8 +39,8 @@ class Reader(dict[Any, float]):
         if value is None:
             return math.nan
         if self.feature.type == "category":
-            if isinstance(value, list | dict):
-                raise ValueError("a category, as text or a number")
+            if isinstance(value, list | dict) or (isinstance(value, float) and not math.isfinite(value)):
+                raise ValueError("a category, as text or a finite number")
             return self.codes.get(key_of(value), UNSEEN)
         if self.feature.type == "datetime":
             return _seconds(value)
@@ -50,12 +49,8 @@ class Reader(dict[Any, float]):
         return _number(value)
 
 
-def unseen_warning(feature: Feature, count: int, examples: Iterable[object]) -> str:
-    records = "1 record" if count == 1 else f"{count:,} records"
-    return (
-        f"The feature {shown(feature.name)} has a category that training did not see in {records} "
-        f"({listed(examples, most=3)}). It was scored as missing."
-    )
+def unseen_warning(feature: Feature, where: str = "") -> str:
+    return f"The feature {shown(feature.name)} has a category that training did not see{where}; scored as missing."
 
 
 def _number(value: object) -> float:

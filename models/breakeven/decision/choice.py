@@ -1,0 +1,73 @@
+"""The decision, for any number of classes and actions: the action of least expected cost."""
+
+import math
+
+import numpy as np
+
+from breakeven.arrays import Floats
+from breakeven.jit import kernel, step
+
+# The rows of `choose`'s answer. After them come a probability by class, then an expected cost by action.
+ACTION, PROBABILITY, MODEL_PROBABILITY, THRESHOLD, EXPECTED_COST, BY_CLASS = range(6)
+
+_TIE = 1e-14  # expected costs this near, relative to their terms, differ only by rounding
+_LEAST, _MOST = 1e-300, 1 - 2.0**-53
+
+
+@step
+def _softmax(logits: Floats, out: Floats) -> None:
+    top, total = -math.inf, 0.0
+    for k in range(len(logits)):
+        top = max(top, logits[k])
+    for k in range(len(logits)):
+        out[k] = 1.0 if logits[k] == top else math.exp(logits[k] - top)
+        total += out[k]
+    for k in range(len(logits)):
+        out[k] = min(max(out[k] / total, _LEAST), _MOST)
+
+
+@step
+def _cut(false_alarm: float, miss: float) -> float:
+    """Where two actions tie, given what the second loses on a negative and the first on a positive."""
+    if (false_alarm > 0 and miss > 0) or (false_alarm < 0 and miss < 0):
+        return false_alarm / (false_alarm + miss)
+    return 0.0 if false_alarm < 0 or miss > 0 else 1.0
+
+
+@kernel
+def choose(logits: Floats, shifts: Floats, costs: Floats, prices: Floats) -> Floats:
+    """Decides each row of `logits` (rows, classes), whose last class is the positive one.
+
+    `shifts` (rows or 1, classes) correct the logits to the prior. `costs` is (rows or 1, actions, classes).
+    `prices` (actions, classes) count in the choice and the threshold, and never in an expected cost.
+    A tie goes to the earlier action. The threshold is NaN unless there are two classes and two actions.
+    """
+    actions, classes = prices.shape
+    out = np.empty((BY_CLASS + classes + actions, len(logits)))
+    p, moved = np.empty(classes), np.empty(classes)
+    for r in range(len(logits)):
+        cost, shift = costs[r if len(costs) > 1 else 0], shifts[r if len(shifts) > 1 else 0]
+        _softmax(logits[r], p)
+        out[MODEL_PROBABILITY, r] = p[-1]
+        for k in range(classes):
+            moved[k] = logits[r, k] + shift[k]
+        _softmax(moved, p)
+        out[PROBABILITY, r] = p[-1]
+        for k in range(classes):
+            out[BY_CLASS + k, r] = p[k]
+        best, least = 0, math.inf
+        for a in range(actions):
+            expected = priced = size = 0.0
+            for k in range(classes):
+                expected += p[k] * cost[a, k]
+                priced += p[k] * (cost[a, k] + prices[a, k])
+                size += p[k] * abs(cost[a, k] + prices[a, k])
+            out[BY_CLASS + classes + a, r] = expected
+            if priced + _TIE * size < least:
+                best, least = a, priced - _TIE * size
+        out[ACTION, r], out[EXPECTED_COST, r] = best, out[BY_CLASS + classes + best, r]
+        out[THRESHOLD, r] = math.nan
+        if actions == 2 and classes == 2:
+            false_alarm = (cost[1, 0] + prices[1, 0]) - (cost[0, 0] + prices[0, 0])
+            out[THRESHOLD, r] = _cut(false_alarm, (cost[0, 1] + prices[0, 1]) - (cost[1, 1] + prices[1, 1]))
+    return out

@@ -1,0 +1,169 @@
+"""A JSON body, `{"records": [...]}` -> rows for the kernels, by a decoder built for the model."""
+
+import json
+import re
+import struct
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import iconcat
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec.structs import astuple
+
+from breakeven.arrays import Floats
+from breakeven.errors import Fault, InvalidInput, TooLarge, listed, pointer, shown
+from breakeven.scorer.values import UNSEEN, Reader
+from breakeven.tables.raw import find_column
+
+PIECE_BYTES = 2**17
+MAX_FAULTS = 20
+
+_BETWEEN_RECORDS = re.compile(rb"\}\s*,(?=\s*\{)")
+_NEEDS_ESCAPES = re.compile(r'["\\\x00-\x1f]')
+_SHAPE = 'Send {"records": [{"feature": value, ...}, ...]}.'
+
+Unseen = dict[int, tuple[int, int]]  # by feature: the first record with a new category, and how many have one
+
+
+class _Malformed(InvalidInput):
+    pass
+
+
+class RecordDecoder:
+    def __init__(self, readers: Sequence[Reader], *, absent_is_missing: bool, max_records: int) -> None:
+        self._readers = readers
+        self._absent_is_missing = absent_is_missing
+        self._max_records = max_records
+        self._coded = [(place, reader) for place, reader in enumerate(readers) if not _is_plain_number(reader)]
+        self._categorical = [place for place, reader in self._coded if reader.feature.type == "category"]
+        self._decode_typed = _typed_decoder(readers, absent_is_missing)
+
+    def pieces(self, body: bytes, unseen: Unseen) -> Iterator[Floats]:
+        """The records' rows, a piece at a time, so that no call holds the interpreter or much memory.
+
+        A cut is tried between `}` and `{`. One that falls inside a record leaves the piece malformed,
+        and then a longer piece is tried.
+        """
+        start, done, length = 0, 0, PIECE_BYTES
+        while True:
+            cut = _BETWEEN_RECORDS.search(body, start + length)
+            stop = cut.start() + 1 if cut else len(body)
+            piece = b"".join([b'{"records":[' if start else b"", memoryview(body)[start:stop], b"]}" if cut else b""])
+            try:
+                rows = self.rows(piece, unseen, first=done)
+            except _Malformed:
+                if cut is None:
+                    raise
+                length *= 2
+                continue
+            yield rows
+            if cut is None:
+                return
+            start, done, length = cut.end(), done + len(rows), PIECE_BYTES
+
+    def rows(self, body: bytes, unseen: Unseen, *, first: int = 0) -> Floats:
+        """(records, features); adds to `unseen`. `first` numbers the body's first record in the whole request."""
+        width = len(self._readers)
+        try:
+            records = self._decode_typed(body).records
+            self._check_count(first + len(records))
+            values: list[Any] = reduce(iconcat, map(astuple, records), [])
+            for place, reader in self._coded:
+                values[place::width] = map(reader.__getitem__, values[place::width])
+        except (ValueError, RecursionError):
+            values = self._read_each(body, first)
+        for place in self._categorical:
+            if UNSEEN in (codes := values[place::width]):
+                earliest, count = unseen.get(place, (first + codes.index(UNSEEN), 0))
+                unseen[place] = earliest, count + codes.count(UNSEEN)
+        try:
+            flat = np.frombuffer(bytearray(struct.pack(f"{len(values)}d", *values)))
+        except struct.error:  # None, which only NumPy turns into NaN
+            flat = np.fromiter(values, np.float64, len(values))
+        return flat.reshape(-1, width)
+
+    def _check_count(self, records: int) -> None:
+        if records > self._max_records:
+            raise TooLarge("too_many_rows", f"Send at most {self._max_records:,} records in one request.")
+
+    def _read_each(self, body: bytes, first: int) -> list[float]:
+        """For values that need converting, such as "12.5", and for saying what is wrong."""
+        records = _records_in(body)
+        self._check_count(first + len(records))
+        values: list[float] = []
+        faults: list[Fault] = []
+        for number, record in enumerate(records, start=first):
+            if isinstance(record, dict):
+                values += self._read_record(record, number, faults)
+            else:
+                faults.append(Fault(pointer("records", number), f"A record is an object, not {shown(record)}."))
+            if len(faults) >= MAX_FAULTS:
+                break
+        if faults:
+            raise invalid_records(list(dict.fromkeys(faults))[:MAX_FAULTS])
+        return values
+
+    def _read_record(self, record: dict[str, object], number: int, faults: list[Fault]) -> Iterator[float]:
+        for reader in self._readers:
+            name = reader.feature.name
+            if name not in record and not self._absent_is_missing:
+                alike = find_column(name, record)
+                remedy = f"Spell {shown(alike)} that way." if alike else "Send it, as null if it has no value."
+                faults.append(Fault(pointer("records", number, name), f"{shown(name)} is absent. {remedy}"))
+                continue
+            try:
+                yield reader.read(record.get(name))
+            except ValueError as expected:
+                detail = f"{shown(name)} is {shown(record[name])}. Send {expected}, or null for no value."
+                faults.append(Fault(pointer("records", number, name), detail))
+
+
+def invalid_records(faults: Sequence[Fault]) -> InvalidInput:
+    number = faults[0].pointer.split("/")[2]
+    more = " There are more faults under errors." if len(faults) > 1 else ""
+    return InvalidInput("invalid_record", f"Record {number}: {faults[0].detail}{more}", faults=faults)
+
+
+def _is_plain_number(reader: Reader) -> bool:
+    return reader.feature.type == "number"
+
+
+def _typed_decoder(readers: Sequence[Reader], absent_is_missing: bool) -> Any:
+    """Takes bodies whose numbers are JSON numbers, and raises ValueError on any other."""
+    names = {f"f{place}": reader.feature.name for place, reader in enumerate(readers)}
+    if any(map(_NEEDS_ESCAPES.search, names.values())):
+        return _refuse  # msgspec cannot match such a key
+    fields = []
+    for field, reader in zip(names, readers, strict=True):
+        kind: Any = float | None if _is_plain_number(reader) else str | int | float | None
+        if reader.feature.flag and not _is_plain_number(reader):
+            kind |= bool  # elsewhere a remembered 1 would answer for true
+        fields.append((field, kind, None) if absent_is_missing else (field, kind))
+    record: Any = msgspec.defstruct("Record", fields, rename=names, gc=False)
+    request = msgspec.defstruct("Request", [("records", list[record])], forbid_unknown_fields=True)
+    return msgspec.json.Decoder(request).decode
+
+
+def _refuse(body: bytes) -> None:
+    raise ValueError
+
+
+def _records_in(body: bytes) -> list[object]:
+    try:
+        request = json.loads(body)
+    except RecursionError:
+        raise InvalidInput("invalid_json", f"The body is nested too deeply. {_SHAPE}") from None
+    except ValueError as error:
+        reason = error.msg if isinstance(error, json.JSONDecodeError) else "it has bad UTF-8 or an overlong number"
+        raise _Malformed(
+            "invalid_json", f"The body is not JSON: {reason}. {_SHAPE} For a table, set the Content-Type."
+        ) from None
+    if not isinstance(request, dict) or not isinstance(request.get("records"), list):
+        raise InvalidInput("invalid_input", f"The body has no list of records. {_SHAPE}", at="/records")
+    if others := [key for key in request if key != "records"]:
+        raise InvalidInput(
+            "invalid_input", f"The body has {listed(others)} beside the records. {_SHAPE}", at=pointer(others[0])
+        )
+    return list(request["records"])
