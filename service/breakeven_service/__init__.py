@@ -1,0 +1,1 @@
+"""The Breakeven service: HTTP, the database, jobs and the command line."""

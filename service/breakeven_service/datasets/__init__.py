@@ -1,0 +1,1 @@
+"""Uploaded tables. A dataset never changes."""

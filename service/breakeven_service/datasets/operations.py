@@ -1,0 +1,97 @@
+from collections.abc import Collection
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from breakeven.errors import Conflict, InvalidInput, NotFound, listed, shown
+from breakeven.tables.infer import typed_table
+from breakeven.tables.options import ReadOptions
+from breakeven.tables.read import read_file
+from breakeven.tables.table import Table
+from breakeven_service.datasets.schemas import Dataset
+from breakeven_service.datasets.tables import DatasetRow
+from breakeven_service.jobs.tables import JobRow
+from breakeven_service.storage import blobs
+from breakeven_service.storage.database import Database, now
+from breakeven_service.storage.pages import Page, PageQuery, page_of
+from breakeven_service.versions.tables import VersionRow
+
+
+def put_dataset(database: Database, name: str, data: bytes, options: ReadOptions, *, by: str) -> tuple[Dataset, bool]:
+    """The dataset, and whether it is new."""
+    table = typed_table(read_file(data, options), options)
+    digest = table.digest()
+    with database.read() as session:
+        if same := _stored_already(session, name, digest):
+            return same, False
+    columns = [
+        {"name": title, "type": table.type_of(title), "missing": column.null_count()}
+        for title, column in table.columns.items()
+    ]
+    details = {"rows": table.rows, "columns": columns, "warnings": table.warnings}
+    with blobs.staged(database, table.to_parquet()) as blob, database.write() as session:
+        if same := _stored_already(session, name, digest):
+            return same, False
+        blob_id = blobs.publish(session, blob)
+        row = DatasetRow(name=name, digest=digest, blob_id=blob_id, details=details, created_at=now(), created_by=by)
+        session.add(row)
+    return _view(row), True
+
+
+def get_dataset(database: Database, name: str) -> Dataset:
+    with database.read() as session:
+        return _view(find_dataset(session, name))
+
+
+def list_datasets(database: Database, query: PageQuery) -> Page[Dataset]:
+    with database.read() as session:
+        return page_of(session, select(DatasetRow), DatasetRow.name, query, _view)
+
+
+def delete_dataset(database: Database, name: str) -> None:
+    with database.write() as session:
+        row = find_dataset(session, name)
+        versions = session.execute(select(VersionRow.model, VersionRow.number).where(VersionRow.dataset == name))
+        users = [f"model {model} version {number}" for model, number in versions]
+        users += [f"job {job}" for job in session.scalars(select(JobRow.id).where(JobRow.dataset == name))]
+        if users:
+            raise Conflict(
+                "dataset_in_use",
+                f"The dataset {shown(name)} is needed by {listed(users)}. Delete or cancel that first.",
+            )
+        session.delete(row)
+        blobs.unpublish(session, row.blob_id)
+    blobs.discard(database, row.blob_id)
+
+
+def find_dataset(session: Session, name: str, *, at: str | None = None) -> DatasetRow:
+    """`at` points to where a body named it; without it, the path did."""
+    if (row := session.get(DatasetRow, name)) is None:
+        detail = f"There is no dataset {shown(name)}. Upload it with PUT /v1/datasets/{name}."
+        raise NotFound("dataset_not_found", detail) if at is None else InvalidInput("dataset_not_found", detail, at=at)
+    return row
+
+
+def column_names(row: DatasetRow) -> list[str]:
+    return [column["name"] for column in row.details["columns"]]
+
+
+def load_table(session: Session, row: DatasetRow, *, only: Collection[str] | None = None) -> Table:
+    return Table.from_parquet(blobs.read(session, row.blob_id), only=only)
+
+
+def _stored_already(session: Session, name: str, digest: str) -> Dataset | None:
+    row = session.get(DatasetRow, name)
+    if row is not None and row.digest != digest:
+        raise Conflict(
+            "dataset_exists",
+            f"The dataset {shown(name)} holds another table, and a dataset never changes. "
+            "Upload this one under a new name, or delete the old one first.",
+        )
+    return None if row is None else _view(row)
+
+
+def _view(row: DatasetRow) -> Dataset:
+    return Dataset(
+        name=row.name, digest=row.digest, created_at=row.created_at, created_by=row.created_by, **row.details
+    )

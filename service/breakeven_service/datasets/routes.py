@@ -1,0 +1,49 @@
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from breakeven_service.datasets import operations
+from breakeven_service.datasets.schemas import Dataset, UploadQuery
+from breakeven_service.settings import MEGABYTE
+from breakeven_service.storage.pages import Page
+from breakeven_service.web.routing import FILE_BODY, Config, Db, Paged, PathName, Upload, Who, needs, router_for
+
+router = router_for("datasets", "/v1/datasets")
+
+
+@router.put(
+    "/{name}",
+    status_code=201,
+    dependencies=needs("write"),
+    openapi_extra=FILE_BODY,
+    responses={200: {"model": Dataset, "description": "The same table was there already."}},
+)
+def upload_dataset(
+    database: Db,
+    settings: Config,
+    caller: Who,
+    name: PathName,
+    query: Annotated[UploadQuery, Query()],
+    data: Upload,
+    response: Response,
+) -> Dataset:
+    """The body is the file: CSV, JSON Lines, Parquet or an Arrow stream, gzipped or not."""
+    options = query.options(max_bytes=settings.max_upload_mb * MEGABYTE)
+    dataset, is_new = operations.put_dataset(database, name, data, options, by=caller.name)
+    response.status_code = 201 if is_new else 200
+    return dataset
+
+
+@router.get("", dependencies=needs("read"))
+def list_datasets(database: Db, query: Paged) -> Page[Dataset]:
+    return operations.list_datasets(database, query)
+
+
+@router.get("/{name}", dependencies=needs("read"))
+def get_dataset(database: Db, name: PathName) -> Dataset:
+    return operations.get_dataset(database, name)
+
+
+@router.delete("/{name}", status_code=204, dependencies=needs("write"))
+def delete_dataset(database: Db, name: PathName) -> None:
+    operations.delete_dataset(database, name)

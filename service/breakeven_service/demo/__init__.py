@@ -1,0 +1,1 @@
+"""`breakeven demo`: the main job, on an example, against a real server."""

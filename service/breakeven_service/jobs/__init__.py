@@ -1,0 +1,1 @@
+"""Long work: a table with leases, and a child process for each job."""

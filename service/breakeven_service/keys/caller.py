@@ -1,0 +1,41 @@
+"""Who is calling, and what they may do."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, Self, get_args
+
+from breakeven.errors import shown
+from breakeven_service.errors import Forbidden
+
+KeyScope = Literal["score", "read", "write", "admin"]
+SCOPES: tuple[KeyScope, ...] = get_args(KeyScope)
+HOW_TO_MAKE_A_KEY = "To make one, run `breakeven keys create NAME --scope admin` there, or set BREAKEVEN_API_KEY."
+
+_IMPLIED: dict[str, Iterable[str]] = {"admin": SCOPES, "write": ["read"]}
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str
+    scopes: frozenset[str]
+
+    @classmethod
+    def of(cls, name: str, scopes: Iterable[str]) -> Self:
+        return cls(name, frozenset(each for scope in scopes for each in (scope, *_IMPLIED.get(scope, ()))))
+
+    def require(self, scope: str) -> None:
+        if scope not in self.scopes:
+            raise Forbidden(
+                "scope_required", f"The key {shown(self.name)} lacks the scope {shown(scope)}. Use a key that has it."
+            )
+
+
+# No stored key can have these names, which start with a bracket.
+LOCAL = Caller.of("(local)", ["admin"])
+FIRST_ADMIN = Caller.of("(BREAKEVEN_API_KEY)", ["admin"])
+
+
+def hash_of(key: bytes) -> str:
+    """A fast hash is enough: a stored key is 256 random bits."""
+    return hashlib.sha256(key).hexdigest()

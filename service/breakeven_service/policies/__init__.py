@@ -1,0 +1,1 @@
+"""Policies: a model version, costs and a prior, with every revision kept."""

@@ -1,0 +1,194 @@
+"""Reading policies, and making revisions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from sqlalchemy import and_, delete, select
+from sqlalchemy.orm import Session
+
+from breakeven.decision.rule import Rule
+from breakeven.errors import InvalidInput, NotFound, pointer, shown
+from breakeven_service.policies import guards
+from breakeven_service.policies.resolve import resolve
+from breakeven_service.policies.schemas import Policy, PolicyChange, PolicyReport, PolicySettings, Rollback, WholePolicy
+from breakeven_service.policies.tables import PolicyRow, RevisionRow
+from breakeven_service.storage.counters import next_number
+from breakeven_service.storage.database import Database, now
+from breakeven_service.storage.lease import live_change
+from breakeven_service.storage.pages import Page, PageQuery, page_of
+from breakeven_service.versions.operations import find_version, version_view
+from breakeven_service.versions.tables import VersionRow
+
+
+@dataclass(frozen=True, kw_only=True)
+class Writer:
+    """Who changes a policy, and on what conditions."""
+
+    name: str
+    if_match: str | None = None
+    accept_new_fields: bool = False
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A revision that has no number yet."""
+
+    version: VersionRow
+    settings: PolicySettings
+    rule: Rule
+    report: PolicyReport
+
+    @classmethod
+    def of(cls, session: Session, row: RevisionRow) -> "Draft":
+        version = session.get_one(VersionRow, row.version_id)
+        return cls(version, PolicySettings(**row.settings), rule_of(row), PolicyReport(**row.report))
+
+    def fields(self) -> dict[str, str]:
+        return {each["name"]: each["type"] for each in self.version.details["features"]}
+
+
+class _Overtaken(Exception):
+    pass
+
+
+def get_policy(database: Database, name: str, number: int | None = None) -> Policy:
+    with database.read() as session:
+        return _view(find_revision(session, name, number))
+
+
+def list_policies(database: Database, query: PageQuery) -> Page[Policy]:
+    is_live = and_(PolicyRow.name == RevisionRow.policy, PolicyRow.revision == RevisionRow.number)
+    with database.read() as session:
+        return page_of(session, select(RevisionRow).join(PolicyRow, is_live), RevisionRow.policy, query, _view)
+
+
+def list_revisions(database: Database, name: str, query: PageQuery) -> Page[Policy]:
+    with database.read() as session:
+        find_revision(session, name)
+        return page_of(session, select(RevisionRow).where(RevisionRow.policy == name), RevisionRow.number, query, _view)
+
+
+def delete_policy(database: Database, name: str, writer: Writer) -> None:
+    with live_change(database) as session:
+        guards.check_etag(writer.if_match, find_revision(session, name).number)
+        session.execute(delete(RevisionRow).where(RevisionRow.policy == name))
+        session.execute(delete(PolicyRow).where(PolicyRow.name == name))
+
+
+def change_policy(database: Database, name: str, change: PolicyChange, writer: Writer) -> tuple[Policy, bool]:
+    """The policy, and whether it is new. A `WholePolicy` resets what it leaves out, and may make the policy."""
+
+    def draft(session: Session, live: Draft | None) -> Draft:
+        if live is None and not isinstance(change, WholePolicy):
+            raise policy_not_found(name)
+        return changed(session, live, change)
+
+    return _revise(database, name, draft, writer, note=change.note, named=change.model_fields_set)
+
+
+def roll_back(database: Database, name: str, rollback: Rollback, writer: Writer) -> Policy:
+    def draft(session: Session, _: Draft | None) -> Draft:
+        earlier = Draft.of(session, find_revision(session, name, rollback.revision, at="/revision"))
+        return Draft(earlier.version, earlier.settings, *resolve(session, earlier.settings, earlier.version))
+
+    note = rollback.note or f"Rolled back to revision {rollback.revision}."
+    return _revise(database, name, draft, writer, note=note, named=set())[0]
+
+
+def changed(session: Session, live: Draft | None, change: PolicyChange) -> Draft:
+    """What `live` becomes. Only a new policy, another model or a stated version moves the pin."""
+    kept = {} if live is None or isinstance(change, WholePolicy) else live.settings.model_dump()
+    stated = change.model_dump(exclude={"note", "version"}, exclude_none=True)
+    fields: dict[str, Any] = {key: value for key, value in kept.items() if key not in change.model_fields_set} | stated
+    for field in ("model", "costs"):
+        if field not in fields:
+            raise InvalidInput("invalid_input", f"{field} has no default to reset to. Give a value.", at=pointer(field))
+    number = None if change.version == "latest" else change.version
+    if change.version is None and live is not None and live.settings.model == fields["model"]:
+        number = live.settings.version
+    version = find_version(session, fields["model"], number, in_body=True)
+    if live is not None:
+        guards.check_same_classes(version_view(live.version), version_view(version))
+    settings = PolicySettings(**fields | {"version": version.number})
+    return Draft(version, settings, *resolve(session, settings, version))
+
+
+def find_revision(session: Session, name: str, number: int | None = None, *, at: str | None = None) -> RevisionRow:
+    """With no `number`, the live one. `at` points to where a body gave the number."""
+    if (policy := session.get(PolicyRow, name)) is None:
+        raise policy_not_found(name)
+    if (row := session.get(RevisionRow, (name, number or policy.revision))) is None:
+        detail = f"The policy {shown(name)} has no revision {number}. Its newest is {policy.revision}."
+        raise (
+            NotFound("revision_not_found", detail) if at is None else InvalidInput("revision_not_found", detail, at=at)
+        )
+    return row
+
+
+def policy_not_found(name: str) -> NotFound:
+    return NotFound("policy_not_found", f"There is no policy {shown(name)}. Make it with PUT /v1/policies/{name}.")
+
+
+def rule_of(row: RevisionRow) -> Rule:
+    return msgspec.convert(row.rule, Rule)
+
+
+def _revise(
+    database: Database,
+    name: str,
+    make: Callable[[Session, Draft | None], Draft],
+    writer: Writer,
+    *,
+    note: str | None,
+    named: set[str],
+) -> tuple[Policy, bool]:
+    """Works the revision out without the write lock, and starts again if another got there first."""
+    while True:
+        with database.read() as session:
+            row = find_revision(session, name) if session.get(PolicyRow, name) else None
+            guards.check_etag(writer.if_match, row.number if row else None)
+            live = Draft.of(session, row) if row else None
+            draft = make(session, live)
+        if live is not None and not writer.accept_new_fields:
+            guards.check_no_new_fields((live.settings, live.fields()), (draft.settings, draft.fields()))
+        draft.report.changes = guards.changes_between(live.settings if live else None, draft.settings)
+        draft.report.warnings += guards.dropped_settings(draft.report.changes, named)
+        try:
+            with live_change(database) as session:
+                if row is not None and not draft.report.changes and note in (None, row.note) and named:
+                    return _view(row).model_copy(update={"changes": {}, "warnings": draft.report.warnings}), False
+                return _view(_store(session, name, draft, after=row, note=note, by=writer.name)), row is None
+        except _Overtaken:
+            continue
+
+
+def _store(
+    session: Session, name: str, draft: Draft, *, after: RevisionRow | None, note: str | None, by: str
+) -> RevisionRow:
+    policy = session.get(PolicyRow, name)
+    if (policy and policy.revision) != (after and after.number) or session.get(VersionRow, draft.version.id) is None:
+        raise _Overtaken
+    policy = policy or PolicyRow(name=name)
+    policy.revision = next_number(session, f"policies/{name}")
+    session.add(policy)
+    session.flush()
+    row = RevisionRow(
+        policy=name,
+        number=policy.revision,
+        version_id=draft.version.id,
+        settings=draft.settings.model_dump(),
+        rule=msgspec.to_builtins(draft.rule),
+        report=draft.report.model_dump(),
+        note=note,
+        created_at=now(),
+        created_by=by,
+    )
+    session.add(row)
+    return row
+
+
+def _view(row: RevisionRow) -> Policy:
+    own = {"note": row.note, "created_at": row.created_at, "created_by": row.created_by}
+    return Policy.model_validate({"name": row.policy, "revision": row.number, **row.settings, **row.report, **own})

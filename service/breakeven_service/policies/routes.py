@@ -1,0 +1,75 @@
+from typing import Annotated
+
+from fastapi import Depends, Header, Query, Response
+
+from breakeven_service.policies import operations
+from breakeven_service.policies.guards import etag_of
+from breakeven_service.policies.operations import Writer
+from breakeven_service.policies.schemas import Policy, PolicyChange, Rollback, WholePolicy
+from breakeven_service.storage.pages import Page
+from breakeven_service.web.routing import Db, Paged, PathName, PathNumber, Who, needs, router_for
+
+router = router_for("policies", "/v1/policies")
+
+
+async def _writer(
+    caller: Who,
+    if_match: Annotated[str | None, Header(description="The ETag last read; a stale one is a 412.")] = None,
+    accept_new_fields: Annotated[bool, Query(description="Allow a change that needs more from callers.")] = False,
+) -> Writer:
+    return Writer(name=caller.name, if_match=if_match, accept_new_fields=accept_new_fields)
+
+
+Writing = Annotated[Writer, Depends(_writer)]
+
+
+def _tagged(response: Response, policy: Policy) -> Policy:
+    response.headers["ETag"] = etag_of(policy.revision)
+    return policy
+
+
+@router.put("/{name}", responses={201: {"model": Policy, "description": "A new policy."}}, dependencies=needs("write"))
+def set_policy(database: Db, name: PathName, body: WholePolicy, writer: Writing, response: Response) -> Policy:
+    """Holds from the next request, on every worker. Nothing is retrained."""
+    policy, is_new = operations.change_policy(database, name, body, writer)
+    response.status_code = 201 if is_new else 200
+    return _tagged(response, policy)
+
+
+@router.patch("/{name}", dependencies=needs("write"))
+def change_policy(database: Db, name: PathName, body: PolicyChange, writer: Writing, response: Response) -> Policy:
+    """Holds from the next request, on every worker. Nothing is retrained."""
+    return _tagged(response, operations.change_policy(database, name, body, writer)[0])
+
+
+@router.post("/{name}/rollback", dependencies=needs("write"))
+def roll_back(database: Db, name: PathName, body: Rollback, writer: Writing, response: Response) -> Policy:
+    """Makes a new revision equal to an earlier one."""
+    return _tagged(response, operations.roll_back(database, name, body, writer))
+
+
+@router.get("", dependencies=needs("read"))
+def list_policies(database: Db, query: Paged) -> Page[Policy]:
+    return operations.list_policies(database, query)
+
+
+@router.get("/{name}", dependencies=needs("read"))
+def get_policy(database: Db, name: PathName, response: Response) -> Policy:
+    return _tagged(response, operations.get_policy(database, name))
+
+
+@router.get("/{name}/revisions", dependencies=needs("read"))
+def list_revisions(database: Db, name: PathName, query: Paged) -> Page[Policy]:
+    """Oldest first."""
+    return operations.list_revisions(database, name, query)
+
+
+@router.get("/{name}/revisions/{revision}", dependencies=needs("read"))
+def get_revision(database: Db, name: PathName, revision: PathNumber) -> Policy:
+    return operations.get_policy(database, name, revision)
+
+
+@router.delete("/{name}", status_code=204, dependencies=needs("write"))
+def delete_policy(database: Db, name: PathName, writer: Writing) -> None:
+    """Deletes its history too."""
+    operations.delete_policy(database, name, writer)

@@ -1,0 +1,30 @@
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column
+
+from breakeven_service.storage.database import Row
+
+
+class PolicyRow(Row):
+    __tablename__ = "policies"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    revision: Mapped[int]  # the live one
+
+
+class RevisionRow(Row):
+    """`settings` are what was stated, `rule` is what they came to, and `report` is what was said of that."""
+
+    __tablename__ = "revisions"
+
+    policy: Mapped[str] = mapped_column(ForeignKey("policies.name"), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    version_id: Mapped[str] = mapped_column(ForeignKey("versions.id"), index=True)
+    settings: Mapped[dict[str, Any]]
+    rule: Mapped[dict[str, Any]]
+    report: Mapped[dict[str, Any]]
+    note: Mapped[str | None]
+    created_at: Mapped[datetime]
+    created_by: Mapped[str]

@@ -1,0 +1,39 @@
+"""The score route's shapes. Its bodies are decoded elsewhere; these document them."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from breakeven_service.datasets.schemas import FileQuery
+from breakeven_service.web.bodies import Listed
+
+
+class ScoreQuery(FileQuery):
+    keep: Listed = Field([], description="For a table: input columns to carry through.")
+    on_error: Literal["fail", "report"] = Field("fail", description="For a table: `report` gives a bad row an `error`.")
+
+
+class ScoreRequest(BaseModel):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"records": [{"amount": 900, "purpose": "car"}]}]})
+
+    records: list[dict[str, Any]]
+
+
+class ScoreResult(BaseModel):
+    action: str = Field(examples=["flag"])
+    probability: float = Field(description="Of the positive class, corrected to the policy's prior.", examples=[0.0439])
+    model_probability: float = Field(description="Before that correction.", examples=[0.2])
+    threshold: float | None = Field(description="This record's own cut.", examples=[0.01961])
+    expected_cost: float = Field(description="Of the chosen action.", examples=[0.9561])
+
+
+class ScoreAnswer(BaseModel):
+    policy: str = Field(examples=["loans"])
+    revision: int = Field(examples=[2])
+    model: str = Field(examples=["loans"])
+    version: int = Field(examples=[1])
+    training_prior: float = Field(examples=[0.1])
+    prior: float | dict[str, Any] = Field(examples=[0.02])
+    results: list[ScoreResult]
+    warnings: list[str] = Field(examples=[[]])
+    stale: bool = Field(False, description="Sent, as true, only while the database is out of reach.")

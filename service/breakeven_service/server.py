@@ -1,0 +1,103 @@
+"""The long-running processes: the API with its workers, and the job runner."""
+
+import logging.config
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from breakeven_service.jobs.runner import Runner
+from breakeven_service.keys.caller import HOW_TO_MAKE_A_KEY
+from breakeven_service.keys.operations import list_keys
+from breakeven_service.settings import Settings, is_loopback
+from breakeven_service.storage.database import Database
+from breakeven_service.storage.pages import PageQuery
+
+log = logging.getLogger("breakeven")
+
+_LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "loggers": {name: {"handlers": ["stderr"], "level": "INFO"} for name in ("breakeven", "uvicorn")},
+}
+
+
+@contextmanager
+def opened(settings: Settings) -> Iterator[Database]:
+    """The database, migrated."""
+    logging.config.dictConfig(_LOGGING)
+    database = Database(settings)
+    try:
+        database.migrate()
+        yield database
+    finally:
+        database.close()
+
+
+def serve(settings: Settings, *, workers: int, runs_jobs: bool) -> None:
+    with opened(settings) as database:
+        if not (is_loopback(settings.host) or settings.api_key or list_keys(database, PageQuery()).items):
+            log.warning("On %s every request needs a key, and there is none yet. %s", settings.host, HOW_TO_MAKE_A_KEY)
+    os.environ["BREAKEVEN_HOST"] = settings.host  # workers read their settings from the environment
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # uvicorn drains, then raises the signal again
+    with suppress(KeyboardInterrupt), _running_jobs(settings) if runs_jobs else nullcontext():
+        uvicorn.run(
+            "breakeven_service.server:worker_app",
+            factory=True,
+            host=settings.host,
+            port=settings.port,
+            workers=workers,
+            lifespan="on",
+            ws="none",
+            access_log=False,
+            log_config=_LOGGING,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=75,  # longer than a load balancer's usual 60, which must be the one to close
+            timeout_graceful_shutdown=20,
+            timeout_worker_healthcheck=60,  # compiling the kernels can keep a new worker busy
+        )
+
+
+def worker_app() -> ASGIApp:
+    from breakeven_service.app import create_app
+
+    if parent := multiprocessing.parent_process():
+        threading.Thread(target=_stop_with, args=[parent], daemon=True).start()
+    sys.setswitchinterval(0.0005)  # how long a thread with a batch may keep a single record waiting
+    return create_app(Settings())
+
+
+def work(settings: Settings) -> None:
+    with opened(settings):
+        runner = Runner(settings)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda *_: runner.stopping.set())
+    log.info("Waiting for jobs.")
+    runner.run()
+
+
+def _stop_with(parent: multiprocessing.process.BaseProcess) -> None:
+    """Else a killed server's workers would live on, holding its port."""
+    parent.join()
+    signal.raise_signal(signal.SIGTERM)
+
+
+@contextmanager
+def _running_jobs(settings: Settings) -> Iterator[None]:
+    runner = Runner(settings)
+    thread = threading.Thread(target=runner.run, name="jobs", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        runner.stopping.set()
+        thread.join(10)

@@ -1,0 +1,129 @@
+"""Connections and transactions, alike on SQLite and PostgreSQL."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any, ClassVar
+
+from sqlalchemy import JSON, URL, DateTime, MetaData, Text, TypeDecorator, create_engine, event, make_url, text
+from sqlalchemy.exc import ArgumentError
+from sqlalchemy.orm import DeclarativeBase, Session
+
+from breakeven_service.errors import Failure
+from breakeven_service.settings import Settings
+
+_WRITE_LOCK = 0x42524B56  # any number, as long as every replica takes the same
+_BUSY_SECONDS = 30
+
+
+class _UtcTime(TypeDecorator[datetime]):
+    """Stored without an offset, which SQLite would drop unconverted."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: object) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: object) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+class Row(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+    # JSON and not JSONB, which reorders keys: the order of actions breaks ties.
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        datetime: _UtcTime,
+        str: Text,
+        dict[str, Any]: JSON(none_as_null=True),
+    }
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        url = _url_of(settings)
+        self.is_sqlite = url.get_backend_name() == "sqlite"
+        self.engine = create_engine(
+            url,
+            connect_args={"timeout": _BUSY_SECONDS} if self.is_sqlite else {"connect_timeout": 5},
+            hide_parameters=True,
+            pool_pre_ping=not self.is_sqlite,
+        )
+        if self.is_sqlite:
+            event.listen(self.engine, "connect", _set_up_sqlite)
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        """Sees the database as it was at one moment."""
+        with self._transaction("BEGIN", "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ") as session:
+            yield session
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """Commits at its end. Writers take turns, so what one has checked still holds when it commits."""
+        with self._transaction("BEGIN IMMEDIATE", f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})") as session:
+            yield session
+
+    @contextmanager
+    def _transaction(self, on_sqlite: str, on_postgresql: str) -> Iterator[Session]:
+        with Session(self.engine, expire_on_commit=False) as session, session.begin():
+            session.execute(text(on_sqlite if self.is_sqlite else on_postgresql))
+            yield session
+
+    def migrate(self) -> None:
+        from breakeven_migrations import NewerDatabase, upgrade  # Alembic is slow to import, and workers need none
+
+        try:
+            with self.write() as session:
+                upgrade(session.connection())
+        except NewerDatabase as error:
+            raise Failure("newer_database", str(error)) from None
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def _url_of(settings: Settings) -> URL:
+    if settings.database_url is None:
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return URL.create("sqlite", database=str(settings.data_dir.resolve() / "breakeven.db"))
+    try:
+        url = make_url(settings.database_url.get_secret_value())
+    except (ArgumentError, ValueError):
+        url = URL.create("")
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+        return url.set(drivername="sqlite")
+    raise Failure(
+        "invalid_setting",
+        "BREAKEVEN_DATABASE_URL must be postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE.",
+    )
+
+
+def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.isolation_level = None  # `Database` begins each transaction itself
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:  # a change of journal does not wait for its lock
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA foreign_keys = ON")

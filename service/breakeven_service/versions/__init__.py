@@ -1,0 +1,1 @@
+"""Models, and the trained versions under each. A version never changes."""

@@ -1,0 +1,69 @@
+"""The work of the jobs that make versions. Only a job's own process imports this."""
+
+from breakeven.fitted import Fitted
+from breakeven.importing.read import imported_model, read_foreign
+from breakeven.learning.train import calibrate, train
+from breakeven.tables.table import Table, column_named
+from breakeven_service.datasets.operations import find_dataset, load_table
+from breakeven_service.jobs.context import JobContext
+from breakeven_service.jobs.operations import end
+from breakeven_service.storage import blobs
+from breakeven_service.versions.operations import staged_version
+from breakeven_service.versions.schemas import TrainingSettings, VersionDetails, VersionFeature
+
+
+def run_training(context: JobContext) -> None:
+    settings, table = _inputs(context)
+    fitted = train(table, settings.options(), cores=context.cores, progress=context.progress)
+    _publish(context, fitted, settings, origin="trained", warnings=[])
+
+
+def run_import(context: JobContext) -> None:
+    settings, table = _inputs(context)
+    assert context.job.blob_id is not None
+    with context.database.read() as session:
+        foreign = read_foreign(blobs.read(session, context.job.blob_id))
+    options = settings.options().named_as_in(table.columns)
+    asked = context.job.request["predictions"]
+    predictions = asked and column_named(asked, table.columns, at="/predictions")
+    # A model that names its features may read the group or time column too.
+    usable = options.candidates(table.columns) if foreign.names is None else table.columns.keys() - {options.target}
+    candidates = options.features or [name for name in table.columns if name in usable and name != predictions]
+    model, warnings = imported_model(foreign, table, candidates, predictions=predictions)
+    context.progress(0.5, "calibrating")
+    settings.features = [feature.name for feature in model.features]
+    _publish(context, calibrate(model, table, options), settings, origin=foreign.library, warnings=warnings)
+
+
+def _inputs(context: JobContext) -> tuple[TrainingSettings, Table]:
+    context.progress(0.0, "reading the dataset")
+    settings = TrainingSettings.model_validate(context.job.request["settings"])
+    with context.database.read() as session:
+        return settings, load_table(session, find_dataset(session, str(settings.dataset)))
+
+
+def _publish(
+    context: JobContext, fitted: Fitted, settings: TrainingSettings, *, origin: str, warnings: list[str]
+) -> None:
+    details = VersionDetails(
+        classes=list(fitted.classes),
+        positive=fitted.classes[-1],
+        training_prior=fitted.training_priors[-1],
+        training_priors=dict(zip(fitted.classes, fitted.training_priors, strict=True)),
+        features=[VersionFeature(name=each.name, type=each.type) for each in fitted.model.features],
+        left_out=fitted.left_out,
+        strategy=str(settings.strategy),
+        origin=origin,
+        rows=fitted.rows,
+        unlabelled_rows=fitted.unlabelled_rows,
+        metrics=fitted.metrics,
+        metric_intervals=fitted.metric_intervals,
+        settings=settings,
+        warnings=[*fitted.warnings, *warnings],
+    )
+    name, by = context.job.request["model"], context.job.created_by
+    with (
+        staged_version(context.database, name, fitted.model, fitted.evidence, details, by=by) as publish,
+        context.claimed() as (session, job),
+    ):
+        end(session, job, "succeeded", result=publish(session, job.dataset).model_dump(mode="json"))

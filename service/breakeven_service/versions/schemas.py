@@ -1,0 +1,98 @@
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag
+
+from breakeven.scorer.form import FeatureType
+from breakeven.tables.options import MAX_COLUMNS
+from breakeven.tables.spelling import as_text
+from breakeven.task import Effort, TrainingOptions
+from breakeven_service.web.bodies import Input, Listed, Name, Share, Text
+
+Label = Annotated[Text, BeforeValidator(lambda value: as_text(value) if isinstance(value, int | float) else value)]
+Columns = Annotated[list[Text], Field(max_length=MAX_COLUMNS)]
+ClassPrior = Annotated[
+    Annotated[Share, Tag("<number>")] | Annotated[dict[Text, Share], Tag("<by class>")],
+    Discriminator(lambda value: "<by class>" if isinstance(value, dict) else "<number>"),
+]
+
+
+class TrainingSettings(Input):
+    """A later version inherits each setting that it leaves out; null resets one."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"dataset": "loans", "target": "defaulted"}]})
+
+    dataset: Name | None = Field(None, description="Required for a model's first version.")
+    target: Text | None = Field(None, description="The column of labels. Required for a model's first version.")
+    positive: Label | None = Field(None, description="The class of interest. Default: 1, true, yes or the rare one.")
+    features: Columns | None = Field(None, description="The columns to use.")
+    ignore: Columns | None = Field(None, description="The columns to leave out.")
+    prior: ClassPrior | None = Field(None, description="The positive class's real share, if the file is a sample.")
+    seed: Annotated[int, Field(strict=True, ge=0, lt=2**31)] | None = Field(0, description="Fixes the model.")
+    group: Text | None = Field(None, description="Rows with the same value here stay in one fold.")
+    time: Text | None = Field(None, description="Folds run forward in this column.")
+    weight: Text | None = Field(None, description="How many real rows a row stands for; never money.")
+    score_column: Text | None = Field(None, description="Calibrate these scores, and fit nothing else.")
+    effort: Effort | None = Field("default", description="`fast` fits one small model.")
+    strategy: Literal["natural"] | None = "natural"
+
+    def options(self) -> TrainingOptions:
+        stated = self.model_dump(exclude={"dataset", "strategy"}, exclude_none=True)
+        fields: dict[str, Any] = {key: tuple(each) if isinstance(each, list) else each for key, each in stated.items()}
+        return TrainingOptions(**fields)
+
+
+class ImportQuery(Input):
+    """A Breakeven export needs none of these."""
+
+    wait: bool = Field(False, description="Answer with the version, in place of the job.")
+    dataset: Name | None = Field(None, description="Labelled rows that the model was not trained on.")
+    target: Text | None = None
+    positive: Text | None = Field(None, description="The class that the model's score is high for.")
+    prior: float | None = Field(None, gt=0, lt=1)
+    features: Listed = Field([], description="For a model with no feature names: its columns, in order.")
+    predictions: Text | None = Field(None, description="A column of the model's own predictions, to check against.")
+    group: Text | None = None
+    time: Text | None = None
+    weight: Text | None = None
+
+
+class VersionFeature(BaseModel):
+    name: str
+    type: FeatureType
+
+
+class VersionDetails(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    classes: list[str] = Field(description="The positive class is last.")
+    positive: str
+    training_prior: float = Field(description="The positive share of the rows that it was calibrated on.")
+    training_priors: dict[str, float]
+    features: list[VersionFeature]
+    left_out: dict[str, str] = Field(description="Columns that are no features, and why.")
+    strategy: str
+    origin: str = Field(description="`trained`, or the library that it was imported from.")
+    rows: int
+    unlabelled_rows: int
+    metrics: dict[str, float] = Field(description="From held-out rows, weighted to a stated prior.")
+    metric_intervals: dict[str, tuple[float, float]] = Field(description="At 95%.")
+    settings: TrainingSettings
+    warnings: list[str]
+
+
+class _VersionName(BaseModel):
+    model: str
+    version: int
+
+
+class Version(VersionDetails, _VersionName):
+    digest: str = Field(description="The same for the same scorer, on any instance.")
+    created_at: datetime
+    created_by: str
+
+
+class ModelSummary(BaseModel):
+    name: str
+    latest_version: int
+    versions: list[int]

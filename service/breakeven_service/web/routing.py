@@ -1,0 +1,59 @@
+"""What a feature's routes are built from."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Path, Query, Request, Security
+from fastapi.security import HTTPBearer, SecurityScopes
+
+from breakeven_service.keys.caller import Caller, KeyScope
+from breakeven_service.settings import MEGABYTE, Settings
+from breakeven_service.storage.database import Database
+from breakeven_service.storage.pages import PageQuery
+from breakeven_service.web.bodies import NAME_PATTERN, ControlRoute, read_body
+from breakeven_service.web.problems import Problem
+
+FILE = {"schema": {"type": "string", "format": "binary"}}
+FILE_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": FILE}}}
+
+_bearer = HTTPBearer(auto_error=False, scheme_name="key")  # only documents: the gate has checked the key
+
+
+def router_for(feature: str, prefix: str) -> APIRouter:
+    problem = {"model": Problem, "description": "A problem (RFC 9457), as application/problem+json."}
+    return APIRouter(prefix=prefix, tags=[feature], route_class=ControlRoute, responses={"4XX": problem})
+
+
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.scope["caller"]
+    return caller
+
+
+async def _check_scope(request: Request, needed: SecurityScopes, _: Annotated[object, Depends(_bearer)]) -> None:
+    (await _caller(request)).require(needed.scope_str)
+
+
+def needs(scope: KeyScope) -> list[Any]:
+    return [Security(_check_scope, scopes=[scope])]
+
+
+async def _database(request: Request) -> Database:
+    database: Database = request.app.state.database
+    return database
+
+
+async def _settings(request: Request) -> Settings:
+    settings: Settings = request.app.state.settings
+    return settings
+
+
+async def _uploaded(request: Request) -> bytes:
+    return await read_body(request.scope, request.receive, (await _settings(request)).max_upload_mb * MEGABYTE)
+
+
+Upload = Annotated[bytes, Depends(_uploaded)]
+Db = Annotated[Database, Depends(_database)]
+Config = Annotated[Settings, Depends(_settings)]
+Who = Annotated[Caller, Depends(_caller)]
+Paged = Annotated[PageQuery, Query()]
+PathName = Annotated[str, Path(pattern=NAME_PATTERN, openapi_examples={"loans": {"value": "loans"}})]
+PathNumber = Annotated[int, Path(ge=1, lt=2**31)]
