@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo stop test lint up bench bench-quality pins
+
+demo: .venv/.runtime  ## run the main job on an example, and leave the server running
+	@$(BIN)/breakeven demo
+
+stop: .venv/.runtime  ## stop the demo's server
+	@$(BIN)/breakeven demo --stop
+
+test: .venv/.dev
+	$(BIN)/pytest $(TESTS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+up:  ## API, worker and PostgreSQL in containers
+	$(PYTHON) scripts/write_env.py
+	docker compose up --build -d --wait
+
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+bench-quality: .venv/.dev  ## DATA names a folder of data sets
+	$(BIN)/python -m benchmarks.quality $(DATA) $(ARGS)
+
+pins:  ## needs uv
+	uv pip compile -q --universal --no-header --no-annotate --python-version 3.11 pyproject.toml -o requirements.txt
+	uv pip compile -q --universal --no-header --no-annotate --python-version 3.11 pyproject.toml --extra dev \
+		-c requirements.txt -o requirements-dev.txt
+
+.venv/.runtime: pyproject.toml requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Breakeven needs Python 3.11 or later: make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -r requirements.txt -e .
+	@touch $@
+
+.venv/.dev: .venv/.runtime requirements-dev.txt
+	$(BIN)/pip install -q -r requirements-dev.txt
+	@touch $@
