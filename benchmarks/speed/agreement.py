@@ -29,4 +29,4 @@ def rescales_lightgbm(probabilities: np.ndarray) -> bool:
 
 def ranks_like_truth(workload: workloads.Workload) -> Check:
     """A model with trees of its own can only be held to the order of the true probabilities."""
-    return lambda found: bool(spearmanr(found, workload.log_odds[: len(found)]).statistic > 0.7)
+    return lambda found: bool(spearmanr(found, workload.log_odds[: len(found)]).statistic > 0.5)

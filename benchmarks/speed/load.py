@@ -4,6 +4,7 @@ import json
 import socket
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -44,9 +45,11 @@ def json_format(body: Callable[[pl.DataFrame], object], decode: Callable[[bytes]
 
 @dataclass(frozen=True)
 class Endpoint:
+    """Where a contender scores. Requests go to the `paths` in turn."""
+
     contender: str
     server: Server
-    path: str
+    paths: Sequence[str]
     records: pl.DataFrame
     check: Check
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -64,10 +67,11 @@ class Load:
     def requests(self) -> list[bytes]:
         """Whole HTTP requests. Small ones vary, or the processor would learn one record's branches."""
         count = max(1, min(1_000, 10_000 // self.size, len(self.endpoint.records) // self.size))
-        return [self._request(self.endpoint.records.slice(i * self.size, self.size)) for i in range(count)]
+        return [self._request(number) for number in range(count)]
 
-    def _request(self, records: pl.DataFrame) -> bytes:
-        body = self.format.encode(records)
+    def _request(self, number: int) -> bytes:
+        path = self.endpoint.paths[number % len(self.endpoint.paths)]
+        body = self.format.encode(self.endpoint.records.slice(number * self.size, self.size))
         headers = {
             "Host": f"{HOST}:{self.endpoint.server.port}",
             "Content-Type": self.format.content_type,
@@ -75,7 +79,7 @@ class Load:
             **self.endpoint.headers,
         }
         lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-        return f"POST {self.endpoint.path} HTTP/1.1\r\n{lines}\r\n".encode() + body
+        return f"POST {path} HTTP/1.1\r\n{lines}\r\n".encode() + body
 
     def __str__(self) -> str:
         return f"{self.endpoint.contender}, {self.size:,} as {self.format.name}"
@@ -90,6 +94,12 @@ class Load:
         if response.status != 200:
             raise BenchmarkError(f"{self}: answered {response.status} {body[:500]!r}")
         return body
+
+    def milliseconds(self, number: int = 0) -> float:
+        """Time one of `requests`, with its connecting."""
+        request, started = self.requests[number], time.perf_counter()
+        self.send(request)
+        return 1e3 * (time.perf_counter() - started)
 
     def verify(self) -> None:
         """Check the answers to the first requests, which also warms the server up."""
@@ -112,7 +122,7 @@ class Load:
         if counts["failed"]:
             raise BenchmarkError(f"{self}: {counts['failed']} requests failed")
         if not counts["answered"]:
-            return self.records_per_second(2 * seconds) if seconds < 30 else 0.0
+            raise BenchmarkError(f"{self}: no answer within {seconds} s; raise --seconds")
         return counts["answered"] * self.size / counts["seconds"]
 
 

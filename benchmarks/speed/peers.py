@@ -38,6 +38,12 @@ def python(name: str) -> Path:
     return environment(REQUIREMENTS / f"{name}.txt")
 
 
+def versions() -> str:
+    pins = {line for file in REQUIREMENTS.glob("*.txt") for line in file.read_text().splitlines()}
+    named = ("bentoml", "lightgbm", "lleaves", "mlserver", "onnxruntime", "scikit-learn")
+    return ", ".join(sorted(pin.replace("==", " ") for pin in pins if pin.partition("==")[0] in named))
+
+
 def converted(name: str, *, peer: str) -> Path:
     """Return a model file that `programs.convert` makes in the peer's environment, once per set of pins."""
     interpreter, path = python(peer), workloads.reference_files() / name
@@ -56,7 +62,7 @@ def fastapi_onnx() -> Iterator[Peer]:
     variables = ONE_THREAD | {"MODEL_FILE": str(converted("model.onnx", peer="onnx"))}
     with serving("onnx", command, port=port, ready_path="/openapi.json", variables=variables) as server:
         records, check = workloads.reference().records, agreement.equals_lightgbm
-        yield Endpoint("FastAPI + ONNX Runtime", server, "/predict", records, check), ROWS
+        yield Endpoint("FastAPI + ONNX Runtime", server, ["/predict"], records, check), ROWS
 
 
 @contextmanager
@@ -71,7 +77,7 @@ def bentoml() -> Iterator[Peer]:
     }
     with serving("bentoml", command, port=port, ready_path="/readyz", variables=variables) as server:
         records, check = workloads.reference().records, agreement.equals_lightgbm
-        yield Endpoint("BentoML, LightGBM", server, "/predict", records, check), ROWS
+        yield Endpoint("BentoML, LightGBM", server, ["/predict"], records, check), ROWS
 
 
 @contextmanager
@@ -92,12 +98,10 @@ def mlserver() -> Iterator[list[Peer]]:
     lean = {"debug": False, "parallel_workers": 0, "metrics_endpoint": None, "gzip_enabled": False}
     (folder / "settings.json").write_text(json.dumps(addresses | folders | lean))
     command = [python("mlserver").with_name("mlserver"), "start", folder]
-    with serving(
-        "mlserver", command, port=port, ready_path="/v2/health/ready", variables=ONE_THREAD
-    ) as server:
+    with serving("mlserver", command, port=port, ready_path="/v2/health/ready", variables=ONE_THREAD) as server:
         yield [
             (
-                Endpoint(f"MLServer, {title}", server, f"/v2/models/{name}/infer", workload.records, check),
+                Endpoint(f"MLServer, {title}", server, [f"/v2/models/{name}/infer"], workload.records, check),
                 TENSOR,
             )
             for title, name, check in [

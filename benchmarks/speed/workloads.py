@@ -20,9 +20,10 @@ FOLDER = CACHE / "speed" / hashlib.sha256(Path(__file__).read_bytes()).hexdigest
 
 @dataclass(frozen=True)
 class Workload:
-    """Labelled rows to train on, and other rows to score, with their true log-odds."""
+    """Labelled rows to train on and to calibrate on, and rows to score, with their true log-odds."""
 
     training: pl.DataFrame
+    held_out: pl.DataFrame
     records: pl.DataFrame
     log_odds: np.ndarray
 
@@ -44,8 +45,10 @@ def synthesize(*, numbers: int, categories: int, training_rows: int, records: in
     log_odds = 2.5 * (signal - signal.mean()) / signal.std() - 5
     labels = pl.Series(TARGET, rng.random(rows) < expit(log_odds)).cast(pl.Int8)
     table = pl.DataFrame(columns)
-    training = table.with_columns(labels).head(training_rows)
-    return Workload(training, table.tail(records), log_odds[training_rows:])
+    labelled = table.with_columns(labels)
+    return Workload(
+        labelled.head(training_rows), labelled.tail(min(records, 5_000)), table.tail(records), log_odds[training_rows:]
+    )
 
 
 @cache
