@@ -1,23 +1,29 @@
-"""A labelled table -> a calibrated model in its stored form."""
+"""A labelled table -> a calibrated model in its stored form, with the evidence for it."""
 
 from collections.abc import Callable
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold
+from msgspec.structs import replace
+from threadpoolctl import threadpool_limits
 
-from breakeven.arrays import Floats
-from breakeven.decision.priors import class_priors, shifted, weights_under
+from breakeven.decision.priors import class_priors, shifted, softmax, weights_under
+from breakeven.errors import shown
+from breakeven.evaluation.intervals import metric_intervals
 from breakeven.evaluation.metrics import probability_metrics
 from breakeven.fitted import Evidence, Fitted, class_shares
-from breakeven.scorer.encode import feature_of, rows_of
-from breakeven.scorer.form import Layer, Lookup, Model, TreeNodes, Trees, Value
-from breakeven.scorer.scorer import Scorer
+from breakeven.learning.calibration import calibrate_column, calibrate_model
+from breakeven.learning.ensemble import fit_ensemble
+from breakeven.learning.features import choose_features, left_out_warnings
+from breakeven.learning.leaks import leak_warnings
+from breakeven.learning.outcome import Outcome, check_stored_form
+from breakeven.learning.sample import Sample
+from breakeven.scorer.form import Model
 from breakeven.tables.table import Table
-from breakeven.task import Labels, TrainingOptions, labels_of
+from breakeven.task import TrainingOptions, labels_of
 
 Progress = Callable[[float, str], None]
+
+_FEW_ROWS = 50
 
 
 def _silent(share: float, stage: str) -> None:
@@ -25,58 +31,90 @@ def _silent(share: float, stage: str) -> None:
 
 
 def train(table: Table, options: TrainingOptions, *, cores: int = 1, progress: Progress = _silent) -> Fitted:
+    """The same table and options give the same result, whatever `cores` is.
+
+    `progress` may be called from other threads, one at a time.
+    """
+    progress(0.0, "reading")
     options = options.named_as_in(table.columns)
     labels = labels_of(table, options)
-    features = tuple(feature_of(name, table) for name in options.candidates(table.columns))
-    rows = rows_of(table, features)[labels.rows]
-    booster = HistGradientBoostingClassifier(learning_rate=0.06, max_depth=6, early_stopping=False)
-    scores = np.zeros(len(rows))
-    for fold, (fit, held) in enumerate(StratifiedKFold(5, shuffle=True, random_state=0).split(rows, labels.codes)):
-        progress(fold / 6, "boosting")
-        scores[held] = booster.fit(rows[fit], labels.codes[fit]).decision_function(rows[held])
-    booster.fit(rows, labels.codes)
-    trees = [
-        TreeNodes(
-            left=np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.int64)),
-            right=nodes["right"],
-            column=nodes["feature_idx"],
-            low=nodes["num_threshold"],
-            high=np.full(len(nodes), np.inf),
-            missing_right=nodes["missing_go_to_left"] == 0,
-            value=nodes["value"],
+    counted = Table({name: table.columns[name][labels.rows] for name in options.candidates(table.columns)})
+    features, left_out = choose_features(counted, options)
+    del counted
+    with threadpool_limits(1):
+        sample = Sample.of(table, features, labels, options)
+        progress(0.05, "fitting")
+        if options.score_column is not None:
+            outcome, leaks = calibrate_column(sample), []
+        else:
+            outcome = fit_ensemble(
+                sample, options.effort, cores, lambda share: progress(0.05 + 0.85 * share, "fitting")
+            )
+            leaks = leak_warnings(sample)
+        progress(0.95, "checking")
+        fitted = _finished(outcome, sample, options)
+    return replace(fitted, left_out=left_out, warnings=[*leaks, *fitted.warnings, *left_out_warnings(left_out)])
+
+
+def calibrate(
+    model: Model, table: Table, options: TrainingOptions, *, cores: int = 1, progress: Progress = _silent
+) -> Fitted:
+    """Calibrates a two-class model that was fitted elsewhere, on other rows, and keeps its ranking. One core does."""
+    progress(0.0, "reading")
+    options = options.named_as_in(table.columns)
+    with threadpool_limits(1):
+        sample = Sample.of(table, model.features, labels_of(table, options), options)
+        progress(0.3, "calibrating")
+        outcome = calibrate_model(model, sample)
+        progress(0.8, "checking")
+        return _finished(outcome, sample, options)
+
+
+def _finished(outcome: Outcome, sample: Sample, options: TrainingOptions) -> Fitted:
+    check_stored_form(outcome, sample.rows)
+    labels, stack, on = sample.labels, outcome.model.stack, outcome.calibrated_on
+    evidence = _evidence(outcome, sample)
+    training = class_shares(labels.codes[on], labels.weights[on], sample.classes)
+    probabilities, weights = evidence.probabilities, evidence.weights
+    if options.prior is not None:
+        priors = class_priors(options.prior, labels.classes, training)
+        probabilities, weights = (
+            shifted(probabilities, training, priors),
+            weights_under(priors, evidence.labels, weights),
         )
-        for nodes in (each[0].nodes for each in booster._predictors)
-    ]
-    columns = tuple(
-        Lookup(i, np.append(np.arange(len(each.categories)), np.nan)) if each.type == "category" else Value(i)
-        for i, each in enumerate(features)
-    )
-    stack = Layer(np.ones((1, 1)), booster._baseline_prediction.ravel())
-    return _calibrated(Model(features, columns, (Trees.from_nodes(trees),), stack), scores, labels, options)
-
-
-def calibrate(model: Model, table: Table, options: TrainingOptions) -> Fitted:
-    """Calibrates a two-class model that was fitted elsewhere, on other rows, and keeps its ranking."""
-    options = options.named_as_in(table.columns)
-    labels = labels_of(table, options)
-    scores = Scorer(model).logits(rows_of(table, model.features)[labels.rows])[:, 1]
-    return _calibrated(model, scores, labels, options)
-
-
-def _calibrated(model: Model, scores: Floats, labels: Labels, options: TrainingOptions) -> Fitted:
-    platt = LogisticRegression(C=1e4).fit(scores[:, None], labels.codes)
-    probabilities = platt.predict_proba(scores[:, None])
-    slope = platt.coef_[0, 0]
-    stack = Layer(model.stack.weights * slope, model.stack.bias * slope + platt.intercept_)
-    training = class_shares(labels.codes, labels.weights, len(labels.classes))
-    priors = training if options.prior is None else class_priors(options.prior, labels.classes, training)
-    weights = weights_under(priors, labels.codes, labels.weights)
+    groups = sample.groups[np.searchsorted(labels.rows, evidence.rows)]
+    intervals = metric_intervals(probabilities, evidence.labels, weights, groups)
     return Fitted(
-        model=Model(model.features, model.columns, model.members, stack),
-        evidence=Evidence(labels.rows, labels.codes, probabilities, labels.weights, np.zeros_like(labels.codes)),
+        model=replace(outcome.model, stack=replace(stack, bias=stack.bias + sample.class_shift[1:])),
+        evidence=evidence,
         classes=labels.classes,
         training_priors=tuple(training.tolist()),
-        metrics=probability_metrics(shifted(probabilities, training, priors), labels.codes, weights),
+        metrics=probability_metrics(probabilities, evidence.labels, weights),
+        metric_intervals=intervals,
         rows=len(labels.rows),
         unlabelled_rows=labels.unlabelled,
+        warnings=outcome.warnings + _warnings(sample, *intervals["auc"]),
     )
+
+
+def _evidence(outcome: Outcome, sample: Sample) -> Evidence:
+    logits, folds = np.zeros((len(sample.rows), sample.classes)), np.full(len(sample.rows), -1)
+    for number, (fold, own) in enumerate(zip(sample.folds, outcome.held_out, strict=True)):
+        logits[fold.held], folds[fold.held] = own, number
+    labels, held = sample.labels, folds >= 0
+    probabilities = softmax(logits[held] + sample.class_shift)
+    return Evidence(labels.rows[held], labels.codes[held], probabilities, labels.weights[held], folds[held])
+
+
+def _warnings(sample: Sample, lowest_auc: float, highest_auc: float) -> list[str]:
+    labels, counts = sample.labels, np.bincount(sample.codes)
+    auc = f"the AUC could be anywhere from {lowest_auc:.2f} to {highest_auc:.2f}"
+    warnings = []
+    if counts.min() <= _FEW_ROWS:
+        rarest = shown(labels.classes[counts.argmin()])
+        warnings.append(f"Only {counts.min()} rows are {rarest}, so little is known: {auc}. More would help most.")
+    if lowest_auc <= 0.5:
+        warnings.append(f"The model may be no better than chance: {auc}.")
+    if labels.unlabelled:
+        warnings.append(f"Rows with no label were left out, and not taken as negatives: {labels.unlabelled:,}.")
+    return warnings
