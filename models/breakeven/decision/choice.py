@@ -34,6 +34,38 @@ def _cut(false_alarm: float, miss: float) -> float:
     return 0.0 if false_alarm < 0 or miss > 0 else 1.0
 
 
+@step
+def _choose_row(logits: Floats, shift: Floats, cost: Floats, prices: Floats, out: Floats) -> None:
+    actions, classes = prices.shape
+    p, expected = out[BY_CLASS : BY_CLASS + classes], out[BY_CLASS + classes :]
+    _softmax(logits, p)
+    out[MODEL_PROBABILITY] = p[-1]
+    for k in range(classes):
+        p[k] = logits[k] + shift[k]
+    _softmax(p, p)
+    best, least = 0, math.inf
+    for a in range(actions):
+        expected[a] = priced = size = 0.0
+        for k in range(classes):
+            expected[a] += p[k] * cost[a, k]
+            priced += p[k] * (cost[a, k] + prices[a, k])
+            size += p[k] * abs(cost[a, k] + prices[a, k])
+        if priced + _TIE * size < least:
+            best, least = a, priced - _TIE * size
+    out[ACTION], out[PROBABILITY], out[EXPECTED_COST], out[THRESHOLD] = best, p[-1], expected[best], math.nan
+    if actions == 2 and classes == 2:
+        false_alarm = (cost[1, 0] + prices[1, 0]) - (cost[0, 0] + prices[0, 0])
+        out[THRESHOLD] = _cut(false_alarm, (cost[0, 1] + prices[0, 1]) - (cost[1, 1] + prices[1, 1]))
+
+
+@step
+def _choose_rows(logits: Floats, shifts: Floats, costs: Floats, prices: Floats, out: Floats) -> None:
+    for r in range(len(logits)):
+        _choose_row(
+            logits[r], shifts[r if len(shifts) > 1 else 0], costs[r if len(costs) > 1 else 0], prices, out[:, r]
+        )
+
+
 @kernel
 def choose(logits: Floats, shifts: Floats, costs: Floats, prices: Floats) -> Floats:
     """Decides each row of `logits` (rows, classes), whose last class is the positive one.
@@ -42,32 +74,6 @@ def choose(logits: Floats, shifts: Floats, costs: Floats, prices: Floats) -> Flo
     `prices` (actions, classes) count in the choice and the threshold, and never in an expected cost.
     A tie goes to the earlier action. The threshold is NaN unless there are two classes and two actions.
     """
-    actions, classes = prices.shape
-    out = np.empty((BY_CLASS + classes + actions, len(logits)))
-    p, moved = np.empty(classes), np.empty(classes)
-    for r in range(len(logits)):
-        cost, shift = costs[r if len(costs) > 1 else 0], shifts[r if len(shifts) > 1 else 0]
-        _softmax(logits[r], p)
-        out[MODEL_PROBABILITY, r] = p[-1]
-        for k in range(classes):
-            moved[k] = logits[r, k] + shift[k]
-        _softmax(moved, p)
-        out[PROBABILITY, r] = p[-1]
-        for k in range(classes):
-            out[BY_CLASS + k, r] = p[k]
-        best, least = 0, math.inf
-        for a in range(actions):
-            expected = priced = size = 0.0
-            for k in range(classes):
-                expected += p[k] * cost[a, k]
-                priced += p[k] * (cost[a, k] + prices[a, k])
-                size += p[k] * abs(cost[a, k] + prices[a, k])
-            out[BY_CLASS + classes + a, r] = expected
-            if priced + _TIE * size < least:
-                best, least = a, priced - _TIE * size
-        out[ACTION, r], out[EXPECTED_COST, r] = best, out[BY_CLASS + classes + best, r]
-        out[THRESHOLD, r] = math.nan
-        if actions == 2 and classes == 2:
-            false_alarm = (cost[1, 0] + prices[1, 0]) - (cost[0, 0] + prices[0, 0])
-            out[THRESHOLD, r] = _cut(false_alarm, (cost[0, 1] + prices[0, 1]) - (cost[1, 1] + prices[1, 1]))
+    out = np.empty((BY_CLASS + prices.shape[0] + prices.shape[1], len(logits)))
+    _choose_rows(logits, shifts, costs, prices, out)
     return out

@@ -3,7 +3,7 @@
 import numpy as np
 
 from breakeven.errors import InvalidInput
-from breakeven.scorer.form import Column, Curve, Layer, Lookup, Model, Network, Trees, Value
+from breakeven.scorer.form import Bumps, Column, Curve, Layer, Lookup, Model, Network, Trees, Value
 
 
 def check_model(model: Model) -> None:
@@ -13,7 +13,10 @@ def check_model(model: Model) -> None:
         _check_column(column, model)
     scores = 0
     for member in model.members:
-        scores += _check_trees(member, model) if isinstance(member, Trees) else _check_network(member, model)
+        if isinstance(member, Trees):
+            scores += _check_trees(member, model)
+        else:
+            scores += _check_bumps(member, model) if isinstance(member, Bumps) else _check_network(member, model)
     _check_layer(model.stack, scores)
 
 
@@ -65,6 +68,14 @@ def _check_network(network: Network, model: Model) -> int:
     for layer in network.layers:
         width = _check_layer(layer, width)
     return width
+
+
+def _check_bumps(bumps: Bumps, model: Model) -> int:
+    rank = _check_network(Network(bumps.columns, (bumps.projection,)), model)
+    count = bumps.heights.size
+    _require(count and bumps.heights.ndim == 1 and bumps.centres.shape == (count, rank), "a bump has no centre")
+    _require(np.isfinite(bumps.centres).all() and np.isfinite(bumps.heights).all(), "a bump is not finite")
+    return 1
 
 
 def _check_layer(layer: Layer, inputs: int) -> int:

@@ -90,7 +90,7 @@ def _read(cells: Cells, name: str, reader: Reader) -> tuple[Floats, Flags | None
         bad = np.isinf(values)
         return (np.where(bad, np.nan, values), bad) if bad.any() else (values, None)
     parsed = cells.numbers(name) if feature.type == "number" else cells.times(name)
-    values, bad = as_floats(parsed.values), parsed.bad.to_numpy()
+    values, bad = as_floats(parsed.values), parsed.bad
     if feature.flag and bad.any():
         words = _codes(cells, name, reader)
         return np.where(bad & (words >= 0), words, values), bad & (words == UNSEEN)

@@ -142,7 +142,19 @@ class Network(msgspec.Struct, frozen=True, tag="network"):
     layers: tuple[Layer, ...]
 
 
-Member = Trees | Network
+class Bumps(msgspec.Struct, frozen=True, tag="bumps"):
+    """One score: the sum of `heights[m] / (1 + |u - centres[m]|)`, where u is the projection of its columns.
+
+    `centres` is (count, the projection's outputs), and the distance is Euclidean.
+    """
+
+    columns: Ints
+    projection: Layer
+    centres: Floats
+    heights: Floats
+
+
+Member = Trees | Network | Bumps
 
 
 class Model(msgspec.Struct, frozen=True):

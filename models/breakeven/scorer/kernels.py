@@ -13,25 +13,24 @@ from numpy.typing import NDArray
 
 from breakeven.arrays import Floats, Ints
 from breakeven.jit import kernel, step
-from breakeven.scorer import byte_vectors
-from breakeven.scorer.byte_vectors import BLOCK
+from breakeven.scorer import vectors
+from breakeven.scorer.vectors import BLOCK, UNITS
 
 MISSING_BIN = 255
 MAX_LEAVES = 256
 VALUE, CURVE, LOOKUP = range(3)
 _LOGIT, _HOUR, _WEEKDAY, _DAY, _MONTH = range(1, 6)  # in the order of form.Transform
 _SWEEP_FROM_ROWS = 8
-_TREES_AT_ONCE = 4
 
 
 def _record(**fields: str) -> np.dtype[Any]:
     return np.dtype(list(fields.items()), align=True)
 
 
-# `start` and `leaves` point into `Plan.pool`; `size` is a lookup's categories or a search's first step.
+# `start` and `leaves` point into `Plan.pool`; `size` is a lookup's categories or a search's steps.
 COLUMN = _record(kind="u1", feature="u4", transform="u1", start="u8", size="u8")
 LANE = _record(column="u4", start="u8", size="u8")
-LAYER = _record(start="i8", inputs="i8", outputs="i8")
+LAYER = _record(start="i8", inputs="i8", outputs="i8")  # for each UNITS outputs: their bias, then weights
 NODE = _record(left="u4", lane="u4", leaf="u4", first="u1", span="u1")
 SPLIT = _record(lane="u4", first="u1", span="u1", here="u1", right="u1")
 MEMBER = _record(
@@ -44,6 +43,7 @@ MEMBER = _record(
     smoothing="f8",
     first_layer="i8",
     layers="i8",
+    bumps="?",  # its second layer then holds heights and centres, in place of bias and weights
 )
 
 Records = NDArray[Any]
@@ -87,23 +87,25 @@ def _transformed(x: float, transform: int) -> float:
 
 
 @step
-def _count_below(x: float, pool: Floats, start: Any, stride: Any) -> Any:
-    """How many of the padded, ascending edges at `start` lie below x; branch-free."""
-    found = start
-    while stride:
-        found += stride * uint64(pool[found + stride - uint64(1)] < x)
-        stride >>= uint64(1)
-    return found - start
+def _count_below(x: float, pool: Floats, start: Any, steps: Any) -> Any:
+    """How many edges lie below x. They form a search tree: the children of edge i are 2i and 2i + 1.
+
+    This way of halving gives the compiler no choice that it could turn into a branch.
+    """
+    at = uint64(1)
+    for _ in range(steps):
+        at += at + uint64(pool[start + at] < x)
+    return at - (uint64(1) << steps)
 
 
 @step
-def _apply_curve(values: Floats, size: int, pool: Floats, start: Any, stride: Any) -> None:
+def _apply_curve(values: Floats, size: int, pool: Floats, start: Any, steps: Any) -> None:
     missing, lowest, highest = pool[start], pool[start + uint64(1)], pool[start + uint64(2)]
     edges = start + uint64(3)
-    pieces = edges + max(stride + stride, uint64(1))
+    pieces = edges + (uint64(1) << steps)
     for r in range(size):
         x = min(max(values[r], lowest), highest)
-        piece = pieces + uint64(4) * _count_below(x, pool, edges, stride)
+        piece = pieces + uint64(4) * _count_below(x, pool, edges, steps)
         d = x - pool[piece]
         y = pool[piece + uint64(1)] + d * (pool[piece + uint64(2)] + d * pool[piece + uint64(3)])
         values[r] = missing if math.isnan(values[r]) else y
@@ -129,9 +131,9 @@ def _fill_columns(rows: Floats, first: int, size: int, columns: Records, pool: F
 @step
 def _fill_bins(values: Floats, size: int, lanes: Records, pool: Floats, bins: Bytes) -> None:
     for lane in range(len(lanes)):
-        column, start, stride = values[lanes[lane]["column"]], lanes[lane]["start"], lanes[lane]["size"]
+        column, start, steps = values[lanes[lane]["column"]], lanes[lane]["start"], lanes[lane]["size"]
         for r in range(size):
-            below = uint8(_count_below(column[r], pool, start, stride))
+            below = uint8(_count_below(column[r], pool, start, steps))
             bins[lane, r] = MISSING_BIN if math.isnan(column[r]) else below
 
 
@@ -156,27 +158,43 @@ def _sweep(bins: Bytes, splits: Records, first_split: Ints, leaves: Floats, at: 
     total[:] = 0
     trees = len(first_split) - 1
     for tree in range(trees):
-        nodes = byte_vectors.zeros()
+        nodes = vectors.full(uint8(0))
         for k in range(uint64(first_split[tree]), uint64(first_split[tree + 1])):
             split = splits[k]
-            lane = byte_vectors.load(bins, split["lane"])
-            nodes = byte_vectors.move(nodes, lane, split["first"], split["span"], split["here"], split["right"])
-        byte_vectors.store(at, 0, nodes)
+            lane = vectors.load(bins, split["lane"] * BLOCK)
+            nodes = vectors.move(nodes, lane, split["first"], split["span"], split["here"], split["right"])
+        vectors.store(at, 0, nodes)
         own = leaves[first_split[tree] - first_split[0] + tree :]
         for r in range(len(total)):
-            total[r] += own[at[0, r]]
+            total[r] += own[at[r]]
 
 
 @step
 def _dense(inputs: Floats, layer: Any, pool: Floats, outputs: Floats) -> None:
-    start, width = uint64(layer["start"]), uint64(layer["outputs"])
-    for j in range(width):
-        outputs[j] = pool[start + j]
-    for i in range(layer["inputs"]):
-        start += width
-        x = inputs[i]
-        for j in range(width):
-            outputs[j] += x * pool[start + j]
+    at = layer["start"]
+    for first in range(0, layer["outputs"], UNITS):
+        total = vectors.load(pool, at)
+        for i in range(layer["inputs"]):
+            total = total + vectors.full(inputs[i]) * vectors.load(pool, at + UNITS * (i + 1))
+        vectors.store(outputs, first, total)
+        at += UNITS * (layer["inputs"] + 1)
+
+
+@step
+def _bumps(point: Floats, layer: Any, pool: Floats, scratch: Floats) -> float:
+    at, sums = layer["start"], vectors.full(0.0)
+    for _ in range(0, layer["outputs"], UNITS):
+        squares = vectors.full(0.0)
+        for i in range(layer["inputs"]):
+            gap = vectors.full(point[i]) - vectors.load(pool, at + UNITS * (i + 1))
+            squares = squares + gap * gap
+        sums = sums + vectors.load(pool, at) / (vectors.full(1.0) + vectors.sqrt(squares))
+        at += UNITS * (layer["inputs"] + 1)
+    vectors.store(scratch, 0, sums)
+    total = 0.0
+    for j in range(UNITS):
+        total += scratch[j]
+    return total
 
 
 @step
@@ -188,6 +206,10 @@ def _network_scores(plan: Plan, member: Any, values: Floats, size: int, units: F
         inputs, outputs = units[0], units[1]
         for i in range(layers[0]["inputs"]):
             inputs[i] = values[uint64(columns[i]), r]
+        if member["bumps"]:
+            _dense(inputs, layers[0], plan.pool, outputs)
+            scores[0, r] = _bumps(outputs, layers[1], plan.pool, inputs)
+            continue
         for number in range(len(layers)):
             if number:
                 for i in range(layers[number]["inputs"]):
@@ -196,7 +218,7 @@ def _network_scores(plan: Plan, member: Any, values: Floats, size: int, units: F
             inputs, outputs = outputs, inputs
         for j in range(layers[-1]["outputs"]):
             scores[j, r] = inputs[j]
-    return int(layers[-1]["outputs"])
+    return 1 if member["bumps"] else int(layers[-1]["outputs"])
 
 
 @step
@@ -226,8 +248,8 @@ def logits_of(rows: Floats, plan: Plan) -> Floats:
         most_units = max(most_units, layer["inputs"], layer["outputs"])
     logits = np.zeros((len(rows), stack["outputs"] + 1))
     values, scores = np.empty((len(plan.columns), width)), np.empty((stack["inputs"], width))
-    bins, swept = np.empty((len(plan.lanes), width), uint8), np.empty((_TREES_AT_ONCE, width), uint8)
-    at, units = np.empty(most_trees, np.uint32), np.empty((2, most_units))
+    bins, swept = np.empty((len(plan.lanes), width), uint8), np.empty(width, uint8)
+    at, units = np.empty(most_trees, np.uint32), np.empty((2, most_units + UNITS))
     for first in range(0, len(rows), BLOCK):
         size = min(BLOCK, len(rows) - first)
         _fill_columns(rows, first, size, plan.columns, pool, values)
@@ -242,5 +264,7 @@ def logits_of(rows: Floats, plan: Plan) -> Floats:
         for r in range(size):
             for i in range(done):
                 units[0, i] = scores[i, r]
-            _dense(units[0], stack, pool, logits[first + r][1:])
+            _dense(units[0], stack, pool, units[1])
+            for k in range(stack["outputs"]):
+                logits[first + r, k + 1] = units[1, k]
     return logits

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from breakeven.arrays import Flags, Floats, Ints
 from breakeven.scorer import kernels
-from breakeven.scorer.form import Curve, Layer, Lookup, Model, Network, Transform, Trees
+from breakeven.scorer.form import Bumps, Curve, Layer, Lookup, Model, Network, Transform, Trees
 from breakeven.scorer.kernels import MAX_LEAVES, MISSING_BIN, Plan
+from breakeven.scorer.vectors import UNITS
 
 _MAX_EDGES = MISSING_BIN - 1
 
@@ -44,9 +45,15 @@ def plan_of(model: Model) -> Plan:
     for member in model.members:
         entry = np.zeros((), kernels.MEMBER)
         entry["place"] = len(places)
-        if isinstance(member, Network):
-            entry["first_layer"], entry["layers"] = len(layers), len(member.layers)
-            layers += [_layer_entry(layer, pool) for layer in member.layers]
+        if not isinstance(member, Trees):
+            own_layers = (
+                member.layers
+                if isinstance(member, Network)
+                else (member.projection, Layer(member.centres.T, member.heights))
+            )
+            entry["first_layer"], entry["layers"] = len(layers), len(own_layers)
+            entry["bumps"] = isinstance(member, Bumps)
+            layers += [_layer_entry(layer, pool) for layer in own_layers]
             places += member.columns.tolist()
         else:
             own, tests = tests[: len(member.column)], tests[len(member.column) :]
@@ -72,10 +79,12 @@ def plan_of(model: Model) -> Plan:
     )
 
 
-def _padded(edges: Floats) -> tuple[Floats, int]:
-    """`edges` filled with infinity to one less than a power of two, and a binary search's first step."""
-    size = 1 << len(edges).bit_length()
-    return np.concatenate([edges, np.full(size - 1 - len(edges), np.inf)]), size // 2
+def _search_tree(edges: Floats) -> tuple[Floats, int]:
+    """Ascending `edges`, filled up with infinity, as the tree that `_count_below` reads; and its depth."""
+    steps = len(edges).bit_length()
+    padded = np.concatenate([edges, np.full((1 << steps) - len(edges), np.inf)])
+    levels = [padded[(1 << height) - 1 :: 2 << height] for height in reversed(range(steps))]
+    return np.concatenate([[np.inf], *levels]), steps
 
 
 def _column_entry(column: Any, pool: _Pool) -> tuple[int, ...]:
@@ -84,14 +93,15 @@ def _column_entry(column: Any, pool: _Pool) -> tuple[int, ...]:
     transform = get_args(Transform).index(column.transform)
     if not isinstance(column, Curve):
         return kernels.VALUE, column.feature, transform, 0, 0
-    inner, first_step = _padded(np.nextafter(column.breaks[1:-1], -np.inf))  # a piece owns its start
+    inner, steps = _search_tree(np.nextafter(column.breaks[1:-1], -np.inf))  # a piece owns its start
     pieces = np.column_stack([column.breaks[:-1], column.coefficients])
-    start = pool.add([column.missing, column.breaks[0], column.breaks[-1]], inner, [np.inf], pieces)
-    return kernels.CURVE, column.feature, transform, start, first_step
+    start = pool.add([column.missing, column.breaks[0], column.breaks[-1]], inner, pieces)
+    return kernels.CURVE, column.feature, transform, start, steps
 
 
 def _layer_entry(layer: Layer, pool: _Pool) -> tuple[int, ...]:
-    return pool.add(layer.bias, layer.weights), *layer.weights.shape
+    rows = np.pad(np.vstack([layer.bias, layer.weights]), [(0, 0), (0, -len(layer.bias) % UNITS)])
+    return pool.add(*np.hsplit(rows, rows.shape[1] // UNITS)), *layer.weights.shape
 
 
 def _lanes(forests: list[Trees], pool: _Pool) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -116,8 +126,8 @@ def _lanes(forests: list[Trees], pool: _Pool) -> tuple[NDArray[Any], NDArray[Any
         first = np.searchsorted(edges, low[own]) + 1
         last = np.where(bounded, np.searchsorted(edges, high[own]), _MAX_EDGES + missing_right[own])
         tests["lane"][own], tests["first"][own], tests["span"][own] = len(lanes), first, last + 1 - first
-        padded, first_step = _padded(edges)
-        lanes.append((column[own[0]], pool.add(padded), first_step))
+        tree, steps = _search_tree(edges)
+        lanes.append((column[own[0]], pool.add(tree), steps))
     return np.array(lanes, kernels.LANE), tests
 
 

@@ -24,10 +24,10 @@ class Scorer:
 
     def logits(self, rows: Floats) -> Floats:
         """(rows, features) -> (rows, classes). Later columns of `rows` are ignored."""
-        rows = np.require(rows, np.float64, ["C", "W"])
+        rows = np.ascontiguousarray(rows, np.float64)
         if rows.ndim != 2 or rows.shape[1] < len(self.features):
             raise ValueError(f"expected rows of {len(self.features)} features, got shape {rows.shape}")
-        return logits_of(rows, self._plan)
+        return logits_of(rows if rows.flags.writeable else rows.copy(), self._plan)  # one type, so one compile
 
 
 def score_reaching(scorer: Scorer, probability: float) -> float | None:
