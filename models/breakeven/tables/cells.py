@@ -3,8 +3,10 @@
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
+from breakeven.arrays import Flags
 from breakeven.errors import InvalidInput, shown
 from breakeven.tables.dates import TIME, read_dates
 from breakeven.tables.numbers import Readings, finite
@@ -19,7 +21,7 @@ class Parsed(NamedTuple):
     """`values` is null where a cell is missing or `bad`."""
 
     values: pl.Series
-    bad: pl.Series
+    bad: Flags
 
 
 def place(name: str, row: int) -> str:
@@ -69,13 +71,13 @@ class Cells:
         cells = self.table.columns[name]
         if cells.dtype.is_numeric():
             values = cells.cast(pl.Float64)
-            parsed = Parsed(finite(values), values.is_infinite().fill_null(False))
+            parsed = Parsed(finite(values), np.isinf(values.to_numpy()))
         else:
             readings = self.readings(name)
             values = readings.by_mark[self._mark(name, readings)]
             self._check_units(name, readings)
             unread = values.null_count() > cells.null_count()
-            parsed = Parsed(values, values.is_null() & (self.present(name) if unread else cells).is_not_null())
+            parsed = Parsed(values, _unread(values, self.present(name)) if unread else np.zeros(len(cells), bool))
         if self.options.missing:  # such as -999
             stated = pl.Series(self.options.missing, dtype=pl.String).cast(pl.Float64, strict=False)
             return Parsed(parsed.values.replace(stated.drop_nulls().unique(), None), parsed.bad)
@@ -84,7 +86,7 @@ class Cells:
     def times(self, name: str) -> Parsed:
         cells = self.table.columns[name]
         if cells.dtype in (pl.Date, pl.Datetime):
-            return Parsed(cells.cast(TIME), cells.is_null() & False)
+            return Parsed(cells.cast(TIME), np.zeros(len(cells), bool))
         text = self.present(name)
         readings = read_dates(text)
         day_first, month_first = readings["dmy"], readings["mdy"]
@@ -96,7 +98,7 @@ class Cells:
                 f"{place(name, differ[0])} has {shown(text[differ[0]])}, and the column does not show whether "
                 "the day or the month comes first. Say which with ?date_order=dmy or ?date_order=mdy.",
             )
-        return Parsed(readings[order], readings[order].is_null() & text.is_not_null())
+        return Parsed(readings[order], _unread(readings[order], text))
 
     def _mark(self, name: str, readings: Readings) -> Decimal:
         if "," not in readings.by_mark:
@@ -138,6 +140,10 @@ class Cells:
                 f"{place(name, others[0])} has {shown(text[others[0]])}, and row {rows[0] + 1} has "
                 f"{shown(text[rows[0]])}. Write the whole column in one unit.",
             )
+
+
+def _unread(values: pl.Series, text: pl.Series) -> Flags:
+    return (values.is_null() & text.is_not_null()).to_numpy()
 
 
 def _without(text: pl.Series, words: set[str]) -> pl.Series:

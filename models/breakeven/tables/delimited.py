@@ -16,6 +16,7 @@ from breakeven.tables.raw import RawTable
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_ROWS = 60
+_ZLIB_MARKS = (b"x\x01", b"x^", b"x\xda")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _SEP_LINE = re.compile(r'"?sep=([,;\t|])"?[,;\t|]*(?=[\r\n])', re.IGNORECASE)
 
@@ -53,10 +54,10 @@ def read_delimited(text: str, options: ReadOptions) -> RawTable:
     start = stated.end() if stated else 0
     delimiter = stated[1] if stated else max(_DELIMITERS, key=lambda each: _fit(text, each))
     header, titles, start = _find_header(text, delimiter, start)
-    options.check_shape(max(text.count("\n"), text.count("\r")) - 1, len(header))
-    frame = _read_regular(text[start:], delimiter, len(header))
+    options.check_shape(text.count("\n") + _lone_returns(text) - 1, len(header))
+    frame = _read_regular(text, start, delimiter, len(header))
     if frame is None:
-        frame = _parse(_made_regular(_Rows(text, delimiter, start), len(header)), ",", len(header))
+        frame = _parse(_made_regular(_Rows(text, delimiter, start), len(header)), 1, ",", len(header))
     table = RawTable.of(header, frame, decimal="." if delimiter == "," else None)
     table.warnings += [f"The line {shown(title)} above the header was left out." for title in titles]
     return table
@@ -92,40 +93,49 @@ def _find_header(text: str, delimiter: str, start: int) -> tuple[list[str], list
     return sample[place][0], titles, sample[place][1]
 
 
-def _parse(body: str, delimiter: str, width: int) -> pl.DataFrame:
+def _lone_returns(text: str) -> int:
+    return text.count("\r") - text.count("\r\n") if "\r" in text else 0
+
+
+def _parse(text: str, skip_lines: int, delimiter: str, width: int) -> pl.DataFrame:
     schema = {str(place): pl.String for place in range(width)}
-    # The line put in front keeps polars from taking the first bytes for a mark or a compressed file.
-    data = (delimiter.join(schema) + "\n" + body).encode()
-    return pl.read_csv(data, separator=delimiter, schema=schema)
+    return pl.read_csv(
+        text.encode(), has_header=False, skip_lines=skip_lines, separator=delimiter, schema=schema, raise_if_empty=False
+    )
 
 
-def _read_regular(body: str, delimiter: str, width: int) -> pl.DataFrame | None:
+def _read_regular(text: str, start: int, delimiter: str, width: int) -> pl.DataFrame | None:
     """None where polars fails, or may have misread: it pads blank lines and short rows without a word."""
-    if body.count("\r") != body.count("\r\n") or f'{delimiter} "' in body:
+    has_quotes = text.find('"', start) >= 0
+    if _lone_returns(text) or (has_quotes and f'{delimiter} "' in text) or not text.endswith("\n", 0, start):
         return None
+    if text[:2].encode().startswith(_ZLIB_MARKS):  # polars would take a header such as x^2 for a compressed file
+        return None
+    if text.endswith(("\n\n", "\n\r\n")):
+        text = text.rstrip("\r\n") + "\n"
     try:
-        frame = _parse(body.rstrip("\r\n"), delimiter, width)
+        frame = _parse(text, text.count("\n", 0, start), delimiter, width)
     except pl.exceptions.PolarsError:
         return None
     if frame.to_series(-1).has_nulls():
-        inside = frame.select(pl.all().str.count_matches(delimiter, literal=True).sum()) if '"' in body else None
-        between = body.count(delimiter) - (0 if inside is None else sum(inside.row(0)))
-        if between != frame.height * (width - 1):
+        inside = frame.select(pl.all().str.count_matches(delimiter, literal=True).sum()).row(0) if has_quotes else ()
+        if text.count(delimiter, start) - sum(inside) != frame.height * (width - 1):
             return None
     return frame
 
 
 def _made_regular(rows: _Rows, width: int) -> str:
-    """The rows as plain CSV, without blank lines and trailing delimiters. A ragged row is an error."""
+    """The rows as plain CSV under one line, without blank lines and trailing delimiters. A ragged row is an error."""
     regular = io.StringIO()
     writer = csv.writer(regular)
+    writer.writerow(range(width))
     for row in rows:
         if len(row) < width and not _filled(row):
             continue
         if len(row) < width or _filled(row[width:]):
             raise InvalidInput(
                 "ragged_row",
-                f"Line {rows.line} has {len(row)} cells, and the header has {width}: {shown(row)}. "
+                f"Line {rows.line} is {shown(row)}: the header has {width} cells, and it has {len(row)}. "
                 "Put quotes around a cell that holds the delimiter, and remove notes and totals.",
             )
         writer.writerow(row[:width])

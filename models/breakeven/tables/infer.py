@@ -1,5 +1,6 @@
 """Decides each column's type from all of its cells."""
 
+import numpy as np
 import polars as pl
 
 from breakeven.errors import InvalidInput, shown
@@ -71,8 +72,8 @@ def _mostly(text: pl.Series, readable: pl.Series) -> bool:
 
 
 def _whole(parsed: Parsed, cells: Cells, name: str, kind: ColumnType) -> pl.Series:
-    rows = parsed.bad.arg_true()
-    if rows.is_empty():
+    rows = np.flatnonzero(parsed.bad).tolist()
+    if not rows:
         return parsed.values
     value = cells.text(name)[rows[0]]
     others = f" ({len(rows):,} of its cells are not)" if len(rows) > 1 else ""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import polars as pl
 
 from breakeven.tables.options import Decimal
@@ -44,13 +45,14 @@ class Readings:
         return None if point == comma else "." if point > comma else ","
 
     def first_ambiguous(self) -> int | None:
-        rows = self.by_mark["."].ne_missing(self.by_mark.get(",", self.by_mark["."])).arg_true()
+        rows = (self.by_mark["."] != self.by_mark.get(",", self.by_mark["."])).arg_true()
         return int(rows[0]) if len(rows) else None
 
 
 def finite(numbers: pl.Series) -> pl.Series:
-    is_finite = numbers.is_finite()
-    return numbers if is_finite.all() else numbers.set(~is_finite.fill_null(True), None)
+    if np.isfinite(numbers.to_numpy()).sum() == numbers.count():
+        return numbers
+    return numbers.set(~numbers.is_finite().fill_null(True), None)
 
 
 def _read(bare: pl.Series, mark: Decimal) -> pl.Series:
