@@ -2,11 +2,9 @@
 
 from pathlib import Path
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import Connection
+from sqlalchemy import Connection, inspect, text
+
+_FOLDER = Path(__file__).parent
 
 
 class NewerDatabase(Exception):
@@ -14,11 +12,18 @@ class NewerDatabase(Exception):
 
 
 def upgrade(connection: Connection) -> None:
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
-    current = MigrationContext.configure(connection).get_current_revision()
-    if current not in {None, *(each.revision for each in ScriptDirectory.from_config(config).walk_revisions())}:
+    """Each file in `versions` starts with its revision."""
+    known = sorted(path.name[:4] for path in _FOLDER.glob("versions/[0-9]*.py"))
+    current = None
+    if inspect(connection).has_table("alembic_version"):
+        current = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    if current not in (None, *known):
         raise NewerDatabase(
             f"The database has schema {current}, which a newer Breakeven wrote. Upgrade this one; nothing was changed."
         )
-    command.upgrade(config, "head")
+    if current != known[-1]:
+        from alembic import command, config  # slow to import, and most starts have nothing to migrate
+
+        settings = config.Config(attributes={"connection": connection})
+        settings.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
+        command.upgrade(settings, "head")

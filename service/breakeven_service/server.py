@@ -56,6 +56,7 @@ def serve(settings: Settings, *, workers: int, runs_jobs: bool) -> None:
             port=settings.port,
             workers=workers,
             lifespan="on",
+            http="breakeven_service.web.protocol:Protocol",
             ws="none",
             access_log=False,
             log_config=_LOGGING,
@@ -68,6 +69,8 @@ def serve(settings: Settings, *, workers: int, runs_jobs: bool) -> None:
 
 
 def worker_app() -> ASGIApp:
+    # numba would import this only to see whether BLAS is there, at a cost of 30 MB. No kernel uses it.
+    sys.modules.setdefault("scipy.linalg", None)  # type: ignore[arg-type]
     from breakeven_service.app import create_app
 
     if parent := multiprocessing.parent_process():

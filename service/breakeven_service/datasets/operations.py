@@ -4,10 +4,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from breakeven.errors import Conflict, InvalidInput, NotFound, listed, shown
-from breakeven.tables.infer import typed_table
 from breakeven.tables.options import ReadOptions
-from breakeven.tables.read import read_file
 from breakeven.tables.table import Table
+from breakeven_service.datasets.parsing import parse_upload
 from breakeven_service.datasets.schemas import Dataset
 from breakeven_service.datasets.tables import DatasetRow
 from breakeven_service.jobs.tables import JobRow
@@ -19,17 +18,11 @@ from breakeven_service.versions.tables import VersionRow
 
 def put_dataset(database: Database, name: str, data: bytes, options: ReadOptions, *, by: str) -> tuple[Dataset, bool]:
     """The dataset, and whether it is new."""
-    table = typed_table(read_file(data, options), options)
-    digest = table.digest()
+    digest, details, parquet = parse_upload(data, options)
     with database.read() as session:
         if same := _stored_already(session, name, digest):
             return same, False
-    columns = [
-        {"name": title, "type": table.type_of(title), "missing": column.null_count()}
-        for title, column in table.columns.items()
-    ]
-    details = {"rows": table.rows, "columns": columns, "warnings": table.warnings}
-    with blobs.staged(database, table.to_parquet()) as blob, database.write() as session:
+    with blobs.staged(database, parquet) as blob, database.write() as session:
         if same := _stored_already(session, name, digest):
             return same, False
         blob_id = blobs.publish(session, blob)

@@ -4,6 +4,8 @@ from typing import Any
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
+from breakeven_service.datasets.tables import DatasetRow
+from breakeven_service.storage.blobs import Blob
 from breakeven_service.storage.database import Row
 
 
@@ -16,8 +18,8 @@ class JobRow(Row):
     number: Mapped[int] = mapped_column(unique=True)
     kind: Mapped[str]
     request: Mapped[dict[str, Any]]
-    dataset: Mapped[str | None] = mapped_column(ForeignKey("datasets.name"), index=True)
-    blob_id: Mapped[str | None] = mapped_column(ForeignKey("blobs.id"))
+    dataset: Mapped[str | None] = mapped_column(ForeignKey(DatasetRow.name), index=True)
+    blob_id: Mapped[str | None] = mapped_column(ForeignKey(Blob.id))
     state: Mapped[str] = mapped_column(index=True)
     progress: Mapped[float]
     stage: Mapped[str]

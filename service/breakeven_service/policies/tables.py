@@ -5,6 +5,7 @@ from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
 from breakeven_service.storage.database import Row
+from breakeven_service.versions.tables import VersionRow
 
 
 class PolicyRow(Row):
@@ -19,9 +20,9 @@ class RevisionRow(Row):
 
     __tablename__ = "revisions"
 
-    policy: Mapped[str] = mapped_column(ForeignKey("policies.name"), primary_key=True)
+    policy: Mapped[str] = mapped_column(ForeignKey(PolicyRow.name), primary_key=True)
     number: Mapped[int] = mapped_column(primary_key=True)
-    version_id: Mapped[str] = mapped_column(ForeignKey("versions.id"), index=True)
+    version_id: Mapped[str] = mapped_column(ForeignKey(VersionRow.id), index=True)
     settings: Mapped[dict[str, Any]]
     rule: Mapped[dict[str, Any]]
     report: Mapped[dict[str, Any]]

@@ -18,6 +18,7 @@ from breakeven_service.scoring.cache import Compiled, PolicyCache
 from breakeven_service.scoring.schemas import ScoreQuery
 from breakeven_service.settings import MEGABYTE, Settings
 from breakeven_service.web.bodies import read_body
+from breakeven_service.web.protocol import REVISION_HEADER
 
 TABLE_TYPES: dict[bytes, TableFormat] = {
     b"text/csv": "csv",
@@ -67,7 +68,7 @@ class ScoreEndpoint:
         fields = [
             (b"content-type", media_type),
             (b"content-length", b"%d" % len(answer)),
-            (b"breakeven-revision", b"%d" % revision),
+            (REVISION_HEADER, b"%d" % revision),
         ]
         if snapshot.stale:
             fields.append((b"breakeven-stale", b"true"))

@@ -11,6 +11,7 @@ from sqlalchemy import JSON, URL, DateTime, MetaData, Text, TypeDecorator, creat
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.orm import DeclarativeBase, Session
 
+from breakeven_migrations import NewerDatabase, upgrade
 from breakeven_service.errors import Failure
 from breakeven_service.settings import Settings
 
@@ -84,8 +85,6 @@ class Database:
             yield session
 
     def migrate(self) -> None:
-        from breakeven_migrations import NewerDatabase, upgrade  # Alembic is slow to import, and workers need none
-
         try:
             with self.write() as session:
                 upgrade(session.connection())

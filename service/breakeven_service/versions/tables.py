@@ -4,6 +4,8 @@ from typing import Any
 from sqlalchemy import ForeignKey, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
+from breakeven_service.datasets.tables import DatasetRow
+from breakeven_service.storage.blobs import Blob
 from breakeven_service.storage.database import Row
 
 
@@ -16,10 +18,10 @@ class VersionRow(Row):
     id: Mapped[str] = mapped_column(primary_key=True)
     model: Mapped[str]
     number: Mapped[int]
-    dataset: Mapped[str | None] = mapped_column(ForeignKey("datasets.name"), index=True)
+    dataset: Mapped[str | None] = mapped_column(ForeignKey(DatasetRow.name), index=True)
     digest: Mapped[str]
-    model_blob_id: Mapped[str] = mapped_column(ForeignKey("blobs.id"))
-    evidence_blob_id: Mapped[str] = mapped_column(ForeignKey("blobs.id"))
+    model_blob_id: Mapped[str] = mapped_column(ForeignKey(Blob.id))
+    evidence_blob_id: Mapped[str] = mapped_column(ForeignKey(Blob.id))
     details: Mapped[dict[str, Any]]  # schemas.VersionDetails
     created_at: Mapped[datetime]
     created_by: Mapped[str]
