@@ -1,0 +1,26 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import postgres
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+def pytest_terminal_summary(terminalreporter):
+    if postgres.PROGRAMS is None:
+        terminalreporter.write_line(
+            "PostgreSQL's server programs are not installed (Debian: postgresql), so the tests ran on SQLite alone.",
+            yellow=True,
+        )
+
+
+def pytest_sessionfinish(session):
+    """A skipped test fails the run, and so does CI without PostgreSQL."""
+    skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")
+    if skipped or (os.environ.get("CI") and postgres.PROGRAMS is None):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
