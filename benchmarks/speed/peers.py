@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import polars as pl
@@ -10,7 +10,7 @@ import polars as pl
 from benchmarks.environments import environment
 from benchmarks.speed import agreement, workloads
 from benchmarks.speed.load import Endpoint, Format, json_format
-from benchmarks.speed.processes import HOST, ONE_THREAD, free_port, output_of, serving
+from benchmarks.speed.processes import HOST, ONE_THREAD, Server, free_port, output_of, serving
 
 REQUIREMENTS = Path(__file__).with_name("requirements")
 PROGRAMS = "benchmarks.speed.programs"
@@ -53,14 +53,27 @@ def converted(name: str, *, peer: str) -> Path:
     return path
 
 
-@contextmanager
-def fastapi_onnx() -> Iterator[Peer]:
+def _uvicorn(program: str) -> AbstractContextManager[Server]:
     port = free_port()
-    command = [python("onnx"), "-m", "uvicorn", f"{PROGRAMS}.onnx_app:app", "--host", HOST]
-    command += ["--port", str(port), "--loop", "uvloop", "--http", "httptools"]
+    command = [python("onnx"), "-m", "uvicorn", f"{PROGRAMS}.{program}:app", "--host", HOST, "--port", str(port)]
+    command += ["--loop", "uvloop", "--http", "httptools", "--lifespan", "off"]
     command += ["--no-access-log", "--no-proxy-headers", "--no-server-header"]
     variables = ONE_THREAD | {"MODEL_FILE": str(converted("model.onnx", peer="onnx"))}
-    with serving("onnx", command, port=port, ready_path="/openapi.json", variables=variables) as server:
+    return serving(program, command, port=port, ready_path="/openapi.json", variables=variables)
+
+
+@contextmanager
+def constant() -> Iterator[Peer]:
+    with _uvicorn("constant_app") as server:
+        yield (
+            Endpoint("uvicorn answering a constant", server, ["/"], workloads.reference().records, lambda _: True),
+            ROWS,
+        )
+
+
+@contextmanager
+def fastapi_onnx() -> Iterator[Peer]:
+    with _uvicorn("onnx_app") as server:
         records, check = workloads.reference().records, agreement.equals_lightgbm
         yield Endpoint("FastAPI + ONNX Runtime", server, ["/predict"], records, check), ROWS
 

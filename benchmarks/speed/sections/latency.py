@@ -23,8 +23,8 @@ IDLE_LIMIT_MEDIANS, BUSY_LIMIT_MS = 3, 10
 
 def measure(timing: Timing) -> list[dict]:
     runs = defaultdict(list)
-    with product.running() as breakeven, peers.fastapi_onnx() as onnx:
-        peer = Load(*onnx, 1)
+    with product.running() as breakeven, peers.fastapi_onnx() as onnx, peers.constant() as constant:
+        peer, control = Load(*onnx, 1), Load(*constant, 1)
         singles = [Load(breakeven.endpoint(contender), JSON, 1) for contender in OURS]
         batches = [Load(single.endpoint, ARROW, LARGE_BATCH) for single in singles]
         long_fit = workloads.synthesize(numbers=20, categories=0, training_rows=200_000, records=0)
@@ -40,6 +40,7 @@ def measure(timing: Timing) -> list[dict]:
                 breakeven.server.settle()
                 with _training(breakeven):
                     runs[name, TRAINING].append(_run(single, half, timing))
+            runs[control.endpoint.contender, IDLE].append(_run(control, half, timing))
             runs[peer.endpoint.contender, IDLE].append(_run(peer, peer.records_per_second(1) / 2, timing))
     return [{"contender": name, "condition": condition, "runs": r} for (name, condition), r in runs.items()]
 
