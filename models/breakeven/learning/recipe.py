@@ -9,6 +9,7 @@ from breakeven.learning.members.base import Learner
 from breakeven.learning.members.boosting import Boosting, Schedule
 from breakeven.learning.members.forest import Forest
 from breakeven.learning.members.growing import Growth
+from breakeven.learning.members.neighbours import Neighbours
 from breakeven.learning.members.network import Networks
 from breakeven.learning.stack import targets_of
 from breakeven.task import Effort
@@ -36,4 +37,4 @@ def learners(effort: Effort, *, classes: int, rare_rows: int) -> list[Learner]:
     boosting = partial(Boosting, schedule=schedule)
     if classes > 2:
         return [Additive, boosting]
-    return [Additive, boosting, partial(Forest, most_splits=MOST_SPLITS - splits), Networks]
+    return [Additive, boosting, partial(Forest, most_splits=MOST_SPLITS - splits), Networks, Neighbours]

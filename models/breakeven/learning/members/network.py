@@ -11,11 +11,11 @@ from breakeven.learning.inputs import Encoded
 from breakeven.learning.members.base import Place, Problem, Stored
 from breakeven.scorer.form import Layer, Network
 
-_NETWORKS, _MOST_INPUTS, _HIDDEN = 4, 24, (24, 12)
+_NETWORKS, _MOST_INPUTS, _HIDDEN = 6, 48, (12, 12)
 _BATCH_ROWS, _RARE_SHARE = 192, 0.35
 _LEARNING_RATE = 0.02
-_DECAY, _INPUT_DECAY = 0.25, 0.4
-_EMPHASIS = 0.2
+_DECAY, _INPUT_DECAY = 0.1, 0.3
+_EMPHASIS = 0.1
 
 # Weights (networks, inputs, outputs) and biases (networks, 1, outputs).
 _Layers = list[tuple[Floats, Floats]]
