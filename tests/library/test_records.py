@@ -47,6 +47,7 @@ def body(*each):
         {"owner": True},
         {"owner": 1},
         {"owner": " YES "},
+        {"owner": "\uff59es"},
         {"at": "1970-01-02T01:00:00+01:00"},
         {"extra": {"deep": [1, {"amount": 3}]}},
     ],

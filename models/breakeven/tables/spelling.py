@@ -1,6 +1,7 @@
 """When two spellings mean the same value. Training and scoring both go by these rules."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
@@ -19,8 +20,8 @@ def as_text(value: object) -> str:
 
 
 def key_of(value: object) -> str:
-    """What identifies a category, a label or a header: its text, whatever its case and outer spaces."""
-    return as_text(value).casefold()
+    """What identifies a category, a label or a header: its text, whatever its case, outer spaces and Unicode form."""
+    return unicodedata.normalize("NFKC", as_text(value)).casefold()
 
 
 def is_truth_pair(keys: Iterable[str]) -> bool:
