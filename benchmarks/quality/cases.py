@@ -1,7 +1,7 @@
 """The protocol: how a data set is split, and the costs under which decisions on it are judged."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +29,7 @@ class Case:
     train: pl.DataFrame
     test: pl.DataFrame
     truth: Floats | None = None
-    test_rows: NDArray[np.int64] | None = None  # positions in the data set, which its splits share
+    test_rows: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))  # positions in the data set
 
     @property
     def features(self) -> list[str]:
@@ -66,14 +66,12 @@ class Prediction:
 
 def split(name: str, table: pl.DataFrame, seed: int) -> Case:
     labels = table[TARGET].to_numpy()
-    train, test = train_test_split(
-        np.arange(table.height), test_size=TEST_SHARE, stratify=labels, random_state=seed
-    )
+    train, test = train_test_split(np.arange(table.height), test_size=TEST_SHARE, stratify=labels, random_state=seed)
     return Case(name, seed, table[train[:MAX_TRAINING_ROWS]], table[test], test_rows=test)
 
 
 def read_folder(folder: Path) -> Iterator[Case]:
-    """Every split of each `.csv` or `.csv.gz` file that has a `label` column, in which 1 is the rare class."""
+    """Every split of each `.csv` or `.csv.gz` file with a `label` column, in which 1 is the rare class."""
     for path in sorted([*folder.glob("*.csv"), *folder.glob("*.csv.gz")]):
         table = pl.read_csv(path, infer_schema_length=None)
         if TARGET not in table.columns:

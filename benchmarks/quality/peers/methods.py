@@ -71,9 +71,7 @@ def _cut_at_half(task: Task, *steps: Any) -> Predictor:
     return decide
 
 
-def _model_per_scenario(
-    task: Task, fit: Callable[[NDArray[Any], NDArray[Any]], Any], *steps: Any
-) -> Predictor:
+def _model_per_scenario(task: Task, fit: Callable[[NDArray[Any], NDArray[Any]], Any], *steps: Any) -> Predictor:
     encoder = make_pipeline(_one_hot(), *steps)
     matrix = encoder.fit_transform(task.rows)
     models = [fit(matrix, costs) for costs in task.costs]

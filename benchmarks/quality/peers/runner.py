@@ -3,18 +3,17 @@
 import hashlib
 import os
 import subprocess
-import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.environments import CACHE, environment
 from benchmarks.quality.cases import TARGET, Case, Prediction
 
 ROOT = Path(__file__).parents[3]
-CACHE = ROOT / "benchmarks" / ".cache" / "quality"
-REQUIREMENTS = Path(__file__).with_name("requirements.txt")
+REQUIREMENTS = Path(__file__).with_name("quality.txt")
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -47,32 +46,21 @@ PEERS = (
 )
 
 
-def environment() -> Path:
-    """The peers' Python, installed on first use and again when the pins change."""
-    folder = CACHE / "peers-env"
-    python, installed = folder / "bin" / "python", folder / "installed.txt"
-    if not installed.exists() or installed.read_text() != REQUIREMENTS.read_text():
-        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", "-r", REQUIREMENTS], check=True)
-        installed.write_text(REQUIREMENTS.read_text())
-    return python
-
-
 def cache_folder(case: Case) -> Path:
     """Named by the rows and the pins, so that other data or versions never meet an old result."""
     content = case.train.write_csv() + case.test.write_csv() + REQUIREMENTS.read_text()
     digest = hashlib.sha256(content.encode()).hexdigest()[:12]
-    return CACHE / "predictions" / f"{case.name}-{case.seed}-{digest}"
+    return CACHE / "quality" / "predictions" / f"{case.name}-{case.seed}-{digest}"
 
 
-def predict(case: Case, peers: list[Peer]) -> dict[str, Prediction]:
+def predict(case: Case, peers: list[Peer]) -> dict[Peer, Prediction]:
     """The predictions of those `peers` that take this case, fitting the ones not yet cached."""
     folder = cache_folder(case)
-    files = {peer.name: folder / f"{peer.name}.npz" for peer in peers if peer.takes(case)}
-    if absent := [name for name, path in files.items() if not path.exists()]:
+    files = {peer: folder / f"{peer.name}.npz" for peer in peers if peer.takes(case)}
+    if absent := [peer.name for peer, path in files.items() if not path.exists()]:
         folder.mkdir(parents=True, exist_ok=True)
         _fit(case, absent, folder)
-    return {name: _read(path) for name, path in files.items()}
+    return {peer: _read(path) for peer, path in files.items()}
 
 
 def _fit(case: Case, names: list[str], results: Path) -> None:
@@ -82,7 +70,7 @@ def _fit(case: Case, names: list[str], results: Path) -> None:
         case.test.select(case.features).write_parquet(task / "test.parquet")
         labels = case.train[TARGET].to_numpy()
         np.savez(task / "task.npz", labels=labels, costs=case.costs(case.train), seed=case.seed)
-        command = [environment(), "-m", "benchmarks.quality.peers.worker", task, results, *names]
+        command = [environment(REQUIREMENTS), "-m", "benchmarks.quality.peers.worker", task, results, *names]
         subprocess.run([str(part) for part in command], check=True, cwd=ROOT, env=os.environ | ONE_THREAD)
 
 

@@ -36,9 +36,7 @@ def boosting(x: Array, y: Array, seed: int) -> Fitted:
     settings |= {"l2_regularization": 5, "max_features": 0.3, "random_state": seed}
     held_out, trees = np.empty(len(y)), []
     for train, test in _folds(seed).split(x, y):
-        model = HistGradientBoostingClassifier(
-            max_iter=300, n_iter_no_change=15, early_stopping=True, **settings
-        )
+        model = HistGradientBoostingClassifier(max_iter=300, n_iter_no_change=15, early_stopping=True, **settings)
         model.fit(x[train], y[train], X_val=x[test], y_val=y[test])
         held_out[test] = model.decision_function(x[test])
         trees.append(model.n_iter_)
@@ -97,15 +95,11 @@ class Stack(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.members, self.pull, self.seed = members, pull, seed
 
     def fit(self, x: Array, y: Array) -> Self:
-        held_out, self.scorers_ = zip(
-            *(fit(x.astype(float), y, self.seed) for fit in self.members), strict=True
-        )
+        held_out, self.scorers_ = zip(*(fit(x.astype(float), y, self.seed) for fit in self.members), strict=True)
         logits, equal = np.column_stack(held_out), np.full(len(held_out), 1 / len(held_out))
 
         def loss(w: Array) -> float:
-            return _summed_log_loss(logits @ w[1:] + w[0], y) + self.pull * float(
-                ((w[1:] - equal) ** 2).sum()
-            )
+            return _summed_log_loss(logits @ w[1:] + w[0], y) + self.pull * float(((w[1:] - equal) ** 2).sum())
 
         self.weights_ = minimize(loss, [0, *equal], bounds=[(None, None)] + [(0, None)] * len(equal)).x
         return self
