@@ -2,17 +2,19 @@
 
 import io
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
+from breakeven.arrays import Floats
 from breakeven.decider import Decider, Result
-from breakeven.decision.choice import ACTION, BY_CLASS, THRESHOLD
+from breakeven.decision.choice import ACTION
 from breakeven.errors import Fault, InvalidInput, pointer, shown
+from breakeven.explain import Explainer
 from breakeven.scorer.encode import EncodedTable, encode_table
 from breakeven.scorer.records import MAX_FAULTS, invalid_records
-from breakeven.scorer.values import UNSEEN, unseen_warning
+from breakeven.scorer.values import unseen_warning
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable
 from breakeven.tables.table import column_named
@@ -24,22 +26,32 @@ _STARTS_FORMULA = r"^\s*[=@]|^[\t\r]|^\s*[-+].*[^0-9.,eE+-]|^\s*[-+].*[0-9.][-+]
 
 
 def decide_table(
-    decider: Decider, table: RawTable, options: ReadOptions, *, keep: Sequence[str] = (), report_errors: bool = False
+    decider: Decider,
+    table: RawTable,
+    options: ReadOptions,
+    *,
+    keep: Sequence[str] = (),
+    report_errors: bool = False,
+    explainer: Explainer | None = None,
 ) -> pl.DataFrame:
     """A row for each row, in order. With `report_errors`, a bad row has an `error` and no other result."""
     kept = {(name := column_named(asked, table.columns, at="/keep")): table.columns[name] for asked in keep}
+    if explainer is not None:
+        decider.check_explainable(table.rows)
     encoded = encode_table(table, decider.readers, options, absent_is_missing=decider.rule.absent_is_missing)
-    faults = _faults(decider, encoded, most=table.rows if report_errors else MAX_FAULTS)
+    fields, faults = _decided(decider, encoded, most_faults=table.rows if report_errors else MAX_FAULTS)
     if faults and not report_errors:
         raise invalid_records([faults[row] for row in sorted(faults)[:MAX_FAULTS]])
-    step = max(_CHUNK_CELLS // len(decider.readers) // 256, 1) * 256
-    starts = range(0, max(table.rows, 1), step)
-    fields = np.concatenate([decider.decide(encoded.rows(start, start + step))[:BY_CLASS] for start in starts], axis=1)
-    results = pl.DataFrame(dict(zip(Result.__struct_fields__, fields, strict=True))).with_columns(
-        action=pl.Series(decider.rule.costs.actions).gather(fields[ACTION].astype(np.uint32)),
-        threshold=pl.Series(fields[THRESHOLD], nan_to_null=True),
-        warning=_warnings(decider, encoded, table.rows),
-    )
+    columns: dict[str, Any] = dict(zip(Result.__struct_fields__, fields, strict=False))
+    columns["action"] = pl.Series(decider.rule.costs.actions).gather(fields[ACTION].astype(np.uint32))
+    for key, by_name in decider.by_name(fields, explain=explainer is not None).items():
+        columns |= {f"{key}.{name}": values for name, values in by_name.items()}
+    if explainer is not None:
+        reasons = [
+            "; ".join(f"{each.feature} {each.effect:+.3g}" for each in row) for row in explainer.reasons(encoded.rows())
+        ]
+        columns["reasons"] = pl.Series(reasons, dtype=pl.String)
+    results = pl.DataFrame(columns | {"warning": _warnings(decider, encoded, table.rows)}, nan_to_null=True)
     if report_errors:
         errors = _no_text(table.rows).scatter(list(faults), [fault.detail for fault in faults.values()])
         results = results.select(pl.when(errors.is_null()).then(pl.all()), error=errors)
@@ -75,8 +87,19 @@ def _no_text(rows: int) -> pl.Series:
     return pl.repeat(None, rows, dtype=pl.String, eager=True)
 
 
-def _faults(decider: Decider, encoded: EncodedTable, *, most: int) -> dict[int, Fault]:
-    """The first fault of each bad row."""
+def _decided(decider: Decider, encoded: EncodedTable, *, most_faults: int) -> tuple[Floats, dict[int, Fault]]:
+    """The answer of `Decider.decide`, and the first fault of each bad row."""
+    step = max(_CHUNK_CELLS // len(decider.readers) // 256, 1) * 256
+    parts: list[Floats] = []
+    faults: dict[int, Fault] = {}
+    for start in range(0, max(len(encoded.columns[0]), 1), step):
+        rows = encoded.rows(start, start + step)
+        parts.append(decider.decide(rows))
+        faults |= decider.cost_faults(rows, parts[-1], first=start, most=most_faults - len(faults))
+    return np.concatenate(parts, axis=1), faults | _cell_faults(decider, encoded, most=most_faults)
+
+
+def _cell_faults(decider: Decider, encoded: EncodedTable, *, most: int) -> dict[int, Fault]:
     faults: dict[int, Fault] = {}
     for place, bad in encoded.bad.items():
         feature = decider.readers[place].feature
@@ -89,8 +112,8 @@ def _faults(decider: Decider, encoded: EncodedTable, *, most: int) -> dict[int, 
 def _warnings(decider: Decider, encoded: EncodedTable, rows: int) -> pl.Series:
     texts = [
         pl.when(pl.Series(unseen)).then(pl.lit(unseen_warning(reader.feature)))
-        for reader, column in zip(decider.readers, encoded.columns, strict=True)
-        if reader.feature.type == "category" and (unseen := column == UNSEEN).any()
+        for reader, column in zip(decider.scorer.readers, encoded.columns, strict=False)
+        if reader.feature.type == "category" and (unseen := column < 0).any()
     ]
     if not texts:
         return _no_text(rows)

@@ -4,9 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from breakeven.decision import choice
+from breakeven.decision.chooser import Chooser
 from breakeven.decision.costs import cost_matrix
 from breakeven.decision.priors import class_priors, logits_from, shifted, weights_under
-from breakeven.decision.rule import Chooser, Rule
+from breakeven.decision.regions import bands_of, check_is_a_choice, model_threshold_of, threshold_of
+from breakeven.decision.rule import Rule
 from breakeven.decision.summary import summary_of
 from breakeven.errors import InvalidInput
 
@@ -20,7 +22,7 @@ def chooser(costs, trained=0.5, deployed=0.5):
 
 
 def decided(chooser, *probabilities):
-    return chooser.choose(logits_from(np.array([[1 - p, p] for p in probabilities])))
+    return chooser.choose(logits_from(np.array([[1 - p, p] for p in probabilities])), None)
 
 
 def problem_of(seed):
@@ -34,7 +36,7 @@ def problem_of(seed):
 
 
 def test_the_cut_is_a_probability_and_not_the_odds():
-    assert chooser({"false_positive": 1, "false_negative": 5}).threshold() == pytest.approx(1 / 6, abs=1e-15)
+    assert threshold_of(chooser({"false_positive": 1, "false_negative": 5})) == pytest.approx(1 / 6, abs=1e-15)
 
 
 def test_a_ratio_of_ten_passes_8_percent_and_flags_10():
@@ -53,7 +55,7 @@ def test_known_prior_shifts(trained, deployed, before, after):
 @pytest.mark.parametrize(("amount", "cut"), [(0, 0.090909), (10, 0.079755), (100, 0.044586), (1000, 0.023256)])
 def test_known_cuts_with_gains(amount, cut):
     costs = {"false_positive": 5, "true_negative": -0.02 * amount, "false_negative": amount, "true_positive": -50}
-    assert chooser(costs).threshold() == pytest.approx(cut, abs=5e-7)
+    assert threshold_of(chooser(costs)) == pytest.approx(cut, abs=5e-7)
 
 
 def test_the_worked_example_of_the_api():
@@ -69,11 +71,11 @@ def test_a_tie_goes_to_the_first_action(cut):
 
 def test_the_model_threshold_is_the_same_cut_before_the_shift():
     policy = chooser({"ratio": 20}, 0.1, 0.02)
-    assert decided(policy, policy.model_threshold())[choice.PROBABILITY, 0] == pytest.approx(1 / 21)
+    assert decided(policy, model_threshold_of(policy))[choice.PROBABILITY, 0] == pytest.approx(1 / 21)
 
 
 def test_probabilities_stay_strictly_inside_zero_and_one():
-    results = chooser({"ratio": 5}, 0.5, 0.001).choose(np.array([[0.0, -1e4], [0.0, 1e4]]))
+    results = chooser({"ratio": 5}, 0.5, 0.001).choose(np.array([[0.0, -1e4], [0.0, 1e4]]), None)
     probabilities = results[[choice.PROBABILITY, choice.MODEL_PROBABILITY]]
     assert ((probabilities > 0) & (probabilities < 1)).all()
 
@@ -112,7 +114,20 @@ def test_shifting_a_prior_and_back_is_the_identity(seed, classes):
 )
 def test_costs_that_leave_no_sound_choice_are_refused(costs, says):
     with pytest.raises(InvalidInput, match=says):
-        cost_matrix(costs, CLASSES)
+        check_is_a_choice(chooser(costs))
+
+
+@given(seeds)
+def test_bands_say_where_each_action_wins(seed):
+    random = np.random.default_rng(seed)
+    cells = random.integers(0, 9, (5, 2)).astype(float)
+    policy = chooser(
+        {"actions": {str(action): dict(zip(CLASSES, row, strict=True)) for action, row in enumerate(cells)}}
+    )
+    bands, p = bands_of(policy), random.random(200)
+    assert (bands[0].low, bands[-1].high) == (0, 1) and len({band.action for band in bands}) == len(bands)
+    expected = [int(next(band.action for band in bands if band.low < each <= band.high)) for each in p]
+    assert (np.column_stack([1 - p, p]) @ cells.T).argmin(axis=1).tolist() == expected
 
 
 def test_classes_that_a_prior_leaves_out_keep_their_proportions():

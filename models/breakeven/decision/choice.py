@@ -53,6 +53,9 @@ def _choose_row(logits: Floats, shift: Floats, cost: Floats, prices: Floats, out
         if priced + _TIE * size < least:
             best, least = a, priced - _TIE * size
     out[ACTION], out[PROBABILITY], out[EXPECTED_COST], out[THRESHOLD] = best, p[-1], expected[best], math.nan
+    for a in range(actions):
+        if math.isnan(expected[a]):
+            out[EXPECTED_COST] = math.nan
     if actions == 2 and classes == 2:
         false_alarm = (cost[1, 0] + prices[1, 0]) - (cost[0, 0] + prices[0, 0])
         out[THRESHOLD] = _cut(false_alarm, (cost[0, 1] + prices[0, 1]) - (cost[1, 1] + prices[1, 1]))
@@ -73,6 +76,7 @@ def choose(logits: Floats, shifts: Floats, costs: Floats, prices: Floats) -> Flo
     `shifts` (rows or 1, classes) correct the logits to the prior. `costs` is (rows or 1, actions, classes).
     `prices` (actions, classes) count in the choice and the threshold, and never in an expected cost.
     A tie goes to the earlier action. The threshold is NaN unless there are two classes and two actions.
+    A NaN among a row's costs makes its expected cost NaN, and its action void.
     """
     out = np.empty((BY_CLASS + prices.shape[0] + prices.shape[1], len(logits)))
     _choose_rows(logits, shifts, costs, prices, out)

@@ -4,22 +4,28 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
-import numpy as np
 
-from breakeven.errors import InvalidInput, shown
+from breakeven.decision.formula import Formula
+from breakeven.errors import InvalidInput, listed, pointer, shown
+from breakeven.task import class_index
 
-_PASS_AND_FLAG = ("pass", "flag")
+PASS_AND_FLAG = ("pass", "flag")
+
+Cell = float | str
 
 
 class CostMatrix(msgspec.Struct, frozen=True):
-    """`cells[a][k]` is the cost of action a on a record of class k. A tie goes to the earlier action."""
+    """`cells[a][k]`, a number or a formula, is the cost of action a on class k. A tie goes to the earlier action."""
 
     actions: tuple[str, ...]
-    cells: tuple[tuple[float, ...], ...]
+    cells: tuple[tuple[Cell, ...], ...]
 
 
 def cost_matrix(costs: Mapping[str, Any], classes: Sequence[str]) -> CostMatrix:
     """`costs` is one of the spellings of the API. With `pass` and `flag`, each other class is a negative."""
+    if "actions" in costs:
+        rows = (_by_class(action, cells, classes) for action, cells in costs["actions"].items())
+        return CostMatrix(tuple(costs["actions"]), tuple(rows))
     if "ratio" in costs:
         costs = {"false_positive": 1.0, "false_negative": costs["ratio"]}
     elif "threshold" in costs:
@@ -27,25 +33,27 @@ def cost_matrix(costs: Mapping[str, Any], classes: Sequence[str]) -> CostMatrix:
     negatives = len(classes) - 1
     passing = (*[costs.get("true_negative", 0.0)] * negatives, costs["false_negative"])
     flagging = (*[costs["false_positive"]] * negatives, costs.get("true_positive", 0.0))
-    matrix = CostMatrix(_PASS_AND_FLAG, (passing, flagging))
-    _check_is_a_choice(matrix)
-    return matrix
+    return CostMatrix(PASS_AND_FLAG, (passing, flagging))
 
 
-def _check_is_a_choice(matrix: CostMatrix) -> None:
-    cells = np.array(matrix.cells)
-    for action, own in zip(matrix.actions, cells, strict=True):
-        if (own <= cells).all():
-            raise InvalidInput(
-                "one_action_always_wins",
-                f"{shown(action)} would always win, whatever the model says: for no class does another action cost "
-                "less. A mistake must cost more than the right action; write a gain as a negative cost.",
-                at="/costs",
-            )
-    if matrix.actions == _PASS_AND_FLAG and cells[1, -1] > cells[0, -1]:
+def formulas_in(costs: Mapping[str, Any], at: str = "/costs") -> list[Formula]:
+    """Each formula in a spelling of the API, knowing where it stands."""
+    formulas = []
+    for key, value in costs.items():
+        if isinstance(value, str):
+            formulas.append(Formula(value, at=at + pointer(key)))
+        elif isinstance(value, Mapping):
+            formulas += formulas_in(value, at + pointer(key))
+    return formulas
+
+
+def _by_class(action: str, cells: Mapping[str, Cell], classes: Sequence[str]) -> tuple[Cell, ...]:
+    at = pointer("costs", "actions", action)
+    by_index = {class_index(label, classes, at=at + pointer(label)): cell for label, cell in cells.items()}
+    if not len(cells) == len(by_index) == len(classes):
         raise InvalidInput(
-            "reversed_costs",
-            "Under these costs each mistake is cheaper than the right action, so the least likely records would be "
-            "flagged. Write what a mistake costs as a positive number.",
-            at="/costs",
+            "incomplete_costs",
+            f"{shown(action)} has costs for {listed(cells) or 'no class'}. Give one for each of {listed(classes)}.",
+            at=at,
         )
+    return tuple(by_index[index] for index in range(len(classes)))

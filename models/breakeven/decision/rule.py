@@ -1,47 +1,39 @@
 """A policy's half of a decision, as data: everything after the model's logits."""
 
-import math
-
 import msgspec
-import numpy as np
 
-from breakeven.arrays import Floats
-from breakeven.decision.choice import THRESHOLD, choose
 from breakeven.decision.costs import CostMatrix
-from breakeven.decision.priors import log_shift, shifted
+from breakeven.scorer.form import Feature
+
+ByClass = tuple[float, ...]
+
+
+class Segments(msgspec.Struct, frozen=True):
+    """For each of `values` of the field `by`: its priors, and what to add to the logits to reach them."""
+
+    by: str
+    values: tuple[str, ...]
+    priors: tuple[ByClass, ...]
+    shifts: tuple[ByClass, ...]
 
 
 class Rule(msgspec.Struct, frozen=True, kw_only=True):
-    """The positive class is last."""
+    """The positive class is last. `priors` hold for records in none of the `segments`.
+
+    `fields` are what formulas and segments read, with the categories that they name.
+    `prices` (actions, classes) are what constraints add to the costs for the choice alone.
+    `catches` are the actions that count as flagging; by default, all but the first.
+    """
 
     classes: tuple[str, ...]
     costs: CostMatrix
-    training_priors: tuple[float, ...]
-    priors: tuple[float, ...]
+    training_priors: ByClass
+    priors: ByClass
     absent_is_missing: bool = False
+    fields: tuple[Feature, ...] = ()
+    segments: Segments | None = None
+    prices: tuple[ByClass, ...] | None = None
+    catches: tuple[str, ...] | None = None
 
-
-class Chooser:
-    """A rule, laid out for `choose`."""
-
-    def __init__(self, rule: Rule) -> None:
-        self.rule = rule
-        self._shifts = log_shift(np.array(rule.training_priors), np.array(rule.priors))[None]
-        self._costs = np.array([rule.costs.cells], np.float64)
-        self._prices = np.zeros_like(self._costs[0])
-
-    def choose(self, logits: Floats) -> Floats:
-        return choose(logits, self._shifts, self._costs, self._prices)
-
-    def threshold(self) -> float | None:
-        """The cut on the corrected probability, where one cut serves every record."""
-        cut = float(self.choose(np.zeros((1, len(self.rule.classes))))[THRESHOLD, 0])
-        return None if math.isnan(cut) else cut
-
-    def model_threshold(self) -> float | None:
-        """The same cut on the model's own probability."""
-        if (cut := self.threshold()) is None:
-            return None
-        return float(
-            shifted(np.array([1 - cut, cut]), np.array(self.rule.priors), np.array(self.rule.training_priors))[1]
-        )
+    def is_catch(self) -> list[bool]:
+        return [action in (self.catches or self.costs.actions[1:]) for action in self.costs.actions]

@@ -4,11 +4,14 @@ import numpy as np
 
 from breakeven.errors import InvalidInput
 from breakeven.scorer.form import Bumps, Column, Curve, Layer, Lookup, Model, Network, Trees, Value
+from breakeven.tables.spelling import is_truth_pair
 
 
 def check_model(model: Model) -> None:
     _require(len(model.features) > 0 and len(model.members) > 0, "it has no features or no members")
     _require(len({each.name for each in model.features}) == len(model.features), "it repeats a feature")
+    flags = (feature.categories for feature in model.features if feature.flag and feature.type == "category")
+    _require(all(map(is_truth_pair, flags)), "a flag has other values than no and yes")
     for column in model.columns:
         _check_column(column, model)
     scores = 0

@@ -45,12 +45,16 @@ def feature_of(name: str, table: Table) -> Feature:
 
 
 def rows_of(table: Table, features: Sequence[Feature]) -> Floats:
+    return rows_read_by(table, [Reader(feature) for feature in features])
+
+
+def rows_read_by(table: Table, readers: Sequence[Reader]) -> Floats:
     """(rows, features) of a dataset. A cell that does not fit its feature is an error."""
     raw = RawTable(columns=table.columns, rows=table.rows, typed=True, decimal=".")
-    encoded = encode_table(raw, [Reader(feature) for feature in features], ReadOptions())
+    encoded = encode_table(raw, readers, ReadOptions())
     for place, bad in encoded.bad.items():
         row = int(bad.argmax())
-        why = encoded.why_bad(row, place, features[place])
+        why = encoded.why_bad(row, place, readers[place].feature)
         raise InvalidInput("invalid_record", f"In row {row + 1} of the dataset, {why}", at="/dataset")
     return encoded.rows()
 

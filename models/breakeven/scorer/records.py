@@ -14,7 +14,7 @@ from msgspec.structs import astuple
 
 from breakeven.arrays import Floats
 from breakeven.errors import Fault, InvalidInput, TooLarge, listed, pointer, shown
-from breakeven.scorer.values import UNSEEN, Reader
+from breakeven.scorer.values import Reader
 from breakeven.tables.raw import find_column
 
 PIECE_BYTES = 2**17
@@ -37,7 +37,9 @@ class RecordDecoder:
         self._absent_is_missing = absent_is_missing
         self._max_records = max_records
         self._coded = [(place, reader) for place, reader in enumerate(readers) if not _is_plain_number(reader)]
-        self._categorical = [place for place, reader in self._coded if reader.feature.type == "category"]
+        self._categorical = [
+            (place, reader.unseen_codes) for place, reader in self._coded if reader.feature.type == "category"
+        ]
         self._decode_typed = _typed_decoder(readers, absent_is_missing)
 
     def pieces(self, body: bytes, unseen: Unseen) -> Iterator[Floats]:
@@ -74,10 +76,11 @@ class RecordDecoder:
                 values[place::width] = map(reader.__getitem__, values[place::width])
         except (ValueError, RecursionError):
             values = self._read_each(body, first)
-        for place in self._categorical:
-            if UNSEEN in (codes := values[place::width]):
-                earliest, count = unseen.get(place, (first + codes.index(UNSEEN), 0))
-                unseen[place] = earliest, count + codes.count(UNSEEN)
+        for place, unseen_codes in self._categorical:
+            if not unseen_codes.isdisjoint(codes := values[place::width]):
+                found = [number for number, code in enumerate(codes, start=first) if code < 0]
+                earliest, count = unseen.get(place, (found[0], 0))
+                unseen[place] = earliest, count + len(found)
         try:
             flat = np.frombuffer(bytearray(struct.pack(f"{len(values)}d", *values)))
         except struct.error:  # None, which only NumPy turns into NaN
@@ -138,7 +141,7 @@ def _typed_decoder(readers: Sequence[Reader], absent_is_missing: bool) -> Any:
     fields = []
     for field, reader in zip(names, readers, strict=True):
         kind: Any = float | None if _is_plain_number(reader) else str | int | float | None
-        if reader.feature.flag and not _is_plain_number(reader):
+        if reader.feature.flag:
             kind |= bool  # elsewhere a remembered 1 would answer for true
         fields.append((field, kind, None) if absent_is_missing else (field, kind))
     record: Any = msgspec.defstruct("Record", fields, rename=names, gc=False)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -23,9 +24,19 @@ class Reader(dict[Any, float]):
         self.feature = feature
         self.codes = {key: float(code) for code, key in enumerate(feature.categories)}
         if feature.flag:
-            by_truth = {TRUTH[key]: code for key, code in self.codes.items()} or {0: 0.0, 1: 1.0}
-            self.codes = {word: by_truth[truth] for word, truth in TRUTH.items()}
+            by_truth = {TRUTH[key]: self.codes[key] for key in feature.categories[:2]} or {0: 0.0, 1: 1.0}
+            self.codes |= {word: by_truth[truth] for word, truth in TRUTH.items()}
+        self.unseen_codes = {UNSEEN}
         self._room = len(self.codes) + _SPARE_SPELLINGS
+
+    def knowing(self, categories: Iterable[str]) -> "Reader":
+        """A reader that also tells these categories apart, by codes that the model takes for unseen."""
+        if not (new := [key for key in categories if key not in self.codes]):
+            return self
+        reader = Reader(self.feature)
+        reader.codes |= {key: UNSEEN - number for number, key in enumerate(new, start=1)}
+        reader.unseen_codes |= {reader.codes[key] for key in new}
+        return reader
 
     def __missing__(self, value: object) -> float:
         code = self.read(value)

@@ -1,0 +1,68 @@
+"""Which features moved a record's score most.
+
+A feature's effect is the record's log-odds of the positive class, less their mean when that feature alone
+takes typical values. For a model without interactions these are its Shapley values.
+"""
+
+import msgspec
+import numpy as np
+
+from breakeven.arrays import Floats
+from breakeven.scorer.scorer import Scorer
+
+TYPICAL_VALUES = 12
+REASONS = 5
+
+_CHUNK_CELLS = 2**18
+
+
+class Reason(msgspec.Struct):
+    feature: str
+    effect: float
+
+
+def typical_values(rows: Floats, weights: Floats) -> Floats:
+    """(features, TYPICAL_VALUES): evenly spaced quantiles of each column, with missing values in their share."""
+    shares = (np.arange(TYPICAL_VALUES) + 0.5) / TYPICAL_VALUES
+    typical = []
+    for column in rows.T:
+        order = np.argsort(column, kind="stable")
+        reached = np.cumsum(weights[order])
+        typical.append(column[order[np.searchsorted(reached, shares * reached[-1])]])
+    return np.array(typical)
+
+
+class Explainer:
+    def __init__(self, scorer: Scorer, typical: Floats) -> None:
+        self._scorer = scorer
+        distinct = [np.unique(values, return_counts=True) for values in typical]
+        self._features = np.repeat(np.arange(len(typical)), [len(values) for values, _ in distinct])
+        self._values, counts = (np.concatenate(part) for part in zip(*distinct, strict=True))
+        self._shares = counts / typical.shape[1]
+        self._starts = np.searchsorted(self._features, np.arange(len(typical)))
+
+    def reasons(self, rows: Floats) -> list[list[Reason]]:
+        """For each record, the largest effects first. A positive one raised its probability."""
+        rows = rows[:, : len(self._starts)]
+        step = max(_CHUNK_CELLS // (len(self._values) * rows.shape[1]), 1)
+        return [
+            [
+                Reason(self._scorer.features[place].name, float(effects[place]))
+                for place in np.argsort(-np.abs(effects), kind="stable")[:REASONS]
+                if effects[place]
+            ]
+            for start in range(0, len(rows), step)
+            for effects in self._effects(rows[start : start + step])
+        ]
+
+    def _effects(self, rows: Floats) -> Floats:
+        altered = np.repeat(rows[:, None, :], len(self._values), axis=1)
+        altered[:, np.arange(len(self._values)), self._features] = self._values
+        moved = self._log_odds(rows)[:, None] - self._log_odds(altered.reshape(-1, rows.shape[1])).reshape(
+            len(rows), -1
+        )
+        return np.add.reduceat(moved * self._shares, self._starts, axis=1)
+
+    def _log_odds(self, rows: Floats) -> Floats:
+        logits = self._scorer.logits(rows)
+        return np.asarray(logits[:, -1] - np.logaddexp.reduce(logits[:, :-1], axis=1))

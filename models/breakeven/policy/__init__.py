@@ -1,0 +1,1 @@
+"""From what a risk owner states to the rule that scoring follows."""
