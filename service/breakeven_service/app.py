@@ -15,6 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from breakeven.decider import warm_up
 from breakeven_service.datasets.routes import router as datasets
+from breakeven_service.evaluation.routes import router as evaluation
 from breakeven_service.jobs.routes import router as jobs
 from breakeven_service.keys.routes import router as keys
 from breakeven_service.live import Live
@@ -82,7 +83,7 @@ def create_app(settings: Settings) -> Gate:
     )
     app.add_middleware(_AnswerErrors)
     app.state.database, app.state.settings, app.state.score = database, settings, score
-    for router in (datasets, versions, policies, scoring, jobs, keys):
+    for router in (datasets, versions, policies, scoring, evaluation, jobs, keys):
         app.include_router(router)
     # No validator: the page would send this server's address to a third party.
     patch_fastapi(app, swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None})

@@ -63,6 +63,8 @@ def test_any_other_address_needs_a_key_and_says_how_to_make_one(tmp_path):
 def needed_scope(method, path):
     if path.startswith("/v1/keys"):
         return "admin"
+    if path.endswith(("/preview", "/evaluation", "/sensitivity", "/hull")):
+        return "read"
     return "score" if path.endswith("/score") else "read" if method == "get" else "write"
 
 

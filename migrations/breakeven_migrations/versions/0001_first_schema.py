@@ -49,14 +49,16 @@ def upgrade() -> None:
     _table("versions", ["id"], version | made, unique=("model", "number"), **links)
 
     _table("policies", ["name"], {"name": Text, "revision": Integer})
-    change = {"policy": Text, "number": Integer, "version_id": Text}
+    change = {"policy": Text, "number": Integer, "version_id": Text, "dataset?": Text}
     change |= {"settings": JSON, "rule": JSON, "report": JSON, "note?": Text}
-    _table("revisions", ["policy", "number"], change | made, policy="policies.name", version_id="versions.id")
+    links = {"policy": "policies.name", "version_id": "versions.id", "dataset": "datasets.name"}
+    _table("revisions", ["policy", "number"], change | made, unique=(), **links)
 
     job = {"id": Text, "number": Integer, "kind": Text, "request": JSON, "dataset?": Text, "blob_id?": Text}
     job |= {"state": Text, "progress": Double, "stage": Text, "result?": JSON, "error?": JSON}
     job |= {"attempts": Integer, "claim?": Text, "lease_until?": DateTime, "finished_at?": DateTime}
     _table("jobs", ["id"], job | made, unique=("number",), dataset="datasets.name", blob_id="blobs.id")
 
-    for table, column in [("versions", "dataset"), ("revisions", "version_id"), ("jobs", "dataset"), ("jobs", "state")]:
+    pins = [(table, "dataset") for table in ("versions", "revisions", "jobs")]
+    for table, column in [*pins, ("revisions", "version_id"), ("jobs", "state")]:
         op.create_index(f"ix_{table}_{column}", table, [column])

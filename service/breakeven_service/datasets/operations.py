@@ -10,6 +10,7 @@ from breakeven_service.datasets.parsing import parse_upload
 from breakeven_service.datasets.schemas import Dataset
 from breakeven_service.datasets.tables import DatasetRow
 from breakeven_service.jobs.tables import JobRow
+from breakeven_service.policies.tables import RevisionRow
 from breakeven_service.storage import blobs
 from breakeven_service.storage.database import Database, now
 from breakeven_service.storage.pages import Page, PageQuery, page_of
@@ -46,6 +47,8 @@ def delete_dataset(database: Database, name: str) -> None:
         row = find_dataset(session, name)
         versions = session.execute(select(VersionRow.model, VersionRow.number).where(VersionRow.dataset == name))
         users = [f"model {model} version {number}" for model, number in versions]
+        policies = session.scalars(select(RevisionRow.policy).where(RevisionRow.dataset == name).distinct())
+        users += [f"policy {policy}" for policy in policies]
         users += [f"job {job}" for job in session.scalars(select(JobRow.id).where(JobRow.dataset == name))]
         if users:
             raise Conflict(

@@ -8,7 +8,10 @@ from breakeven_service.errors import PreconditionFailed
 from breakeven_service.policies.schemas import PolicySettings
 from breakeven_service.versions.schemas import Version
 
+DROPPED = "This change dropped"
+
 Changes = dict[str, dict[Literal["from", "to"], Any]]
+Needs = dict[str, tuple[str, bool]]  # by field that a revision reads: its type, and whether callers must send it
 
 
 def etag_of(revision: int) -> str:
@@ -26,11 +29,13 @@ def check_etag(if_match: str | None, revision: int | None) -> None:
         )
 
 
-def check_same_classes(before: Version, after: Version) -> None:
-    def identity(version: Version) -> tuple[str, set[str]]:
-        return key_of(version.positive), set(map(key_of, version.classes))
+def same_classes(one: Version, other: Version) -> bool:
+    own, others = (set(map(key_of, each.classes)) for each in (one, other))
+    return own == others and key_of(one.positive) == key_of(other.positive)
 
-    if identity(before) != identity(after):
+
+def check_same_classes(before: Version, after: Version) -> None:
+    if not same_classes(before, after):
         raise InvalidInput(
             "classes_differ",
             f"Version {after.version} of {shown(after.model)} looks for {shown(after.positive)} among "
@@ -40,16 +45,13 @@ def check_same_classes(before: Version, after: Version) -> None:
         )
 
 
-def check_no_new_fields(
-    before: tuple[PolicySettings, dict[str, str]], after: tuple[PolicySettings, dict[str, str]]
-) -> None:
-    """Each side is a revision's settings, and the type of each field that it reads."""
-    (old_settings, old), (new_settings, new) = before, after
+def check_no_new_fields(before: Needs, after: Needs) -> None:
     faults = []
-    for name, kind in new.items():
-        if old.get(name, kind) != kind:
-            faults.append(Fault(pointer(name), f"{shown(name)} would be a {kind}, and is a {old[name]} today."))
-        elif not new_settings.absent_is_missing and (name not in old or old_settings.absent_is_missing):
+    for name, (kind, is_required) in after.items():
+        old_kind, was_required = before.get(name, (kind, False))
+        if old_kind != kind:
+            faults.append(Fault(pointer(name), f"{shown(name)} would be a {kind}, and is a {old_kind} today."))
+        elif is_required and not was_required:
             faults.append(Fault(pointer(name), f"{shown(name)} would be required."))
     if faults:
         needs = " ".join(fault.detail for fault in faults[:10])
@@ -76,8 +78,10 @@ def dropped_settings(changes: Changes, named: set[str]) -> list[str]:
     if (costs := changes.get("costs")) and costs["from"]:
         optional = costs["from"].keys() & {"true_positive", "true_negative"} - costs["to"].keys()
         dropped |= {f"costs.{cell}": costs["from"][cell] for cell in sorted(optional)}
+    if (limits := changes.get("constraints")) and limits["from"] and limits["to"]:
+        dropped |= {f"constraints.{kind}": bound for kind, bound in limits["from"].items() if kind not in limits["to"]}
     return [
-        f"This change dropped {field}, which was {shown(value)}. To keep a setting, name it again."
+        f"{DROPPED} {field}, which was {shown(value)}. To keep a setting, name it again."
         for field, value in dropped.items()
         if value
     ]

@@ -2,23 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import msgspec
 from sqlalchemy import and_, delete, select
 from sqlalchemy.orm import Session
 
-from breakeven.decision.rule import Rule
-from breakeven.errors import InvalidInput, NotFound, pointer, shown
+from breakeven.errors import InvalidInput, NotFound, shown
+from breakeven_service.datasets.operations import find_dataset
 from breakeven_service.policies import guards
-from breakeven_service.policies.resolve import resolve
-from breakeven_service.policies.schemas import Policy, PolicyChange, PolicyReport, PolicySettings, Rollback, WholePolicy
+from breakeven_service.policies.draft import Draft, changed
+from breakeven_service.policies.schemas import Policy, PolicyChange, Rollback, WholePolicy
 from breakeven_service.policies.tables import PolicyRow, RevisionRow
 from breakeven_service.storage.counters import next_number
 from breakeven_service.storage.database import Database, now
 from breakeven_service.storage.lease import live_change
 from breakeven_service.storage.pages import Page, PageQuery, page_of
-from breakeven_service.versions.operations import find_version, version_view
 from breakeven_service.versions.tables import VersionRow
 
 
@@ -29,24 +27,6 @@ class Writer:
     name: str
     if_match: str | None = None
     accept_new_fields: bool = False
-
-
-@dataclass(frozen=True)
-class Draft:
-    """A revision that has no number yet."""
-
-    version: VersionRow
-    settings: PolicySettings
-    rule: Rule
-    report: PolicyReport
-
-    @classmethod
-    def of(cls, session: Session, row: RevisionRow) -> "Draft":
-        version = session.get_one(VersionRow, row.version_id)
-        return cls(version, PolicySettings(**row.settings), rule_of(row), PolicyReport(**row.report))
-
-    def fields(self) -> dict[str, str]:
-        return {each["name"]: each["type"] for each in self.version.details["features"]}
 
 
 class _Overtaken(Exception):
@@ -90,29 +70,10 @@ def change_policy(database: Database, name: str, change: PolicyChange, writer: W
 
 def roll_back(database: Database, name: str, rollback: Rollback, writer: Writer) -> Policy:
     def draft(session: Session, _: Draft | None) -> Draft:
-        earlier = Draft.of(session, find_revision(session, name, rollback.revision, at="/revision"))
-        return Draft(earlier.version, earlier.settings, *resolve(session, earlier.settings, earlier.version))
+        return Draft.of(session, find_revision(session, name, rollback.revision, at="/revision"))
 
     note = rollback.note or f"Rolled back to revision {rollback.revision}."
     return _revise(database, name, draft, writer, note=note, named=set())[0]
-
-
-def changed(session: Session, live: Draft | None, change: PolicyChange) -> Draft:
-    """What `live` becomes. Only a new policy, another model or a stated version moves the pin."""
-    kept = {} if live is None or isinstance(change, WholePolicy) else live.settings.model_dump()
-    stated = change.model_dump(exclude={"note", "version"}, exclude_none=True)
-    fields: dict[str, Any] = {key: value for key, value in kept.items() if key not in change.model_fields_set} | stated
-    for field in ("model", "costs"):
-        if field not in fields:
-            raise InvalidInput("invalid_input", f"{field} has no default to reset to. Give a value.", at=pointer(field))
-    number = None if change.version == "latest" else change.version
-    if change.version is None and live is not None and live.settings.model == fields["model"]:
-        number = live.settings.version
-    version = find_version(session, fields["model"], number, in_body=True)
-    if live is not None:
-        guards.check_same_classes(version_view(live.version), version_view(version))
-    settings = PolicySettings(**fields | {"version": version.number})
-    return Draft(version, settings, *resolve(session, settings, version))
 
 
 def find_revision(session: Session, name: str, number: int | None = None, *, at: str | None = None) -> RevisionRow:
@@ -129,10 +90,6 @@ def find_revision(session: Session, name: str, number: int | None = None, *, at:
 
 def policy_not_found(name: str) -> NotFound:
     return NotFound("policy_not_found", f"There is no policy {shown(name)}. Make it with PUT /v1/policies/{name}.")
-
-
-def rule_of(row: RevisionRow) -> Rule:
-    return msgspec.convert(row.rule, Rule)
 
 
 def _revise(
@@ -152,9 +109,8 @@ def _revise(
             live = Draft.of(session, row) if row else None
             draft = make(session, live)
         if live is not None and not writer.accept_new_fields:
-            guards.check_no_new_fields((live.settings, live.fields()), (draft.settings, draft.fields()))
-        draft.report.changes = guards.changes_between(live.settings if live else None, draft.settings)
-        draft.report.warnings += guards.dropped_settings(draft.report.changes, named)
+            guards.check_no_new_fields(live.needs(), draft.needs())
+        draft.describe_changes(live, named)
         try:
             with live_change(database) as session:
                 if row is not None and not draft.report.changes and note in (None, row.note) and named:
@@ -170,6 +126,8 @@ def _store(
     policy = session.get(PolicyRow, name)
     if (policy and policy.revision) != (after and after.number) or session.get(VersionRow, draft.version.id) is None:
         raise _Overtaken
+    if draft.settings.evidence_dataset is not None:
+        find_dataset(session, draft.settings.evidence_dataset, at="/evidence_dataset")
     policy = policy or PolicyRow(name=name)
     policy.revision = next_number(session, f"policies/{name}")
     session.add(policy)
@@ -178,9 +136,10 @@ def _store(
         policy=name,
         number=policy.revision,
         version_id=draft.version.id,
+        dataset=draft.settings.evidence_dataset,
         settings=draft.settings.model_dump(),
         rule=msgspec.to_builtins(draft.rule),
-        report=draft.report.model_dump(),
+        report=draft.report.model_dump(mode="json"),
         note=note,
         created_at=now(),
         created_by=by,

@@ -3,28 +3,46 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
 
+from breakeven.policy.segments import MAX_SEGMENTS, is_by_segment
+from breakeven.policy.solve import ConstraintResult
+from breakeven.policy.terms import Terms
+from breakeven.tables.options import MAX_NAME_LENGTH
 from breakeven_service.versions.schemas import ClassPrior
-from breakeven_service.web.bodies import Input, Name, Number, Ordinal, Share
+from breakeven_service.web.bodies import Input, Name, Number, Ordinal, Share, Text
 
 Cost = Annotated[Number, Field(ge=-1e15, le=1e15)]
+Cell = Annotated[
+    Annotated[Cost, Tag("<number>")] | Annotated[str, Tag("<formula>")],
+    Discriminator(lambda value: "<formula>" if isinstance(value, str) else "<number>"),
+]
+ActionName = Annotated[str, Field(min_length=1, max_length=100)]
+FieldName = Annotated[str, Field(pattern=r"\S", max_length=MAX_NAME_LENGTH)]
+Floor = Annotated[Number, Field(gt=0, le=1)]
 Note = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
 VersionChoice = Annotated[
     Annotated[Ordinal, Field(strict=True), Tag("<number>")] | Annotated[Literal["latest"], Tag("<latest>")],
     Discriminator(lambda value: "<latest>" if isinstance(value, str) else "<number>"),
 ]
 
-_SPELLINGS = '{"ratio": 20}, {"threshold": 0.2} or {"false_positive": 1, "false_negative": 20}'
+MAX_ACTIONS = 20
+_SPELLINGS = (
+    '{"ratio": 20}, {"threshold": 0.2}, {"false_positive": 1, "false_negative": 20} '
+    'or {"actions": {ACTION: {CLASS: COST, ...}, ...}}'
+)
 
 
 class Costs(Input):
-    """One of several spellings. A gain is a negative cost."""
+    """One of several spellings. Any cell may be a formula over a record's fields. A gain is a negative cost."""
 
     ratio: Annotated[Cost, Field(gt=0)] | None = Field(None, description="A miss costs this many false alarms.")
     threshold: Annotated[Share, Field(ge=1e-15)] | None = Field(None, description="The ratio that this cut implies.")
-    false_positive: Cost | None = None
-    false_negative: Cost | None = None
-    true_positive: Cost | None = Field(None, description="Default 0.")
-    true_negative: Cost | None = Field(None, description="Default 0.")
+    false_positive: Cell | None = None
+    false_negative: Cell | None = None
+    true_positive: Cell | None = Field(None, description="Default 0.")
+    true_negative: Cell | None = Field(None, description="Default 0.")
+    actions: Annotated[dict[ActionName, dict[Text, Cell]], Field(min_length=2, max_length=MAX_ACTIONS)] | None = Field(
+        None, description="By action, then by true class. A tie goes to the action listed first."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -41,9 +59,33 @@ class Costs(Input):
         if stated - {"true_positive", "true_negative"} != {"false_positive", "false_negative"} and stated not in (
             {"ratio"},
             {"threshold"},
+            {"actions"},
         ):
             raise ValueError(f"Write exactly one of {_SPELLINGS}")
         return self
+
+
+class SegmentPrior(Input):
+    by: Text = Field(description="A field of the records; it need not be a feature.")
+    values: dict[Text, ClassPrior] = Field(min_length=1, max_length=MAX_SEGMENTS)
+    default: ClassPrior | None = Field(None, description="For each other value. Default: the version's prior.")
+
+
+Prior = Annotated[
+    Annotated[ClassPrior, Tag("<overall>")] | Annotated[SegmentPrior, Tag("<by segment>")],
+    Discriminator(
+        lambda value: "<by segment>" if isinstance(value, SegmentPrior) or is_by_segment(value) else "<overall>"
+    ),
+]
+
+
+class Constraints(Input):
+    """Planned on held-out rows: none is a live counter."""
+
+    max_rate: dict[ActionName, Share] | None = Field(None, description="By action.")
+    min_recall: Floor | None = None
+    min_precision: Floor | None = None
+    max_false_positive_rate: Share | None = None
 
 
 class PolicyChange(Input):
@@ -54,10 +96,20 @@ class PolicyChange(Input):
     model: Name | None = None
     version: VersionChoice | None = Field(None, description="Only `latest`, a number or another model repins.")
     costs: Costs | None = None
-    prior: ClassPrior | None = Field(None, description="The positive class's share here. Default: the version's.")
+    prior: Prior | None = Field(None, description="The positive class's share here. Default: the version's.")
     cost_unit: Annotated[str, Field(max_length=40)] | None = Field(None, description="Such as `EUR`, for display.")
     absent_is_missing: Annotated[bool, Field(strict=True)] | None = Field(
         None, description="By default an absent feature is an error, and only null is a missing value."
+    )
+    cost_fields: Annotated[list[FieldName], Field(max_length=100)] | None = Field(
+        None, description="Fields that formulas or segments read, and the training data lacks."
+    )
+    constraints: Constraints | None = None
+    catches: Annotated[list[ActionName], Field(min_length=1)] | None = Field(
+        None, description="The actions that count as flagging. Default: all but the first."
+    )
+    evidence_dataset: Name | None = Field(
+        None, description="Labelled rows to solve constraints and segments on. Default: the version's held-out rows."
     )
     note: Note | None = Field(None, description="Why; kept in the history.")
 
@@ -87,6 +139,19 @@ class PolicySettings(BaseModel):
     prior: float | dict[str, Any] | None = None
     cost_unit: str | None = None
     absent_is_missing: bool = False
+    cost_fields: list[str] | None = None
+    constraints: dict[str, Any] | None = None
+    catches: list[str] | None = None
+    evidence_dataset: str | None = None
+
+    def terms(self) -> Terms:
+        return Terms(**self.model_dump(exclude={"model", "version", "cost_unit", "evidence_dataset"}))
+
+
+class Band(BaseModel):
+    action: str
+    low: float
+    high: float
 
 
 class PolicyReport(BaseModel):
@@ -102,6 +167,9 @@ class PolicyReport(BaseModel):
     threshold: float | None = Field(description="The cut on the corrected probability.")
     model_threshold: float | None = Field(description="The same cut on the model's own probability.")
     score_threshold: float | None = Field(description="The same cut on the scale of a `score_column`.")
+    bands: list[Band] | None = Field(description="Where each of more than two actions wins, for fixed costs.")
+    constraint_results: list[ConstraintResult]
+    fields: dict[str, str] = Field(description="The type of each field that formulas and segments read.")
     changes: dict[str, dict[Literal["from", "to"], Any]] = Field({}, description="Against the revision before.")
     warnings: list[str]
 

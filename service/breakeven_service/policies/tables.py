@@ -4,6 +4,7 @@ from typing import Any
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
+from breakeven_service.datasets.tables import DatasetRow
 from breakeven_service.storage.database import Row
 from breakeven_service.versions.tables import VersionRow
 
@@ -23,6 +24,7 @@ class RevisionRow(Row):
     policy: Mapped[str] = mapped_column(ForeignKey(PolicyRow.name), primary_key=True)
     number: Mapped[int] = mapped_column(primary_key=True)
     version_id: Mapped[str] = mapped_column(ForeignKey(VersionRow.id), index=True)
+    dataset: Mapped[str | None] = mapped_column(ForeignKey(DatasetRow.name), index=True)  # its evidence_dataset
     settings: Mapped[dict[str, Any]]
     rule: Mapped[dict[str, Any]]
     report: Mapped[dict[str, Any]]

@@ -8,10 +8,13 @@ from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
 import msgspec
+import numpy as np
 
 from breakeven.decider import Decider
+from breakeven.explain import Explainer
 from breakeven.scorer.scorer import Scorer
-from breakeven_service.policies.operations import find_revision, rule_of
+from breakeven_service.policies.draft import rule_of
+from breakeven_service.policies.operations import find_revision
 from breakeven_service.storage.database import Database
 from breakeven_service.versions.operations import load_model
 from breakeven_service.versions.tables import VersionRow
@@ -23,6 +26,7 @@ _BYTES_PER_FIELD = 1000  # of a policy's own decoder
 class Compiled:
     revision: int
     decider: Decider
+    explainer: Explainer
     opening: bytes  # its JSON answers, up to the results
 
 
@@ -94,4 +98,7 @@ class PolicyCache:
             "training_prior": row.report["training_prior"],
             "prior": row.report["prior"],
         }
-        return Compiled(revision, Decider(scorer, rule_of(row)), msgspec.json.encode(about)[:-1] + b',"results":')
+        explainer = Explainer(scorer, np.array(version.details["typical"], np.float64))
+        return Compiled(
+            revision, Decider(scorer, rule_of(row)), explainer, msgspec.json.encode(about)[:-1] + b',"results":'
+        )

@@ -59,7 +59,7 @@ class ScoreEndpoint:
             media_type += b"; charset=utf-8" if media_type == b"text/csv" else b""
         else:
             media_type, body = _JSON, await read_body(scope, receive, self._max_json_bytes)
-            if len(body) <= _INLINE_BYTES:
+            if len(body) <= _INLINE_BYTES and not query.explain:
                 answer = _json_answer(compiled, body, query, snapshot.stale)
             else:
                 answer = await asyncio.wrap_future(
@@ -79,7 +79,12 @@ class ScoreEndpoint:
         options = replace(query.options(max_bytes=self._max_table_bytes), max_cells=MAX_CELLS)
         table = read_file(body, options)
         results = decide_table(
-            compiled.decider, table, options, keep=query.keep, report_errors=query.on_error == "report"
+            compiled.decider,
+            table,
+            options,
+            keep=query.keep,
+            report_errors=query.on_error == "report",
+            explainer=compiled.explainer if query.explain else None,
         )
         return write_table(results, kind)
 
@@ -93,11 +98,11 @@ def _parsed(query_string: bytes) -> ScoreQuery:
 
 
 def _json_answer(compiled: Compiled, body: bytes, query: ScoreQuery, stale: bool) -> bytes:
-    if query is not _PLAIN and (stated := query.model_dump(exclude_defaults=True)):
+    if query is not _PLAIN and (stated := query.model_dump(exclude={"explain"}, exclude_defaults=True)):
         option = next(iter(stated))
         raise InvalidInput(
             "invalid_input", f"?{option}= is for tables. Leave it out, or set the Content-Type.", at=f"/{option}"
         )
-    results, warnings = compiled.decider.decide_json(body)
+    results, warnings = compiled.decider.decide_json(body, compiled.explainer if query.explain else None)
     ending = b',"stale":true}' if stale else b"}"
     return b"".join([compiled.opening, results, b',"warnings":', msgspec.json.encode(warnings), ending])

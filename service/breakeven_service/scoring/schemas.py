@@ -9,6 +9,7 @@ from breakeven_service.web.bodies import Listed
 
 
 class ScoreQuery(FileQuery):
+    explain: bool = Field(False, description="Add each action's expected cost, and what moved the score most.")
     keep: Listed = Field([], description="For a table: input columns to carry through.")
     on_error: Literal["fail", "report"] = Field("fail", description="For a table: `report` gives a bad row an `error`.")
 
@@ -19,12 +20,20 @@ class ScoreRequest(BaseModel):
     records: list[dict[str, Any]]
 
 
+class ScoreReason(BaseModel):
+    feature: str
+    effect: float = Field(description="On the log-odds, against typical values of that feature.")
+
+
 class ScoreResult(BaseModel):
     action: str = Field(examples=["flag"])
     probability: float = Field(description="Of the positive class, corrected to the policy's prior.", examples=[0.0439])
     model_probability: float = Field(description="Before that correction.", examples=[0.2])
     threshold: float | None = Field(description="This record's own cut.", examples=[0.01961])
     expected_cost: float = Field(description="Of the chosen action.", examples=[0.9561])
+    probabilities: dict[str, float] | None = Field(None, description="By class; sent if there are more than two.")
+    expected_costs: dict[str, float] | None = Field(None, description="By action; sent with `explain`.")
+    reasons: list[ScoreReason] | None = Field(None, description="Sent with `explain`.")
 
 
 class ScoreAnswer(BaseModel):

@@ -1,21 +1,27 @@
 """The work of the jobs that make versions. Only a job's own process imports this."""
 
+import math
+
+from breakeven.explain import typical_values
 from breakeven.fitted import Fitted
 from breakeven.importing.read import imported_model, read_foreign
 from breakeven.learning.train import calibrate, train
+from breakeven.scorer.encode import rows_of
 from breakeven.tables.table import Table, column_named
 from breakeven_service.datasets.operations import find_dataset, load_table
 from breakeven_service.jobs.context import JobContext
 from breakeven_service.jobs.operations import end
 from breakeven_service.storage import blobs
 from breakeven_service.versions.operations import staged_version
-from breakeven_service.versions.schemas import TrainingSettings, VersionDetails, VersionFeature
+from breakeven_service.versions.schemas import StoredDetails, TrainingSettings, VersionFeature
+
+_TYPICAL_FROM_ROWS = 20_000
 
 
 def run_training(context: JobContext) -> None:
     settings, table = _inputs(context)
     fitted = train(table, settings.options(), cores=context.cores, progress=context.progress)
-    _publish(context, fitted, settings, origin="trained", warnings=[])
+    _publish(context, fitted, table, settings, origin="trained", warnings=[])
 
 
 def run_import(context: JobContext) -> None:
@@ -32,7 +38,7 @@ def run_import(context: JobContext) -> None:
     model, warnings = imported_model(foreign, table, candidates, predictions=predictions)
     context.progress(0.5, "calibrating")
     settings.features = [feature.name for feature in model.features]
-    _publish(context, calibrate(model, table, options), settings, origin=foreign.library, warnings=warnings)
+    _publish(context, calibrate(model, table, options), table, settings, origin=foreign.library, warnings=warnings)
 
 
 def _inputs(context: JobContext) -> tuple[TrainingSettings, Table]:
@@ -43,9 +49,13 @@ def _inputs(context: JobContext) -> tuple[TrainingSettings, Table]:
 
 
 def _publish(
-    context: JobContext, fitted: Fitted, settings: TrainingSettings, *, origin: str, warnings: list[str]
+    context: JobContext, fitted: Fitted, table: Table, settings: TrainingSettings, *, origin: str, warnings: list[str]
 ) -> None:
-    details = VersionDetails(
+    every = slice(None, None, len(fitted.evidence.rows) // _TYPICAL_FROM_ROWS + 1)
+    some = Table({each.name: table.columns[each.name][fitted.evidence.rows[every]] for each in fitted.model.features})
+    typical = typical_values(rows_of(some, fitted.model.features), fitted.evidence.weights[every])
+    details = StoredDetails(
+        typical=[[None if math.isnan(value) else value for value in values] for values in typical.tolist()],
         classes=list(fitted.classes),
         positive=fitted.classes[-1],
         training_prior=fitted.training_priors[-1],

@@ -1,7 +1,7 @@
 """Finding, storing and deleting versions."""
 
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from sqlalchemy import select
@@ -16,13 +16,13 @@ from breakeven_service.storage import blobs
 from breakeven_service.storage.counters import next_number
 from breakeven_service.storage.database import Database, now
 from breakeven_service.storage.pages import Page, PageQuery, page_of
-from breakeven_service.versions.schemas import ModelSummary, Version, VersionDetails
+from breakeven_service.versions.schemas import ModelSummary, StoredDetails, Version
 from breakeven_service.versions.tables import VersionRow
 
 
 @contextmanager
 def staged_version(
-    database: Database, name: str, model: Model, evidence: Evidence, details: VersionDetails, *, by: str
+    database: Database, name: str, model: Model, evidence: Evidence, details: StoredDetails, *, by: str
 ) -> Iterator[Callable[[Session, str | None], Version]]:
     """Writes the large parts, and gives the function that publishes the version, pinning a dataset."""
     digest = digest_of(model)
@@ -47,10 +47,14 @@ def staged_version(
         yield publish
 
 
+def newest_versions(session: Session, name: str, count: int) -> Sequence[VersionRow]:
+    return session.scalars(
+        select(VersionRow).where(VersionRow.model == name).order_by(VersionRow.number.desc()).limit(count)
+    ).all()
+
+
 def newest_version(session: Session, name: str) -> VersionRow | None:
-    return session.scalar(
-        select(VersionRow).where(VersionRow.model == name).order_by(VersionRow.number.desc()).limit(1)
-    )
+    return next(iter(newest_versions(session, name, 1)), None)
 
 
 def find_version(session: Session, name: str, number: int | None, *, in_body: bool = False) -> VersionRow:

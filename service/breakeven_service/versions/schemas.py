@@ -81,6 +81,12 @@ class VersionDetails(BaseModel):
     warnings: list[str]
 
 
+class StoredDetails(VersionDetails):
+    """`typical` has each feature's typical values, encoded, with null for missing; explanations start from them."""
+
+    typical: list[list[float | None]]
+
+
 class _VersionName(BaseModel):
     model: str
     version: int

@@ -22,6 +22,6 @@ class VersionRow(Row):
     digest: Mapped[str]
     model_blob_id: Mapped[str] = mapped_column(ForeignKey(Blob.id))
     evidence_blob_id: Mapped[str] = mapped_column(ForeignKey(Blob.id))
-    details: Mapped[dict[str, Any]]  # schemas.VersionDetails
+    details: Mapped[dict[str, Any]]  # schemas.StoredDetails
     created_at: Mapped[datetime]
     created_by: Mapped[str]

@@ -10,6 +10,7 @@ from sqlalchemy import select
 from breakeven.arrays import digest_of, pack, unpack
 from breakeven.decision.priors import class_priors
 from breakeven.errors import InvalidInput
+from breakeven.explain import TYPICAL_VALUES
 from breakeven.fitted import Evidence
 from breakeven.importing.read import read_foreign
 from breakeven.scorer.check import check_model
@@ -21,7 +22,7 @@ from breakeven_service.jobs.schemas import Job
 from breakeven_service.storage import blobs
 from breakeven_service.storage.database import Database
 from breakeven_service.versions.operations import find_version, load_evidence, load_model, staged_version
-from breakeven_service.versions.schemas import ImportQuery, TrainingSettings, Version, VersionDetails
+from breakeven_service.versions.schemas import ImportQuery, StoredDetails, TrainingSettings, Version
 from breakeven_service.versions.training import check_settings
 
 
@@ -65,14 +66,14 @@ def _import_export(database: Database, name: str, export: _Export, *, by: str) -
         staged_version(database, name, export.model, export.evidence, details, by=by) as publish,
         database.write() as session,
     ):
-        same_table = select(DatasetRow.name).where(DatasetRow.digest == export.dataset_digest).limit(1)
-        return publish(session, session.scalar(same_table))
+        same = session.scalar(select(DatasetRow).where(DatasetRow.digest == export.dataset_digest).limit(1))
+        return publish(session, same.name if same and same.details["rows"] > export.evidence.rows[-1] else None)
 
 
-def _checked_details(export: _Export) -> VersionDetails:
+def _checked_details(export: _Export) -> StoredDetails:
     damaged = InvalidInput("invalid_model", "The file's parts do not agree with each other. Export it again.")
     try:
-        details = VersionDetails.model_validate(export.details)
+        details = StoredDetails.model_validate(export.details)
     except ValidationError:
         raise damaged from None
     classes, priors = details.classes, np.array(list(details.training_priors.values()))
@@ -84,6 +85,7 @@ def _checked_details(export: _Export) -> VersionDetails:
         and (priors > 0).all()
         and abs(priors.sum() - 1) < 1e-6
         and [(each.name, each.type) for each in details.features] == [(f.name, f.type) for f in export.model.features]
+        and [len(values) for values in details.typical] == [TYPICAL_VALUES] * len(details.features)
         and _is_evidence(export.evidence, len(classes))
     ):
         raise damaged
@@ -100,5 +102,5 @@ def _is_evidence(evidence: Evidence, classes: int) -> bool:
         and np.array_equal(np.unique(evidence.labels), np.arange(classes))
         and ((evidence.probabilities >= 0) & (evidence.probabilities <= 1)).all()
         and ((evidence.weights > 0) & (evidence.weights < 1e100)).all()
-        and (evidence.rows >= 0).all()
+        and (np.diff(evidence.rows, prepend=-1) > 0).all()
     )

@@ -1,0 +1,94 @@
+from dataclasses import replace
+
+from breakeven.decision.chooser import Chooser
+from breakeven.errors import Conflict
+from breakeven.evaluation.reports import Evaluation, compare, evaluate
+from breakeven.evaluation.sensitivity import best_versions, sensitivity
+from breakeven.policy.solve import solve
+from breakeven.policy.terms import Terms
+from breakeven_service.evaluation.schemas import (
+    Hull,
+    HullRequest,
+    PolicyEvaluationRequest,
+    Preview,
+    PreviewRequest,
+    Sensitivity,
+    SensitivityRequest,
+    VersionEvaluationRequest,
+)
+from breakeven_service.policies import guards
+from breakeven_service.policies.draft import Draft, changed
+from breakeven_service.policies.operations import find_revision
+from breakeven_service.storage.database import Database
+from breakeven_service.versions.basis import VersionBasis, common_samples
+from breakeven_service.versions.operations import find_version, newest_versions, version_view
+
+
+def preview_change(database: Database, name: str, request: PreviewRequest) -> Preview:
+    with database.read() as session:
+        live = Draft.of(session, find_revision(session, name))
+        draft = changed(session, live, request)
+        dataset = request.dataset or draft.settings.evidence_dataset or live.settings.evidence_dataset
+        names = draft.report.fields | live.report.fields
+        versions = [draft.version, live.version]
+        proposed, current = common_samples(session, versions, dataset, target=request.target, names=names)
+    draft.describe_changes(live, request.model_fields_set)
+    comparison = compare(
+        (current, Chooser(live.rule)), (proposed, Chooser(draft.rule)), renamed=request.current_actions_as
+    )
+    warnings = [*draft.report.warnings, *comparison.warnings]
+    try:
+        guards.check_no_new_fields(live.needs(), draft.needs())
+    except Conflict as refusal:
+        warnings.append(refusal.detail)
+    return Preview(**vars(replace(comparison, warnings=list(dict.fromkeys(warnings)))), policy=draft.report)
+
+
+def evaluate_policy(database: Database, name: str, request: PolicyEvaluationRequest) -> Evaluation:
+    with database.read() as session:
+        live = Draft.of(session, find_revision(session, name))
+        dataset = request.dataset or live.settings.evidence_dataset
+        sample = VersionBasis(session, live.version, dataset, target=request.target).sample(live.report.fields)
+    return evaluate(sample, Chooser(live.rule), beta=request.beta)
+
+
+def evaluate_version(database: Database, name: str, number: int, request: VersionEvaluationRequest) -> Evaluation:
+    stated = request.model_dump(include={"costs", "prior"}, exclude_none=True)
+    with database.read() as session:
+        basis = VersionBasis(session, find_version(session, name, number), request.dataset, target=request.target)
+        terms = Terms(costs=stated.get("costs", {"ratio": 1.0}), prior=stated.get("prior"))
+        chooser = solve(terms, basis).chooser
+        if request.costs is None:
+            chooser = solve(replace(terms, costs={"threshold": chooser.rule.priors[-1]}), basis).chooser
+        sample = basis.sample([field.name for field in chooser.rule.fields])
+    return evaluate(sample, chooser, beta=request.beta)
+
+
+def version_sensitivity(database: Database, name: str, number: int, request: SensitivityRequest) -> Sensitivity:
+    with database.read() as session:
+        basis = VersionBasis(session, find_version(session, name, number), request.dataset, target=request.target)
+        sample = basis.sample()
+    sample.check_classes(basis.classes)
+    priors = dict.fromkeys(request.priors or [float(basis.default_priors[-1])])
+    points, regret = sensitivity(sample, basis.version.training_prior, request.ratios, list(priors))
+    return Sensitivity(rows=len(sample.rows), points=points, regret=regret)
+
+
+def model_hull(database: Database, name: str, request: HullRequest) -> Hull:
+    with database.read() as session:
+        numbers = sorted(set(request.versions or ()), reverse=True)
+        rows = [find_version(session, name, number, in_body=True) for number in numbers]
+        newest = VersionBasis(session, rows[0] if rows else find_version(session, name, None))
+        for row in rows:
+            guards.check_same_classes(newest.version, version_view(row))
+        alike = (
+            row for row in newest_versions(session, name, 10) if guards.same_classes(newest.version, version_view(row))
+        )
+        rows = rows or list(alike)
+        samples = common_samples(session, rows, request.dataset, target=request.target)
+    samples[0].check_classes(newest.classes)
+    prior = request.prior or float(newest.default_priors[-1])
+    hull, ranges = best_versions({row.number: sample for row, sample in zip(rows, samples, strict=True)}, prior)
+    return Hull(
+        rows=len(samples[0].rows), prior=prior, versions=sorted(row.number for row in rows), ranges=ranges, hull=hull
+    )

@@ -1,0 +1,72 @@
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from breakeven.evaluation.reports import Comparison
+from breakeven.evaluation.sensitivity import BestRange, HullPoint, OperatingPoint, Regret
+from breakeven_service.policies.schemas import ActionName, Costs, PolicyChange, PolicyReport, Prior
+from breakeven_service.web.bodies import Input, Name, Number, Ordinal, Share, Text
+
+Ratio = Annotated[Number, Field(ge=1e-9, le=1e9)]
+
+
+class LabelledRows(Input):
+    model_config = ConfigDict(json_schema_extra={"examples": [{}]})
+
+    dataset: Name | None = Field(None, description="Labelled rows. Default: the version's held-out rows.")
+    target: Text | None = Field(None, description="Its column of labels. Default: the version's.")
+
+
+class PreviewRequest(PolicyChange, LabelledRows):
+    """The body of a PATCH, and the rows to try it on."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"costs": {"ratio": 50}}]})
+
+    current_actions_as: dict[ActionName, ActionName] = Field(
+        {}, description="For an action that the change removes: the new one to cost it as."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preview(Comparison):
+    """`policy` is what saving the change would answer."""
+
+    policy: PolicyReport
+
+
+class PolicyEvaluationRequest(LabelledRows):
+    beta: Annotated[Number, Field(gt=0, le=1000)] = Field(1.0, description="Of F-beta.")
+
+
+class VersionEvaluationRequest(PolicyEvaluationRequest):
+    prior: Prior | None = Field(None, description="Default: the version's.")
+    costs: Costs | None = Field(None, description="Default: those that flag above the prior.")
+
+
+class SensitivityRequest(LabelledRows):
+    ratios: list[Ratio] = Field([1, 2, 5, 10, 20, 50, 100, 200, 500, 1000], min_length=1, max_length=50)
+    priors: Annotated[list[Share], Field(min_length=1, max_length=10)] | None = Field(
+        None, description="Default: the version's."
+    )
+
+
+class Sensitivity(BaseModel):
+    rows: int
+    points: list[OperatingPoint]
+    regret: list[Regret]
+
+
+class HullRequest(LabelledRows):
+    versions: Annotated[list[Ordinal], Field(min_length=1, max_length=10)] | None = Field(
+        None, description="Default: the ten newest that have the classes of the newest."
+    )
+    prior: Share | None = Field(None, description="Default: the newest version's.")
+
+
+class Hull(BaseModel):
+    rows: int
+    prior: float
+    versions: list[int]
+    ranges: list[BestRange]
+    hull: list[HullPoint]

@@ -1,0 +1,90 @@
+"""A revision before it has a number: its settings, and what they come to on its version."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import msgspec
+from sqlalchemy.orm import Session
+
+from breakeven.decision.regions import bands_of, model_threshold_of, threshold_of
+from breakeven.decision.rule import Rule
+from breakeven.decision.summary import summary_of
+from breakeven.errors import InvalidInput, pointer
+from breakeven.policy.solve import solve
+from breakeven.scorer.scorer import score_reaching
+from breakeven_service.policies import guards
+from breakeven_service.policies.schemas import Band, PolicyChange, PolicyReport, PolicySettings, WholePolicy
+from breakeven_service.policies.tables import RevisionRow
+from breakeven_service.versions.basis import VersionBasis
+from breakeven_service.versions.operations import find_version, version_view
+from breakeven_service.versions.tables import VersionRow
+
+
+@dataclass(frozen=True)
+class Draft:
+    version: VersionRow
+    settings: PolicySettings
+    rule: Rule
+    report: PolicyReport
+
+    @classmethod
+    def of(cls, session: Session, row: RevisionRow) -> Self:
+        version = session.get_one(VersionRow, row.version_id)
+        return cls(version, PolicySettings(**row.settings), rule_of(row), PolicyReport(**row.report))
+
+    @classmethod
+    def solved(cls, settings: PolicySettings, basis: VersionBasis) -> Self:
+        solution, version = solve(settings.terms(), basis), basis.version
+        chooser, default = solution.chooser, version.settings.prior
+        cut, bands = model_threshold_of(chooser), bands_of(chooser) if len(chooser.prices) > 2 else None
+        has_own_scale = cut is not None and version.settings.score_column is not None
+        report = PolicyReport(
+            prior=settings.prior or default or version.training_prior,
+            prior_source="stated" if settings.prior else "version" if default else "training_data",
+            training_prior=version.training_prior,
+            classes=version.classes,
+            positive=version.positive,
+            actions=list(chooser.rule.costs.actions),
+            summary=summary_of(chooser),
+            threshold=threshold_of(chooser),
+            model_threshold=cut,
+            score_threshold=score_reaching(basis.scorer(), cut) if cut and has_own_scale else None,
+            bands=bands and [Band(**band._asdict()) for band in bands],
+            constraint_results=solution.constraints,
+            fields={field.name: field.type for field in chooser.rule.fields},
+            warnings=solution.warnings,
+        )
+        return cls(basis.row, settings, chooser.rule, report)
+
+    def needs(self) -> guards.Needs:
+        is_required = not self.settings.absent_is_missing
+        features = {each["name"]: (each["type"], is_required) for each in self.version.details["features"]}
+        return features | {name: (kind, True) for name, kind in self.report.fields.items()}
+
+    def describe_changes(self, live: "Draft | None", named: set[str]) -> None:
+        """`named` are the fields that the request named."""
+        self.report.changes = guards.changes_between(live.settings if live else None, self.settings)
+        lasting = [warning for warning in self.report.warnings if not warning.startswith(guards.DROPPED)]
+        self.report.warnings = lasting + guards.dropped_settings(self.report.changes, named)
+
+
+def changed(session: Session, live: Draft | None, change: PolicyChange) -> Draft:
+    """What `live` becomes. Only a new policy, another model or a stated version moves the pin."""
+    named = change.model_fields_set
+    kept = {} if live is None or isinstance(change, WholePolicy) else live.settings.model_dump(exclude=named)
+    fields: dict[str, Any] = kept | change.model_dump(include=set(PolicySettings.model_fields), exclude_none=True)
+    for field in ("model", "costs"):
+        if field not in fields:
+            raise InvalidInput("invalid_input", f"{field} has no default to reset to. Give a value.", at=pointer(field))
+    number = None if change.version == "latest" else change.version
+    if change.version is None and live is not None and live.settings.model == fields["model"]:
+        number = live.settings.version
+    version = find_version(session, fields["model"], number, in_body=True)
+    if live is not None:
+        guards.check_same_classes(version_view(live.version), version_view(version))
+    settings = PolicySettings(**fields | {"version": version.number})
+    return Draft.solved(settings, VersionBasis(session, version, settings.evidence_dataset, at="/evidence_dataset"))
+
+
+def rule_of(row: RevisionRow) -> Rule:
+    return msgspec.convert(row.rule, Rule)

@@ -1,0 +1,151 @@
+"""A version with labelled rows that it was not fitted on: its own evidence, or a dataset."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Any, TypeVar
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from breakeven.decision.priors import class_priors
+from breakeven.errors import InvalidInput, listed, shown
+from breakeven.evaluation.held_out import sample_of_evidence, sample_of_table, without_leaks
+from breakeven.evaluation.sample import Sample
+from breakeven.scorer.encode import feature_of
+from breakeven.scorer.form import Feature
+from breakeven.scorer.scorer import Scorer
+from breakeven.tables.raw import find_column
+from breakeven.tables.table import Table, column_named
+from breakeven_service.datasets.operations import column_names, find_dataset, load_table
+from breakeven_service.datasets.tables import DatasetRow
+from breakeven_service.versions.operations import load_evidence, load_model, version_view
+from breakeven_service.versions.tables import VersionRow
+
+T = TypeVar("T")
+
+
+class _Recent:
+    """The last few things loaded, so that a run of previews loads them once. Keys are ids that are never reused."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self._max_bytes = max_bytes
+        self._items: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable, load: Callable[[], T], size_of: Callable[[T], float]) -> T:
+        with self._lock:
+            item = self._items.pop(key, None)
+        value: T = load() if item is None else item[0]
+        with self._lock:
+            self._items[key] = value, int(size_of(value))
+            while sum(size for _, size in self._items.values()) > self._max_bytes:
+                self._items.popitem(last=False)
+        return value
+
+
+_recent = _Recent(max_bytes=32 * 2**20)
+
+
+class VersionBasis:
+    """A `policy.terms.Basis`. `at` points to where a request names `dataset`, or could."""
+
+    def __init__(
+        self,
+        session: Session,
+        row: VersionRow,
+        dataset: str | None = None,
+        *,
+        target: str | None = None,
+        at: str = "/dataset",
+    ) -> None:
+        self._session, self._at = session, at
+        self.row, self.version = row, version_view(row)
+        self._own = None if row.dataset is None else find_dataset(session, row.dataset)
+        self.dataset = self._own if dataset is None else find_dataset(session, dataset, at=at)
+        self.target = target or self.version.settings.target
+        self.classes = tuple(self.version.classes)
+        self.training_priors = self.default_priors = np.array(list(self.version.training_priors.values()))
+        if (prior := self.version.settings.prior) is not None:
+            self.default_priors = class_priors(prior, self.classes, self.training_priors)
+        self._columns = [] if self.dataset is None else column_names(self.dataset)
+        self._features = [feature.name for feature in self.version.features]
+        others = (name for name in self._columns if find_column(name, [*self._features, self.target or ""]) is None)
+        self.names = [*self._features, *others]
+
+    def scorer(self) -> Scorer:
+        return _recent.get(
+            self.row.digest, lambda: Scorer(load_model(self._session, self.row)), lambda each: each.size_bytes
+        )
+
+    def feature(self, name: str) -> Feature:
+        if name in self._features:
+            return self.scorer().features[self._features.index(name)]
+        return feature_of(name, self._table([name]))
+
+    def has_columns(self, names: Collection[str]) -> bool:
+        return all(find_column(name, self._columns) for name in names)
+
+    def sample(self, names: Collection[str] = ()) -> Sample:
+        key = (self.row.id, self.dataset and self.dataset.blob_id, self.target)
+        sample = _recent.get(key, self._held_out, lambda each: each.logits.nbytes + 3 * each.rows.nbytes)
+        return replace(sample, table=self._table(names)) if names else sample
+
+    def _table(self, names: Collection[str]) -> Table:
+        if self.dataset is None or not self.has_columns(names):
+            lacking = [name for name in names if not self.has_columns([name])]
+            rows = "version's held-out rows lack" if self.dataset is self._own else "dataset lacks"
+            raise InvalidInput(
+                "dataset_required",
+                f"The {rows} {listed(lacking)}. Name a labelled dataset that has that in {shown(self._at[1:])}.",
+                at=self._at,
+            )
+        return self._load(self.dataset, names)
+
+    def _load(self, dataset: DatasetRow, names: Collection[str]) -> Table:
+        only = frozenset(column_named(name, column_names(dataset), at=self._at) for name in names)
+        return _recent.get(
+            (dataset.blob_id, only),
+            lambda: load_table(self._session, dataset, only=only),
+            lambda table: sum(column.estimated_size() for column in table.columns.values()),
+        )
+
+    def _held_out(self) -> Sample:
+        dataset, own, settings = self.dataset, self._own, self.version.settings
+        if dataset is None or (own is not None and dataset.digest == own.digest and self.target == settings.target):
+            return sample_of_evidence(load_evidence(self._session, self.row))
+        target = column_named(self.target or "", self._columns, at="/target")
+        weight = settings.weight and find_column(settings.weight, self._columns)
+        table, scorer = self._table([*self._features, target, *filter(None, [weight])]), self.scorer()
+        sample = sample_of_table(scorer, self.classes, table, target=target, weight=weight)
+        sample.check_classes(self.classes)
+        if own is None:
+            return sample
+        training = self._load(own, self._features)
+        return without_leaks(sample, scorer, table, training, load_evidence(self._session, self.row))
+
+
+def common_samples(
+    session: Session,
+    rows: Sequence[VersionRow],
+    dataset: str | None,
+    *,
+    target: str | None,
+    names: Collection[str] = (),
+) -> list[Sample]:
+    """For each version, the same rows, none of which fitted its score. Default: the first version's dataset."""
+    if dataset is None and len({row.id for row in rows}) > 1:
+        if any(row.dataset is None for row in rows):
+            raise InvalidInput(
+                "dataset_required",
+                'A version was imported without its dataset. Name labelled rows that none was fitted on in "dataset".',
+                at="/dataset",
+            )
+        dataset, target = rows[0].dataset, target or version_view(rows[0]).settings.target
+    samples = [VersionBasis(session, row, dataset, target=target).sample(names) for row in rows]
+    if all(np.array_equal(sample.rows, samples[0].rows) for sample in samples):
+        return samples
+    shared = reduce(np.intersect1d, [sample.rows for sample in samples])
+    return [sample.take(np.isin(sample.rows, shared)) for sample in samples]
