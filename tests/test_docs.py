@@ -1,0 +1,79 @@
+"""The manual is true: its examples run, and it names every setting, route and page."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from breakeven_service.app import create_app
+from breakeven_service.settings import Settings
+from tests.support.loans import ok
+from tests.support.server import Instance
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = "\n".join(page.read_text() for page in PAGES)
+STRICT = 'set -e; curl() { command curl -sS --noproxy "*" --fail-with-body "$@"; }\n'
+
+
+def examples(page):
+    """The `sh` blocks that call a server. Those that need Docker or a benchmark are run by hand."""
+    blocks = re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    return "\n".join(block for block in blocks if "localhost:8000" in block and "docker" not in block)
+
+
+def run(page, api, folder):
+    script = STRICT + examples(page).replace("localhost:8000", f"localhost:{api.base_url.port}")
+    result = subprocess.run(["bash", "-c", script], cwd=folder, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout[-1000:] + result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def after_the_main_job(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("docs")
+    shutil.copytree(ROOT / "examples", folder, dirs_exist_ok=True)
+    with Instance(folder) as instance:
+        api = instance.serve()
+        assert '"action":"pass"' in run(PAGES[0], api, folder)
+        yield api, folder
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES[1:] if examples(page)], ids=lambda page: page.name)
+def test_a_pages_examples_run(after_the_main_job, page):
+    assert run(page, *after_the_main_job)
+
+
+def test_the_api_page_needs_no_other_host_and_its_examples_work(after_the_main_job):
+    api, _ = after_the_main_job
+    assets = re.findall(r'(?:src|href)="([^"]+)"', api.get("/docs").text)
+    assert len(assets) >= 2
+    for asset in assets:
+        assert api.base_url.join(asset).netloc == api.base_url.netloc and api.get(asset).is_success
+    document = ok(api.get("/openapi.json"))
+    for path, method in [("", "put"), ("", "patch"), ("/preview", "post"), ("/score", "post")]:
+        schema = document["paths"]["/v1/policies/{name}" + path][method]["requestBody"]["content"]["application/json"][
+            "schema"
+        ]
+        if named := re.search(r"schemas/(\w+)", str(schema)):
+            schema = document["components"]["schemas"][named[1]]
+        assert api.request(method, "/v1/policies/tried" + path, json=schema["examples"][0]).is_success
+
+
+def test_every_setting_is_documented():
+    assert [name for name in Settings.model_fields if f"`BREAKEVEN_{name.upper()}`" not in MANUAL] == []
+
+
+def test_every_route_is_documented(tmp_path):
+    paths = create_app(Settings(data_dir=tmp_path)).app.openapi()["paths"]
+    assert {word for path in paths for word in re.findall(r"/([a-z-]+)", path) if word not in MANUAL} == set()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    assert page == PAGES[0] or f"docs/{page.name}" in PAGES[0].read_text()
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        headings = re.findall(r"^#+ (.*)", (page.parent / (file or page.name)).read_text(), re.MULTILINE)
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
