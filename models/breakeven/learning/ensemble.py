@@ -11,10 +11,10 @@ from breakeven.arrays import Flags, Floats
 from breakeven.fitted import class_shares
 from breakeven.learning.folds import held_in
 from breakeven.learning.inputs import Encoder, Input, Labelled
-from breakeven.learning.members.base import Estimator, Learner, Problem
+from breakeven.learning.members.base import Estimator, Problem
 from breakeven.learning.members.boosting import survey
 from breakeven.learning.outcome import Outcome
-from breakeven.learning.recipe import learners
+from breakeven.learning.recipe import recipe_for
 from breakeven.learning.sample import Sample
 from breakeven.learning.stack import Paths, Stack, fit_stack, targets_of
 from breakeven.scorer.form import Layer, Member, Model
@@ -40,7 +40,8 @@ class _Fitter:
     def __init__(self, sample: Sample, effort: Effort, report: Callable[[float], None]) -> None:
         self.sample, self.thinned, self.report = sample, sample.thinned(), report
         counts = np.bincount(sample.codes[self.thinned])
-        self.learners: list[Learner] = learners(effort, classes=len(counts), rare_rows=counts.sum() - counts.max())
+        recipe = recipe_for(effort, classes=sample.classes, rare_rows=int(counts.sum() - counts.max()))
+        self.learners, self.shares = list(recipe), np.array(list(recipe.values())) / sum(recipe.values())
         self.targets = targets_of(sample.classes)
         self.done, self.lock = 0, Lock()
 
@@ -86,7 +87,7 @@ def fit_ensemble(sample: Sample, effort: Effort, cores: int, report: Callable[[f
     def stack_on(rows: Flags) -> Stack:
         own, priors = rows[order], class_shares(sample.codes[rows], sample.weights[rows], sample.classes)
         judged = [[path[:, own] for path in each] for each in paths]
-        return fit_stack(judged, sample.codes[order[own]], sample.weights[order[own]], priors)
+        return fit_stack(judged, sample.codes[order[own]], sample.weights[order[own]], priors, fitter.shares)
 
     held = held_in(folds)
     stack, *stacks = Parallel(n_jobs=cores, backend="threading")(

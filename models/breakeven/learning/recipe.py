@@ -1,5 +1,6 @@
 """Which members are fitted, and how much of the serving budget each may use."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -15,26 +16,57 @@ from breakeven.learning.stack import targets_of
 from breakeven.task import Effort
 
 MOST_SPLITS = 15_000
-MOST_FAST_SPLITS = 2_000
+
+# With fewer rare rows, what a network adds is less than the error in its weight.
+_RARE_ROWS_FOR_NETWORKS = 150
+
+# Many weak effects, spread over all inputs.
+_BROAD = Schedule(
+    rounds=250,
+    learning_rate=0.06,
+    growth=Growth(depth=5, l2=5.0, temperature=0.5, min_gain=0.0, input_share=0.3),
+    row_share=1.5,
+    most_splits=5_000,
+)
+# A few strong rules and pockets among noise.
+_SHARP = Schedule(
+    rounds=250,
+    learning_rate=0.07,
+    growth=Growth(depth=6, l2=2.0, temperature=3.0, min_gain=3.0, input_share=0.4),
+    focus=0.5,
+    most_splits=7_000,
+)
+FAST = Schedule(
+    rounds=120,
+    learning_rate=0.12,
+    growth=Growth(depth=4, l2=5.0, temperature=2.0, min_gain=0.0, input_share=0.5),
+    most_splits=2_000,
+)
 
 
-def learners(effort: Effort, *, classes: int, rare_rows: int) -> list[Learner]:
-    """The members for each target. `rare_rows` counts the fitted rows outside the largest class."""
+def recipe_for(effort: Effort, *, classes: int, rare_rows: int) -> dict[Learner, float]:
+    """The members for each target, with their relative weights before any evidence.
+
+    `rare_rows` counts the fitted rows outside the largest class.
+    """
     targets = len(targets_of(classes))
     if effort == "fast":
-        growth = Growth(depth=4, l2=5.0, temperature=2.0, min_gain=0.0, input_share=0.5)
-        fast = Schedule(rounds=120, learning_rate=0.12, growth=growth, most_splits=MOST_FAST_SPLITS // targets)
-        return [partial(Boosting, schedule=fast)]
-    # Boosting gains most from more data, so its part of the budget grows with it.
-    splits = int(np.clip(2 * rare_rows, 3_000, 11_000)) if classes == 2 else MOST_SPLITS // targets
-    schedule = Schedule(
-        rounds=300,
-        learning_rate=0.06,
-        growth=Growth(depth=6, l2=2.0, temperature=3.0, min_gain=3.0, input_share=0.4),
-        focus=0.5,
-        most_splits=splits,
-    )
-    boosting = partial(Boosting, schedule=schedule)
+        return {_boosting(FAST, max(FAST.most_splits // targets, 500)): 1}
     if classes > 2:
-        return [Additive, boosting]
-    return [Additive, boosting, partial(Forest, most_splits=MOST_SPLITS - splits), Networks, Neighbours]
+        return {Additive: 1, _boosting(_BROAD, MOST_SPLITS // targets): 1}
+    # Rules gain most from more data, so their part of the budget grows with it, at the forest's expense.
+    sharp = int(np.clip(rare_rows // 2, 1_500, _SHARP.most_splits))
+    recipe: dict[Learner, float] = {
+        Additive: 6,
+        _boosting(_BROAD, _BROAD.most_splits): 4,
+        _boosting(_SHARP, sharp): 1,
+        partial(Forest, most_splits=MOST_SPLITS - _BROAD.most_splits - sharp): 4,
+        Neighbours: 4,
+    }
+    if rare_rows >= _RARE_ROWS_FOR_NETWORKS:
+        recipe[Networks] = 1
+    return recipe
+
+
+def _boosting(schedule: Schedule, most_splits: int) -> Learner:
+    return partial(Boosting, schedule=replace(schedule, most_splits=most_splits))

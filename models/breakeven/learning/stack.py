@@ -15,7 +15,7 @@ from breakeven.scorer.form import Layer
 # For each member, (candidates, rows).
 Paths = list[Floats]
 
-_PULL_TOGETHER, _PULL_OF_TOTAL = 10.0, 1.0
+_PULL_TOGETHER, _PULL_OF_TOTAL = 10.0, 4.0
 _MIN_WEIGHT = 0.02
 _MIN_ROWS_PER_CLASS = 3
 _LOWEST_BIAS = -100.0
@@ -50,14 +50,17 @@ def targets_of(classes: int) -> list[int]:
     return [1] if classes == 2 else list(range(classes))
 
 
-def fit_stack(paths: list[Paths], labels: Ints, weights: Floats, priors: Floats) -> Stack:
-    """`paths` has an entry for each target. Where these rows are too few to judge by, `priors` set the level."""
+def fit_stack(paths: list[Paths], labels: Ints, weights: Floats, priors: Floats, shares: Floats) -> Stack:
+    """`paths` has an entry for each target, and `shares` are the members' weights before any evidence.
+
+    Where these rows are too few to judge by, the class `priors` set the level.
+    """
     classes, targets = len(priors), targets_of(len(priors))
     coupling = np.eye(1) if classes == 2 else np.vstack([-np.ones(classes - 1), np.eye(classes - 1)])
     plain = Layer(coupling, np.zeros(classes - 1))
     if np.bincount(labels, minlength=classes).min() < _MIN_ROWS_PER_CLASS:
-        return Stack([_untested_blend(own, priors[k]) for own, k in zip(paths, targets, strict=True)], plain)
-    blends = [_fit_blend(own, labels == k, weights) for own, k in zip(paths, targets, strict=True)]
+        return Stack([_untested_blend(own, priors[k], shares) for own, k in zip(paths, targets, strict=True)], plain)
+    blends = [_fit_blend(own, labels == k, weights, shares) for own, k in zip(paths, targets, strict=True)]
     if classes == 2:
         return Stack(blends, plain)
     fit = LogisticRegression(solver="newton-cholesky").fit(_blended(blends, paths), labels, sample_weight=weights)
@@ -102,12 +105,12 @@ def _blended(blends: list[Blend], paths: list[Paths]) -> Floats:
     return np.column_stack([blend.logits(own) for blend, own in zip(blends, paths, strict=True)])
 
 
-def _untested_blend(paths: Paths, prior: float) -> Blend:
-    return Blend([len(path) // 2 for path in paths], np.full(len(paths), 0.8 / len(paths)), float(logit(prior)))
+def _untested_blend(paths: Paths, prior: float, shares: Floats) -> Blend:
+    return Blend([len(path) // 2 for path in paths], 0.8 * shares, float(logit(prior)))
 
 
-def _fit_blend(paths: Paths, is_positive: Flags, weights: Floats) -> Blend:
-    """Weights are drawn towards equal shares, which matters when positives are few."""
+def _fit_blend(paths: Paths, is_positive: Flags, weights: Floats, shares: Floats) -> Blend:
+    """Weights are drawn towards `shares`, which matters when positives are few."""
     base_logit = logit(np.average(is_positive, weights=weights))
     candidates = [
         int(np.argmin([weights @ log_losses(own + base_logit, is_positive) for own in path])) for path in paths
@@ -115,7 +118,7 @@ def _fit_blend(paths: Paths, is_positive: Flags, weights: Floats) -> Blend:
     scores, count = _chosen(paths, candidates), len(paths)
     precision = _PULL_TOGETHER * (np.eye(count) - 1 / count) + _PULL_OF_TOTAL
     # The first member always keeps a little, so that even a model of next to nothing ranks its rows.
-    floors, centre = _MIN_WEIGHT * np.eye(count)[0], np.full(count, 1 / count)
+    floors = _MIN_WEIGHT * np.eye(count)[0]
     kept = np.ones(count, np.bool_)
     while True:
         found = np.zeros(count)
@@ -123,7 +126,7 @@ def _fit_blend(paths: Paths, is_positive: Flags, weights: Floats) -> Blend:
             scores[kept],
             is_positive,
             weights,
-            centre=centre[kept],
+            centre=shares[kept],
             precision=precision[kept][:, kept],
             floors=floors[kept],
         )

@@ -21,7 +21,9 @@ _MOST_INPUTS, _MOST_CURVES = 300, 40
 # The candidates: how many observations the shared variance counts for in each term's own.
 _POOLING = (30.0, 1.0)
 _STEPS, _UPDATES_PER_STEP = 4, 3
-_FIRST_VARIANCE = {"slope": 0.1, "curve": 0.03, "level": 0.05, "rate": 1.0, "intercept": 1e3}
+_FIRST_VARIANCE = {"slope": 0.05, "curve": 0.06, "level": 0.04, "rate": 1.0, "intercept": 1e3}
+_FIRST_GUESS_WEIGHT = 4.0
+_CURVE_LENGTH = 1.0
 _LEARNED = ("slope", "curve", "level")
 
 
@@ -84,7 +86,7 @@ def _curve(number: Input, rows: Floats) -> _Term:
     axis, at = number.axis, number.profile[:-1]
     counts = np.bincount(axis.locate(rows)[0], minlength=axis.size + 1)[:-1]
     shares = counts / counts.sum()
-    distances = np.abs(at[:, None] - at) / 1.2
+    distances = np.abs(at[:, None] - at) / _CURVE_LENGTH
     basis = cholesky((1 + distances) * np.exp(-distances) + 1e-6 * np.eye(len(at)))
     basis -= (basis @ shares)[:, None]
     strengths, directions = np.linalg.eigh((basis * shares) @ basis.T)
@@ -111,8 +113,8 @@ class _Variances:
         for kind in _LEARNED:
             own = self.kinds == kind
             ratios = self.shared[kind] / self.own[own]
-            self.shared[kind] = (squares[own] @ ratios**2 + 0.3 * _FIRST_VARIANCE[kind]) / (
-                determined[own] @ ratios + 0.3
+            self.shared[kind] = (squares[own] @ ratios**2 + _FIRST_GUESS_WEIGHT * _FIRST_VARIANCE[kind]) / (
+                determined[own] @ ratios + _FIRST_GUESS_WEIGHT
             )
             self.own[own] = (squares[own] + pooling * self.shared[kind]) / (determined[own] + pooling)
 

@@ -24,6 +24,7 @@ class Schedule:
     rounds: int
     learning_rate: float
     growth: Growth
+    row_share: float = 0.5
     focus: float = 0.0
     most_splits: int
 
@@ -48,11 +49,12 @@ class Boosting:
         logits, noise = np.full(bins.shape[1], problem.base_logit), rng.gumbel(size=NOISE_DRAWS)
         draws, splits = rng.random(2 * len(logits)), 0
         for seed, start in rng.integers([2**31, len(logits)], size=(schedule.rounds, 2)):
-            rows, gradients = _draw_rows(problem, logits, draws[start : start + len(logits)])
+            rows, gradients = _draw_rows(problem, logits, draws[start : start + len(logits)], schedule.row_share)
             preferences = (self.gains + 0.1 * self.gains.mean() + 1) ** schedule.focus
             state = Round(bins, bin_counts, gradients, preferences / preferences.mean(), noise)
             nodes = grow(rows, state, schedule.growth, seed).copy()
-            if self.trees and (splits := splits + len(nodes) // 2) > schedule.most_splits - len(self.trees[0]) // 2:
+            splits += len(nodes) // 2
+            if splits > schedule.most_splits:
                 break
             nodes["value"] *= schedule.learning_rate
             add_tree(nodes, bins, logits)
@@ -87,12 +89,12 @@ def survey(problem: Problem, rng: Generator) -> Floats:
     return np.asarray(gains / gains.mean())
 
 
-def _draw_rows(problem: Problem, logits: Floats, draws: Floats) -> tuple[Rows, Floats]:
+def _draw_rows(problem: Problem, logits: Floats, draws: Floats, row_share: float) -> tuple[Rows, Floats]:
     """Rows with large residuals are likelier drawn, and each is weighted by the inverse of its chance."""
     p, weights = expit(logits), problem.data.weights
     residuals = weights * (problem.data.is_positive - p)
     sizes = np.abs(residuals)
-    share = min(0.5, max(_ROWS_PER_TREE, 2 * problem.rare_rows) / len(p))
+    share = min(row_share, max(_ROWS_PER_TREE, 2 * problem.rare_rows) / len(p))
     chances = np.minimum(share / 2 * (1 + sizes / (sizes.mean() + 1e-300)), 1)
     gradients = np.column_stack([residuals / chances, weights * p * (1 - p) / chances])
     return np.flatnonzero(draws < chances).astype(np.uint32), gradients

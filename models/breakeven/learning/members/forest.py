@@ -1,4 +1,4 @@
-"""Extremely randomised trees on binned inputs, each node's share shrunk towards its parent's."""
+"""Extremely randomised trees on binned inputs."""
 
 from typing import Any
 
@@ -12,9 +12,8 @@ from breakeven.learning.inputs import Encoded
 from breakeven.learning.members.base import Place, Problem, Stored, tree_nodes
 from breakeven.scorer.form import TreeNodes, Trees
 
-_MOST_TREES, _MOST_LEAVES = 120, 256
-_MOST_ROWS_PER_TREE = 30_000
-_PARENT_ROWS = 3.0
+_MOST_TREES, _MOST_LEAVES = 120, 200
+_MOST_ROWS_PER_TREE, _MOST_INPUTS_PER_SPLIT = 20_000, 30
 
 
 class Forest:
@@ -23,20 +22,20 @@ class Forest:
         self.smoothing = 0.02 * min(data.prior, 1 - data.prior)
         # Cuts are drawn evenly between a node's extremes, so a bin stands at its values, not at its number.
         self.positions = [_positions(edges) for edges in self.encoder.edges]
-        leaves = int(np.clip(2 * problem.rare_rows, 16, _MOST_LEAVES))
-        is_large = len(data.rows) > _MOST_ROWS_PER_TREE
+        leaves = min(30 + 3 * problem.rare_rows // 2, _MOST_LEAVES)
         forest = ExtraTreesClassifier(
             min(_MOST_TREES, most_splits // leaves),
             criterion="entropy",
             max_leaf_nodes=leaves,
-            max_features=min(max(2, round(0.3 * len(self.positions))), len(self.positions), 30),
-            bootstrap=is_large,
-            max_samples=_MOST_ROWS_PER_TREE if is_large else None,
+            min_samples_leaf=2,
+            max_features=min((len(self.positions) + 1) // 2, _MOST_INPUTS_PER_SPLIT),
+            bootstrap=True,
+            max_samples=min(len(data.rows), _MOST_ROWS_PER_TREE),
             random_state=int(rng.integers(2**31)),
         )
         forest.fit(self._placed(problem.encoded), data.is_positive, sample_weight=data.weights)
         self.trees = [each.tree_ for each in forest.estimators_]
-        self.shares = [_shrunk_shares(tree) / len(self.trees) for tree in self.trees]
+        self.shares = [tree.value[:, 0, -1] / len(self.trees) for tree in self.trees]
 
     def scores(self, encoded: Encoded) -> Floats:
         placed = np.ascontiguousarray(self._placed(encoded))
@@ -70,14 +69,3 @@ def _positions(edges: Floats) -> Floats:
         return np.zeros(1)
     middles = np.r_[edges[0] - 0.25, (edges[1:] + edges[:-1]) / 2, edges[-1] + 0.25]
     return np.asarray(middles.astype(np.float32), np.float64)
-
-
-def _shrunk_shares(tree: Any) -> Floats:
-    left, right, rows = tree.children_left, tree.children_right, tree.weighted_n_node_samples
-    shares = np.array(tree.value[:, 0, -1])
-    level = np.zeros(1, np.int64)
-    while len(parents := level[left[level] >= 0]):
-        level = np.append(left[parents], right[parents])
-        inherited = _PARENT_ROWS * np.tile(shares[parents], 2)
-        shares[level] = (rows[level] * shares[level] + inherited) / (rows[level] + _PARENT_ROWS)
-    return shares

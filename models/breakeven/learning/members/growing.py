@@ -19,7 +19,7 @@ NOISE_DRAWS = 4096
 Nodes = NDArray[Any]
 Rows = NDArray[np.uint32]
 
-_MIN_LEAF_ROWS = 4
+_MIN_LEAF_ROWS = 5
 
 
 class Growth(NamedTuple):
