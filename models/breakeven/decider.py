@@ -1,9 +1,5 @@
-"""The one scoring pipeline: a model and a rule, from rows to results."""
+"""The one scoring pipeline: a model and a rule, from rows to decisions."""
 
-import math
-from typing import Any
-
-import msgspec
 import numpy as np
 
 from breakeven.arrays import Floats
@@ -12,25 +8,12 @@ from breakeven.decision.chooser import Chooser
 from breakeven.decision.costs import cost_matrix
 from breakeven.decision.rule import Rule
 from breakeven.errors import Fault, TooLarge, pointer
-from breakeven.explain import Explainer
 from breakeven.scorer.form import Curve, Feature, Layer, Model, Network
-from breakeven.scorer.records import MAX_FAULTS, PIECE_BYTES, RecordDecoder, Unseen, invalid_records
+from breakeven.scorer.records import RecordDecoder
 from breakeven.scorer.scorer import Scorer
-from breakeven.scorer.values import unseen_warning
+from breakeven.traffic.histogram import BINS, Histogram, count_decisions
 
-MAX_RECORDS = 1_000_000
-MAX_CELLS = 50_000_000
 MAX_EXPLAINED_CELLS = 200_000
-
-
-class Result(msgspec.Struct, gc=False):
-    """In the order of `choose`'s rows. A NaN threshold is written as null."""
-
-    action: str
-    probability: float
-    model_probability: float
-    threshold: float
-    expected_cost: float
 
 
 class Decider:
@@ -39,24 +22,22 @@ class Decider:
     def __init__(self, scorer: Scorer, rule: Rule) -> None:
         self.scorer = scorer
         self.rule = rule
-        self._chooser = Chooser(rule, scorer.readers)
-        self.readers = self._chooser.readers
-        self._action_at = {float(place): action for place, action in enumerate(rule.costs.actions)}
-        self._decoder = RecordDecoder(
-            self.readers,
-            absent_is_missing=rule.absent_is_missing,
-            max_records=min(MAX_RECORDS, MAX_CELLS // max(len(self.readers), self._chooser.prices.size)),
+        self.chooser = Chooser(rule, scorer.readers)
+        self.readers = self.chooser.readers
+        self.action_at = {float(place): action for place, action in enumerate(rule.costs.actions)}
+        self.decoder = RecordDecoder(
+            self.readers, absent_is_missing=rule.absent_is_missing, cells_each=self.chooser.prices.size
         )
 
     def decide(self, rows: Floats) -> Floats:
         """The answer of `choose`: a row for each field, and a column for each record. See `cost_faults`."""
-        return self._chooser.choose(self.scorer.logits(rows), rows)
+        return self.chooser.choose(self.scorer.logits(rows), rows)
 
     def cost_faults(self, rows: Floats, fields: Floats, *, first: int, most: int) -> dict[int, Fault]:
         """By record, counted from `first`: why its costs could not be worked out, so that it has no action."""
         faults = {}
         for row in np.flatnonzero(np.isnan(fields[EXPECTED_COST]))[:most].tolist():
-            name, detail = self._chooser.why_no_cost(rows[row])
+            name, detail = self.chooser.why_no_cost(rows[row])
             faults[first + row] = Fault(pointer("records", first + row, name), detail)
         return faults
 
@@ -75,41 +56,6 @@ class Decider:
         if records > (most := MAX_EXPLAINED_CELLS // len(self.readers)):
             raise TooLarge("too_many_rows", f"Ask to explain at most {most:,} records in one request.")
 
-    def decide_json(self, body: bytes, explainer: Explainer | None = None) -> tuple[bytes, list[str]]:
-        """`{"records": [...]}` -> the results as a JSON array, and warnings."""
-        unseen: Unseen = {}
-        if len(body) <= PIECE_BYTES:
-            results = self._results(self._decoder.rows(body, unseen), 0, explainer)
-        else:
-            parts, done = [], 0
-            for rows in self._decoder.pieces(body, unseen):
-                parts.append(self._results(rows, done, explainer)[1:-1])
-                done += len(rows)
-            results = b"[%b]" % b",".join(parts)
-        warnings = []
-        for place, (first, count) in unseen.items():
-            if place < len(self.scorer.features):
-                where = f" in record {first}" + (f" and {count - 1:,} more" if count > 1 else "")
-                warnings.append(unseen_warning(self.readers[place].feature, where))
-        return results, warnings
-
-    def _results(self, rows: Floats, first: int, explainer: Explainer | None) -> bytes:
-        fields = self.decide(rows)
-        actions, *numbers = fields[:BY_CLASS].tolist()
-        if not self._chooser.has_fixed_costs and math.isnan(sum(numbers[-1])):
-            raise invalid_records(list(self.cost_faults(rows, fields, first=first, most=MAX_FAULTS).values()))
-        results: list[Any] = list(map(Result, map(self._action_at.__getitem__, actions), *numbers))
-        if explainer is not None or len(self.rule.classes) > 2:
-            results = list(map(msgspec.structs.asdict, results))
-            for key, columns in self.by_name(fields, explain=explainer is not None).items():
-                for result, values in zip(results, np.array(list(columns.values())).T.tolist(), strict=True):
-                    result[key] = dict(zip(columns, values, strict=True))
-        if explainer is not None:
-            self.check_explainable(first + len(rows))
-            for result, reasons in zip(results, explainer.reasons(rows), strict=True):
-                result["reasons"] = reasons
-        return msgspec.json.encode(results)
-
 
 def warm_up() -> None:
     """Compiles or loads the kernels, so that no request pays for it."""
@@ -119,4 +65,5 @@ def warm_up() -> None:
     classes, even = ("0", "1"), (0.5, 0.5)
     costs = cost_matrix({"false_positive": 1.0, "false_negative": "x"}, classes)
     rule = Rule(classes=classes, costs=costs, training_priors=even, priors=even, fields=(x,))
-    Decider(Scorer(model), rule).decide_json(b'{"records": [{"x": 1}]}')
+    count_decisions(Decider(Scorer(model), rule).decide(np.ones((1, 1))), np.zeros(BINS + 3))
+    Histogram.of(np.zeros(1))

@@ -16,6 +16,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from breakeven.decider import warm_up
 from breakeven_service.datasets.routes import router as datasets
 from breakeven_service.evaluation.routes import router as evaluation
+from breakeven_service.feedback.recorder import Recorder
+from breakeven_service.feedback.routes import router as feedback
 from breakeven_service.jobs.routes import router as jobs
 from breakeven_service.keys.routes import router as keys
 from breakeven_service.live import Live
@@ -25,6 +27,8 @@ from breakeven_service.scoring.endpoint import ScoreEndpoint
 from breakeven_service.scoring.routes import router as scoring
 from breakeven_service.settings import MEGABYTE, Settings
 from breakeven_service.storage.database import Database
+from breakeven_service.traffic.routes import router as traffic
+from breakeven_service.traffic.tallies import Tallies
 from breakeven_service.versions.routes import router as versions
 from breakeven_service.web.gate import Gate
 from breakeven_service.web.problems import answer_error, problem_of
@@ -56,7 +60,8 @@ def create_app(settings: Settings) -> Gate:
     """For a database that is migrated already."""
     database, live = Database(settings), Live(settings)
     cache = PolicyCache(database, max_bytes=settings.model_cache_mb * MEGABYTE)
-    score = ScoreEndpoint(cache, settings)
+    tallies, recorder = Tallies(database), Recorder(settings)
+    score = ScoreEndpoint(cache, tallies, recorder, settings)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -64,8 +69,12 @@ def create_app(settings: Settings) -> Gate:
         preloading = asyncio.create_task(cache.preload(live.start().revisions))
         await asyncio.wait([preloading], timeout=0.3)
         gc.freeze()  # or a full collection walks every imported module, in the middle of a request
+        counting = asyncio.create_task(tallies.keep_writing())
         yield
         preloading.cancel()
+        counting.cancel()
+        await tallies.write()
+        recorder.close()
         live.stop()
         score.close()
         database.close()
@@ -83,7 +92,8 @@ def create_app(settings: Settings) -> Gate:
     )
     app.add_middleware(_AnswerErrors)
     app.state.database, app.state.settings, app.state.score = database, settings, score
-    for router in (datasets, versions, policies, scoring, evaluation, jobs, keys):
+    app.state.tallies = tallies
+    for router in (datasets, versions, policies, scoring, evaluation, traffic, feedback, jobs, keys):
         app.include_router(router)
     # No validator: the page would send this server's address to a third party.
     patch_fastapi(app, swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None})

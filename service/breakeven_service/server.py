@@ -13,6 +13,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from breakeven_service.jobs.runner import Runner
+from breakeven_service.keeper import Keeper
 from breakeven_service.keys.caller import HOW_TO_MAKE_A_KEY
 from breakeven_service.keys.operations import list_keys
 from breakeven_service.settings import Settings, is_loopback
@@ -48,7 +49,11 @@ def serve(settings: Settings, *, workers: int, runs_jobs: bool) -> None:
             log.warning("On %s every request needs a key, and there is none yet. %s", settings.host, HOW_TO_MAKE_A_KEY)
     os.environ["BREAKEVEN_HOST"] = settings.host  # workers read their settings from the environment
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # uvicorn drains, then raises the signal again
-    with suppress(KeyboardInterrupt), _running_jobs(settings) if runs_jobs else nullcontext():
+    with (
+        suppress(KeyboardInterrupt),
+        _running(Keeper(settings)),
+        _running(Runner(settings)) if runs_jobs else nullcontext(),
+    ):
         uvicorn.run(
             "breakeven_service.server:worker_app",
             factory=True,
@@ -95,9 +100,8 @@ def _stop_with(parent: multiprocessing.process.BaseProcess) -> None:
 
 
 @contextmanager
-def _running_jobs(settings: Settings) -> Iterator[None]:
-    runner = Runner(settings)
-    thread = threading.Thread(target=runner.run, name="jobs", daemon=True)
+def _running(runner: Keeper | Runner) -> Iterator[None]:
+    thread = threading.Thread(target=runner.run, name=type(runner).__name__, daemon=True)
     thread.start()
     try:
         yield

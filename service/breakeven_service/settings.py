@@ -2,8 +2,9 @@
 
 import ipaddress
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import PositiveFloat, PositiveInt, SecretStr
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 MEGABYTE = 2**20
@@ -22,6 +23,7 @@ class Settings(BaseSettings):
     max_score_table_mb: PositiveInt = 256
     model_cache_mb: PositiveInt = 64
     max_stale_seconds: PositiveFloat = 900
+    decision_retention_days: Annotated[float, Field(gt=0, le=36500)] | None = None
     job_cores: PositiveInt | None = None
 
 

@@ -21,7 +21,7 @@ def chooser_of(formula):
 
 def cost(formula, **record):
     chooser = chooser_of(formula)
-    decoder = RecordDecoder(chooser.readers, absent_is_missing=False, max_records=1)
+    decoder = RecordDecoder(chooser.readers, absent_is_missing=False)
     rows = decoder.rows(json.dumps({"records": [RECORD | record]}).encode(), {})
     value = chooser.costs_of(rows)[0, 0, 1]
     return chooser.why_no_cost(rows[0]) if math.isnan(value) else value

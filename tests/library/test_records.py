@@ -24,9 +24,9 @@ PLAIN = {"amount": 12.5, "insured": 1, "branch": "1", "owner": "yes", "at": "197
 ROW = [12.5, 1, 1, 1, 86400]
 
 
-def decoder(features=FEATURES, absent_is_missing=False, max_records=10**6):
+def decoder(features=FEATURES, absent_is_missing=False):
     readers = [Reader(feature) for feature in features]
-    return records.RecordDecoder(readers, absent_is_missing=absent_is_missing, max_records=max_records)
+    return records.RecordDecoder(readers, absent_is_missing=absent_is_missing)
 
 
 def body(*each):
@@ -99,7 +99,7 @@ def test_a_large_body_is_cut_only_between_records(monkeypatch, extra):
         PLAIN | {"amount": number, "extra": extra, "branch": "new" if number > 150 else "1"} for number in range(200)
     ]
     unseen = {}
-    pieces = list(decoder().pieces(body(*many), unseen))
+    pieces = [rows for _, rows in decoder().pieces(body(*many), unseen)]
     assert np.vstack(pieces)[:, 0].tolist() == list(range(200))
     assert unseen == {2: (151, 49)}
     assert extra != "plain" or len(pieces) > 20
@@ -107,8 +107,9 @@ def test_a_large_body_is_cut_only_between_records(monkeypatch, extra):
         list(decoder().pieces(body(*many, {}), {}))
     with pytest.raises(InvalidInput, match="not JSON"):
         list(decoder().pieces(body(*many)[:-1], {}))
+    monkeypatch.setattr(records, "MAX_RECORDS", 199)
     with pytest.raises(TooLarge):
-        list(decoder(max_records=199).pieces(body(*many), {}))
+        list(decoder().pieces(body(*many), {}))
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 import polars as pl
 import pytest
 
-from breakeven.bulk import write_table
 from breakeven.errors import InvalidInput, TooLarge
 from breakeven.tables.infer import typed_table
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.read import read_file
 from breakeven.tables.table import Table
+from breakeven.tables.write import write_table
 
 CLEAN = "amount,city,day\n1200.5,São Paulo,2026-04-13\n-3,Köln,2026-04-05\n,,2026-01-01\n"
 

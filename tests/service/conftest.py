@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import postgres
 from tests.support.loans import loans, ok, train, upload
+from tests.support.payments import payments
 from tests.support.server import Instance
 
 DATABASES = ["sqlite", "postgresql"] if postgres.PROGRAMS else ["sqlite"]
@@ -51,3 +52,10 @@ def policy(api, name):
     """The path of a new policy."""
     ok(api.put(f"/v1/policies/{name}", json={"model": "loans", "costs": {"ratio": 20}, "prior": 0.02}), 201)
     return f"/v1/policies/{name}"
+
+
+@pytest.fixture(scope="session")
+def fraud(api):
+    """A model that sees neither the amount nor the country."""
+    upload(api, "payments", payments(30_000, 0))
+    return train(api, "fraud", dataset="payments", target="label", features=["risk"], effort="fast")["model"]

@@ -64,7 +64,7 @@ def test_only_the_newest_claim_counts_and_attempts_are_capped(instance, monkeypa
     monkeypatch.setattr(operations, "LEASE", timedelta(0))
     with instance.database() as database:
         with database.write() as session:
-            job = operations.enqueue(session, "training", {}, by="tests", dataset=None)
+            job = operations.enqueue(session, "training", {}, by="tests")
         claims = [operations.claim_next(database) for _ in range(operations.MAX_ATTEMPTS)]
         operations.renew(database, claims[-1])
         with pytest.raises(operations.ClaimLost):

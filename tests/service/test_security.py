@@ -63,7 +63,7 @@ def test_any_other_address_needs_a_key_and_says_how_to_make_one(tmp_path):
 def needed_scope(method, path):
     if path.startswith("/v1/keys"):
         return "admin"
-    if path.endswith(("/preview", "/evaluation", "/sensitivity", "/hull")):
+    if path.endswith(("/preview", "/evaluation", "/sensitivity", "/hull", "/prior")):
         return "read"
     return "score" if path.endswith("/score") else "read" if method == "get" else "write"
 
@@ -88,7 +88,7 @@ def test_every_route_needs_its_scope(tmp_path):
         ]
         assert len(routes) > 25
         for method, path in (route for route in routes if route[1] not in ("/healthz", "/readyz")):
-            url = re.sub(r"{\w+}", "1", path)
+            url = re.sub(r"{\w+}", "1", path.replace("{format}", "csv"))
             assert api.request(method, url).status_code == 401, path
             for scope, key in keys.items():
                 status = api.request(method, url, headers=bearer(key)).status_code

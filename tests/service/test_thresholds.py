@@ -7,31 +7,9 @@ import polars as pl
 import pytest
 
 from tests.support.basis import THREE_ACTIONS
-from tests.support.loans import RECORD, loans, ok, problem, score, train, upload
-from tests.support.tables import post_table, table_of
-
-ARROW = "application/vnd.apache.arrow.stream"
-
-
-def payments(rows, seed):
-    random = np.random.default_rng(seed)
-    risk, country = random.normal(size=rows), random.choice(["DE", "FR"], rows)
-    fraud = random.random(rows) < 1 / (1 + np.exp(4.5 - 1.8 * risk - (country == "FR")))
-    amount = random.lognormal(4.5, 1, rows).round(2)
-    return pl.DataFrame(
-        {"risk": risk, "amount": amount, "country": country, "label": np.where(fraud, "fraud", "legit")}
-    )
-
-
-@pytest.fixture(scope="session")
-def fraud(api):
-    """A model that sees neither the amount nor the country."""
-    upload(api, "payments", payments(30_000, 0))
-    return train(api, "fraud", dataset="payments", target="label", features=["risk"], effort="fast")["model"]
-
-
-def put(api, name, **policy):
-    return ok(api.put(f"/v1/policies/{name}", json=policy), 201)
+from tests.support.loans import RECORD, loans, ok, problem, put, score, train, upload
+from tests.support.payments import payments
+from tests.support.tables import ARROW, post_table, table_of
 
 
 def test_a_capped_policy_by_amount_does_on_new_rows_what_its_preview_said(api, fraud, name):

@@ -45,3 +45,7 @@ def main_job(api):
     upload(api, "loans", loans())
     train(api, "loans", dataset="loans", target="defaulted", effort="fast")
     return ok(api.put("/v1/policies/loans", json={"model": "loans", "costs": {"ratio": 20}, "prior": 0.02}), 201)
+
+
+def put(api, name, **policy):
+    return ok(api.put(f"/v1/policies/{name}", json=policy), 201)

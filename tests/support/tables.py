@@ -4,9 +4,10 @@ import io
 
 import polars as pl
 
+ARROW = "application/vnd.apache.arrow.stream"
 FORMATS = {
     "text/csv": (pl.DataFrame.write_csv, pl.read_csv),
-    "application/vnd.apache.arrow.stream": (pl.DataFrame.write_ipc_stream, pl.read_ipc_stream),
+    ARROW: (pl.DataFrame.write_ipc_stream, pl.read_ipc_stream),
     "application/vnd.apache.parquet": (pl.DataFrame.write_parquet, pl.read_parquet),
 }
 

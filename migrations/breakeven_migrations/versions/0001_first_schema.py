@@ -1,4 +1,4 @@
-"""Datasets, versions, policies, jobs and keys."""
+"""Datasets, versions, policies, decisions, jobs and keys."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ from alembic import op
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     DateTime,
     Double,
@@ -29,7 +30,9 @@ def _table(name: str, key: list[str], columns: dict[str, Any], *, unique: tuple[
         link = [ForeignKey(links[column], name=f"fk_{name}_{column}")] if column in links else []
         made.append(Column(column, kind, *link, nullable=title != column, autoincrement=False))
     uniques = [UniqueConstraint(*unique, name=f"uq_{name}_{'_'.join(unique)}")] if unique else []
-    op.create_table(name, *made, PrimaryKeyConstraint(*key, name=f"pk_{name}"), *uniques)
+    op.create_table(
+        name, *made, PrimaryKeyConstraint(*key, name=f"pk_{name}"), *uniques, sqlite_with_rowid=name != "decisions"
+    )
 
 
 def upgrade() -> None:
@@ -48,7 +51,8 @@ def upgrade() -> None:
     links = {"dataset": "datasets.name", "model_blob_id": "blobs.id", "evidence_blob_id": "blobs.id"}
     _table("versions", ["id"], version | made, unique=("model", "number"), **links)
 
-    _table("policies", ["name"], {"name": Text, "revision": Integer})
+    policy = {"name": Text, "revision": Integer, "tracks": Boolean, "log_id": Integer, "secret": Text}
+    _table("policies", ["name"], policy, unique=("log_id",))
     change = {"policy": Text, "number": Integer, "version_id": Text, "dataset?": Text}
     change |= {"settings": JSON, "rule": JSON, "report": JSON, "note?": Text}
     links = {"policy": "policies.name", "version_id": "versions.id", "dataset": "datasets.name"}
@@ -59,6 +63,13 @@ def upgrade() -> None:
     job |= {"attempts": Integer, "claim?": Text, "lease_until?": DateTime, "finished_at?": DateTime}
     _table("jobs", ["id"], job | made, unique=("number",), dataset="datasets.name", blob_id="blobs.id")
 
+    tally = {"id": Text, "log_id": Integer, "revision": Integer, "started_at": Double, "seconds": Integer}
+    _table("tallies", ["id"], tally | {"counts": LargeBinary})
+    decision = {"log_id": Integer, "id": Text().with_variant(Text(collation="C"), "postgresql"), "revision": Integer}
+    decision |= {"decided_at": BigInteger, "entry": LargeBinary, "record?": LargeBinary}
+    _table("decisions", ["log_id", "id"], decision | {"outcome?": Text, "outcome_at?": BigInteger})
+
     pins = [(table, "dataset") for table in ("versions", "revisions", "jobs")]
-    for table, column in [*pins, ("revisions", "version_id"), ("jobs", "state")]:
-        op.create_index(f"ix_{table}_{column}", table, [column])
+    by_time = [("tallies", "log_id", "started_at"), ("decisions", "log_id", "decided_at")]
+    for table, *columns in [*pins, *by_time, ("revisions", "version_id"), ("jobs", "state"), ("tallies", "seconds")]:
+        op.create_index("_".join(["ix", table, *columns]), table, columns)

@@ -19,7 +19,7 @@ def curves_of(decided: Decided, ranking: Ranking) -> dict[str, Curve]:
     at = _spread_over(ranking)
     flagged, recall = (ranking.positives + ranking.negatives)[at], ranking.recall[at]
     threshold = ranking.scores[at].clip(max=1)
-    curves = {
+    curves: dict[str, dict[str, Floats]] = {
         "roc": {"threshold": threshold, "false_positive_rate": ranking.false_positive_rate[at], "recall": recall},
         "precision_recall": {"threshold": threshold[1:], "recall": recall[1:], "precision": ranking.precision[at][1:]},
         "gain": {"threshold": threshold, "flagged": flagged, "recall": recall},

@@ -1,6 +1,7 @@
 """Labelled rows with held-out scores, and the same rows under a rule's costs and priors."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -23,9 +24,11 @@ class Sample:
     weights: Floats
     logits: Floats
     table: Table | None = None
+    is_real_mix: bool = False  # real traffic, which is not to be weighted to any prior
 
     def take(self, places: Ints | Flags) -> "Sample":
-        return Sample(self.rows[places], self.labels[places], self.weights[places], self.logits[places], self.table)
+        rows, labels = self.rows[places], self.labels[places]
+        return replace(self, rows=rows, labels=labels, weights=self.weights[places], logits=self.logits[places])
 
     def fields(self, chooser: Chooser) -> Floats:
         if not chooser.readers:
@@ -41,6 +44,14 @@ class Sample:
                 "Give a labelled dataset that has every class.",
                 at="/dataset",
             )
+
+
+def on_common_rows(samples: list[Sample]) -> list[Sample]:
+    """Samples of one table, cut to the rows that all of them have."""
+    if all(np.array_equal(sample.rows, samples[0].rows) for sample in samples):
+        return samples
+    shared = reduce(np.intersect1d, [sample.rows for sample in samples])
+    return [sample.take(np.isin(sample.rows, shared)) for sample in samples]
 
 
 @dataclass(frozen=True)
@@ -77,11 +88,14 @@ class Decided:
             sample, fields, results = sample.take(kept), fields[kept], results[:, kept]
         sample.check_classes(chooser.rule.classes)
         costs = np.broadcast_to(chooser.costs_of(fields), (len(fields), *chooser.prices.shape))
+        weights = sample.weights / sample.weights.sum()
+        if not sample.is_real_mix:
+            weights = weights_by_segment(chooser.priors, chooser.segments_of(fields), sample.labels, weights)
         return cls(
             chooser=chooser,
             kept=kept,
             labels=sample.labels,
-            weights=weights_by_segment(chooser.priors, chooser.segments_of(fields), sample.labels, sample.weights),
+            weights=weights,
             actions=results[ACTION].astype(np.int64),
             probabilities=results[BY_CLASS : BY_CLASS + classes],
             expected=results[BY_CLASS + classes :],

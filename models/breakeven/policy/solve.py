@@ -72,7 +72,7 @@ def _unpriced_rule(terms: Terms, basis: Basis) -> tuple[Rule, list[str]]:
         priors = class_priors(overall, basis.classes, priors, at="/prior/default" if by_segment else "/prior")
     segments, warnings = segments_of(prior, priors, fields, basis) if by_segment else (None, [])
     for place, action in enumerate(terms.catches or ()):
-        _check_action(action, costs.actions, at=pointer("catches", place))
+        check_action(action, costs.actions, at=pointer("catches", place))
     if set(terms.catches or ()) == set(costs.actions):
         raise InvalidInput("invalid_input", "Every action counts as flagging. Leave one out.", at="/catches")
     rule = Rule(
@@ -88,7 +88,7 @@ def _unpriced_rule(terms: Terms, basis: Basis) -> tuple[Rule, list[str]]:
     return rule, warnings + fields.warnings()
 
 
-def _check_action(action: str, actions: tuple[str, ...], *, at: str) -> None:
+def check_action(action: str, actions: tuple[str, ...], *, at: str) -> None:
     if action not in actions:
         raise InvalidInput("unknown_action", f"{shown(action)} is not an action. {suggestion(action, actions)}", at=at)
 
@@ -96,7 +96,7 @@ def _check_action(action: str, actions: tuple[str, ...], *, at: str) -> None:
 def _constraints(stated: Mapping[Any, Any], rule: Rule) -> list[Constraint]:
     constraints, actions = [], rule.costs.actions
     for action, bound in stated.get("max_rate", {}).items():
-        _check_action(action, actions, at=pointer("constraints", "max_rate", action))
+        check_action(action, actions, at=pointer("constraints", "max_rate", action))
         constraints.append(Constraint("max_rate", bound, np.array(actions) == action, action))
     catches = np.array(rule.is_catch())
     return constraints + [Constraint(kind, bound, catches) for kind, bound in stated.items() if kind != "max_rate"]

@@ -19,6 +19,8 @@ from breakeven.tables.raw import find_column
 
 PIECE_BYTES = 2**17
 MAX_FAULTS = 20
+MAX_RECORDS = 1_000_000
+MAX_CELLS = 50_000_000
 
 _BETWEEN_RECORDS = re.compile(rb"\}\s*,(?=\s*\{)")
 _NEEDS_ESCAPES = re.compile(r'["\\\x00-\x1f]')
@@ -32,18 +34,19 @@ class _Malformed(InvalidInput):
 
 
 class RecordDecoder:
-    def __init__(self, readers: Sequence[Reader], *, absent_is_missing: bool, max_records: int) -> None:
+    def __init__(self, readers: Sequence[Reader], *, absent_is_missing: bool, cells_each: int = 0) -> None:
+        """`cells_each` is what deciding a record takes, where that may be more than its fields."""
         self._readers = readers
         self._absent_is_missing = absent_is_missing
-        self._max_records = max_records
+        self._max_records = min(MAX_RECORDS, MAX_CELLS // max(len(readers), cells_each))
         self._coded = [(place, reader) for place, reader in enumerate(readers) if not _is_plain_number(reader)]
         self._categorical = [
             (place, reader.unseen_codes) for place, reader in self._coded if reader.feature.type == "category"
         ]
         self._decode_typed = _typed_decoder(readers, absent_is_missing)
 
-    def pieces(self, body: bytes, unseen: Unseen) -> Iterator[Floats]:
-        """The records' rows, a piece at a time, so that no call holds the interpreter or much memory.
+    def pieces(self, body: bytes, unseen: Unseen) -> Iterator[tuple[bytes, Floats]]:
+        """Smaller bodies and their rows, a piece at a time, so that no call holds the interpreter or much memory.
 
         A cut is tried between `}` and `{`. One that falls inside a record leaves the piece malformed,
         and then a longer piece is tried.
@@ -60,7 +63,7 @@ class RecordDecoder:
                     raise
                 length *= 2
                 continue
-            yield rows
+            yield piece, rows
             if cut is None:
                 return
             start, done, length = cut.end(), done + len(rows), PIECE_BYTES
@@ -93,7 +96,7 @@ class RecordDecoder:
 
     def _read_each(self, body: bytes, first: int) -> list[float]:
         """For values that need converting, such as "12.5", and for saying what is wrong."""
-        records = _records_in(body)
+        records = records_in(body)
         self._check_count(first + len(records))
         values: list[float] = []
         faults: list[Fault] = []
@@ -153,9 +156,9 @@ def _refuse(body: bytes) -> None:
     raise ValueError
 
 
-def _records_in(body: bytes) -> list[object]:
+def records_in(body: bytes) -> list[Any]:
     try:
-        request = json.loads(body)
+        request = _any_json(body)
     except RecursionError:
         raise InvalidInput("invalid_json", f"The body is nested too deeply. {_SHAPE}") from None
     except ValueError as error:
@@ -170,3 +173,10 @@ def _records_in(body: bytes) -> list[object]:
             "invalid_input", f"The body has {listed(others)} beside the records. {_SHAPE}", at=pointer(others[0])
         )
     return list(request["records"])
+
+
+def _any_json(body: bytes) -> Any:
+    try:
+        return msgspec.json.decode(body)
+    except ValueError:
+        return json.loads(body)  # which reads NaN, so that the error can point at it

@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 from breakeven.errors import Conflict, InvalidInput, NotFound, listed, shown
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.table import Table
-from breakeven_service.datasets.parsing import parse_upload
+from breakeven_service.datasets.parsing import ParsedUpload, parse_upload
 from breakeven_service.datasets.schemas import Dataset
 from breakeven_service.datasets.tables import DatasetRow
 from breakeven_service.jobs.tables import JobRow
@@ -18,8 +18,12 @@ from breakeven_service.versions.tables import VersionRow
 
 
 def put_dataset(database: Database, name: str, data: bytes, options: ReadOptions, *, by: str) -> tuple[Dataset, bool]:
+    return store_dataset(database, name, parse_upload(data, options), by=by)
+
+
+def store_dataset(database: Database, name: str, parsed: ParsedUpload, *, by: str) -> tuple[Dataset, bool]:
     """The dataset, and whether it is new."""
-    digest, details, parquet = parse_upload(data, options)
+    digest, details, parquet = parsed
     with database.read() as session:
         if same := _stored_already(session, name, digest):
             return same, False

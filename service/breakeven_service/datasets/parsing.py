@@ -10,6 +10,7 @@ from breakeven.errors import BreakevenError, TooLarge
 from breakeven.tables.infer import typed_table
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.read import read_file
+from breakeven.tables.table import Table
 
 _APART_FROM_BYTES = 2**18
 
@@ -18,6 +19,15 @@ class ParsedUpload(NamedTuple):
     digest: str
     details: dict[str, Any]
     parquet: bytes
+
+    @classmethod
+    def of(cls, table: Table) -> "ParsedUpload":
+        columns = [
+            {"name": name, "type": table.type_of(name), "missing": column.null_count()}
+            for name, column in table.columns.items()
+        ]
+        details = {"rows": table.rows, "columns": columns, "warnings": table.warnings}
+        return cls(table.digest(), details, table.to_parquet())
 
 
 def parse_upload(data: bytes, options: ReadOptions) -> ParsedUpload:
@@ -39,13 +49,7 @@ def parse_upload(data: bytes, options: ReadOptions) -> ParsedUpload:
 
 
 def _parse(data: bytes, options: ReadOptions) -> ParsedUpload:
-    table = typed_table(read_file(data, options), options)
-    columns = [
-        {"name": name, "type": table.type_of(name), "missing": column.null_count()}
-        for name, column in table.columns.items()
-    ]
-    details = {"rows": table.rows, "columns": columns, "warnings": table.warnings}
-    return ParsedUpload(table.digest(), details, table.to_parquet())
+    return ParsedUpload.of(typed_table(read_file(data, options), options))
 
 
 def main() -> None:

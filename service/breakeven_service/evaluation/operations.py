@@ -1,8 +1,11 @@
 from dataclasses import replace
 
+from sqlalchemy.orm import Session
+
 from breakeven.decision.chooser import Chooser
 from breakeven.errors import Conflict
 from breakeven.evaluation.reports import Evaluation, compare, evaluate
+from breakeven.evaluation.sample import Sample
 from breakeven.evaluation.sensitivity import best_versions, sensitivity
 from breakeven.policy.solve import solve
 from breakeven.policy.terms import Terms
@@ -10,12 +13,14 @@ from breakeven_service.evaluation.schemas import (
     Hull,
     HullRequest,
     PolicyEvaluationRequest,
+    PolicyRows,
     Preview,
     PreviewRequest,
     Sensitivity,
     SensitivityRequest,
     VersionEvaluationRequest,
 )
+from breakeven_service.feedback.history import samples_of_decisions
 from breakeven_service.policies import guards
 from breakeven_service.policies.draft import Draft, changed
 from breakeven_service.policies.operations import find_revision
@@ -28,10 +33,7 @@ def preview_change(database: Database, name: str, request: PreviewRequest) -> Pr
     with database.read() as session:
         live = Draft.of(session, find_revision(session, name))
         draft = changed(session, live, request)
-        dataset = request.dataset or draft.settings.evidence_dataset or live.settings.evidence_dataset
-        names = draft.report.fields | live.report.fields
-        versions = [draft.version, live.version]
-        proposed, current = common_samples(session, versions, dataset, target=request.target, names=names)
+        proposed, current = _samples(session, name, [draft, live], request)
     draft.describe_changes(live, request.model_fields_set)
     comparison = compare(
         (current, Chooser(live.rule)), (proposed, Chooser(draft.rule)), renamed=request.current_actions_as
@@ -47,8 +49,7 @@ def preview_change(database: Database, name: str, request: PreviewRequest) -> Pr
 def evaluate_policy(database: Database, name: str, request: PolicyEvaluationRequest) -> Evaluation:
     with database.read() as session:
         live = Draft.of(session, find_revision(session, name))
-        dataset = request.dataset or live.settings.evidence_dataset
-        sample = VersionBasis(session, live.version, dataset, target=request.target).sample(live.report.fields)
+        [sample] = _samples(session, name, [live], request)
     return evaluate(sample, Chooser(live.rule), beta=request.beta)
 
 
@@ -92,3 +93,11 @@ def model_hull(database: Database, name: str, request: HullRequest) -> Hull:
     return Hull(
         rows=len(samples[0].rows), prior=prior, versions=sorted(row.number for row in rows), ranges=ranges, hull=hull
     )
+
+
+def _samples(session: Session, name: str, drafts: list[Draft], request: PolicyRows) -> list[Sample]:
+    if request.decisions is not None:
+        return samples_of_decisions(session, name, drafts, request.decisions)
+    dataset = request.dataset or next(filter(None, (draft.settings.evidence_dataset for draft in drafts)), None)
+    names = {field for draft in drafts for field in draft.report.fields}
+    return common_samples(session, [draft.version for draft in drafts], dataset, target=request.target, names=names)

@@ -1,13 +1,16 @@
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from breakeven.evaluation.reports import Comparison
 from breakeven.evaluation.sensitivity import BestRange, HullPoint, OperatingPoint, Regret
-from breakeven_service.policies.schemas import ActionName, Costs, PolicyChange, PolicyReport, Prior
+from breakeven_service.feedback.schemas import Span
+from breakeven_service.policies.feedback_schemas import ActionName
+from breakeven_service.policies.schemas import Costs, PolicyChange, PolicyReport, Prior
 from breakeven_service.web.bodies import Input, Name, Number, Ordinal, Share, Text
 
+Beta = Annotated[Number, Field(gt=0, le=1000, description="Of F-beta.")]
 Ratio = Annotated[Number, Field(ge=1e-9, le=1e9)]
 
 
@@ -18,7 +21,19 @@ class LabelledRows(Input):
     target: Text | None = Field(None, description="Its column of labels. Default: the version's.")
 
 
-class PreviewRequest(PolicyChange, LabelledRows):
+class PolicyRows(LabelledRows):
+    decisions: Span | None = Field(
+        None, description="Use the stored decisions of this span, and their outcomes; {} is all."
+    )
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.decisions is not None and (self.dataset or self.target):
+            raise ValueError("Give decisions or a dataset, not both")
+        return self
+
+
+class PreviewRequest(PolicyChange, PolicyRows):
     """The body of a PATCH, and the rows to try it on."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"costs": {"ratio": 50}}]})
@@ -35,11 +50,12 @@ class Preview(Comparison):
     policy: PolicyReport
 
 
-class PolicyEvaluationRequest(LabelledRows):
-    beta: Annotated[Number, Field(gt=0, le=1000)] = Field(1.0, description="Of F-beta.")
+class PolicyEvaluationRequest(PolicyRows):
+    beta: Beta = 1.0
 
 
-class VersionEvaluationRequest(PolicyEvaluationRequest):
+class VersionEvaluationRequest(LabelledRows):
+    beta: Beta = 1.0
     prior: Prior | None = Field(None, description="Default: the version's.")
     costs: Costs | None = Field(None, description="Default: those that flag above the prior.")
 

@@ -21,10 +21,10 @@ def _run(database: Database, claim: Claim, settings: Settings) -> None:
     import joblib
 
     from breakeven_service.jobs.context import JobContext
-    from breakeven_service.versions.fitting import run_import, run_training
+    from breakeven_service.versions.fitting import run_import, run_recalibration, run_training
 
     context = JobContext(database, claim, cores=settings.job_cores or min(joblib.cpu_count(), 8))
-    {"training": run_training, "import": run_import}[context.job.kind](context)
+    {"training": run_training, "import": run_import, "recalibration": run_recalibration}[context.job.kind](context)
 
 
 def main(job_id: str, token: str) -> None:

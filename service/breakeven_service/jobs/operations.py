@@ -35,7 +35,13 @@ class ClaimLost(Exception):
 
 
 def enqueue(
-    session: Session, kind: str, request: dict[str, Any], *, by: str, dataset: str, blob_id: str | None = None
+    session: Session,
+    kind: str,
+    request: dict[str, Any],
+    *,
+    by: str,
+    dataset: str | None = None,
+    blob_id: str | None = None,
 ) -> Job:
     row = JobRow(
         id=uuid.uuid4().hex,

@@ -10,6 +10,7 @@ from breakeven.decision.regions import bands_of, model_threshold_of, threshold_o
 from breakeven.decision.rule import Rule
 from breakeven.decision.summary import summary_of
 from breakeven.errors import InvalidInput, pointer
+from breakeven.ledger.entries import Exploration
 from breakeven.policy.solve import solve
 from breakeven.scorer.scorer import score_reaching
 from breakeven_service.policies import guards
@@ -30,17 +31,19 @@ class Draft:
     @classmethod
     def of(cls, session: Session, row: RevisionRow) -> Self:
         version = session.get_one(VersionRow, row.version_id)
-        return cls(version, PolicySettings(**row.settings), rule_of(row), PolicyReport(**row.report))
+        return cls(version, PolicySettings(**row.settings), msgspec.convert(row.rule, Rule), PolicyReport(**row.report))
 
     @classmethod
-    def solved(cls, settings: PolicySettings, basis: VersionBasis) -> Self:
+    def solved(cls, settings: PolicySettings, basis: VersionBasis, *, is_tracked: bool) -> Self:
         solution, version = solve(settings.terms(), basis), basis.version
+        guards.check_feedback(settings, solution.chooser.rule)
+        source: Any = "tracked" if is_tracked else "stated"
         chooser, default = solution.chooser, version.settings.prior
         cut, bands = model_threshold_of(chooser), bands_of(chooser) if len(chooser.prices) > 2 else None
         has_own_scale = cut is not None and version.settings.score_column is not None
         report = PolicyReport(
             prior=settings.prior or default or version.training_prior,
-            prior_source="stated" if settings.prior else "version" if default else "training_data",
+            prior_source=source if settings.prior else "version" if default else "training_data",
             training_prior=version.training_prior,
             classes=version.classes,
             positive=version.positive,
@@ -59,13 +62,22 @@ class Draft:
     def needs(self) -> guards.Needs:
         is_required = not self.settings.absent_is_missing
         features = {each["name"]: (each["type"], is_required) for each in self.version.details["features"]}
-        return features | {name: (kind, True) for name, kind in self.report.fields.items()}
+        needs: guards.Needs = features | {name: (kind, True) for name, kind in self.report.fields.items()}
+        return needs | {name: (needs.get(name, (None,))[0], True) for name in self.settings.id_fields()}
+
+    def exploration(self) -> Exploration | None:
+        explore, actions = self.settings.explore, self.rule.costs.actions
+        return (
+            None
+            if explore is None
+            else Exploration(actions.index(explore["from"]), actions.index(explore["to"]), explore["share"])
+        )
 
     def describe_changes(self, live: "Draft | None", named: set[str]) -> None:
         """`named` are the fields that the request named."""
         self.report.changes = guards.changes_between(live.settings if live else None, self.settings)
-        lasting = [warning for warning in self.report.warnings if not warning.startswith(guards.DROPPED)]
-        self.report.warnings = lasting + guards.dropped_settings(self.report.changes, named)
+        lasting = [warning for warning in self.report.warnings if not warning.startswith(guards.OF_A_CHANGE)]
+        self.report.warnings = lasting + guards.change_warnings(self.report.changes, named)
 
 
 def changed(session: Session, live: Draft | None, change: PolicyChange) -> Draft:
@@ -82,9 +94,16 @@ def changed(session: Session, live: Draft | None, change: PolicyChange) -> Draft
     version = find_version(session, fields["model"], number, in_body=True)
     if live is not None:
         guards.check_same_classes(version_view(live.version), version_view(version))
-    settings = PolicySettings(**fields | {"version": version.number})
-    return Draft.solved(settings, VersionBasis(session, version, settings.evidence_dataset, at="/evidence_dataset"))
+    settings = PolicySettings(**fields | {"version": version.number, "tracking": _tracking(fields, named)})
+    # A tracked prior stays until one is stated, even through a PUT, as long as tracking does.
+    is_tracked = live is not None and live.report.prior_source == "tracked" and "prior" not in named
+    if live is not None and is_tracked and settings.track_prior is not None:
+        settings.prior = live.settings.prior
+    basis = VersionBasis(session, version, settings.evidence_dataset, at="/evidence_dataset")
+    return Draft.solved(settings, basis, is_tracked=is_tracked)
 
 
-def rule_of(row: RevisionRow) -> Rule:
-    return msgspec.convert(row.rule, Rule)
+def _tracking(fields: dict[str, Any], named: set[str]) -> str | None:
+    if fields.get("track_prior") is None:
+        return None
+    return "on" if "track_prior" in named else "paused" if "prior" in named else fields["tracking"]

@@ -2,16 +2,19 @@
 
 from typing import Any, Literal
 
+from breakeven.decision.rule import Rule
 from breakeven.errors import Conflict, Fault, InvalidInput, listed, pointer, shown
+from breakeven.policy.solve import check_action
 from breakeven.tables.spelling import key_of
+from breakeven.task import class_index
 from breakeven_service.errors import PreconditionFailed
 from breakeven_service.policies.schemas import PolicySettings
 from breakeven_service.versions.schemas import Version
 
-DROPPED = "This change dropped"
+OF_A_CHANGE = "This change"  # how the warnings start that a rollback does not copy
 
 Changes = dict[str, dict[Literal["from", "to"], Any]]
-Needs = dict[str, tuple[str, bool]]  # by field that a revision reads: its type, and whether callers must send it
+Needs = dict[str, tuple[str | None, bool]]  # by field that a revision reads: its type, and whether callers must send it
 
 
 def etag_of(revision: int) -> str:
@@ -49,7 +52,7 @@ def check_no_new_fields(before: Needs, after: Needs) -> None:
     faults = []
     for name, (kind, is_required) in after.items():
         old_kind, was_required = before.get(name, (kind, False))
-        if old_kind != kind:
+        if old_kind and kind and old_kind != kind:
             faults.append(Fault(pointer(name), f"{shown(name)} would be a {kind}, and is a {old_kind} today."))
         elif is_required and not was_required:
             faults.append(Fault(pointer(name), f"{shown(name)} would be required."))
@@ -63,6 +66,25 @@ def check_no_new_fields(before: Needs, after: Needs) -> None:
         )
 
 
+def check_feedback(settings: PolicySettings, rule: Rule) -> None:
+    actions = rule.costs.actions
+    for field in ("keep_records", "assume_outcome", "explore"):
+        if getattr(settings, field) and settings.id_field is None:
+            raise InvalidInput("invalid_input", f"{field} needs stored decisions. Set id_field too.", at=pointer(field))
+    if settings.explore is not None:
+        for side in ("from", "to"):
+            check_action(settings.explore[side], actions, at=pointer("explore", side))
+        if settings.explore["from"] == settings.explore["to"]:
+            raise InvalidInput("invalid_input", "Exploring must change the action. Name another.", at="/explore/to")
+    if settings.assume_outcome is not None:
+        class_index(settings.assume_outcome["label"], rule.classes, at="/assume_outcome/label")
+        for place, action in enumerate(settings.assume_outcome["actions"]):
+            check_action(action, actions, at=pointer("assume_outcome", "actions", place))
+    if settings.track_prior is not None and isinstance(settings.prior, dict):
+        detail = "Only one overall prior can be tracked. Make prior a number, or leave track_prior out."
+        raise InvalidInput("invalid_input", detail, at="/track_prior")
+
+
 def changes_between(before: PolicySettings | None, after: PolicySettings) -> Changes:
     old = {} if before is None else before.model_dump()
     new = after.model_dump(exclude_defaults=before is None)
@@ -72,16 +94,21 @@ def changes_between(before: PolicySettings | None, after: PolicySettings) -> Cha
     }
 
 
-def dropped_settings(changes: Changes, named: set[str]) -> list[str]:
-    """Warnings of what a change reset without naming it."""
-    dropped = {field: change["from"] for field, change in changes.items() if field not in named and not change["to"]}
+def change_warnings(changes: Changes, named: set[str]) -> list[str]:
+    """Of what a change reset or paused without naming it."""
+    dropped = {
+        field: change["from"]
+        for field, change in changes.items()
+        if field not in {*named, "tracking"} and not change["to"]
+    }
     if (costs := changes.get("costs")) and costs["from"]:
         optional = costs["from"].keys() & {"true_positive", "true_negative"} - costs["to"].keys()
         dropped |= {f"costs.{cell}": costs["from"][cell] for cell in sorted(optional)}
     if (limits := changes.get("constraints")) and limits["from"] and limits["to"]:
         dropped |= {f"constraints.{kind}": bound for kind, bound in limits["from"].items() if kind not in limits["to"]}
-    return [
-        f"{DROPPED} {field}, which was {shown(value)}. To keep a setting, name it again."
+    paused = [f"{OF_A_CHANGE} paused tracking. To resume, name track_prior again."]
+    return paused * ("tracking" in changes and changes["tracking"]["to"] == "paused") + [
+        f"{OF_A_CHANGE} dropped {field}, which was {shown(value)}. To keep a setting, name it again."
         for field, value in dropped.items()
         if value
     ]

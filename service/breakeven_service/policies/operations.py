@@ -1,5 +1,6 @@
 """Reading policies, and making revisions."""
 
+import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -7,8 +8,10 @@ import msgspec
 from sqlalchemy import and_, delete, select
 from sqlalchemy.orm import Session
 
-from breakeven.errors import InvalidInput, NotFound, shown
+from breakeven.errors import Conflict, InvalidInput, NotFound, shown
 from breakeven_service.datasets.operations import find_dataset
+from breakeven_service.feedback.cleaning import purge_log
+from breakeven_service.feedback.tables import DecisionRow
 from breakeven_service.policies import guards
 from breakeven_service.policies.draft import Draft, changed
 from breakeven_service.policies.schemas import Policy, PolicyChange, Rollback, WholePolicy
@@ -50,11 +53,18 @@ def list_revisions(database: Database, name: str, query: PageQuery) -> Page[Poli
         return page_of(session, select(RevisionRow).where(RevisionRow.policy == name), RevisionRow.number, query, _view)
 
 
-def delete_policy(database: Database, name: str, writer: Writer) -> None:
+def delete_policy(database: Database, name: str, writer: Writer, *, purge: bool) -> None:
     with live_change(database) as session:
-        guards.check_etag(writer.if_match, find_revision(session, name).number)
+        policy = find_policy(session, name)
+        guards.check_etag(writer.if_match, policy.revision)
+        if not purge and session.scalar(select(DecisionRow.id).where(DecisionRow.log_id == policy.log_id).limit(1)):
+            raise Conflict(
+                "policy_has_decisions",
+                f"{shown(name)} has stored decisions. To delete them too, use an admin key and ?purge=true.",
+            )
         session.execute(delete(RevisionRow).where(RevisionRow.policy == name))
-        session.execute(delete(PolicyRow).where(PolicyRow.name == name))
+        session.delete(policy)
+    purge_log(database, policy.log_id)
 
 
 def change_policy(database: Database, name: str, change: PolicyChange, writer: Writer) -> tuple[Policy, bool]:
@@ -70,16 +80,34 @@ def change_policy(database: Database, name: str, change: PolicyChange, writer: W
 
 def roll_back(database: Database, name: str, rollback: Rollback, writer: Writer) -> Policy:
     def draft(session: Session, _: Draft | None) -> Draft:
-        return Draft.of(session, find_revision(session, name, rollback.revision, at="/revision"))
+        earlier = Draft.of(session, find_revision(session, name, rollback.revision, at="/revision"))
+        earlier.settings.tracking = earlier.settings.tracking and "paused"
+        return earlier
 
     note = rollback.note or f"Rolled back to revision {rollback.revision}."
     return _revise(database, name, draft, writer, note=note, named=set())[0]
 
 
-def find_revision(session: Session, name: str, number: int | None = None, *, at: str | None = None) -> RevisionRow:
-    """With no `number`, the live one. `at` points to where a body gave the number."""
+def move_prior(database: Database, name: str, prior: float, *, reason: str, after: int) -> None:
+    """The tracker's revision, if the policy is still at revision `after`."""
+
+    def draft(session: Session, live: Draft | None) -> Draft:
+        moved = changed(session, live, PolicyChange(prior=prior))
+        moved.settings.tracking, moved.report.prior_source = "on", "tracked"
+        return moved
+
+    _revise(database, name, draft, Writer(name="(tracker)", if_match=str(after)), note=reason, named={"prior"})
+
+
+def find_policy(session: Session, name: str) -> PolicyRow:
     if (policy := session.get(PolicyRow, name)) is None:
         raise policy_not_found(name)
+    return policy
+
+
+def find_revision(session: Session, name: str, number: int | None = None, *, at: str | None = None) -> RevisionRow:
+    """With no `number`, the live one. `at` points to where a body gave the number."""
+    policy = find_policy(session, name)
     if (row := session.get(RevisionRow, (name, number or policy.revision))) is None:
         detail = f"The policy {shown(name)} has no revision {number}. Its newest is {policy.revision}."
         raise (
@@ -128,7 +156,8 @@ def _store(
         raise _Overtaken
     if draft.settings.evidence_dataset is not None:
         find_dataset(session, draft.settings.evidence_dataset, at="/evidence_dataset")
-    policy = policy or PolicyRow(name=name)
+    policy = policy or PolicyRow(name=name, log_id=next_number(session, "logs"), secret=secrets.token_hex(32))
+    policy.tracks = draft.settings.tracking == "on"
     policy.revision = next_number(session, f"policies/{name}")
     session.add(policy)
     session.flush()

@@ -70,6 +70,13 @@ def get_revision(database: Db, name: PathName, revision: PathNumber) -> Policy:
 
 
 @router.delete("/{name}", status_code=204, dependencies=needs("write"))
-def delete_policy(database: Db, name: PathName, writer: Writing) -> None:
+def delete_policy(
+    database: Db,
+    name: PathName,
+    writer: Writing,
+    caller: Who,
+    purge: Annotated[bool, Query(description="Delete its stored decisions too; needs `admin`.")] = False,
+) -> None:
     """Deletes its history too."""
-    operations.delete_policy(database, name, writer)
+    caller.require("admin" if purge else "write")
+    operations.delete_policy(database, name, writer, purge=purge)

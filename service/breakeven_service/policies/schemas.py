@@ -1,12 +1,19 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, StrictBool, Tag, model_validator
 
 from breakeven.policy.segments import MAX_SEGMENTS, is_by_segment
 from breakeven.policy.solve import ConstraintResult
 from breakeven.policy.terms import Terms
-from breakeven.tables.options import MAX_NAME_LENGTH
+from breakeven_service.policies.feedback_schemas import (
+    ActionName,
+    AssumeOutcome,
+    Explore,
+    FieldName,
+    IdField,
+    TrackPrior,
+)
 from breakeven_service.versions.schemas import ClassPrior
 from breakeven_service.web.bodies import Input, Name, Number, Ordinal, Share, Text
 
@@ -15,8 +22,6 @@ Cell = Annotated[
     Annotated[Cost, Tag("<number>")] | Annotated[str, Tag("<formula>")],
     Discriminator(lambda value: "<formula>" if isinstance(value, str) else "<number>"),
 ]
-ActionName = Annotated[str, Field(min_length=1, max_length=100)]
-FieldName = Annotated[str, Field(pattern=r"\S", max_length=MAX_NAME_LENGTH)]
 Floor = Annotated[Number, Field(gt=0, le=1)]
 Note = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
 VersionChoice = Annotated[
@@ -98,7 +103,7 @@ class PolicyChange(Input):
     costs: Costs | None = None
     prior: Prior | None = Field(None, description="The positive class's share here. Default: the version's.")
     cost_unit: Annotated[str, Field(max_length=40)] | None = Field(None, description="Such as `EUR`, for display.")
-    absent_is_missing: Annotated[bool, Field(strict=True)] | None = Field(
+    absent_is_missing: StrictBool | None = Field(
         None, description="By default an absent feature is an error, and only null is a missing value."
     )
     cost_fields: Annotated[list[FieldName], Field(max_length=100)] | None = Field(
@@ -111,6 +116,15 @@ class PolicyChange(Input):
     evidence_dataset: Name | None = Field(
         None, description="Labelled rows to solve constraints and segments on. Default: the version's held-out rows."
     )
+    id_field: IdField | None = Field(None, description="What identifies one decision. Turns on the decision log.")
+    keep_records: StrictBool | None = Field(None, description="Store each record with its decision.")
+    on_store_failure: Literal["fail", "answer"] | None = Field(None, description="Default `fail`.")
+    outcome_delay_days: Annotated[Number, Field(ge=0, le=3650)] | None = Field(
+        None, description="How long labels take."
+    )
+    assume_outcome: AssumeOutcome | None = None
+    explore: Explore | None = None
+    track_prior: TrackPrior | None = Field(None, description="Naming it also resumes tracking that was paused.")
     note: Note | None = Field(None, description="Why; kept in the history.")
 
 
@@ -143,9 +157,20 @@ class PolicySettings(BaseModel):
     constraints: dict[str, Any] | None = None
     catches: list[str] | None = None
     evidence_dataset: str | None = None
+    id_field: str | list[str] | None = None
+    keep_records: bool = False
+    on_store_failure: Literal["fail", "answer"] = "fail"
+    outcome_delay_days: float = 0
+    assume_outcome: dict[str, Any] | None = None
+    explore: dict[str, Any] | None = None
+    track_prior: dict[str, float] | None = None
+    tracking: Literal["on", "paused"] | None = Field(None, description="A stated prior or a rollback pauses it.")
 
     def terms(self) -> Terms:
-        return Terms(**self.model_dump(exclude={"model", "version", "cost_unit", "evidence_dataset"}))
+        return Terms(**self.model_dump(include=set(Terms.__dataclass_fields__)))
+
+    def id_fields(self) -> tuple[str, ...]:
+        return (self.id_field,) if isinstance(self.id_field, str) else tuple(self.id_field or ())
 
 
 class Band(BaseModel):
@@ -158,7 +183,7 @@ class PolicyReport(BaseModel):
     """What a revision's settings came to."""
 
     prior: float | dict[str, Any] = Field(description="As stated, or else the version's.")
-    prior_source: Literal["stated", "version", "training_data"]
+    prior_source: Literal["stated", "version", "training_data", "tracked"]
     training_prior: float
     classes: list[str]
     positive: str

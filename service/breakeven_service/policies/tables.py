@@ -14,6 +14,9 @@ class PolicyRow(Row):
 
     name: Mapped[str] = mapped_column(primary_key=True)
     revision: Mapped[int]  # the live one
+    tracks: Mapped[bool]  # whether that one tracks its prior
+    log_id: Mapped[int] = mapped_column(unique=True)  # of its decisions and counts; a policy made anew has another
+    secret: Mapped[str]  # keys the fingerprints of its records
 
 
 class RevisionRow(Row):

@@ -2,32 +2,18 @@
 
 import asyncio
 import threading
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from contextlib import suppress
-from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
-import msgspec
-import numpy as np
-
-from breakeven.decider import Decider
-from breakeven.explain import Explainer
 from breakeven.scorer.scorer import Scorer
-from breakeven_service.policies.draft import rule_of
-from breakeven_service.policies.operations import find_revision
+from breakeven_service.policies.draft import Draft
+from breakeven_service.policies.operations import find_policy, find_revision
+from breakeven_service.scoring.compiled import Compiled
 from breakeven_service.storage.database import Database
 from breakeven_service.versions.operations import load_model
-from breakeven_service.versions.tables import VersionRow
 
 _BYTES_PER_FIELD = 1000  # of a policy's own decoder
-
-
-@dataclass(frozen=True)
-class Compiled:
-    revision: int
-    decider: Decider
-    explainer: Explainer
-    opening: bytes  # its JSON answers, up to the results
 
 
 class PolicyCache:
@@ -40,6 +26,7 @@ class PolicyCache:
         self._database = database
         self._max_bytes = max_bytes
         self._policies: OrderedDict[str, Compiled] = OrderedDict()
+        self._superseded: deque[Compiled] = deque(maxlen=4)  # for repeats of ids that they decided
         self._scorers: WeakValueDictionary[str, Scorer] = WeakValueDictionary()
         self._loading: dict[tuple[str, int], asyncio.Task[Compiled]] = {}
         self._one_model_at_a_time = threading.Lock()
@@ -53,6 +40,9 @@ class PolicyCache:
 
     async def load(self, name: str, revision: int) -> Compiled:
         """Requests for the same revision share one load."""
+        for compiled in (self.held(name, revision), *self._superseded):
+            if compiled is not None and (compiled.name, compiled.revision) == (name, revision):
+                return compiled
         if (name, revision) not in self._loading:
             self._loading[name, revision] = asyncio.create_task(self._load(name, revision))
         return await asyncio.shield(self._loading[name, revision])
@@ -63,7 +53,7 @@ class PolicyCache:
             if self.size_bytes() > self._max_bytes / 2:
                 return
             with suppress(Exception):
-                _ = self.held(name, revision) or await self.load(name, revision)
+                await self.load(name, revision)
 
     def size_bytes(self) -> int:
         deciders = [compiled.decider for compiled in self._policies.values()]
@@ -78,27 +68,19 @@ class PolicyCache:
         if name not in self._policies or self._policies[name].revision < revision:
             self._policies[name] = compiled
             self._policies.move_to_end(name)
+        else:
+            self._superseded.append(compiled)
         while len(self._policies) > 1 and self.size_bytes() > self._max_bytes:
             self._policies.popitem(last=False)
         return compiled
 
     def _compile(self, name: str, revision: int) -> Compiled:
         with self._database.read() as session:
-            row = find_revision(session, name, revision)
-            version = session.get_one(VersionRow, row.version_id)
-            if (scorer := self._scorers.get(version.digest)) is None:
+            policy, draft = find_policy(session, name), Draft.of(session, find_revision(session, name, revision))
+            digest = draft.version.digest
+            if (scorer := self._scorers.get(digest)) is None:
                 with self._one_model_at_a_time:
-                    scorer = self._scorers.get(version.digest) or Scorer(load_model(session, version))
-                    self._scorers[version.digest] = scorer
-        about = {
-            "policy": name,
-            "revision": revision,
-            "model": version.model,
-            "version": version.number,
-            "training_prior": row.report["training_prior"],
-            "prior": row.report["prior"],
-        }
-        explainer = Explainer(scorer, np.array(version.details["typical"], np.float64))
-        return Compiled(
-            revision, Decider(scorer, rule_of(row)), explainer, msgspec.json.encode(about)[:-1] + b',"results":'
-        )
+                    scorer = self._scorers[digest] = self._scorers.get(digest) or Scorer(
+                        load_model(session, draft.version)
+                    )
+        return Compiled.of(policy, revision, draft, scorer)

@@ -5,12 +5,11 @@ from starlette.types import Receive, Scope, Send
 
 from breakeven_service.scoring.endpoint import TABLE_TYPES, ScoreEndpoint
 from breakeven_service.scoring.schemas import ScoreAnswer, ScoreQuery, ScoreRequest
-from breakeven_service.web.routing import FILE, PathName, needs, router_for
+from breakeven_service.web.routing import FILE, PathName, json_body, needs, router_for
 
 router = router_for("scoring", "/v1/policies")
 
 _TABLES = {media_type.decode(): FILE for media_type in TABLE_TYPES}
-_BODY = {"required": True, "content": {"application/json": {"schema": ScoreRequest.model_json_schema()}, **_TABLES}}
 
 
 class _Scored(Response):
@@ -26,7 +25,7 @@ class _Scored(Response):
     "/{name}/score",
     response_model=ScoreAnswer,
     responses={200: {"content": _TABLES}},
-    openapi_extra={"requestBody": _BODY},
+    openapi_extra=json_body(ScoreRequest, *_TABLES),
     dependencies=needs("score"),
 )
 async def score(request: Request, name: PathName, _: Annotated[ScoreQuery, Query()]) -> Response:

@@ -34,6 +34,11 @@ class ScoreResult(BaseModel):
     probabilities: dict[str, float] | None = Field(None, description="By class; sent if there are more than two.")
     expected_costs: dict[str, float] | None = Field(None, description="By action; sent with `explain`.")
     reasons: list[ScoreReason] | None = Field(None, description="Sent with `explain`.")
+    id: str | None = Field(None, description="This and the next three are sent where the policy has `id_field`.")
+    replayed: bool | None = Field(None, description="The id had a decision already, and this is it.")
+    stored: bool | None = None
+    explored: bool | None = Field(None, description="The action was drawn at random, and is not the cheapest.")
+    revision: int | None = Field(None, description="Of a replayed decision.")
 
 
 class ScoreAnswer(BaseModel):

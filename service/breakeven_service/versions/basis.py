@@ -4,24 +4,26 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import replace
-from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
 from sqlalchemy.orm import Session
 
+from breakeven.arrays import Floats
 from breakeven.decision.priors import class_priors
 from breakeven.errors import InvalidInput, listed, shown
 from breakeven.evaluation.held_out import sample_of_evidence, sample_of_table, without_leaks
-from breakeven.evaluation.sample import Sample
-from breakeven.scorer.encode import feature_of
+from breakeven.evaluation.sample import Sample, on_common_rows
+from breakeven.scorer.encode import feature_of, rows_read_by
 from breakeven.scorer.form import Feature
 from breakeven.scorer.scorer import Scorer
 from breakeven.tables.raw import find_column
 from breakeven.tables.table import Table, column_named
+from breakeven.traffic.reference import Reference
 from breakeven_service.datasets.operations import column_names, find_dataset, load_table
 from breakeven_service.datasets.tables import DatasetRow
 from breakeven_service.versions.operations import load_evidence, load_model, version_view
+from breakeven_service.versions.schemas import StoredDetails
 from breakeven_service.versions.tables import VersionRow
 
 T = TypeVar("T")
@@ -93,6 +95,31 @@ class VersionBasis:
         sample = _recent.get(key, self._held_out, lambda each: each.logits.nbytes + 3 * each.rows.nbytes)
         return replace(sample, table=self._table(names)) if names else sample
 
+    def reference(self) -> Reference:
+        return _recent.get(
+            (self.row.id, Reference), lambda: Reference.of(load_evidence(self._session, self.row)), lambda _: 2**17
+        )
+
+    def unlabelled_logits(self) -> Floats:
+        """Of the dataset, which need have no labels."""
+        if self.dataset is None or self._is_evidence(self.dataset):
+            return self.sample().logits
+        return self.scorer().logits(rows_read_by(self._table(self._features), self.scorer().readers))
+
+    def without_leaks(self, sample: Sample, table: Table) -> Sample:
+        """`sample` is the version's own scores of `table`, which may repeat rows that it was fitted on."""
+        if self._own is None:
+            return sample
+        training = self._load(self._own, self._features)
+        return without_leaks(sample, self.scorer(), table, training, load_evidence(self._session, self.row))
+
+    def _is_evidence(self, dataset: DatasetRow) -> bool:
+        details = StoredDetails.model_validate(self.row.details)
+        if dataset.digest == details.fitted_on and not details.has_evidence_in(dataset.digest):
+            detail = f"The version was fitted on {shown(dataset.name)}, and would look too good there. Name other rows."
+            raise InvalidInput("dataset_required", detail, at=self._at)
+        return dataset.digest == details.fitted_on
+
     def _table(self, names: Collection[str]) -> Table:
         if self.dataset is None or not self.has_columns(names):
             lacking = [name for name in names if not self.has_columns([name])]
@@ -113,18 +140,18 @@ class VersionBasis:
         )
 
     def _held_out(self) -> Sample:
-        dataset, own, settings = self.dataset, self._own, self.version.settings
-        if dataset is None or (own is not None and dataset.digest == own.digest and self.target == settings.target):
-            return sample_of_evidence(load_evidence(self._session, self.row))
+        dataset, settings = self.dataset, self.version.settings
+        if dataset is None or (self._is_evidence(dataset) and self.target == settings.target):
+            evidence = load_evidence(self._session, self.row)
+            if dataset is not None and evidence.rows[-1] >= dataset.details["rows"]:
+                raise InvalidInput("invalid_model", "The version's evidence does not fit its dataset. Import it again.")
+            return sample_of_evidence(evidence)
         target = column_named(self.target or "", self._columns, at="/target")
         weight = settings.weight and find_column(settings.weight, self._columns)
         table, scorer = self._table([*self._features, target, *filter(None, [weight])]), self.scorer()
         sample = sample_of_table(scorer, self.classes, table, target=target, weight=weight)
         sample.check_classes(self.classes)
-        if own is None:
-            return sample
-        training = self._load(own, self._features)
-        return without_leaks(sample, scorer, table, training, load_evidence(self._session, self.row))
+        return self.without_leaks(sample, table)
 
 
 def common_samples(
@@ -140,12 +167,8 @@ def common_samples(
         if any(row.dataset is None for row in rows):
             raise InvalidInput(
                 "dataset_required",
-                'A version was imported without its dataset. Name labelled rows that none was fitted on in "dataset".',
+                'A version is recalibrated, or was imported without its table. Name new labelled rows in "dataset".',
                 at="/dataset",
             )
         dataset, target = rows[0].dataset, target or version_view(rows[0]).settings.target
-    samples = [VersionBasis(session, row, dataset, target=target).sample(names) for row in rows]
-    if all(np.array_equal(sample.rows, samples[0].rows) for sample in samples):
-        return samples
-    shared = reduce(np.intersect1d, [sample.rows for sample in samples])
-    return [sample.take(np.isin(sample.rows, shared)) for sample in samples]
+    return on_common_rows([VersionBasis(session, row, dataset, target=target).sample(names) for row in rows])

@@ -1,21 +1,34 @@
 """The work of the jobs that make versions. Only a job's own process imports this."""
 
 import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from breakeven.explain import typical_values
-from breakeven.fitted import Fitted
+from breakeven.fitted import Evidence, Fitted
 from breakeven.importing.read import imported_model, read_foreign
 from breakeven.learning.train import calibrate, train
 from breakeven.scorer.encode import rows_of
+from breakeven.scorer.form import Curve, Feature, Layer, Model, Network
 from breakeven.tables.table import Table, column_named
 from breakeven_service.datasets.operations import find_dataset, load_table
+from breakeven_service.feedback.learning import RECALIBRATION
 from breakeven_service.jobs.context import JobContext
 from breakeven_service.jobs.operations import end
 from breakeven_service.storage import blobs
-from breakeven_service.versions.operations import staged_version
+from breakeven_service.versions.operations import find_version, load_model, staged_version
 from breakeven_service.versions.schemas import StoredDetails, TrainingSettings, VersionFeature
 
 _TYPICAL_FROM_ROWS = 20_000
+_UNCHANGED = Layer(np.ones((1, 1)), np.zeros(1))
+_LOGIT_ITSELF = Model(
+    (Feature("logit", "number"),),
+    (Curve(0, np.array([-1e3, 1e3]), np.array([[-1e3, 1.0, 0.0]]), 0.0),),
+    (Network(np.zeros(1, np.int64), (_UNCHANGED,)),),
+    _UNCHANGED,
+)
 
 
 def run_training(context: JobContext) -> None:
@@ -41,6 +54,24 @@ def run_import(context: JobContext) -> None:
     _publish(context, calibrate(model, table, options), table, settings, origin=foreign.library, warnings=warnings)
 
 
+def run_recalibration(context: JobContext) -> None:
+    """Calibrates the model's logit as a model of its own, and folds the line that results into the stack."""
+    assert context.job.blob_id is not None
+    with context.database.read() as session:
+        table = Table.from_parquet(blobs.read(session, context.job.blob_id))
+        row = find_version(session, context.job.request["model"], context.job.request["version"])
+        model = load_model(session, row)
+    fitted = calibrate(
+        _LOGIT_ITSELF, table, replace(RECALIBRATION, positive=row.details["positive"]), progress=context.progress
+    )
+    slope, intercept = fitted.model.stack.weights.item(), fitted.model.stack.bias.item()
+    stack = Layer(slope * model.stack.weights, slope * model.stack.bias + intercept)
+    # Its training prior is the live one now, so a prior stated for the old file no longer holds.
+    own = {"origin": "recalibrated", "settings": row.details["settings"] | {"prior": None}}
+    details = StoredDetails.model_validate(row.details | _measured(fitted) | own)
+    _store(context, Model(model.features, model.columns, model.members, stack), fitted.evidence, details)
+
+
 def _inputs(context: JobContext) -> tuple[TrainingSettings, Table]:
     context.progress(0.0, "reading the dataset")
     settings = TrainingSettings.model_validate(context.job.request["settings"])
@@ -54,26 +85,38 @@ def _publish(
     every = slice(None, None, len(fitted.evidence.rows) // _TYPICAL_FROM_ROWS + 1)
     some = Table({each.name: table.columns[each.name][fitted.evidence.rows[every]] for each in fitted.model.features})
     typical = typical_values(rows_of(some, fitted.model.features), fitted.evidence.weights[every])
+    with context.database.read() as session:
+        digest = find_dataset(session, str(settings.dataset)).digest
     details = StoredDetails(
-        typical=[[None if math.isnan(value) else value for value in values] for values in typical.tolist()],
-        classes=list(fitted.classes),
-        positive=fitted.classes[-1],
-        training_prior=fitted.training_priors[-1],
-        training_priors=dict(zip(fitted.classes, fitted.training_priors, strict=True)),
+        **_measured(fitted) | {"warnings": [*fitted.warnings, *warnings]},
         features=[VersionFeature(name=each.name, type=each.type) for each in fitted.model.features],
         left_out=fitted.left_out,
         strategy=str(settings.strategy),
         origin=origin,
-        rows=fitted.rows,
-        unlabelled_rows=fitted.unlabelled_rows,
-        metrics=fitted.metrics,
-        metric_intervals=fitted.metric_intervals,
         settings=settings,
-        warnings=[*fitted.warnings, *warnings],
+        typical=[[None if math.isnan(value) else value for value in values] for values in typical.tolist()],
+        fitted_on=digest,
     )
+    _store(context, fitted.model, fitted.evidence, details)
+
+
+def _measured(fitted: Fitted) -> dict[str, Any]:
+    return {
+        "classes": fitted.classes,
+        "positive": fitted.classes[-1],
+        "training_prior": fitted.training_priors[-1],
+        "training_priors": dict(zip(fitted.classes, fitted.training_priors, strict=True)),
+        **{
+            name: getattr(fitted, name)
+            for name in ("rows", "unlabelled_rows", "metrics", "metric_intervals", "warnings")
+        },
+    }
+
+
+def _store(context: JobContext, model: Model, evidence: Evidence, details: StoredDetails) -> None:
     name, by = context.job.request["model"], context.job.created_by
     with (
-        staged_version(context.database, name, fitted.model, fitted.evidence, details, by=by) as publish,
+        staged_version(context.database, name, model, evidence, details, by=by) as publish,
         context.claimed() as (session, job),
     ):
         end(session, job, "succeeded", result=publish(session, job.dataset).model_dump(mode="json"))

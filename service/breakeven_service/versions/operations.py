@@ -53,13 +53,9 @@ def newest_versions(session: Session, name: str, count: int) -> Sequence[Version
     ).all()
 
 
-def newest_version(session: Session, name: str) -> VersionRow | None:
-    return next(iter(newest_versions(session, name, 1)), None)
-
-
 def find_version(session: Session, name: str, number: int | None, *, in_body: bool = False) -> VersionRow:
     """With no `number`, the newest."""
-    newest = row = newest_version(session, name)
+    newest = row = next(iter(newest_versions(session, name, 1)), None)
     if number is not None:
         row = session.scalar(select(VersionRow).where(VersionRow.model == name, VersionRow.number == number))
     if row is not None:

@@ -72,7 +72,7 @@ class VersionDetails(BaseModel):
     features: list[VersionFeature]
     left_out: dict[str, str] = Field(description="Columns that are no features, and why.")
     strategy: str
-    origin: str = Field(description="`trained`, or the library that it was imported from.")
+    origin: str = Field(description="`trained`, `recalibrated`, or the library that it was imported from.")
     rows: int
     unlabelled_rows: int
     metrics: dict[str, float] = Field(description="From held-out rows, weighted to a stated prior.")
@@ -82,9 +82,17 @@ class VersionDetails(BaseModel):
 
 
 class StoredDetails(VersionDetails):
-    """`typical` has each feature's typical values, encoded, with null for missing; explanations start from them."""
+    """`typical` has each feature's typical values, encoded, with null for missing; explanations start from them.
+
+    `fitted_on` is the digest of the table that the model was fitted or first calibrated on.
+    """
 
     typical: list[list[float | None]]
+    fitted_on: str
+
+    def has_evidence_in(self, digest: str) -> bool:
+        """Whether its evidence numbers the rows of that table. A recalibrated version's are past decisions."""
+        return digest == self.fitted_on and self.origin != "recalibrated"
 
 
 class _VersionName(BaseModel):

@@ -10,13 +10,16 @@ from breakeven_service.datasets.operations import column_names, find_dataset, lo
 from breakeven_service.jobs.operations import enqueue
 from breakeven_service.jobs.schemas import Job
 from breakeven_service.storage.database import Database
-from breakeven_service.versions.operations import newest_version, version_view
+from breakeven_service.versions.operations import newest_versions, version_view
 from breakeven_service.versions.schemas import TrainingSettings
 
 
 def request_training(database: Database, name: str, stated: TrainingSettings, *, by: str) -> Job:
     with database.read() as session:
-        newest = newest_version(session, name)
+        # A recalibration has no settings of its own to pass on.
+        newest = next(
+            (row for row in newest_versions(session, name, 100) if row.details["origin"] != "recalibrated"), None
+        )
         settings = _inheriting(stated, version_view(newest).settings if newest else TrainingSettings())
         dataset = check_settings(session, settings, needed_for=f"the first version of {shown(name)}")
     with database.write() as session:

@@ -29,7 +29,6 @@ from breakeven_service.versions.training import check_settings
 class _Export(msgspec.Struct):
     details: dict[str, Any]
     digest: str
-    dataset_digest: str | None
     model: Model
     evidence: Evidence
 
@@ -37,8 +36,7 @@ class _Export(msgspec.Struct):
 def export_version(database: Database, name: str, number: int) -> bytes:
     with database.read() as session:
         row = find_version(session, name, number)
-        dataset_digest = row.dataset and find_dataset(session, row.dataset).digest
-        export = _Export(row.details, row.digest, dataset_digest, load_model(session, row), load_evidence(session, row))
+        export = _Export(row.details, row.digest, load_model(session, row), load_evidence(session, row))
     return pack(export)
 
 
@@ -66,8 +64,8 @@ def _import_export(database: Database, name: str, export: _Export, *, by: str) -
         staged_version(database, name, export.model, export.evidence, details, by=by) as publish,
         database.write() as session,
     ):
-        same = session.scalar(select(DatasetRow).where(DatasetRow.digest == export.dataset_digest).limit(1))
-        return publish(session, same.name if same and same.details["rows"] > export.evidence.rows[-1] else None)
+        same = session.scalar(select(DatasetRow).where(DatasetRow.digest == details.fitted_on).limit(1))
+        return publish(session, same.name if same and details.has_evidence_in(same.digest) else None)
 
 
 def _checked_details(export: _Export) -> StoredDetails:

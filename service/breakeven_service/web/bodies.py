@@ -38,9 +38,10 @@ class Input(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, value: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in value if isinstance(value, dict) else ():
-            if key not in cls.model_fields:
-                detail = f"{shown(key)} is not known here. {suggestion(key, cls.model_fields)}"
+            if key not in known:
+                detail = f"{shown(key)} is not known here. {suggestion(key, known)}"
                 raise pydantic_core.PydanticCustomError("unknown_key", "{detail}", {"key": key, "detail": detail})
         return value
 

@@ -1,9 +1,11 @@
 """What a feature's routes are built from."""
 
+import json
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Path, Query, Request, Security
 from fastapi.security import HTTPBearer, SecurityScopes
+from pydantic import BaseModel
 
 from breakeven_service.keys.caller import Caller, KeyScope
 from breakeven_service.settings import MEGABYTE, Settings
@@ -50,6 +52,25 @@ async def _uploaded(request: Request) -> bytes:
     return await read_body(request.scope, request.receive, (await _settings(request)).max_upload_mb * MEGABYTE)
 
 
+async def _bulk(request: Request) -> bytes:
+    return await read_body(request.scope, request.receive, (await _settings(request)).max_score_json_mb * MEGABYTE)
+
+
+async def _write_own_counts(request: Request) -> None:
+    await request.app.state.tallies.write()
+
+
+def json_body(shape: type[BaseModel], *file_types: str) -> dict[str, Any]:
+    """Documents a body that the route decodes itself."""
+    schema = shape.model_json_schema()
+    for name, part in schema.pop("$defs", {}).items():
+        schema = json.loads(json.dumps(schema).replace(json.dumps({"$ref": f"#/$defs/{name}"}), json.dumps(part)))
+    content = {"application/json": {"schema": schema}, **dict.fromkeys(file_types, FILE)}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+WITH_OWN_COUNTS = Depends(_write_own_counts)  # other workers' counts are up to a second behind
+Bulk = Annotated[bytes, Depends(_bulk)]
 Upload = Annotated[bytes, Depends(_uploaded)]
 Db = Annotated[Database, Depends(_database)]
 Config = Annotated[Settings, Depends(_settings)]

@@ -1,0 +1,1 @@
+"""A request's records, decided, and the answer in the same format."""

@@ -1,0 +1,1 @@
+"""Decisions as they are remembered, and what their outcomes can and cannot show."""

@@ -1,0 +1,31 @@
+"""Tables out. Text in a CSV file stays text in a spreadsheet."""
+
+import io
+from typing import Literal
+
+import polars as pl
+
+TableFormat = Literal["csv", "arrow", "parquet"]
+
+_STARTS_FORMULA = r"^\s*[=@]|^[\t\r]|^\s*[-+].*[^0-9.,eE+-]|^\s*[-+].*[0-9.][-+]"
+
+
+def write_table(frame: pl.DataFrame, kind: TableFormat, *, with_header: bool = True) -> bytes:
+    file = io.BytesIO()
+    if kind == "arrow":
+        frame.write_ipc_stream(file, compat_level=pl.CompatLevel.oldest())
+    elif kind == "parquet":
+        frame.write_parquet(file, compression="snappy", statistics=False)
+    else:
+        header = pl.DataFrame([_inert(pl.Series(frame.columns))]).transpose()
+        header.head(with_header).write_csv(file, include_header=False)
+        columns = {str(place): _inert(column.alias("")) for place, column in enumerate(frame.get_columns())}
+        pl.DataFrame(columns).write_csv(file, include_header=False)
+    return file.getvalue()
+
+
+def _inert(column: pl.Series) -> pl.Series:
+    """Puts a ' before text that a spreadsheet would run as a formula."""
+    if column.dtype != pl.String or not (is_live := column.str.contains("(?s)" + _STARTS_FORMULA)).any():
+        return column
+    return ("'" + column).zip_with(is_live.fill_null(False), column)

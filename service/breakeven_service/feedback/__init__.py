@@ -1,0 +1,1 @@
+"""Remembered decisions, their outcomes, and what is made of them."""

@@ -1,0 +1,90 @@
+"""Reads a policy's stored decisions, in pieces of one revision each."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session
+
+from breakeven.arrays import Ints
+from breakeven.ledger.accounts import Design
+from breakeven.ledger.entries import Entries
+from breakeven.task import class_index
+from breakeven_service.feedback.tables import MICROSECONDS, DecisionRow
+from breakeven_service.policies.draft import Draft
+from breakeven_service.policies.operations import find_policy, find_revision
+from breakeven_service.policies.tables import RevisionRow
+
+_AT_ONCE = 5000
+
+
+@dataclass(frozen=True)
+class Piece:
+    """`rows` have the columns of `DecisionRow`, in the order of `entries`."""
+
+    revision: int
+    draft: Draft
+    rows: Sequence[Any]
+    entries: Entries
+
+    @property
+    def design(self) -> Design:
+        return Design(self.draft.rule.costs.actions, self.draft.exploration())
+
+
+class Log:
+    """The live revision says how long outcomes take, and what silence means, for decisions of any revision."""
+
+    def __init__(self, session: Session, name: str) -> None:
+        self._session, self.name = session, name
+        self.log_id = find_policy(session, name).log_id
+        self._drafts: dict[int, Draft] = {}
+        self.live = self.draft(find_revision(session, name).number)
+        self.mature_until = time.time() - 86400 * self.live.settings.outcome_delay_days
+
+    def draft(self, revision: int) -> Draft:
+        if revision not in self._drafts:
+            self._drafts[revision] = Draft.of(self._session, self._session.get_one(RevisionRow, (self.name, revision)))
+        return self._drafts[revision]
+
+    def pieces(
+        self, *conditions: ColumnElement[bool], with_records: bool, newest_first: bool = False
+    ) -> Iterator[Piece]:
+        columns = [column for column in DecisionRow.__table__.columns if with_records or column.name != "record"]
+        order = DecisionRow.decided_at.desc() if newest_first else DecisionRow.decided_at.asc()
+        found = select(*columns).where(DecisionRow.log_id == self.log_id, *conditions).order_by(order)
+        with self._session.execute(found.execution_options(yield_per=_AT_ONCE)) as result:
+            for rows in result.partitions():
+                by_revision = defaultdict(list)
+                for row in rows:
+                    by_revision[row.revision].append(row)
+                yield from (self.piece(own) for own in by_revision.values())
+
+    def piece(self, rows: Sequence[Any]) -> Piece:
+        draft = self.draft(rows[0].revision)
+        return Piece(rows[0].revision, draft, rows, Entries.unpacked(draft.rule, [row.entry for row in rows]))
+
+    def labels(self, piece: Piece) -> Ints:
+        """For mature decisions: the class reported or assumed, in the piece's own order of classes; else -1."""
+        rule, outcomes = piece.draft.rule, [row.outcome for row in piece.rows]
+        places = {label: -1 if label is None else class_index(label, rule.classes, at="") for label in set(outcomes)}
+        labels = np.array([places[outcome] for outcome in outcomes])
+        if (assumed := self.live.settings.assume_outcome) is not None:
+            is_covered = np.array([action in assumed["actions"] for action in rule.costs.actions])[
+                piece.entries.actions
+            ]
+            labels[is_covered & (labels < 0)] = class_index(assumed["label"], rule.classes, at="")
+        return labels
+
+
+def decided_between(since: float, until: float) -> ColumnElement[bool]:
+    return DecisionRow.decided_at.between(round(since * MICROSECONDS), round(until * MICROSECONDS) - 1)
+
+
+def time_of(microseconds: int) -> datetime:
+    return datetime.fromtimestamp(microseconds / MICROSECONDS, UTC)

@@ -1,0 +1,122 @@
+"""Outcomes arrive late, by id. Sending one twice changes nothing, and another label corrects it."""
+
+import re
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+from sqlalchemy import select, update
+
+from breakeven.answers.tables import table_ids
+from breakeven.errors import Fault, InvalidInput, listed, pointer, shown
+from breakeven.ledger.ids import EXPECTED, id_part, joined_id
+from breakeven.scorer.records import invalid_records
+from breakeven.tables.cells import Cells
+from breakeven.tables.options import ReadOptions
+from breakeven.tables.raw import find_column
+from breakeven.tables.read import read_file
+from breakeven.task import class_index
+from breakeven_service.feedback.log import Log
+from breakeven_service.feedback.schemas import OutcomesReport
+from breakeven_service.feedback.tables import DecisionRow
+from breakeven_service.policies.draft import Draft
+from breakeven_service.storage.database import Database
+
+_AT_ONCE = 2000
+_LISTED_IDS = 1000
+_SHAPE = 'Send {"outcomes": [{"id": ID, "label": LABEL}, ...]}, or a table with those two columns.'
+
+
+class _Outcome(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    id: str | int | float | list[str | int | float]
+    label: str | int | float | bool | None
+
+
+class _Outcomes(msgspec.Struct, forbid_unknown_fields=True):
+    outcomes: list[_Outcome]
+
+
+def report_outcomes(database: Database, name: str, body: bytes, options: ReadOptions) -> OutcomesReport:
+    """Nothing is stored unless all can be read. Where an id comes twice, the later one counts."""
+    with database.read() as session:
+        log = Log(session, name)
+    is_json = re.match(rb'(?:\xef\xbb\xbf)?\s*(?:\[|\{\s*(?:"outcome|\}))', body)
+    outcomes = _from_json(body, log.live) if is_json else _from_table(body, log.live, options)
+    report, ids = OutcomesReport(), list(outcomes)
+    for start in range(0, len(ids), _AT_ONCE):
+        _store(database, log.log_id, {each: outcomes[each] for each in ids[start : start + _AT_ONCE]}, report)
+    return report
+
+
+def _store(database: Database, log_id: int, outcomes: dict[str, str | None], report: OutcomesReport) -> None:
+    in_log, changes = DecisionRow.log_id == log_id, defaultdict(list)
+    with database.write() as session:
+        stored = dict(
+            session.execute(
+                select(DecisionRow.id, DecisionRow.outcome).where(in_log, DecisionRow.id.in_(outcomes))
+            ).all()
+        )
+        for decision_id, label in outcomes.items():
+            if decision_id not in stored:
+                report.unknown += 1
+                report.unknown_ids += [decision_id] if len(report.unknown_ids) < _LISTED_IDS else []
+            elif stored[decision_id] == label:
+                report.unchanged += 1
+            else:
+                report.recorded += stored[decision_id] is None
+                report.corrected += stored[decision_id] is not None
+                changes[label].append(decision_id)
+        for label, ids in changes.items():
+            change = update(DecisionRow).where(in_log, DecisionRow.id.in_(ids))
+            session.connection().execute(change.values(outcome=label, outcome_at=label and time.time_ns() // 1000))
+
+
+def _from_json(body: bytes, live: Draft) -> dict[str, str | None]:
+    try:
+        outcomes = msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"), type=_Outcomes).outcomes
+    except (ValueError, RecursionError) as error:
+        at = pointer(*re.findall(r"\w+", str(error).partition(" - at `$")[2]))
+        raise InvalidInput("invalid_input", f"{str(error)[:200]}. {_SHAPE}", at=at) from None
+    ids, is_joined = [], len(live.settings.id_fields()) > 1
+    for place, outcome in enumerate(outcomes):
+        parts: list[Any] = list(map(id_part, outcome.id if isinstance(outcome.id, list) else [outcome.id]))
+        if is_joined and isinstance(outcome.id, str) and outcome.id.isprintable():
+            parts = [outcome.id]  # as a result gave it, which may be longer than one part
+        if None in parts or not parts:
+            raise InvalidInput(
+                "invalid_input", f"{shown(outcome.id)} is no id. Send {EXPECTED}.", at=pointer("outcomes", place, "id")
+            )
+        ids.append(joined_id(parts))
+    return dict(zip(ids, _classes((outcome.label for outcome in outcomes), live), strict=True))
+
+
+def _from_table(body: bytes, live: Draft, options: ReadOptions) -> dict[str, str | None]:
+    """A row with no label says nothing, and takes nothing back."""
+    table, names, target = (
+        read_file(body, options),
+        live.settings.id_fields(),
+        live.version.details["settings"]["target"],
+    )
+    label = find_column("label", table.columns) or find_column(target or "label", table.columns)
+    names = names if names and all(find_column(name, table.columns) for name in names) else ("id",)
+    if label is None or find_column(names[0], table.columns) is None:
+        raise InvalidInput("invalid_input", f"The body has the fields {listed(table.columns)}. {_SHAPE}")
+    faults: dict[int, Fault] = {}
+    ids = table_ids(table, names, faults, most=table.rows)
+    labels = _classes(Cells(table, options).categories(label), live)
+    if bad := [fault for row, fault in sorted(faults.items()) if labels[row] is not None]:
+        raise invalid_records(bad[:20])
+    return {decision_id: label for decision_id, label in zip(ids, labels, strict=True) if label is not None}
+
+
+def _classes(labels: Iterable[object], live: Draft) -> list[str | None]:
+    classes = live.rule.classes
+    found: dict[Any, str | None] = {None: None}
+    spelled = []
+    for place, label in enumerate(labels):
+        if label not in found:
+            found[label] = classes[class_index(label, classes, at=pointer("outcomes", place, "label"))]
+        spelled.append(found[label])
+    return spelled

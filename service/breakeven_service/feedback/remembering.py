@@ -1,0 +1,79 @@
+"""One request's decisions, on their way into the log. A repeated id gets its first decision again."""
+
+import time
+from collections.abc import Mapping
+
+from breakeven.answers.batch import Batch, Marks
+from breakeven.errors import Conflict, Fault, InvalidInput, TooLarge, listed, pointer, shown
+from breakeven.ledger.entries import FINGERPRINT_BYTES, Entries, fingerprints
+from breakeven.scorer.records import MAX_FAULTS
+from breakeven_service.feedback.recorder import NewDecision, Stored
+from breakeven_service.scoring.compiled import Compiled
+
+MAX_LOGGED_RECORDS = 100_000
+
+
+class Remembering:
+    """`new` has the decisions still to be stored. Raises Conflict, before any is, if an id has two records."""
+
+    def __init__(self, compiled: Compiled, batch: Batch) -> None:
+        if len(batch.logits) > MAX_LOGGED_RECORDS:
+            raise TooLarge(
+                "too_many_rows", f"This policy stores decisions. Send at most {MAX_LOGGED_RECORDS:,} at once."
+            )
+        self._compiled, self._batch = compiled, batch
+        (ids, records), rows, decider = batch.identified(), batch.rows(), compiled.decider
+        entries = Entries.of(
+            decider.rule, batch.fields, batch.logits, decider.chooser.costs_of(rows), compiled.exploration
+        )
+        self._fingerprints = {compiled.revision: fingerprints(rows, compiled.secret)}
+        self.marks = Marks(ids, entries.explored.tolist() if compiled.exploration else [False] * len(ids))
+        log_id, revision, now = compiled.log_id, compiled.revision, time.time_ns() // 1000
+        self.new: list[NewDecision] = [
+            (log_id, decision_id, revision, now, entry, record)
+            for decision_id, entry, record in zip(
+                ids, entries.packed(self._fingerprints[revision]), records, strict=True
+            )
+        ]
+        if len(ids) > 1 and len(set(ids)) < len(ids):
+            firsts = {decision[1]: decision for decision in reversed(self.new)}
+            repeats = [place for place, each in enumerate(self.new) if firsts[each[1]] is not each]
+            self._replay(repeats, {key: (revision, first[4]) for key, first in firsts.items()}, {revision: compiled})
+            self.new = list(firsts.values())
+
+    def replay(self, stored: Stored, revisions: Mapping[int, Compiled]) -> None:
+        """`revisions` are those that made the `stored` decisions."""
+        self._replay([place for place, each in enumerate(self.marks.ids) if each in stored], stored, revisions)
+        self.new = [decision for decision in self.new if decision[1] not in stored]
+
+    def _replay(self, places: list[int], stored: Stored, revisions: Mapping[int, Compiled]) -> None:
+        differing = []
+        for number, first in revisions.items():
+            own = [place for place in places if stored[self.marks.ids[place]][0] == number]
+            entries, ours = [stored[self.marks.ids[place]][1] for place in own], self._fingerprints_under(first)
+            differing += [
+                place for place, entry in zip(own, entries, strict=True) if ours[place] != entry[:FINGERPRINT_BYTES]
+            ]
+            for place, result in zip(own, Entries.unpacked(first.decider.rule, entries).results(), strict=True):
+                self.marks.replays[place] = result | {"revision": number}
+        if differing:
+            raise self._conflict(sorted(differing)[:MAX_FAULTS])
+
+    def _fingerprints_under(self, first: Compiled) -> list[bytes]:
+        """A record is the same if the revision that first decided it would read it the same."""
+        if first.revision not in self._fingerprints:
+            try:
+                found = fingerprints(self._batch.rows_as_read_by(first.decider), first.secret)
+            except InvalidInput:
+                found = [b""] * len(self.marks.ids)
+            self._fingerprints[first.revision] = found
+        return self._fingerprints[first.revision]
+
+    def _conflict(self, places: list[int]) -> Conflict:
+        ids = [self.marks.ids[place] for place in places]
+        faults = [
+            Fault(pointer("records", self._batch.number_of(place)), f"{shown(each)} was decided with other values.")
+            for place, each in zip(places, ids, strict=True)
+        ]
+        detail = f"The id {listed(ids, most=3)} has a decision on other values. Give each decision an id of its own."
+        return Conflict("id_reused", f"{detail} Nothing of this request was stored.", faults=faults)

@@ -1,0 +1,56 @@
+from dataclasses import dataclass
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from breakeven.answers.batch import Identity
+from breakeven.decider import Decider
+from breakeven.explain import Explainer
+from breakeven.ledger.entries import Exploration
+from breakeven.scorer.scorer import Scorer
+from breakeven.traffic.histogram import BINS
+from breakeven_service.policies.draft import Draft
+from breakeven_service.policies.tables import PolicyRow
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Compiled:
+    """All that scoring needs of one revision. With an `identity`, its decisions are stored."""
+
+    name: str
+    revision: int
+    decider: Decider
+    explainer: Explainer
+    opening: bytes  # its JSON answers, up to the results
+    log_id: int
+    tally_size: int
+    secret: bytes
+    identity: Identity | None
+    exploration: Exploration | None
+    needs_store: bool
+
+    @classmethod
+    def of(cls, policy: PolicyRow, revision: int, draft: Draft, scorer: Scorer) -> Self:
+        settings = draft.settings
+        about = {
+            "policy": policy.name,
+            "revision": revision,
+            "model": settings.model,
+            "version": settings.version,
+            "training_prior": draft.report.training_prior,
+            "prior": draft.report.prior,
+        }
+        return cls(
+            name=policy.name,
+            revision=revision,
+            decider=Decider(scorer, draft.rule),
+            explainer=Explainer(scorer, np.array(draft.version.details["typical"], np.float64)),
+            opening=msgspec.json.encode(about)[:-1] + b',"results":',
+            log_id=policy.log_id,
+            tally_size=BINS + 1 + len(draft.rule.costs.actions) + len(scorer.features),
+            secret=bytes.fromhex(policy.secret),
+            identity=Identity(settings.id_fields(), settings.keep_records) if settings.id_field else None,
+            exploration=draft.exploration(),
+            needs_store=settings.on_store_failure == "fail",
+        )
