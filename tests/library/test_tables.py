@@ -128,6 +128,25 @@ def test_a_bad_file_names_the_cause(data, says):
         read(data)
 
 
+@pytest.mark.parametrize("method", ["write_parquet", "write_ipc_stream"])
+def test_no_damaged_byte_ends_the_process(method):
+    whole, refused = written(method), 0
+    for place in range(0, len(whole), 3):
+        try:
+            read(whole[:place] + bytes([whole[place] ^ 0x7F]) + whole[place + 1 :])
+        except (InvalidInput, TooLarge):
+            refused += 1
+    assert refused > 20
+
+
+@pytest.mark.parametrize(
+    "cells", [pl.Series([2**31 - 1], dtype=pl.Int32).cast(pl.Date), pl.Series([2**62]).cast(pl.Datetime("ms"))]
+)
+def test_a_time_outside_the_calendar_is_refused(cells):
+    with pytest.raises(InvalidInput, match="not a date"):
+        read(write_table(pl.DataFrame({"at": cells}), "arrow"))
+
+
 def test_limits_hold_for_what_a_file_unpacks_to():
     with pytest.raises(TooLarge, match="unpacks"):
         read(gzip.compress(b"a\n" + b"1\n" * 10_000), max_bytes=1000)

@@ -16,6 +16,9 @@ from breakeven.tables.spelling import key_of
 
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?")
 
+_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
+_MIDDLE_DAY, _DAYS_EITHER_SIDE = 1_106_867.5, 1_826_029.5  # the years 1 to 9999, in days since 1970
+
 
 class Parsed(NamedTuple):
     """`values` is null where a cell is missing or `bad`."""
@@ -40,9 +43,11 @@ class Cells:
         if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Duration):
             raise InvalidInput(
                 "nested_column",
-                f"Column {shown(name)} holds {cells.dtype.base_type()} values, which are no numbers, categories "
-                "or times. Convert it or remove it.",
+                f"Column {shown(name)} holds values that are no numbers, text or times, such as lists or bytes. "
+                "Convert it or remove it.",
             )
+        if cells.dtype in (pl.Date, pl.Datetime) and self.times(name).bad.any():
+            cells = cells.to_physical()  # which no calendar can spell
         return cells.cast(pl.String).str.strip_chars()
 
     def present(self, name: str) -> pl.Series:
@@ -86,7 +91,9 @@ class Cells:
     def times(self, name: str) -> Parsed:
         cells = self.table.columns[name]
         if cells.dtype in (pl.Date, pl.Datetime):
-            return Parsed(cells.cast(TIME), np.zeros(len(cells), bool))
+            per_day = 1 if cells.dtype == pl.Date else 86400 * _PER_SECOND[getattr(cells.dtype, "time_unit", "us")]
+            bad = np.abs(cells.to_physical().cast(pl.Float64).to_numpy() / per_day - _MIDDLE_DAY) > _DAYS_EITHER_SIDE
+            return Parsed((cells.set(pl.Series(bad), None) if bad.any() else cells).cast(TIME), bad)
         text = self.present(name)
         readings = read_dates(text)
         day_first, month_first = readings["dmy"], readings["mdy"]

@@ -1,9 +1,6 @@
 """Bytes -> a raw table, whatever the format."""
 
 import codecs
-import io
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import charset_normalizer
 import polars as pl
@@ -22,16 +19,10 @@ def read_file(data: bytes, options: ReadOptions) -> RawTable:
     """The first bytes tell the format; any of them may be gzipped."""
     if data.startswith(b"\x1f\x8b"):
         data = gunzip(data, options.max_bytes)
-    if data.startswith(b"PAR1"):
-        with _reading("Parquet"):
-            scan = pl.scan_parquet(io.BytesIO(data))
-            options.check_shape(scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
-            return from_frame(scan.collect())
-    if data.startswith((b"\xff\xff\xff\xff", b"ARROW1")):
-        with _reading("Arrow"):
-            frame = (pl.read_ipc if data.startswith(b"A") else pl.read_ipc_stream)(io.BytesIO(data))
-        options.check_shape(*frame.shape)
-        return from_frame(frame)
+    if data.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")):
+        from breakeven.tables.binary import read_binary  # a worker that sees only JSON is spared its memory
+
+        return RawTable.of(*read_binary(data, options), typed=True, decimal=".")
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InvalidInput("unreadable_file", f"The file is a workbook or a zip archive. {_FORMATS}")
     text = _decoded(data, options.encoding)
@@ -45,17 +36,6 @@ def read_file(data: bytes, options: ReadOptions) -> RawTable:
 
 def from_frame(frame: pl.DataFrame) -> RawTable:
     return RawTable.of(frame.columns, frame, typed=True, decimal=".")
-
-
-@contextmanager
-def _reading(kind: str) -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        reason = str(error).partition("\n")[0][:200]
-        raise InvalidInput(
-            "unreadable_file", f"The {kind} file is damaged or cut short: {reason}. Send it again."
-        ) from None
 
 
 def _decoded(data: bytes, encoding: str | None) -> str:
