@@ -7,7 +7,7 @@ from breakeven.decision.choice import BY_CLASS, EXPECTED_COST
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.costs import cost_matrix
 from breakeven.decision.rule import Rule
-from breakeven.errors import Fault, TooLarge, pointer
+from breakeven.errors import Fault, TooLarge, pointer, shown
 from breakeven.scorer.form import Curve, Feature, Layer, Model, Network
 from breakeven.scorer.records import RecordDecoder
 from breakeven.scorer.scorer import Scorer
@@ -27,6 +27,21 @@ class Decider:
         self.action_at = {float(place): action for place, action in enumerate(rule.costs.actions)}
         self.decoder = RecordDecoder(
             self.readers, absent_is_missing=rule.absent_is_missing, cells_each=self.chooser.prices.size
+        )
+
+    def unseen_warning(self, place: int, where: str = "") -> str | None:
+        """For a new category in that field, if it matters: a formula has an answer for any."""
+        name, segments = self.readers[place].feature.name, self.rule.segments
+        effects = ["scored as missing"] if place < len(self.scorer.features) else []
+        effects += (
+            ["given the default prior, unless it is listed"]
+            if segments and segments.has_all_seen and segments.by == name
+            else []
+        )
+        return (
+            f"{shown(name)} has a category that training did not see{where}; {' and '.join(effects)}."
+            if effects
+            else None
         )
 
     def decide(self, rows: Floats) -> Floats:

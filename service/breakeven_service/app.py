@@ -9,6 +9,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi_swagger import patch_fastapi
+from polars.exceptions import PanicException
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -50,7 +51,7 @@ class _AnswerErrors:
             await self._app(scope, receive, send)
         except ClientDisconnect:
             pass
-        except Exception as error:
+        except (Exception, PanicException) as error:  # a panic in polars is no Exception
             if scope["type"] != "http":
                 raise
             await problem_of(error).response()(scope, receive, send)

@@ -119,6 +119,32 @@ def test_a_precision_is_not_met_by_flagging_next_to_nothing():
         basis.solve(costs={"ratio": 20}, constraints={"min_precision": 0.9})
 
 
+def test_reversed_costs_are_refused_or_pointed_out():
+    for miss in (-20, "-amount"):
+        with pytest.raises(InvalidInput, match="least likely records would be flagged"):
+            BASIS.solve(costs={"false_positive": -1, "false_negative": miss})
+    costs = {"actions": {"block": {"legit": 1, "fraud": 0}, "approve": {"legit": 0, "fraud": 10}}}
+    assert '"approve" as flagging' in BASIS.solve(costs=costs).warnings[0]
+    with pytest.raises(InvalidInput, match="catches"):
+        BASIS.solve(costs=costs, constraints={"min_recall": 0.9})
+    assert BASIS.solve(costs=costs, constraints={"min_recall": 0.9}, catches=["block"]).warnings == []
+
+
+def test_the_best_attainable_precision_does_not_depend_on_the_one_asked_for():
+    basis, found = Payments(4000), set()
+    basis.logit = np.random.default_rng(0).normal(0.8 * basis.labels) * 0.8 - 3
+    for asked in (0.6, 0.75, 0.99):
+        with pytest.raises(InvalidInput) as error:
+            basis.solve(costs=THREE_ACTIONS, constraints={"min_precision": asked})
+        found.add(float(error.value.detail.split()[-1].rstrip(".")))
+    assert max(found) - min(found) < 0.002
+    for asked in np.linspace(0.1, min(found), 8):
+        assert (
+            basis.solve(costs=THREE_ACTIONS, constraints={"min_precision": asked}).constraints[0].expected
+            >= asked - 1e-9
+        )
+
+
 def test_an_action_that_cannot_win_is_named():
     cells = {"approve": (0, 10), "review": (6, 6), "block": (5, 0)}
     costs = {"actions": {action: dict(zip(BASIS.classes, row, strict=True)) for action, row in cells.items()}}

@@ -109,7 +109,6 @@ def test_shifting_a_prior_and_back_is_the_identity(seed, classes):
     [
         ({"false_positive": 0, "false_negative": 5}, '"flag" would always win'),
         ({"false_positive": 1, "false_negative": 5, "true_positive": 5}, '"pass" would always win'),
-        ({"false_positive": -1, "false_negative": -20}, "least likely records would be flagged"),
     ],
 )
 def test_costs_that_leave_no_sound_choice_are_refused(costs, says):

@@ -84,7 +84,8 @@ def test_a_cost_that_cannot_be_worked_out_names_its_field(formula, record, field
         ("1 + mni(1, 2)", 5, 'Did you mean "min"'),
         ("min(amount)", 1, "two values"),
         ("amount # + 5", 8, "no meaning"),
-        ("amount ^ 2", 1, "not allowed"),
+        ("amount ^ 2", 8, "a power"),
+        ("amount % 2", 1, "not allowed"),
         ("1,000", 1, "not allowed"),
         ("amount.real", 1, "not allowed"),
         ("__import__('os')", 1, "no function"),
@@ -136,7 +137,7 @@ def test_any_text_is_a_formula_or_a_clear_mistake(text):
     try:
         assert len(chooser_of(text).costs_of(np.zeros((1, 9)))) == 1
     except InvalidInput as error:
-        assert error.code == "invalid_formula" or error.code == "class_missing"
+        assert error.code == "invalid_formula"
 
 
 def test_constant_formulas_are_fixed_costs():

@@ -48,6 +48,12 @@ def test_patch_keeps_null_resets_and_put_says_what_it_dropped(api, policy):
     assert [warning.split()[3] for warning in warnings] == ["prior,", "cost_unit,", "costs.true_positive,"]
 
 
+def test_a_change_says_what_it_dropped_at_any_depth(api, policy):
+    ok(api.patch(policy, json={"prior": {"by": "purpose", "values": {"car": 0.1, "house": 0.2}, "default": 0.02}}))
+    warnings = ok(api.patch(policy, json={"prior": {"by": "purpose", "values": {"car": 0.3}}}))["warnings"]
+    assert [warning.split()[3] for warning in warnings] == ["prior.values.house,", "prior.default,"]
+
+
 def test_the_same_settings_again_make_no_revision(api, policy):
     again = ok(api.put(policy, json={"model": "loans", "costs": {"ratio": 20.0}, "prior": 0.02}))
     assert (again["revision"], again["changes"]) == (1, {})
@@ -114,6 +120,8 @@ def test_making_absent_features_an_error_needs_consent(api, policy, name):
         ('{"costs": null}', "/costs", "no default"),
         ('{"prior": NaN}', "/prior", "NaN"),
         ('{"prior": 0}', "/prior", "greater than 0"),
+        ('{"prior": 5e-324}', "/prior", "at least"),
+        ('{"prior": 0.1, "prior": 0.2}', "", "twice"),
         ('{"prior": 2}', "/prior", "less than 1"),
         ('{"model": "none"}', "/model", "no model"),
         ('{"version": 99}', "/version", "no version 99"),

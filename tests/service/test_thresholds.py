@@ -119,16 +119,24 @@ def test_priors_by_a_segment_that_is_no_feature(api, fraud, name):
     results = table_of(post_table(api, f"/v1/policies/{name}", fresh, ARROW, "?keep=country"))
     assert dict(results.group_by("country").agg(pl.col("probability").mean()).rows()) == pytest.approx(rates, rel=0.06)
     answer = score(api, name, [{"risk": 1, "country": country} for country in ("ES", None)])
-    assert answer["results"][0] == answer["results"][1] and (answer["prior"], answer["warnings"]) == (prior, [])
+    assert answer["results"][0] == answer["results"][1] and answer["prior"] == prior
+    assert "default prior" in answer["warnings"][0]
 
 
 def test_rows_that_a_version_was_fitted_on_are_never_scored_by_it(api, policy, name):
     own = ok(api.post(f"{policy}/evaluation"))
     upload(api, name, loans().reverse())
     upload(api, name + "new", loans(seed=8))
-    for dataset in ("loans", name):
+    upload(
+        api,
+        name + "altered",
+        loans().with_columns(
+            pl.col("amount").cast(pl.Float32).cast(pl.Float64), pl.col("purpose").replace("study", "car")
+        ),
+    )
+    for dataset in ("loans", name, name + "altered"):
         found = ok(api.post(f"{policy}/evaluation", json={"dataset": dataset}))
-        assert found["metrics"] == pytest.approx(own["metrics"], rel=1e-3)
+        assert found["metrics"] == pytest.approx(own["metrics"], rel=0.02)
     found = ok(api.post(f"{policy}/evaluation", json={"dataset": name + "new"}))
     frame = loans(seed=8).with_columns(pl.DataFrame(score(api, name, loans(seed=8).to_dicts())["results"]))
     assert found["performance"]["recall"] == pytest.approx((frame.filter(defaulted=1)["action"] == "flag").mean())

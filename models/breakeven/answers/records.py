@@ -15,7 +15,6 @@ from breakeven.errors import Fault, InvalidInput, pointer, shown
 from breakeven.explain import Explainer
 from breakeven.ledger.ids import EXPECTED, id_part, joined_id
 from breakeven.scorer.records import MAX_FAULTS, PIECE_BYTES, RecordDecoder, Unseen, invalid_records, records_in
-from breakeven.scorer.values import unseen_warning
 
 _RESULTS_AT_ONCE = 1024  # so that no call holds the interpreter for long
 
@@ -114,10 +113,10 @@ class JsonBatch:
 
     def _warnings(self) -> list[str]:
         warnings = []
-        for place, count in self.unseen_counts().items():
-            where = f" in record {self._unseen[place][0]}" + (f" and {count - 1:,} more" if count > 1 else "")
-            warnings.append(unseen_warning(self._decider.readers[place].feature, where))
-        return warnings
+        for place, (first, count) in self._unseen.items():
+            where = f" in record {first}" + (f" and {count - 1:,} more" if count > 1 else "")
+            warnings.append(self._decider.unseen_warning(place, where))
+        return list(filter(None, warnings))
 
 
 def _marked(result: dict[str, Any], place: int, marks: Marks) -> dict[str, Any]:

@@ -16,7 +16,6 @@ from breakeven.explain import Explainer
 from breakeven.ledger.ids import EXPECTED, id_part, joined_id
 from breakeven.scorer.encode import encode_table
 from breakeven.scorer.records import MAX_FAULTS, invalid_records
-from breakeven.scorer.values import unseen_warning
 from breakeven.tables.cells import Cells
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable, find_column
@@ -68,8 +67,10 @@ class TableBatch:
             self.logits, self.fields = self.logits[self._good], self.fields.take(self._good, axis=1)
         self._unseen = {
             place: unseen
-            for place, feature in enumerate(decider.scorer.features)
-            if feature.type == "category" and (unseen := self._encoded.columns[place][self._good] < 0).any()
+            for place, reader in enumerate(decider.readers)
+            if reader.feature.type == "category"
+            and decider.unseen_warning(place)
+            and (unseen := self._encoded.columns[place][self._good] < 0).any()
         }
 
     def rows(self) -> Floats:
@@ -81,7 +82,11 @@ class TableBatch:
         ]
 
     def unseen_counts(self) -> dict[int, int]:
-        return {place: int(unseen.sum()) for place, unseen in self._unseen.items()}
+        return {
+            place: int(unseen.sum())
+            for place, unseen in self._unseen.items()
+            if place < len(self._decider.scorer.features)
+        }
 
     def identified(self) -> tuple[list[str], Sequence[bytes | None]]:
         ids = [each for row, each in enumerate(self._ids) if row not in self._faults]
@@ -129,10 +134,10 @@ class TableBatch:
             if name in taken or name.startswith(("probabilities.", "expected_costs.")):
                 detail = f"The results have a column {shown(name)} too. Rename yours to keep it."
                 raise InvalidInput("invalid_input", detail, at="/keep")
-            is_text = self._request.format == "csv"
             kept[name] = self._table.columns[name]
-            if is_text and kept[name].dtype != pl.String:
-                kept[name] = Cells(self._table, self._request.options).text(name)
+            if self._request.format == "csv" or kept[name].dtype == pl.Binary:
+                text = Cells(self._table, self._request.options).text(name)  # which refuses what cannot be written
+                kept[name] = kept[name] if kept[name].dtype == pl.String else text
         return kept
 
     def _note_bad_cells(self) -> None:
@@ -171,7 +176,7 @@ class TableBatch:
         columns["warning"] = _no_text(len(self.logits))
         if self._unseen:
             warnings = (
-                pl.when(pl.Series(unseen)).then(pl.lit(unseen_warning(decider.readers[place].feature)))
+                pl.when(pl.Series(unseen)).then(pl.lit(decider.unseen_warning(place)))
                 for place, unseen in self._unseen.items()
             )
             columns["warning"] = pl.select(

@@ -81,10 +81,12 @@ class _Compiler:
         """Steps that leave one number on the stack. A test gives 1 or 0."""
         match node:
             case _ if (value := literal_of(node)) is not None:
-                if isinstance(value, str) or not abs(value) <= MAX_COST:
+                if isinstance(value, str):
                     raise self._mistake(
                         node, f"{shown(value)} is no usable number. Text can only be compared with a field."
                     )
+                if not abs(value) <= MAX_COST:
+                    raise self._mistake(node, f"this is no usable number. The largest is {MAX_COST:g}.")
                 yield Step(Op.NUMBER, value=float(value))
             case ast.Name():
                 yield from self._field_as_number(node)

@@ -19,6 +19,7 @@ Kind = Literal["max_rate", "min_recall", "min_precision", "max_false_positive_ra
 MIN_FLAGGED_ROWS = 20  # the precision of fewer says nothing
 _ROUNDS = 40
 _HALVINGS = 12
+_AIM_RANKS = (1000, 200, 50, MIN_FLAGGED_ROWS)
 
 N = TypeVar("N", float, Floats)
 
@@ -31,7 +32,7 @@ class Constraint:
     bound: float
     inside: Flags
     action: str | None = None
-    credits_hits: bool = True  # a floor on precision also pays for true positives
+    aim: float | None = None  # for a precision: the cut that its price pushes towards, if not the bound itself
 
     @property
     def is_cap(self) -> bool:
@@ -40,7 +41,7 @@ class Constraint:
     def unit_price(self) -> tuple[float, float]:
         """What a price of 1 adds to an action inside: on a negative, and on a positive."""
         if self.kind == "min_precision":
-            return (self.bound, self.bound - 1) if self.credits_hits else (1, 0)
+            return (self.aim or self.bound), (self.aim or self.bound) - 1
         return {"max_rate": (1, 1), "min_recall": (0, -1), "max_false_positive_rate": (1, 0)}[self.kind]
 
     def value(self, positives: N, negatives: N, prior: float) -> N:
@@ -79,12 +80,16 @@ class Solver:
         raise InvalidInput("constraints_unattainable", detail, faults=faults)
 
     def _attempt(self, constraints: Sequence[Constraint]) -> list[tuple[Constraint, float]] | None:
-        prices = self._prices(constraints)
-        if prices is None and any(each.kind == "min_precision" for each in constraints):
-            # That price cannot push the cut above the bound, which is too low if the top scores run high.
-            constraints = [replace(each, credits_hits=False) for each in constraints]
-            prices = self._prices(constraints)
-        return None if prices is None else list(zip(constraints, prices.tolist(), strict=True))
+        """A precision's price cannot push the cut above its bound, which is too low where top scores run high."""
+        aims: list[float | None] = [None]
+        if any(each.kind == "min_precision" for each in constraints):
+            top = np.sort(self._p)[::-1]
+            aims += [*top[[rank for rank in _AIM_RANKS if rank < len(top)]].tolist(), 1.0]
+        for aim in aims:
+            aimed = [replace(each, aim=aim) for each in constraints]
+            if (prices := self._prices(aimed)) is not None:
+                return list(zip(aimed, prices.tolist(), strict=True))
+        return None
 
     def _prices(self, constraints: Sequence[Constraint]) -> Floats | None:
         slopes = [

@@ -8,7 +8,7 @@ from breakeven.errors import InvalidInput, shown
 MAX_LENGTH = 1000
 MAX_DEPTH = 50
 
-_QUOTED_OR_MARKED = re.compile(r"""'[^']*'|"[^"]*"|`([^`]*)`|[#`\\]""")
+_QUOTED_OR_MARKED = re.compile(r"""'[^']*'|"[^"]*"|`([^`]*)`|[#`\\^]""")
 _CONSTANTS = {"true": True, "false": False}
 _SYNTAX = 'Write arithmetic, comparisons such as country == "DE", and choices as "A if TEST else B".'
 
@@ -40,8 +40,9 @@ class Formula:
         )
 
     def _as_python(self, match: re.Match[str]) -> str:
-        if match[0] in "#`\\":
-            raise self.mistake(match.start(), f"{shown(match[0])} has no meaning here. Write a name as `loan amount`.")
+        if match[0] in "#`\\^":
+            hint = "a power as x ** 2" if match[0] == "^" else "a name as `loan amount`"
+            raise self.mistake(match.start(), f"{shown(match[0])} has no meaning here. Write {hint}.")
         if match[1] is None:
             return match[0]
         self._quoted_names[match.start()] = match[1]

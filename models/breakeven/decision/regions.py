@@ -9,7 +9,6 @@ import numpy as np
 from breakeven.arrays import Floats
 from breakeven.decision.choice import ACTION, THRESHOLD, choose
 from breakeven.decision.chooser import Chooser
-from breakeven.decision.costs import PASS_AND_FLAG
 from breakeven.decision.priors import logits_from, shifted
 from breakeven.errors import InvalidInput, shown
 
@@ -77,13 +76,6 @@ def check_is_a_choice(chooser: Chooser) -> None:
                 "less. A mistake must cost more than the right action; write a gain as a negative cost.",
                 at="/costs",
             )
-    if actions == PASS_AND_FLAG and cells[1, -1] > cells[0, -1] and (cells[1, :-1] < cells[0, :-1]).all():
-        raise InvalidInput(
-            "reversed_costs",
-            "Under these costs each mistake is cheaper than the right action, so the least likely records would be "
-            "flagged. Write what a mistake costs as a positive number.",
-            at="/costs",
-        )
 
 
 def _fixed(chooser: Chooser) -> Floats:

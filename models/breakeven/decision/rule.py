@@ -15,6 +15,7 @@ class Segments(msgspec.Struct, frozen=True):
     values: tuple[str, ...]
     priors: tuple[ByClass, ...]
     shifts: tuple[ByClass, ...]
+    has_all_seen: bool  # whether `values` include every one of the labelled rows
 
 
 class Rule(msgspec.Struct, frozen=True, kw_only=True):

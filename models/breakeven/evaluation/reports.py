@@ -47,10 +47,11 @@ def evaluate(sample: Sample, chooser: Chooser, *, beta: float = 1.0) -> Evaluati
     decided = Decided.of(sample, chooser)
     ranking = Ranking.of(decided.probabilities[-1], decided.is_positive, decided.weights)
     prior = float(ranking.positives[-1])
+    performance = performance_of(decided, decided.actions)
     return Evaluation(
         rows=len(decided.labels),
         prior=prior,
-        performance=performance_of(decided, decided.actions),
+        performance=performance,
         metrics={
             **probability_metrics(decided.probabilities.T, decided.labels, decided.weights),
             "h_measure": h_measure(ranking),
@@ -59,7 +60,7 @@ def evaluate(sample: Sample, chooser: Chooser, *, beta: float = 1.0) -> Evaluati
         beta=beta,
         h_measure_beta=h_measure_beta(prior),
         curves=curves_of(decided, ranking),
-        warnings=decided.warnings,
+        warnings=decided.warnings + _baseline_warnings(chooser, performance),
     )
 
 
@@ -74,15 +75,25 @@ def compare(
     actions = np.array(places)[today[ACTION, decided.kept].astype(np.int64)]
     changed = shares_of((actions != decided.actions).astype(np.int64), decided.weights, 2)[1]
     change = mean_of(decided.cost_of(decided.actions) - decided.cost_of(actions), decided.weights)
+    performance = performance_of(decided, decided.actions)
     return Comparison(
         rows=len(actions),
         current=performance_of(decided, actions),
-        proposed=performance_of(decided, decided.actions),
+        proposed=performance,
         changed_share=changed.value,
         cost_change_per_record=change.value,
         intervals={"changed_share": changed[1:], "cost_change_per_record": change[1:]},
-        warnings=decided.warnings + warnings,
+        warnings=[*sample.warnings, *decided.warnings, *warnings, *_baseline_warnings(decided.chooser, performance)],
     )
+
+
+def _baseline_warnings(chooser: Chooser, performance: Performance) -> list[str]:
+    if performance.saved_per_record >= 0 or not chooser.prices.any():
+        return []
+    return [
+        f"Savings are against {shown(performance.best_constant_action)} for every record, whatever the constraints "
+        "allow. They are negative because the constraints cost more than that; go by cost_per_record."
+    ]
 
 
 def _matched(

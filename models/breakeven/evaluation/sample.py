@@ -25,6 +25,7 @@ class Sample:
     logits: Floats
     table: Table | None = None
     is_real_mix: bool = False  # real traffic, which is not to be weighted to any prior
+    warnings: tuple[str, ...] = ()
 
     def take(self, places: Ints | Flags) -> "Sample":
         rows, labels = self.rows[places], self.labels[places]
@@ -76,9 +77,11 @@ class Decided:
     def of(cls, sample: Sample, chooser: Chooser, *, among: Flags | None = None) -> Self:
         fields, classes = sample.fields(chooser), len(chooser.rule.classes)
         results = chooser.choose(sample.logits, fields)
-        kept, warnings = ~np.isnan(results[EXPECTED_COST]), []
+        kept, warnings = ~np.isnan(results[EXPECTED_COST]), list(sample.warnings)
         if not kept.all():
             why = chooser.why_no_cost(fields[kept.argmin()])[1].rpartition(". ")[0]
+            if not kept.any():
+                raise InvalidInput("invalid_formula", f"No labelled row has a cost. {why}. Correct it.", at="/costs")
             warnings.append(
                 f"{len(kept) - kept.sum():,} of {len(kept):,} labelled rows have no cost, and were left out. {why}. "
                 "Scoring refuses such records; a formula can allow for them, as in 50 if missing(x) else x."

@@ -40,7 +40,7 @@ def segments_of(prior: Mapping[str, Any], default: Floats, fields: Fields, basis
     fields.name_categories(field, values)
     own = [priors.get(value, default) for value in values]
     moves = [shifts.get(value, log_shift(basis.training_priors, each)) for value, each in zip(values, own, strict=True)]
-    return Segments(field.name, tuple(values), _rows(own), _rows(moves)), warnings
+    return Segments(field.name, tuple(values), _rows(own), _rows(moves), bool(shifts)), warnings
 
 
 def _rows(arrays: list[Floats]) -> tuple[tuple[float, ...], ...]:

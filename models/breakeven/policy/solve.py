@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from breakeven.arrays import Floats
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.constraints import Constraint, Kind, Solver
-from breakeven.decision.costs import cost_matrix
+from breakeven.decision.costs import PASS_AND_FLAG, cost_matrix
 from breakeven.decision.priors import class_priors
 from breakeven.decision.regions import check_is_a_choice, winning_actions
 from breakeven.decision.rule import Rule
-from breakeven.errors import InvalidInput, pointer, shown, suggestion
+from breakeven.errors import InvalidInput, listed, pointer, shown, suggestion
 from breakeven.evaluation.decisions import flagging_estimates
 from breakeven.evaluation.estimates import shares_of
 from breakeven.evaluation.sample import Decided
@@ -52,6 +53,7 @@ def solve(terms: Terms, basis: Basis) -> Solution:
     if constraints or (not chooser.has_fixed_costs and basis.has_columns(names)):
         sample = basis.sample(names)
         decided = Decided.of(sample, chooser)
+        warnings += _direction_warnings(rule, chooser.costs_of(sample.fields(chooser)), constraints)
         if constraints:
             priced = Solver(decided.expected, decided.probabilities[-1], decided.is_positive, decided.weights).solve(
                 constraints
@@ -61,6 +63,8 @@ def solve(terms: Terms, basis: Basis) -> Solution:
             decided = decided.under(chooser)
             results = [_result(each, price, decided) for each, price in priced]
         warnings += decided.warnings
+    elif chooser.has_fixed_costs:
+        warnings += _direction_warnings(rule, chooser.costs_of(np.empty((1, 0))), constraints)
     return Solution(chooser, results, warnings + _idle_actions(chooser, decided) + _prior_warnings(rule))
 
 
@@ -118,6 +122,29 @@ def _result(constraint: Constraint, price: float, decided: Decided) -> Constrain
         low=estimate.low,
         high=estimate.high,
     )
+
+
+def _direction_warnings(rule: Rule, costs: Floats, constraints: list[Constraint]) -> list[str]:
+    """Catches costs under which flagging suits the negatives, and not the positives, for most records."""
+    is_catch = np.array(rule.is_catch())
+    saved = costs[:, ~is_catch].min(axis=1) - costs[:, is_catch].min(axis=1)
+    if ((saved[:, -1] < 0) & (saved[:, 0] > 0)).mean() <= 0.5:
+        return []
+    if rule.costs.actions == PASS_AND_FLAG and rule.catches is None:
+        raise InvalidInput(
+            "reversed_costs",
+            "Under these costs each mistake is cheaper than the right action, so the least likely records would be "
+            "flagged. Write what a mistake costs as a positive number.",
+            at="/costs",
+        )
+    detail = (
+        f"Recall and precision count {listed(np.array(rule.costs.actions)[is_catch].tolist())} as flagging, and under "
+        f"these costs that is for the records least likely to be {shown(rule.classes[-1])}. Check that a mistake has a "
+        "positive cost; then list the action for ordinary records first, or name the flagging ones in catches."
+    )
+    if rule.catches is None and any(each.kind != "max_rate" for each in constraints):
+        raise InvalidInput("reversed_costs", detail, at="/catches")
+    return [detail]
 
 
 def _idle_actions(chooser: Chooser, decided: Decided | None) -> list[str]:

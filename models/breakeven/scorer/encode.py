@@ -79,9 +79,8 @@ def encode_table(
             continue
         values, bad = _read(cells, name, reader)
         encoded.columns.append(values)
-        encoded.sources[place] = table.columns[name]
         if bad is not None and bad.any():
-            encoded.bad[place] = bad
+            encoded.bad[place], encoded.sources[place] = bad, cells.text(name)
     return encoded
 
 

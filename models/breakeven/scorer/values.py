@@ -7,7 +7,6 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from breakeven.errors import shown
 from breakeven.scorer.form import Feature
 from breakeven.tables.spelling import TRUTH, key_of
 
@@ -58,10 +57,6 @@ class Reader(dict[Any, float]):
         if self.feature.flag and (code := self.codes.get(key_of(value))) is not None:
             return code
         return _number(value)
-
-
-def unseen_warning(feature: Feature, where: str = "") -> str:
-    return f"The feature {shown(feature.name)} has a category that training did not see{where}; scored as missing."
 
 
 def _number(value: object) -> float:

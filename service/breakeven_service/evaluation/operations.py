@@ -72,7 +72,7 @@ def version_sensitivity(database: Database, name: str, number: int, request: Sen
     sample.check_classes(basis.classes)
     priors = dict.fromkeys(request.priors or [float(basis.default_priors[-1])])
     points, regret = sensitivity(sample, basis.version.training_prior, request.ratios, list(priors))
-    return Sensitivity(rows=len(sample.rows), points=points, regret=regret)
+    return Sensitivity(rows=len(sample.rows), points=points, regret=regret, warnings=list(sample.warnings))
 
 
 def model_hull(database: Database, name: str, request: HullRequest) -> Hull:
@@ -91,7 +91,16 @@ def model_hull(database: Database, name: str, request: HullRequest) -> Hull:
     prior = request.prior or float(newest.default_priors[-1])
     hull, ranges = best_versions({row.number: sample for row, sample in zip(rows, samples, strict=True)}, prior)
     return Hull(
-        rows=len(samples[0].rows), prior=prior, versions=sorted(row.number for row in rows), ranges=ranges, hull=hull
+        rows=len(samples[0].rows),
+        prior=prior,
+        versions=sorted(row.number for row in rows),
+        ranges=ranges,
+        hull=hull,
+        warnings=[
+            f"Version {row.number}: {each}"
+            for row, sample in zip(rows, samples, strict=True)
+            for each in sample.warnings
+        ],
     )
 
 

@@ -71,6 +71,7 @@ class Sensitivity(BaseModel):
     rows: int
     points: list[OperatingPoint]
     regret: list[Regret]
+    warnings: list[str]
 
 
 class HullRequest(LabelledRows):
@@ -86,3 +87,4 @@ class Hull(BaseModel):
     versions: list[int]
     ranges: list[BestRange]
     hull: list[HullPoint]
+    warnings: list[str]

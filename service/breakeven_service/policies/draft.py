@@ -100,6 +100,8 @@ def changed(session: Session, live: Draft | None, change: PolicyChange) -> Draft
     if live is not None and is_tracked and settings.track_prior is not None:
         settings.prior = live.settings.prior
     basis = VersionBasis(session, version, settings.evidence_dataset, at="/evidence_dataset")
+    if settings.evidence_dataset is not None:
+        basis.sample()  # it must be usable, whether or not these settings need it
     return Draft.solved(settings, basis, is_tracked=is_tracked)
 
 

@@ -104,11 +104,20 @@ def change_warnings(changes: Changes, named: set[str]) -> list[str]:
     if (costs := changes.get("costs")) and costs["from"]:
         optional = costs["from"].keys() & {"true_positive", "true_negative"} - costs["to"].keys()
         dropped |= {f"costs.{cell}": costs["from"][cell] for cell in sorted(optional)}
-    if (limits := changes.get("constraints")) and limits["from"] and limits["to"]:
-        dropped |= {f"constraints.{kind}": bound for kind, bound in limits["from"].items() if kind not in limits["to"]}
+    for field in changes.keys() & {"constraints", "prior"}:
+        dropped |= _lost(field, changes[field]["from"], changes[field]["to"])
     paused = [f"{OF_A_CHANGE} paused tracking. To resume, name track_prior again."]
     return paused * ("tracking" in changes and changes["tracking"]["to"] == "paused") + [
         f"{OF_A_CHANGE} dropped {field}, which was {shown(value)}. To keep a setting, name it again."
         for field, value in dropped.items()
         if value
     ]
+
+
+def _lost(path: str, before: object, after: object) -> dict[str, object]:
+    """The keys, at any depth, that an object had and the one in its place lacks."""
+    lost: dict[str, object] = {}
+    if isinstance(before, dict) and isinstance(after, dict):
+        for key, value in before.items():
+            lost |= _lost(f"{path}.{key}", value, after[key]) if key in after else {f"{path}.{key}": value}
+    return lost

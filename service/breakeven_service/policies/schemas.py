@@ -40,7 +40,7 @@ class Costs(Input):
     """One of several spellings. Any cell may be a formula over a record's fields. A gain is a negative cost."""
 
     ratio: Annotated[Cost, Field(gt=0)] | None = Field(None, description="A miss costs this many false alarms.")
-    threshold: Annotated[Share, Field(ge=1e-15)] | None = Field(None, description="The ratio that this cut implies.")
+    threshold: Share | None = Field(None, description="The ratio that this cut implies.")
     false_positive: Cell | None = None
     false_negative: Cell | None = None
     true_positive: Cell | None = Field(None, description="Default 0.")

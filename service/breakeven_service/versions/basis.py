@@ -7,12 +7,13 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from breakeven.arrays import Floats
 from breakeven.decision.priors import class_priors
 from breakeven.errors import InvalidInput, listed, shown
-from breakeven.evaluation.held_out import sample_of_evidence, sample_of_table, without_leaks
+from breakeven.evaluation.held_out import leak_warnings, sample_of_evidence, sample_of_table, without_leaks
 from breakeven.evaluation.sample import Sample, on_common_rows
 from breakeven.scorer.encode import feature_of, rows_read_by
 from breakeven.scorer.form import Feature
@@ -108,10 +109,16 @@ class VersionBasis:
 
     def without_leaks(self, sample: Sample, table: Table) -> Sample:
         """`sample` is the version's own scores of `table`, which may repeat rows that it was fitted on."""
-        if self._own is None:
-            return sample
-        training = self._load(self._own, self._features)
-        return without_leaks(sample, self.scorer(), table, training, load_evidence(self._session, self.row))
+        evidence, own = load_evidence(self._session, self.row), self._own
+        if own is None:  # it may have been uploaded since the version was imported
+            same = self._session.scalar(
+                select(DatasetRow).where(DatasetRow.digest == self.row.details["fitted_on"]).limit(1)
+            )
+            own = same if same is not None and self.version.origin != "recalibrated" else None
+        if own is not None:
+            sample = without_leaks(sample, self.scorer(), table, self._load(own, self._features), evidence)
+        sample.check_classes(self.classes)
+        return replace(sample, warnings=leak_warnings(sample, evidence))
 
     def _is_evidence(self, dataset: DatasetRow) -> bool:
         details = StoredDetails.model_validate(self.row.details)

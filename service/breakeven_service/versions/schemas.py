@@ -49,7 +49,7 @@ class ImportQuery(Input):
     dataset: Name | None = Field(None, description="Labelled rows that the model was not trained on.")
     target: Text | None = None
     positive: Text | None = Field(None, description="The class that the model's score is high for.")
-    prior: float | None = Field(None, gt=0, lt=1)
+    prior: float | None = Field(None, ge=1e-15, lt=1)
     features: Listed = Field([], description="For a model with no feature names: its columns, in order.")
     predictions: Text | None = Field(None, description="A column of the model's own predictions, to check against.")
     group: Text | None = None

@@ -1,11 +1,13 @@
 """Request bodies: their size limit, and the rules that all control bodies share."""
 
+import json
+from collections import Counter
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
 import pydantic_core
 from fastapi.routing import APIRoute
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope
@@ -16,9 +18,16 @@ from breakeven_service.settings import MEGABYTE
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
 MAX_CONTROL_BYTES = MEGABYTE
 
+
+def _check_not_tiny(share: float) -> float:
+    if share < 1e-15:
+        raise ValueError("It should be at least 1e-15")
+    return share
+
+
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
-Share = Annotated[Number, Field(gt=0, lt=1)]
+Share = Annotated[Number, Field(gt=0, lt=1), AfterValidator(_check_not_tiny)]
 Ordinal = Annotated[int, Field(ge=1, lt=2**31)]
 Text = Annotated[str, Field(max_length=1000)]
 
@@ -70,6 +79,12 @@ def _too_large(max_bytes: int) -> TooLarge:
     )
 
 
+def _refuse_repeats(pairs: list[tuple[str, object]]) -> None:
+    for key, count in Counter(key for key, _ in pairs).most_common(1):
+        if count > 1:
+            raise InvalidInput("invalid_json", f"The key {shown(key)} stands twice in one object. Keep one.")
+
+
 class _ParsedRequest(Request):
     def __init__(self, request: Request, body: bytes) -> None:
         headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
@@ -80,6 +95,7 @@ class _ParsedRequest(Request):
             self._value = pydantic_core.from_json(body.removeprefix(b"\xef\xbb\xbf")) if body else None
         except ValueError as error:
             raise InvalidInput("invalid_json", f"The body is not JSON: {error}. Send one JSON object.") from None
+        json.loads(body or b"{}", object_pairs_hook=_refuse_repeats)
 
     async def body(self) -> bytes:
         return self._content

@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from polars.exceptions import PanicException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -41,7 +42,7 @@ class Gate:
                 return await self._score(score[1], headers, scope, receive, send)
         except ClientDisconnect:
             return None
-        except Exception as error:
+        except (Exception, PanicException) as error:
             return await problem_of(error).response()(scope, receive, send)
         return await self.app(scope, receive, send)
 

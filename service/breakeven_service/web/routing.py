@@ -12,7 +12,6 @@ from breakeven_service.settings import MEGABYTE, Settings
 from breakeven_service.storage.database import Database
 from breakeven_service.storage.pages import PageQuery
 from breakeven_service.web.bodies import NAME_PATTERN, ControlRoute, read_body
-from breakeven_service.web.problems import Problem
 
 FILE = {"schema": {"type": "string", "format": "binary"}}
 FILE_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": FILE}}}
@@ -21,8 +20,13 @@ _bearer = HTTPBearer(auto_error=False, scheme_name="key")  # only documents: the
 
 
 def router_for(feature: str, prefix: str) -> APIRouter:
-    problem = {"model": Problem, "description": "A problem (RFC 9457), as application/problem+json."}
-    return APIRouter(prefix=prefix, tags=[feature], route_class=ControlRoute, responses={"4XX": problem})
+    problem = {
+        "description": "A problem (RFC 9457).",
+        "content": {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}},
+    }
+    return APIRouter(
+        prefix=prefix, tags=[feature], route_class=ControlRoute, responses={"4XX": problem, "5XX": problem}
+    )
 
 
 async def _caller(request: Request) -> Caller:
