@@ -14,7 +14,16 @@ from benchmarks.environments import CACHE
 from benchmarks.speed import chart, peers, product
 from benchmarks.speed.load import Timing
 from benchmarks.speed.processes import CLIENT_CORE, ROOT, SERVER_CORE, BenchmarkError
-from benchmarks.speed.sections import footprint, in_process, latency, many_policies, shapes, throughput
+from benchmarks.speed.sections import (
+    decision_log,
+    footprint,
+    in_process,
+    latency,
+    many_policies,
+    rich_policies,
+    shapes,
+    throughput,
+)
 
 SECTIONS = {
     "throughput": throughput,
@@ -23,6 +32,8 @@ SECTIONS = {
     "shapes": shapes,
     "footprint": footprint,
     "many-policies": many_policies,
+    "rich-policies": rich_policies,
+    "decision-log": decision_log,
 }
 PAGE = ROOT / "docs" / "performance.md"
 

@@ -1,6 +1,7 @@
 """Closed-loop load from wrk: how many records a second an endpoint scores."""
 
 import json
+import secrets
 import socket
 import sys
 import tempfile
@@ -16,6 +17,8 @@ import polars as pl
 
 from benchmarks.speed.agreement import Check
 from benchmarks.speed.processes import CLIENT_CORE, HOST, BenchmarkError, Server, output_of, pinned
+
+NEW_ID = "@" * 16  # stands for random text that is new in each request, here and in replay.lua
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ class Load:
     endpoint: Endpoint
     format: Format
     size: int
+    connections: int | None = None
 
     @cached_property
     def requests(self) -> list[bytes]:
@@ -87,7 +91,7 @@ class Load:
     def send(self, request: bytes) -> bytes:
         """Send one of `requests` on a new connection, and return the answer's body."""
         with socket.create_connection((HOST, self.endpoint.server.port), timeout=60) as connection:
-            connection.sendall(request)
+            connection.sendall(request.replace(NEW_ID.encode(), secrets.token_hex(8).encode()))
             with HTTPResponse(connection) as response:
                 response.begin()
                 body = response.read()
@@ -110,7 +114,7 @@ class Load:
 
     def records_per_second(self, seconds: int) -> float:
         # Enough connections to keep the core busy, but few unfinished requests at the end.
-        connections = 16 if self.size <= 100 else 2 if self.size <= 1_000 else 1
+        connections = self.connections or (16 if self.size <= 100 else 2 if self.size <= 1_000 else 1)
         options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "60s"]
         script, url = Path(__file__).with_name("replay.lua"), f"http://{HOST}:{self.endpoint.server.port}"
         with tempfile.NamedTemporaryFile() as file:

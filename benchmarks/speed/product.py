@@ -64,8 +64,8 @@ class Breakeven:
     def upload(self, dataset: str, rows: pl.DataFrame) -> None:
         self.call("PUT", f"/v1/datasets/{dataset}", content=CSV.encode(rows))
 
-    def train(self, model: str, *, dataset: str, wait: bool) -> dict:
-        settings = {"dataset": dataset, "target": workloads.TARGET}
+    def train(self, model: str, *, dataset: str, wait: bool, **more: object) -> dict:
+        settings = {"dataset": dataset, "target": workloads.TARGET} | more
         return self.call("POST", f"/v1/models/{model}/versions", params={"wait": wait}, json=settings).json()
 
     def import_file(self, model: str, content: bytes, **options: object) -> None:
@@ -77,8 +77,10 @@ class Breakeven:
         path.write_bytes(self.call("GET", f"/v1/models/{name}/versions/1/export").content)
         return path
 
-    def put_policy(self, policy: str, *, model: str, ratio: float = 20) -> None:
-        self.call("PUT", f"/v1/policies/{policy}", json={"model": model, "costs": {"ratio": ratio}, "prior": 0.02})
+    def put_policy(self, policy: str, *, model: str, ratio: float = 20, **more: object) -> None:
+        self.call(
+            "PUT", f"/v1/policies/{policy}", json={"model": model, "costs": {"ratio": ratio}, "prior": 0.02} | more
+        )
 
     def prepare(self, contender: str) -> str:
         """Make the contender's model and policy, unless they are there, and return their name."""
@@ -110,7 +112,7 @@ def forget_models() -> None:
 
 
 @contextmanager
-def running(store: str = "main") -> Iterator[Breakeven]:
+def running(store: str = "main", *, database_url: str = "") -> Iterator[Breakeven]:
     """Serve one of the benchmark's databases, with default settings but for the port and the key."""
     DATA.mkdir(parents=True, exist_ok=True)
     port, key_file = free_port(), DATA / "key"
@@ -118,7 +120,11 @@ def running(store: str = "main") -> Iterator[Breakeven]:
         key_file.write_text(secrets.token_urlsafe(32))
     key = key_file.read_text()
     command = [Path(sys.executable).with_name("breakeven"), "serve", "--host", HOST, "--port", str(port)]
-    variables = {"BREAKEVEN_DATA_DIR": str(DATA / store), "BREAKEVEN_API_KEY": key}
+    variables = {
+        "BREAKEVEN_DATA_DIR": str(DATA / store),
+        "BREAKEVEN_API_KEY": key,
+        "BREAKEVEN_DATABASE_URL": database_url,
+    }
     headers = {"Authorization": f"Bearer {key}"}
     with (
         serving("breakeven", command, port=port, ready_path="/readyz", variables=variables) as server,

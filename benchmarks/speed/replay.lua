@@ -13,6 +13,7 @@ local function now()
 end
 
 local requests, sent, started, worker = {}, 0, nil, nil
+local NEW_ID, has_ids = ("@"):rep(16), nil -- each request gets random text in its place
 answered, failed, seconds = 0, 0, 0
 
 function setup(thread)
@@ -25,13 +26,17 @@ function init(args)
     requests[#requests + 1] = file:read(tonumber(length))
   end
   file:close()
+  has_ids = requests[1]:find(NEW_ID, 1, true)
+  math.randomseed(now() * 1000)
 end
 
 function request()
   -- wrk asks for one request to inspect before it connects.
   if sent <= 1 then started = now() end
   sent = sent + 1
-  return requests[sent % #requests + 1]
+  local next_one = requests[sent % #requests + 1]
+  if not has_ids then return next_one end
+  return (next_one:gsub(NEW_ID, string.format("%08x%08x", math.random(0, 2 ^ 31), math.random(0, 2 ^ 31))))
 end
 
 function response(status)

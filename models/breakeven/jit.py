@@ -25,3 +25,11 @@ def step(function: F) -> F:
     numba renews a cached kernel only when the kernel's own file changes: keep its steps in that file.
     """
     return cast(F, numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+
+
+def for_types_of(function: F, *examples: Any) -> F:
+    """A kernel that skips numba's look at its arguments, which for a tuple of arrays takes a microsecond.
+
+    It trusts the caller to pass the types of `examples`, dimensions and layouts included.
+    """
+    return cast(F, cast(Any, function).compile(tuple(map(numba.typeof, examples))))

@@ -23,7 +23,8 @@ PROGRAMS = _find_programs()
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, *, durable=False):
+        self.durable = durable
         self.folder = Path(tempfile.mkdtemp(prefix="breakeven-pg-"))
         self.user = "nobody" if os.geteuid() == 0 else None  # the server refuses to run as root
         if self.user:
@@ -37,7 +38,7 @@ class Postgres:
         subprocess.run(command, user=self.user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
 
     def start(self):
-        options = f"-h 127.0.0.1 -p {self.port} -k {self.folder} -c fsync=off"
+        options = f"-h 127.0.0.1 -p {self.port} -k {self.folder} -c fsync={self.durable}"
         self._run("pg_ctl", "-w", "-l", self.folder / "log", "-o", options, "start")
 
     def stop(self):

@@ -9,7 +9,6 @@ from breakeven.scorer.form import Layer, Model
 class Export(msgspec.Struct):
     details: msgspec.Raw
     digest: str
-    dataset_digest: str | None
     model: Model
     evidence: msgspec.Raw
 

@@ -105,7 +105,9 @@ def _codes(cells: Cells, name: str, reader: Reader) -> Floats:
         key = key_of(value)
         return reader.codes.get(key, math.nan if key in cells.missing_words else UNSEEN)
 
-    text = cells.text(name)
+    column = cells.table.columns[name]
+    text = column if column.dtype == pl.String else cells.text(name)
     distinct = text.unique().drop_nulls()
-    codes = pl.Series([code(value) for value in distinct], dtype=pl.Float64)
-    return text.replace_strict(distinct, codes, default=None, return_dtype=pl.Float64).to_numpy()
+    codes = np.array([*map(code, distinct.to_list()), math.nan])
+    places = text.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32)
+    return np.asarray(codes[(places.fill_null(len(distinct)) if places.has_nulls() else places).to_numpy()])

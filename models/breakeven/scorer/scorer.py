@@ -4,6 +4,7 @@ import numpy as np
 
 from breakeven.arrays import Floats
 from breakeven.decision.priors import softmax
+from breakeven.jit import for_types_of
 from breakeven.scorer.check import check_model
 from breakeven.scorer.form import Model
 from breakeven.scorer.kernels import logits_of
@@ -19,6 +20,7 @@ class Scorer:
         self.features = model.features
         self.readers = [Reader(feature) for feature in model.features]
         self._plan = plan_of(model)
+        self._logits_of = for_types_of(logits_of, np.empty((2, 2)), self._plan)
         categories = sum(len(feature.categories) for feature in model.features)
         self.size_bytes = sum(array.nbytes for array in self._plan) + 200 * categories
 
@@ -27,7 +29,7 @@ class Scorer:
         rows = np.ascontiguousarray(rows, np.float64)
         if rows.ndim != 2 or rows.shape[1] < len(self.features):
             raise ValueError(f"expected rows of {len(self.features)} features, got shape {rows.shape}")
-        return logits_of(rows if rows.flags.writeable else rows.copy(), self._plan)  # one type, so one compile
+        return self._logits_of(rows, self._plan)
 
 
 def score_reaching(scorer: Scorer, probability: float) -> float | None:
