@@ -1,15 +1,17 @@
 """What to learn from a table: the options, and the checks that need no fitting."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-import polars as pl
 
 from breakeven.arrays import Floats, Ints
 from breakeven.errors import InvalidInput, listed, pointer, shown, suggestion
+from breakeven.frames import pl
 from breakeven.tables.spelling import TRUTH, as_text, is_truth_pair, key_of
 from breakeven.tables.table import Table, column_named
 
@@ -37,7 +39,7 @@ class TrainingOptions:
     score_column: str | None = None
     effort: Effort = "default"
 
-    def named_as_in(self, columns: Collection[str]) -> "TrainingOptions":
+    def named_as_in(self, columns: Collection[str]) -> TrainingOptions:
         """These options with each column spelled as in `columns`."""
         if self.features is not None and self.ignore is not None:
             raise InvalidInput("invalid_features", "Give features or ignore, not both.", at="/ignore")

@@ -9,12 +9,12 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi_swagger import patch_fastapi
-from polars.exceptions import PanicException
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from breakeven.decider import warm_up
+from breakeven.frames import is_failure
 from breakeven_service.datasets.routes import router as datasets
 from breakeven_service.evaluation.routes import router as evaluation
 from breakeven_service.feedback.recorder import Recorder
@@ -51,8 +51,8 @@ class _AnswerErrors:
             await self._app(scope, receive, send)
         except ClientDisconnect:
             pass
-        except (Exception, PanicException) as error:  # a panic in polars is no Exception
-            if scope["type"] != "http":
+        except BaseException as error:
+            if scope["type"] != "http" or not is_failure(error):
                 raise
             await problem_of(error).response()(scope, receive, send)
 

@@ -163,6 +163,7 @@ def test_a_model_is_json_with_a_format_number_and_a_stable_digest():
         unpack(gzip.compress(msgspec.json.encode(document | {"format": 2})), Model)
 
 
-def test_scoring_imports_no_scikit_learn():
-    code = "import sys, breakeven_service.app as app; app.warm_up(); sys.exit('sklearn' in sys.modules)"
+def test_a_worker_starts_without_the_libraries_of_training_and_tables():
+    code = "import sys, breakeven_service.app as app; app.warm_up(); "
+    code += "sys.exit(bool({'sklearn', 'polars', 'pyarrow'} & {*sys.modules}))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

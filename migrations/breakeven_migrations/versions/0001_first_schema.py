@@ -30,9 +30,7 @@ def _table(name: str, key: list[str], columns: dict[str, Any], *, unique: tuple[
         link = [ForeignKey(links[column], name=f"fk_{name}_{column}")] if column in links else []
         made.append(Column(column, kind, *link, nullable=title != column, autoincrement=False))
     uniques = [UniqueConstraint(*unique, name=f"uq_{name}_{'_'.join(unique)}")] if unique else []
-    op.create_table(
-        name, *made, PrimaryKeyConstraint(*key, name=f"pk_{name}"), *uniques, sqlite_with_rowid=name != "decisions"
-    )
+    op.create_table(name, *made, PrimaryKeyConstraint(*key, name=f"pk_{name}"), *uniques)
 
 
 def upgrade() -> None:

@@ -1,11 +1,12 @@
 """A table of records in, a table of results out."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from breakeven.answers.batch import Identity, Marks, Result
 from breakeven.arrays import Floats, Ints
@@ -13,6 +14,7 @@ from breakeven.decider import Decider
 from breakeven.decision.choice import ACTION
 from breakeven.errors import Fault, InvalidInput, pointer, shown
 from breakeven.explain import Explainer
+from breakeven.frames import pl
 from breakeven.ledger.ids import EXPECTED, id_part, joined_id
 from breakeven.scorer.encode import encode_table
 from breakeven.scorer.records import MAX_FAULTS, invalid_records

@@ -1,10 +1,11 @@
 """Scores that a model gave, or would give, without having seen the row."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from breakeven.arrays import Floats, Ints
@@ -12,6 +13,7 @@ from breakeven.decision.priors import logits_from, softmax
 from breakeven.evaluation.metrics import Ranking
 from breakeven.evaluation.sample import Sample
 from breakeven.fitted import Evidence
+from breakeven.frames import pl
 from breakeven.scorer.encode import rows_read_by
 from breakeven.scorer.scorer import Scorer
 from breakeven.tables.table import Table

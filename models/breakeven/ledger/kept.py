@@ -1,14 +1,16 @@
 """Kept records -> a table."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 
 import msgspec
-import polars as pl
 
 from breakeven.errors import InvalidInput, shown
+from breakeven.frames import pl
 from breakeven.scorer.form import Feature
 from breakeven.scorer.values import Reader
-from breakeven.tables.dates import TIME
+from breakeven.tables.dates import utc_time
 from breakeven.tables.options import ColumnType
 from breakeven.tables.spelling import as_text
 from breakeven.tables.table import Table
@@ -44,4 +46,4 @@ def _column(name: str, kind: ColumnType | None, values: list[object]) -> pl.Seri
     except ValueError as expected:
         detail = f"Some kept records have a {shown(name)} that is not {expected}. Give a later since."
         raise InvalidInput("invalid_record", detail) from None
-    return numbers if kind == "number" else (numbers * 1e6).round().cast(pl.Int64).cast(TIME)
+    return numbers if kind == "number" else (numbers * 1e6).round().cast(pl.Int64).cast(utc_time())

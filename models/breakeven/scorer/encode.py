@@ -1,14 +1,16 @@
 """Tables -> rows for the kernels. The features' own types settle how each column is read."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import polars as pl
 
 from breakeven.arrays import Flags, Floats
 from breakeven.errors import InvalidInput, listed, shown
+from breakeven.frames import pl
 from breakeven.scorer.form import Feature
 from breakeven.scorer.values import UNSEEN, Reader
 from breakeven.tables.cells import Cells

@@ -170,23 +170,32 @@ def _sweep(bins: Bytes, splits: Records, first_split: Ints, leaves: Floats, at: 
 
 
 @step
-def _dense(inputs: Floats, layer: Any, pool: Floats, outputs: Floats) -> None:
-    at = layer["start"]
-    for first in range(0, layer["outputs"], UNITS):
-        total = vectors.load(pool, at)
-        for i in range(layer["inputs"]):
-            total = total + vectors.full(inputs[i]) * vectors.load(pool, at + UNITS * (i + 1))
-        vectors.store(outputs, first, total)
-        at += UNITS * (layer["inputs"] + 1)
+def _add_products(total: Any, scalars: Floats, first: int, stride: int, many: Floats, start: int, count: int) -> Any:
+    for i in range(count):
+        total = total + vectors.full(scalars[uint64(first + stride * i)]) * vectors.load(many, start + UNITS * i)
+    return total
 
 
 @step
-def _bumps(point: Floats, layer: Any, pool: Floats, scratch: Floats) -> float:
+def _dense(inputs: Floats, rows: int, layer: Any, pool: Floats, outputs: Floats) -> None:
+    """On (units, rows) arrays, flat. A vector holds UNITS rows of one output, or for one row, UNITS outputs."""
+    count = layer["inputs"]
+    for j in range(0, layer["outputs"], UNITS // rows):
+        bias = layer["start"] + j // UNITS * UNITS * (count + 1) + j % UNITS
+        if rows == 1:
+            total = _add_products(vectors.load(pool, bias), inputs, 0, 1, pool, bias + UNITS, count)
+        else:
+            total = _add_products(vectors.full(pool[bias]), pool, bias + UNITS, UNITS, inputs, 0, count)
+        vectors.store(outputs, j * rows, total)
+
+
+@step
+def _bumps(point: Floats, stride: int, layer: Any, pool: Floats, scratch: Floats) -> float:
     at, sums = layer["start"], vectors.full(0.0)
     for _ in range(0, layer["outputs"], UNITS):
         squares = vectors.full(0.0)
         for i in range(layer["inputs"]):
-            gap = vectors.full(point[i]) - vectors.load(pool, at + UNITS * (i + 1))
+            gap = vectors.full(point[uint64(i * stride)]) - vectors.load(pool, at + UNITS * (i + 1))
             squares = squares + gap * gap
         sums = sums + vectors.load(pool, at) / (vectors.full(1.0) + vectors.sqrt(squares))
         at += UNITS * (layer["inputs"] + 1)
@@ -198,27 +207,48 @@ def _bumps(point: Floats, layer: Any, pool: Floats, scratch: Floats) -> float:
 
 
 @step
-def _network_scores(plan: Plan, member: Any, values: Floats, size: int, units: Floats, scores: Floats) -> int:
-    """Fills the first rows of `scores` (scores, rows), and answers how many."""
+def _copy(source: Floats, start: int, rows: int, target: Floats, first: int) -> None:
+    if rows == 1:
+        target[uint64(first)] = source[uint64(start)]
+    else:
+        vectors.store(target, first, vectors.load(source, start))
+
+
+@step
+def _network_scores(
+    plan: Plan, member: Any, values: Floats, size: int, rows: int, units: Floats, scores: Floats
+) -> int:
+    """Fills the first rows of `scores` (scores, records), `rows` records at a time, and answers how many."""
     layers = plan.layers[member["first_layer"] : member["first_layer"] + member["layers"]]
     columns = plan.places[member["place"] :]
-    for r in range(size):
+    for r in range(0, size, rows):
         inputs, outputs = units[0], units[1]
         for i in range(layers[0]["inputs"]):
-            inputs[i] = values[uint64(columns[i]), r]
+            _copy(values[columns[i]], r, rows, inputs, i * rows)
         if member["bumps"]:
-            _dense(inputs, layers[0], plan.pool, outputs)
-            scores[0, r] = _bumps(outputs, layers[1], plan.pool, inputs)
+            _dense(inputs, rows, layers[0], plan.pool, outputs)
+            for own in range(min(rows, size - r)):
+                scores[0, r + own] = _bumps(outputs[own:], rows, layers[1], plan.pool, inputs)
             continue
         for number in range(len(layers)):
-            if number:
-                for i in range(layers[number]["inputs"]):
-                    inputs[i] = max(inputs[i], 0.0)
-            _dense(inputs, layers[number], plan.pool, outputs)
+            for i in range(layers[number]["inputs"] * rows if number else 0):
+                inputs[i] = inputs[i] if inputs[i] > 0 else 0.0
+            _dense(inputs, rows, layers[number], plan.pool, outputs)
             inputs, outputs = outputs, inputs
         for j in range(layers[-1]["outputs"]):
-            scores[j, r] = inputs[j]
+            _copy(inputs, j * rows, rows, scores[j], r)
     return 1 if member["bumps"] else int(layers[-1]["outputs"])
+
+
+@step
+def _stack(scores: Floats, rows: int, layer: Any, pool: Floats, units: Floats, logits: Floats) -> None:
+    for r in range(0, len(logits), rows):
+        for i in range(len(scores)):
+            _copy(scores[i], r, rows, units[0], i * rows)
+        _dense(units[0], rows, layer, pool, units[1])
+        for own in range(min(rows, len(logits) - r)):
+            for k in range(layer["outputs"]):
+                logits[r + own, k + 1] = units[1, k * rows + own]
 
 
 @step
@@ -240,16 +270,16 @@ def _tree_scores(plan: Plan, member: Any, bins: Bytes, at: Any, swept: Bytes, sc
 def logits_of(rows: Floats, plan: Plan) -> Floats:
     """(rows, features) -> (rows, classes); the first class's logit is 0."""
     stack, pool = plan.layers[-1], plan.pool
-    width = BLOCK if len(rows) >= _SWEEP_FROM_ROWS else len(rows)
+    width, together = (BLOCK, UNITS) if len(rows) >= _SWEEP_FROM_ROWS else (len(rows), 1)
     most_trees = most_units = 0
     for member in plan.members:
         most_trees = max(most_trees, member["trees"])
     for layer in plan.layers:
         most_units = max(most_units, layer["inputs"], layer["outputs"])
     logits = np.zeros((len(rows), stack["outputs"] + 1))
-    values, scores = np.empty((len(plan.columns), width)), np.empty((stack["inputs"], width))
+    values, scores = np.zeros((len(plan.columns), width)), np.zeros((stack["inputs"], width))
     bins, swept = np.empty((len(plan.lanes), width), uint8), np.empty(width, uint8)
-    at, units = np.empty(most_trees, np.uint32), np.empty((2, most_units + UNITS))
+    at, units = np.empty(most_trees, np.uint32), np.empty((2, most_units * together + UNITS))
     for first in range(0, len(rows), BLOCK):
         size = min(BLOCK, len(rows) - first)
         _fill_columns(rows, first, size, plan.columns, pool, values)
@@ -260,11 +290,6 @@ def logits_of(rows: Floats, plan: Plan) -> Floats:
                 _tree_scores(plan, member, bins, at, swept, scores[done][:size])
                 done += 1
             else:
-                done += _network_scores(plan, member, values, size, units, scores[done:])
-        for r in range(size):
-            for i in range(done):
-                units[0, i] = scores[i, r]
-            _dense(units[0], stack, pool, units[1])
-            for k in range(stack["outputs"]):
-                logits[first + r, k + 1] = units[1, k]
+                done += _network_scores(plan, member, values, size, together, units, scores[done:])
+        _stack(scores, together, stack, pool, units, logits[first : first + size])
     return logits

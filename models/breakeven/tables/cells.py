@@ -1,14 +1,16 @@
 """Reads one column of a raw table as numbers, times or categories."""
 
+from __future__ import annotations
+
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from breakeven.arrays import Flags
 from breakeven.errors import InvalidInput, shown
-from breakeven.tables.dates import TIME, read_dates
+from breakeven.frames import pl
+from breakeven.tables.dates import read_dates, utc_time
 from breakeven.tables.numbers import Readings, finite
 from breakeven.tables.options import Decimal, ReadOptions
 from breakeven.tables.raw import RawTable
@@ -93,7 +95,7 @@ class Cells:
         if cells.dtype in (pl.Date, pl.Datetime):
             per_day = 1 if cells.dtype == pl.Date else 86400 * _PER_SECOND[getattr(cells.dtype, "time_unit", "us")]
             bad = np.abs(cells.to_physical().cast(pl.Float64).to_numpy() / per_day - _MIDDLE_DAY) > _DAYS_EITHER_SIDE
-            return Parsed((cells.set(pl.Series(bad), None) if bad.any() else cells).cast(TIME), bad)
+            return Parsed((cells.set(pl.Series(bad), None) if bad.any() else cells).cast(utc_time()), bad)
         text = self.present(name)
         readings = read_dates(text)
         day_first, month_first = readings["dmy"], readings["mdy"]

@@ -1,12 +1,11 @@
 """Dates and times as people write them. A time with no offset is taken as UTC."""
 
+from __future__ import annotations
+
 from typing import Literal
 
-import polars as pl
-
+from breakeven.frames import pl
 from breakeven.tables.options import DateOrder
-
-TIME = pl.Datetime("us", "UTC")
 
 _YEAR = r"(?P<year>[0-9]{4}|[0-9]{2})"
 _DAY = r"(?P<day>[0-9]{1,2})(?:st|nd|rd|th)?"
@@ -44,15 +43,19 @@ _SPELLINGS: dict[DateOrder | Literal["any"], list[str]] = {
 _MONTH_NUMBERS = {name[:3]: str(number) for number, name in enumerate(_MONTHS, start=1)}
 
 
+def utc_time() -> pl.Datetime:
+    return pl.Datetime("us", "UTC")
+
+
 def read_dates(text: pl.Series) -> dict[DateOrder, pl.Series]:
     """The column read day first and month first; null where a cell is no date in that order."""
     distinct = text.drop_nulls().unique()
     lower = distinct.str.to_lowercase()
     readings: dict[DateOrder, pl.Series] = {}
-    either = _read(lower, _SPELLINGS["any"], pl.repeat(None, len(lower), dtype=TIME, eager=True))
+    either = _read(lower, _SPELLINGS["any"], pl.repeat(None, len(lower), dtype=utc_time(), eager=True))
     for order in ("dmy", "mdy"):
         times = _read(lower, _SPELLINGS[order], either)
-        readings[order] = text.replace_strict(distinct, times, default=None, return_dtype=TIME)
+        readings[order] = text.replace_strict(distinct, times, default=None, return_dtype=utc_time())
     return readings
 
 
@@ -76,4 +79,4 @@ def _time() -> pl.Expr:
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
     offset = (60 * number("east") + number("more")) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
     seconds = 60 * (60 * hour + number("minute") - offset) + number("second")
-    return (day + pl.duration(microseconds=(seconds * 1e6).round().cast(pl.Int64))).cast(TIME)
+    return (day + pl.duration(microseconds=(seconds * 1e6).round().cast(pl.Int64))).cast(utc_time())

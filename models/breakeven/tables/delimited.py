@@ -1,5 +1,7 @@
 """CSV and its kin: finds the delimiter and the header, and reads every cell as text."""
 
+from __future__ import annotations
+
 import csv
 import io
 import re
@@ -8,9 +10,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-import polars as pl
-
 from breakeven.errors import InvalidInput, shown
+from breakeven.frames import pl
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable
 

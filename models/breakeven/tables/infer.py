@@ -1,9 +1,11 @@
 """Decides each column's type from all of its cells."""
 
+from __future__ import annotations
+
 import numpy as np
-import polars as pl
 
 from breakeven.errors import InvalidInput, shown
+from breakeven.frames import pl
 from breakeven.tables.cells import Cells, Parsed, place
 from breakeven.tables.dates import read_dates
 from breakeven.tables.options import ColumnType, ReadOptions

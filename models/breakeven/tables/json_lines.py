@@ -1,13 +1,14 @@
 """JSON Lines: one flat object a line. Numbers are kept as written, so that none is rounded."""
 
+from __future__ import annotations
+
 import json
 import re
 from itertools import islice
 from typing import Any
 
-import polars as pl
-
 from breakeven.errors import InvalidInput, shown
+from breakeven.frames import pl
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable
 from breakeven.tables.spelling import as_text

@@ -1,11 +1,13 @@
 """Numbers as people write them: either decimal mark, thousands marks, currency and percent signs."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import polars as pl
 
+from breakeven.frames import pl
 from breakeven.tables.options import Decimal
 
 _CURRENCY = r"(?:[A-Z]{1,2}\$|\p{Sc}|\b(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|BRL)\b)"

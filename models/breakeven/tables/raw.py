@@ -1,10 +1,11 @@
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
-import polars as pl
-
 from breakeven.errors import InvalidInput, TooLarge, shown
+from breakeven.frames import pl
 from breakeven.tables.options import MAX_NAME_LENGTH, Decimal
 from breakeven.tables.spelling import key_of
 

@@ -1,12 +1,14 @@
 """Bytes -> a raw table, whatever the format."""
 
+from __future__ import annotations
+
 import codecs
 
 import charset_normalizer
-import polars as pl
 
 from breakeven.arrays import gunzip
 from breakeven.errors import InvalidInput, shown
+from breakeven.frames import pl
 from breakeven.tables.delimited import read_delimited
 from breakeven.tables.json_lines import read_json_lines
 from breakeven.tables.options import ReadOptions

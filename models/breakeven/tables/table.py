@@ -1,3 +1,5 @@
+from __future__ import annotations
+
 import hashlib
 import io
 import json
@@ -6,10 +8,10 @@ from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
-import polars as pl
 
 from breakeven.arrays import Floats
 from breakeven.errors import InvalidInput, shown, suggestion
+from breakeven.frames import pl
 from breakeven.tables.options import ColumnType
 from breakeven.tables.raw import find_column
 

@@ -1,9 +1,11 @@
 """Tables out. Text in a CSV file stays text in a spreadsheet."""
 
+from __future__ import annotations
+
 import io
 from typing import Literal
 
-import polars as pl
+from breakeven.frames import pl
 
 TableFormat = Literal["csv", "arrow", "parquet"]
 

@@ -1,5 +1,7 @@
 """Looking up, erasing and exporting stored decisions."""
 
+from __future__ import annotations
+
 import tempfile
 from collections.abc import Iterator
 from itertools import chain
@@ -7,13 +9,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
-import polars as pl
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from breakeven.decision import choice
 from breakeven.errors import NotFound, shown
-from breakeven.tables.dates import TIME
+from breakeven.frames import pl
+from breakeven.tables.dates import utc_time
 from breakeven.tables.spelling import key_of
 from breakeven.tables.write import write_table
 from breakeven_service.feedback.log import Log, Piece, decided_between, time_of
@@ -92,11 +94,11 @@ def _view(log: Log, row: DecisionRow) -> Decision:
 
 
 def _no_decisions(classes: tuple[str, ...]) -> pl.DataFrame:
-    schema: dict[str, Any] = {"id": pl.String, "revision": pl.Int64, "decided_at": TIME}
+    schema: dict[str, Any] = {"id": pl.String, "revision": pl.Int64, "decided_at": utc_time()}
     schema |= {"action": pl.String, "planned_action": pl.String, "explored": pl.Boolean}
     by_class = [f"{kind}.{label}" for kind in ("probabilities", "costs") for label in classes]
     schema |= dict.fromkeys([*_NUMBERS, *by_class], pl.Float64)
-    return pl.DataFrame(schema=schema | {"outcome": pl.String, "outcome_at": TIME, "record": pl.String})
+    return pl.DataFrame(schema=schema | {"outcome": pl.String, "outcome_at": utc_time(), "record": pl.String})
 
 
 def _frame(piece: Piece, classes: tuple[str, ...]) -> pl.DataFrame:

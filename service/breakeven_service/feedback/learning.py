@@ -1,14 +1,16 @@
 """Closing the loop: outcomes become a dataset, or a version with a new calibration."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from breakeven.errors import Conflict, InvalidInput, shown
+from breakeven.frames import pl
 from breakeven.ledger.kept import table_of_records
-from breakeven.tables.dates import TIME
+from breakeven.tables.dates import utc_time
 from breakeven.tables.raw import find_column
 from breakeven.tables.table import Table
 from breakeven.task import TrainingOptions, labels_of
@@ -40,7 +42,7 @@ def make_dataset(database: Database, name: str, request: DatasetRequest, *, by: 
     own = {
         target: pl.Series(live.rule.classes)[history.labels],
         WEIGHT: pl.Series(history.weights),
-        "decided_at": pl.Series(history.decided_at).cast(TIME),
+        "decided_at": pl.Series(history.decided_at).cast(utc_time()),
     }
     if taken := [title for title in own if find_column(title, columns)]:
         raise InvalidInput(

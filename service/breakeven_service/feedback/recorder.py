@@ -84,7 +84,7 @@ class Recorder:
         return self._committed(requests)  # the connection had died while it was idle
 
     def _committed(self, requests: list[list[NewDecision]]) -> list[Stored]:
-        connection = self._connection = self._connection or self._database.engine.connect()
+        connection = self._connection = self._connection or self._connect()
         answers: list[Stored] = [{} for _ in requests]
         new = list(chain.from_iterable(requests))
         while True:
@@ -113,6 +113,13 @@ class Recorder:
                     _INTO_POSTGRESQL, tuple(map(list, zip(*some, strict=True)))
                 ).rowcount
         return count
+
+    def _connect(self) -> Connection:
+        connection = self._database.engine.connect()
+        if self._database.is_sqlite:  # random ids touch a page of the index each: hold those, and copy them back seldom
+            connection.exec_driver_sql("PRAGMA cache_size = -16000")
+            connection.exec_driver_sql("PRAGMA wal_autocheckpoint = 8000")
+        return connection
 
     def _disconnect(self) -> None:
         connection, self._connection = self._connection, None

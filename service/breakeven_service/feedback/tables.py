@@ -10,7 +10,7 @@ class DecisionRow(Row):
     """It has no foreign key, whose check would take as long as the insert: `cleaning` removes what is left over."""
 
     __tablename__ = "decisions"
-    __table_args__ = (Index(None, "log_id", "decided_at"), {"sqlite_with_rowid": False})
+    __table_args__ = (Index(None, "log_id", "decided_at"),)
 
     log_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     id: Mapped[str] = mapped_column(Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True)

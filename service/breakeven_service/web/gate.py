@@ -3,11 +3,11 @@
 import re
 from functools import lru_cache
 
-from polars.exceptions import PanicException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from breakeven.errors import shown
+from breakeven.frames import is_failure
 from breakeven_service.errors import Forbidden, Unauthorized
 from breakeven_service.keys.caller import HOW_TO_MAKE_A_KEY, LOCAL, Caller, hash_of
 from breakeven_service.live import Live, Snapshot
@@ -42,7 +42,9 @@ class Gate:
                 return await self._score(score[1], headers, scope, receive, send)
         except ClientDisconnect:
             return None
-        except (Exception, PanicException) as error:
+        except BaseException as error:
+            if not is_failure(error):
+                raise
             return await problem_of(error).response()(scope, receive, send)
         return await self.app(scope, receive, send)
 

@@ -1,0 +1,23 @@
+"""polars, imported when it is first used: a worker that scores only JSON is spared its memory and its start-up."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__all__ = ["is_failure", "pl"]
+
+
+class _Polars:
+    def __getattr__(self, name: str) -> Any:
+        setattr(self, name, value := getattr(importlib.import_module("polars"), name))
+        return value
+
+
+if TYPE_CHECKING:
+    import polars as pl
+else:
+    pl = _Polars()
+
+
+def is_failure(error: BaseException) -> bool:
+    """Whether `error` is one to answer, and no cancellation or exit. A panic in polars is no Exception."""
+    return isinstance(error, Exception) or type(error).__name__ == "PanicException"
