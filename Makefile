@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo stop test lint up bench bench-quality pins
+.PHONY: demo stop test lint up bench bench-quality bench-prior pins
 
 demo: .venv/.runtime  ## run the main job on an example, and leave the server running
 	@$(BIN)/breakeven demo
@@ -27,6 +27,9 @@ bench: .venv/.dev
 
 bench-quality: .venv/.dev  ## DATA names a folder of data sets
 	$(BIN)/python -m benchmarks.quality $(DATA) $(ARGS)
+
+bench-prior: .venv/.dev  ## DATA names a folder of data sets
+	$(BIN)/python -m benchmarks.prior $(DATA) $(ARGS)
 
 pins:  ## needs uv
 	uv pip compile -q --universal --no-header --no-annotate --python-version 3.11 pyproject.toml -o requirements.txt

@@ -1,38 +1,108 @@
-"""Whether scores are a mix of the two classes' held-out scores, and how far they are from one such mix."""
+"""How well a mix of the two classes explains new scores, at every prior."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from breakeven.arrays import Floats
-from breakeven.traffic.histogram import CENTRES, Histogram
-from breakeven.traffic.reference import Reference
+from breakeven.traffic.histogram import Histogram
+from breakeven.traffic.reference import STEPS, Reference, covariance, sides
 
-_RAMPS = np.array([0.05, 0.25, 0.5, 0.75, 0.93])  # five, which leaves four degrees of freedom
+LOG_ODDS = np.linspace(-14, 14, 2801)
+PRIORS = 1 / (1 + np.exp(-LOG_ODDS))
+
+_SOLVED = PRIORS[::25]  # what lies between these is interpolated
 _DRIFT_BINS = 10
+_FREEDOM = 12  # of the likelihood
 
 
-def chance_of_fit(scores: Histogram, reference: Reference) -> float:
-    """The p-value of a chi-squared test at the prior that fits best.
+@dataclass(frozen=True)
+class Earlier:
+    """Scores from the same model at a prior taken as known. Against these, the refit's gap cancels."""
 
-    It compares the means of a few soft steps, and not counts in bins: a model on few distinct records has spikes,
-    which a refit moves from bin to bin.
+    scores: Histogram
+    prior: float
+
+
+class Fit:
+    """Generalised least squares on the steps' means, against the held-out rows or against `earlier` scores.
+
+    The gap at each prior has a part that another prior would close, which gives `errors`, and a rest that none would.
     """
-    even = reference.mix(0.25)
-    spread = max(math.sqrt(even @ np.square(CENTRES - even @ CENTRES)), 0.2)
-    places = CENTRES[np.searchsorted(np.cumsum(even), _RAMPS)]
-    measures = np.tanh((CENTRES - places[:, None]) / (0.5 * spread))
-    seen, negative, positive = (measures @ each for each in (scores.shares, reference.negatives, reference.positives))
-    prior = reference.prior
+
+    def __init__(self, scores: Histogram, reference: Reference, earlier: Earlier | None = None) -> None:
+        weights, gap = sides(_SOLVED), reference.steps @ scores.shares
+        noise = _of_mean(reference.scatter(_SOLVED), scores.total)
+        if earlier is not None:
+            then = np.array([earlier.prior])
+            weights, gap = weights - sides(then), gap - reference.steps @ earlier.scores.shares
+            noise = noise + _of_mean(reference.scatter(then), earlier.scores.total)
+        gaps, apart = gap - weights @ reference.means, reference.means[1] - reference.means[0]
+        inverses = np.linalg.inv(noise + reference.doubt(weights))
+        blends = inverses @ reference.contrast
+        spreads = np.sqrt(blends @ reference.contrast + 1e-30)
+        self._gaps, self._spreads = _at_every_prior(np.vecdot(blends, gaps) / spreads**2), _at_every_prior(spreads)
+        self.errors = self._gaps * self._spreads
+        from_records = np.sqrt(np.einsum("pi,pij,pj->p", blends, noise, blends))
+        self._noise = _at_every_prior(from_records / (np.abs(blends @ apart) + 1e-30))
+        self.chance = _chance(_least_misfit(gaps, inverses, apart))
+
+    def errors_at(self, prior: float) -> float:
+        """How many standard errors the scores lie above what `prior` would give."""
+        return float(np.interp(prior, PRIORS, self.errors))
+
+    def noise_at(self, prior: float) -> float:
+        """The part of the estimate's standard error that more records would remove."""
+        return float(np.interp(prior, PRIORS, self._noise))
+
+    def interval(self, errors: float) -> tuple[float, float]:
+        """The priors within so many standard errors; where there is none, the nearest."""
+        sizes = np.abs(self.errors)
+        within = np.flatnonzero(sizes <= max(errors, sizes.min()))
+        edges = np.concatenate([[0.0], PRIORS, [1.0]])
+        return float(edges[within[0]]), float(edges[within[-1] + 2])
+
+    def likelihood(self) -> Floats:
+        """Over `PRIORS`, up to a factor. Its tails are Student's, as the refit's gap is judged from a few folds."""
+        return np.asarray(self._spreads * (1 + np.square(self.errors) / _FREEDOM) ** (-(_FREEDOM + 1) / 2))
+
+
+def chance_in_line(scores: Histogram, first: Histogram, second: Histogram, reference: Reference) -> float:
+    """Scores that differ only in their prior lie on one line. This p-value owes nothing to the labelled rows."""
+    spells = (scores, first, second)
+    means = np.array([reference.steps @ each.shares for each in spells])
+    noises = np.array([_of_mean(covariance(reference.steps, each.shares), each.total) for each in spells])
+    gap, along, place = means[0] - means[1], means[2] - means[1], 0.0
     for _ in range(4):
-        each, held_out = reference.covariances(measures, prior)
-        floor = 2 / min(scores.total, reference.rows[0]) ** 2  # what a single row could do
-        inverse = np.linalg.inv(each / scores.total + held_out + floor * np.eye(len(_RAMPS)))
-        direction = inverse @ (positive - negative)
-        prior = float(np.clip(direction @ (seen - negative) / (direction @ (positive - negative) + 1e-12), 0, 1))
-    gap = seen - negative - prior * (positive - negative)
-    half = float(gap @ inverse @ gap) / 2
-    return math.exp(-half) * (1 + half)
+        inverse = np.linalg.inv(np.tensordot(np.square([1, 1 - place, place]), noises, 1))
+        place = along @ inverse @ gap / (along @ inverse @ along + 1e-30)
+    rest = gap - place * along
+    return _chance(float(rest @ inverse @ rest))
+
+
+def _of_mean(scatter: Floats, records: float) -> Floats:
+    """The floor is what one record could do, so that a step with few records beyond it is not taken as normal."""
+    return scatter / records + np.eye(STEPS) / (2 * records) ** 2
+
+
+def _at_every_prior(values: Floats) -> Floats:
+    return np.interp(PRIORS, _SOLVED, values)
+
+
+def _least_misfit(gaps: Floats, inverses: Floats, apart: Floats) -> float:
+    """Chi-squared at the prior that is the best fit under its own covariance."""
+    pulls = inverses @ apart
+    best = np.clip(_SOLVED + np.vecdot(pulls, gaps) / (pulls @ apart + 1e-30), 0, 1)
+    is_past = best <= _SOLVED
+    place = int(is_past.argmax()) if is_past.any() else -1
+    rest = gaps[place] - (best[place] - _SOLVED[place]) * apart
+    return float(rest @ inverses[place] @ rest)
+
+
+def _chance(misfit: float) -> float:
+    """The chi-squared tail. Fitting the prior leaves an even number of degrees of freedom, which has a closed form."""
+    return math.exp(-misfit / 2) * sum((misfit / 2) ** k / math.factorial(k) for k in range((STEPS - 1) // 2))
 
 
 def score_drift(scores: Histogram, reference: Reference, prior: float) -> float:

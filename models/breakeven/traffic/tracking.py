@@ -1,21 +1,25 @@
 """When live scores are reason enough to move a prior."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from breakeven.arrays import Floats
-from breakeven.traffic.estimate import Likelihood, telling_measure
+from breakeven.traffic.estimate import FITS_ABOVE, INTERVAL_ERRORS, log_odds, suggested_prior
+from breakeven.traffic.fit import Earlier, Fit, chance_in_line
 from breakeven.traffic.histogram import Histogram
-from breakeven.traffic.reference import Reference
+from breakeven.traffic.reference import Reference, covariance
+
+# These are strict because the same records are tested again every few seconds.
+_BREAK_MISFIT = 50.0  # chi-squared
+_MOVE_NOISES = 5.0  # a move's size, in standard errors from the traffic alone
+_MOVE_ERRORS = 3.0  # the same, counting the labelled rows and the refit too
+_MOVE_FITS_ABOVE = 0.01
 
 _MIN_RECORDS = 500
-_BREAK_ERRORS = 4.5  # high, because every moment in the window is tried, and again every few seconds
-_MOVE_ERRORS = 2.6
-_MOVE_FITS_ABOVE = 0.05
-_MAX_NOISE = 0.15  # the estimate's standard error from the traffic alone, relative to the larger of the two priors
-_MIN_STEP = 0.15  # in log-odds
+_MIN_STEP = 0.25  # in log-odds
+_AT_HOME_ERRORS = 2.5
+_MOST_SPELLS = 4
 
 
 @dataclass(frozen=True)
@@ -27,46 +31,64 @@ class Move:
 def next_prior(
     history: Floats, reference: Reference, *, today: float, was_tracked: bool, lowest: float, highest: float
 ) -> Move | None:
-    """`history` is (moments, bins) of uncorrected scores, oldest first."""
-    scores = Histogram.of_counts(_since_last_break(history, reference, today).sum(axis=0))
-    if scores.total < _MIN_RECORDS:
+    """`history` is (moments, bins) of uncorrected scores, oldest first. `was_tracked` is whether a move set `today`."""
+    if history.sum() < _MIN_RECORDS:
         return None
-    likelihood = Likelihood(scores, reference)
-    low, high = likelihood.interval(_MOVE_ERRORS)
-    is_ruled_out = not low <= today <= high
-    if likelihood.chance_of_fit <= _MOVE_FITS_ABOVE or not (is_ruled_out or was_tracked):
+    *before, scores = _spells(history, reference)
+    fit = _sharpest_fit(scores, before, reference, home=reference.prior if was_tracked else today)
+    if fit is None:
         return None
-    # Once the stated prior is gone, there is nothing to draw the estimate back to.
-    aim = likelihood.suggested(min(max(likelihood.estimate, lowest), highest) if was_tracked else today)
+    aim, (low, high) = suggested_prior(fit, today), fit.interval(_MOVE_ERRORS)
     prior = min(max(float(f"{aim:.3g}"), lowest), highest)
-    noise, step = _noise(reference, prior, scores.total), abs(math.log(prior / (1 - prior) * (1 - today) / today))
-    if noise > _MAX_NOISE * max(prior, today) or step < _MIN_STEP or abs(prior - today) < 3 * noise:
+    if low <= today <= high or abs(aim - today) < _MOVE_NOISES * fit.noise_at(aim):
         return None
-    low, high = likelihood.interval()
-    reason = (
-        f"Tracking: the last {scores.total:,.0f} records put the prior at {likelihood.estimate:.3g} "
-        f"(95%: {low:.3g} to {high:.3g}), and a change of prior explains their scores."
-    )
-    return Move(prior, reason + (" It is held at its bound." if prior in (lowest, highest) else ""))
+    if abs(log_odds(prior) - log_odds(today)) < _MIN_STEP:
+        return None
+    low, high = fit.interval(INTERVAL_ERRORS)
+    reason = f"Tracking: the last {scores.total:,.0f} records put the prior between {low:.3g} and {high:.3g}."
+    return Move(prior, reason if lowest <= aim <= highest else f"{reason} It stops at the bound of {prior:g}.")
 
 
-def _noise(reference: Reference, prior: float, records: float) -> float:
-    measure = telling_measure(reference, prior, records)
-    contrast = abs(float(measure @ (reference.positives - reference.negatives))) + 1e-12
-    return math.sqrt(reference.covariances(measure[None], prior)[0].item() / records) / contrast
+def _sharpest_fit(scores: Histogram, before: list[Histogram], reference: Reference, *, home: float) -> Fit | None:
+    """None unless the scores differ by a prior alone, both from the held-out rows and from the earlier spells.
+
+    Where an earlier spell looks like the prior `home`, the change since then says more than the held-out rows do.
+    """
+    fit = Fit(scores, reference)
+    if scores.total < _MIN_RECORDS or fit.chance <= _MOVE_FITS_ABOVE:
+        return None
+    sound = [(spell, then) for spell in before if (then := Fit(spell, reference)).chance > FITS_ABOVE]
+    if len(sound) > 1 and chance_in_line(scores, sound[0][0], sound[-1][0], reference) <= _MOVE_FITS_ABOVE:
+        return None
+    sharpest, nearest = fit, min(_AT_HOME_ERRORS, abs(fit.errors_at(home)))
+    for spell, then in sound:
+        since = Fit(scores, reference, Earlier(spell, suggested_prior(then, home)))
+        if since.chance <= _MOVE_FITS_ABOVE:
+            return None
+        if (distance := abs(then.errors_at(home))) < nearest:
+            sharpest, nearest = since, distance
+    return sharpest
 
 
-def _since_last_break(history: Floats, reference: Reference, prior: float) -> Floats:
-    """Cuts at the clearest change in the mean score, again and again, so that an old rate does not dilute a new one."""
-    while len(history) > 1:
-        measure = telling_measure(reference, prior, history.sum())
-        counts, sums = np.cumsum(history.sum(axis=1)), np.cumsum(history @ measure)
-        total, mean = counts[-1], sums[-1] / counts[-1]
-        variance = history.sum(axis=0) @ np.square(measure - mean) / total
-        before, after = counts[:-1], total - counts[:-1]
-        errors = np.abs(sums[:-1] - before * mean) / np.sqrt(variance * before * after / total + 1e-24)
-        errors[np.minimum(before, after) < _MIN_RECORDS / 5] = 0
-        if errors.max() < _BREAK_ERRORS:
-            break
-        history = history[errors.argmax() + 1 :]
-    return history
+def _spells(history: Floats, reference: Reference) -> list[Histogram]:
+    """Cuts at the clearest change, then again on each side, so that an old rate does not dilute a new one."""
+    counts, sums, pooled = history.sum(axis=1), history @ reference.steps.T, history.sum(axis=0)
+    scatter = covariance(reference.steps, pooled / pooled.sum())
+    waiting, spells = [(0, len(history))], []
+    while waiting and len(spells) < _MOST_SPELLS:
+        start, end = waiting.pop()  # the latest first
+        if cut := _clearest_break(counts[start:end], sums[start:end], scatter):
+            waiting += [(start, start + cut), (start + cut, end)]
+        else:
+            spells.append(Histogram.of_counts(history[start:end].sum(axis=0)))
+    return spells[::-1]
+
+
+def _clearest_break(counts: Floats, sums: Floats, scatter: Floats) -> int:
+    """The first moment after it, or 0 where there is none."""
+    before, total = np.cumsum(counts), counts.sum()
+    sizes = before * (total - before) / total
+    variances, axes = np.linalg.eigh(scatter)
+    gaps = (np.cumsum(sums, axis=0) - np.outer(before / total, sums.sum(axis=0))) @ axes
+    misfits = (np.square(gaps) / (np.outer(sizes, variances) + 1)).sum(axis=1)
+    return int(misfits.argmax()) + 1 if misfits.max() > _BREAK_MISFIT else 0

@@ -1,0 +1,1 @@
+"""How well the prior is estimated and tracked with no labels, beside QuaPy."""

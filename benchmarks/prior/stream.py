@@ -1,0 +1,54 @@
+"""The tracker on simulated traffic. It is asked after every moment, and its answer decides the next one."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.random import Generator
+
+from benchmarks.prior.traffic import Pool, Subject
+from breakeven.arrays import Floats
+from breakeven.traffic.reference import Reference
+from breakeven.traffic.tracking import next_prior
+
+BOUNDS = (0.0001, 0.9)
+
+
+@dataclass
+class Stream:
+    reference: Reference
+    today: float
+    rng: Generator
+    records: int = 2000  # in a moment
+    window: int = 100  # moments
+    moves: int = 0
+    history: list[Floats] = field(default_factory=list)
+
+    def run(self, pool: Pool, prior: float, moments: int) -> list[float]:
+        """The prior by which each moment was decided."""
+        assumed = []
+        for _ in range(moments):
+            assumed.append(self.today)
+            self.history = [*self.history, pool.draw(prior, self.records, self.rng)][-self.window :]
+            move = next_prior(
+                np.array(self.history),
+                self.reference,
+                today=self.today,
+                was_tracked=self.moves > 0,
+                lowest=BOUNDS[0],
+                highest=BOUNDS[1],
+            )
+            if move:
+                self.today, self.moves = move.prior, self.moves + 1
+        return assumed
+
+    def moves_under(self, pool: Pool, prior: float, moments: int) -> int:
+        """In one possible future, which leaves this stream as it is."""
+        future = replace(self)
+        future.run(pool, prior, moments)
+        return future.moves - self.moves
+
+
+def share_of_gain(subject: Subject, assumed: list[float], prior: float) -> float:
+    """Of what knowing `prior` from the first moment would have saved, over keeping the training prior."""
+    tracked = np.mean([subject.relative_cost(each, prior) for each in assumed])
+    return float((1 - tracked) / (1 - subject.relative_cost(prior, prior)))
