@@ -72,6 +72,11 @@ def test_a_leak_is_named_in_the_first_warning(leak):
     assert sum("LEAK" in warning for warning in warnings) == 1
 
 
+def test_a_leak_is_found_when_every_tenth_row_is_positive():
+    frame = loans(1000)[0].with_columns(y=pl.int_range(pl.len()) % 10 == 0).with_columns(after="y")
+    assert '"after"' in fit_fast(frame).warnings[0]
+
+
 def test_extreme_and_nearly_empty_columns_train():
     frame = loans(600)[0].with_columns(
         huge=pl.col("a") * 1e307,

@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 
+from breakeven.arrays import Ints
 from breakeven.errors import InvalidInput, shown
 from breakeven.scorer.encode import feature_of
 from breakeven.scorer.form import Feature
@@ -15,18 +16,23 @@ _TOO_FEW_TO_TELL = 20
 _IDENTIFIER_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|key|no|number)$|^id[\W_])|[a-z]I[dD]$")
 
 
-def choose_features(table: Table, options: TrainingOptions) -> tuple[tuple[Feature, ...], dict[str, str]]:
-    """The features, and why each other candidate is left out. A column that the user names is always kept."""
-    names = options.candidates(table.columns)
+def choose_features(table: Table, rows: Ints, options: TrainingOptions) -> tuple[tuple[Feature, ...], dict[str, str]]:
+    """The features, and why each other candidate is left out, going by `rows`. A column that the user names is always kept."""
     is_named = options.features is not None or options.score_column is not None
-    left_out = {} if is_named else {name: why for name in names if (why := _why_useless(name, table))}
-    if len(left_out) == len(names):
+    features, left_out = [], {}
+    for name in options.candidates(table.columns):
+        counted = Table({name: table.columns[name][rows]})
+        if not is_named and (why := _why_useless(name, counted)):
+            left_out[name] = why
+        else:
+            features.append(feature_of(name, counted))
+    if not features:
         raise InvalidInput(
             "no_features",
             f"No column is left to learn from: {_described(left_out)}. Add columns, or name some in features.",
             at="/features",
         )
-    return tuple(feature_of(name, table) for name in names if name not in left_out), left_out
+    return tuple(features), left_out
 
 
 def left_out_warnings(left_out: dict[str, str]) -> list[str]:

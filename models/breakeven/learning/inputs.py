@@ -63,8 +63,7 @@ class Encoder:
     @classmethod
     def fit(cls, features: tuple[Feature, ...], data: Labelled) -> tuple[Self, Encoded]:
         """The encoder, and the training rows under it, in which no row's rate rests on its own label."""
-        categories = sum(len(feature.categories) > 2 for feature in features)
-        most_levels = int(np.clip(300 // max(categories, 1), 2, 32))
+        most_levels = _most_levels(features)
         axes = [axis for place, feature in enumerate(features) for axis in axes_of(place, feature, data.rows)]
         inputs = [each for axis in axes for each in _inputs(axis, data, most_levels)]
         inputs = inputs or [Input(axes[0], np.zeros(axes[0].size + 1), "flag")]
@@ -84,9 +83,24 @@ class Encoder:
         return Encoded(rows, values, np.array(bins))
 
 
+def input_count(features: tuple[Feature, ...]) -> int:
+    """About how many inputs these features will give."""
+    most_levels = _most_levels(features)
+    return sum(12 if each.type == "datetime" else 1 + min(len(each.categories), most_levels) for each in features)
+
+
+def _most_levels(features: tuple[Feature, ...]) -> int:
+    categories = sum(len(feature.categories) > 2 for feature in features)
+    return int(np.clip(300 // max(categories, 1), 2, 32))
+
+
 def _values(inputs: list[Input], rows: Floats) -> Floats:
-    by_axis = groupby(inputs, key=lambda each: each.axis)
-    return np.concatenate([axis.values(np.array([each.profile for each in own]), rows) for axis, own in by_axis])
+    values, done = np.empty((len(inputs), len(rows))), 0
+    for axis, own in groupby(inputs, key=lambda each: each.axis):
+        profiles = np.array([each.profile for each in own])
+        values[done : done + len(profiles)] = axis.values(profiles, rows)
+        done += len(profiles)
+    return values
 
 
 def _edges(values: Floats, most: int) -> Floats:
@@ -128,6 +142,8 @@ def _indicator(point: int, counts: Ints) -> Floats:
 
 def _scaled(knots: Floats, x: Floats) -> Floats:
     """Halfway between z-scores, which keep linear relations, and normal scores, which tame skew."""
+
+    x = np.sort(x)  # which makes interpolation several times faster
 
     def standardised(profile: Floats) -> Floats:
         values = np.interp(x, knots, profile)

@@ -8,13 +8,14 @@ import numpy as np
 from breakeven.arrays import Flags, Floats, Ints
 from breakeven.errors import InvalidInput, shown
 from breakeven.learning.folds import Fold, forward_folds, groups_of, join_duplicates, stratified_folds
+from breakeven.learning.inputs import input_count
 from breakeven.scorer.encode import feature_of, rows_of
 from breakeven.scorer.form import Feature
 from breakeven.tables.table import Table
 from breakeven.task import Labels, TrainingOptions
 
 _MOST_FITTED_ROWS = 200_000
-_MOST_FITTED_CELLS = 10_000_000
+_MOST_FITTED_CELLS = 24_000_000
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,16 @@ class Sample:
         def column(name: str) -> Floats:
             return rows_of(table, [feature_of(name, table)])[labels.rows].ravel()
 
-        rows, seed = rows_of(table, features)[labels.rows], options.seed % 2**64
+        rows, seed = rows_of(table, features), options.seed % 2**64
+        if len(labels.rows) < len(rows):
+            rows = rows[labels.rows]
         groups = np.arange(len(rows)) if options.group is None else groups_of(column(options.group))
         # The duplicates of a lone category are its values, and there is nothing else to learn from.
         if len(features) > 1 or features[0].type != "category":
             groups = join_duplicates(groups, rows, labels.codes)
         rng = np.random.default_rng(seed)
+        # Numbered at random, so that a remainder splits the groups without regard to the order of the file.
+        groups = rng.permutation(groups.max() + 1)[groups]
         if options.time is None:
             folds = stratified_folds(groups, labels.codes, rng)
         else:
@@ -65,7 +70,7 @@ class Sample:
     def thinned(self) -> Flags:
         """The rows to fit members on: all, or in a large table a random part of its largest classes."""
         counts = np.bincount(self.codes)
-        room = max(min(_MOST_FITTED_ROWS, _MOST_FITTED_CELLS // len(self.features)), 1000 * self.classes)
+        room = max(min(_MOST_FITTED_ROWS, _MOST_FITTED_CELLS // input_count(self.features)), 1000 * self.classes)
         chance = np.ones(self.classes)
         for done, label in enumerate(np.argsort(counts, kind="stable")):
             share = min(counts[label], room // (self.classes - done))

@@ -38,9 +38,7 @@ def train(table: Table, options: TrainingOptions, *, cores: int = 1, progress: P
     progress(0.0, "reading")
     options = options.named_as_in(table.columns)
     labels = labels_of(table, options)
-    counted = Table({name: table.columns[name][labels.rows] for name in options.candidates(table.columns)})
-    features, left_out = choose_features(counted, options)
-    del counted
+    features, left_out = choose_features(table, labels.rows, options)
     with threadpool_limits(1):
         sample = Sample.of(table, features, labels, options)
         progress(0.05, "fitting")

@@ -17,7 +17,7 @@ from breakeven.learning.logistic import Regression
 from breakeven.learning.members.base import Place, Problem, Stored
 from breakeven.scorer.form import Layer, Network
 
-_MOST_INPUTS, _MOST_CURVES = 300, 40
+_MOST_INPUTS, _MOST_CURVES = 250, 24
 # The candidates: how many observations the shared variance counts for in each term's own.
 _POOLING = (30.0, 1.0)
 _STEPS, _UPDATES_PER_STEP = 4, 3

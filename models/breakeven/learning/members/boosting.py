@@ -13,7 +13,7 @@ from breakeven.learning.members.growing import NOISE_DRAWS, Growth, Nodes, Round
 from breakeven.scorer.form import TreeNodes, Trees
 
 _CANDIDATES = 12
-_ROWS_PER_TREE = 20_000
+_ROWS_PER_TREE, _INPUTS_PER_SPLIT = 10_000, 24
 _GAIN_OF_NOISE = 2.0
 
 
@@ -47,12 +47,13 @@ class Boosting:
         self.gains = np.zeros(len(bins))
         bin_counts = np.array([len(edges) + 1 for edges in self.encoder.edges])
         logits, noise = np.full(bins.shape[1], problem.base_logit), rng.gumbel(size=NOISE_DRAWS)
+        growth = schedule.growth._replace(input_share=min(schedule.growth.input_share, _INPUTS_PER_SPLIT / len(bins)))
         draws, splits = rng.random(2 * len(logits)), 0
         for seed, start in rng.integers([2**31, len(logits)], size=(schedule.rounds, 2)):
             rows, gradients = _draw_rows(problem, logits, draws[start : start + len(logits)], schedule.row_share)
             preferences = (self.gains + 0.1 * self.gains.mean() + 1) ** schedule.focus
             state = Round(bins, bin_counts, gradients, preferences / preferences.mean(), noise)
-            nodes = grow(rows, state, schedule.growth, seed).copy()
+            nodes = grow(rows, state, growth, seed).copy()
             splits += len(nodes) // 2
             if splits > schedule.most_splits:
                 break
@@ -94,7 +95,7 @@ def _draw_rows(problem: Problem, logits: Floats, draws: Floats, row_share: float
     p, weights = expit(logits), problem.data.weights
     residuals = weights * (problem.data.is_positive - p)
     sizes = np.abs(residuals)
-    share = min(row_share, max(_ROWS_PER_TREE, 2 * problem.rare_rows) / len(p))
+    share = min(row_share, max(_ROWS_PER_TREE, problem.rare_rows) / len(p))
     chances = np.minimum(share / 2 * (1 + sizes / (sizes.mean() + 1e-300)), 1)
     gradients = np.column_stack([residuals / chances, weights * p * (1 - p) / chances])
     return np.flatnonzero(draws < chances).astype(np.uint32), gradients

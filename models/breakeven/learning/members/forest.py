@@ -13,13 +13,13 @@ from breakeven.learning.members.base import Place, Problem, Stored, tree_nodes
 from breakeven.scorer.form import TreeNodes, Trees
 
 _MOST_TREES, _MOST_LEAVES = 120, 200
-_MOST_ROWS_PER_TREE, _MOST_INPUTS_PER_SPLIT = 20_000, 30
+_MOST_ROWS_PER_TREE, _MOST_INPUTS_PER_SPLIT = 10_000, 24
 
 
 class Forest:
     def __init__(self, problem: Problem, rng: Generator, most_splits: int) -> None:
         self.encoder, self.base_logit, data = problem.encoder, problem.base_logit, problem.data
-        self.smoothing = 0.02 * min(data.prior, 1 - data.prior)
+        self.smoothing = 0.1 * min(data.prior, 1 - data.prior)
         # Cuts are drawn evenly between a node's extremes, so a bin stands at its values, not at its number.
         self.positions = [_positions(edges) for edges in self.encoder.edges]
         leaves = min(30 + 3 * problem.rare_rows // 2, _MOST_LEAVES)
