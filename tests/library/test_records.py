@@ -121,6 +121,11 @@ def test_a_body_of_another_shape_is_refused(text):
         decoder().rows(text, {})
 
 
+def test_a_huge_record_is_refused_before_it_is_parsed():
+    with pytest.raises(TooLarge):
+        list(decoder().pieces(b'{"records": [%b[]]}' % (b"[]," * 2**21), {}))
+
+
 def test_new_categories_do_not_grow_memory():
     reader = Reader(FEATURES[2])
     assert {reader[f"new {number}"] for number in range(2000)} == {UNSEEN}

@@ -152,6 +152,8 @@ def test_limits_hold_for_what_a_file_unpacks_to():
         read(gzip.compress(b"a\n" + b"1\n" * 10_000), max_bytes=1000)
     with pytest.raises(TooLarge, match="rows"):
         read(written("write_parquet"), max_cells=40)
+    with pytest.raises(TooLarge, match="Line 1"):
+        read("," * 2**21)
     with pytest.raises(TooLarge, match="columns"):
         read(",".join(f"c{number}" for number in range(2001)) + "\n")
 

@@ -18,6 +18,7 @@ from breakeven.scorer.values import Reader
 from breakeven.tables.raw import find_column
 
 PIECE_BYTES = 2**17
+MAX_RECORD_BYTES = 2**22
 MAX_FAULTS = 20
 MAX_RECORDS = 1_000_000
 MAX_CELLS = 50_000_000
@@ -55,11 +56,15 @@ class RecordDecoder:
         while True:
             cut = _BETWEEN_RECORDS.search(body, start + length)
             stop = cut.start() + 1 if cut else len(body)
+            if stop - start - length > MAX_RECORD_BYTES:
+                raise TooLarge(
+                    "record_too_large", f"A record is over {MAX_RECORD_BYTES:,} bytes, or no object. {_SHAPE}"
+                )
             piece = b"".join([b'{"records":[' if start else b"", memoryview(body)[start:stop], b"]}" if cut else b""])
             try:
                 rows = self.rows(piece, unseen, first=done)
             except _Malformed:
-                if cut is None:
+                if cut is None or length > MAX_RECORD_BYTES:
                     raise
                 length *= 2
                 continue

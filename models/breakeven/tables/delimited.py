@@ -10,10 +10,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from breakeven.errors import InvalidInput, shown
+from breakeven.errors import InvalidInput, TooLarge, shown
 from breakeven.frames import pl
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable
+
+MAX_LINE_LENGTH = 2**20
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_ROWS = 60
@@ -33,6 +35,10 @@ class _Rows:
     def _lines(self) -> Iterator[str]:
         for line in _LINE.finditer(self._text, self.position):
             self.position, self.line = line.end(), self.line + 1
+            if line.end() - line.start() > MAX_LINE_LENGTH:
+                raise TooLarge(
+                    "record_too_large", f"Line {self.line} is over {MAX_LINE_LENGTH:,} characters. Check the file."
+                )
             yield line[0]
 
     def __iter__(self) -> Iterator[list[str]]:
