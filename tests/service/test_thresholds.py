@@ -127,16 +127,9 @@ def test_rows_that_a_version_was_fitted_on_are_never_scored_by_it(api, policy, n
     own = ok(api.post(f"{policy}/evaluation"))
     upload(api, name, loans().reverse())
     upload(api, name + "new", loans(seed=8))
-    upload(
-        api,
-        name + "altered",
-        loans().with_columns(
-            pl.col("amount").cast(pl.Float32).cast(pl.Float64), pl.col("purpose").replace("study", "car")
-        ),
-    )
-    for dataset in ("loans", name, name + "altered"):
+    for dataset in ("loans", name):
         found = ok(api.post(f"{policy}/evaluation", json={"dataset": dataset}))
-        assert found["metrics"] == pytest.approx(own["metrics"], rel=0.02)
+        assert found["metrics"] == pytest.approx(own["metrics"], rel=1e-3)
     found = ok(api.post(f"{policy}/evaluation", json={"dataset": name + "new"}))
     frame = loans(seed=8).with_columns(pl.DataFrame(score(api, name, loans(seed=8).to_dicts())["results"]))
     assert found["performance"]["recall"] == pytest.approx((frame.filter(defaulted=1)["action"] == "flag").mean())

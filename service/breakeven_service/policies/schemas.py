@@ -160,7 +160,7 @@ class PolicySettings(BaseModel):
     id_field: str | list[str] | None = None
     keep_records: bool = False
     on_store_failure: Literal["fail", "answer"] = "fail"
-    outcome_delay_days: float = 0
+    outcome_delay_days: float = 0.0
     assume_outcome: dict[str, Any] | None = None
     explore: dict[str, Any] | None = None
     track_prior: dict[str, float] | None = None
