@@ -1,0 +1,76 @@
+"""Writes a small database and an export in today's format, with the answers that they give."""
+
+import gzip
+import json
+import sqlite3
+import tempfile
+from contextlib import closing
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from breakeven.arrays import FORMAT
+from tests.support.basis import THREE_ACTIONS
+from tests.support.loans import ok, put, score, train, upload
+from tests.support.payments import payments
+from tests.support.server import Instance
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+# Spelled out, because a later NumPy may draw other numbers from the same seed.
+RECORDS = [
+    {"ref": ref, "risk": risk, "amount": amount, "country": country, "day": f"2026-0{ref + 1}-15"}
+    for ref, (risk, amount, country) in enumerate(
+        [(-1, 20, "DE"), (0.5, 300, "FR"), (1.5, 90, "DE"), (2.2, 900, "FR"), (None, 45, "ES"), (3, 7, None)]
+    )
+]
+
+
+def observed(api):
+    paths = ["/v1/datasets/d", "/v1/models/m/versions/1", "/v1/policies/rich/revisions", "/v1/policies/rich/decisions"]
+    return {path: ok(api.get(path)) for path in paths} | {
+        "plain": score(api, "plain", RECORDS, "?explain=true")["results"],
+        "rich": score(api, "rich", [each | {"ref": f"new {each['ref']}"} for each in RECORDS])["results"],
+        "replayed": score(api, "rich", RECORDS)["results"],
+        "cost": ok(api.post("/v1/policies/rich/evaluation"))["performance"]["cost_per_record"],
+        "volume": ok(
+            api.get("/v1/policies/plain/monitor?since=2000-01-01&until=" + api.get("/v1/keys/k").json()["created_at"])
+        )["volume"],
+    }
+
+
+def _fill(api):
+    days = [date(2026, 1, 1) + timedelta(int(day)) for day in np.random.default_rng(0).integers(365, size=900)]
+    upload(api, "d", payments(900, 0).with_columns(day=pl.Series(days)))
+    train(api, "m", dataset="d", target="label")
+    put(api, "plain", model="m", costs={"ratio": 20}, prior=0.02)
+    put(api, "rich", model="m", costs=THREE_ACTIONS, id_field="ref", keep_records=True)
+    score(api, "plain", RECORDS)
+    score(api, "rich", RECORDS)
+    ok(api.post("/v1/policies/rich/outcomes", json={"outcomes": [{"id": 3, "label": "fraud"}]}))
+    prior = {"by": "country", "values": {"DE": 0.01}, "default": 0.05}
+    ok(api.patch("/v1/policies/rich", json={"prior": prior, "constraints": {"max_rate": {"review": 0.02}}}))
+    ok(api.get("/v1/policies/plain/monitor"))  # which writes its counts
+    return ok(api.post("/v1/keys", json={"name": "k", "scopes": ["admin"]}), 201)["key"]
+
+
+def main():
+    folder = FIXTURES / f"format-{FORMAT}"
+    folder.mkdir(parents=True)  # a released fixture is never written again
+    with tempfile.TemporaryDirectory() as scratch, Instance(Path(scratch)) as instance:
+        api = instance.serve()
+        key = _fill(api)
+        api.headers["Authorization"] = f"Bearer {key}"
+        with closing(sqlite3.connect(f"{scratch}/data/breakeven.db")) as database:
+            database.execute("VACUUM INTO ?", [f"{scratch}/copy.db"])
+        (folder / "breakeven.db.gz").write_bytes(gzip.compress(Path(scratch, "copy.db").read_bytes(), mtime=0))
+        (folder / "model.breakeven").write_bytes(api.get("/v1/models/m/versions/1/export").content)
+        (folder / "answers.json.gz").write_bytes(
+            gzip.compress(json.dumps(observed(api) | {"key": key}).encode(), mtime=0)
+        )
+
+
+if __name__ == "__main__":
+    main()
