@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from quapy.method.aggregative import EMQ, PACC
+from quapy.method.aggregative import EMQ, PACC  # type: ignore[import-not-found]
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 
-class Given(ClassifierMixin, BaseEstimator):
+class Given(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A fitted classifier whose one feature is its probability."""
 
     def __init__(self) -> None:

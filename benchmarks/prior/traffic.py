@@ -40,7 +40,7 @@ class Pool:
         positives = rng.binomial(records, prior)
         wanted = np.minimum([records - positives, positives], self.sizes).astype(np.int64)
         counts = self.counts.astype(np.int64)
-        return np.sum([*map(rng.multivariate_hypergeometric, counts, wanted)], axis=0, dtype=np.float64)
+        return np.asarray(sum(map(rng.multivariate_hypergeometric, counts, wanted)), np.float64)
 
     def costs(self, shift: float, prior: float, ratios: tuple[float, ...]) -> Floats:
         """The expected cost of a record at `prior`, for each ratio, when `shift` is added to the scores' log-odds."""

@@ -9,13 +9,15 @@ from breakeven.traffic.fit import LOG_ODDS, PRIORS, Fit
 from breakeven.traffic.histogram import Histogram
 from breakeven.traffic.reference import Reference
 
-FITS_ABOVE = 0.005  # well under the 5% allowed, as the refit now and then strays further than its folds did
+FITS_ABOVE = 0.005  # strict, as the refit now and then strays further than its folds did
 INTERVAL_ERRORS = 1.96
 
 _USABLE_SPAN = 10.0  # of the interval's odds
-_UNCHANGED = 0.7  # how likely it is, beforehand, that the prior is where it was thought to be
-_USUAL_STEP = 1.5  # in log-odds, when it is not
-_STAKE_POWER = 0.25
+# How likely it is, beforehand, that the prior is where it was thought to be, at each relative standard error.
+# A false move costs little where the estimate is sharp, so there it is resisted less.
+_RELATIVE_ERRORS, _UNCHANGED = (0.2, 0.7), (0.3, 0.8)
+_USUAL_STEP = 1.5  # in log-odds, when the prior has moved
+_STAKE_POWER = 0.3
 _AGREEMENT_ERRORS = 0.5
 _DOUBTFUL, _PLAIN = 2.5, 4.0  # a shift, in standard errors
 
@@ -76,11 +78,16 @@ def most_likely_prior(scores: Histogram, reference_prior: float) -> float:
 
 
 def suggested_prior(fit: Fit, today: float) -> float:
-    """The prior of least expected cost, where the true one is either `today` or a log-normal step away from it."""
+    relative_error = fit.standard_error_at(today) / min(today, 1 - today)
+    return posterior_prior(fit, today, unchanged=float(np.interp(relative_error, _RELATIVE_ERRORS, _UNCHANGED)))
+
+
+def posterior_prior(fit: Fit, today: float, *, unchanged: float) -> float:
+    """The prior to decide by, where the true one is `today` with chance `unchanged`, or a log-normal step from it."""
     likelihood = fit.likelihood()
     moved = np.exp(-np.square((LOG_ODDS - log_odds(today)) / _USUAL_STEP) / 2)
-    stayed = _UNCHANGED * np.interp(today, PRIORS, likelihood)
-    priors, chances = np.append(PRIORS, today), np.append((1 - _UNCHANGED) * likelihood * moved / moved.sum(), stayed)
+    stayed = unchanged * np.interp(today, PRIORS, likelihood)
+    priors, chances = np.append(PRIORS, today), np.append((1 - unchanged) * likelihood * moved / moved.sum(), stayed)
     # Less is at stake under a rarer prior, so a plain mean would give up a large share of that cost to save little.
     return float(np.average(priors, weights=chances / (priors * (1 - priors)) ** _STAKE_POWER))
 

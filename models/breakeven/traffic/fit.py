@@ -13,6 +13,7 @@ LOG_ODDS = np.linspace(-14, 14, 2801)
 PRIORS = 1 / (1 + np.exp(-LOG_ODDS))
 
 _SOLVED = PRIORS[::25]  # what lies between these is interpolated
+_MOST_RECORDS = 1e6  # past these the floor would sink into rounding, and a covariance could be singular
 _DRIFT_BINS = 10
 _FREEDOM = 12  # of the likelihood
 
@@ -32,18 +33,20 @@ class Fit:
     """
 
     def __init__(self, scores: Histogram, reference: Reference, earlier: Earlier | None = None) -> None:
-        weights, gap = sides(_SOLVED), reference.steps @ scores.shares
+        weights, means = sides(_SOLVED), reference.means
         noise = _of_mean(reference.scatter(_SOLVED), scores.total)
         if earlier is not None:
-            then = np.array([earlier.prior])
-            weights, gap = weights - sides(then), gap - reference.steps @ earlier.scores.shares
-            noise = noise + _of_mean(reference.scatter(then), earlier.scores.total)
-        gaps, apart = gap - weights @ reference.means, reference.means[1] - reference.means[0]
-        inverses = np.linalg.inv(noise + reference.doubt(weights))
+            # The earlier scores, less their positives, stand in for the held-out negatives.
+            negatives = (reference.steps @ earlier.scores.shares - earlier.prior * means[1]) / (1 - earlier.prior)
+            means, kept = np.array([negatives, means[1]]), (1 - _SOLVED) / (1 - earlier.prior)
+            then = _of_mean(reference.scatter(np.array([earlier.prior])), earlier.scores.total)
+            noise, weights = noise + np.square(kept)[:, None, None] * then, np.outer(1 - kept, (0, 1))
+        gaps, apart = reference.steps @ scores.shares - sides(_SOLVED) @ means, means[1] - means[0]
+        inverses = np.asarray(np.linalg.inv(noise + reference.doubt(weights)), np.float64)
         blends = inverses @ reference.contrast
-        spreads = np.sqrt(blends @ reference.contrast + 1e-30)
-        self._gaps, self._spreads = _at_every_prior(np.vecdot(blends, gaps) / spreads**2), _at_every_prior(spreads)
-        self.errors = self._gaps * self._spreads
+        precisions = np.sqrt(blends @ reference.contrast + 1e-30)
+        self._precisions = _at_every_prior(precisions)
+        self.errors = _at_every_prior(np.vecdot(blends, gaps) / precisions**2) * self._precisions
         from_records = np.sqrt(np.einsum("pi,pij,pj->p", blends, noise, blends))
         self._noise = _at_every_prior(from_records / (np.abs(blends @ apart) + 1e-30))
         self.chance = _chance(_least_misfit(gaps, inverses, apart))
@@ -52,20 +55,23 @@ class Fit:
         """How many standard errors the scores lie above what `prior` would give."""
         return float(np.interp(prior, PRIORS, self.errors))
 
+    def standard_error_at(self, prior: float) -> float:
+        return 1 / float(np.interp(prior, PRIORS, self._precisions))
+
     def noise_at(self, prior: float) -> float:
         """The part of the estimate's standard error that more records would remove."""
         return float(np.interp(prior, PRIORS, self._noise))
 
     def interval(self, errors: float) -> tuple[float, float]:
-        """The priors within so many standard errors; where there is none, the nearest."""
-        sizes = np.abs(self.errors)
-        within = np.flatnonzero(sizes <= max(errors, sizes.min()))
+        """The priors within so many standard errors of the best one, so that it keeps a width at the boundary."""
+        misfits = np.square(self.errors)
+        within = np.flatnonzero(misfits <= misfits.min() + errors**2)
         edges = np.concatenate([[0.0], PRIORS, [1.0]])
         return float(edges[within[0]]), float(edges[within[-1] + 2])
 
     def likelihood(self) -> Floats:
         """Over `PRIORS`, up to a factor. Its tails are Student's, as the refit's gap is judged from a few folds."""
-        return np.asarray(self._spreads * (1 + np.square(self.errors) / _FREEDOM) ** (-(_FREEDOM + 1) / 2))
+        return np.asarray(self._precisions * (1 + np.square(self.errors) / _FREEDOM) ** (-(_FREEDOM + 1) / 2))
 
 
 def chance_in_line(scores: Histogram, first: Histogram, second: Histogram, reference: Reference) -> float:
@@ -83,11 +89,11 @@ def chance_in_line(scores: Histogram, first: Histogram, second: Histogram, refer
 
 def _of_mean(scatter: Floats, records: float) -> Floats:
     """The floor is what one record could do, so that a step with few records beyond it is not taken as normal."""
-    return scatter / records + np.eye(STEPS) / (2 * records) ** 2
+    return np.asarray(scatter / records + np.eye(STEPS) / (2 * min(records, _MOST_RECORDS)) ** 2)
 
 
 def _at_every_prior(values: Floats) -> Floats:
-    return np.interp(PRIORS, _SOLVED, values)
+    return np.asarray(np.interp(PRIORS, _SOLVED, values))
 
 
 def _least_misfit(gaps: Floats, inverses: Floats, apart: Floats) -> float:
