@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -118,6 +119,27 @@ def test_tables_are_remembered_like_records(api, logged, name, media_type):
     assert export["id"].to_list() == ["1", "'=2"] and export["action"][0] == first["action"]
 
 
+def test_records_are_compared_one_by_one_and_by_their_own_categories(api, logged, name):
+    score(api, name, [loan(1, purpose="boat")])
+    problem(api.post(f"{logged}/score", json={"records": [loan(1, purpose="yacht")]}), 409, "id_reused")
+    assert table_of(post_table(api, logged, pl.DataFrame([loan(1, purpose=" Boat")]), "text/csv"))["replayed"][0]
+    ok(
+        api.patch(
+            logged + "?accept_new_fields=true",
+            json={"costs": {"false_positive": "fee", "false_negative": 9}, "cost_fields": ["fee"]},
+        )
+    )
+    score(api, name, [loan(2, fee=1)])
+    ok(api.patch(logged, json={"costs": {"ratio": 3}, "keep_records": True}))
+    results = score(api, name, [loan(1, purpose="boat"), loan(2, fee=1), loan(3, fee="unused now")])["results"]
+    assert [each["replayed"] for each in results] == [True, True, False]
+    problem(
+        api.post(f"{logged}/score", json={"records": [loan(4, deep=json.loads("[" * 60 + "]" * 60))]}),
+        422,
+        "invalid_record",
+    )
+
+
 def test_outcomes_can_be_repeated_corrected_and_unknown(api, logged, name):
     def report(*pairs):
         return api.post(f"{logged}/outcomes", json={"outcomes": [{"id": ref, "label": label} for ref, label in pairs]})
@@ -133,6 +155,7 @@ def test_outcomes_can_be_repeated_corrected_and_unknown(api, logged, name):
     assert ok(report((1, "1"), (2, 1))).items() >= {"corrected": 1, "unchanged": 1}.items()
     assert problem(report((3, 1), (1, "maybe")), 422)["errors"][0]["pointer"] == "/outcomes/1/label"
     problem(api.post(f"{logged}/outcomes", json={"outcomes": [{"id": 1}]}), 422)
+    assert '"outcomes"' in problem(api.post(f"{logged}/outcomes", json={"outcoms": []}), 422)["detail"]
     ok(report((1, None)))
     assert [ok(api.get(f"{logged}/decisions/{ref}"))["outcome"] for ref in (1, 2, 3)] == [None, "1", None]
 

@@ -141,6 +141,39 @@ def test_the_monitor_says_what_outcomes_show_and_no_more(api, fraud, name):
     ] == pytest.approx(truth)
 
 
+def test_a_few_missing_outcomes_could_be_all_the_positives(api, fraud, name):
+    put(api, name, model=fraud, costs={"ratio": 20}, prior=0.005, id_field="ref")
+    frame = decide(api, name, at_rate(0.005, 10_000, 8))
+    report(api, name, frame.filter((pl.col("label") == "legit") | (pl.col("action") == "flag")))
+    account = monitor(api, name, 10_000)["outcomes"]
+    assert account["share_with_outcome"] > 0.99 and account["realised_cost"] is None
+
+
+def test_later_revisions_do_not_blank_the_history(api, fraud, name):
+    path, explore = f"/v1/policies/{name}", {"from": "flag", "to": "pass", "share": 0.5}
+    assumed = {"label": "legit", "actions": ["pass"]}
+    put(
+        api,
+        name,
+        model=fraud,
+        costs={"ratio": 10},
+        id_field="ref",
+        keep_records=True,
+        explore=explore,
+        assume_outcome=assumed,
+    )
+    report(api, name, decide(api, name, payments(3000, 9).drop("amount")).filter(label="fraud", action="pass"))
+    before = monitor(api, name, 3000)["outcomes"]["realised_cost"]
+    ok(api.patch(path, json={"explore": explore | {"share": 0.001}}))
+    score(api, name, [{"ref": "late", "risk": 3, "amount": 5}])
+    costs = {"actions": {"approve": {"legit": 0, "fraud": 10}, "block": {"legit": 1, "fraud": 0}}}
+    ok(api.patch(path, json={"costs": costs, "explore": None, "assume_outcome": None}))
+    assert monitor(api, name, 3001)["outcomes"]["realised_cost"] == pytest.approx(before, rel=0.01)
+    costs["actions"]["approve"]["fraud"] = "amount"
+    problem(api.post(f"{path}/preview", json={"costs": costs, "decisions": {}}), 422, "absent_field")
+    problem(api.get(f"{path}/monitor?since=2027"), 422)
+
+
 def test_exploring_identifies_what_blocking_hides_and_closes_the_loop(api, name):
     path, explore = f"/v1/policies/{name}", {"from": "flag", "to": "pass", "share": 0.3}
     upload(api, name, payments(5000, 5))

@@ -38,8 +38,8 @@ class Batch(Protocol):
 
     def rows(self) -> Floats: ...
 
-    def rows_as_read_by(self, other: Decider) -> Floats:
-        """An absent field is missing here. Raises InvalidInput if a value does not fit."""
+    def rows_to_compare(self, decider: Decider, places: Sequence[int] | None = None) -> Floats:
+        """As any `decider` reads them, with unseen categories told apart. Absent is missing, and unfit infinite."""
 
     def unseen_counts(self) -> dict[int, int]:
         """By the model's feature: how many records have a category that it never saw."""

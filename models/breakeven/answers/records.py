@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -11,10 +12,14 @@ from breakeven.answers.batch import Identity, Marks, Result
 from breakeven.arrays import Floats
 from breakeven.decider import Decider
 from breakeven.decision.choice import BY_CLASS, EXPECTED_COST
-from breakeven.errors import Fault, InvalidInput, pointer, shown
+from breakeven.errors import InvalidInput, pointer
 from breakeven.explain import Explainer
-from breakeven.ledger.ids import EXPECTED, id_part, joined_id
-from breakeven.scorer.records import MAX_FAULTS, PIECE_BYTES, RecordDecoder, Unseen, invalid_records, records_in
+from breakeven.ledger.entries import tell_apart
+from breakeven.ledger.ids import id_fault, id_of
+from breakeven.scorer.records import MAX_FAULTS, PIECE_BYTES, Unseen, invalid_records, records_in
+from breakeven.scorer.values import Reader
+
+MAX_KEPT_DEPTH = 50
 
 _RESULTS_AT_ONCE = 1024  # so that no call holds the interpreter for long
 
@@ -27,6 +32,7 @@ class JsonBatch:
         "_explainer",
         "_identity",
         "_pieces",
+        "_records",
         "_rows",
         "_unseen",
         "closing",
@@ -59,9 +65,15 @@ class JsonBatch:
     def rows(self) -> Floats:
         return self._rows
 
-    def rows_as_read_by(self, other: Decider) -> Floats:
-        decoder = RecordDecoder(other.readers, absent_is_missing=True)
-        return np.concatenate([decoder.rows(piece, {}) for piece in self._pieces])
+    def rows_to_compare(self, decider: Decider, places: Sequence[int] | None = None) -> Floats:
+        if places is None and decider is self._decider and not self._unseen:
+            return self._rows
+        records = self._records if places is None else [self._records[place] for place in places]
+        if decider is self._decider:
+            rows = self._rows if places is None else self._rows[places]
+        else:
+            rows = np.array([[_read(reader, record) for reader in decider.readers] for record in records])
+        return tell_apart(rows, decider.readers, lambda row, name: records[row][name])
 
     def unseen_counts(self) -> dict[int, int]:
         return {
@@ -73,14 +85,12 @@ class JsonBatch:
         names, keeps = self._identity.names, self._identity.keeps_records
         ids: list[str] = []
         kept: list[bytes | None] = []
-        for record in (record for piece in self._pieces for record in records_in(piece)):
-            parts: list[Any] = [id_part(record.get(name)) for name in names]
-            if None in parts:
-                name = names[parts.index(None)]
-                detail = f"{shown(name)} is {shown(record.get(name))}. It identifies the decision: send {EXPECTED}."
-                raise invalid_records([Fault(pointer("records", len(ids), name), detail)])
+        self._records = [record for piece in self._pieces for record in records_in(piece)]
+        for record in self._records:
+            if (found := id_of(values := [record.get(name) for name in names])) is None:
+                raise invalid_records([id_fault(names, values, len(ids))])
             kept.append(_as_json(record, len(ids)) if keeps else None)
-            ids.append(joined_id(parts))
+            ids.append(found)
         return ids, kept
 
     def number_of(self, place: int) -> int:
@@ -126,9 +136,22 @@ def _marked(result: dict[str, Any], place: int, marks: Marks) -> dict[str, Any]:
     return result
 
 
-def _as_json(record: object, number: int) -> bytes:
+def _read(reader: Reader, record: dict[str, object]) -> float:
     try:
-        return msgspec.json.encode(record)
-    except (ValueError, RecursionError):
-        detail = f"Record {number} cannot be kept: it has text that is not Unicode, or is nested too deeply."
-        raise InvalidInput("invalid_record", detail, at=pointer("records", number)) from None
+        return reader.read(record.get(reader.feature.name))
+    except ValueError:
+        return math.inf
+
+
+def _as_json(record: dict[str, object], number: int) -> bytes:
+    with suppress(ValueError, RecursionError):
+        data = msgspec.json.encode(record)
+        if data.count(b"[") + data.count(b"{") <= MAX_KEPT_DEPTH or _depth(record) <= MAX_KEPT_DEPTH:
+            return data
+    detail = f"Record {number} cannot be kept: it has text that is not Unicode, or over {MAX_KEPT_DEPTH} levels."
+    raise InvalidInput("invalid_record", detail, at=pointer("records", number))
+
+
+def _depth(value: object) -> int:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
+    return 0 if inner is None else 1 + max(map(_depth, inner), default=0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from breakeven.decision.choice import ACTION
 from breakeven.errors import Fault, InvalidInput, pointer, shown
 from breakeven.explain import Explainer
 from breakeven.frames import pl
-from breakeven.ledger.ids import EXPECTED, id_part, joined_id
+from breakeven.ledger.entries import tell_apart
+from breakeven.ledger.ids import id_fault, id_of
 from breakeven.scorer.encode import encode_table
 from breakeven.scorer.records import MAX_FAULTS, invalid_records
 from breakeven.tables.cells import Cells
@@ -78,10 +80,17 @@ class TableBatch:
     def rows(self) -> Floats:
         return self._encoded.rows()[self._good]
 
-    def rows_as_read_by(self, other: Decider) -> Floats:
-        return encode_table(self._table, other.readers, self._request.options, absent_is_missing=True).rows()[
-            self._good
-        ]
+    def rows_to_compare(self, decider: Decider, places: Sequence[int] | None = None) -> Floats:
+        numbers = np.arange(self._table.rows)[self._good][slice(None) if places is None else places]
+        table, options = self._table, self._request.options
+        encoded = self._encoded
+        if decider is not self._decider:
+            encoded = encode_table(table, decider.readers, options, absent_is_missing=True)
+        rows = np.stack([column[numbers] for column in encoded.columns], axis=1)
+        for place, bad in encoded.bad.items():
+            rows[bad[numbers], place] = np.inf
+        text = cache(lambda name: Cells(table, options).text(find_column(name, table.columns) or name))
+        return tell_apart(rows, decider.readers, lambda row, name: text(name)[int(numbers[row])])
 
     def unseen_counts(self) -> dict[int, int]:
         return {
@@ -197,11 +206,11 @@ def table_ids(table: RawTable, names: Sequence[str], faults: dict[int, Fault], *
             )
         cells = table.columns[found]
         values = cells.to_list() if cells.dtype.is_float() else Cells(table, ReadOptions()).text(found).to_list()
-        columns.append(parts := list(map(id_part, values)))
-        for row in [row for row, part in enumerate(parts) if part is None][:most]:
-            detail = f"{shown(name)} is {shown(values[row])}. It identifies the decision: send {EXPECTED}."
-            faults.setdefault(row, Fault(pointer("records", row, name), detail))
-    return [joined_id([part or "" for part in parts]) for parts in zip(*columns, strict=True)]
+        columns.append(values)
+    ids = [id_of(values) or "" for values in zip(*columns, strict=True)]
+    for row in [row for row, each in enumerate(ids) if not each][:most]:
+        faults.setdefault(row, id_fault(names, [column[row] for column in columns], row))
+    return ids
 
 
 def _no_text(rows: int) -> pl.Series:

@@ -6,6 +6,7 @@ part of it that was explored. That part then stands for the whole group, weighte
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
@@ -18,7 +19,7 @@ from breakeven.decision.choice import EXPECTED_COST, PROBABILITY
 from breakeven.errors import shown
 from breakeven.ledger.entries import Entries, Exploration
 
-COMPLETE = 0.99
+UNKNOWN_SHARE = 0.05  # of the rarer side, since every missing outcome could be one of those
 MIN_EXPLORED = 20
 
 _EDGES = (0.0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7, 1.0)
@@ -100,30 +101,40 @@ def pooled(books: Iterable[Books]) -> Books:
     return total
 
 
-def outcome_weights(sums: Floats) -> Floats:
+def outcome_weights(books: Books) -> dict[Design, Floats]:
     """(planned actions, 2): how many decisions one with an outcome stands for, kept or explored; NaN if none can."""
-    weights = np.full(sums.shape[:2], np.nan)
-    for action, group in enumerate(sums.sum(axis=2)):
-        (count, explored), (labelled, explored_labelled) = (
-            (group[:, column].sum(), group[_EXPLORED, column]) for column in (_COUNT, _LABELLED)
-        )
-        if labelled >= COMPLETE * count and group[_KEPT, _LABELLED] >= COMPLETE * group[_KEPT, _COUNT]:
-            weights[action] = count / labelled if labelled else 0
-        elif explored_labelled >= max(COMPLETE * explored, MIN_EXPLORED):
-            weights[action] = 0, count / explored_labelled
-    return weights
+    explored: dict[str, Floats] = defaultdict(lambda: np.zeros(_POSITIVE + 1))
+    for design, sums in books.items():
+        for name, own in zip(design.actions, sums[:, _EXPLORED].sum(axis=1), strict=True):
+            explored[name] += own
+    found = {design: np.full((len(design.actions), 2), np.nan) for design in books}
+    for design, sums in books.items():
+        for action, (name, group) in enumerate(zip(design.actions, sums.sum(axis=2), strict=True)):
+            whole, drawn, exploration = group.sum(axis=0), group[_EXPLORED], design.exploration
+            if _is_complete(whole):
+                found[design][action] = whole[_COUNT] / whole[_LABELLED] if whole[_LABELLED] else 0
+            elif exploration and exploration.source == action and _is_complete(explored[name], least=MIN_EXPLORED):
+                # The share that was drawn is the better weight, once there are enough to go by.
+                is_many = drawn[_LABELLED] >= MIN_EXPLORED
+                found[design][action] = 0, whole[_COUNT] / drawn[_LABELLED] if is_many else 1 / exploration.share
+    return found
+
+
+def _is_complete(sums: Floats, *, least: int = 0) -> bool:
+    rarer = min(sums[_POSITIVE], sums[_LABELLED] - sums[_POSITIVE])
+    return bool(sums[_COUNT] - sums[_LABELLED] <= UNKNOWN_SHARE * rarer and sums[_LABELLED] >= least)
 
 
 def unidentified(books: Books) -> list[str]:
     reasons = []
-    for design, sums in books.items():
-        for action in np.flatnonzero(np.isnan(outcome_weights(sums)[:, 0])):
-            group, name = sums[action].sum(axis=1), shown(design.actions[action])
+    for design, weights in outcome_weights(books).items():
+        for action in np.flatnonzero(np.isnan(weights[:, 0])):
+            group, name = books[design][action].sum(axis=1), shown(design.actions[action])
             if design.exploration is not None and design.exploration.source == action:
                 count, labelled = group[_EXPLORED, [_COUNT, _LABELLED]]
                 reasons.append(
                     f"Of the {count:,.0f} explored decisions that would have been {name}, {labelled:,.0f} have an "
-                    f"outcome. It takes {COMPLETE:.0%}, and at least {MIN_EXPLORED}."
+                    f"outcome. It takes nearly all, and at least {MIN_EXPLORED}."
                 )
             else:
                 count, labelled = group[:, [_COUNT, _LABELLED]].sum(axis=0)
@@ -137,12 +148,13 @@ def unidentified(books: Books) -> list[str]:
 def account_of(books: Books) -> Account:
     """Of at least one decision."""
     totals = np.sum([sums.sum(axis=(0, 1, 2)) for sums in books.values()], axis=0)
-    weighted = np.sum([np.einsum("as,asbc->bc", np.nan_to_num(outcome_weights(s)), s) for s in books.values()], axis=0)
-    unknown = np.sum([s[np.isnan(outcome_weights(s))][..., _COUNT].sum(axis=0) for s in books.values()], axis=0)
+    weighed = [(design, books[design], weights) for design, weights in outcome_weights(books).items()]
+    weighted = np.sum([np.einsum("as,asbc->bc", np.nan_to_num(weights), sums) for _, sums, weights in weighed], axis=0)
+    unknown = np.sum([sums[np.isnan(weights)][..., _COUNT].sum(axis=0) for _, sums, weights in weighed], axis=0)
     counts = np.sum([sums[..., _COUNT].sum(axis=(0, 1)) for sums in books.values()], axis=0)
     by_action: dict[str, Floats] = {}
-    for design, sums in books.items():
-        for name, group, weights in zip(design.actions, sums.sum(axis=2), outcome_weights(sums), strict=True):
+    for design, sums, own_weights in weighed:
+        for name, group, weights in zip(design.actions, sums.sum(axis=2), own_weights, strict=True):
             own = np.array([*group[:, [_COUNT, _LABELLED, _EXPECTED]].sum(axis=0), *_realised(group, weights)])
             by_action[name] = by_action.get(name, 0.0) + own
     count = float(totals[_COUNT])
@@ -171,7 +183,9 @@ def _realised(group: Floats, weights: Floats) -> tuple[float, float]:
         return (least, 0.0) if least == most else (math.nan, math.nan)
     if weights[_KEPT] or not count:
         return _total(count, *group[:, [_LABELLED, _PAID, _PAID_2]].sum(axis=0))
-    planned = _total(kept[_COUNT], *explored[[_LABELLED, _PLANNED, _PLANNED_2]])
+    planned = _total(
+        weights[_EXPLORED] * explored[_LABELLED] - explored[_COUNT], *explored[[_LABELLED, _PLANNED, _PLANNED_2]]
+    )
     paid = _total(explored[_COUNT], *explored[[_LABELLED, _PAID, _PAID_2]])
     return planned[0] + paid[0], planned[1] + paid[1]
 

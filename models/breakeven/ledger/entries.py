@@ -7,7 +7,8 @@ that was planned, and the probability with which the action that was taken would
 
 import hashlib
 import math
-from collections.abc import Sequence
+import zlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -16,6 +17,8 @@ import numpy as np
 from breakeven.arrays import Flags, Floats, Ints
 from breakeven.decision.choice import ACTION, BY_CLASS, EXPECTED_COST, MODEL_PROBABILITY, PROBABILITY, THRESHOLD
 from breakeven.decision.rule import Rule
+from breakeven.scorer.values import UNSEEN, Reader
+from breakeven.tables.spelling import key_of
 
 FINGERPRINT_BYTES = 16
 
@@ -28,6 +31,18 @@ class Exploration(NamedTuple):
     source: int
     target: int
     share: float
+
+
+def tell_apart(rows: Floats, readers: Sequence[Reader], value_at: Callable[[int, str], object]) -> Floats:
+    """`rows`, with a code of its own for each unseen category. `value_at` gives a row's value of a field."""
+    rows = rows.copy()
+    for place, reader in enumerate(readers):
+        if reader.feature.type == "category":
+            for row in np.flatnonzero(rows[:, place] == UNSEEN).tolist():
+                rows[row, place] = (
+                    UNSEEN - 0.5 - zlib.crc32(key_of(value_at(row, reader.feature.name)).encode(errors="replace"))
+                )
+    return rows
 
 
 def fingerprints(rows: Floats, secret: bytes) -> list[bytes]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 
 import msgspec
 
@@ -11,32 +12,51 @@ from breakeven.frames import pl
 from breakeven.scorer.form import Feature
 from breakeven.scorer.values import Reader
 from breakeven.tables.dates import utc_time
-from breakeven.tables.options import ColumnType
+from breakeven.tables.infer import typed_table
+from breakeven.tables.options import ColumnType, ReadOptions
+from breakeven.tables.raw import RawTable
 from breakeven.tables.spelling import as_text
 from breakeven.tables.table import Table
 
 _AT_ONCE = 5000
 
 
-def table_of_records(records: Sequence[bytes], types: Mapping[str, ColumnType | None]) -> Table:
-    """These fields of JSON `records`, read as scoring reads them. One with no type is a number if it can be."""
+def table_of_records(
+    records: Sequence[bytes], types: Mapping[str, ColumnType | None], *, required: Collection[str]
+) -> Table:
+    """These fields of JSON `records`, read as scoring reads them. One with no type is typed as an upload's column."""
     values: dict[str, list[object]] = {name: [] for name in types}
-    found: set[str] = set()
+    absent: Counter[str] = Counter()
     for start in range(0, len(records), _AT_ONCE):
         some = msgspec.json.decode(b"[%b]" % b",".join(records[start : start + _AT_ONCE]))
         for name, own in values.items():
             own += [record.get(name) for record in some]
-            found |= {name} if name in found or any(name in record for record in some) else set()
-    if absent := [name for name in types if name not in found]:
-        raise InvalidInput("absent_field", f"No kept record has {shown(absent[0])}. Callers must send it first.")
-    return Table({name: _column(name, kind, values.pop(name)) for name, kind in types.items()})
+            absent[name] += sum(name not in record for record in some)
+    warnings = []
+    for name, count in (+absent).items():
+        lacking = f"{count:,} of {len(records):,} kept records lack {shown(name)}"
+        if name in required or count == len(records):
+            raise InvalidInput("absent_field", f"{lacking}. Give a since from which callers have sent it.")
+        warnings.append(f"{lacking}, and have no value there.")
+    return Table({name: _column(name, kind, values.pop(name), warnings) for name, kind in types.items()}, warnings)
 
 
-def _column(name: str, kind: ColumnType | None, values: list[object]) -> pl.Series:
-    if kind is None:
-        kind = "number" if set(map(type, values)) <= {int, float, type(None)} else "category"
-    if kind == "category":
-        return pl.Series([None if value is None else as_text(value) or None for value in values], dtype=pl.String)
+def _inferred(name: str, text: pl.Series, warnings: list[str]) -> pl.Series:
+    """Extra columns of a CSV file are kept as text."""
+    every_row = pl.repeat(1.0, len(text), eager=True)  # so that none counts as empty
+    try:
+        return typed_table(RawTable(columns={name: text, "": every_row}, rows=len(text)), ReadOptions()).columns[name]
+    except InvalidInput:
+        warnings.append(f"{shown(name)} was read as a category, because its values can be read in more than one way.")
+        return text
+
+
+def _column(name: str, kind: ColumnType | None, values: list[object], warnings: list[str]) -> pl.Series:
+    if kind is None and set(map(type, values)) <= {int, float, type(None)}:
+        kind = "number"
+    if kind is None or kind == "category":
+        text = pl.Series([None if value is None else as_text(value) or None for value in values], dtype=pl.String)
+        return _inferred(name, text, warnings) if kind is None else text
     reader = Reader(Feature(name, kind, flag=kind == "number"))
     try:
         numbers = pl.Series(

@@ -66,9 +66,10 @@ def history_of(session: Session, log: Log, span: Span, *, with_records: bool) ->
     if reasons := unidentified(books):
         raise Conflict(
             "not_identified",
-            f"The outcomes do not stand for all decisions, so any result would be biased. {' '.join(reasons)}",
+            f"The outcomes do not stand for all decisions, so any result would be biased. {' '.join(reasons)} "
+            "Or narrow the span with since and until.",
         )
-    by_design = {design: outcome_weights(sums) for design, sums in books.items()}
+    by_design = outcome_weights(books)
     weights = np.concatenate([by_design[part.design][part.planned, part.explored] for part in parts])
     times, labels, logits = (
         np.concatenate([getattr(part, name) for part in parts]) for name in ("decided_at", "labels", "logits")
@@ -88,7 +89,8 @@ def samples_of_decisions(session: Session, name: str, drafts: Sequence[Draft], s
     history = history_of(session, log, span, with_records=bool(types or others))
     if history.records:
         types |= {each["name"]: each["type"] for draft in drafts for each in draft.version.details["features"]}
-    table, samples = table_of_records(history.records, types) if history.records else None, []
+    required = {name for draft in drafts for name, (_, is_required) in draft.needs().items() if is_required}
+    table, samples = table_of_records(history.records, types, required=required) if history.records else None, []
     for draft in drafts:
         basis = VersionBasis(session, draft.version)
         labels = np.array([class_index(label, basis.classes, at="") for label in log.live.rule.classes])[history.labels]

@@ -38,7 +38,8 @@ def make_dataset(database: Database, name: str, request: DatasetRequest, *, by: 
         each["name"]: each["type"] for each in live.version.details["features"]
     }
     types |= live.report.fields
-    columns = table_of_records(history.records, types).columns
+    kept = table_of_records(history.records, types, required={name for name, (_, must) in live.needs().items() if must})
+    columns = kept.columns
     own = {
         target: pl.Series(live.rule.classes)[history.labels],
         WEIGHT: pl.Series(history.weights),
@@ -48,7 +49,7 @@ def make_dataset(database: Database, name: str, request: DatasetRequest, *, by: 
         raise InvalidInput(
             "invalid_input", f"The dataset has its own {shown(taken[0])}. Leave that field out.", at="/more_fields"
         )
-    warnings = []
+    warnings = kept.warnings
     if np.ptp(history.weights):
         warnings.append(f'Some rows stand for many decisions. Train with "weight": "{WEIGHT}", or the model is biased.')
     return store_dataset(database, request.name, ParsedUpload.of(Table(columns | own, warnings)), by=by)

@@ -38,12 +38,13 @@ class Piece:
 
 
 class Log:
-    """The live revision says how long outcomes take, and what silence means, for decisions of any revision."""
+    """The live revision says how long outcomes take, for decisions of any revision."""
 
     def __init__(self, session: Session, name: str) -> None:
         self._session, self.name = session, name
         self.log_id = find_policy(session, name).log_id
         self._drafts: dict[int, Draft] = {}
+        self._assumed: dict[str, str | None] = {}
         self.live = self.draft(find_revision(session, name).number)
         self.mature_until = time.time() - 86400 * self.live.settings.outcome_delay_days
 
@@ -74,12 +75,20 @@ class Log:
         rule, outcomes = piece.draft.rule, [row.outcome for row in piece.rows]
         places = {label: -1 if label is None else class_index(label, rule.classes, at="") for label in set(outcomes)}
         labels = np.array([places[outcome] for outcome in outcomes])
-        if (assumed := self.live.settings.assume_outcome) is not None:
-            is_covered = np.array([action in assumed["actions"] for action in rule.costs.actions])[
-                piece.entries.actions
-            ]
-            labels[is_covered & (labels < 0)] = class_index(assumed["label"], rule.classes, at="")
-        return labels
+        assumed = [self._assumed_label(action) for action in rule.costs.actions]
+        by_action = np.array([-1 if label is None else class_index(label, rule.classes, at="") for label in assumed])
+        return np.where(labels < 0, by_action[piece.entries.actions], labels)
+
+    def _assumed_label(self, action: str) -> str | None:
+        """As the newest revision that has this action says."""
+        if action not in self._assumed:
+            numbers = (
+                select(RevisionRow.number).where(RevisionRow.policy == self.name).order_by(RevisionRow.number.desc())
+            )
+            drafts = map(self.draft, self._session.scalars(numbers).all())
+            stated = next(each for each in drafts if action in each.rule.costs.actions).settings.assume_outcome
+            self._assumed[action] = stated["label"] if stated and action in stated["actions"] else None
+        return self._assumed[action]
 
 
 def decided_between(since: float, until: float) -> ColumnElement[bool]:

@@ -10,8 +10,8 @@ import msgspec
 from sqlalchemy import select, update
 
 from breakeven.answers.tables import table_ids
-from breakeven.errors import Fault, InvalidInput, listed, pointer, shown
-from breakeven.ledger.ids import EXPECTED, id_part, joined_id
+from breakeven.errors import Fault, InvalidInput, listed, pointer, shown, suggestion
+from breakeven.ledger.ids import EXPECTED, id_of
 from breakeven.scorer.records import invalid_records
 from breakeven.tables.cells import Cells
 from breakeven.tables.options import ReadOptions
@@ -26,6 +26,8 @@ from breakeven_service.storage.database import Database
 
 _AT_ONCE = 2000
 _LISTED_IDS = 1000
+# One document, and not JSON Lines: an array, an empty object, or a line with a list of objects or nothing else.
+_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[|\{\s*(?:\}|"outcomes")|\{[ \t\r]*\n|\{.*:\s*\[\s*[{\]])')
 _SHAPE = 'Send {"outcomes": [{"id": ID, "label": LABEL}, ...]}, or a table with those two columns.'
 
 
@@ -42,7 +44,7 @@ def report_outcomes(database: Database, name: str, body: bytes, options: ReadOpt
     """Nothing is stored unless all can be read. Where an id comes twice, the later one counts."""
     with database.read() as session:
         log = Log(session, name)
-    is_json = re.match(rb'(?:\xef\xbb\xbf)?\s*(?:\[|\{\s*(?:"outcome|\}))', body)
+    is_json = _JSON_START.match(body[:1000])
     outcomes = _from_json(body, log.live) if is_json else _from_table(body, log.live, options)
     report, ids = OutcomesReport(), list(outcomes)
     for start in range(0, len(ids), _AT_ONCE):
@@ -78,17 +80,15 @@ def _from_json(body: bytes, live: Draft) -> dict[str, str | None]:
         outcomes = msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"), type=_Outcomes).outcomes
     except (ValueError, RecursionError) as error:
         at = pointer(*re.findall(r"\w+", str(error).partition(" - at `$")[2]))
-        raise InvalidInput("invalid_input", f"{str(error)[:200]}. {_SHAPE}", at=at) from None
-    ids, is_joined = [], len(live.settings.id_fields()) > 1
+        unknown = re.search("unknown field `(.*?)`", str(error))
+        remedy = suggestion(unknown[1], ["id", "label"] if at else ["outcomes"]) if unknown else _SHAPE
+        raise InvalidInput("invalid_input", f"{str(error)[:200]}. {remedy}", at=at) from None
+    ids = []
     for place, outcome in enumerate(outcomes):
-        parts: list[Any] = list(map(id_part, outcome.id if isinstance(outcome.id, list) else [outcome.id]))
-        if is_joined and isinstance(outcome.id, str) and outcome.id.isprintable():
-            parts = [outcome.id]  # as a result gave it, which may be longer than one part
-        if None in parts or not parts:
-            raise InvalidInput(
-                "invalid_input", f"{shown(outcome.id)} is no id. Send {EXPECTED}.", at=pointer("outcomes", place, "id")
-            )
-        ids.append(joined_id(parts))
+        if (found := id_of(outcome.id if isinstance(outcome.id, list) else [outcome.id])) is None:
+            detail = f"{shown(outcome.id)} is no id. Send {EXPECTED}."
+            raise InvalidInput("invalid_input", detail, at=pointer("outcomes", place, "id"))
+        ids.append(found)
     return dict(zip(ids, _classes((outcome.label for outcome in outcomes), live), strict=True))
 
 

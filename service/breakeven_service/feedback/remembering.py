@@ -1,6 +1,7 @@
 """One request's decisions, on their way into the log. A repeated id gets its first decision again."""
 
 import time
+from collections import defaultdict
 from collections.abc import Mapping
 
 from breakeven.answers.batch import Batch, Marks
@@ -21,19 +22,17 @@ class Remembering:
             raise TooLarge(
                 "too_many_rows", f"This policy stores decisions. Send at most {MAX_LOGGED_RECORDS:,} at once."
             )
-        self._compiled, self._batch = compiled, batch
+        self._revision, self._batch = compiled.revision, batch
         (ids, records), rows, decider = batch.identified(), batch.rows(), compiled.decider
         entries = Entries.of(
             decider.rule, batch.fields, batch.logits, decider.chooser.costs_of(rows), compiled.exploration
         )
-        self._fingerprints = {compiled.revision: fingerprints(rows, compiled.secret)}
+        self._fingerprints = fingerprints(batch.rows_to_compare(decider), compiled.secret)
         self.marks = Marks(ids, entries.explored.tolist() if compiled.exploration else [False] * len(ids))
         log_id, revision, now = compiled.log_id, compiled.revision, time.time_ns() // 1000
         self.new: list[NewDecision] = [
             (log_id, decision_id, revision, now, entry, record)
-            for decision_id, entry, record in zip(
-                ids, entries.packed(self._fingerprints[revision]), records, strict=True
-            )
+            for decision_id, entry, record in zip(ids, entries.packed(self._fingerprints), records, strict=True)
         ]
         if len(ids) > 1 and len(set(ids)) < len(ids):
             firsts = {decision[1]: decision for decision in reversed(self.new)}
@@ -48,26 +47,28 @@ class Remembering:
 
     def _replay(self, places: list[int], stored: Stored, revisions: Mapping[int, Compiled]) -> None:
         differing = []
-        for number, first in revisions.items():
-            own = [place for place in places if stored[self.marks.ids[place]][0] == number]
-            entries, ours = [stored[self.marks.ids[place]][1] for place in own], self._fingerprints_under(first)
+        by_revision = defaultdict(list)
+        for place in places:
+            by_revision[stored[self.marks.ids[place]][0]].append(place)
+        for number, own in by_revision.items():
+            first = revisions[number]
+            entries, ours = [stored[self.marks.ids[place]][1] for place in own], self._fingerprints_under(first, own)
             differing += [
-                place for place, entry in zip(own, entries, strict=True) if ours[place] != entry[:FINGERPRINT_BYTES]
+                place for place, entry, our in zip(own, entries, ours, strict=True) if our != entry[:FINGERPRINT_BYTES]
             ]
             for place, result in zip(own, Entries.unpacked(first.decider.rule, entries).results(), strict=True):
                 self.marks.replays[place] = result | {"revision": number}
         if differing:
             raise self._conflict(sorted(differing)[:MAX_FAULTS])
 
-    def _fingerprints_under(self, first: Compiled) -> list[bytes]:
+    def _fingerprints_under(self, first: Compiled, places: list[int]) -> list[bytes]:
         """A record is the same if the revision that first decided it would read it the same."""
-        if first.revision not in self._fingerprints:
-            try:
-                found = fingerprints(self._batch.rows_as_read_by(first.decider), first.secret)
-            except InvalidInput:
-                found = [b""] * len(self.marks.ids)
-            self._fingerprints[first.revision] = found
-        return self._fingerprints[first.revision]
+        if first.revision == self._revision:
+            return [self._fingerprints[place] for place in places]
+        try:
+            return fingerprints(self._batch.rows_to_compare(first.decider, places), first.secret)
+        except InvalidInput:  # a table with none of that revision's columns
+            return [b""] * len(places)
 
     def _conflict(self, places: list[int]) -> Conflict:
         ids = [self.marks.ids[place] for place in places]

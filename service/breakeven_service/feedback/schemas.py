@@ -1,14 +1,23 @@
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from breakeven.ledger.accounts import Account
 from breakeven.traffic.estimate import PriorEstimate
 from breakeven_service.storage.pages import PageQuery
 from breakeven_service.web.bodies import Input, Name, Text
 
-Moment = Annotated[datetime, AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC))]
+
+def _moment(text: object) -> datetime:
+    with suppress(ValueError, TypeError, OverflowError):
+        time = text if isinstance(text, datetime) else datetime.fromisoformat(text)  # type: ignore[arg-type]
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    raise ValueError("Write a date or time, such as 2026-03-31 or 2026-03-31T14:00:00Z")
+
+
+Moment = Annotated[datetime, BeforeValidator(_moment)]
 
 
 class Span(Input):
@@ -16,6 +25,12 @@ class Span(Input):
 
     since: Moment | None = None
     until: Moment | None = None
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.since and self.until and self.since >= self.until:
+            raise ValueError("Make since earlier than until")
+        return self
 
     def seconds(self) -> tuple[float, float]:
         return self.since.timestamp() if self.since else 0.0, self.until.timestamp() if self.until else 2.0**37

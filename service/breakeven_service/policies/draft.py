@@ -55,7 +55,7 @@ class Draft:
             bands=bands and [Band(**band._asdict()) for band in bands],
             constraint_results=solution.constraints,
             fields={field.name: field.type for field in chooser.rule.fields},
-            warnings=solution.warnings,
+            warnings=solution.warnings + guards.feedback_warnings(settings),
         )
         return cls(basis.row, settings, chooser.rule, report)
 

@@ -85,6 +85,12 @@ def check_feedback(settings: PolicySettings, rule: Rule) -> None:
         raise InvalidInput("invalid_input", detail, at="/track_prior")
 
 
+def feedback_warnings(settings: PolicySettings) -> list[str]:
+    if settings.assume_outcome is None or settings.outcome_delay_days:
+        return []
+    return ["With no outcome_delay_days, an outcome is assumed before it could be reported. Say how long reports take."]
+
+
 def changes_between(before: PolicySettings | None, after: PolicySettings) -> Changes:
     old = {} if before is None else before.model_dump()
     new = after.model_dump(exclude_defaults=before is None)

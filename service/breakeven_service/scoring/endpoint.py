@@ -122,15 +122,15 @@ class ScoreEndpoint:
         return remembering.marks
 
     def _count(self, compiled: Compiled, batch: Batch, marks: Marks | None) -> None:
-        fields = (
-            batch.fields
-            if marks is None or not marks.replays
-            else np.delete(batch.fields, list(marks.replays), axis=1).copy()
-        )
+        fields, unseen = batch.fields, batch.unseen_counts()
+        if marks is not None and marks.replays:
+            fields = np.delete(fields, replays := list(marks.replays), axis=1).copy()
+            repeated = (batch.rows()[replays] < 0).sum(axis=0)
+            unseen = {place: count - repeated[place] for place, count in unseen.items()}
         if fields.shape[1]:
             tally = self._tallies.of(compiled.log_id, compiled.revision, compiled.tally_size)
             count_decisions(fields, tally)
-            for place, count in batch.unseen_counts().items():
+            for place, count in unseen.items():
                 tally[place - len(compiled.decider.scorer.features)] += count
 
 
