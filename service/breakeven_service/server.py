@@ -1,5 +1,6 @@
 """The long-running processes: the API with its workers, and the job runner."""
 
+import gc
 import logging.config
 import multiprocessing
 import os
@@ -81,6 +82,7 @@ def worker_app() -> ASGIApp:
     if parent := multiprocessing.parent_process():
         threading.Thread(target=_stop_with, args=[parent], daemon=True).start()
     sys.setswitchinterval(0.0005)  # how long a thread with a batch may keep a single record waiting
+    gc.set_threshold(20_000)  # requests leave few cycles, and looking for them so often took time from each
     return create_app(Settings())
 
 

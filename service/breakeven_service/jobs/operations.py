@@ -23,6 +23,8 @@ from breakeven_service.web.problems import problem_of
 LEASE = timedelta(seconds=10)
 MAX_ATTEMPTS = 3
 
+_ANY_UNFINISHED = f"SELECT 1 FROM jobs WHERE state IN {UNFINISHED} LIMIT 1"
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -81,9 +83,12 @@ def cancel_job(database: Database, job_id: str) -> Job:
 
 def claim_next(database: Database) -> Claim | None:
     """The oldest job that is queued, or whose worker has let its lease run out."""
+    with database.engine.connect() as connection:  # light, and with no lock: an idle runner may share a scoring process
+        if connection.exec_driver_sql(_ANY_UNFINISHED).first() is None:
+            return None
     is_free = or_(JobRow.state == "queued", and_(JobRow.state == "running", JobRow.lease_until < now()))
     oldest = select(JobRow).where(is_free).order_by(JobRow.number).limit(1)
-    with database.read() as session:  # an idle worker must not keep taking the write lock
+    with database.read() as session:  # while another runner works, this one must not keep taking the write lock
         if session.scalar(oldest) is None:
             return None
     with database.write() as session:
