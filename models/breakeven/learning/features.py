@@ -17,7 +17,7 @@ _IDENTIFIER_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|key|no|number)$|^id[\W_])|[
 
 
 def choose_features(table: Table, rows: Ints, options: TrainingOptions) -> tuple[tuple[Feature, ...], dict[str, str]]:
-    """The features, and why each other candidate is left out, going by `rows`. A column that the user names is always kept."""
+    """The features, and why each other candidate is left out, going by `rows`. A named column is always kept."""
     is_named = options.features is not None or options.score_column is not None
     features, left_out = [], {}
     for name in options.candidates(table.columns):

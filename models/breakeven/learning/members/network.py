@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import expit
 
-from breakeven.arrays import Floats
+from breakeven.arrays import Floats, Ints
 from breakeven.learning.inputs import Encoded
 from breakeven.learning.members.base import Place, Problem, Stored
 from breakeven.scorer.form import Layer, Network
@@ -30,6 +30,7 @@ class Networks:
         self.layers[0][0][:] *= emphasis[:, None]
         for array in self.layers[-1]:
             array /= _NETWORKS
+        self.layers[-1][1][:] += _level_error(self.layers, problem, self.inputs) / _NETWORKS
 
     def scores(self, encoded: Encoded) -> Floats:
         return np.asarray(_forward(self.layers, encoded.values[self.inputs].T)[-1].sum(axis=0).T)
@@ -81,6 +82,14 @@ def _backward(layers: _Layers, units: list[Floats], error: Floats, gradients: _L
         gradients[number][1][:] = np.ones((1, _BATCH_ROWS), np.float32) @ error
         if number:
             error = error @ layers[number][0].swapaxes(1, 2) * (units[number] > 0)
+
+
+def _level_error(layers: _Layers, problem: Problem, inputs: Ints) -> float:
+    """What the logits lack to give the training rows their prior. The last batches leave each fit a little off."""
+    blocks = np.array_split(problem.encoded.values, 1 + len(problem.data.rows) // 10_000, axis=1)
+    scores = np.concatenate([_forward(layers, block[inputs].T)[-1].sum(axis=0).ravel() for block in blocks])
+    p = expit(scores + problem.base_logit)
+    return float(problem.data.weights @ (problem.data.is_positive - p) / (problem.data.weights @ (p * (1 - p)) + 1))
 
 
 def _initial(inputs: int, rng: Generator) -> _Parameters:
