@@ -81,6 +81,13 @@ def test_later_labels_do_not_reach_earlier_evidence():
     np.testing.assert_array_equal(first.probabilities[:800], second.probabilities[:800])
 
 
+def test_a_model_that_does_worse_than_a_constant_says_so():
+    x = np.sort(np.random.default_rng(0).normal(size=600))
+    frame = pl.DataFrame({"x": x, "y": np.append(1, x[1:] > 1) * 1, "w": np.append(500.0, np.ones(599))})
+    assert any("do not trust" in each for each in fit_fast(frame, weight="w").warnings)
+    assert not any("do not trust" in each for each in fit_fast(frame.drop("w")).warnings)
+
+
 def test_metrics_come_from_held_out_rows():
     frame, _ = loans(600)
     fitted = fit_fast(frame)

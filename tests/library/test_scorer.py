@@ -133,6 +133,7 @@ def test_a_score_threshold_inverts_the_model():
     assert score_reaching(identity_of("logit", "number"), 0.2) == pytest.approx(0.2)
     assert score_reaching(identity_of("value", "number"), 0.2) == pytest.approx(math.log(0.25))
     assert score_reaching(identity_of("value", "number"), 1e-60) is None
+    assert (np.diff(identity_of("logit", "number").logits(np.array([[0], [1e-90], [1e-40], [1e-9]]))[:, 1]) > 0).all()
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,8 @@ def transformed(x: Floats, transform: Transform) -> Floats:
     if transform == "value":
         return x
     if transform == "logit":
-        return np.asarray(logit(x.clip(1e-15, 1 - 1e-15)))
+        odds = logit(x.clip(1e-300, 1 - 1e-15))
+        return np.asarray(odds.clip(-34) - np.log1p((-34 - odds).clip(0)))
     days = np.floor(x.clip(-_LAST_SECOND, _LAST_SECOND) / 86400)
     if transform == "hour":
         return np.asarray((x - days * 86400) / 3600)

@@ -128,7 +128,7 @@ def _training_row_warnings(auc: float, slope: float) -> list[str]:
         return []
     return [
         f"These may be rows that the model was trained on: its AUC is {auc:.3f}, and its log-odds had to be "
-        f"multiplied by {slope:.2f}. If so, it is now overconfident: import it again with rows that it never saw."
+        f"multiplied by {slope:.2f}. If so, it is now overconfident: calibrate it on rows that it never saw."
     ]
 
 

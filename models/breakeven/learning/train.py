@@ -24,6 +24,7 @@ from breakeven.task import TrainingOptions, labels_of
 Progress = Callable[[float, str], None]
 
 _FEW_ROWS = 50
+_MISFIT = 1.25
 
 
 def _silent(share: float, stage: str) -> None:
@@ -91,7 +92,7 @@ def _finished(outcome: Outcome, sample: Sample, options: TrainingOptions) -> Fit
         metric_intervals=intervals,
         rows=len(labels.rows),
         unlabelled_rows=labels.unlabelled,
-        warnings=outcome.warnings + _warnings(sample, *intervals["auc"]),
+        warnings=outcome.warnings + _warnings(sample, *intervals["auc"]) + _misfit_warnings(evidence, sample),
     )
 
 
@@ -102,6 +103,17 @@ def _evidence(outcome: Outcome, sample: Sample) -> Evidence:
     labels, held = sample.labels, folds >= 0
     probabilities = softmax(logits[held] + sample.class_shift)
     return Evidence(labels.rows[held], labels.codes[held], probabilities, labels.weights[held], folds[held])
+
+
+def _misfit_warnings(evidence: Evidence, sample: Sample) -> list[str]:
+    shares = class_shares(evidence.labels, evidence.weights, sample.classes)
+    loss = probability_metrics(evidence.probabilities, evidence.labels, evidence.weights)["log_loss"]
+    if loss < _MISFIT * (constant := float(-shares @ np.log(shares))):
+        return []
+    return [
+        f"The held-out log loss is {loss:.3g}, and a constant would have {constant:.3g}: do not trust these "
+        "probabilities. Look for a few very large weights, or for a change over time."
+    ]
 
 
 def _warnings(sample: Sample, lowest_auc: float, highest_auc: float) -> list[str]:

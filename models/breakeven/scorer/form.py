@@ -31,8 +31,9 @@ class Feature(msgspec.Struct, frozen=True, omit_defaults=True):
 class Value(msgspec.Struct, frozen=True, tag="value"):
     """A number or time feature, transformed. Missing stays missing, so only trees can read this column.
 
-    `logit` first clips to [1e-15, 1 - 1e-15]. `hour` is fractional, `weekday` counts from Monday = 0,
-    `day` and `month` from 1.
+    `logit` first clips to [1e-300, 1 - 1e-15], and a result y below -34 becomes `-34 - log1p(-34 - y)`: tiny scores
+    keep their order, and 0 is no outlier. `hour` is fractional, `weekday` counts from Monday = 0, `day` and `month`
+    from 1.
     """
 
     feature: int

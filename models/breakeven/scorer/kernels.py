@@ -81,8 +81,9 @@ def _transformed(x: float, transform: int) -> float:
     if math.isnan(x):
         return x
     if transform == _LOGIT:
-        x = min(max(x, 1e-15), 1 - 1e-15)
-        return math.log(x / (1 - x))
+        x = min(max(x, 1e-300), 1 - 1e-15)
+        odds = math.log(x / (1 - x))
+        return odds if odds >= -34 else -34 - math.log1p(-34 - odds)
     return _calendar(x, transform)
 
 
