@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from breakeven.errors import BreakevenError, TooLarge
@@ -35,14 +36,18 @@ def parse_upload(data: bytes, options: ReadOptions) -> ParsedUpload:
         return _parse(data, options)
     command = [sys.executable, "-P", "-c", f"from {__name__} import main; main()"]
     # Both pickles are our own. The child's stderr is dropped, because a crash may quote the file.
-    child = subprocess.run(command, input=pickle.dumps((data, options)), capture_output=True, check=False)
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
+        assert child.stdin is not None
+        with suppress(BrokenPipeError):
+            pickle.dump((data, options), child.stdin)  # which, unlike dumps, makes no copy of the file
+        answer = child.communicate()[0]
     if child.returncode:
         raise TooLarge(
             "upload_failed",
             f"The process that read the file died (exit code {child.returncode}), most likely for want of memory. "
             "Send fewer rows or columns, or send Parquet, which needs least.",
         )
-    outcome: ParsedUpload | BreakevenError = pickle.loads(child.stdout)
+    outcome: ParsedUpload | BreakevenError = pickle.loads(answer)
     if isinstance(outcome, BreakevenError):
         raise outcome
     return outcome
