@@ -12,8 +12,8 @@ from breakeven.fitted import Evidence
 from breakeven.learning.train import train
 from breakeven.scorer.scorer import Scorer
 from breakeven.task import TrainingOptions
+from breakeven.traffic.drift import score_drift
 from breakeven.traffic.estimate import estimate_prior, most_likely_prior
-from breakeven.traffic.fit import score_drift
 from breakeven.traffic.histogram import BINS, Histogram
 from breakeven.traffic.reference import Reference
 from breakeven.traffic.tracking import next_prior

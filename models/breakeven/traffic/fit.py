@@ -14,7 +14,6 @@ PRIORS = 1 / (1 + np.exp(-LOG_ODDS))
 
 _SOLVED = PRIORS[::25]  # what lies between these is interpolated
 _MOST_RECORDS = 1e6  # past these the floor would sink into rounding, and a covariance could be singular
-_DRIFT_BINS = 10
 _FREEDOM = 12  # of the likelihood
 
 
@@ -109,15 +108,3 @@ def _least_misfit(gaps: Floats, inverses: Floats, apart: Floats) -> float:
 def _chance(misfit: float) -> float:
     """The chi-squared tail. Fitting the prior leaves an even number of degrees of freedom, which has a closed form."""
     return math.exp(-misfit / 2) * sum((misfit / 2) ** k / math.factorial(k) for k in range((STEPS - 1) // 2))
-
-
-def score_drift(scores: Histogram, reference: Reference, prior: float) -> float:
-    """The population stability index, against the scores expected at `prior`, over their deciles."""
-    expected = reference.mix(prior)
-    deciles = ((np.cumsum(expected) - expected / 2) * _DRIFT_BINS).astype(np.int64).clip(max=_DRIFT_BINS - 1)
-
-    def by_decile(shares: Floats) -> Floats:
-        return np.asarray(np.bincount(deciles, shares, _DRIFT_BINS) + 0.5 / scores.total)
-
-    seen, planned = by_decile(scores.shares), by_decile(expected)
-    return float((seen - planned) @ np.log(seen / planned))

@@ -15,8 +15,8 @@ from breakeven.errors import InvalidInput
 from breakeven.evaluation.sample import Decided
 from breakeven.ledger.accounts import Books, account_of, pooled, sums_of
 from breakeven.ledger.entries import Entries
+from breakeven.traffic.drift import score_drift
 from breakeven.traffic.estimate import estimate_prior
-from breakeven.traffic.fit import score_drift
 from breakeven.traffic.histogram import BINS, Histogram
 from breakeven_service.feedback.log import Log, decided_between
 from breakeven_service.feedback.schemas import Monitor, MonitorQuery, MonitorRow
