@@ -41,6 +41,46 @@ class Conflict(BreakevenError):
     """The request is valid, but not with what is stored now."""
 
 
+class Unauthorized(BreakevenError):
+    """The request has no valid key."""
+
+
+class Forbidden(BreakevenError):
+    """The caller may not do this."""
+
+
+class PreconditionFailed(BreakevenError):
+    """The resource changed since the caller read it."""
+
+
+class Unavailable(BreakevenError):
+    """The same request may succeed later."""
+
+
+class Failure(BreakevenError):
+    """A fault on our side, or in how the service is set up."""
+
+
+STATUSES: dict[type[BreakevenError], int] = {
+    Unauthorized: 401,
+    Forbidden: 403,
+    NotFound: 404,
+    Conflict: 409,
+    PreconditionFailed: 412,
+    TooLarge: 413,
+    InvalidInput: 422,
+    Unavailable: 503,
+}
+
+
+def status_of(error: BreakevenError) -> int:
+    return next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 500)
+
+
+def kind_of(status: int) -> type[BreakevenError]:
+    return next((kind for kind, own in STATUSES.items() if own == status), Failure)
+
+
 def pointer(*parts: str | int) -> str:
     return "".join("/" + str(part).replace("~", "~0").replace("/", "~1") for part in parts)
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import PoolProxiedConnection, select
 
-from breakeven_service.errors import Unavailable
+from breakeven.errors import Unavailable
 from breakeven_service.keys.caller import FIRST_ADMIN, Caller, hash_of
 from breakeven_service.keys.tables import KeyRow
 from breakeven_service.policies.tables import PolicyRow

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import httpx2
 
-from breakeven_service.errors import Failure
+from breakeven.errors import Failure
 from breakeven_service.settings import Settings
 
 _START_SECONDS = 180

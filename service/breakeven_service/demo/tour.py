@@ -7,8 +7,8 @@ from typing import Any
 import httpx2
 import polars as pl
 
+from breakeven.errors import Failure
 from breakeven_service.demo import background
-from breakeven_service.errors import Failure
 from breakeven_service.settings import Settings
 
 _TARGET = "subscribed"

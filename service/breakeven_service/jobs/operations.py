@@ -10,8 +10,7 @@ from typing import Any
 from sqlalchemy import and_, or_, select
 from sqlalchemy.orm import Session
 
-from breakeven.errors import Conflict, NotFound, shown
-from breakeven_service.errors import Failure
+from breakeven.errors import Conflict, Failure, NotFound, shown
 from breakeven_service.jobs.schemas import UNFINISHED, Job, JobState
 from breakeven_service.jobs.tables import JobRow
 from breakeven_service.storage import blobs

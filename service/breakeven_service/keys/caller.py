@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, Self, get_args
 
-from breakeven.errors import shown
-from breakeven_service.errors import Forbidden
+from breakeven.errors import Forbidden, shown
 
 KeyScope = Literal["score", "read", "write", "admin"]
 SCOPES: tuple[KeyScope, ...] = get_args(KeyScope)

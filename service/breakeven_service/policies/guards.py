@@ -3,11 +3,10 @@
 from typing import Any, Literal
 
 from breakeven.decision.rule import Rule
-from breakeven.errors import Conflict, Fault, InvalidInput, listed, pointer, shown
+from breakeven.errors import Conflict, Fault, InvalidInput, PreconditionFailed, listed, pointer, shown
 from breakeven.policy.solve import check_action
 from breakeven.tables.spelling import key_of
 from breakeven.task import class_index
-from breakeven_service.errors import PreconditionFailed
 from breakeven_service.policies.schemas import PolicySettings
 from breakeven_service.versions.schemas import Version
 

@@ -15,12 +15,11 @@ from starlette.types import Receive, Scope, Send
 from breakeven.answers.batch import Batch, Marks
 from breakeven.answers.records import JsonBatch
 from breakeven.answers.tables import TableBatch, TableRequest
-from breakeven.errors import InvalidInput
+from breakeven.errors import InvalidInput, Unavailable
 from breakeven.scorer.records import MAX_CELLS
 from breakeven.tables.read import read_file
 from breakeven.tables.write import TableFormat
 from breakeven.traffic.histogram import count_decisions
-from breakeven_service.errors import Unavailable
 from breakeven_service.feedback.recorder import Recorder
 from breakeven_service.feedback.remembering import Remembering
 from breakeven_service.policies.operations import policy_not_found

@@ -10,7 +10,7 @@ from sqlalchemy import delete, func, insert, select
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from breakeven_service.errors import Failure, Unavailable
+from breakeven.errors import Failure, Unavailable
 from breakeven_service.storage.database import Database, Row, now
 
 _CHUNK_BYTES = 4 * 2**20

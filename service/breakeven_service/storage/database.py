@@ -11,8 +11,8 @@ from sqlalchemy import JSON, URL, DateTime, MetaData, Text, TypeDecorator, creat
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.orm import DeclarativeBase, Session
 
+from breakeven.errors import Failure
 from breakeven_migrations import NewerDatabase, upgrade
-from breakeven_service.errors import Failure
 from breakeven_service.settings import Settings
 
 _WRITE_LOCK = 0x42524B56  # any number, as long as every replica takes the same

@@ -12,12 +12,11 @@ from sqlalchemy.orm import Session
 
 from breakeven.arrays import Floats
 from breakeven.decision.priors import softmax
-from breakeven.errors import Conflict, InvalidInput, shown
+from breakeven.errors import Conflict, InvalidInput, PreconditionFailed, shown
 from breakeven.scorer.records import RecordDecoder
 from breakeven.traffic.estimate import PriorEstimate, estimate_prior
 from breakeven.traffic.histogram import BINS, Histogram
 from breakeven.traffic.tracking import next_prior
-from breakeven_service.errors import PreconditionFailed
 from breakeven_service.policies.draft import Draft
 from breakeven_service.policies.operations import find_policy, find_revision, move_prior
 from breakeven_service.policies.tables import RevisionRow

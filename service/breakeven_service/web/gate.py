@@ -6,9 +6,8 @@ from functools import lru_cache
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from breakeven.errors import shown
+from breakeven.errors import Forbidden, Unauthorized, shown
 from breakeven.frames import is_failure
-from breakeven_service.errors import Forbidden, Unauthorized
 from breakeven_service.keys.caller import HOW_TO_MAKE_A_KEY, LOCAL, Caller, hash_of
 from breakeven_service.live import Live, Snapshot
 from breakeven_service.scoring.endpoint import ScoreEndpoint

@@ -12,23 +12,19 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from breakeven.errors import BreakevenError, Conflict, Fault, InvalidInput, NotFound, TooLarge, pointer, shown
-from breakeven_service.errors import Forbidden, PreconditionFailed, Unauthorized, Unavailable
+from breakeven.errors import (
+    BreakevenError,
+    Fault,
+    InvalidInput,
+    pointer,
+    shown,
+    status_of,
+)
 
 log = logging.getLogger("breakeven")
 
 DATABASE_ERRORS = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
 
-_STATUSES = {
-    Unauthorized: 401,
-    Forbidden: 403,
-    NotFound: 404,
-    Conflict: 409,
-    PreconditionFailed: 412,
-    TooLarge: 413,
-    InvalidInput: 422,
-    Unavailable: 503,
-}
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}
 _MAX_FAULTS = 20
 
@@ -57,8 +53,7 @@ def problem_of(error: BaseException) -> Problem:
         faults = [_fault(each, each["loc"][skip:]) for each in error.errors()[:_MAX_FAULTS]]
         error = InvalidInput("invalid_input", " ".join(fault.detail for fault in faults[:3]), faults=faults)
     if isinstance(error, BreakevenError):
-        status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
-        return _problem(status, error.code, error.detail, error.faults)
+        return _problem(status_of(error), error.code, error.detail, error.faults)
     if isinstance(error, HTTPException):
         code = HTTPStatus(error.status_code).name.lower()
         return _problem(error.status_code, code, f"{error.detail}. The routes are listed at /docs.")
