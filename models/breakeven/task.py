@@ -38,6 +38,7 @@ class TrainingOptions:
     weight: str | None = None
     score_column: str | None = None
     effort: Effort = "default"
+    min_rows_per_class: int = MIN_ROWS_PER_CLASS
 
     def named_as_in(self, columns: Collection[str]) -> TrainingOptions:
         """These options with each column spelled as in `columns`."""
@@ -94,7 +95,7 @@ def labels_of(table: Table, options: TrainingOptions) -> Labels:
     target = table.columns[options.target]
     weights = weights_of(table, options.weight, target)
     counts = _class_counts(target.filter(weights > 0), options.target)
-    _check_counts(counts, options.target, target.null_count())
+    _check_counts(counts, options.target, target.null_count(), options.min_rows_per_class)
     positive = _positive(counts, options)
     others = sorted(counts.keys() - {positive}, key=lambda label: (-counts[label], label))
     classes = (*others, positive)
@@ -164,15 +165,15 @@ def _described(counts: Counter[str]) -> str:
     return ", ".join(f"{count:,} of {shown(label)}" for label, count in counts.most_common())
 
 
-def _check_counts(counts: Counter[str], name: str, unlabelled: int) -> None:
+def _check_counts(counts: Counter[str], name: str, unlabelled: int, fewest: int) -> None:
     found = f"The target {shown(name)} has {_described(counts) or 'no labels'}"
     found += f", and {unlabelled:,} rows with no label, which are never taken as negatives." if unlabelled else "."
     if len(counts) < 2:
         raise InvalidInput("one_class", f"{found} Training needs rows of two classes.", at="/target")
-    if min(counts.values()) < MIN_ROWS_PER_CLASS:
+    if min(counts.values()) < fewest:
         raise InvalidInput(
             "too_few_positives",
-            f"{found} Training needs {MIN_ROWS_PER_CLASS} rows or more of each class: "
+            f"{found} Training needs {fewest} rows or more of each class: "
             "add labelled rows, or correct a mistyped label.",
             at="/target",
         )

@@ -18,6 +18,7 @@ from breakeven.ledger.entries import tell_apart
 from breakeven.ledger.ids import id_fault, id_of
 from breakeven.scorer.records import MAX_FAULTS, PIECE_BYTES, Unseen, invalid_records, records_in
 from breakeven.scorer.values import Reader
+from breakeven.shapes import ScoreHead
 
 MAX_KEPT_DEPTH = 50
 
@@ -127,6 +128,11 @@ class JsonBatch:
             where = f" in record {first}" + (f" and {count - 1:,} more" if count > 1 else "")
             warnings.append(self._decider.unseen_warning(place, where))
         return list(filter(None, warnings))
+
+
+def opening_of(head: ScoreHead) -> bytes:
+    """An answer, up to its results."""
+    return msgspec.json.encode(head)[:-1] + b',"results":'
 
 
 def _marked(result: dict[str, Any], place: int, marks: Marks) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from breakeven.errors import InvalidInput, pointer
 from breakeven.ledger.entries import Exploration
 from breakeven.policy.solve import solve
 from breakeven.scorer.scorer import score_reaching
+from breakeven.shapes import ScoreHead
 from breakeven_service.policies import guards
 from breakeven_service.policies.schemas import Band, PolicyChange, PolicyReport, PolicySettings, WholePolicy
 from breakeven_service.policies.tables import RevisionRow
@@ -58,6 +59,17 @@ class Draft:
             warnings=solution.warnings + guards.feedback_warnings(settings),
         )
         return cls(basis.row, settings, chooser.rule, report)
+
+    def head(self, name: str, revision: int) -> ScoreHead:
+        """What each JSON answer says of the revision."""
+        return {
+            "policy": name,
+            "revision": revision,
+            "model": self.settings.model,
+            "version": self.settings.version,
+            "training_prior": self.report.training_prior,
+            "prior": self.report.prior,
+        }
 
     def needs(self) -> guards.Needs:
         is_required = not self.settings.absent_is_missing

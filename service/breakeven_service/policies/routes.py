@@ -2,12 +2,14 @@ from typing import Annotated
 
 from fastapi import Depends, Header, Query, Response
 
+from breakeven.arrays import pack
 from breakeven_service.policies import operations
+from breakeven_service.policies.download import policy_file
 from breakeven_service.policies.guards import etag_of
 from breakeven_service.policies.operations import Writer
 from breakeven_service.policies.schemas import Policy, PolicyChange, Rollback, WholePolicy
 from breakeven_service.storage.pages import Page
-from breakeven_service.web.routing import Db, Paged, PathName, PathNumber, Who, needs, router_for
+from breakeven_service.web.routing import FILE, Db, Paged, PathName, PathNumber, Who, needs, router_for
 
 router = router_for("policies", "/v1/policies")
 
@@ -67,6 +69,23 @@ def list_revisions(database: Db, name: PathName, query: Paged) -> Page[Policy]:
 @router.get("/{name}/revisions/{revision}", dependencies=needs("read"))
 def get_revision(database: Db, name: PathName, revision: PathNumber) -> Policy:
     return operations.get_policy(database, name, revision)
+
+
+@router.get(
+    "/{name}/download",
+    response_class=Response,
+    responses={200: {"content": {"application/gzip": FILE}}},
+    dependencies=needs("read"),
+)
+def download_policy(
+    database: Db,
+    name: PathName,
+    revision: Annotated[int | None, Query(ge=1, lt=2**31, description="Default: the live one.")] = None,
+) -> Response:
+    """One file that decides with no server: the model, the rule and typical values, as data."""
+    file = policy_file(database, name, revision)
+    headers = {"Content-Disposition": f'attachment; filename="{name}-{file.head["revision"]}.policy"'}
+    return Response(pack(file), headers=headers, media_type="application/gzip")
 
 
 @router.delete("/{name}", status_code=204, dependencies=needs("write"))

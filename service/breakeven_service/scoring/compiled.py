@@ -1,10 +1,10 @@
 from dataclasses import dataclass
 from typing import Self
 
-import msgspec
 import numpy as np
 
 from breakeven.answers.batch import Identity
+from breakeven.answers.records import opening_of
 from breakeven.decider import Decider
 from breakeven.explain import Explainer
 from breakeven.ledger.entries import Exploration
@@ -33,20 +33,12 @@ class Compiled:
     @classmethod
     def of(cls, policy: PolicyRow, revision: int, draft: Draft, scorer: Scorer) -> Self:
         settings = draft.settings
-        about = {
-            "policy": policy.name,
-            "revision": revision,
-            "model": settings.model,
-            "version": settings.version,
-            "training_prior": draft.report.training_prior,
-            "prior": draft.report.prior,
-        }
         return cls(
             name=policy.name,
             revision=revision,
             decider=Decider(scorer, draft.rule),
             explainer=Explainer(scorer, np.array(draft.version.details["typical"], np.float64)),
-            opening=msgspec.json.encode(about)[:-1] + b',"results":',
+            opening=opening_of(draft.head(policy.name, revision)),
             log_id=policy.log_id,
             tally_size=BINS + 1 + len(draft.rule.costs.actions) + len(scorer.features),
             secret=bytes.fromhex(policy.secret),

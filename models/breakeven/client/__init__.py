@@ -1,0 +1,1 @@
+"""The HTTP client. It decides nothing itself."""

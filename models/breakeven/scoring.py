@@ -1,0 +1,98 @@
+"""`score`, as a policy on a server and a downloaded one both offer it."""
+
+from __future__ import annotations
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
+
+from breakeven.errors import InvalidInput, shown
+from breakeven.frames import pl
+from breakeven.given import File, Rows, is_pandas, json_of, listing, read_options
+from breakeven.shapes import FileOptions, ScoreAnswer
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Progress = Callable[[float, str], None]  # the share that is done, and the stage
+Records = Sequence[Mapping[str, Any]]
+
+
+def silent(share: float, stage: str) -> None:
+    pass
+
+
+class ScoreOptions(FileOptions, total=False):
+    """All but `explain` are for tables."""
+
+    explain: bool
+    keep: Sequence[str]
+    on_error: Literal["fail", "report"]
+    progress: Progress
+
+
+@dataclass(frozen=True, kw_only=True)
+class Asked:
+    """`ScoreOptions`, checked."""
+
+    explain: bool
+    keep: list[str]
+    on_error: str
+    progress: Progress
+    file: FileOptions
+
+    @classmethod
+    def of(cls, options: ScoreOptions) -> Asked:
+        rest: Any = dict(options)
+        asked = cls(
+            explain=bool(rest.pop("explain", False)),
+            keep=listing(rest.pop("keep", ())),
+            on_error=rest.pop("on_error", "fail"),
+            progress=rest.pop("progress", silent),
+            file=rest,
+        )
+        read_options(asked.file)
+        if asked.on_error not in ("fail", "report"):
+            detail = f"on_error is {shown(asked.on_error)}. Use fail or report."
+            raise InvalidInput("invalid_input", detail, at="/on_error")
+        if any(name.strip().casefold() == "revision" for name in asked.keep):
+            detail = 'The results have a column "revision" too. Rename yours to keep it.'
+            raise InvalidInput("invalid_input", detail, at="/keep")
+        return asked
+
+
+class Scoring(ABC):
+    @overload
+    def score(self, records: pl.DataFrame | File, /, **options: Unpack[ScoreOptions]) -> pl.DataFrame: ...
+    @overload
+    def score(self, records: Records, /, *, explain: bool = False) -> ScoreAnswer: ...
+    @overload
+    def score(self, records: pd.DataFrame, /, **options: Unpack[ScoreOptions]) -> pd.DataFrame: ...
+
+    def score(self, records: Any, /, **options: Any) -> Any:
+        """The action of least expected cost for each record, in order and all by one revision.
+
+        A pandas frame gets a pandas frame with the same index. A polars frame or a file gets a polars frame.
+        Their columns are the API's, and `revision`. A list of dicts gets the API's JSON answer.
+        """
+        if isinstance(records, Mapping):
+            raise InvalidInput("invalid_input", "Put the record in a list: score([record]).")
+        if isinstance(records, list | tuple):
+            if stated := sorted(options.keys() - {"explain"}):
+                raise InvalidInput("invalid_input", f"{stated[0]} is for tables. Leave it out, or give a frame.")
+            body = json_of({"records": records})
+            return json.loads(self._score_json(body, explain=bool(options.get("explain"))))
+        results, revision = self._score_table(records, Asked.of(options))  # type: ignore[arg-type]
+        # A replayed decision has the revision that first made it.
+        own = pl.col("revision").fill_null(revision) if "revision" in results.columns else pl.lit(revision, pl.Int64)
+        results = results.with_columns(revision=own)
+        return results.to_pandas().set_axis(records.index) if is_pandas(records) else results
+
+    @abstractmethod
+    def _score_json(self, body: bytes, *, explain: bool) -> bytes: ...
+
+    @abstractmethod
+    def _score_table(self, rows: Rows, asked: Asked) -> tuple[pl.DataFrame, int]:
+        """The results, and the revision that gave them."""
