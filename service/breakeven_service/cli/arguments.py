@@ -1,0 +1,42 @@
+"""Parsed arguments -> what the client takes, and its answers -> output."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from breakeven.errors import InvalidInput
+from breakeven_service.cli.parser import STANDARD_INPUT
+from breakeven_service.cli.terminal import print_json, warn
+
+T = TypeVar("T")
+
+
+def stated(arguments: Namespace, names: Iterable[str]) -> Any:
+    """Those of `names` that were given."""
+    return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
+
+
+def reading(arguments: Namespace) -> Any:
+    return stated(arguments, ("decimal", "date_order", "encoding", "missing", "types"))
+
+
+def rows(arguments: Namespace) -> Any:
+    """A path, what came on standard input, or None."""
+    if arguments.file != STANDARD_INPUT:
+        return arguments.file
+    if sys.stdin.isatty():
+        raise InvalidInput("invalid_input", "Name a file, or pipe one in.")
+    return sys.stdin.buffer.read()
+
+
+def source(arguments: Namespace) -> dict[str, Any]:
+    return {"rows": rows(arguments), "dataset": arguments.dataset, "read": reading(arguments)}
+
+
+def answer(arguments: Namespace, value: T, in_words: Callable[[T], None]) -> None:
+    if arguments.json:
+        print_json(value)
+    else:
+        in_words(value)
+        warn(value.get("warnings", ()) if isinstance(value, dict) else ())

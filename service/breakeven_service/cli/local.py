@@ -1,0 +1,63 @@
+"""The commands that open the database themselves: `serve`, `worker`, `keys` and `demo`."""
+
+import argparse
+import sys
+
+from pydantic import ValidationError
+from sqlalchemy.exc import DBAPIError
+
+from breakeven.errors import BreakevenError
+from breakeven_service import server
+from breakeven_service.keys import operations
+from breakeven_service.keys.schemas import KeyRequest
+from breakeven_service.settings import Settings
+from breakeven_service.storage.pages import PageQuery
+from breakeven_service.web.problems import database_reason, problem_of
+
+
+def _manage_keys(settings: Settings, arguments: argparse.Namespace) -> None:
+    with server.opened(settings) as database:
+        if arguments.action == "create":
+            request = KeyRequest(name=arguments.name, scopes=",".join(arguments.scope).split(","))
+            print(operations.create_key(database, request).key)
+            print(f"Made the key {arguments.name}. It is not shown again.", file=sys.stderr)
+        elif arguments.action == "revoke":
+            print(f"Revoked the key {operations.revoke_key(database, arguments.name).name}.")
+        else:
+            print(f"{'NAME':24} {'SCOPES':24} {'CREATED':11} REVOKED")
+            query: PageQuery | None = PageQuery()
+            while query:
+                page = operations.list_keys(database, query)
+                for key in page.items:
+                    revoked = key.revoked_at.date() if key.revoked_at else "-"
+                    print(f"{key.name:24} {','.join(key.scopes):24} {key.created_at.date()}  {revoked}")
+                query = PageQuery(cursor=page.next) if page.next else None
+
+
+def _run(settings: Settings, arguments: argparse.Namespace) -> None:
+    if arguments.command == "serve":
+        server.serve(settings, workers=arguments.workers, runs_jobs=not arguments.no_jobs)
+    elif arguments.command == "worker":
+        server.work(settings)
+    elif arguments.command == "keys":
+        _manage_keys(settings, arguments)
+    else:
+        from breakeven_service.demo import background, tour
+
+        if arguments.stop:
+            background.stop(settings)
+        else:
+            tour.run(settings)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    stated = {name: value for name in ("host", "port") if (value := getattr(arguments, name, None)) is not None}
+    try:
+        _run(Settings(**stated), arguments)
+    except ValidationError as error:
+        prefix = "a BREAKEVEN_* setting is wrong: " if error.title == "Settings" else ""
+        sys.exit(f"breakeven: {prefix}{problem_of(error).detail}")
+    except DBAPIError as error:
+        sys.exit(f"breakeven: the database cannot be used: {database_reason(error)}")
+    except (BreakevenError, OSError) as error:
+        sys.exit(f"breakeven: {error}")
