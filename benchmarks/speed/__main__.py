@@ -18,6 +18,7 @@ from benchmarks.speed.sections import (
     decision_log,
     footprint,
     in_process,
+    interfaces,
     latency,
     many_policies,
     rich_policies,
@@ -34,6 +35,7 @@ SECTIONS = {
     "many-policies": many_policies,
     "rich-policies": rich_policies,
     "decision-log": decision_log,
+    "interfaces": interfaces,
 }
 PAGE = ROOT / "docs" / "performance.md"
 

@@ -38,9 +38,10 @@ def free_port() -> int:
     raise BenchmarkError("No port from 18100 to 18199 is free.")
 
 
-def output_of(command: Command) -> str:
+def output_of(command: Command, variables: Mapping[str, str] | None = None) -> str:
     """Run a program to its end with one thread, from the repository's root."""
-    done = subprocess.run(command, cwd=ROOT, env=os.environ | ONE_THREAD, capture_output=True, text=True)
+    environment = {**os.environ, **ONE_THREAD, **(variables or {})}
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     if done.returncode:
         raise BenchmarkError(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
     return done.stdout

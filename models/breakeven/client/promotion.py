@@ -71,7 +71,7 @@ def apply_policy(client: Client, path: Place, *, note: str | None = None, accept
         if found is None:
             with suppress(BreakevenError):
                 model.delete(version["version"])
-            if error.code in ("dataset_required", "unknown_field"):
+            if error.code in ("dataset_required", "unknown_field", "invalid_formula"):
                 error.detail += " If the model's training file has that, upload it first, under any name."
         raise
 

@@ -4,9 +4,9 @@ import itertools
 import os
 import random
 import re
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from time import sleep
 from typing import Any
 from urllib.parse import quote
 
@@ -96,7 +96,7 @@ class Transport:
                     pause = max(pause, int(response.headers.get("Retry-After", "")))
             if not is_safe or attempt >= self._retries:
                 break
-            time.sleep(min(pause, _LONGEST_PAUSE_SECONDS))
+            sleep(min(pause, _LONGEST_PAUSE_SECONDS))
         raise error
 
     def not_breakeven(self, response: httpx2.Response) -> Failure:
