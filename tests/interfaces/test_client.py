@@ -56,6 +56,12 @@ def test_chunks_are_read_as_the_whole_file_is(server, policy, small_chunks):
     assert results["error"].is_not_null().arg_true().to_list() == [250]
 
 
+def test_parquet_with_numbers_as_text_is_read_whole_too(policy, small_chunks, tmp_path):
+    pl.DataFrame({"amount": ["1,100"] * 250 + ["2,500.75"], "purpose": "car"}).write_parquet(tmp_path / "rows")
+    expected = policy.score([RECORD | {"amount": 1100}])["results"][0]["probability"]
+    assert policy.score(tmp_path / "rows")["probability"].head(250).to_list() == [expected] * 250
+
+
 def test_a_bad_record_is_numbered_as_in_the_whole_table(policy, small_chunks):
     frame = pl.DataFrame({"amount": [1.0] * 234 + [np.inf], "purpose": "car"})
     with pytest.raises(errors.InvalidInput, match="Record 234: ") as caught:
@@ -79,7 +85,7 @@ def test_a_chunk_that_is_too_large_is_halved(policy):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("breakeven.client.chunks.CHUNK_ROWS", len(frame))
         results = policy.score(frame, explain=True, progress=lambda share, _: shares.append(share))
-    assert results["reasons"].count() == len(frame) and 50_000 / len(frame) in shares
+    assert results["reasons"].count() == len(frame) and 50_001 / len(frame) in shares
 
 
 def test_errors_have_their_types(server, client, policy):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from itertools import chain
+from typing import Any, TypeVar
 
 from breakeven.client.transport import Transport
 from breakeven.errors import BreakevenError, Conflict, Fault, Forbidden, TooLarge
@@ -16,8 +18,10 @@ from breakeven.tables.cells import Cells
 from breakeven.tables.raw import RawTable, find_column
 from breakeven.tables.write import write_table
 
-CHUNK_ROWS = 50_000
-CHUNK_CELLS = 1_000_000
+T = TypeVar("T")
+
+CHUNK_ROWS = 2**16
+CHUNK_CELLS = 2**21
 WHOLE_FILE_BYTES = 2**20
 
 _ARROW = {"Content-Type": "application/vnd.apache.arrow.stream"}
@@ -31,7 +35,10 @@ class TableScoring:
     ) -> None:
         self._transport, self._path, self._asked, self._describe = transport, path, asked, describe
         self._query: dict[str, Any] = {"explain": asked.explain, "on_error": asked.on_error, **asked.file}
+        self._options = read_options(asked.file)
         self._revision: int | None = None
+        self._types: Mapping[str, str] | None = None
+        self._most_rows = CHUNK_ROWS
 
     def run(self, rows: Rows) -> tuple[pl.DataFrame, int]:
         self._asked.progress(0.0, "reading")
@@ -39,50 +46,85 @@ class TableScoring:
         if content is not None and len(content) <= WHOLE_FILE_BYTES:
             with suppress(TooLarge):
                 results = self._sent(content, first=0)
+        if results is None and content is not None and content.startswith(b"PAR1"):
+            results = self._as_it_is_read(content)
         if results is None:
-            results = self._in_chunks(raw_table(rows if content is None else content, read_options(self._asked.file)))
+            results = self._after_reading(raw_table(rows if content is None else content, self._options))
         self._asked.progress(1.0, "scoring")
         assert self._revision is not None
         return results, self._revision
 
-    def _in_chunks(self, table: RawTable) -> pl.DataFrame:
-        size = max(min(CHUNK_ROWS, CHUNK_CELLS // max(len(table.columns), 1)), 1)
-        is_settled = not table.typed or (table.rows > size and any(map(_is_text, table.columns.values())))
-        frame = pl.DataFrame((self._settled(table) if is_settled else table).columns)
-        parts: list[pl.DataFrame] = []
-        done = 0
-        while done < table.rows or not parts:
-            chunk = frame.slice(done, size)
-            try:
-                parts.append(self._sent(write_table(chunk, "arrow"), first=done))
-            except TooLarge:  # nothing of that request was decided
-                if (size := len(chunk) // 2) == 0:
-                    raise
-                continue
-            done += len(chunk)
-            self._asked.progress(done / max(table.rows, 1), "scoring")
-        kept = filter(None, (find_column(name, table.columns) for name in self._asked.keep))
-        return pl.concat(parts).with_columns(table.columns[name].alias(name) for name in kept)
+    def _as_it_is_read(self, parquet: bytes) -> pl.DataFrame | None:
+        """None if the file has to be read whole."""
+        from breakeven.tables.binary import read_parquet_in_parts
 
-    def _settled(self, table: RawTable) -> RawTable:
-        """Text as numbers and times, by whole columns: a chunk may not show its decimal mark or date order.
+        rows, parts = read_parquet_in_parts(parquet, self._options)
+        tables = (RawTable.of(*part, typed=True, decimal=".") for part in parts)
+        if (first := next(tables, None)) is None or self._unsettled(first):
+            return None
+        return self._in_chunks(chain([first], tables), rows)
+
+    def _after_reading(self, table: RawTable) -> pl.DataFrame:
+        """Text is read by whole columns, because a chunk may not show its decimal mark or date order.
 
         A cell that cannot be read stays as it is, for the server to point at.
         """
-        try:
-            self._revision, types = self._describe()
-        except Forbidden as error:
-            if table.typed:
-                return table
-            detail = f"{error.detail} A large text file is read by the model's types; or else send it as Parquet."
-            raise Forbidden(error.code, detail) from None
-        cells, columns = Cells(table, read_options(self._asked.file)), dict(table.columns)
-        for field, kind in types.items():
-            if kind != "category" and (name := find_column(field, columns)) and _is_text(columns[name]):
+        cells, columns = Cells(table, self._options), dict(table.columns)
+        if not table.typed or table.rows > self._size_for(table):
+            for name, kind in self._unsettled(table).items():
                 values, bad = cells.numbers(name) if kind == "number" else cells.times(name)
                 columns[name] = columns[name].zip_with(pl.Series(bad), _spelled(values)) if bad.any() else values
-        self._query |= {"decimal": "point", "date_order": None}
-        return replace(table, columns=columns)
+                self._query |= {"decimal": "point", "date_order": None}
+        results = self._in_chunks([replace(table, columns=columns)], table.rows)
+        kept = filter(None, (find_column(name, table.columns) for name in self._asked.keep))
+        return pl.DataFrame(results.to_dict() | {name: table.columns[name] for name in kept})
+
+    def _unsettled(self, table: RawTable) -> dict[str, str]:
+        """The columns of text that the policy reads as numbers or times."""
+        texts = [name for name, column in table.columns.items() if column.dtype == pl.String]
+        if texts and self._types is None:
+            try:
+                self._revision, self._types = self._describe()
+            except Forbidden as error:
+                if not table.typed:
+                    detail = f"{error.detail} A large text file is read by the model's types; or else send Parquet."
+                    raise Forbidden(error.code, detail) from None
+                self._types = {}
+        read = ((find_column(field, texts), kind) for field, kind in (self._types or {}).items() if kind != "category")
+        return {name: kind for name, kind in read if name is not None}
+
+    def _size_for(self, table: RawTable) -> int:
+        return max(min(self._most_rows, CHUNK_CELLS // max(len(table.columns), 1)), 1)
+
+    def _in_chunks(self, tables: Iterable[RawTable], rows: int) -> pl.DataFrame:
+        """One request at a time, so that records are decided in order, and none after a failure."""
+        chunks, parts, done = self._encoded(tables), [], 0
+        for chunk, body in _one_ahead(chunks) if rows > self._most_rows else chunks:
+            for part in self._decided(chunk, body, first=done):
+                parts.append(part)
+                done += len(part)
+                self._asked.progress(done / max(rows, 1), "scoring")
+        return pl.concat(parts)
+
+    def _encoded(self, tables: Iterable[RawTable]) -> Iterator[tuple[pl.DataFrame, bytes]]:
+        for table in tables:
+            frame = pl.DataFrame(table.columns)
+            for chunk in frame.iter_slices(self._size_for(table)) if len(frame) else [frame]:
+                yield chunk, write_table(chunk, "arrow")
+
+    def _decided(self, chunk: pl.DataFrame, body: bytes | None, *, first: int) -> Iterator[pl.DataFrame]:
+        """A chunk that the server finds too large, and so decides none of, goes again in halves."""
+        half = (len(chunk) + 1) // 2
+        if len(chunk) <= self._most_rows:
+            try:
+                yield self._sent(body or write_table(chunk, "arrow"), first=first)
+                return
+            except TooLarge:
+                if len(chunk) < 2:
+                    raise
+                self._most_rows = half
+        yield from self._decided(chunk[:half], None, first=first)
+        yield from self._decided(chunk[half:], None, first=first + half)
 
     def _sent(self, body: bytes, *, first: int) -> pl.DataFrame:
         """The server tells the body's format from its first bytes, and answers in the one that is named."""
@@ -105,8 +147,13 @@ class TableScoring:
         return pl.read_ipc_stream(response.content)
 
 
-def _is_text(column: pl.Series) -> bool:
-    return column.dtype == pl.String
+def _one_ahead(items: Iterator[T]) -> Iterator[T]:
+    """Makes each item while the one before it is being used."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(lambda: next(items, None))
+        while (item := coming.result()) is not None:
+            coming = thread.submit(lambda: next(items, None))
+            yield item
 
 
 def _spelled(values: pl.Series) -> pl.Series:

@@ -35,6 +35,7 @@ class Transport:
             headers={"Authorization": f"Bearer {key}"} if key else {},
             timeout=httpx2.Timeout(timeout_seconds, connect=min(timeout_seconds or 10, 10)),
             limits=httpx2.Limits(keepalive_expiry=_IDLE_SECONDS),
+            verify=base.scheme == "https",  # plain HTTP is spared the time to load certificates
             trust_env=base.host not in ("localhost", "127.0.0.1", "::1"),  # a proxy's loopback is not ours
         )
 

@@ -1,6 +1,7 @@
 """Parquet and Arrow. pyarrow reads them, because polars ends the whole process on some damaged files."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import polars as pl
@@ -16,11 +17,35 @@ _BATCH_ROWS = 2**16
 
 def read_binary(data: bytes, options: ReadOptions) -> tuple[list[str], pl.DataFrame]:
     """The columns' names, and a frame whose own names are their places."""
-    try:
+    with _damage_reported(data):
         schema, batches = _batches(data, options)
-        table = pa.Table.from_batches(_within_limits(batches, options), schema)
-        table.validate(full=True)
-        return schema.names, pl.DataFrame({str(place): _series(column) for place, column in enumerate(table.columns)})
+        return schema.names, _frame(_within_limits(batches, options), schema)
+
+
+def read_parquet_in_parts(data: bytes, options: ReadOptions) -> tuple[int, Iterator[tuple[list[str], pl.DataFrame]]]:
+    """The number of rows, and what `read_binary` gives, a batch of rows at a time."""
+    from pyarrow import parquet
+
+    def parts() -> Iterator[tuple[list[str], pl.DataFrame]]:
+        with _damage_reported(data):
+            schema, batches = _batches(data, options)
+            for batch in _within_limits(batches, options):
+                yield schema.names, _frame([batch], schema)
+
+    with _damage_reported(data):
+        return parquet.read_metadata(pa.BufferReader(data)).num_rows, parts()
+
+
+def _frame(batches: Iterable[Any], schema: Any) -> pl.DataFrame:
+    table = pa.Table.from_batches(batches, schema)
+    table.validate(full=True)
+    return pl.DataFrame({str(place): _series(column) for place, column in enumerate(table.columns)})
+
+
+@contextmanager
+def _damage_reported(data: bytes) -> Iterator[None]:
+    try:
+        yield
     except (pa.ArrowException, pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError) as error:
         kind, reason = "Parquet" if data.startswith(b"PAR1") else "Arrow", str(error).partition("\n")[0][:200]
         raise InvalidInput(
