@@ -1,8 +1,11 @@
 """The manual is true: its examples run, and it names every setting, route and page."""
 
+import os
 import re
+import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -18,9 +21,13 @@ MANUAL = "\n".join(page.read_text() for page in PAGES)
 STRICT = 'set -e; curl() { command curl -sS --noproxy "*" --fail-with-body "$@"; }\n'
 
 
+def blocks_in(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
 def examples(page):
     """The `sh` blocks that call a server. Those that need Docker or a benchmark are run by hand."""
-    blocks = re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    blocks = blocks_in(page, "sh")
     return "\n".join(block for block in blocks if "localhost:8000" in block and "docker" not in block)
 
 
@@ -44,6 +51,31 @@ def after_the_main_job(tmp_path_factory):
 @pytest.mark.parametrize("page", [page for page in PAGES[1:] if examples(page)], ids=lambda page: page.name)
 def test_a_pages_examples_run(after_the_main_job, page):
     assert run(page, *after_the_main_job)
+
+
+def run_as_a_user(command, api, folder):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("BREAKEVEN_")}
+    environment["BREAKEVEN_URL"] = str(api.base_url)
+    result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout[-1000:] + result.stderr
+    return result.stdout
+
+
+def test_the_command_lines_examples_run(after_the_main_job):
+    """Under a name of their own, and with the quickest training."""
+    api, folder = after_the_main_job
+    blocks = blocks_in(ROOT / "docs" / "cli.md", "sh")
+    assert blocks[0] in blocks_in(PAGES[0], "sh")
+    shutil.copy(folder / "loans.csv", folder / "typed.csv")
+    script = "".join(blocks).replace("loans", "typed").replace("breakeven train", "breakeven train --effort fast")
+    command = f'set -e; breakeven() {{ {shlex.quote(sys.executable)} -m breakeven_service "$@"; }}\n'
+    assert run_as_a_user(["bash", "-c", command + script], api, folder).endswith("Changed: nothing\n")
+    assert len((folder / "decisions.csv").read_text().splitlines()) == 4001
+
+
+def test_the_python_examples_run(after_the_main_job):
+    code = "".join(blocks_in(ROOT / "docs" / "python.md", "python"))
+    assert "invalid_record /records/0/amount" in run_as_a_user([sys.executable, "-c", code], *after_the_main_job)
 
 
 def test_the_api_page_needs_no_other_host_and_its_examples_work(after_the_main_job):
