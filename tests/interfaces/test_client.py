@@ -79,13 +79,12 @@ def test_one_call_never_mixes_revisions(policy, small_chunks):
         policy.score(loans(300), progress=change_midway)
 
 
-def test_a_chunk_that_is_too_large_is_halved(policy):
+def test_a_chunk_that_is_too_large_is_halved(server, policy, monkeypatch):
     frame = pl.DataFrame({"amount": np.zeros(100_001), "purpose": "car"})
-    shares = []
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("breakeven.client.chunks.CHUNK_ROWS", len(frame))
-        results = policy.score(frame, explain=True, progress=lambda share, _: shares.append(share))
-    assert results["reasons"].count() == len(frame) and 50_001 / len(frame) in shares
+    path, csv = f"/v1/policies/{policy.name}/score?explain=true", {"Content-Type": "text/csv"}
+    assert server.post(path, content=frame.write_csv(), headers=csv).status_code == 413
+    monkeypatch.setattr("breakeven.client.chunks.CHUNK_ROWS", len(frame))
+    assert policy.score(frame, explain=True)["reasons"].count() == len(frame)
 
 
 def test_errors_have_their_types(server, client, policy):

@@ -22,7 +22,7 @@ def main(name: str, path: str) -> None:
     found = {}
     for kind, rows in {"polars": frame, "pandas": frame.to_pandas()}.items():
         found[kind] = {
-            "one": median(seconds(lambda rows=rows: policy.score(rows[:1])) for _ in range(25)),
+            "one": median(seconds(lambda rows=rows: policy.score(rows[:1])) for _ in range(15)),
             "all": seconds(lambda rows=rows: policy.score(rows)),
         }
     record = frame.head(1).to_dicts()

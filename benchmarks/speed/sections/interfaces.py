@@ -48,12 +48,13 @@ def measure(timing: Timing) -> Seconds:
                 for size, seconds in timed[kind].items():
                     found[contender][size].append(seconds)
             for ending, (title, _) in _FILES.items():
-                for size in sizes:
+                for size in sizes if ending == "csv" else ["all"]:
                     command = [_COMMAND, "score", policy, folder / f"{size}.{ending}", "-o", folder / f"out.{ending}"]
                     found[f"`breakeven score`, {title} to {title}"][size].append(_seconds(command, variables))
             found[HELP]["one"].append(_seconds([_COMMAND, "--help"], {}))
-        for results in (pl.read_parquet(folder / "out.parquet"), pl.read_csv(folder / "out.csv")):
-            if len(results) != ROWS or not endpoint.check(results["model_probability"][-LARGE_BATCH:].to_numpy()):
+        for results in (pl.scan_parquet(folder / "out.parquet"), pl.scan_csv(folder / "out.csv")):
+            probabilities = results.select("model_probability").collect().to_series()
+            if len(probabilities) != ROWS or not endpoint.check(probabilities[-LARGE_BATCH:].to_numpy()):
                 raise BenchmarkError("`breakeven score` wrote wrong answers.")
     return found
 

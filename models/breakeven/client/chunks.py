@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 from breakeven.client.transport import Transport
 from breakeven.errors import BreakevenError, Conflict, Fault, Forbidden, TooLarge
@@ -17,8 +18,6 @@ from breakeven.scoring import Asked
 from breakeven.tables.cells import Cells
 from breakeven.tables.raw import RawTable, find_column
 from breakeven.tables.write import write_table
-
-T = TypeVar("T")
 
 CHUNK_ROWS = 2**16
 CHUNK_CELLS = 2**21
@@ -97,34 +96,45 @@ class TableScoring:
         return max(min(self._most_rows, CHUNK_CELLS // max(len(table.columns), 1)), 1)
 
     def _in_chunks(self, tables: Iterable[RawTable], rows: int) -> pl.DataFrame:
-        """One request at a time, so that records are decided in order, and none after a failure."""
-        chunks, parts, done = self._encoded(tables), [], 0
-        for chunk, body in _one_ahead(chunks) if rows > self._most_rows else chunks:
-            for part in self._decided(chunk, body, first=done):
-                parts.append(part)
-                done += len(part)
-                self._asked.progress(done / max(rows, 1), "scoring")
+        """The next chunk is prepared while the server works, and a second is on its way so that it never waits.
+
+        Decisions that are stored go one request at a time: in order, and none after a failure.
+        """
+        parts: list[pl.DataFrame] = []
+        waiting: deque[Future[pl.DataFrame]] = deque()
+
+        def collect() -> None:
+            parts.append(waiting.popleft().result())
+            self._asked.progress(sum(map(len, parts)) / max(rows, 1), "scoring")
+
+        first = 0
+        with ThreadPoolExecutor(2) as threads:
+            for chunk in self._chunks(tables):
+                body = write_table(chunk, "arrow")
+                if len(waiting) >= (2 if parts and "stored" not in parts[0].columns else 1):
+                    collect()
+                waiting.append(threads.submit(self._decided, chunk, body, first=first))
+                first += len(chunk)
+            while waiting:
+                collect()
         return pl.concat(parts)
 
-    def _encoded(self, tables: Iterable[RawTable]) -> Iterator[tuple[pl.DataFrame, bytes]]:
+    def _chunks(self, tables: Iterable[RawTable]) -> Iterator[pl.DataFrame]:
         for table in tables:
             frame = pl.DataFrame(table.columns)
-            for chunk in frame.iter_slices(self._size_for(table)) if len(frame) else [frame]:
-                yield chunk, write_table(chunk, "arrow")
+            yield from frame.iter_slices(self._size_for(table)) if len(frame) else [frame]
 
-    def _decided(self, chunk: pl.DataFrame, body: bytes | None, *, first: int) -> Iterator[pl.DataFrame]:
+    def _decided(self, chunk: pl.DataFrame, body: bytes | None, *, first: int) -> pl.DataFrame:
         """A chunk that the server finds too large, and so decides none of, goes again in halves."""
         half = (len(chunk) + 1) // 2
         if len(chunk) <= self._most_rows:
             try:
-                yield self._sent(body or write_table(chunk, "arrow"), first=first)
-                return
+                return self._sent(body or write_table(chunk, "arrow"), first=first)
             except TooLarge:
                 if len(chunk) < 2:
                     raise
                 self._most_rows = half
-        yield from self._decided(chunk[:half], None, first=first)
-        yield from self._decided(chunk[half:], None, first=first + half)
+        return pl.concat([self._decided(chunk[at : at + half], None, first=first + at) for at in (0, half)])
 
     def _sent(self, body: bytes, *, first: int) -> pl.DataFrame:
         """The server tells the body's format from its first bytes, and answers in the one that is named."""
@@ -145,15 +155,6 @@ class TableScoring:
             )
         self._revision = int(stated)
         return pl.read_ipc_stream(response.content)
-
-
-def _one_ahead(items: Iterator[T]) -> Iterator[T]:
-    """Makes each item while the one before it is being used."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(lambda: next(items, None))
-        while (item := coming.result()) is not None:
-            coming = thread.submit(lambda: next(items, None))
-            yield item
 
 
 def _spelled(values: pl.Series) -> pl.Series:

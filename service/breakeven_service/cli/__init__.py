@@ -1,6 +1,8 @@
 """The `breakeven` command. It imports a command's code only to run it, so that help is quick."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import json
 import os
@@ -46,6 +48,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     elif arguments.handler is None:
         importlib.import_module(f"{__name__}.local").run(arguments)
     else:
+        atexit.register(gc.freeze)  # or the last collections walk every imported module
         sys.exit(int(_call_server(arguments)))
 
 
