@@ -19,8 +19,8 @@ from breakeven.tables.cells import Cells
 from breakeven.tables.raw import RawTable, find_column
 from breakeven.tables.write import write_table
 
-CHUNK_ROWS = 2**16
-CHUNK_CELLS = 2**21
+CHUNK_ROWS = 2**15  # faster than twice or half as many, with two in flight
+CHUNK_CELLS = 2**20
 WHOLE_FILE_BYTES = 2**20
 
 _ARROW = {"Content-Type": "application/vnd.apache.arrow.stream"}
