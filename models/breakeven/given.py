@@ -10,9 +10,9 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from breakeven.errors import InvalidInput, shown
+from breakeven.errors import InvalidInput, pointer, shown, suggestion
 from breakeven.frames import pl
-from breakeven.shapes import FileOptions
+from breakeven.shapes import FileOptions, Json
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable
 
@@ -82,14 +82,24 @@ def listing(names: Any) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
+def known_fields(fields: Json, shape: type) -> Json:
+    """`fields`, once it is sure that each is one of the shape's, and so can be a keyword argument."""
+    for name in fields.keys() - shape.__annotations__:
+        detail = f"{shown(name)} is not known here. {suggestion(name, shape.__annotations__)}"
+        raise InvalidInput("invalid_input", detail, at=pointer(name))
+    return fields
+
+
 def json_of(value: object) -> bytes:
     """NaN stays NaN, to be refused: as null it would reset a setting."""
     return json.dumps(value, default=_plain, separators=(",", ":")).encode()
 
 
 def _plain(value: Any) -> object:
+    if (pandas := sys.modules.get("pandas")) and (value is pandas.NA or value is pandas.NaT):
+        return None
     if isinstance(value, date):
-        return None if value != value else value.isoformat()  # pandas' NaT is unequal to itself
+        return value.isoformat()
     if isinstance(value, Decimal):
         return float(value)
     if hasattr(value, "dtype") and value.dtype.kind == "M":

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -23,6 +24,7 @@ def test_the_types_name_only_fields_that_the_api_has(server):
     same = "Dataset ModelSummary Version Job ScoreResult ScoreAnswer Evaluation Preview PriorEstimate OutcomesReport"
     for own, theirs in [*((name, name) for name in same.split()), ("Revision", "Policy")]:
         assert getattr(shapes, own).__annotations__.keys() <= schemas[theirs]["properties"].keys()
+    assert shapes.TrainingSettings.__annotations__.keys() == schemas["TrainingSettings"]["properties"].keys()
     # An export leaves out any setting that is not named here.
     assert {*shapes.PolicySettings.__annotations__, "note"} == schemas["PolicyChange"]["properties"].keys()
 
@@ -43,6 +45,7 @@ def test_each_kind_of_input_gets_the_servers_answers(server, policy, small_chunk
     assert results["probability"].tolist() == expected["probability"].to_list()
     assert policy.score(frame.clear()).schema == expected.schema
     assert policy.score([{"amount": np.float32(900), "purpose": np.str_("car")}]) == policy.score([RECORD])
+    assert policy.score([RECORD | {"amount": pd.NA}]) == policy.score([RECORD | {"amount": None}])
 
 
 def test_chunks_are_read_as_the_whole_file_is(server, policy, small_chunks):

@@ -12,6 +12,7 @@ from breakeven.client.client import Client
 from breakeven.client.models import RemoteModel
 from breakeven.errors import BreakevenError, InvalidInput, NotFound, shown
 from breakeven.files import Place, write_atomically
+from breakeven.given import known_fields
 from breakeven.shapes import Json, PolicySettings, Revision, Version
 
 
@@ -97,6 +98,8 @@ def _find(model: RemoteModel, pin: _Pin) -> Version | None:
 
 def _read(path: Path) -> _Document:
     try:
-        return msgspec.json.decode(path.read_bytes(), type=_Document)
+        document = msgspec.json.decode(path.read_bytes(), type=_Document)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InvalidInput("unreadable_file", f"{shown(str(path))} is no exported policy: {error}.") from None
+    known_fields(document.settings, PolicySettings)
+    return document

@@ -9,6 +9,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 import shtab
 
@@ -44,7 +45,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser = build_parser()
     arguments = parser.parse_args(argv)
     if arguments.command == "completion":
-        print(shtab.complete(parser, arguments.shell))
+        with suppress(BrokenPipeError):
+            print(shtab.complete(parser, arguments.shell))
     elif arguments.handler is None:
         importlib.import_module(f"{__name__}.local").run(arguments)
     else:

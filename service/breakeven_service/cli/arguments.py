@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from breakeven.errors import InvalidInput
+from breakeven.given import known_fields
 from breakeven_service.cli.parser import STANDARD_INPUT
 from breakeven_service.cli.terminal import print_json, warn
 
@@ -15,6 +16,11 @@ T = TypeVar("T")
 def stated(arguments: Namespace, names: Iterable[str]) -> Any:
     """Those of `names` that were given."""
     return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
+
+
+def fields(arguments: Namespace, shape: type) -> Any:
+    """The shape's fields that were given, by an option of their own or by `--set`."""
+    return stated(arguments, shape.__annotations__) | known_fields(dict(arguments.set), shape)
 
 
 def reading(arguments: Namespace) -> Any:

@@ -29,7 +29,8 @@ class _Parser(Parser):
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         """FILE may come after options too, which argparse does not allow an optional argument."""
         arguments, rest = super().parse_known_args(args, namespace)
-        if len(rest) == 1 and getattr(arguments, "file", "") in (None, STANDARD_INPUT) and not rest[0].startswith("--"):
+        is_path = len(rest) == 1 and (rest[0] == STANDARD_INPUT or not rest[0].startswith("-"))
+        if is_path and getattr(arguments, "file", "") in (None, STANDARD_INPUT):
             arguments.file = rest.pop()
         return arguments, rest
 
@@ -52,6 +53,15 @@ def _json(text: str) -> Any:
         return json.loads(Path(text[1:]).read_bytes() if text.startswith("@") else text)
     except (ValueError, OSError, RecursionError) as error:
         raise argparse.ArgumentTypeError(f"{text!r} is no JSON, nor @FILE with JSON in it: {error}") from None
+
+
+def _prior(text: str) -> Any:
+    if text.startswith(("{", "@")):
+        return _json(text)
+    try:
+        return float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is no share. Write 2% as 0.02") from None
 
 
 def _field(text: str) -> tuple[str, Any]:
@@ -123,7 +133,7 @@ def _add_train(commands: Any) -> None:
     add("--positive", metavar="LABEL", help="the event to catch; default 1, true, yes or the rare class")
     add("--features", type=_names, metavar="A,B", help="the columns to use")
     add("--ignore", type=_names, metavar="A,B", help="the columns to leave out")
-    add("--prior", type=_json, help="the real-world rate, if the file is a sample with another mix")
+    add("--prior", type=_prior, help="the real-world rate, if the file is a sample with another mix")
     add("--group", metavar="COLUMN", help="keeps an entity's rows in one fold")
     add("--time", metavar="COLUMN", help="orders the folds in time")
     add("--weight", metavar="COLUMN", help="how many real rows a row stands for")
@@ -140,7 +150,7 @@ def _add_change(parser: Parser) -> None:
     costs("--threshold", type=float, help="the ratio that this cut implies")
     costs("--costs", type=_json, metavar="JSON", help="any spelling of the costs, or @FILE")
     add = parser.add_argument
-    add("--prior", type=_json, help="the real-world rate, such as 0.02; or JSON, by class or segment")
+    add("--prior", type=_prior, help="the real-world rate, such as 0.02; or JSON, by class or segment")
     add("--model", help="default for a new policy: its own name")
     add("--version", type=_version, help="a number, or latest")
     add("--constraints", type=_json, metavar="JSON", help='such as {"min_recall": 0.9}')

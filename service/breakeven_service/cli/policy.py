@@ -6,7 +6,7 @@ from breakeven import Client
 from breakeven.client.promotion import apply_policy, export_policy, stated_settings
 from breakeven.errors import InvalidInput, NotFound, shown
 from breakeven.shapes import PolicySettings, Preview, Revision
-from breakeven_service.cli.arguments import answer, source, stated
+from breakeven_service.cli.arguments import answer, fields, source, stated
 from breakeven_service.cli.feedback import performance_rows
 from breakeven_service.cli.terminal import cell, line, listing, moment, percent, print_json, table, warn
 
@@ -23,14 +23,14 @@ def show_all(client: Client, arguments: Namespace) -> None:
 
 
 def change(client: Client, arguments: Namespace) -> None:
-    policy, fields = client.policy(arguments.name), _change(arguments) | stated(arguments, _WRITING)
+    policy, named = client.policy(arguments.name), _change(arguments) | stated(arguments, _WRITING)
     try:
-        revision = policy.set(**fields) if arguments.replace else policy.update(**fields)
+        revision = policy.set(**named) if arguments.replace else policy.update(**named)
     except NotFound:
-        if "costs" not in fields:
+        if "costs" not in named:
             detail = f"There is no policy {shown(arguments.name)}. To make it, give --ratio, --threshold or --costs."
             raise NotFound("policy_not_found", detail) from None
-        revision = policy.set(**fields)
+        revision = policy.set(**named)
     answer(arguments, revision, _print_change)
 
 
@@ -85,7 +85,7 @@ def apply(client: Client, arguments: Namespace) -> None:
 
 def _change(arguments: Namespace) -> Any:
     costs = stated(arguments, ("ratio", "threshold"))
-    return stated(arguments, PolicySettings.__annotations__) | ({"costs": costs} if costs else {}) | dict(arguments.set)
+    return fields(arguments, PolicySettings) | ({"costs": costs} if costs else {})
 
 
 def _changes(revision: Revision) -> str:
@@ -122,8 +122,8 @@ def _print_policy(policy: Revision) -> None:
         table(("ACTION", "TRUE CLASS", "COST"), cells)
     if results := policy["constraint_results"]:
         line()
-        fields = ("constraint", "action", "bound", "expected", "price")
-        table([*map(str.upper, fields)], ([each[field] for field in fields] for each in results))
+        columns = ("constraint", "action", "bound", "expected", "price")
+        table([*map(str.upper, columns)], ([each[name] for name in columns] for each in results))
 
 
 def _print_preview(found: Preview) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from breakeven import Client
 from breakeven.errors import InvalidInput
 from breakeven.shapes import TrainingSettings
-from breakeven_service.cli.arguments import answer, reading, rows, stated
+from breakeven_service.cli.arguments import answer, fields, reading, rows
 from breakeven_service.cli.models import print_version
 from breakeven_service.cli.parser import STANDARD_INPUT
 from breakeven_service.cli.terminal import line, progress_bar, say
@@ -13,7 +13,7 @@ from breakeven_service.cli.terminal import line, progress_bar, say
 
 def train(client: Client, arguments: Namespace) -> None:
     model = arguments.model or arguments.dataset or _name_of(arguments.file)
-    settings = stated(arguments, TrainingSettings.__annotations__) | dict(arguments.set)
+    settings = fields(arguments, TrainingSettings)
     if arguments.no_wait:
         job = client.start_training(model, rows(arguments), read=reading(arguments), **settings)
         answer(arguments, job, lambda job: line(job["id"]))
