@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from hmeasure import h_score
-from imblearn.metrics import geometric_mean_score
 from scipy.spatial import ConvexHull
-from scipy.stats import binomtest
+from scipy.stats import binomtest, gmean
 from sklearn import metrics
 
 from breakeven.evaluation.estimates import shares_of
@@ -37,7 +36,7 @@ def test_metrics_match_public_implementations_under_the_prior(evaluation):
         "log_loss": metrics.log_loss(Y, P, **weighted),
         "brier": metrics.brier_score_loss(Y, P, **weighted),
         "f_beta": metrics.fbeta_score(Y, FLAGGED, beta=2, **weighted),
-        "g_mean_recall_specificity": geometric_mean_score(Y, FLAGGED, average="binary"),
+        "g_mean_recall_specificity": gmean(metrics.recall_score(Y, FLAGGED, average=None, **weighted)),
         "g_mean_recall_precision": np.sqrt(precision * recall),
         "balanced_accuracy": metrics.balanced_accuracy_score(Y, FLAGGED, **weighted),
         "cohen_kappa": metrics.cohen_kappa_score(Y, FLAGGED, **weighted),
