@@ -20,7 +20,7 @@ DEFAULT_URL = "http://127.0.0.1:8000"
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
 _GATEWAY_STATUSES = (502, 503, 504)
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 10.0
-_IDLE_SECONDS = 2  # under the server's 5, so that no request goes on a connection that it is closing
+_IDLE_SECONDS = 2  # short, so that no request goes on a connection that the server or a proxy is closing
 
 
 class Transport:

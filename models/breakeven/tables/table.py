@@ -63,7 +63,7 @@ class Table:
 def column_named(asked: str, names: Collection[str], *, at: str) -> str:
     if (name := find_column(asked, names)) is None:
         raise InvalidInput(
-            "unknown_column", f"The dataset has no column {shown(asked)}. {suggestion(asked, names)}", at=at
+            "unknown_column", f"The table has no column {shown(asked)}. {suggestion(asked, names)}", at=at
         )
     return name
 
