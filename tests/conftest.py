@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -10,8 +11,13 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+CHROMIUM = shutil.which("chromium")
+collect_ignore = [] if CHROMIUM else ["console"]
+
 
 def pytest_terminal_summary(terminalreporter):
+    if CHROMIUM is None:
+        terminalreporter.write_line("Chromium is not installed, so the console was not tested.", yellow=True)
     if postgres.PROGRAMS is None:
         terminalreporter.write_line(
             "PostgreSQL's server programs are not installed (Debian: postgresql), so the tests ran on SQLite alone.",
@@ -20,7 +26,7 @@ def pytest_terminal_summary(terminalreporter):
 
 
 def pytest_sessionfinish(session):
-    """A skipped test fails the run, and so does CI without PostgreSQL."""
+    """A skipped test fails the run, and so does CI without PostgreSQL or Chromium."""
     skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")
-    if skipped or (os.environ.get("CI") and postgres.PROGRAMS is None):
+    if skipped or (os.environ.get("CI") and None in (postgres.PROGRAMS, CHROMIUM)):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -4,6 +4,8 @@ A feature's effect is the record's log-odds of the positive class, less their me
 takes typical values. For a model without interactions these are its Shapley values.
 """
 
+from collections.abc import Iterator
+
 import msgspec
 import numpy as np
 
@@ -32,6 +34,11 @@ def typical_values(rows: Floats, weights: Floats) -> Floats:
     return np.array(typical)
 
 
+def rows_to_explain(features: int) -> int:
+    """Enough for importances. Each row costs the square of the number of features."""
+    return min(max(2**25 // (TYPICAL_VALUES * features**2), TYPICAL_VALUES), 500)
+
+
 class Explainer:
     def __init__(self, scorer: Scorer, typical: Floats) -> None:
         self._scorer = scorer
@@ -43,17 +50,24 @@ class Explainer:
 
     def reasons(self, rows: Floats) -> list[list[Reason]]:
         """For each record, the largest effects first. A positive one raised its probability."""
-        rows = rows[:, : len(self._starts)]
-        step = max(_CHUNK_CELLS // (len(self._values) * rows.shape[1]), 1)
         return [
             [
                 Reason(self._scorer.features[place].name, float(effects[place]))
                 for place in np.argsort(-np.abs(effects), kind="stable")[:REASONS]
                 if effects[place]
             ]
-            for start in range(0, len(rows), step)
-            for effects in self._effects(rows[start : start + step])
+            for effects in self._each_effects(rows)
         ]
+
+    def importances(self, rows: Floats) -> list[float]:
+        """Each feature's mean absolute effect on these records."""
+        return list(np.abs(list(self._each_effects(rows))).mean(axis=0))
+
+    def _each_effects(self, rows: Floats) -> Iterator[Floats]:
+        rows = rows[:, : len(self._starts)]
+        step = max(_CHUNK_CELLS // (len(self._values) * rows.shape[1]), 1)
+        for start in range(0, len(rows), step):
+            yield from self._effects(rows[start : start + step])
 
     def _effects(self, rows: Floats) -> Floats:
         altered = np.repeat(rows[:, None, :], len(self._values), axis=1)

@@ -20,6 +20,7 @@ from breakeven_service.evaluation.routes import router as evaluation
 from breakeven_service.feedback.recorder import Recorder
 from breakeven_service.feedback.routes import router as feedback
 from breakeven_service.jobs.routes import router as jobs
+from breakeven_service.keys.routes import caller_router
 from breakeven_service.keys.routes import router as keys
 from breakeven_service.live import Live
 from breakeven_service.policies.routes import router as policies
@@ -31,6 +32,7 @@ from breakeven_service.storage.database import Database
 from breakeven_service.traffic.routes import router as traffic
 from breakeven_service.traffic.tallies import Tallies
 from breakeven_service.versions.routes import router as versions
+from breakeven_service.web.console import add_console
 from breakeven_service.web.gate import Gate
 from breakeven_service.web.problems import answer_error, problem_of
 
@@ -94,10 +96,13 @@ def create_app(settings: Settings) -> Gate:
     app.add_middleware(_AnswerErrors)
     app.state.database, app.state.settings, app.state.score = database, settings, score
     app.state.tallies = tallies
-    for router in (datasets, versions, policies, scoring, evaluation, traffic, feedback, jobs, keys):
+    for router in (datasets, versions, policies, scoring, evaluation, traffic, feedback, jobs, keys, caller_router):
         app.include_router(router)
+    add_console(app)
     # No validator: the page would send this server's address to a third party.
-    patch_fastapi(app, swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None})
+    patch_fastapi(
+        app, redirect_from_root_to_docs=False, swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None}
+    )
 
     @app.get("/healthz", tags=["probes"])
     async def health() -> dict[str, str]:

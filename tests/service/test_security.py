@@ -61,6 +61,8 @@ def test_any_other_address_needs_a_key_and_says_how_to_make_one(tmp_path):
 
 
 def needed_scope(method, path):
+    if path == "/v1/caller":
+        return None
     if path.startswith("/v1/keys"):
         return "admin"
     if path.endswith(("/preview", "/evaluation", "/sensitivity", "/hull", "/prior")):
@@ -92,7 +94,7 @@ def test_every_route_needs_its_scope(tmp_path):
             assert api.request(method, url).status_code == 401, path
             for scope, key in keys.items():
                 status = api.request(method, url, headers=bearer(key)).status_code
-                assert status < 500 and (status != 403) == (needed_scope(method, path) in allowed[scope]), (
+                assert status < 500 and (status != 403) == (needed_scope(method, path) in {None, *allowed[scope]}), (
                     method,
                     path,
                     scope,

@@ -13,7 +13,7 @@ from breakeven.answers.batch import Identity, Marks, Result
 from breakeven.arrays import Floats, Ints
 from breakeven.decider import Decider
 from breakeven.decision.choice import ACTION
-from breakeven.errors import Fault, InvalidInput, pointer, shown
+from breakeven.errors import Fault, InvalidInput, TooLarge, pointer, shown
 from breakeven.explain import Explainer
 from breakeven.frames import pl
 from breakeven.ledger.entries import tell_apart
@@ -27,12 +27,16 @@ from breakeven.tables.table import column_named
 from breakeven.tables.write import TableFormat, write_table
 
 _CHUNK_CELLS = 2**16  # stays in the processor's cache between being gathered and being scored
+_SHEET_ROWS = 2**20
 _MARKS = ("id", "explored", "replayed", "stored", "revision")
 
 
 @dataclass(frozen=True, kw_only=True)
 class TableRequest:
-    """With `report_errors`, a bad row has an `error` and no other result. `keep` are columns to carry through."""
+    """With `report_errors`, a bad row has an `error` and no other result. `keep` are columns to carry through.
+
+    `keep=["*"]` is all of them, unless one has that name.
+    """
 
     options: ReadOptions
     format: TableFormat = "arrow"
@@ -54,6 +58,8 @@ class TableBatch:
         self._decider, self._table, self._request = decider, table, request
         self._explainer, self._identity = explainer, identity
         self._kept = self._kept_columns()
+        if request.format == "xlsx" and table.rows >= _SHEET_ROWS:
+            raise TooLarge("too_many_rows", f"A sheet holds {_SHEET_ROWS - 1:,} rows under its header. Use CSV.")
         if explainer is not None:
             decider.check_explainable(table.rows)
         absent_is_missing = decider.rule.absent_is_missing
@@ -140,13 +146,14 @@ class TableBatch:
         taken |= ({"reasons"} if self._explainer else set()) | (set(_MARKS) if self._identity else set())
         if self._identity is not None and self._identity.names == ("id",):
             taken.remove("id")
-        kept = {}
-        for name in (column_named(asked, self._table.columns, at="/keep") for asked in self._request.keep):
+        kept, names = {}, self._table.columns
+        keeps_all = list(self._request.keep) == ["*"] and "*" not in names
+        for name in names if keeps_all else (column_named(asked, names, at="/keep") for asked in self._request.keep):
             if name in taken or name.startswith(("probabilities.", "expected_costs.")):
                 detail = f"The results have a column {shown(name)} too. Rename yours to keep it."
                 raise InvalidInput("invalid_input", detail, at="/keep")
             kept[name] = self._table.columns[name]
-            if self._request.format == "csv" or kept[name].dtype == pl.Binary:
+            if self._request.format in ("csv", "xlsx") or kept[name].dtype == pl.Binary:
                 text = Cells(self._table, self._request.options).text(name)  # which refuses what cannot be written
                 kept[name] = kept[name] if kept[name].dtype == pl.String else text
         return kept

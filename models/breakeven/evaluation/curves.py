@@ -35,6 +35,18 @@ def curves_of(decided: Decided, ranking: Ranking) -> dict[str, Curve]:
     return {name: {key: column.tolist() for key, column in curve.items()} for name, curve in curves.items()}
 
 
+def cost_by_cut(decided: Decided) -> Curve:
+    """The cost of a record when those at or above each `threshold` are flagged."""
+    ranking = Ranking.of(decided.probabilities[-1], decided.is_positive, decided.weights)
+    at = _spread_over(ranking)
+    flagging_none = decided.weights @ decided.cost_of(_cheapest_by_side(decided)[1])
+    return {
+        "threshold": ranking.scores[at].clip(max=1).tolist(),
+        "flagged": (ranking.positives + ranking.negatives)[at].tolist(),
+        "cost_per_record": (flagging_none - _profit(decided, ranking.scores[at])).tolist(),
+    }
+
+
 def _spread_over(ranking: Ranking) -> Ints:
     """Even steps in recall and in the share flagged, so that the rare end keeps its detail."""
     steps = np.linspace(0, 1, _POINTS + 1)
@@ -43,10 +55,15 @@ def _spread_over(ranking: Ranking) -> Ints:
     return np.unique(np.concatenate([*found, [last]]).clip(max=last))
 
 
+def _cheapest_by_side(decided: Decided) -> list[Ints]:
+    """Each record's cheapest action among those that flag, and among those that do not."""
+    is_catch = np.array(decided.chooser.rule.is_catch())[:, None]
+    return [np.where(side, decided.expected, np.inf).argmin(axis=0) for side in (is_catch, ~is_catch)]
+
+
 def _profit(decided: Decided, cuts: Floats) -> Floats:
     """Against flagging none. On either side of the cut, a record takes the cheapest action of that side."""
-    is_catch = np.array(decided.chooser.rule.is_catch())[:, None]
-    flagged, passed = (np.where(side, decided.expected, np.inf).argmin(axis=0) for side in (is_catch, ~is_catch))
+    flagged, passed = _cheapest_by_side(decided)
     saved = decided.weights * (decided.cost_of(passed) - decided.cost_of(flagged))
     first_flagged_at = np.searchsorted(-cuts, -decided.probabilities[-1])
     return np.cumsum(np.bincount(first_flagged_at, saved, len(cuts)))

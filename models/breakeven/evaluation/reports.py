@@ -8,6 +8,7 @@ import numpy as np
 from breakeven.decision.choice import ACTION, EXPECTED_COST
 from breakeven.decision.chooser import Chooser
 from breakeven.errors import InvalidInput, pointer, shown, suggestion
+from breakeven.evaluation.charts import Charts, charts_of
 from breakeven.evaluation.curves import Curve, curves_of
 from breakeven.evaluation.decisions import Interval, Performance, flagging_metrics, performance_of
 from breakeven.evaluation.estimates import mean_of, shares_of
@@ -40,6 +41,7 @@ class Comparison:
     changed_share: float
     cost_change_per_record: float
     intervals: dict[str, Interval]
+    charts: Charts | None = None
     warnings: list[str]
 
 
@@ -65,7 +67,11 @@ def evaluate(sample: Sample, chooser: Chooser, *, beta: float = 1.0) -> Evaluati
 
 
 def compare(
-    current: tuple[Sample, Chooser], proposed: tuple[Sample, Chooser], *, renamed: Mapping[str, str]
+    current: tuple[Sample, Chooser],
+    proposed: tuple[Sample, Chooser],
+    *,
+    renamed: Mapping[str, str],
+    with_charts: bool = False,
 ) -> Comparison:
     """The two samples are the same rows. `renamed` says which proposed action a current one is costed as."""
     sample, chooser = current
@@ -76,7 +82,12 @@ def compare(
     changed = shares_of((actions != decided.actions).astype(np.int64), decided.weights, 2)[1]
     change = mean_of(decided.cost_of(decided.actions) - decided.cost_of(actions), decided.weights)
     performance = performance_of(decided, decided.actions)
+    charts = None
+    if with_charts:
+        flagged = float(decided.weights @ np.array(decided.chooser.rule.is_catch())[actions])
+        charts = charts_of(decided, chooser, flagged, same_scores=np.array_equal(sample.logits, proposed[0].logits))
     return Comparison(
+        charts=charts,
         rows=len(actions),
         current=performance_of(decided, actions),
         proposed=performance,

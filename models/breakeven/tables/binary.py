@@ -8,9 +8,8 @@ import polars as pl
 import pyarrow as pa
 
 from breakeven.errors import InvalidInput, TooLarge
-from breakeven.tables.options import ReadOptions
+from breakeven.tables.options import UNPACKED_MULTIPLE, ReadOptions
 
-_UNPACKED_MULTIPLE = 4  # of the limit on a file: these formats are meant to be compressed
 _FLAT = ("null", "boolean", "integer", "floating", "decimal128", "string", "large_string", "date", "time", "timestamp")
 _BATCH_ROWS = 2**16
 
@@ -83,13 +82,13 @@ def _batches(data: bytes, options: ReadOptions) -> tuple[Any, Iterable[Any]]:
 
 
 def _within_limits(batches: Iterable[Any], options: ReadOptions) -> Iterable[Any]:
-    rows, room = 0, _UNPACKED_MULTIPLE * options.max_bytes
+    rows, room = 0, UNPACKED_MULTIPLE * options.max_bytes
     for batch in batches:
         rows, room = rows + batch.num_rows, room - batch.get_total_buffer_size()
         options.check_shape(rows, batch.num_columns)
         if room < 0:
             raise TooLarge(
                 "too_large",
-                f"The file unpacks to more than {_UNPACKED_MULTIPLE * options.max_bytes:,} bytes. Send less.",
+                f"The file unpacks to more than {UNPACKED_MULTIPLE * options.max_bytes:,} bytes. Send less.",
             )
         yield batch

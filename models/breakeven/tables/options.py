@@ -12,6 +12,7 @@ DateOrder = Literal["dmy", "mdy"]
 
 MAX_COLUMNS = 2_000
 MAX_NAME_LENGTH = 300
+UNPACKED_MULTIPLE = 4  # of the limit on a file, for formats that are meant to be compressed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +23,7 @@ class ReadOptions:
     decimal: Decimal | None = None
     date_order: DateOrder | None = None
     encoding: str | None = None
+    sheet: str | None = None
     missing: tuple[str, ...] = ()
     max_bytes: int = 2**30
     max_cells: int = 200_000_000

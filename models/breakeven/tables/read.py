@@ -13,8 +13,9 @@ from breakeven.tables.delimited import read_delimited
 from breakeven.tables.json_lines import read_json_lines
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable
+from breakeven.tables.workbook import read_workbook
 
-_FORMATS = "Send CSV, JSON Lines, Parquet or an Arrow stream, as the whole body."
+_FORMATS = "Send CSV, an .xlsx workbook, JSON Lines, Parquet or an Arrow stream, as the whole body."
 
 
 def read_file(data: bytes, options: ReadOptions) -> RawTable:
@@ -25,8 +26,10 @@ def read_file(data: bytes, options: ReadOptions) -> RawTable:
         from breakeven.tables.binary import read_binary  # a worker that sees only JSON is spared its memory
 
         return RawTable.of(*read_binary(data, options), typed=True, decimal=".")
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InvalidInput("unreadable_file", f"The file is a workbook or a zip archive. {_FORMATS}")
+    if data.startswith(b"PK\x03\x04"):
+        return read_workbook(data, options)
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InvalidInput("unreadable_file", f"The file is an .xls workbook, or has a password. {_FORMATS}")
     text = _decoded(data, options.encoding)
     start = text[:1000].lstrip()
     if start.startswith("--") and "content-disposition:" in start.lower():

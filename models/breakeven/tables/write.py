@@ -7,12 +7,16 @@ from typing import Literal
 
 from breakeven.frames import pl
 
-TableFormat = Literal["csv", "arrow", "parquet"]
+TableFormat = Literal["csv", "arrow", "parquet", "xlsx"]
 
 _STARTS_FORMULA = r"^\s*[=@]|^[\t\r]|^\s*[-+].*[^0-9.,eE+-]|^\s*[-+].*[0-9.][-+]"
 
 
 def write_table(frame: pl.DataFrame, kind: TableFormat, *, with_header: bool = True) -> bytes:
+    if kind == "xlsx":
+        from breakeven.tables.write_workbook import write_workbook  # only a worker that writes one loads its library
+
+        return write_workbook(frame)
     file = io.BytesIO()
     if kind == "arrow":
         frame.write_ipc_stream(file, compat_level=pl.CompatLevel.oldest())

@@ -5,9 +5,10 @@ from sqlalchemy.orm import Session
 
 from breakeven.errors import Conflict, InvalidInput, NotFound, listed, shown
 from breakeven.tables.options import ReadOptions
-from breakeven.tables.table import Table
+from breakeven.tables.spelling import as_text
+from breakeven.tables.table import Table, column_named
 from breakeven_service.datasets.parsing import ParsedUpload, parse_upload
-from breakeven_service.datasets.schemas import Dataset
+from breakeven_service.datasets.schemas import ColumnValues, Dataset, ValueCount
 from breakeven_service.datasets.tables import DatasetRow
 from breakeven_service.jobs.tables import JobRow
 from breakeven_service.policies.tables import RevisionRow
@@ -39,6 +40,16 @@ def store_dataset(database: Database, name: str, parsed: ParsedUpload, *, by: st
 def get_dataset(database: Database, name: str) -> Dataset:
     with database.read() as session:
         return _view(find_dataset(session, name))
+
+
+def column_values(database: Database, name: str, asked: str) -> ColumnValues:
+    with database.read() as session:
+        row = find_dataset(session, name)
+        column = column_named(asked, column_names(row), at="/column")
+        cells = load_table(session, row, only=[column]).columns[column]
+    counts = cells.drop_nulls().alias("value").value_counts().sort("count", "value", descending=[True, False])
+    values = [ValueCount(value=as_text(value), rows=rows) for value, rows in counts.head(50).iter_rows()]
+    return ColumnValues(column=column, distinct=len(counts), values=values)
 
 
 def list_datasets(database: Database, query: PageQuery) -> Page[Dataset]:

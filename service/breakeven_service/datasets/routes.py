@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from breakeven_service.datasets import operations
-from breakeven_service.datasets.schemas import Dataset, UploadQuery
+from breakeven_service.datasets.schemas import ColumnValues, Dataset, UploadQuery
 from breakeven_service.settings import MEGABYTE
 from breakeven_service.storage.pages import Page
 from breakeven_service.web.routing import FILE_BODY, Config, Db, Paged, PathName, Upload, Who, needs, router_for
@@ -27,7 +27,7 @@ def upload_dataset(
     data: Upload,
     response: Response,
 ) -> Dataset:
-    """The body is the file: CSV, JSON Lines, Parquet or an Arrow stream, gzipped or not."""
+    """The body is the file: CSV, an .xlsx workbook, JSON Lines, Parquet or an Arrow stream, gzipped or not."""
     options = query.options(max_bytes=settings.max_upload_mb * MEGABYTE)
     dataset, is_new = operations.put_dataset(database, name, data, options, by=caller.name)
     response.status_code = 201 if is_new else 200
@@ -42,6 +42,12 @@ def list_datasets(database: Db, query: Paged) -> Page[Dataset]:
 @router.get("/{name}", dependencies=needs("read"))
 def get_dataset(database: Db, name: PathName) -> Dataset:
     return operations.get_dataset(database, name)
+
+
+@router.get("/{name}/values", dependencies=needs("read"))
+def get_values(database: Db, name: PathName, column: Annotated[str, Query(max_length=1000)]) -> ColumnValues:
+    """A column's commonest values, such as the classes of a target."""
+    return operations.column_values(database, name, column)
 
 
 @router.delete("/{name}", status_code=204, dependencies=needs("write"))

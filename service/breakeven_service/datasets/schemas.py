@@ -20,6 +20,7 @@ class FileQuery(Input):
     decimal: Literal["point", "comma", ".", ","] | None = Field(None, description="The decimal mark.")
     date_order: DateOrder | None = Field(None, description="Whether 03/04/2026 has the day or the month first.")
     encoding: str | None = Field(None, max_length=40, description="Default: UTF-8, UTF-16 or Windows-1252.")
+    sheet: str | None = Field(None, max_length=100, description="Of a workbook that has several.")
     missing: Listed = Field([], max_length=50, description="More words that stand for no value, such as `-999`.")
 
     def options(self, *, max_bytes: int) -> ReadOptions:
@@ -27,6 +28,7 @@ class FileQuery(Input):
             decimal=None if self.decimal is None else "," if self.decimal in ("comma", ",") else ".",
             date_order=self.date_order,
             encoding=self.encoding,
+            sheet=self.sheet,
             missing=tuple(self.missing),
             max_bytes=max_bytes,
         )
@@ -54,3 +56,14 @@ class Dataset(BaseModel):
     digest: str = Field(description="The same for the same table, whatever file it came in.")
     created_at: datetime
     created_by: str
+
+
+class ValueCount(BaseModel):
+    value: str
+    rows: int
+
+
+class ColumnValues(BaseModel):
+    column: str
+    distinct: int = Field(description="How many different values it has.")
+    values: list[ValueCount] = Field(description="The 50 commonest, commonest first.")

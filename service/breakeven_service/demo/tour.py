@@ -31,6 +31,7 @@ def run(settings: Settings) -> None:
     print(f"  curl {address}{_POLICY}/score --json '{record}'")
     print(f"""  curl -X PATCH {address}{_POLICY} --json '{{"costs": {{"ratio": 50}}}}'""")
     print("\nStop it with `breakeven demo --stop`, or in a checkout with `make stop`.")
+    print(f"\nOpen the console, and drag the costs yourself: {address}/")
 
 
 def _check(response: httpx2.Response) -> None:

@@ -36,7 +36,10 @@ def preview_change(database: Database, name: str, request: PreviewRequest) -> Pr
         proposed, current = _samples(session, name, [draft, live], request)
     draft.describe_changes(live, request.model_fields_set)
     comparison = compare(
-        (current, Chooser(live.rule)), (proposed, Chooser(draft.rule)), renamed=request.current_actions_as
+        (current, Chooser(live.rule)),
+        (proposed, Chooser(draft.rule)),
+        renamed=request.current_actions_as,
+        with_charts=request.charts,
     )
     warnings = [*draft.report.warnings, *comparison.warnings]
     try:

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
 
 from breakeven.evaluation.reports import Comparison
 from breakeven.evaluation.sensitivity import BestRange, HullPoint, OperatingPoint, Regret
@@ -41,6 +41,7 @@ class PreviewRequest(PolicyChange, PolicyRows):
     current_actions_as: dict[ActionName, ActionName] = Field(
         {}, description="For an action that the change removes: the new one to cost it as."
     )
+    charts: StrictBool = Field(False, description="Add the distribution of scores, and the cost at every cut.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,9 +1,17 @@
 from breakeven_service.keys import operations
-from breakeven_service.keys.schemas import Key, KeyRequest, NewKey
+from breakeven_service.keys.caller import LOCAL
+from breakeven_service.keys.schemas import CallerView, Key, KeyRequest, NewKey
 from breakeven_service.storage.pages import Page
-from breakeven_service.web.routing import Db, Paged, PathName, needs, router_for
+from breakeven_service.web.routing import ANY_KEY, Db, Paged, PathName, Who, needs, router_for
 
 router = router_for("keys", "/v1/keys")
+caller_router = router_for("keys", "/v1/caller")
+
+
+@caller_router.get("", dependencies=ANY_KEY)
+def get_caller(caller: Who) -> CallerView:
+    """Whose key this is, and what it may do. Any key may ask."""
+    return CallerView(name=caller.name, scopes=sorted(caller.scopes), has_key=caller is not LOCAL)
 
 
 @router.post("", status_code=201, dependencies=needs("admin"))

@@ -20,3 +20,9 @@ class Key(BaseModel):
 
 class NewKey(Key):
     key: str = Field(description="Shown this once: only its hash is stored.")
+
+
+class CallerView(BaseModel):
+    name: str
+    scopes: list[str] = Field(description="With those that they imply.")
+    has_key: bool = Field(description="False on a loopback server that needs none.")

@@ -14,7 +14,7 @@ from breakeven_service.feedback.cleaning import purge_log
 from breakeven_service.feedback.tables import DecisionRow
 from breakeven_service.policies import guards
 from breakeven_service.policies.draft import Draft, changed
-from breakeven_service.policies.schemas import Policy, PolicyChange, Rollback, WholePolicy
+from breakeven_service.policies.schemas import CostTable, Policy, PolicyChange, Rollback, WholePolicy
 from breakeven_service.policies.tables import PolicyRow, RevisionRow
 from breakeven_service.storage.counters import next_number
 from breakeven_service.storage.database import Database, now
@@ -39,6 +39,12 @@ class _Overtaken(Exception):
 def get_policy(database: Database, name: str, number: int | None = None) -> Policy:
     with database.read() as session:
         return _view(find_revision(session, name, number))
+
+
+def get_cost_table(database: Database, name: str, number: int) -> CostTable:
+    with database.read() as session:
+        rule = Draft.of(session, find_revision(session, name, number)).rule
+    return CostTable(actions=rule.costs.actions, classes=rule.classes, cells=rule.costs.cells)
 
 
 def list_policies(database: Database, query: PageQuery) -> Page[Policy]:

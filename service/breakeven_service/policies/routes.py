@@ -7,7 +7,7 @@ from breakeven_service.policies import operations
 from breakeven_service.policies.download import policy_file
 from breakeven_service.policies.guards import etag_of
 from breakeven_service.policies.operations import Writer
-from breakeven_service.policies.schemas import Policy, PolicyChange, Rollback, WholePolicy
+from breakeven_service.policies.schemas import CostTable, Policy, PolicyChange, Rollback, WholePolicy
 from breakeven_service.storage.pages import Page
 from breakeven_service.web.routing import FILE, Db, Paged, PathName, PathNumber, Who, needs, router_for
 
@@ -86,6 +86,12 @@ def download_policy(
     file = policy_file(database, name, revision)
     headers = {"Content-Disposition": f'attachment; filename="{name}-{file.head["revision"]}.policy"'}
     return Response(pack(file), headers=headers, media_type="application/gzip")
+
+
+@router.get("/{name}/revisions/{revision}/costs", dependencies=needs("read"))
+def get_cost_table(database: Db, name: PathName, revision: PathNumber) -> CostTable:
+    """The full matrix, however the costs were spelled."""
+    return operations.get_cost_table(database, name, revision)
 
 
 @router.delete("/{name}", status_code=204, dependencies=needs("write"))

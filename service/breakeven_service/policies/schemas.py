@@ -208,3 +208,9 @@ class Policy(PolicyReport, PolicySettings, _RevisionName):
     note: str | None
     created_at: datetime
     created_by: str
+
+
+class CostTable(BaseModel):
+    actions: list[str]
+    classes: list[str] = Field(description="The positive class is last.")
+    cells: list[list[float | str]] = Field(description="By action, then by true class: a number or a formula.")

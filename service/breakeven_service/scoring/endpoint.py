@@ -37,6 +37,7 @@ TABLE_TYPES: dict[bytes, TableFormat] = {
     b"text/csv": "csv",
     b"application/vnd.apache.arrow.stream": "arrow",
     b"application/vnd.apache.parquet": "parquet",
+    b"application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
 }
 
 _JSON = b"application/json"

@@ -10,7 +10,7 @@ from breakeven_service.web.bodies import Listed
 
 class ScoreQuery(FileQuery):
     explain: bool = Field(False, description="Add each action's expected cost, and what moved the score most.")
-    keep: Listed = Field([], description="For a table: input columns to carry through.")
+    keep: Listed = Field([], description="For a table: input columns to carry through; `*` is all.")
     on_error: Literal["fail", "report"] = Field("fail", description="For a table: `report` gives a bad row an `error`.")
 
 

@@ -107,6 +107,15 @@ class VersionBasis:
             return self.sample().logits
         return self.scorer().logits(rows_read_by(self._table(self._features), self.scorer().readers))
 
+    def some_rows(self, most: int) -> Floats | None:
+        """A fixed random sample of the dataset, encoded. None where no dataset has the features."""
+        if self.dataset is None or not self.has_columns(self._features):
+            return None
+        table = self._table(self._features)
+        places = np.random.default_rng(0).choice(table.rows, min(most, table.rows), replace=False)
+        some = Table({name: column[places] for name, column in table.columns.items()})
+        return rows_read_by(some, self.scorer().readers)
+
     def without_leaks(self, sample: Sample, table: Table) -> Sample:
         """`sample` is the version's own scores of `table`, which may repeat rows that it was fitted on."""
         evidence, own = load_evidence(self._session, self.row), self._own

@@ -5,8 +5,8 @@ from fastapi.concurrency import run_in_threadpool
 
 from breakeven_service.jobs.routes import ACCEPTED, Wait, answer_job
 from breakeven_service.storage.pages import Page
-from breakeven_service.versions import operations, training, transfer
-from breakeven_service.versions.schemas import ImportQuery, ModelSummary, TrainingSettings, Version
+from breakeven_service.versions import features, operations, training, transfer
+from breakeven_service.versions.schemas import Features, ImportQuery, ModelSummary, TrainingSettings, Version
 from breakeven_service.web.routing import (
     FILE,
     FILE_BODY,
@@ -68,6 +68,12 @@ def list_versions(database: Db, name: PathName, query: Paged) -> Page[Version]:
 @router.get("/{name}/versions/{version}", dependencies=needs("read"))
 def get_version(database: Db, name: PathName, version: PathNumber) -> Version:
     return operations.get_version(database, name, version)
+
+
+@router.get("/{name}/versions/{version}/features", dependencies=needs("read"))
+def get_features(database: Db, name: PathName, version: PathNumber) -> Features:
+    """How much each feature moves the scores, and what its values look like."""
+    return features.describe_features(database, name, version)
 
 
 @router.get(

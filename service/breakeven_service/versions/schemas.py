@@ -62,6 +62,17 @@ class VersionFeature(BaseModel):
     type: FeatureType
 
 
+class FeatureReport(VersionFeature):
+    importance: float = Field(description="Its mean absolute effect on the log-odds, as `explain` measures effects.")
+    typical: float | str | None = Field(description="A middle value, or a common category.")
+    categories: list[str] = Field(description="Up to 200 of those that the version knows.")
+
+
+class Features(BaseModel):
+    rows: int = Field(description="How many rows the importances were measured on.")
+    features: list[FeatureReport]
+
+
 class VersionDetails(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 

@@ -16,7 +16,7 @@ from breakeven_service.web.bodies import NAME_PATTERN
 from breakeven_service.web.problems import problem_of
 
 _PROBES = ("/healthz", "/readyz")
-_DOCS = re.compile(r"/|/docs|/openapi\.json|/swagger/[\w.-]+")
+_PAGES = re.compile(r"/|/console(?:/\w[\w.-]*)+|/docs|/openapi\.json|/swagger/[\w.-]+")
 _HOST = re.compile(r"(?:\[([0-9a-f:]+)\]|([a-z0-9.]+))(?::[0-9]+)?")
 _SCORE = re.compile(f"/v1/policies/({NAME_PATTERN.strip('^$')})/score")
 
@@ -54,7 +54,7 @@ class Gate:
         if self._on_loopback and not snapshot.has_keys:
             _refuse_foreign(headers)
             return LOCAL
-        if _DOCS.fullmatch(scope["path"]):
+        if _PAGES.fullmatch(scope["path"]):
             return None
         if not snapshot.callers:
             raise Unauthorized("key_required", f"This server needs a key, and has none. {HOW_TO_MAKE_A_KEY}")

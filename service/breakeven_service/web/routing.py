@@ -73,6 +73,7 @@ def json_body(shape: type[BaseModel], *file_types: str) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": content}}
 
 
+ANY_KEY = [Depends(_bearer)]
 WITH_OWN_COUNTS = Depends(_write_own_counts)  # other workers' counts are up to a second behind
 Bulk = Annotated[bytes, Depends(_bulk)]
 Upload = Annotated[bytes, Depends(_uploaded)]

@@ -1,0 +1,50 @@
+// Changing a policy: showing what differs, and the two refusals that a user can answer.
+
+import { call, get, ifStill } from "./api.js";
+import { h } from "./dom.js";
+import { byline } from "./format.js";
+import { reload } from "./navigation.js";
+import { settingName, settingValue } from "./settings.js";
+import { attempt, button, notice } from "./widgets.js";
+
+export function differences(changes, { isFirst = false } = {}) {
+  const rows = Object.entries(changes).map(([key, { from, to }]) => [
+    h("dt", settingName(key)),
+    h("dd", !isFirst && [h("del", settingValue(key, from)), h("span", "→")], h("ins", settingValue(key, to))),
+  ]);
+  return rows.length ? h("dl.differences", rows) : h("p.hint", "No setting differs from the revision before.");
+}
+
+/** Writes only if `policy` is still the live revision. Calls `done` with the new one, or answers a notice. */
+export async function writePolicy(policy, request, query = {}) {
+  const { method, path = "", body, done, onStale = reload, staleAction } = request;
+  try {
+    done(await call(method, `policies/${policy.name}${path}`, body, { headers: ifStill(policy), query }));
+    return null;
+  } catch (error) {
+    if (error.status === 412) return staleNotice(policy, button(staleAction, () => onStale()));
+    if (error.code !== "new_fields") throw error;
+    const output = h("div");
+    const insist = () => attempt(output, () => writePolicy(policy, request, { accept_new_fields: true }));
+    return notice(
+      "warn",
+      h("strong", "Not saved: the systems that call this policy must change first."),
+      h("ul", error.errors.map((each) => h("li", each.detail))),
+      button("They send these already: go ahead", insist),
+      output,
+    );
+  }
+}
+
+async function staleNotice(policy, action) {
+  const newest = await get(`policies/${policy.name}`);
+  const unseen = newest.revision - policy.revision;
+  return notice(
+    "bad",
+    h("strong", "Not saved: someone changed this policy while you had it open."),
+    h("p", `Revision ${newest.revision} was saved on ${byline(newest)}.`, newest.note && ` “${newest.note}”`),
+    differences(newest.changes),
+    unseen > 1 && h("p", `That is the last of ${unseen} changes; the history has them all.`),
+    action,
+  );
+}

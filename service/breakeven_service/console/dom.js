@@ -1,0 +1,31 @@
+// Builds elements. A string always becomes a text node, so nothing that a user typed is parsed as HTML.
+
+/** `tag` may carry classes, as in "p.hint". A property that starts with "on" is a listener. */
+export function h(tag, properties, ...children) {
+  const [name, ...classes] = tag.split(".");
+  const element = document.createElement(name);
+  element.classList.add(...classes);
+  if (properties?.constructor !== Object) return fill(element, properties, children);
+  for (const [key, value] of Object.entries(properties)) {
+    if (value === false || value == null) continue;
+    if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
+    else if (key === "style") Object.assign(element.style, value);
+    else element.setAttribute(key, value === true ? "" : value);
+  }
+  return fill(element, children);
+}
+
+/** Replaces an element's children. Arrays are flattened; null, false and "" are left out. */
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
+  return element;
+}
+
+let ids = 0;
+export const newId = () => `id-${++ids}`;
+
+export function download(blob, name) {
+  const address = URL.createObjectURL(blob);
+  h("a", { href: address, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(address), 60_000);
+}

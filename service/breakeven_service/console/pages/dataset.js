@@ -1,0 +1,87 @@
+// How a dataset's columns were read, and training on it.
+
+import { call, get, session } from "../api.js";
+import { h } from "../dom.js";
+import { TYPES, byline, count, percent, plural } from "../format.js";
+import { go } from "../navigation.js";
+import * as ui from "../widgets.js";
+
+const AUTOMATIC = ["", "Choose for me"];
+
+export async function datasetPage(name) {
+  const dataset = await get(`datasets/${name}`);
+  const canTrain = session.can("write");
+  const uses = new Map(
+    dataset.columns.map(({ name: column }) => [
+      column,
+      h("input", { type: "checkbox", checked: true, disabled: !canTrain, "aria-label": `Learn from ${column}` }),
+    ]),
+  );
+  const rows = dataset.columns.map((column) => [
+    column.name,
+    ui.badge(TYPES[column.type]),
+    column.missing ? `${count(column.missing)} (${percent(column.missing / dataset.rows, 2)})` : "none",
+    uses.get(column.name),
+  ]);
+  const advice = "Untick any column that is not known at the moment of deciding.";
+  return [
+    ui.heading(name, `${plural(dataset.rows, "row")}, uploaded ${byline(dataset)}`),
+    ui.warnings(dataset.warnings),
+    h(
+      "div.split",
+      ui.card("Train a model", null, canTrain ? trainingForm(dataset, uses) : ui.lacking("write", "train")),
+      ui.card("How the columns were read", advice, ui.table(["Column", "Read as", ">Missing", ">Learn from"], rows)),
+    ),
+  ];
+}
+
+function trainingForm(dataset, uses) {
+  const columns = [...uses.keys()].map((name) => [name, name]);
+  const target = ui.select([["", "Choose a column"], ...columns], "", { required: true });
+  const { positive, trouble } = eventChooser(dataset, target, uses);
+  const rate = h("input", { type: "number", min: 0.000001, max: 99.9999, step: "any" });
+  const effort = ui.select([["default", "Thorough"], ["fast", "Quick: one small model"]]);
+  const [group, time] = [0, 1].map(() => ui.select([["", "None"], ...columns]));
+  const model = ui.nameInput(dataset.name);
+
+  async function train() {
+    const ignore = [...uses].filter(([name, box]) => !box.checked && name !== target.value).map(([name]) => name);
+    const stated = Object.entries({ target, positive, effort, group, time }).map(([key, x]) => [key, x.value || null]);
+    const settings = { dataset: dataset.name, features: null, ignore, prior: rate.value ? rate.value / 100 : null };
+    const job = await call("POST", `models/${model.value}/versions`, { ...settings, ...Object.fromEntries(stated) });
+    go(`jobs/${job.id}`);
+  }
+  return ui.form(
+    "Train",
+    train,
+    ui.field("Column to predict", target, "The one that says how each case turned out."),
+    trouble,
+    ui.field("Event to catch", positive, "The rare outcome, such as fraud. Also called the positive class."),
+    ui.field("Real-world rate (%)", rate, "Only if this file has more or fewer of the event than real life."),
+    ui.field("Model name", model, "An existing name gets a new version. No live policy changes."),
+    ui.disclosure(
+      "More options",
+      ui.field("Effort", effort),
+      ui.field("Rows belong together by", group, "Such as a customer. The model is tested on ones it has not seen."),
+      ui.field("Rows are in time order by", time, "The model is tested on later rows than it learned from."),
+    ),
+  );
+}
+
+/** Offers the values of whichever column `target` names. */
+function eventChooser(dataset, target, uses) {
+  const [positive, trouble] = [ui.select([AUTOMATIC]), h("div.output")];
+  async function offerValues() {
+    for (const [name, box] of uses) box.hidden = name === target.value;
+    ui.setOptions(positive, [AUTOMATIC]);
+    if (!target.value) return null;
+    const { column, distinct, values } = await get(`datasets/${dataset.name}/values`, { column: target.value });
+    if (column !== target.value) return null;
+    if (distinct > values.length) return ui.warnings([`It has ${count(distinct)} values. An outcome has only a few.`]);
+    const described = ({ value, rows }) => `${value}: ${plural(rows, "row")}, ${percent(rows / dataset.rows, 2)}`;
+    ui.setOptions(positive, [AUTOMATIC, ...values.toReversed().map((each) => [each.value, described(each)])]);
+    return null;
+  }
+  target.addEventListener("change", () => ui.attempt(trouble, offerValues));
+  return { positive, trouble };
+}

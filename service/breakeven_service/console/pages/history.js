@@ -1,0 +1,45 @@
+import { list, session } from "../api.js";
+import { differences, writePolicy } from "../changes.js";
+import { h } from "../dom.js";
+import { byline, sentence } from "../format.js";
+import { reload } from "../navigation.js";
+import { badge, button, disclosure, field, form } from "../widgets.js";
+
+const AT_A_TIME = 25;
+
+export async function historyTab(policy) {
+  const revisions = await list(`policies/${policy.name}/revisions`);
+  const [first, entries, more] = [revisions[0], h("ol.history"), button("Show earlier revisions", showMore)];
+  function showMore() {
+    entries.append(...revisions.splice(-AT_A_TIME).reverse().map((each) => entry(policy, each, each === first)));
+    more.hidden = !revisions.length;
+  }
+  showMore();
+  return [entries, h("div", more)];
+}
+
+function entry(policy, revision, isFirst) {
+  const isLive = revision.revision === policy.revision;
+  return h(
+    "li.card",
+    h("div.row", h("h2", `Revision ${revision.revision}`), isLive && badge("live", "good"), h("span.hint", byline(revision))),
+    revision.note && h("blockquote", revision.note),
+    differences(revision.changes, { isFirst }),
+    h("p.hint", `${sentence(revision.summary)}.`),
+    !isLive && session.can("write") && rollbackForm(policy, revision.revision),
+  );
+}
+
+function rollbackForm(policy, revision) {
+  const note = h("input", { maxlength: 2000 });
+  const rollBack = () =>
+    writePolicy(policy, {
+      method: "POST",
+      path: "/rollback",
+      body: { revision, note: note.value || null },
+      staleAction: "Show the newest history",
+      done: (saved) => reload(`Revision ${saved.revision} is live, and equal to revision ${revision}.`),
+    });
+  const hint = "It holds from the next request, as a new revision. No history is lost.";
+  return disclosure("Roll back to this", form(`Roll back to revision ${revision}`, rollBack, field("Why?", note, hint)));
+}

@@ -1,0 +1,124 @@
+// What a policy has decided, beside what it planned.
+
+import { get } from "../api.js";
+import { chart, seriesColour } from "../chart.js";
+import { fill, h } from "../dom.js";
+import { between, count, number, perThousand, percent } from "../format.js";
+import * as ui from "../widgets.js";
+
+const PERIODS = {
+  hour: { seconds: 3600, style: { weekday: "short", hour: "2-digit", minute: "2-digit" } },
+  day: { seconds: 86_400, style: { day: "numeric", month: "short" } },
+  week: { seconds: 604_800, style: { day: "numeric", month: "short" } },
+};
+const share = (label, range) => ({ label, range, show: (value) => percent(value) });
+
+export async function monitorTab(policy) {
+  const period = ui.select(Object.keys(PERIODS).map((each) => [each, `The last 30 ${each}s`]), "day");
+  const output = h("div.stack");
+  const load = async () => report(policy, await get(`policies/${policy.name}/monitor`, { period: period.value }), period.value);
+  period.addEventListener("change", () => ui.attempt(output, load));
+  return [h("div.inline", ui.field("Period", period)), fill(output, await load())];
+}
+
+function report(policy, monitor, period) {
+  const rows = monitor.periods;
+  if (!rows.length) {
+    const next = ui.linkButton(`policies/${policy.name}/score`, "Score a file");
+    return ui.empty("Nothing was scored in this period", "Rates and costs appear here once the policy decides.", next);
+  }
+  const times = rows.map((row) => Date.parse(row.start) / 1000);
+  const timeline = { rows, times, x: timeAxis(times, PERIODS[period]) };
+  const estimate = rows.at(-1).estimated_prior;
+  return [
+    ui.warnings([...(estimate?.warnings ?? []), ...(monitor.outcomes?.unidentified ?? [])]),
+    headlines(policy, monitor, period),
+    h("div.pair", rateCard(timeline), actionsCard(timeline), costCard(timeline, policy), revisionsCard(monitor)),
+  ];
+}
+
+function timeAxis(times, { seconds, style }) {
+  const [first, last] = [times[0], times.at(-1)];
+  const periods = Math.round((last - first) / seconds) + 1;
+  return {
+    label: "Time (UTC)",
+    show: (value) => new Date(1000 * value).toLocaleString("en-GB", { ...style, timeZone: "UTC" }),
+    range: () => [first - seconds / 2, last + seconds / 2],
+    ticks(_low, _high, width) {
+      const step = Math.ceil(periods / (width / 90));
+      return Array.from({ length: Math.ceil(periods / step) }, (_, place) => first + place * step * seconds);
+    },
+  };
+}
+
+function headlines({ cost_unit: unit }, { volume, outcomes, periods }, period) {
+  const { estimated_prior: rate, prior, expected_cost: latestCost } = periods.at(-1);
+  const likely = rate && `Likely ${between([rate.low, rate.high], percent)}. The policy assumed ${percent(prior)}.`;
+  const known = outcomes ? `${percent(outcomes.share_with_outcome)} of decisions have an outcome.` : "No outcomes yet.";
+  return h(
+    "div.stats",
+    ui.stat("Records scored", count(volume), "In this period."),
+    ui.stat(`Real-world rate, latest ${period}`, percent(rate?.estimate), likely),
+    ui.stat(
+      "Expected cost per 1,000",
+      perThousand(outcomes?.expected_cost ?? latestCost, unit),
+      outcomes ? "Of decisions old enough to judge." : `In the latest ${period}.`,
+    ),
+    ui.stat("Realised cost per 1,000", perThousand(outcomes?.realised_cost, unit), known),
+  );
+}
+
+function rateCard({ rows, times, x }) {
+  const [estimate, low, high] = ["estimate", "low", "high"].map((key) => rows.map((row) => row.estimated_prior?.[key] ?? null));
+  const series = [
+    { label: "Estimated", colour: "accent", points: true },
+    { label: "Assumed by the policy", colour: "neutral", dash: true, points: true },
+  ];
+  const y = share("Real-world rate", (_, top) => [0, Math.min(1.1 * Math.max(top, ...high), 1)]);
+  const plot = chart({ label: "The real-world rate over time", x, y, series });
+  const band = { x: times, low, high, colour: "accent" };
+  const about = "Estimated from the scores alone, with its 95% band. Also called the prior.";
+  return ui.card("Real-world rate", about, plot.set([times, estimate, rows.map((row) => row.prior)], { band }));
+}
+
+function actionsCard({ rows, times, x }) {
+  // The first action takes the rest, and would flatten the others.
+  const actions = [...new Set(rows.flatMap((row) => Object.keys(row.action_rates).slice(1)))];
+  const series = actions.flatMap((action, place) => [
+    { label: action, colour: seriesColour(place + 1), points: true },
+    { label: `${action}, as planned`, colour: seriesColour(place + 1), dash: true },
+  ]);
+  const columns = actions.flatMap((action) =>
+    ["action_rates", "planned_action_rates"].map((key) => rows.map((row) => row[key]?.[action] ?? null)),
+  );
+  const plot = chart({ label: "Action rates over time", x, y: share("Share of records"), series });
+  return ui.card("Action rates", "How often the policy steps in, beside its plan.", plot.set([times, ...columns]));
+}
+
+function costCard({ rows, times, x }, policy) {
+  const series = [
+    { label: "Expected", colour: "neutral", dash: true, points: true },
+    { label: "Realised", colour: "accent", points: true },
+  ];
+  const y = { label: `Cost per 1,000 records${policy.cost_unit ? ` (${policy.cost_unit})` : ""}`, show: perThousand };
+  const expected = rows.map((row) => row.outcomes?.expected_cost ?? row.expected_cost);
+  const realised = rows.map((row) => row.outcomes?.realised_cost ?? null);
+  const about = policy.id_field
+    ? "Realised cost appears once outcomes are reported."
+    : "For realised cost, give the policy an id_field so that it stores decisions, then report their outcomes.";
+  const plot = chart({ label: "Expected and realised cost over time", x, y, series });
+  return ui.card("Expected against realised cost", about, plot.set([times, expected, realised]));
+}
+
+function revisionsCard({ revisions }) {
+  const pairs = (values, show) => Object.entries(values).map(([name, value]) => h("div", `${name} ${show(value)}`));
+  const rows = revisions.toReversed().map((row) => [
+    row.revision,
+    count(row.volume),
+    pairs(row.action_rates, percent),
+    number(row.score_drift, 2),
+    Object.keys(row.unseen_categories).length ? pairs(row.unseen_categories, count) : "none",
+  ]);
+  const about = "Drift is how far the scores are from the plan (the population stability index). Under 0.1 is little.";
+  return ui.card("By revision", about, ui.table(["Revision", ">Records", "Actions", ">Drift", "New categories"], rows));
+}

@@ -1,0 +1,86 @@
+// One record, and why it got its action.
+
+import { call, get, session } from "../api.js";
+import { fill, h, newId } from "../dom.js";
+import { TYPES, className, money, number, percent } from "../format.js";
+import { bars, card, empty, field, form, lacking, stat, warnings } from "../widgets.js";
+
+export async function tryTab(policy, version) {
+  if (!session.can("score")) return lacking("score", "try a record");
+  const { features } = await get(`models/${policy.model}/versions/${policy.version}/features`);
+  const inputs = inputsFor(policy, features);
+  const waiting = () => empty("No decision yet", "The form starts with typical values. Change any, then press Decide.");
+  const result = h("div.stack", { "aria-live": "polite" }, waiting());
+
+  async function decide() {
+    const record = Object.fromEntries([...inputs].map(([name, { input }]) => [name, input.value.trim() || null]));
+    const asked = call("POST", `policies/${policy.name}/score`, { records: [record] }, { query: { explain: true } });
+    const answer = await asked.catch((error) => {
+      fill(result, waiting());
+      throw error;
+    });
+    fill(result, warnings(answer.warnings), explanation(answer.results[0], record, policy, version));
+    result.scrollIntoView({ block: "nearest" });
+  }
+  const about = `An empty field is a missing value. This is a real decision${policy.id_field ? ", and is stored" : ""}.`;
+  const fields = h("div.fields", [...inputs.values()].map((each) => each.element));
+  return h("div.pair.top-aligned", card("The record", about, form("Decide", decide, fields)), result);
+}
+
+function inputsFor(policy, features) {
+  const others = Object.entries(policy.fields).map(([name, type]) => ({ name, type }));
+  const ids = [policy.id_field ?? []].flat().map((name) => ({ name }));
+  const inputs = new Map();
+  for (const { name, type, typical, categories = [] } of [...features, ...others, ...ids]) {
+    if (inputs.has(name)) continue;
+    const choices = categories.length > 0 && h("datalist", { id: newId() }, categories.map((value) => h("option", { value })));
+    const value = typeof typical === "number" && !Number.isInteger(typical) ? Number(typical.toPrecision(6)) : typical;
+    const input = h("input", { value, list: choices && choices.id, placeholder: TYPES[type] ?? "A new id" });
+    inputs.set(name, { input, element: h("div", field(name, input), choices) });
+  }
+  return inputs;
+}
+
+function explanation(result, record, policy, version) {
+  const cut = result.threshold == null ? "At the real-world rate." : `The cut for this record is ${percent(result.threshold)}.`;
+  return [
+    h(
+      "div.stats",
+      stat("Action", result.action, whyChosen(result), "accent"),
+      stat(`Chance of “${className(policy.positive, version)}”`, percent(result.probability), cut),
+    ),
+    result.expected_costs && card("What each action is expected to cost", null, costBars(result, policy.cost_unit)),
+    result.reasons && card("What moved the chance", "Against a typical record.", reasonBars(result.reasons, record)),
+  ];
+}
+
+function whyChosen({ replayed, explored, action, expected_costs: costs }) {
+  if (replayed) return "This id was decided before, and this is that decision.";
+  if (explored) return "Drawn at random, as one of the policy’s trials.";
+  const isCheapest = costs[action] <= Math.min(...Object.values(costs));
+  return isCheapest ? "It has the lowest expected cost." : "The cheapest that the policy’s limits allow.";
+}
+
+function costBars({ action, expected_costs: costs }, unit) {
+  const largest = Math.max(...Object.values(costs).map(Math.abs)) || 1;
+  return bars(
+    Object.entries(costs).map(([name, cost]) => ({
+      label: name,
+      share: Math.abs(cost) / largest,
+      text: money(cost, unit),
+      tone: name === action ? "accent" : "neutral",
+    })),
+  );
+}
+
+function reasonBars(reasons, record) {
+  if (!reasons.length) return h("p", "Nothing: the model sees this record as typical.");
+  return bars(
+    reasons.map(({ feature, effect }) => ({
+      label: `${feature}: ${record[feature] ?? "missing"}`,
+      share: Math.abs(effect / reasons[0].effect),
+      text: `odds ${effect > 0 ? "up" : "down"} ${number(Math.exp(Math.abs(effect)))}×`,
+      tone: effect > 0 ? "event" : "neutral",
+    })),
+  );
+}

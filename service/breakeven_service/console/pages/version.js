@@ -1,0 +1,107 @@
+// How good a version is, and what it leans on.
+
+import { call, get, session } from "../api.js";
+import { chart } from "../chart.js";
+import { h } from "../dom.js";
+import { between, byline, className, count, number, oneIn, percent, plural } from "../format.js";
+import * as ui from "../widgets.js";
+import { newPolicyForm } from "./policies.js";
+
+const MOST_FEATURES = 15;
+const share = (label, more) => ({ label, show: (value) => percent(value), ...more });
+const WHOLE = { range: () => [0, 1] };
+const MODEL = { label: "This model", colour: "accent" };
+const CHANCE = { label: "Guessing", colour: "neutral", dash: true };
+
+export async function versionPage(name, ordinal) {
+  const path = `models/${name}/versions/${ordinal}`;
+  const [version, evaluation] = await Promise.all([get(path), call("POST", `${path}/evaluation`)]);
+  const features = h("div", h("p.hint", "Measuring…"));
+  ui.attempt(features, async () => featureBars(await get(`${path}/features`)));
+  const about = `Catches “${className(version.positive, version)}”. Made ${byline(version)}.`;
+  const leftOut = Object.entries(version.left_out);
+  return [
+    ui.heading([name, " ", ui.badge(`version ${version.version}`)], about),
+    ui.warnings([...version.warnings, ...evaluation.warnings]),
+    headlines(version, evaluation),
+    h(
+      "div.pair",
+      ui.card("The features that matter", "How far each moves a record’s score, on average. This shows no cause.", features),
+      ui.card(
+        "Put it to work",
+        "A policy adds your costs, and turns this model’s scores into decisions.",
+        session.can("write") ? newPolicyForm(version) : ui.lacking("write", "make a policy"),
+      ),
+      reliability(evaluation.curves.reliability),
+      rankingCharts(evaluation),
+    ),
+    leftOut.length > 0 && ui.card("Columns left out", null, ui.table(["Column", "Why"], leftOut)),
+  ];
+}
+
+function headlines({ metrics, metric_intervals: intervals, rows, settings }, evaluation) {
+  const metric = (label, key, meaning) =>
+    ui.stat(label, number(metrics[key]), [meaning, intervals[key] && ` Likely ${between(intervals[key], number)}.`]);
+  return h(
+    "div.stats",
+    metric("Ranking (AUC)", "auc", "Guessing gets 0.5."),
+    metric("Average precision", "average_precision", `Guessing gets ${number(evaluation.prior, 2)}.`),
+    ui.stat("Real-world rate", percent(evaluation.prior), `${oneIn(evaluation.prior)}, ${settings.prior ? "as stated" : "as in the data"}.`),
+    ui.stat("Rows", count(rows), `Figures here are from ${plural(evaluation.rows, "held-out score")}.`),
+  );
+}
+
+function featureBars({ features }) {
+  const ranked = features.toSorted((one, other) => other.importance - one.importance);
+  const total = ranked.reduce((sum, each) => sum + each.importance, 0) || 1;
+  const rows = ranked.slice(0, MOST_FEATURES).map(({ name, importance }) => ({
+    label: name,
+    share: importance / (ranked[0].importance || 1),
+    text: `${count((100 * importance) / total)}%`,
+  }));
+  const others = ranked.length - rows.length;
+  return [ui.bars(rows), others > 0 && h("p.hint", `And ${plural(others, "other")}, which matter less.`)];
+}
+
+function chartCard(title, about, [x, y], series, columns, marks) {
+  return ui.card(title, about, chart({ label: `${title}. ${about}`, x, y, series }).set(columns, marks));
+}
+
+function reliability({ probability, observed, low, high }) {
+  const range = () => [0, Math.min(1.05 * Math.max(...high, ...probability), 1)];
+  return chartCard(
+    "Reliability",
+    "When it says 10%, does it happen 10% of the time? The band should cover the dashed line.",
+    [share("Predicted chance", { range: () => [0, 1.05 * probability.at(-1)] }), share("How often it happened", { range })],
+    [{ ...MODEL, points: true }, { ...CHANCE, label: "Perfect" }],
+    [probability, observed, probability],
+    { band: { x: probability, low, high, colour: "accent" } },
+  );
+}
+
+function rankingCharts({ prior, curves: { precision_recall: trade, roc, lift } }) {
+  const caught = share("Events caught", WHOLE);
+  return [
+    chartCard(
+      "Precision and recall",
+      "The more events you catch, the more of your flags are false alarms.",
+      [caught, share("Flags that are right", WHOLE)],
+      [MODEL, CHANCE],
+      [trade.recall, trade.precision, trade.recall.map(() => prior)],
+    ),
+    chartCard(
+      "ROC curve",
+      "Events caught against ordinary records flagged. Nearer the top left is better.",
+      [share("Ordinary records flagged", WHOLE), caught],
+      [MODEL, CHANCE],
+      [roc.false_positive_rate, roc.recall, roc.false_positive_rate],
+    ),
+    chartCard(
+      "Lift",
+      "How many times more events you find among the top scores than by picking at random.",
+      [share("Records flagged, highest scores first", WHOLE), { label: "Lift", show: (value) => `${number(value)}×` }],
+      [MODEL, CHANCE],
+      [lift.flagged, lift.lift, lift.flagged.map(() => 1)],
+    ),
+  ];
+}

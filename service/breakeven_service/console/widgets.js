@@ -1,0 +1,99 @@
+// The parts that pages are built from.
+
+import { session } from "./api.js";
+import { fill, h, newId } from "./dom.js";
+
+export const link = (path, ...text) => h("a", { href: `#/${path}` }, text);
+export const linkButton = (path, text) => h("a.button.primary", { href: `#/${path}` }, text);
+export const button = (text, onclick, properties) => h("button", { type: "button", onclick, ...properties }, text);
+export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
+
+export function heading(title, about, ...actions) {
+  return h("div.heading", h("div", h("h1", title), about && h("p.about", about)), h("div.row", actions));
+}
+
+export function card(title, about, ...content) {
+  return h("section.card", title && h("h2", title), about && h("p.hint", about), content);
+}
+
+export const empty = (title, advice, action) => h("section.card.empty", h("h2", title), h("p", advice), action);
+
+export function notice(tone, ...content) {
+  return h(`div.notice.${tone}`, { role: tone === "bad" ? "alert" : "status" }, content);
+}
+
+export function warnings(texts) {
+  return texts.length > 0 && notice("warn", h("ul", [...new Set(texts)].map((text) => h("li", text))));
+}
+
+export function problem(error) {
+  const more = (error.errors ?? []).map((each) => each.detail).filter((detail) => !error.message.includes(detail));
+  return notice("bad", error.message, more.length > 0 && h("ul", more.slice(0, 5).map((text) => h("li", text))));
+}
+
+export function lacking(scope, task) {
+  return !session.can(scope) && notice("info", `To ${task}, sign in with a key that has the scope “${scope}”.`);
+}
+
+export function stat(label, value, detail, tone = "plain") {
+  return h(`div.stat.${tone}`, h("div.label", label), h("div.value", value), h("div.hint", detail));
+}
+
+/** A heading that starts with ">" marks a column of numbers. */
+export function table(headings, rows) {
+  const cell = (tag, content, place) => h(headings[place].startsWith(">") ? `${tag}.number` : tag, [content]);
+  const head = h("tr", headings.map((text, place) => cell("th", text.replace(/^>/, ""), place)));
+  const body = rows.map((row) => h("tr", row.map((content, place) => cell("td", content, place))));
+  return h("div.scroll", h("table", h("thead", head), h("tbody", body)));
+}
+
+/** Rows of {label, share, text, tone}; `share` is the bar's length, from 0 to 1. */
+export function bars(rows) {
+  const bar = ({ share, tone = "accent" }) => h(`div.bar.${tone}`, { style: { width: `${100 * share}%` } });
+  return h("div.bars", rows.map((row) => [h("span", row.label), h("div.track", bar(row)), h("span.number", row.text)]));
+}
+
+export function field(label, control, hint) {
+  control.id ||= newId();
+  const help = hint && h("div.hint", { id: newId() }, hint);
+  if (help) control.setAttribute("aria-describedby", help.id);
+  return h("div.field", h("label", { for: control.id }, label), control, help);
+}
+
+/** `options` are [value, text] pairs. */
+export function select(options, chosen, properties = {}) {
+  return setOptions(h("select", properties), options, chosen);
+}
+
+export function setOptions(element, options, chosen) {
+  return fill(element, options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)));
+}
+
+export function nameInput(value = "") {
+  const title = "Letters, digits, dots, hyphens and underscores";
+  return h("input", { value, title, required: true, pattern: "[A-Za-z0-9][\\w.\\-]*", maxlength: 100 });
+}
+
+/** Shows in `output` what `work` answers, or why it failed. */
+export async function attempt(output, work) {
+  try {
+    fill(output, await work());
+  } catch (error) {
+    fill(output, problem(error));
+  }
+}
+
+/** A form that runs `submit` once at a time, and shows its answer or its problem underneath. */
+export function form(action, submit, ...content) {
+  const [output, trigger] = [h("div.output"), h("button.primary", action)];
+  async function onsubmit(event) {
+    event.preventDefault();
+    if (trigger.ariaBusy === "true") return;
+    trigger.ariaBusy = "true";
+    await attempt(output, submit);
+    trigger.ariaBusy = "false";
+  }
+  return h("form.stack", { onsubmit }, content, h("div", trigger), output);
+}
+
+export const disclosure = (summary, ...content) => h("details", h("summary", summary), h("div.stack", content));
