@@ -107,5 +107,7 @@ def test_every_route_is_documented(tmp_path):
 def test_links_lead_somewhere(page):
     assert page == PAGES[0] or f"docs/{page.name}" in PAGES[0].read_text()
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        headings = re.findall(r"^#+ (.*)", (page.parent / (file or page.name)).read_text(errors="replace"), re.MULTILINE)
+        headings = re.findall(
+            r"^#+ (.*)", (page.parent / (file or page.name)).read_text(errors="replace"), re.MULTILINE
+        )
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]

@@ -46,15 +46,15 @@ function drawBand(ctx, at, band) {
 export function drawMarks(plot, { lines = [], dots = [] }) {
   const [{ ctx, bbox }, at, unit] = [plot, placesOn(plot), uPlot.pxRatio];
   ctx.save();
-  lines.forEach((line, place) => {
+  for (const line of lines) {
     Object.assign(ctx, { strokeStyle: colour(line.colour), lineWidth: 2 * unit });
     ctx.setLineDash(line.dash ? [5 * unit, 4 * unit] : []);
     ctx.beginPath();
     ctx.moveTo(at.x(line.x), bbox.top);
     ctx.lineTo(at.x(line.x), bbox.top + bbox.height);
     ctx.stroke();
-    if (line.label) drawLabel(plot, line, at.x(line.x), bbox.top + (8 + 16 * place) * unit);
-  });
+  }
+  lines.forEach((line, place) => drawLabel(plot, line, at.x(line.x), bbox.top + (8 + 16 * place) * unit));
   ctx.setLineDash([]);
   for (const dot of dots) {
     Object.assign(ctx, { fillStyle: colour(dot.colour), strokeStyle: colour("surface"), lineWidth: 2 * unit });
