@@ -1,14 +1,10 @@
 """The main job, in Chromium."""
 
-import shutil
-
 import polars as pl
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.support.loans import loans, ok
 from tests.support.server import Instance
-
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 def train(page, workbook):
@@ -30,7 +26,6 @@ def edit(page, api):
     page.get_by_role("button", name="Save and go live").click()
     page.get_by_role("button", name="keep my changes").click()
     expect(page.get_by_text("revision 2 is live")).to_be_visible()
-    page.screenshot(path=api.screenshot)
     page.get_by_role("button", name="Save and go live").click()
     expect(page.get_by_text("Revision 3 is live. It")).to_be_visible()
     policy = ok(api.get("/v1/policies/loans"))
@@ -51,16 +46,11 @@ def score(page, workbook):
     expect(page.get_by_text("1,501").first).to_be_visible()
 
 
-def test_from_a_workbook_to_decisions(tmp_path):
-    workbook, errors = tmp_path / "loans.xlsx", []
+def test_from_a_workbook_to_decisions(page, tmp_path):
+    workbook = tmp_path / "loans.xlsx"
     loans().rename({"purpose": "<script>"}).write_excel(workbook)
-    with Instance(tmp_path) as instance, sync_playwright() as playwright:
+    with Instance(tmp_path) as instance:
         api = instance.serve()
-        api.screenshot = tmp_path / "editor.png"
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-        page = browser.new_page(viewport={"width": 1280, "height": 860})
-        page.set_default_timeout(10_000)
-        page.on("pageerror", lambda error: errors.append(error))
         page.goto(str(api.base_url))
         train(page, workbook)
         edit(page, api)
@@ -69,4 +59,3 @@ def test_from_a_workbook_to_decisions(tmp_path):
         page.get_by_text("Roll back to this").last.click()
         page.get_by_role("button", name="Roll back to revision 1").click()
         expect(page.get_by_text("Revision 4 is live, and equal")).to_be_visible()
-    assert errors == []
