@@ -72,6 +72,7 @@ def read_options(stated: FileOptions) -> ReadOptions:
         date_order=stated.get("date_order"),
         encoding=stated.get("encoding"),
         missing=tuple(listing(stated.get("missing", ()))),
+        sheet=stated.get("sheet"),
         max_bytes=2**32,
         max_cells=sys.maxsize,
     )

@@ -13,6 +13,7 @@ class FileOptions(TypedDict, total=False):
     date_order: Literal["dmy", "mdy"]
     encoding: str
     missing: Sequence[str]
+    sheet: str
 
 
 class TrainingSettings(TypedDict, total=False):

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import polars as pl
 import pytest
+import xlsxwriter
 
 from breakeven import Client
 from breakeven.files import write_atomically
@@ -70,6 +71,18 @@ def test_every_output_has_the_clients_results(run, policy, tmp_path):
         piped = run(f"score {source} --keep loan", stdin=(tmp_path / "new.csv").read_bytes())
         assert piped.out == (tmp_path / "out.csv").read_text() and "Decided 200 of 200" in piped.err
     assert run(f"score {policy.name} new.csv --keep loan --json").json() == expected.to_dicts()
+
+
+def test_a_sheet_is_named_and_a_workbook_comes_back(run, policy):
+    with xlsxwriter.Workbook("new.xlsx") as book:
+        book.add_worksheet("Notes").write(0, 0, "Read me")
+        pl.read_csv("new.csv").write_excel(book, worksheet="March")
+    assert "Name one with --sheet=" in run(f"score {policy.name} new.xlsx", status=3).err
+    run(f"policy download {policy.name} -o saved")
+    for source in (policy.name, "--offline saved"):
+        run(f"score {source} new.xlsx --sheet March -o out.xlsx")
+        written = pl.read_excel("out.xlsx", columns=["probability"])["probability"]
+        assert written.to_list() == pytest.approx(policy.score("new.csv")["probability"].to_list())
 
 
 def test_exit_codes_tell_what_went_wrong(run, policy, monkeypatch, tmp_path):

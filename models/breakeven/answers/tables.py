@@ -13,7 +13,7 @@ from breakeven.answers.batch import Identity, Marks, Result
 from breakeven.arrays import Floats, Ints
 from breakeven.decider import Decider
 from breakeven.decision.choice import ACTION
-from breakeven.errors import Fault, InvalidInput, TooLarge, pointer, shown
+from breakeven.errors import Fault, InvalidInput, pointer, shown
 from breakeven.explain import Explainer
 from breakeven.frames import pl
 from breakeven.ledger.entries import tell_apart
@@ -24,10 +24,9 @@ from breakeven.tables.cells import Cells
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable, find_column
 from breakeven.tables.table import column_named
-from breakeven.tables.write import TableFormat, write_table
+from breakeven.tables.write import TableFormat, check_fits, write_table
 
 _CHUNK_CELLS = 2**16  # stays in the processor's cache between being gathered and being scored
-_SHEET_ROWS = 2**20
 _MARKS = ("id", "explored", "replayed", "stored", "revision")
 
 
@@ -58,8 +57,7 @@ class TableBatch:
         self._decider, self._table, self._request = decider, table, request
         self._explainer, self._identity = explainer, identity
         self._kept = self._kept_columns()
-        if request.format == "xlsx" and table.rows >= _SHEET_ROWS:
-            raise TooLarge("too_many_rows", f"A sheet holds {_SHEET_ROWS - 1:,} rows under its header. Use CSV.")
+        check_fits(table.rows, request.format)
         if explainer is not None:
             decider.check_explainable(table.rows)
         absent_is_missing = decider.rule.absent_is_missing

@@ -5,14 +5,22 @@ from __future__ import annotations
 import io
 from typing import Literal
 
+from breakeven.errors import TooLarge
 from breakeven.frames import pl
 
 TableFormat = Literal["csv", "arrow", "parquet", "xlsx"]
 
+_SHEET_ROWS = 2**20
 _STARTS_FORMULA = r"^\s*[=@]|^[\t\r]|^\s*[-+].*[^0-9.,eE+-]|^\s*[-+].*[0-9.][-+]"
 
 
+def check_fits(rows: int, kind: TableFormat) -> None:
+    if kind == "xlsx" and rows >= _SHEET_ROWS:
+        raise TooLarge("too_many_rows", f"A sheet holds {_SHEET_ROWS - 1:,} rows under its header. Use CSV.")
+
+
 def write_table(frame: pl.DataFrame, kind: TableFormat, *, with_header: bool = True) -> bytes:
+    check_fits(len(frame), kind)
     if kind == "xlsx":
         from breakeven.tables.write_workbook import write_workbook  # only a worker that writes one loads its library
 

@@ -33,7 +33,7 @@ _AS_COMMANDS = {
     r"POST /v1/models/([\w.-]+)/versions": r"`breakeven train --model \1`",
     r"\?accept_new_fields=true": "--accept-new-fields",
     r"\?date_order=": "--date-order=",
-    r"\?(decimal|encoding|missing|types)=": r"--\1=",
+    r"\?(decimal|encoding|missing|sheet|types)=": r"--\1=",
     r'"positive": ': "--positive ",
     r'Send a key as "Authorization: Bearer KEY"': "Put a key in BREAKEVEN_API_KEY",
     r" There are more faults under errors\.": "",

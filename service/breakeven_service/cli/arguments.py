@@ -24,7 +24,7 @@ def fields(arguments: Namespace, shape: type) -> Any:
 
 
 def reading(arguments: Namespace) -> Any:
-    return stated(arguments, ("decimal", "date_order", "encoding", "missing", "types"))
+    return stated(arguments, ("decimal", "date_order", "encoding", "missing", "sheet", "types"))
 
 
 def rows(arguments: Namespace) -> Any:

@@ -11,7 +11,7 @@ from breakeven_service.cli.terminal import printable
 
 Parser = argparse.ArgumentParser
 
-FORMATS = ("csv", "parquet", "arrow", "jsonl", "json")
+FORMATS = ("csv", "parquet", "arrow", "xlsx", "jsonl", "json")
 STANDARD_INPUT = "-"
 
 _EPILOG = """from a CSV file to decisions:
@@ -114,6 +114,7 @@ def _add_reading(parser: Parser, *, types: bool = True) -> None:
     add("--date-order", choices=["dmy", "mdy"], help="whether 03/04/2026 has the day or the month first")
     add("--encoding", help="default UTF-8, UTF-16 or Windows-1252")
     add("--missing", type=_names, metavar="A,B", help="more words that stand for no value")
+    add("--sheet", help="of a workbook that has several")
     if types:
         add("--types", type=_types, metavar="COLUMN:TYPE,...", help="number, category or datetime")
 

@@ -47,7 +47,7 @@ def _format(arguments: Namespace, output: str | None) -> str | None:
     """Settled first, so that nothing is decided whose results have nowhere to go."""
     kind: str | None = arguments.format or ("json" if arguments.json else None)
     if output is None:
-        if kind in ("parquet", "arrow") and sys.stdout.isatty():
+        if kind in ("parquet", "arrow", "xlsx") and sys.stdout.isatty():
             raise InvalidInput("invalid_input", f"A terminal cannot show {kind}. Name a file with -o.")
         return kind
     if Path(output).is_dir() or not Path(output).parent.is_dir():
