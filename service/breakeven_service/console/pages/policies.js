@@ -7,7 +7,7 @@ import { card, empty, field, form, heading, link, linkButton, nameInput, table }
 export async function policiesPage() {
   const rows = (await list("policies")).map((policy) => [
     link(`policies/${policy.name}`, policy.name),
-    sentence(policy.summary),
+    h("p.sentence", sentence(policy.summary)),
     link(`models/${policy.model}/${policy.version}`, `${policy.model} v${policy.version}`),
     byline(policy),
   ]);
