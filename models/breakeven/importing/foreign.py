@@ -42,7 +42,7 @@ class ForeignModel:
     `unplaced_labels` do so for the training frame's category columns, in order, without saying which those are.
     """
 
-    library: str
+    trainer: str
     width: int
     names: list[str] | None
     trees: list[ForeignTree]

@@ -32,7 +32,7 @@ def read_lightgbm(text: str) -> ForeignModel:
     labels = re.search(r"^pandas_categorical:(.*)", tail, re.MULTILINE)
     steepness = float(dict(each.split(":") for each in settings).get("sigmoid", 1))
     return ForeignModel(
-        library="LightGBM",
+        trainer="LightGBM",
         width=len(names),
         names=None if names == [f"Column_{place}" for place in range(len(names))] else names,
         trees=trees,

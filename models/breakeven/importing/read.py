@@ -42,7 +42,7 @@ def imported_model(
     check_model(model)
     warnings = list(foreign.warnings)
     if predictions is not None:
-        _check_predictions(model, table, predictions, foreign.library)
+        _check_predictions(model, table, predictions, foreign.trainer)
     elif foreign.names is None:
         warnings.append(
             f"The model has no feature names, so these columns were taken in order: {listed(candidates)}. "

@@ -34,7 +34,7 @@ def read_xgboost(text: str) -> ForeignModel:
     coded = {place for place, kind in enumerate(learner.get("feature_types", [])) if kind == "c"}
     encodings = model.get("cats", {}).get("enc", [])
     return ForeignModel(
-        library="XGBoost",
+        trainer="XGBoost",
         width=int(settings["num_feature"]),
         names=learner.get("feature_names") or None,
         trees=[_tree(tree, weight) for tree, weight in zip(trees, weights, strict=False)],

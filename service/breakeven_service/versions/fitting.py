@@ -51,7 +51,7 @@ def run_import(context: JobContext) -> None:
     model, warnings = imported_model(foreign, table, candidates, predictions=predictions)
     context.progress(0.5, "calibrating")
     settings.features = [feature.name for feature in model.features]
-    _publish(context, calibrate(model, table, options), table, settings, origin=foreign.library, warnings=warnings)
+    _publish(context, calibrate(model, table, options), table, settings, origin=foreign.trainer, warnings=warnings)
 
 
 def run_recalibration(context: JobContext) -> None:

@@ -47,7 +47,7 @@ def import_file(database: Database, name: str, data: bytes, query: ImportQuery, 
             detail = f"A Breakeven export is calibrated already. Leave out ?{stated[0]}=."
             raise InvalidInput("invalid_input", detail, at=f"/{stated[0]}")
         return _import_export(database, name, unpack(data, _Export), by=by)
-    library = read_foreign(data).library
+    library = read_foreign(data).trainer
     settings = TrainingSettings(**query.model_dump(exclude={"wait", "predictions"}, exclude_defaults=True))
     with database.read() as session:
         dataset = check_settings(session, settings, needed_for=f"calibrating a {library} model")
