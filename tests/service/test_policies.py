@@ -79,6 +79,19 @@ def test_a_stale_etag_is_refused(api, policy):
     assert ok(api.get(policy))["prior"] == 0.1
 
 
+def test_of_several_who_create_one_name_only_one_succeeds(api, policy):
+    model, name = ok(api.get(policy))["model"], f"{policy}-new"
+
+    def create(ratio):
+        return api.put(name, json={"model": model, "costs": {"ratio": ratio}}, headers={"If-None-Match": "*"})
+
+    with ThreadPoolExecutor(4) as pool:
+        made, *refused = sorted(pool.map(create, [2, 3, 4, 5]), key=lambda answer: answer.status_code)
+    for answer in refused:
+        problem(answer, 412, "policy_exists")
+    assert ok(api.get(name))["costs"] == ok(made, 201)["costs"]
+
+
 def test_changes_at_the_same_time_lose_nothing(api, policy):
     changes = [{"prior": 0.3}, {"cost_unit": "EUR"}, {"costs": {"ratio": 7}}, {"absent_is_missing": True}]
     with ThreadPoolExecutor(4) as pool:

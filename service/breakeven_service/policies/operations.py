@@ -29,6 +29,7 @@ class Writer:
 
     name: str
     if_match: str | None = None
+    if_none_match: str | None = None
     accept_new_fields: bool = False
 
 
@@ -63,6 +64,7 @@ def delete_policy(database: Database, name: str, writer: Writer, *, purge: bool)
     with live_change(database) as session:
         policy = find_policy(session, name)
         guards.check_etag(writer.if_match, policy.revision)
+        guards.check_not_taken(writer.if_none_match, policy.revision)
         if not purge and session.scalar(select(DecisionRow.id).where(DecisionRow.log_id == policy.log_id).limit(1)):
             raise Conflict(
                 "policy_has_decisions",
@@ -140,6 +142,7 @@ def _revise(
         with database.read() as session:
             row = find_revision(session, name) if session.get(PolicyRow, name) else None
             guards.check_etag(writer.if_match, row.number if row else None)
+            guards.check_not_taken(writer.if_none_match, row.number if row else None)
             live = Draft.of(session, row) if row else None
             draft = make(session, live)
         if live is not None and not writer.accept_new_fields:

@@ -17,9 +17,10 @@ router = router_for("policies", "/v1/policies")
 async def _writer(
     caller: Who,
     if_match: Annotated[str | None, Header(description="The ETag last read; a stale one is a 412.")] = None,
+    if_none_match: Annotated[str | None, Header(description="`*` makes a policy that exists a 412.")] = None,
     accept_new_fields: Annotated[bool, Query(description="Allow a change that needs more from callers.")] = False,
 ) -> Writer:
-    return Writer(name=caller.name, if_match=if_match, accept_new_fields=accept_new_fields)
+    return Writer(name=caller.name, if_match=if_match, if_none_match=if_none_match, accept_new_fields=accept_new_fields)
 
 
 Writing = Annotated[Writer, Depends(_writer)]

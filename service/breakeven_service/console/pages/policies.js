@@ -40,9 +40,7 @@ export function newPolicyForm({ model, version }) {
   const ratio = h("input", { type: "number", required: true, min: 0.000001, step: "any", value: 10 });
   async function create() {
     const policy = { model, version, costs: { ratio: ratio.valueAsNumber } };
-    const isTaken = (await list("policies")).some((each) => each.name === name.value);
-    if (isTaken) throw new Error("A policy has that name. Choose another, or change the version in its editor.");
-    await call("PUT", `policies/${name.value}`, policy);
+    await call("PUT", `policies/${name.value}`, policy, { headers: { "If-None-Match": "*" } });
     go(`policies/${name.value}`, "The policy is live. Move the sliders to see what other costs would do.");
   }
   return form(
