@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from breakeven.errors import InvalidInput
 from breakeven.given import known_fields
+from breakeven.shapes import FileOptions
 from breakeven_service.cli.parser import STANDARD_INPUT
 from breakeven_service.cli.terminal import print_json, warn
 
@@ -24,7 +25,7 @@ def fields(arguments: Namespace, shape: type) -> Any:
 
 
 def reading(arguments: Namespace) -> Any:
-    return stated(arguments, ("decimal", "date_order", "encoding", "missing", "sheet", "types"))
+    return stated(arguments, [*FileOptions.__annotations__, "types"])
 
 
 def rows(arguments: Namespace) -> Any:

@@ -25,19 +25,14 @@ def _matches(header: str, revision: int | None) -> bool:
     return revision is not None and bool(tags & {"*", str(revision)})
 
 
-def check_not_taken(if_none_match: str | None, revision: int | None) -> None:
-    if if_none_match is not None and _matches(if_none_match, revision):
-        raise PreconditionFailed("policy_exists", "A policy has that name. Choose another, or change that policy.")
-
-
-def check_etag(if_match: str | None, revision: int | None) -> None:
-    if if_match is None:
-        return
-    if not _matches(if_match, revision):
+def check_conditions(revision: int | None, *, if_match: str | None, if_none_match: str | None) -> None:
+    if if_match is not None and not _matches(if_match, revision):
         state = "does not exist" if revision is None else f"is at revision {revision}"
         raise PreconditionFailed(
             "stale_revision", f"If-Match has {shown(if_match)}, and the policy {state}. Read it again, then retry."
         )
+    if if_none_match is not None and _matches(if_none_match, revision):
+        raise PreconditionFailed("policy_exists", "A policy has that name. Choose another, or change that policy.")
 
 
 def same_classes(one: Version, other: Version) -> bool:

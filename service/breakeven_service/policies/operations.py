@@ -32,6 +32,9 @@ class Writer:
     if_none_match: str | None = None
     accept_new_fields: bool = False
 
+    def check_conditions(self, revision: int | None) -> None:
+        guards.check_conditions(revision, if_match=self.if_match, if_none_match=self.if_none_match)
+
 
 class _Overtaken(Exception):
     pass
@@ -63,8 +66,7 @@ def list_revisions(database: Database, name: str, query: PageQuery) -> Page[Poli
 def delete_policy(database: Database, name: str, writer: Writer, *, purge: bool) -> None:
     with live_change(database) as session:
         policy = find_policy(session, name)
-        guards.check_etag(writer.if_match, policy.revision)
-        guards.check_not_taken(writer.if_none_match, policy.revision)
+        writer.check_conditions(policy.revision)
         if not purge and session.scalar(select(DecisionRow.id).where(DecisionRow.log_id == policy.log_id).limit(1)):
             raise Conflict(
                 "policy_has_decisions",
@@ -141,8 +143,7 @@ def _revise(
     while True:
         with database.read() as session:
             row = find_revision(session, name) if session.get(PolicyRow, name) else None
-            guards.check_etag(writer.if_match, row.number if row else None)
-            guards.check_not_taken(writer.if_none_match, row.number if row else None)
+            writer.check_conditions(row.number if row else None)
             live = Draft.of(session, row) if row else None
             draft = make(session, live)
         if live is not None and not writer.accept_new_fields:
