@@ -25,7 +25,7 @@ RUN echo 'breakeven:x:10001:10001::/data:/usr/sbin/nologin' >> /etc/passwd \
 USER 10001:10001
 WORKDIR /data
 # A new volume starts as a copy of this folder. On another kind of processor, the first start compiles again.
-RUN python -c "from breakeven.decider import warm_up; warm_up()"
+RUN python -c "from breakeven.scoring.pipeline import warm_up; warm_up()"
 VOLUME /data
 EXPOSE 8000
 # http.client, as urllib would send the probe through any proxy that is set.

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support import postgres
+from tests.support.interfaces import client, name, server  # noqa: F401
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
@@ -12,15 +13,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 CHROMIUM = shutil.which("chromium")
-collect_ignore = [] if CHROMIUM else ["console"]
+collect_ignore = [] if CHROMIUM else ["service/console"]
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share servers go to the same process: those of one database, or else of one folder."""
+    """Tests that share servers go to the same process: those of one database, of `server`, or of one file."""
     for item in items:
         database = getattr(item, "callspec", None) and item.callspec.params.get("new_database")
-        item.add_marker(pytest.mark.xdist_group(database or item.path.parent.name))
+        otherwise = "server" if "server" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(database or otherwise))
 
 
 def pytest_terminal_summary(terminalreporter):

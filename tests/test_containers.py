@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 from breakeven_service.cli.parser import build_parser
-from breakeven_service.settings import Settings
+from breakeven_service.core.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 COMPOSE = (ROOT / "docker-compose.yml").read_text()

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from breakeven_service.app import create_app
-from breakeven_service.settings import Settings
+from breakeven_service.core.settings import Settings
+from breakeven_service.runtime.app import create_app
 from tests.support.loans import ok
 from tests.support.server import Instance
 

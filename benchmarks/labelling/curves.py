@@ -9,14 +9,14 @@ from benchmarks.quality.cases import TARGET, Case
 from benchmarks.quality.product import table_of
 from benchmarks.quality.report import table
 from benchmarks.quality.synthetic import PROBLEMS
+from breakeven._base.deadline import Deadline
 from breakeven.decision.choice import ACTION
-from breakeven.labelling.curves import Offer, learning_curves
-from breakeven.learning.train import train
-from breakeven.pace import Pace
-from breakeven.policy.memory import MemoryBasis
-from breakeven.policy.terms import Terms
-from breakeven.scorer.encode import rows_read_by
-from breakeven.task import TrainingOptions
+from breakeven.model.encode import rows_read_by
+from breakeven.policy.spec import PolicySpec
+from breakeven.scoring.in_memory import InMemoryValidationData
+from breakeven.studies.labelling.curves import Offer, learning_curves
+from breakeven.training.options import TrainingOptions
+from breakeven.training.train import train
 
 AT_HAND, TESTED, RATIO, BUDGET = 2000, 25_000, 20.0, 3000.0
 PRICES = {"0": 1.0, "1": 10.0}
@@ -33,16 +33,16 @@ class Market:
         return pl.concat([self.case.train, self.case.test])[:-TESTED]
 
     @property
-    def terms(self) -> Terms:
+    def terms(self) -> PolicySpec:
         assert self.case.truth is not None
-        return Terms(costs={"ratio": RATIO}, prior=float(self.case.truth.mean()))
+        return PolicySpec(costs={"ratio": RATIO}, prior=float(self.case.truth.mean()))
 
     def cost_with(self, bought: dict[str, int]) -> float:
         """The default recipe's expected cost per record."""
         assert self.case.truth is not None
         more = [self.rows[AT_HAND:].filter(pl.col(TARGET) == int(label))[:count] for label, count in bought.items()]
         rows = table_of(pl.concat([self.rows[:AT_HAND], *more]))
-        decider = MemoryBasis(train(rows, TrainingOptions(target=TARGET)), rows, TARGET).decider(self.terms)
+        decider = InMemoryValidationData(train(rows, TrainingOptions(target=TARGET)), rows, TARGET).decider(self.terms)
         flags = decider.decide(rows_read_by(table_of(self.case.test[-TESTED:]), decider.readers))[ACTION]
         truth = self.case.truth[-TESTED:]
         return float(np.mean(flags * (1 - truth) + RATIO * (1 - flags) * truth))
@@ -52,7 +52,7 @@ def report(seed: int = 0) -> str:
     rows, gains = [], []
     for market in (Market(problem.case(seed)) for problem in PROBLEMS):
         offer, at_hand = Offer(label_cost=PRICES, budget=BUDGET), table_of(market.rows[:AT_HAND])
-        found = learning_curves(at_hand, TrainingOptions(target=TARGET), market.terms, offer, Pace())
+        found = learning_curves(at_hand, TrainingOptions(target=TARGET), market.terms, offer, Deadline())
         if found.recommendation is None or found.at_random is None:
             rows.append([market.case.name, "no signal", *[""] * 5])
             continue

@@ -10,16 +10,16 @@ from benchmarks.labelling.planted import BACKGROUNDS, plant, random_questions
 from benchmarks.quality.cases import Case
 from benchmarks.quality.product import table_of
 from benchmarks.quality.report import table
-from breakeven.labelling.discovery import Discovery
-from breakeven.pace import Pace
-from breakeven.task import TrainingOptions
+from breakeven._base.deadline import Deadline
+from breakeven.studies.labelling.discovery import Discovery
+from breakeven.training.options import TrainingOptions
 
 ROWS, SIZES, BATCH, SEEDS = 5000, [10, 25, 60], 10, range(3)
 SHAPES = {"spread 1%": (0.01, 1.0), "spread 3%": (0.03, 1.0), "spread 1%, in half the columns": (0.01, 0.5)}
 
 
 def discovery_of(frame: pl.DataFrame) -> Discovery:
-    return Discovery(table_of(frame), TrainingOptions(target=""), Pace())
+    return Discovery(table_of(frame), TrainingOptions(target=""), Deadline())
 
 
 def questions(discovery: Discovery, groups: NDArray[np.int64], most: float) -> float:

@@ -9,17 +9,17 @@ import numpy as np
 from benchmarks.quality.cases import TARGET, Case
 from benchmarks.quality.product import table_of
 from benchmarks.quality.report import table
-from breakeven.decider import Decider
+from breakeven._base.deadline import Deadline
 from breakeven.decision.choice import ACTION
-from breakeven.labelling.answers import added_to, taken_from
-from breakeven.labelling.queue import ENOUGH_NATURAL_ROWS, label_queue
-from breakeven.learning.train import train
-from breakeven.pace import Pace
-from breakeven.policy.memory import MemoryBasis
-from breakeven.policy.terms import Terms
-from breakeven.scorer.encode import rows_read_by
+from breakeven.model.encode import rows_read_by
+from breakeven.policy.spec import PolicySpec
+from breakeven.scoring.in_memory import InMemoryValidationData
+from breakeven.scoring.pipeline import Decider
+from breakeven.studies.labelling.answers import added_to, taken_from
+from breakeven.studies.labelling.queue import ENOUGH_NATURAL_ROWS, label_queue
 from breakeven.tables.table import Table
-from breakeven.task import MIN_ROWS_PER_CLASS, TrainingOptions
+from breakeven.training.options import MIN_ROWS_PER_CLASS, TrainingOptions
+from breakeven.training.train import train
 
 ROUNDS = 3
 MOST_POOL_ROWS = 20_000
@@ -50,11 +50,13 @@ class Trial:
     def rows(self, start: int, stop: int) -> Table:
         return table_of(self.case.train[start:stop].select(*self.case.features, TARGET))
 
-    def fit(self, labelled: Table) -> MemoryBasis:
-        return MemoryBasis(train(labelled, TrainingOptions(target=TARGET, seed=self.case.seed)), labelled, TARGET)
+    def fit(self, labelled: Table) -> InMemoryValidationData:
+        return InMemoryValidationData(
+            train(labelled, TrainingOptions(target=TARGET, seed=self.case.seed)), labelled, TARGET
+        )
 
-    def decider(self, model: MemoryBasis, prior: float | None = None) -> Decider:
-        return model.decider(Terms(costs={"ratio": self.ratio}, prior=prior))
+    def decider(self, model: InMemoryValidationData, prior: float | None = None) -> Decider:
+        return model.decider(PolicySpec(costs={"ratio": self.ratio}, prior=prior))
 
     def savings(self, decider: Decider) -> float:
         flags = decider.decide(rows_read_by(table_of(self.case.test), decider.readers))[ACTION]
@@ -62,12 +64,12 @@ class Trial:
         cost = (flags * (1 - labels) + self.ratio * (1 - flags) * labels).sum()
         return float(1 - cost / min((1 - labels).sum(), self.ratio * labels.sum()))
 
-    def by_queue(self, model: MemoryBasis, start: int, more: int) -> MemoryBasis:
+    def by_queue(self, model: InMemoryValidationData, start: int, more: int) -> InMemoryValidationData:
         labelled, pool = self.rows(0, start), self.rows(start, start + MOST_POOL_ROWS)
         for seed in range(ROUNDS):
             decider, free = self.decider(model), np.flatnonzero(~taken_from(labelled, _SOURCE, pool.rows))
             rows, known = rows_read_by(pool, decider.readers)[free], rows_read_by(labelled, decider.scorer.readers)
-            picks, _ = label_queue(decider, rows, known, size=more // ROUNDS, seed=seed, pace=Pace())
+            picks, _ = label_queue(decider, rows, known, size=more // ROUNDS, seed=seed, pace=Deadline())
             labels = {row: str(pool.columns[TARGET][row]) for row in free[[pick.row for pick in picks]].tolist()}
             labelled = added_to(labelled, pool, labels, target=TARGET, source=_SOURCE)
             model = self.fit(labelled)

@@ -16,17 +16,17 @@ from benchmarks.labelling.planted import mixed, normal, plant, random_questions
 from benchmarks.quality.cases import TARGET
 from benchmarks.quality.product import table_of
 from benchmarks.quality.report import table
-from breakeven.labelling.curves import Offer, learning_curves
-from breakeven.labelling.queue import label_queue
-from breakeven.learning.train import train
-from breakeven.pace import Pace
-from breakeven.policy.memory import MemoryBasis
-from breakeven.policy.terms import Terms
-from breakeven.scorer.encode import rows_read_by
-from breakeven.task import TrainingOptions
+from breakeven._base.deadline import Deadline
+from breakeven.model.encode import rows_read_by
+from breakeven.policy.spec import PolicySpec
+from breakeven.scoring.in_memory import InMemoryValidationData
+from breakeven.studies.labelling.curves import Offer, learning_curves
+from breakeven.studies.labelling.queue import label_queue
+from breakeven.training.options import TrainingOptions
+from breakeven.training.train import train
 
 ROWS, GROUPS = 100_000, [20, 100, 500]
-TERMS, OPTIONS = Terms(costs={"ratio": 20.0}), TrainingOptions(target=TARGET)
+TERMS, OPTIONS = PolicySpec(costs={"ratio": 20.0}), TrainingOptions(target=TARGET)
 
 
 def rows() -> pl.DataFrame:
@@ -40,11 +40,11 @@ def rows() -> pl.DataFrame:
 
 def queue() -> Callable[[], str]:
     known, pool = table_of(rows()[:3000]), table_of(rows())
-    decider = MemoryBasis(train(known, OPTIONS), known, TARGET).decider(TERMS)
+    decider = InMemoryValidationData(train(known, OPTIONS), known, TARGET).decider(TERMS)
 
     def run() -> str:
         read = [rows_read_by(each, decider.readers) for each in (pool, known)]
-        return f"{len(label_queue(decider, *read, size=1000, seed=0, pace=Pace())[0]):,} rows picked"
+        return f"{len(label_queue(decider, *read, size=1000, seed=0, pace=Deadline())[0]):,} rows picked"
 
     return run
 
@@ -57,7 +57,7 @@ def discovery() -> Callable[[], str]:
 
 def curves() -> Callable[[], str]:
     labelled = table_of(rows())
-    return lambda: f"{len(learning_curves(labelled, OPTIONS, TERMS, Offer(), Pace()).curves)} curves"
+    return lambda: f"{len(learning_curves(labelled, OPTIONS, TERMS, Offer(), Deadline()).curves)} curves"
 
 
 def measured(prepare: Callable[[], Callable[[], str]]) -> list[str]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from breakeven.arrays import Floats, Ints
-from breakeven.scorer.scorer import Scorer
+from breakeven._base.arrays import Floats, Ints
+from breakeven.model.scorer import Scorer
 
 _PROBED_ROWS = 2000
 

@@ -12,15 +12,15 @@ from scipy.special import expit
 
 from benchmarks.environments import environment
 from benchmarks.quality.peers.runner import ONE_THREAD, ROOT
-from breakeven.arrays import Floats
-from breakeven.fitted import Evidence
+from breakeven._base.arrays import Floats
+from breakeven.model.fitted import OutOfFoldPredictions
 from breakeven.traffic.histogram import CENTRES
 
 TITLES = ("QuaPy EMQ", "QuaPy PACC")
 REQUIREMENTS = Path(__file__).with_name("quapy.txt")
 
 
-def quapy_estimates(evidence: Sequence[Evidence], batches: Sequence[Floats]) -> Floats:
+def quapy_estimates(evidence: Sequence[OutOfFoldPredictions], batches: Sequence[Floats]) -> Floats:
     """(batches, methods), for each model's evidence and its (batches, bins) in turn."""
     arrays: dict[str, Any] = {"studies": len(evidence), "bins": expit(CENTRES)}
     for study, (own, counts) in enumerate(zip(evidence, batches, strict=True)):

@@ -13,7 +13,7 @@ from benchmarks.prior.drifts import DRIFTS
 from benchmarks.prior.stream import BOUNDS, Stream, share_of_gain
 from benchmarks.prior.traffic import FACTORS, Subject
 from benchmarks.quality.report import table
-from breakeven.arrays import Floats
+from breakeven._base.arrays import Floats
 from breakeven.traffic.estimate import PriorEstimate, estimate_prior, most_likely_prior
 from breakeven.traffic.histogram import Histogram
 from breakeven.traffic.tracking import next_prior

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from benchmarks.prior.traffic import Pool, Subject
-from breakeven.arrays import Floats
+from breakeven._base.arrays import Floats
 from breakeven.traffic.reference import Reference
 from breakeven.traffic.tracking import next_prior
 

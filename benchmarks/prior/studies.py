@@ -17,13 +17,14 @@ from benchmarks.prior.traffic import Pool, Subject
 from benchmarks.quality.cases import TARGET, Case, read_folder
 from benchmarks.quality.product import table_of
 from benchmarks.quality.synthetic import PROBLEMS, SEEDS, Problem
-from breakeven.arrays import Floats, Ints, pack, unpack
-from breakeven.decision.priors import softmax
-from breakeven.fitted import Evidence
-from breakeven.learning.train import train
-from breakeven.scorer.encode import rows_of
-from breakeven.scorer.scorer import Scorer
-from breakeven.task import TrainingOptions
+from breakeven._base.arrays import Floats, Ints
+from breakeven._base.logits import softmax
+from breakeven._base.serialisation import pack, unpack
+from breakeven.model.encode import rows_of
+from breakeven.model.fitted import OutOfFoldPredictions
+from breakeven.model.scorer import Scorer
+from breakeven.training.options import TrainingOptions
+from breakeven.training.train import train
 
 FOLDER = CACHE / "prior"
 # The estimator's constants were chosen on these, so they are left out of the report.
@@ -40,7 +41,7 @@ class Study(msgspec.Struct, frozen=True):
     """`scores` and `labels` are of fresh rows; `drifted` has the scores of the first of those after each drift."""
 
     name: str
-    evidence: Evidence
+    evidence: OutOfFoldPredictions
     ratios: tuple[float, ...]
     scores: Floats
     labels: Ints

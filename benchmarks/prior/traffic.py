@@ -8,8 +8,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import logit
 
-from breakeven.arrays import Floats, Ints
-from breakeven.fitted import Evidence
+from breakeven._base.arrays import Floats, Ints
+from breakeven.model.fitted import OutOfFoldPredictions
 from breakeven.traffic.histogram import CENTRES, Histogram
 from breakeven.traffic.reference import Reference
 
@@ -53,7 +53,7 @@ class Pool:
 class Subject:
     """A model, as the estimator sees it and as it really scores."""
 
-    evidence: Evidence
+    evidence: OutOfFoldPredictions
     ratios: tuple[float, ...]
     pool: Pool
     drifted: dict[str, Pool]

@@ -5,15 +5,15 @@ import time
 import polars as pl
 
 from benchmarks.quality.cases import TARGET, Case, Prediction
-from breakeven.decision.priors import softmax
-from breakeven.learning.train import train
-from breakeven.scorer.encode import rows_of
-from breakeven.scorer.scorer import Scorer
+from breakeven._base.logits import softmax
+from breakeven.model.encode import rows_of
+from breakeven.model.scorer import Scorer
 from breakeven.tables.infer import typed_table
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.read import from_frame
 from breakeven.tables.table import Table
-from breakeven.task import Effort, TrainingOptions
+from breakeven.training.options import Effort, TrainingOptions
+from breakeven.training.train import train
 
 TITLES: dict[Effort, str] = {"default": "Breakeven", "fast": 'Breakeven, effort "fast"'}
 

@@ -10,12 +10,12 @@ import polars as pl
 from scipy.special import expit
 
 from benchmarks.quality.cases import TARGET, Floats
-from breakeven.decision.priors import softmax
-from breakeven.learning.train import train
-from breakeven.scorer.encode import rows_of
-from breakeven.scorer.scorer import Scorer
+from breakeven._base.logits import softmax
+from breakeven.model.encode import rows_of
+from breakeven.model.scorer import Scorer
 from breakeven.tables.table import Table
-from breakeven.task import TrainingOptions
+from breakeven.training.options import TrainingOptions
+from breakeven.training.train import train
 
 _CATEGORY_SIZES = (5, 30, 2000)
 _NEW_ROWS = 200_000

@@ -10,25 +10,25 @@ from types import SimpleNamespace
 import numpy as np
 import polars as pl
 
-from breakeven.arrays import Flags
+from breakeven._base.arrays import Flags
+from breakeven._base.deadline import Deadline
 from breakeven.decision.chooser import Chooser
+from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.decision.costs import cost_matrix
-from breakeven.decision.rule import Rule
 from breakeven.evaluation.sample import Sample
-from breakeven.learning.inputs import Labelled
-from breakeven.learning.rules import learners
-from breakeven.learning.rules.rule_set import fires
-from breakeven.learning.train import train
-from breakeven.pace import Pace
-from breakeven.rare.associations import associations
-from breakeven.rare.cases import find_cases
-from breakeven.rare.items import baskets_of_rows
-from breakeven.rare.report import rare_case_report
-from breakeven.rules.strategies import RULE_STRATEGIES
-from breakeven.scorer.encode import feature_of, rows_of
+from breakeven.model.encode import feature_of, rows_of
+from breakeven.studies.rare.associations import associations
+from breakeven.studies.rare.cases import find_cases
+from breakeven.studies.rare.items import baskets_of_rows
+from breakeven.studies.rare.report import rare_case_report
 from breakeven.tables.table import Table
-from breakeven.task import TrainingOptions
-from breakeven_service.rare.schemas import AssociationsRequest
+from breakeven.training.catalog.rule_options import RULE_STRATEGIES
+from breakeven.training.inputs import Labelled
+from breakeven.training.options import TrainingOptions
+from breakeven.training.rule_learners import learners
+from breakeven.training.rule_learners.rule_set import fires
+from breakeven.training.train import train
+from breakeven_service.features.studies.rare.schemas import AssociationsRequest
 
 LEARNERS = {each.name: each for each in RULE_STRATEGIES}
 REPORT, ASSOCIATIONS = "report", "associations"
@@ -60,24 +60,26 @@ def covers(name: str, table: Table) -> list[Flags]:
     rows, rng = rows_of(table, features), np.random.default_rng(0)
     data = Labelled(rows, table.columns["y"].to_numpy() > 0, np.ones(len(rows)), np.arange(len(rows)))
     if name == REPORT:
-        return [each.covered for each in find_cases(features, data, rng, Pace(), most=12)]
+        return [each.covered for each in find_cases(features, data, rng, Deadline(), most=12)]
     found = learners.fit(SimpleNamespace(features=features, data=data), rng, LEARNERS[name].options())
     return [fires(rule, rows, features) for rule in found.rules]
 
 
 def associated(table: Table) -> list:
     request = AssociationsRequest()
-    return associations(baskets_of_rows(table, min_rows=request.min_rows), request, Pace()).items
+    return associations(baskets_of_rows(table, min_rows=request.min_rows), request, Deadline()).items
 
 
 def reported(table: Table) -> None:
     labels, classes = table.columns["y"].to_numpy().astype(np.int64), ("0", "1")
     logits = np.column_stack([np.zeros(table.rows), np.random.default_rng(0).normal(3 * labels - 4)])
     shares = (1 - labels.mean(), labels.mean())
-    rule = Rule(classes=classes, costs=cost_matrix({"ratio": 20}, classes), training_priors=shares, priors=shares)
+    rule = CompiledPolicy(
+        classes=classes, costs=cost_matrix({"ratio": 20}, classes), training_priors=shares, priors=shares
+    )
     sample = Sample(np.arange(table.rows), labels, np.ones(table.rows), logits, table)
     rare_case_report(
-        sample, Chooser(rule), [feature_of(each, table) for each in table.columns if each != "y"], pace=Pace()
+        sample, Chooser(rule), [feature_of(each, table) for each in table.columns if each != "y"], pace=Deadline()
     )
 
 

@@ -14,8 +14,7 @@ from sqlalchemy import insert, select, update
 from benchmarks.speed import workloads
 from benchmarks.speed.tables import figure
 from breakeven.tables.write import write_table
-from breakeven_service.policies.tables import PolicyRow, RevisionRow
-from breakeven_service.storage.counters import Counter
+from breakeven_service.db.models import Counter, PolicyRow, RevisionRow
 from tests.support.faults import RECORD, decide, looping, with_policies
 from tests.support.loans import ok, put, train
 

@@ -10,7 +10,7 @@ from benchmarks.quality.cases import read_folder
 from benchmarks.quality.measures import row_weights
 from benchmarks.strategies.report import Results, table
 from benchmarks.strategies.runs import load_run, measures_of, run, save_run
-from breakeven.strategies.registry import NATURAL, STRATEGIES
+from breakeven.training.catalog.registry import NATURAL, STRATEGIES
 
 
 def main() -> None:

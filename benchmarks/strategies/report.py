@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.quality.cases import Floats
-from breakeven.strategies.registry import NATURAL, STRATEGIES
+from breakeven.training.catalog.registry import NATURAL, STRATEGIES
 
 # By strategy, set and split.
 Results = dict[str, dict[str, list[dict[str, Floats]]]]

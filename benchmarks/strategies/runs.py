@@ -11,16 +11,16 @@ from threadpoolctl import threadpool_limits
 from benchmarks.quality.cases import TARGET, Case, Floats, Prediction
 from benchmarks.quality.measures import real_measures
 from benchmarks.quality.product import table_of
-from breakeven.decision.priors import softmax
-from breakeven.learning.compare import scoring_microseconds
-from breakeven.learning.ensemble import fit_ensemble
-from breakeven.learning.features import choose_features
-from breakeven.learning.outcome import check_stored_form
-from breakeven.learning.sample import Sample
-from breakeven.learning.strategies.method import method_for
-from breakeven.scorer.encode import rows_of
-from breakeven.scorer.scorer import Scorer
-from breakeven.task import TrainingOptions, labels_of
+from breakeven._base.logits import softmax
+from breakeven.model.encode import rows_of
+from breakeven.model.scorer import Scorer
+from breakeven.studies.comparison.compare import scoring_microseconds
+from breakeven.training.ensemble import fit_ensemble
+from breakeven.training.features import choose_features
+from breakeven.training.fit_result import check_stored_form
+from breakeven.training.options import TrainingOptions, labels_of
+from breakeven.training.sample import TrainingSample
+from breakeven.training.strategies.method import method_for
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def run(case: Case, strategy: str) -> Run:
     table = table_of(case.train.select(*case.features, TARGET))
     labels = labels_of(table, options)
     with threadpool_limits(1):
-        sample = Sample.of(table, choose_features(table, labels.rows, options)[0], labels, options)
+        sample = TrainingSample.of(table, choose_features(table, labels.rows, options)[0], labels, options)
         started = time.process_time()
         outcome = fit_ensemble(sample, method_for(sample, options), 1, lambda share: None)
         seconds = time.process_time() - started

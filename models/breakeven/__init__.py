@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 __all__ = ["BreakevenClassifier", "Client", "LocalPolicy"]
 
-_HOMES = {"BreakevenClassifier": "learning.estimator", "Client": "client.client", "LocalPolicy": "local"}
+_HOMES = {"BreakevenClassifier": "estimator", "Client": "client.client", "LocalPolicy": "scoring.local"}
 
 if TYPE_CHECKING:
     from breakeven.client.client import Client
-    from breakeven.learning.estimator import BreakevenClassifier
-    from breakeven.local import LocalPolicy
+    from breakeven.estimator import BreakevenClassifier
+    from breakeven.scoring.local import LocalPolicy
 else:
 
     def __getattr__(name: str) -> Any:

@@ -1,9 +1,13 @@
-"""The one error tree. Each error carries a stable code, and a detail with the bad value and the remedy."""
+"""The one error tree, and the helpers that word its messages."""
 
 import difflib
 import json
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+MAX_FAULTS = 20
+
+Parts = Mapping[str, Any]
 
 
 class Fault(NamedTuple):
@@ -14,19 +18,47 @@ class Fault(NamedTuple):
 
 
 class BreakevenError(Exception):
-    def __init__(self, code: str, detail: str, *, faults: Sequence[Fault] = ()) -> None:
-        super().__init__(code, detail)
+    """An error that a user can act on.
+
+    `code` is stable. `cause` says what is wrong, and `remedy` what to do, in the HTTP API's terms. `parts` holds the
+    names and numbers that those sentences mention, as JSON values, so that another interface can word its own remedy.
+    """
+
+    def __init__(
+        self, code: str, cause: str, *, remedy: str = "", parts: Parts | None = None, faults: Sequence[Fault] = ()
+    ) -> None:
+        super().__init__(code, cause)
         self.code = code
-        self.detail = detail
+        self.cause = cause
+        self.remedy = remedy
+        self.parts = dict(parts or {})
         self.faults = list(faults)
+
+    @property
+    def detail(self) -> str:
+        """The cause and the remedy together."""
+        return f"{self.cause} {self.remedy}" if self.remedy else self.cause
 
     def __str__(self) -> str:
         return self.detail
 
 
 class InvalidInput(BreakevenError):
-    def __init__(self, code: str, detail: str, *, at: str = "", faults: Sequence[Fault] = ()) -> None:
-        super().__init__(code, detail, faults=faults or [Fault(at, detail)])
+    """The input is wrong. `at` points to the place in it, unless `faults` lists several."""
+
+    def __init__(
+        self,
+        code: str,
+        cause: str,
+        *,
+        remedy: str = "",
+        parts: Parts | None = None,
+        at: str = "",
+        faults: Sequence[Fault] = (),
+    ) -> None:
+        super().__init__(code, cause, remedy=remedy, parts=parts, faults=faults)
+        if not faults:
+            self.faults = [Fault(at, self.detail)]
 
 
 class TooLarge(BreakevenError):
@@ -79,28 +111,55 @@ STATUSES: dict[type[BreakevenError], int] = {
 
 
 def status_of(error: BreakevenError) -> int:
-    return next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 500)
+    """The HTTP status that answers an error."""
+    for kind, status in STATUSES.items():
+        if isinstance(error, kind):
+            return status
+    return 500
 
 
 def kind_of(status: int) -> type[BreakevenError]:
-    return next((kind for kind, own in STATUSES.items() if own == status), Failure)
+    """The class of error that an HTTP status stands for."""
+    for kind, its_status in STATUSES.items():
+        if its_status == status:
+            return kind
+    return Failure
 
 
-def pointer(*parts: str | int) -> str:
-    return "".join("/" + str(part).replace("~", "~0").replace("/", "~1") for part in parts)
+def invalid_records(faults: Sequence[Fault]) -> InvalidInput:
+    """The error for records that cannot be scored. Each fault points to `/records/NUMBER`, or to a field there."""
+    record = int(faults[0].pointer.split("/")[2])
+    return InvalidInput(
+        "invalid_record",
+        f"Record {record}: {faults[0].detail}",
+        remedy="There are more faults under errors." if len(faults) > 1 else "",
+        parts={"record": record},
+        faults=faults,
+    )
 
 
-def shown(value: object, *, width: int = 60) -> str:
+def pointer(*path: str | int) -> str:
+    """The JSON Pointer (RFC 6901) that follows these keys and indices."""
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
+
+
+def quote(value: object, *, width: int = 60) -> str:
     """A user's value as it may stand in a message: quoted, on one line and short."""
-    text = json.dumps(value[: width + 1] if isinstance(value, str) else value, ensure_ascii=False, default=str)
-    text = text if len(text) <= width else text[: width - 3] + "..."
-    return text.encode(errors="backslashreplace").decode()
+    if isinstance(value, str):
+        value = value[: width + 1]
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    if len(text) > width:
+        text = text[: width - 3] + "..."
+    return text.encode(errors="backslashreplace").decode()  # a lone surrogate could not be written as UTF-8
 
 
-def listed(values: Iterable[object], *, most: int = 12) -> str:
-    every = list(values)
-    more = f" and {len(every) - most} more" if len(every) > most else ""
-    return ", ".join(map(shown, every[:most])) + more
+def quote_all(values: Iterable[object], *, most: int = 12) -> str:
+    """The first `most` values, quoted and with commas between them, and a count of the rest."""
+    values = list(values)
+    text = ", ".join(quote(value) for value in values[:most])
+    if len(values) > most:
+        text += f" and {len(values) - most} more"
+    return text
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
@@ -108,5 +167,5 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     by_key = {each.casefold(): each for each in known}
     nearest = difflib.get_close_matches(name[:200].casefold(), by_key, n=1)
     if nearest:
-        return f"Did you mean {shown(by_key[nearest[0]])}?"
-    return f"Use one of {listed(by_key.values())}."
+        return f"Did you mean {quote(by_key[nearest[0]])}?"
+    return f"Use one of {quote_all(by_key.values())}."

@@ -14,18 +14,18 @@ import polars as pl
 import pytest
 import xgboost
 
-from breakeven.arrays import pack, unpack
+from breakeven._base.serialisation import pack, unpack
 from breakeven.errors import InvalidInput, TooLarge
-from breakeven.importing.read import imported_model, read_foreign
-from breakeven.learning.train import train
-from breakeven.scorer.form import Model
-from breakeven.scorer.scorer import Scorer
+from breakeven.model.form import Model
+from breakeven.model.importing.read import imported_model, read_foreign
+from breakeven.model.scorer import Scorer
 from breakeven.tables.infer import typed_table
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.read import read_file
 from breakeven.tables.table import Table
 from breakeven.tables.write import write_table
-from breakeven.task import TrainingOptions
+from breakeven.training.options import TrainingOptions
+from breakeven.training.train import train
 from tests.support.basis import Payments
 from tests.support.faults import scale
 from tests.support.loans import loans

@@ -1,5 +1,3 @@
-import uuid
-
 import pytest
 
 from tests.support import postgres
@@ -40,11 +38,6 @@ def api(shared):
     upload(api, "loans", loans())
     train(api, "loans", dataset="loans", target="defaulted")
     return api
-
-
-@pytest.fixture
-def name():
-    return "n" + uuid.uuid4().hex[:12]
 
 
 @pytest.fixture

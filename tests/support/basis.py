@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from breakeven.evaluation.sample import Sample
+from breakeven.model.encode import feature_of
 from breakeven.policy.solve import solve
-from breakeven.policy.terms import Terms
-from breakeven.scorer.encode import feature_of
+from breakeven.policy.spec import PolicySpec
 from breakeven.tables.table import Table
 
 THREE_ACTIONS = {
@@ -51,4 +51,4 @@ class Payments:
         return Sample(np.arange(len(logits)), self.labels, np.ones(len(logits)), logits, self.table)
 
     def solve(self, **terms):
-        return solve(Terms(**terms), self)
+        return solve(PolicySpec(**terms), self)

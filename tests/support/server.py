@@ -10,8 +10,8 @@ from contextlib import closing, contextmanager, suppress
 
 import httpx2
 
-from breakeven_service.settings import Settings
-from breakeven_service.storage.database import Database
+from breakeven_service.core.settings import Settings
+from breakeven_service.db.database import Database
 
 
 def free_port():

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from breakeven.arrays import FORMAT
+from breakeven._base.serialisation import FORMAT
 from tests.support.basis import THREE_ACTIONS
 from tests.support.loans import ok, put, score, train, upload
 from tests.support.payments import payments

@@ -2,8 +2,8 @@
 
 import msgspec
 
-from breakeven.arrays import digest_of, pack, unpack
-from breakeven.scorer.form import Layer, Model
+from breakeven._base.serialisation import digest_of, pack, unpack
+from breakeven.model.form import Layer, Model
 
 
 class Export(msgspec.Struct):

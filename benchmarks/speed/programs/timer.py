@@ -29,7 +29,7 @@ def scorer(path: Path) -> tuple[Predict, type]:
     from scipy.special import expit
 
     from benchmarks.speed.programs.exports import model_of
-    from breakeven.scorer.scorer import Scorer
+    from breakeven.model.scorer import Scorer
 
     logits = Scorer(model_of(path.read_bytes())).logits
     return lambda rows: expit(logits(rows)[:, 1]), np.float64
@@ -37,15 +37,15 @@ def scorer(path: Path) -> tuple[Predict, type]:
 
 def decider(path: Path) -> tuple[Predict, type]:
     from benchmarks.speed.programs.exports import model_of
-    from breakeven.decider import Decider
     from breakeven.decision.choice import MODEL_PROBABILITY
+    from breakeven.decision.compiled_policy import CompiledPolicy
     from breakeven.decision.costs import cost_matrix
-    from breakeven.decision.rule import Rule
-    from breakeven.scorer.scorer import Scorer
+    from breakeven.model.scorer import Scorer
+    from breakeven.scoring.pipeline import Decider
 
     classes = ("0", "1")
     costs = cost_matrix({"ratio": 20}, classes)
-    rule = Rule(classes=classes, costs=costs, training_priors=(0.95, 0.05), priors=(0.98, 0.02))
+    rule = CompiledPolicy(classes=classes, costs=costs, training_priors=(0.95, 0.05), priors=(0.98, 0.02))
     decide = Decider(Scorer(model_of(path.read_bytes())), rule).decide
     return lambda rows: decide(rows)[MODEL_PROBABILITY], np.float64
 

@@ -10,13 +10,13 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+from breakeven._base.lazy_imports import pl
 from breakeven.client.transport import Transport
 from breakeven.errors import BreakevenError, Conflict, Fault, Forbidden, TooLarge
-from breakeven.frames import pl
-from breakeven.given import Rows, content_of, raw_table, read_options
-from breakeven.scoring import Asked
+from breakeven.scoring.interface import ValidatedOptions
 from breakeven.tables.cells import Cells
 from breakeven.tables.raw import RawTable, find_column
+from breakeven.tables.sources import TableSource, content_of, raw_table, read_options
 from breakeven.tables.write import write_table
 
 CHUNK_ROWS = 2**15  # faster than twice or half as many, with two in flight
@@ -30,7 +30,11 @@ class TableScoring:
     """One call. `describe` gives the live revision, and the type of each field that it reads."""
 
     def __init__(
-        self, transport: Transport, path: str, asked: Asked, describe: Callable[[], tuple[int, Mapping[str, str]]]
+        self,
+        transport: Transport,
+        path: str,
+        asked: ValidatedOptions,
+        describe: Callable[[], tuple[int, Mapping[str, str]]],
     ) -> None:
         self._transport, self._path, self._asked, self._describe = transport, path, asked, describe
         self._query: dict[str, Any] = {"explain": asked.explain, "on_error": asked.on_error, **asked.file}
@@ -39,7 +43,7 @@ class TableScoring:
         self._types: Mapping[str, str] | None = None
         self._most_rows = CHUNK_ROWS
 
-    def run(self, rows: Rows) -> tuple[pl.DataFrame, int]:
+    def run(self, rows: TableSource) -> tuple[pl.DataFrame, int]:
         self._asked.progress(0.0, "reading")
         results, content = None, content_of(rows)
         if content is not None and len(content) <= WHOLE_FILE_BYTES:

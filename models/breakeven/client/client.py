@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from typing import Self, Unpack, cast
 
+from breakeven._base.progress import Progress, silent
 from breakeven.client import datasets
 from breakeven.client.datasets import UploadOptions
 from breakeven.client.labelling import Labelling
@@ -13,9 +14,8 @@ from breakeven.client.rare import RareCases
 from breakeven.client.strategies import Strategies
 from breakeven.client.transport import Transport, error_of, path_of
 from breakeven.errors import InvalidInput
-from breakeven.given import Rows, as_file
-from breakeven.scoring import Progress, silent
 from breakeven.shapes import Dataset, Job, Json, ModelSummary, Revision, TrainingSettings, Version
+from breakeven.tables.sources import TableSource, as_file
 
 _POLL_SECONDS = 0.2
 
@@ -59,7 +59,7 @@ class Client:
     def models(self) -> list[ModelSummary]:
         return list(self._transport.every("/v1/models"))
 
-    def upload(self, name: str, rows: Rows, **options: Unpack[UploadOptions]) -> Dataset:
+    def upload(self, name: str, rows: TableSource, **options: Unpack[UploadOptions]) -> Dataset:
         """The same table again changes nothing. Another table under that name is a Conflict."""
         return datasets.upload(self._transport, name, as_file(rows), options)
 
@@ -72,7 +72,7 @@ class Client:
     def train(
         self,
         model: str,
-        rows: Rows | None = None,
+        rows: TableSource | None = None,
         *,
         read: UploadOptions | None = None,
         progress: Progress = silent,
@@ -88,7 +88,7 @@ class Client:
     def start_training(
         self,
         model: str,
-        rows: Rows | None = None,
+        rows: TableSource | None = None,
         *,
         read: UploadOptions | None = None,
         **settings: Unpack[TrainingSettings],
@@ -117,7 +117,7 @@ class Client:
         return job["result"] or {}
 
     def _started(
-        self, model: str, rows: Rows | None, read: UploadOptions | None, settings: TrainingSettings
+        self, model: str, rows: TableSource | None, read: UploadOptions | None, settings: TrainingSettings
     ) -> tuple[Job, list[str]]:
         path, warnings = path_of("models", model, "versions"), []
         if rows is not None:

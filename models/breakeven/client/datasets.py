@@ -10,8 +10,8 @@ from typing import Literal
 
 from breakeven.client.transport import Transport, path_of
 from breakeven.errors import BreakevenError, Conflict, InvalidInput
-from breakeven.given import Rows, as_file
 from breakeven.shapes import Dataset, FileOptions
+from breakeven.tables.sources import TableSource, as_file
 
 
 class UploadOptions(FileOptions, total=False):
@@ -36,7 +36,7 @@ def upload_near(transport: Transport, name: str, content: bytes, options: Upload
 
 @contextmanager
 def named(
-    transport: Transport, rows: Rows | None, dataset: str | None, options: UploadOptions | None
+    transport: Transport, rows: TableSource | None, dataset: str | None, options: UploadOptions | None
 ) -> Iterator[str | None]:
     """`dataset`, or one that holds `rows` until the block ends."""
     if rows is None:

@@ -3,13 +3,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, cast
 
+from breakeven._base.progress import Progress, silent
 from breakeven.client.datasets import UploadOptions, named, upload_near
 from breakeven.client.studies import Studies
 from breakeven.client.transport import path_of
 from breakeven.errors import InvalidInput
-from breakeven.given import Rows, as_file
-from breakeven.scoring import Progress, silent
 from breakeven.shapes import Dataset, Json
+from breakeven.tables.sources import TableSource, as_file
 
 Labels = Mapping[int, object]  # by row, counted from 0
 
@@ -23,7 +23,7 @@ class Labelling(Studies):
     def queue(
         self,
         policy: str,
-        rows: Rows | None = None,
+        rows: TableSource | None = None,
         *,
         dataset: str | None = None,
         read: UploadOptions | None = None,
@@ -36,7 +36,7 @@ class Labelling(Studies):
 
     def discover(
         self,
-        rows: Rows | None = None,
+        rows: TableSource | None = None,
         *,
         dataset: str | None = None,
         labelled: Labels | None = None,
@@ -57,7 +57,7 @@ class Labelling(Studies):
 
     def learning_curves(
         self,
-        rows: Rows | None = None,
+        rows: TableSource | None = None,
         *,
         dataset: str | None = None,
         read: UploadOptions | None = None,
@@ -68,7 +68,7 @@ class Labelling(Studies):
         with named(self._transport, rows, dataset, read) as name:
             return self._result(path_of("learning-curves"), {"dataset": name, **request}, progress)
 
-    def _kept(self, near: str, rows: Rows | None, dataset: str | None, read: UploadOptions | None) -> str:
+    def _kept(self, near: str, rows: TableSource | None, dataset: str | None, read: UploadOptions | None) -> str:
         if rows is not None and dataset is None:
             return upload_near(self._transport, near, as_file(rows), read or {})["name"]
         if rows is None and dataset is not None:

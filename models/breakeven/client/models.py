@@ -4,8 +4,8 @@ from typing import Any, cast
 
 from breakeven.client.datasets import UploadOptions, named
 from breakeven.client.transport import Transport, path_of
-from breakeven.given import Rows
 from breakeven.shapes import Evaluation, PriorEstimate, Version
+from breakeven.tables.sources import TableSource
 
 
 class RemoteModel:
@@ -37,7 +37,7 @@ class RemoteModel:
 
     def evaluate(
         self,
-        rows: Rows | None = None,
+        rows: TableSource | None = None,
         *,
         version: int | None = None,
         dataset: str | None = None,
@@ -51,7 +51,7 @@ class RemoteModel:
 
     def estimate_prior(
         self,
-        rows: Rows | None = None,
+        rows: TableSource | None = None,
         *,
         version: int | None = None,
         dataset: str | None = None,

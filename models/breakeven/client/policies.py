@@ -2,13 +2,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
+from breakeven._base.lazy_imports import pl
+from breakeven._base.python_values import ensure_list
 from breakeven.client.chunks import TableScoring
 from breakeven.client.datasets import UploadOptions, named
 from breakeven.client.models import RemoteModel
 from breakeven.client.transport import Transport, path_of
-from breakeven.frames import pl
-from breakeven.given import Rows, as_file, listing
-from breakeven.scoring import Asked, Scoring
+from breakeven.scoring.interface import Scoring, ValidatedOptions
 from breakeven.shapes import (
     Evaluation,
     FileOptions,
@@ -19,9 +19,10 @@ from breakeven.shapes import (
     PriorEstimate,
     Revision,
 )
+from breakeven.tables.sources import TableSource, as_file
 
 if TYPE_CHECKING:
-    from breakeven.local import LocalPolicy
+    from breakeven.scoring.local import LocalPolicy
 
 
 class Change(PolicySettings, total=False):
@@ -69,7 +70,7 @@ class RemotePolicy(Scoring):
 
     def preview(
         self,
-        rows: Rows | None = None,
+        rows: TableSource | None = None,
         *,
         dataset: str | None = None,
         target: str | None = None,
@@ -80,14 +81,19 @@ class RemotePolicy(Scoring):
         return cast(Preview, self._ask("preview", rows, dataset, read, {"target": target, **change}))
 
     def evaluate(
-        self, rows: Rows | None = None, *, dataset: str | None = None, read: UploadOptions | None = None, **request: Any
+        self,
+        rows: TableSource | None = None,
+        *,
+        dataset: str | None = None,
+        read: UploadOptions | None = None,
+        **request: Any,
     ) -> Evaluation:
         """On the same rows as `preview`. `request` may have `target`, `beta`, or `decisions` for the stored ones."""
         return cast(Evaluation, self._ask("evaluation", rows, dataset, read, request))
 
     def estimate_prior(
         self,
-        rows: Rows | None = None,
+        rows: TableSource | None = None,
         *,
         dataset: str | None = None,
         read: UploadOptions | None = None,
@@ -100,7 +106,7 @@ class RemotePolicy(Scoring):
         model = RemoteModel(self._transport, live["model"])
         return model.estimate_prior(rows, version=int(live["version"]), dataset=dataset, read=read)
 
-    def report_outcomes(self, outcomes: Rows | list[Json], **options: Unpack[FileOptions]) -> OutcomesReport:
+    def report_outcomes(self, outcomes: TableSource | list[Json], **options: Unpack[FileOptions]) -> OutcomesReport:
         """Each has an `id` and a `label`. Unknown ids are counted, and the rest are kept."""
         body = {"outcomes": outcomes} if isinstance(outcomes, list) else as_file(outcomes)
         report = self._transport.json("POST", f"{self._path}/outcomes", body, query=options, repeatable=True)
@@ -111,7 +117,7 @@ class RemotePolicy(Scoring):
 
     def download(self, revision: int | None = None) -> LocalPolicy:
         """That revision, or the live one, as an object that decides in this process."""
-        from breakeven.local import LocalPolicy
+        from breakeven.scoring.local import LocalPolicy
 
         query = {"revision": revision}
         return LocalPolicy(self._transport.send("GET", f"{self._path}/download", query=query, repeatable=True).content)
@@ -123,7 +129,9 @@ class RemotePolicy(Scoring):
             Revision, self._transport.json(method, self._path + path, body, query=query, headers=headers, once=True)
         )
 
-    def _ask(self, what: str, rows: Rows | None, dataset: str | None, read: UploadOptions | None, body: Json) -> Any:
+    def _ask(
+        self, what: str, rows: TableSource | None, dataset: str | None, read: UploadOptions | None, body: Json
+    ) -> Any:
         with named(self._transport, rows, dataset, read) as name:
             return self._transport.json("POST", f"{self._path}/{what}", {"dataset": name, **body}, repeatable=True)
 
@@ -131,7 +139,7 @@ class RemotePolicy(Scoring):
         path, query = f"{self._path}/score", {"explain": explain}
         return self._transport.send("POST", path, body, query=query, refusals_repeatable=True).content
 
-    def _score_table(self, rows: Rows, asked: Asked) -> tuple[pl.DataFrame, int]:
+    def _score_table(self, rows: TableSource, asked: ValidatedOptions) -> tuple[pl.DataFrame, int]:
         return TableScoring(self._transport, f"{self._path}/score", asked, self._field_types).run(rows)
 
     def _field_types(self) -> tuple[int, dict[str, str]]:
@@ -139,5 +147,5 @@ class RemotePolicy(Scoring):
         live = self.get()
         version = RemoteModel(self._transport, live["model"]).get(int(live["version"]))
         types = {feature["name"]: feature["type"] for feature in version["features"]} | live["fields"]
-        ids = listing(live["id_field"] or ())
+        ids = ensure_list(live["id_field"] or ())
         return live["revision"], {name: kind for name, kind in types.items() if name not in ids}

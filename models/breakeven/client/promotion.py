@@ -8,11 +8,11 @@ from typing import Any
 
 import msgspec
 
+from breakeven._base.files import FilePath, write_atomically
+from breakeven._base.python_values import known_fields
 from breakeven.client.client import Client
 from breakeven.client.models import RemoteModel
-from breakeven.errors import BreakevenError, InvalidInput, NotFound, shown
-from breakeven.files import Place, write_atomically
-from breakeven.given import known_fields
+from breakeven.errors import BreakevenError, InvalidInput, NotFound, quote
 from breakeven.shapes import Json, PolicySettings, Revision, Version
 
 
@@ -38,7 +38,7 @@ class _Document(msgspec.Struct, forbid_unknown_fields=True):
     version: _Pin
 
 
-def export_policy(client: Client, name: str, folder: Place, *, revision: int | None = None) -> Path:
+def export_policy(client: Client, name: str, folder: FilePath, *, revision: int | None = None) -> Path:
     """Writes `NAME.json`, and the model under `models/`. The same settings on the same model give the same JSON."""
     policy = client.policy(name).get(revision)
     model, number = client.model(policy["model"]), int(policy["version"])
@@ -52,7 +52,9 @@ def export_policy(client: Client, name: str, folder: Place, *, revision: int | N
     return path
 
 
-def apply_policy(client: Client, path: Place, *, note: str | None = None, accept_new_fields: bool = False) -> Revision:
+def apply_policy(
+    client: Client, path: FilePath, *, note: str | None = None, accept_new_fields: bool = False
+) -> Revision:
     """Sets the policy to the file's settings, importing the model if the server lacks it. A repeat changes nothing.
 
     If the settings are refused, a version that was imported for them is deleted again.
@@ -64,7 +66,7 @@ def apply_policy(client: Client, path: Place, *, note: str | None = None, accept
     try:
         if _Pin.of(version) != document.version:
             raise InvalidInput(
-                "invalid_model", f"{shown(str(path))} pins another model than its file has. Export again."
+                "invalid_model", f"{quote(str(path))} pins another model than its file has. Export again."
             )
         change: Any = document.settings | {"version": version["version"], "note": note}
         return client.policy(document.name).set(**change | {"accept_new_fields": accept_new_fields})
@@ -73,7 +75,8 @@ def apply_policy(client: Client, path: Place, *, note: str | None = None, accept
             with suppress(BreakevenError):
                 model.delete(version["version"])
             if error.code in ("dataset_required", "unknown_field", "invalid_formula"):
-                error.detail += " If the model's training file has that, upload it first, under any name."
+                error.cause = error.detail
+                error.remedy = "If the model's training file has that, upload it first, under any name."
         raise
 
 
@@ -100,6 +103,6 @@ def _read(path: Path) -> _Document:
     try:
         document = msgspec.json.decode(path.read_bytes(), type=_Document)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise InvalidInput("unreadable_file", f"{shown(str(path))} is no exported policy: {error}.") from None
+        raise InvalidInput("unreadable_file", f"{quote(str(path))} is no exported policy: {error}.") from None
     known_fields(document.settings, PolicySettings)
     return document

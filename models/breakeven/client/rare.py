@@ -2,14 +2,14 @@ from __future__ import annotations
 
 from typing import Any
 
+from breakeven._base.progress import Progress, silent
 from breakeven.client.datasets import UploadOptions, named
 from breakeven.client.models import RemoteModel
 from breakeven.client.studies import Studies
 from breakeven.client.transport import path_of
 from breakeven.errors import InvalidInput
-from breakeven.given import Rows
-from breakeven.scoring import Progress, silent
 from breakeven.shapes import Json
+from breakeven.tables.sources import TableSource
 
 
 class RareCases(Studies):
@@ -22,7 +22,7 @@ class RareCases(Studies):
     def report(
         self,
         model: str,
-        rows: Rows | None = None,
+        rows: TableSource | None = None,
         *,
         version: int | None = None,
         dataset: str | None = None,
@@ -37,7 +37,7 @@ class RareCases(Studies):
 
     def associations(
         self,
-        rows: Rows | None = None,
+        rows: TableSource | None = None,
         *,
         dataset: str | None = None,
         read: UploadOptions | None = None,

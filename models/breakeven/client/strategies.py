@@ -3,12 +3,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypedDict, Unpack, cast
 
+from breakeven._base.progress import Progress, silent
 from breakeven.client.datasets import UploadOptions, upload_near
 from breakeven.client.transport import Transport, path_of
 from breakeven.errors import InvalidInput
-from breakeven.given import Rows, as_file
-from breakeven.scoring import Progress, silent
 from breakeven.shapes import Job, Json, Version
+from breakeven.tables.sources import TableSource, as_file
 
 
 class ComparisonRequest(TypedDict, total=False):
@@ -47,7 +47,7 @@ class Strategies:
 
     def compare(
         self,
-        rows: Rows | None = None,
+        rows: TableSource | None = None,
         *,
         dataset: str | None = None,
         read: UploadOptions | None = None,
@@ -63,7 +63,7 @@ class Strategies:
 
     def start_comparison(
         self,
-        rows: Rows | None = None,
+        rows: TableSource | None = None,
         *,
         dataset: str | None = None,
         read: UploadOptions | None = None,

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 
+from breakeven._base.progress import Progress
 from breakeven.client.transport import Transport
-from breakeven.scoring import Progress
 from breakeven.shapes import Json
 
 

@@ -4,15 +4,16 @@ import itertools
 import os
 import random
 import re
+import urllib.parse
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from time import sleep
 from typing import Any
-from urllib.parse import quote
 
 import httpx2
 
+from breakeven._base.python_values import json_of
 from breakeven.errors import (
     BreakevenError,
     Failure,
@@ -22,9 +23,8 @@ from breakeven.errors import (
     Unauthorized,
     Unavailable,
     kind_of,
-    shown,
+    quote,
 )
-from breakeven.given import json_of
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
@@ -140,15 +140,21 @@ class Transport:
 
 def error_of(problem: Mapping[str, Any]) -> BreakevenError:
     faults = [Fault(each["pointer"], each["detail"]) for each in problem.get("errors", [])]
-    return kind_of(problem["status"])(problem["code"], problem["detail"], faults=faults)
+    return kind_of(problem["status"])(
+        problem["code"],
+        problem.get("cause") or problem["detail"],
+        remedy=problem.get("remedy", ""),
+        parts=problem.get("parts"),
+        faults=faults,
+    )
 
 
 def path_of(*parts: str | int) -> str:
     """No part can reach another route."""
     for part in map(str, parts):
         if not part.strip(".") or "/" in part:
-            raise InvalidInput("invalid_input", f"{shown(part)} is no name. Use letters, digits, dots and hyphens.")
-    return "/v1/" + "/".join(quote(str(part), safe="", errors="replace") for part in parts)
+            raise InvalidInput("invalid_input", f"{quote(part)} is no name. Use letters, digits, dots and hyphens.")
+    return "/v1/" + "/".join(urllib.parse.quote(str(part), safe="", errors="replace") for part in parts)
 
 
 def _checked(url: str) -> httpx2.URL:

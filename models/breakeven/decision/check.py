@@ -5,16 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from breakeven.decision.compiler import steps_of
-from breakeven.decision.formula import Formula
-from breakeven.decision.rule import Rule, Segments
+from breakeven.decision.compiled_policy import CompiledPolicy, Segments
+from breakeven.decision.formulas.compiler import steps_of
+from breakeven.decision.formulas.parser import Formula
 from breakeven.errors import InvalidInput
-from breakeven.scorer.form import Feature, Model
-from breakeven.scorer.values import Reader
+from breakeven.model.form import Feature, Model
+from breakeven.model.values import Reader
 from breakeven.tables.spelling import is_truth_pair, key_of
 
 
-def check_rule(rule: Rule, model: Model) -> None:
+def check_compiled_policy(rule: CompiledPolicy, model: Model) -> None:
     classes, actions = len(rule.classes), len(rule.costs.actions)
     require(len(set(rule.classes)) == classes == model.stack.bias.size + 1, "its classes are not its model's")
     require(len(set(rule.costs.actions)) == actions > 1, "it has no choice of actions")
@@ -40,7 +40,7 @@ def _are_priors(priors: Sequence[Sequence[float]], rows: int, classes: int) -> b
     return _is_matrix(priors, rows, classes) and all(min(row) > 0 and abs(sum(row) - 1) < 1e-5 for row in priors)
 
 
-def _check_fields(rule: Rule, model: Model) -> None:
+def _check_fields(rule: CompiledPolicy, model: Model) -> None:
     fields = {key_of(field.name): field for field in rule.fields}
     features = {feature.name: feature for feature in model.features}
     require(len(fields) == len(rule.fields), "it repeats a field")
@@ -56,7 +56,7 @@ def _check_fields(rule: Rule, model: Model) -> None:
         steps_of(Formula(formula), field_of)
 
 
-def _check_segments(segments: Segments, rule: Rule) -> None:
+def _check_segments(segments: Segments, rule: CompiledPolicy) -> None:
     count, classes = len(segments.values), len(rule.classes)
     require(count and _are_priors(segments.priors, count, classes), "a segment has no priors")
     require(_is_matrix(segments.shifts, count, classes), "a segment has no shift")

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from breakeven.arrays import Floats
-from breakeven.jit import kernel, step
+from breakeven._base.arrays import Floats
+from breakeven._base.jit import kernel, step
 
 # The rows of `choose`'s answer. After them come a probability by class, then an expected cost by action.
 ACTION, PROBABILITY, MODEL_PROBABILITY, THRESHOLD, EXPECTED_COST, BY_CLASS = range(6)

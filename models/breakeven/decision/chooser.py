@@ -5,22 +5,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from breakeven.arrays import Floats, Ints
+from breakeven._base.arrays import Floats, Ints
 from breakeven.decision.choice import choose
-from breakeven.decision.compiler import Step, steps_of
-from breakeven.decision.formula import Formula
-from breakeven.decision.interpreter import STEP, Op, costs_of
+from breakeven.decision.compiled_policy import CompiledPolicy
+from breakeven.decision.formulas.compiler import Step, steps_of
+from breakeven.decision.formulas.interpreter import STEP, Op, costs_of
+from breakeven.decision.formulas.parser import Formula
 from breakeven.decision.priors import log_shift
-from breakeven.decision.rule import Rule
-from breakeven.errors import listed, shown
-from breakeven.scorer.values import Reader
+from breakeven.errors import quote, quote_all
+from breakeven.model.values import Reader
 from breakeven.tables.spelling import key_of
 
 
 class Chooser:
     """Its rows have a column for each of `readers`: those of the model, if given, then the rule's other fields."""
 
-    def __init__(self, rule: Rule, model_readers: Sequence[Reader] = ()) -> None:
+    def __init__(self, rule: CompiledPolicy, model_readers: Sequence[Reader] = ()) -> None:
         self.rule = rule
         self.readers = list(model_readers)
         self._places = {reader.feature.name: place for place, reader in enumerate(self.readers)}
@@ -56,10 +56,12 @@ class Chooser:
         cell = int(np.isnan(self.costs_of(row[None].copy())).argmax())
         action, label = divmod(cell, len(self.rule.classes))
         names = list(dict.fromkeys(step.field.name for step in self._steps[cell] if step.field))
-        cost = f"the cost {shown(self.rule.costs.cells[action][label])} of {shown(self.rule.costs.actions[action])}"
+        cost = f"the cost {quote(self.rule.costs.cells[action][label])} of {quote(self.rule.costs.actions[action])}"
         if missing := [name for name in names if math.isnan(row[self._places[name]])]:
-            return missing[0], f"{shown(missing[0])} has no value, and {cost} needs one. Send it."
-        return names[0], f"With this {listed(names)}, {cost} is not a finite number. Correct the value or the formula."
+            return missing[0], f"{quote(missing[0])} has no value, and {cost} needs one. Send it."
+        return names[
+            0
+        ], f"With this {quote_all(names)}, {cost} is not a finite number. Correct the value or the formula."
 
     def _lay_out_costs(self) -> None:
         fields = {key_of(field.name): field for field in self.rule.fields}

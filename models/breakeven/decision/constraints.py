@@ -11,8 +11,8 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from breakeven.arrays import Flags, Floats
-from breakeven.errors import Fault, InvalidInput, pointer, shown
+from breakeven._base.arrays import Flags, Floats
+from breakeven.errors import Fault, InvalidInput, pointer, quote
 
 Kind = Literal["max_rate", "min_recall", "min_precision", "max_false_positive_rate"]
 
@@ -157,7 +157,7 @@ class Solver:
         for _ in range(_HALVINGS):
             trial = round((met + unmet) / 2, 4)
             met, unmet = (trial, unmet) if self._attempt([*others, replace(constraint, bound=trial)]) else (met, trial)
-        name = constraint.kind + (f" of {shown(constraint.action)}" if constraint.action else "")
+        name = constraint.kind + (f" of {quote(constraint.action)}" if constraint.action else "")
         beside = " with the others kept" if others else ""
         at = pointer("constraints", constraint.kind, *filter(None, [constraint.action]))
         return Fault(at, f"{name} is {constraint.bound:g}, and the best attainable{beside} is {met:g}.")

@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
-from breakeven.decision.formula import Formula
-from breakeven.errors import InvalidInput, listed, pointer, shown
-from breakeven.task import class_index
+from breakeven.decision.formulas.parser import Formula
+from breakeven.errors import InvalidInput, pointer, quote, quote_all
+from breakeven.tables.labels import class_index
 
 PASS_AND_FLAG = ("pass", "flag")
 
@@ -53,7 +53,8 @@ def _by_class(action: str, cells: Mapping[str, Cell], classes: Sequence[str]) ->
     if not len(cells) == len(by_index) == len(classes):
         raise InvalidInput(
             "incomplete_costs",
-            f"{shown(action)} has costs for {listed(cells) or 'no class'}. Give one for each of {listed(classes)}.",
+            f"{quote(action)} has costs for "
+            f"{quote_all(cells) or 'no class'}. Give one for each of {quote_all(classes)}.",
             at=at,
         )
     return tuple(by_index[index] for index in range(len(classes)))

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from breakeven.arrays import Floats, Ints
-from breakeven.errors import InvalidInput, listed, pointer
-from breakeven.fitted import class_shares
-from breakeven.task import class_index
+from breakeven._base.arrays import Floats, Ints
+from breakeven._base.logits import logits_from, softmax
+from breakeven.errors import InvalidInput, pointer, quote_all
+from breakeven.model.fitted import class_shares
+from breakeven.tables.labels import class_index
 
 Prior = float | Mapping[str, float]
 
@@ -19,14 +20,14 @@ def class_priors(prior: Prior, classes: Sequence[str], base: Floats, *, at: str 
     for label, share in stated.items():
         index = class_index(label, classes, at=at + pointer(label))
         if not np.isnan(priors[index]):
-            raise InvalidInput("invalid_prior", f"The prior names one class twice: {listed(stated)}.", at=at)
+            raise InvalidInput("invalid_prior", f"The prior names one class twice: {quote_all(stated)}.", at=at)
         priors[index] = share
     rest, total = np.isnan(priors), float(np.nansum(priors))
     if (total >= 1 if rest.any() else abs(total - 1) > 1e-6) or not stated:
         raise InvalidInput(
             "invalid_prior",
-            f"The shares of {listed(stated) or 'no class'} add up to {total:g}. "
-            f"Those of all classes ({listed(classes)}) must add up to 1.",
+            f"The shares of {quote_all(stated) or 'no class'} add up to {total:g}. "
+            f"Those of all classes ({quote_all(classes)}) must add up to 1.",
             at=at,
         )
     priors[rest] = (1 - total) * base[rest] / base[rest].sum()
@@ -36,15 +37,6 @@ def class_priors(prior: Prior, classes: Sequence[str], base: Floats, *, at: str 
 def log_shift(training_priors: Floats, priors: Floats) -> Floats:
     """What to add to each class's logit. It assumes that each class still looks the same."""
     return np.log(priors) - np.log(training_priors)
-
-
-def softmax(logits: Floats) -> Floats:
-    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
-
-
-def logits_from(probabilities: Floats) -> Floats:
-    return np.log(np.maximum(probabilities, 1e-300))
 
 
 def shifted(probabilities: Floats, training_priors: Floats, priors: Floats) -> Floats:

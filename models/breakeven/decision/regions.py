@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from breakeven.arrays import Floats
+from breakeven._base.arrays import Floats
+from breakeven._base.logits import logits_from
 from breakeven.decision.choice import ACTION, THRESHOLD, choose
 from breakeven.decision.chooser import Chooser
-from breakeven.decision.priors import logits_from, shifted
-from breakeven.errors import InvalidInput, shown
+from breakeven.decision.priors import shifted
+from breakeven.errors import InvalidInput, quote
 
 _TRIALS = 50_000
 
@@ -66,13 +67,13 @@ def check_is_a_choice(chooser: Chooser) -> None:
     actions, cells = chooser.rule.costs.actions, _fixed(chooser)[0]
     if np.isnan(cells).any():
         action, label = np.argwhere(np.isnan(cells))[0]
-        formula = shown(chooser.rule.costs.cells[action][label])
+        formula = quote(chooser.rule.costs.cells[action][label])
         raise InvalidInput("invalid_formula", f"The formula {formula} is not a finite number. Correct it.", at="/costs")
     for action, own in zip(actions, cells, strict=True):
         if (own <= cells).all():
             raise InvalidInput(
                 "one_action_always_wins",
-                f"{shown(action)} would always win, whatever the model says: for no class does another action cost "
+                f"{quote(action)} would always win, whatever the model says: for no class does another action cost "
                 "less. A mistake must cost more than the right action; write a gain as a negative cost.",
                 at="/costs",
             )

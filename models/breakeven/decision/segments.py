@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from breakeven.arrays import Floats, Ints
-from breakeven.decision.priors import log_shift, softmax
+from breakeven._base.arrays import Floats, Ints
+from breakeven._base.logits import softmax
+from breakeven.decision.priors import log_shift
 
 _NEWTON_STEPS = 100
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from breakeven.arrays import Floats
+from breakeven._base.arrays import Floats
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.priors import shifted
 from breakeven.decision.regions import bands_of
 from breakeven.evaluation.curves import Curve, cost_by_cut
-from breakeven.evaluation.sample import Decided
+from breakeven.evaluation.sample import DecidedSample
 
 _BINS = 36
 _TAIL = 0.002  # of each class: the outer bins take these in, so that a few rows do not stretch the scale
@@ -40,7 +40,7 @@ class Charts:
     proposed_flagged: float
 
 
-def charts_of(decided: Decided, current: Chooser, current_flagged: float, *, same_scores: bool) -> Charts:
+def charts_of(decided: DecidedSample, current: Chooser, current_flagged: float, *, same_scores: bool) -> Charts:
     flagged = np.array(decided.chooser.rule.is_catch())[decided.actions]
     return Charts(
         distribution=_distribution(decided, flagged * decided.weights),
@@ -64,7 +64,7 @@ def _moved_cuts(current: Chooser, proposed: Chooser) -> list[float]:
     return [float(shifted(np.array([1 - cut, cut]), *priors)[1]) for cut in _cuts(current)]
 
 
-def _distribution(decided: Decided, flagged_weights: Floats) -> Distribution:
+def _distribution(decided: DecidedSample, flagged_weights: Floats) -> Distribution:
     p, is_positive = decided.probabilities[-1], decided.is_positive
     ends = [np.quantile(p[side], [_TAIL, 1 - _TAIL]) for side in (is_positive, ~is_positive)]
     high = min(np.max(ends) * 1.05, 1.0)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from breakeven.arrays import Floats, Ints
+from breakeven._base.arrays import Floats, Ints
 from breakeven.evaluation.estimates import share_of
 from breakeven.evaluation.hull import hull_of
 from breakeven.evaluation.metrics import Ranking
-from breakeven.evaluation.sample import Decided
+from breakeven.evaluation.sample import DecidedSample
 
 Curve = dict[str, list[float]]
 
@@ -14,7 +14,7 @@ _POINTS = 100
 _RELIABILITY_BINS = 10
 
 
-def curves_of(decided: Decided, ranking: Ranking) -> dict[str, Curve]:
+def curves_of(decided: DecidedSample, ranking: Ranking) -> dict[str, Curve]:
     """A point flags the records at or above its `threshold`; the first flags none."""
     at = _spread_over(ranking)
     flagged, recall = (ranking.positives + ranking.negatives)[at], ranking.recall[at]
@@ -35,7 +35,7 @@ def curves_of(decided: Decided, ranking: Ranking) -> dict[str, Curve]:
     return {name: {key: column.tolist() for key, column in curve.items()} for name, curve in curves.items()}
 
 
-def cost_by_cut(decided: Decided) -> Curve:
+def cost_by_cut(decided: DecidedSample) -> Curve:
     """The cost of a record when those at or above each `threshold` are flagged."""
     ranking = Ranking.of(decided.probabilities[-1], decided.is_positive, decided.weights)
     at = _spread_over(ranking)
@@ -55,13 +55,13 @@ def _spread_over(ranking: Ranking) -> Ints:
     return np.unique(np.concatenate([*found, [last]]).clip(max=last))
 
 
-def _cheapest_by_side(decided: Decided) -> list[Ints]:
+def _cheapest_by_side(decided: DecidedSample) -> list[Ints]:
     """Each record's cheapest action among those that flag, and among those that do not."""
     is_catch = np.array(decided.chooser.rule.is_catch())[:, None]
     return [np.where(side, decided.expected, np.inf).argmin(axis=0) for side in (is_catch, ~is_catch)]
 
 
-def _profit(decided: Decided, cuts: Floats) -> Floats:
+def _profit(decided: DecidedSample, cuts: Floats) -> Floats:
     """Against flagging none. On either side of the cut, a record takes the cheapest action of that side."""
     flagged, passed = _cheapest_by_side(decided)
     saved = decided.weights * (decided.cost_of(passed) - decided.cost_of(flagged))
@@ -77,7 +77,7 @@ def _cost_curve(ranking: Ranking) -> dict[str, Floats]:
     return {"probability_cost": stake, "normalised_cost": lines.min(axis=1)}
 
 
-def _reliability(decided: Decided) -> dict[str, Floats]:
+def _reliability(decided: DecidedSample) -> dict[str, Floats]:
     """Each bin expects as many positives, since bins of equal size would hold them all in the last."""
     p, weights = decided.probabilities[-1], decided.weights
     order = np.argsort(p)

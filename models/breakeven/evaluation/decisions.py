@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from breakeven.arrays import Ints
+from breakeven._base.arrays import Ints
 from breakeven.evaluation.estimates import Estimate, mean_of, savings_of, share_of, shares_of
-from breakeven.evaluation.sample import Decided
+from breakeven.evaluation.sample import DecidedSample
 
 Interval = tuple[float, float]
 
@@ -33,7 +33,7 @@ class Performance:
     confusion_intervals: dict[str, dict[str, Interval]]
 
 
-def flagging_estimates(decided: Decided, actions: Ints) -> dict[str, Estimate | None]:
+def flagging_estimates(decided: DecidedSample, actions: Ints) -> dict[str, Estimate | None]:
     flagged, is_positive = np.array(decided.chooser.rule.is_catch())[actions], decided.is_positive
     return {
         "precision": share_of(is_positive, decided.weights, flagged),
@@ -42,7 +42,7 @@ def flagging_estimates(decided: Decided, actions: Ints) -> dict[str, Estimate | 
     }
 
 
-def performance_of(decided: Decided, actions: Ints) -> Performance:
+def performance_of(decided: DecidedSample, actions: Ints) -> Performance:
     """`actions` need not be the rule's own: they are costed as it would cost them."""
     rule, weights = decided.chooser.rule, decided.weights
     names, classes = rule.costs.actions, len(rule.classes)
@@ -67,7 +67,7 @@ def performance_of(decided: Decided, actions: Ints) -> Performance:
     )
 
 
-def flagging_metrics(decided: Decided, *, beta: float) -> dict[str, float | None]:
+def flagging_metrics(decided: DecidedSample, *, beta: float) -> dict[str, float | None]:
     """Flagged or not, against positive or not. A measure that would divide by zero is None."""
     flagged = np.array(decided.chooser.rule.is_catch())[decided.actions]
     tn, fn, fp, tp = np.bincount(2 * flagged + decided.is_positive, decided.weights, 4).tolist()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from breakeven.arrays import Flags, Floats, Ints
+from breakeven._base.arrays import Flags, Floats, Ints
 
 _Z = 1.959964
 

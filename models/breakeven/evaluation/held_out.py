@@ -8,23 +8,23 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from breakeven.arrays import Floats, Ints
-from breakeven.decision.priors import logits_from, softmax
+from breakeven._base.arrays import Floats, Ints
+from breakeven._base.lazy_imports import pl
+from breakeven._base.logits import logits_from, softmax
 from breakeven.evaluation.metrics import Ranking
 from breakeven.evaluation.sample import Sample
-from breakeven.fitted import Evidence
-from breakeven.frames import pl
-from breakeven.scorer.encode import rows_read_by
-from breakeven.scorer.scorer import Scorer
+from breakeven.model.encode import rows_read_by
+from breakeven.model.fitted import OutOfFoldPredictions
+from breakeven.model.scorer import Scorer
+from breakeven.tables.labels import class_codes, weights_of
 from breakeven.tables.table import Table
-from breakeven.task import class_codes, weights_of
 
 Hashes = NDArray[np.uint64]
 
 _CLEAR_EXCESS = 0.1
 
 
-def sample_of_evidence(evidence: Evidence) -> Sample:
+def sample_of_out_of_fold(evidence: OutOfFoldPredictions) -> Sample:
     return Sample(evidence.rows, evidence.labels, evidence.weights, logits_from(evidence.probabilities))
 
 
@@ -36,7 +36,9 @@ def sample_of_table(
     return Sample(np.arange(table.rows), labels, weights, logits).take((labels >= 0) & (weights > 0))
 
 
-def without_leaks(sample: Sample, scorer: Scorer, table: Table, training: Table, evidence: Evidence) -> Sample:
+def without_leaks(
+    sample: Sample, scorer: Scorer, table: Table, training: Table, evidence: OutOfFoldPredictions
+) -> Sample:
     """Where `table` repeats rows of the `training` table, those get their cross-fitted scores, or leave if none.
 
     Rows can also match by chance, about as often as training rows match each other (Good 1953). Up to that
@@ -59,9 +61,9 @@ def without_leaks(sample: Sample, scorer: Scorer, table: Table, training: Table,
     return sample
 
 
-def leak_warnings(sample: Sample, evidence: Evidence) -> tuple[str, ...]:
+def leak_warnings(sample: Sample, evidence: OutOfFoldPredictions) -> tuple[str, ...]:
     """For training rows that were altered past recognition."""
-    here, there = (_auc(each.logits, each.labels, each.weights) for each in (sample, sample_of_evidence(evidence)))
+    here, there = (_auc(each.logits, each.labels, each.weights) for each in (sample, sample_of_out_of_fold(evidence)))
     if here[0] - there[0] <= 3 * math.hypot(here[1], there[1]):
         return ()
     return (

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from breakeven.arrays import Floats, Ints
+from breakeven._base.arrays import Floats, Ints
 from breakeven.evaluation.metrics import Ranking
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit, logit, stdtrit
 
-from breakeven.arrays import Floats, Ints
+from breakeven._base.arrays import Floats, Ints
 from breakeven.evaluation.metrics import probability_metrics
 
 _RANKINGS = ("auc", "average_precision")

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from breakeven.arrays import Flags, Floats, Ints
+from breakeven._base.arrays import Flags, Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ import numpy as np
 
 from breakeven.decision.choice import ACTION, EXPECTED_COST
 from breakeven.decision.chooser import Chooser
-from breakeven.errors import InvalidInput, pointer, shown, suggestion
+from breakeven.errors import InvalidInput, pointer, quote, suggestion
 from breakeven.evaluation.charts import Charts, charts_of
 from breakeven.evaluation.curves import Curve, curves_of
 from breakeven.evaluation.decisions import Interval, Performance, flagging_metrics, performance_of
 from breakeven.evaluation.estimates import mean_of, shares_of
 from breakeven.evaluation.hull import h_measure, h_measure_beta
 from breakeven.evaluation.metrics import Ranking, probability_metrics
-from breakeven.evaluation.sample import Decided, Sample
+from breakeven.evaluation.sample import DecidedSample, Sample
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +32,7 @@ class Evaluation:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comparison:
+class PolicyComparison:
     """Both sets of actions on the same rows, under the proposed costs and prior. `intervals` are paired."""
 
     rows: int
@@ -46,7 +46,7 @@ class Comparison:
 
 
 def evaluate(sample: Sample, chooser: Chooser, *, beta: float = 1.0) -> Evaluation:
-    decided = Decided.of(sample, chooser)
+    decided = DecidedSample.of(sample, chooser)
     ranking = Ranking.of(decided.probabilities[-1], decided.is_positive, decided.weights)
     prior = float(ranking.positives[-1])
     performance = performance_of(decided, decided.actions)
@@ -72,11 +72,11 @@ def compare(
     *,
     renamed: Mapping[str, str],
     with_charts: bool = False,
-) -> Comparison:
+) -> PolicyComparison:
     """The two samples are the same rows. `renamed` says which proposed action a current one is costed as."""
     sample, chooser = current
     today = chooser.choose(sample.logits, sample.fields(chooser))
-    decided = Decided.of(*proposed, among=~np.isnan(today[EXPECTED_COST]))
+    decided = DecidedSample.of(*proposed, among=~np.isnan(today[EXPECTED_COST]))
     places, warnings = _matched(chooser.rule.costs.actions, decided.chooser.rule.costs.actions, renamed)
     actions = np.array(places)[today[ACTION, decided.kept].astype(np.int64)]
     changed = shares_of((actions != decided.actions).astype(np.int64), decided.weights, 2)[1]
@@ -86,7 +86,7 @@ def compare(
     if with_charts:
         flagged = float(decided.weights @ np.array(decided.chooser.rule.is_catch())[actions])
         charts = charts_of(decided, chooser, flagged, same_scores=np.array_equal(sample.logits, proposed[0].logits))
-    return Comparison(
+    return PolicyComparison(
         charts=charts,
         rows=len(actions),
         current=performance_of(decided, actions),
@@ -102,7 +102,7 @@ def _baseline_warnings(chooser: Chooser, performance: Performance) -> list[str]:
     if performance.saved_per_record >= 0 or not chooser.prices.any():
         return []
     return [
-        f"Savings are against {shown(performance.best_constant_action)} for every record, whatever the constraints "
+        f"Savings are against {quote(performance.best_constant_action)} for every record, whatever the constraints "
         "allow. They are negative because the constraints cost more than that; go by cost_per_record."
     ]
 
@@ -113,14 +113,14 @@ def _matched(
     for old, new in renamed.items():
         for name, known in ((old, current), (new, proposed)):
             if name not in known:
-                detail = f"{shown(name)} is not an action on that side. {suggestion(name, known)}"
+                detail = f"{quote(name)} is not an action on that side. {suggestion(name, known)}"
                 raise InvalidInput("unknown_action", detail, at=pointer("current_actions_as", old))
     places, warnings = [], []
     for action in current:
         if (name := renamed.get(action, action)) not in proposed:
             name = proposed[0 if action == current[0] else -1]
             warnings.append(
-                f"Today's {shown(action)} was costed as {shown(name)}. Say otherwise in current_actions_as."
+                f"Today's {quote(action)} was costed as {quote(name)}. Say otherwise in current_actions_as."
             )
         places.append(proposed.index(name))
     return places, warnings

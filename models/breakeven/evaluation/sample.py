@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from breakeven.arrays import Flags, Floats, Ints
+from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.decision.choice import ACTION, BY_CLASS, EXPECTED_COST
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.segments import weights_by_segment
-from breakeven.errors import InvalidInput, shown
-from breakeven.scorer.encode import rows_read_by
+from breakeven.errors import InvalidInput, quote
+from breakeven.model.encode import rows_read_by
 from breakeven.tables.table import Table
 
 
@@ -41,7 +41,7 @@ class Sample:
         if not (counts := np.bincount(self.labels, minlength=len(classes))).all():
             raise InvalidInput(
                 "class_missing",
-                f"None of the {len(self.rows):,} usable rows is {shown(classes[counts.argmin()])}. "
+                f"None of the {len(self.rows):,} usable rows is {quote(classes[counts.argmin()])}. "
                 "Give a labelled dataset that has every class.",
                 at="/dataset",
             )
@@ -56,7 +56,7 @@ def on_common_rows(samples: list[Sample]) -> list[Sample]:
 
 
 @dataclass(frozen=True)
-class Decided:
+class DecidedSample:
     """A sample's rows that have costs, as a rule decides them.
 
     `weights` add up to 1 and follow the rule's priors. `probabilities` (classes, rows) are corrected to those.
@@ -106,7 +106,7 @@ class Decided:
             warnings=warnings,
         )
 
-    def under(self, chooser: Chooser) -> "Decided":
+    def under(self, chooser: Chooser) -> "DecidedSample":
         """The same rows under a rule that differs only in its prices."""
         priced = self.expected + np.einsum("ak,kr->ar", chooser.prices, self.probabilities)
         return replace(self, chooser=chooser, actions=priced.argmin(axis=0))

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from breakeven.decision.priors import shifted, softmax
+from breakeven._base.logits import softmax
+from breakeven.decision.priors import shifted
 from breakeven.evaluation.hull import hull_of
 from breakeven.evaluation.metrics import Ranking
 from breakeven.evaluation.sample import Sample

@@ -6,21 +6,21 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from breakeven.decision.compiler import guess_feature, steps_of
 from breakeven.decision.costs import formulas_in
-from breakeven.decision.formula import Formula
-from breakeven.decision.interpreter import Op
-from breakeven.errors import InvalidInput, listed, shown, suggestion
-from breakeven.policy.terms import Basis, Terms
-from breakeven.scorer.form import Feature
-from breakeven.scorer.values import UNSEEN, Reader
+from breakeven.decision.formulas.compiler import guess_feature, steps_of
+from breakeven.decision.formulas.interpreter import Op
+from breakeven.decision.formulas.parser import Formula
+from breakeven.errors import InvalidInput, quote, quote_all, suggestion
+from breakeven.model.form import Feature
+from breakeven.model.values import UNSEEN, Reader
+from breakeven.policy.spec import PolicySpec, ValidationData
 from breakeven.tables.cells import MISSING_WORDS
 from breakeven.tables.raw import find_column
 from breakeven.tables.spelling import key_of
 
 
 class Fields:
-    def __init__(self, terms: Terms, basis: Basis) -> None:
+    def __init__(self, terms: PolicySpec, basis: ValidationData) -> None:
         self._basis = basis
         self._declared = [name.strip() for name in terms.cost_fields or ()]
         self._formulas = formulas_in(terms.costs)
@@ -38,7 +38,7 @@ class Fields:
         if name not in self._basis.names:
             self._found.setdefault(name, Feature(name, "category"))
         if (field := self._feature(name)).type == "datetime":
-            raise InvalidInput("invalid_prior", f"{shown(name)} holds times. Name a category.", at="/prior/by")
+            raise InvalidInput("invalid_prior", f"{quote(name)} holds times. Name a category.", at="/prior/by")
         return field
 
     def name_categories(self, field: Feature, values: Iterable[object]) -> None:
@@ -60,9 +60,9 @@ class Fields:
         for name, keys in self._named.items():
             reader = Reader(self._found[name])
             if name in self._basis.names and (new := [key for key in keys if reader.read(key) == UNSEEN]):
-                warnings.append(f"No labelled row has the {shown(name)} {listed(new)}. Check the spelling.")
+                warnings.append(f"No labelled row has the {quote(name)} {quote_all(new)}. Check the spelling.")
         if unused := [name for name in self._declared if find_column(name, self._found) is None]:
-            warnings.append(f"Nothing uses {listed(unused)} of cost_fields, so records need not have that.")
+            warnings.append(f"Nothing uses {quote_all(unused)} of cost_fields, so records need not have that.")
         return warnings
 
     def _mentioned(self, formula: Formula, node: ast.Name) -> Feature:
@@ -74,11 +74,11 @@ class Fields:
     def _resolved(self, asked: str) -> tuple[str | None, str]:
         """The field's name, or else what is wrong."""
         if self._basis.target is not None and key_of(asked) == key_of(self._basis.target):
-            return None, f"{shown(asked)} is the target, which is not known when a record is decided."
+            return None, f"{quote(asked)} is the target, which is not known when a record is decided."
         known = [*self._basis.names, *self._declared]
         if (name := find_column(asked, known)) is not None:
             return name, ""
-        return None, f"{shown(asked)} is no field. {suggestion(asked, known)} List a new one in cost_fields."
+        return None, f"{quote(asked)} is no field. {suggestion(asked, known)} List a new one in cost_fields."
 
     def _feature(self, name: str) -> Feature:
         if name not in self._found:

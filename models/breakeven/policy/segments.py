@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from breakeven.arrays import Floats
+from breakeven._base.arrays import Floats
+from breakeven.decision.compiled_policy import Segments
 from breakeven.decision.priors import class_priors, log_shift
-from breakeven.decision.rule import Segments
 from breakeven.decision.segments import segment_shifts
-from breakeven.errors import InvalidInput, pointer, shown
+from breakeven.errors import InvalidInput, pointer, quote
+from breakeven.model.encode import rows_read_by
+from breakeven.model.form import Feature
+from breakeven.model.values import Reader
 from breakeven.policy.fields import Fields
-from breakeven.policy.terms import Basis
-from breakeven.scorer.encode import rows_read_by
-from breakeven.scorer.form import Feature
-from breakeven.scorer.values import Reader
+from breakeven.policy.spec import ValidationData
 from breakeven.tables.spelling import as_text, key_of
 
 MAX_SEGMENTS = 2000
@@ -24,7 +24,9 @@ def is_by_segment(prior: object) -> bool:
     return isinstance(prior, Mapping) and ("by" in prior or "values" in prior)
 
 
-def segments_of(prior: Mapping[str, Any], default: Floats, fields: Fields, basis: Basis) -> tuple[Segments, list[str]]:
+def segments_of(
+    prior: Mapping[str, Any], default: Floats, fields: Fields, basis: ValidationData
+) -> tuple[Segments, list[str]]:
     """Every value that the labelled rows have is a segment, at the `default` priors unless it is listed."""
     field = fields.segment_field(prior["by"])
     priors = _stated(prior["values"], field, default, basis)
@@ -33,7 +35,7 @@ def segments_of(prior: Mapping[str, Any], default: Floats, fields: Fields, basis
         shifts = _fitted_shifts(field, priors, default, basis)
     else:
         warnings.append(
-            f"The labelled rows have no {shown(field.name)}, so each segment is shifted from the training prior. That "
+            f"The labelled rows have no {quote(field.name)}, so each segment is shifted from the training prior. That "
             "is right only if the model scores the segments alike. To check, name a dataset in evidence_dataset."
         )
     values = sorted(priors.keys() | shifts.keys())
@@ -51,23 +53,25 @@ def _value_of(field: Feature, code: float) -> str:
     return field.categories[int(code)] if field.type == "category" else as_text(code)
 
 
-def _stated(values: Mapping[str, Any], field: Feature, default: Floats, basis: Basis) -> dict[str, Floats]:
+def _stated(values: Mapping[str, Any], field: Feature, default: Floats, basis: ValidationData) -> dict[str, Floats]:
     reader, priors = Reader(field), {}
     for text, prior in values.items():
         at = pointer("prior", "values", text)
         try:
             code = reader.read(text)
         except ValueError as expected:
-            detail = f"{shown(field.name)} holds {expected}, and not {shown(text)}."
+            detail = f"{quote(field.name)} holds {expected}, and not {quote(text)}."
             raise InvalidInput("invalid_prior", detail, at=at) from None
         value = key_of(text) if field.type == "category" and code < 0 else _value_of(field, code)
         if value in priors:
-            raise InvalidInput("invalid_prior", f"The segment {shown(text)} is listed twice. Keep one.", at=at)
+            raise InvalidInput("invalid_prior", f"The segment {quote(text)} is listed twice. Keep one.", at=at)
         priors[value] = class_priors(prior, basis.classes, default, at=at)
     return priors
 
 
-def _fitted_shifts(field: Feature, priors: dict[str, Floats], default: Floats, basis: Basis) -> dict[str, Floats]:
+def _fitted_shifts(
+    field: Feature, priors: dict[str, Floats], default: Floats, basis: ValidationData
+) -> dict[str, Floats]:
     sample = basis.sample([field.name])
     assert sample.table is not None
     codes = rows_read_by(sample.table, [Reader(field)])[sample.rows, 0]
@@ -77,7 +81,7 @@ def _fitted_shifts(field: Feature, priors: dict[str, Floats], default: Floats, b
     if len(distinct) > MAX_SEGMENTS:
         raise InvalidInput(
             "invalid_prior",
-            f"{shown(field.name)} has {len(distinct):,} values. Name a field with at most {MAX_SEGMENTS:,}.",
+            f"{quote(field.name)} has {len(distinct):,} values. Name a field with at most {MAX_SEGMENTS:,}.",
             at="/prior/by",
         )
     sample.check_classes(basis.classes)

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from breakeven.arrays import Floats
+from breakeven._base.arrays import Floats
 from breakeven.decision.chooser import Chooser
+from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.decision.constraints import Constraint, Kind, Solver
 from breakeven.decision.costs import PASS_AND_FLAG, cost_matrix
 from breakeven.decision.priors import class_priors
 from breakeven.decision.regions import check_is_a_choice, winning_actions
-from breakeven.decision.rule import Rule
-from breakeven.errors import InvalidInput, listed, pointer, shown, suggestion
+from breakeven.errors import InvalidInput, pointer, quote, quote_all, suggestion
 from breakeven.evaluation.decisions import flagging_estimates
 from breakeven.evaluation.estimates import shares_of
-from breakeven.evaluation.sample import Decided
+from breakeven.evaluation.sample import DecidedSample
 from breakeven.policy.fields import Fields
 from breakeven.policy.segments import is_by_segment, segments_of
-from breakeven.policy.terms import Basis, Terms
+from breakeven.policy.spec import PolicySpec, ValidationData
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +43,7 @@ class Solution:
     warnings: list[str]
 
 
-def solve(terms: Terms, basis: Basis) -> Solution:
+def solve(terms: PolicySpec, basis: ValidationData) -> Solution:
     rule, warnings = _unpriced_rule(terms, basis)
     chooser, names = Chooser(rule), [field.name for field in rule.fields]
     constraints = _constraints(terms.constraints or {}, rule)
@@ -52,7 +52,7 @@ def solve(terms: Terms, basis: Basis) -> Solution:
     decided, results = None, []
     if constraints or (not chooser.has_fixed_costs and basis.has_columns(names)):
         sample = basis.sample(names)
-        decided = Decided.of(sample, chooser)
+        decided = DecidedSample.of(sample, chooser)
         warnings += _direction_warnings(rule, chooser.costs_of(sample.fields(chooser)), constraints)
         if constraints:
             priced = Solver(decided.expected, decided.probabilities[-1], decided.is_positive, decided.weights).solve(
@@ -68,7 +68,7 @@ def solve(terms: Terms, basis: Basis) -> Solution:
     return Solution(chooser, results, warnings + _idle_actions(chooser, decided) + _prior_warnings(rule))
 
 
-def _unpriced_rule(terms: Terms, basis: Basis) -> tuple[Rule, list[str]]:
+def _unpriced_rule(terms: PolicySpec, basis: ValidationData) -> tuple[CompiledPolicy, list[str]]:
     costs, fields = cost_matrix(terms.costs, basis.classes), Fields(terms, basis)
     prior: Any = terms.prior
     by_segment, priors = is_by_segment(prior), basis.default_priors
@@ -79,7 +79,7 @@ def _unpriced_rule(terms: Terms, basis: Basis) -> tuple[Rule, list[str]]:
         check_action(action, costs.actions, at=pointer("catches", place))
     if set(terms.catches or ()) == set(costs.actions):
         raise InvalidInput("invalid_input", "Every action counts as flagging. Leave one out.", at="/catches")
-    rule = Rule(
+    rule = CompiledPolicy(
         classes=basis.classes,
         costs=costs,
         training_priors=tuple(basis.training_priors.tolist()),
@@ -94,10 +94,10 @@ def _unpriced_rule(terms: Terms, basis: Basis) -> tuple[Rule, list[str]]:
 
 def check_action(action: str, actions: tuple[str, ...], *, at: str) -> None:
     if action not in actions:
-        raise InvalidInput("unknown_action", f"{shown(action)} is not an action. {suggestion(action, actions)}", at=at)
+        raise InvalidInput("unknown_action", f"{quote(action)} is not an action. {suggestion(action, actions)}", at=at)
 
 
-def _constraints(stated: Mapping[Any, Any], rule: Rule) -> list[Constraint]:
+def _constraints(stated: Mapping[Any, Any], rule: CompiledPolicy) -> list[Constraint]:
     constraints, actions = [], rule.costs.actions
     for action, bound in stated.get("max_rate", {}).items():
         check_action(action, actions, at=pointer("constraints", "max_rate", action))
@@ -106,7 +106,7 @@ def _constraints(stated: Mapping[Any, Any], rule: Rule) -> list[Constraint]:
     return constraints + [Constraint(kind, bound, catches) for kind, bound in stated.items() if kind != "max_rate"]
 
 
-def _result(constraint: Constraint, price: float, decided: Decided) -> ConstraintResult:
+def _result(constraint: Constraint, price: float, decided: DecidedSample) -> ConstraintResult:
     if constraint.kind == "max_rate":
         estimate = shares_of(decided.actions, decided.weights, len(constraint.inside))[constraint.inside.argmax()]
     else:
@@ -124,7 +124,7 @@ def _result(constraint: Constraint, price: float, decided: Decided) -> Constrain
     )
 
 
-def _direction_warnings(rule: Rule, costs: Floats, constraints: list[Constraint]) -> list[str]:
+def _direction_warnings(rule: CompiledPolicy, costs: Floats, constraints: list[Constraint]) -> list[str]:
     """Catches costs under which flagging suits the negatives, and not the positives, for most records."""
     is_catch = np.array(rule.is_catch())
     saved = costs[:, ~is_catch].min(axis=1) - costs[:, is_catch].min(axis=1)
@@ -138,8 +138,9 @@ def _direction_warnings(rule: Rule, costs: Floats, constraints: list[Constraint]
             at="/costs",
         )
     detail = (
-        f"Recall and precision count {listed(np.array(rule.costs.actions)[is_catch].tolist())} as flagging, and under "
-        f"these costs that is for the records least likely to be {shown(rule.classes[-1])}. Check that a mistake has a "
+        f"Recall and precision count "
+        f"{quote_all(np.array(rule.costs.actions)[is_catch].tolist())} as flagging, and under "
+        f"these costs that is for the records least likely to be {quote(rule.classes[-1])}. Check that a mistake has a "
         "positive cost; then list the action for ordinary records first, or name the flagging ones in catches."
     )
     if rule.catches is None and any(each.kind != "max_rate" for each in constraints):
@@ -147,20 +148,20 @@ def _direction_warnings(rule: Rule, costs: Floats, constraints: list[Constraint]
     return [detail]
 
 
-def _idle_actions(chooser: Chooser, decided: Decided | None) -> list[str]:
+def _idle_actions(chooser: Chooser, decided: DecidedSample | None) -> list[str]:
     actions = chooser.rule.costs.actions
     possible = winning_actions(chooser) if chooser.has_fixed_costs else set(actions)
     taken = [True] * len(actions) if decided is None else np.bincount(decided.actions, minlength=len(actions)) > 0
     return [
-        f"The action {shown(action)} can never win: at every probability another costs no more."
+        f"The action {quote(action)} can never win: at every probability another costs no more."
         if action not in possible
-        else f"The action {shown(action)} never wins on the labelled rows. Check its costs."
+        else f"The action {quote(action)} never wins on the labelled rows. Check its costs."
         for action, is_taken in zip(actions, taken, strict=True)
         if action not in possible or not is_taken
     ]
 
 
-def _prior_warnings(rule: Rule) -> list[str]:
+def _prior_warnings(rule: CompiledPolicy) -> list[str]:
     prior, training = rule.priors[-1], rule.training_priors[-1]
     if prior > 0.5 > training:
         return [

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from breakeven.errors import InvalidInput, shown
-from breakeven.given import json_of
+from breakeven._base.python_values import json_of
+from breakeven.errors import InvalidInput, quote
 from breakeven.policy.segments import is_by_segment
-from breakeven.policy.terms import Terms
+from breakeven.policy.spec import PolicySpec
 
 Share = Annotated[float, Meta(gt=0, lt=1)]
 Floor = Annotated[float, Meta(gt=0, le=1)]
@@ -55,9 +55,9 @@ class _Constraints(_Stated):
 _SPELLINGS = {"ratio": _Ratio, "threshold": _Threshold, "actions": _Actions}
 
 
-def checked_terms(*, costs: Any, prior: Any, constraints: Any, catches: Any) -> Terms:
+def checked_terms(*, costs: Any, prior: Any, constraints: Any, catches: Any) -> PolicySpec:
     spelling = next((kind for key, kind in _SPELLINGS.items() if isinstance(costs, dict) and key in costs), _Cells)
-    return Terms(
+    return PolicySpec(
         costs=_checked("costs", costs, spelling),
         prior=_checked("prior", prior, _SegmentPrior if is_by_segment(prior) else ClassPrior | None),
         constraints=_checked("constraints", constraints, _Constraints | None),
@@ -69,5 +69,5 @@ def _checked(name: str, value: object, kind: Any) -> Any:
     try:
         return msgspec.to_builtins(msgspec.json.decode(json_of(value), type=kind))
     except (msgspec.DecodeError, TypeError) as error:
-        detail = f"{name} is {shown(value)}: {error}. Write it as a policy does."
+        detail = f"{name} is {quote(value)}: {error}. Write it as a policy does."
         raise InvalidInput("invalid_input", detail, at=f"/{name}") from None

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from breakeven.arrays import Flags
-from breakeven.errors import InvalidInput, shown
-from breakeven.frames import pl
+from breakeven._base.arrays import Flags
+from breakeven._base.lazy_imports import pl
+from breakeven.errors import InvalidInput, quote
 from breakeven.tables.dates import read_dates, utc_time
 from breakeven.tables.numbers import Readings, finite
 from breakeven.tables.options import ColumnType, DateOrder, Decimal, ReadOptions
@@ -48,14 +48,14 @@ class Cells:
         self._readings: dict[str, Readings] = {}
 
     def place(self, name: str, row: int) -> str:
-        return f"Column {shown(name)}, row {self.options.rows_before + row + 1} under the header,"
+        return f"Column {quote(name)}, row {self.options.rows_before + row + 1} under the header,"
 
     def text(self, name: str) -> pl.Series:
         cells = self.table.columns[name]
         if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Duration):
             raise InvalidInput(
                 "nested_column",
-                f"Column {shown(name)} holds values that are no numbers, text or times, such as lists or bytes. "
+                f"Column {quote(name)} holds values that are no numbers, text or times, such as lists or bytes. "
                 "Convert it or remove it.",
             )
         if cells.dtype in (pl.Date, pl.Datetime) and self.times(name).bad.any():
@@ -116,7 +116,7 @@ class Cells:
             raise _ambiguous(
                 name,
                 "ambiguous_date",
-                f"{self.place(name, differ[0])} has {shown(text[differ[0]])}, and the column does not show whether "
+                f"{self.place(name, differ[0])} has {quote(text[differ[0]])}, and the column does not show whether "
                 "the day or the month comes first. Say which with ?date_order=dmy or ?date_order=mdy.",
             )
         if len(differ):
@@ -146,7 +146,7 @@ class Cells:
             raise _ambiguous(
                 name,
                 "ambiguous_number",
-                f"{self.place(name, row)} has {shown(self.text(name)[row])}, and the file does not show whether that "
+                f"{self.place(name, row)} has {quote(self.text(name)[row])}, and the file does not show whether that "
                 "mark is a decimal or a thousands mark. Name the decimal mark with ?decimal=point or "
                 "?decimal=comma.",
             )
@@ -177,8 +177,8 @@ class Cells:
             text = self.text(name)
             raise InvalidInput(
                 "mixed_units",
-                f"{self.place(name, others[0])} has {shown(text[others[0]])}, and row "
-                f"{self.options.rows_before + rows[0] + 1} has {shown(text[rows[0]])}. "
+                f"{self.place(name, others[0])} has {quote(text[others[0]])}, and row "
+                f"{self.options.rows_before + rows[0] + 1} has {quote(text[rows[0]])}. "
                 "Write the whole column in one unit.",
             )
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from breakeven.frames import pl
+from breakeven._base.lazy_imports import pl
 from breakeven.tables.options import DateOrder
 
 _YEAR = r"(?P<year>[0-9]{4}|[0-9]{2})"

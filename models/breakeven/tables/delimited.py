@@ -12,8 +12,8 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from breakeven.errors import InvalidInput, TooLarge, shown
-from breakeven.frames import pl
+from breakeven._base.lazy_imports import pl
+from breakeven.errors import InvalidInput, TooLarge, quote
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable
 
@@ -86,7 +86,7 @@ def read_delimited(text: str, options: ReadOptions, layout: Layout | None = None
     table = RawTable.of(header, frame, decimal="." if delimiter == "," else None)
     table.warnings += [f"Empty rows were left out: {len(empty):,}."] * bool(empty)
     table.gaps = sorted({row - before for before, row in enumerate(empty)} - {len(frame)})
-    table.warnings += [f"The line {shown(title)} above the header was left out." for title in titles]
+    table.warnings += [f"The line {quote(title)} above the header was left out." for title in titles]
     table.faults = {row - bisect(empty, row): detail for row, detail in faults.items()}
     return table
 
@@ -172,9 +172,9 @@ def _made_regular(rows: _Rows, header: list[str], faults: dict[int, str] | None)
     writer.writerow(range(width))
     for number, row in enumerate(row for row in rows if len(row) >= width or _filled(row)):
         if len(row) < width or _filled(row[width:]):
-            where = f"it ends before {shown(header[len(row)])}" if len(row) < width else f"past {shown(header[-1])}"
+            where = f"it ends before {quote(header[len(row)])}" if len(row) < width else f"past {quote(header[-1])}"
             detail = (
-                f"Line {rows.line} is {shown(row, width=200)}: the header has {width} cells, and it has {len(row)} "
+                f"Line {rows.line} is {quote(row, width=200)}: the header has {width} cells, and it has {len(row)} "
                 f"({where}). Put quotes around a cell that holds the delimiter, and remove notes and totals."
             )
             if faults is None:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from breakeven.errors import InvalidInput, shown
-from breakeven.frames import pl
+from breakeven._base.lazy_imports import pl
+from breakeven.errors import InvalidInput, quote
 from breakeven.tables.cells import Cells, Parsed
 from breakeven.tables.dates import read_dates
 from breakeven.tables.options import ColumnType, ReadOptions
@@ -54,7 +54,7 @@ def _infer(cells: Cells, name: str, warnings: list[str]) -> ColumnType:
             if codes.is_empty():
                 return "number"
             warnings.append(
-                f"Column {shown(name)} was read as a category, because it has codes such as {shown(codes[0])}. "
+                f"Column {quote(name)} was read as a category, because it has codes such as {quote(codes[0])}. "
                 f"If they are amounts, upload with ?types={name}:number."
             )
             return "category"
@@ -69,7 +69,7 @@ def _one_way_to_say_yes(column: pl.Series, name: str, warnings: list[str]) -> pl
     keys = [key_of(each) for each in distinct.head(100)]
     if len(distinct) > 100 or len(set(keys)) <= 2 or not set(keys) <= TRUTH.keys() or max(map(len, keys)) == 1:
         return column
-    warnings.append(f"Column {shown(name)} spells no and yes in several ways, and was read as false and true.")
+    warnings.append(f"Column {quote(name)} spells no and yes in several ways, and was read as false and true.")
     return column.replace_strict(distinct, [as_text(bool(TRUTH[key])) for key in keys], default=None)
 
 
@@ -99,5 +99,5 @@ def _whole(parsed: Parsed, cells: Cells, name: str, kind: ColumnType) -> pl.Seri
         )
     noun = "a finite number like the rest" if kind == "number" else "a date like the rest"
     raise InvalidInput(
-        "mixed_column", f"{cells.place(name, rows[0])} has {shown(value)}, which is not {noun}{others}. {remedy}"
+        "mixed_column", f"{cells.place(name, rows[0])} has {quote(value)}, which is not {noun}{others}. {remedy}"
     )

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from breakeven.errors import InvalidInput, shown
-from breakeven.frames import pl
+from breakeven._base.lazy_imports import pl
+from breakeven.errors import InvalidInput, quote
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable
 from breakeven.tables.spelling import as_text
@@ -27,7 +27,7 @@ _SHAPE = "Send a list of flat objects, or one whole object on each line."
 def _object(pairs: list[tuple[str, Any]]) -> Record:
     if len(record := dict(pairs)) < len(pairs):
         [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
-        raise ValueError(f"the key {shown(name)} stands twice in one object")
+        raise ValueError(f"the key {quote(name)} stands twice in one object")
     return record
 
 
@@ -54,7 +54,7 @@ def read_json_lines(text: str, options: ReadOptions) -> RawTable:
                 yield _record(line)
             except (ValueError, RecursionError) as error:
                 reason = f" ({error})" if type(error) is ValueError else ""
-                faults[row] = f"Line {number} is not a JSON object{reason}: {shown(line, width=200)}. {_SHAPE}"
+                faults[row] = f"Line {number} is not a JSON object{reason}: {quote(line, width=200)}. {_SHAPE}"
                 if not options.reports_bad_rows:
                     raise InvalidInput("unreadable_file", faults[row]) from None
                 yield {}
@@ -115,7 +115,7 @@ def _table(records: Iterable[Any], options: ReadOptions) -> RawTable:
     batches, rows, remaining = [pl.DataFrame()], 0, iter(records)
     while batch := list(islice(remaining, _BATCH_ROWS)):
         if others := [place for place, record in enumerate(batch) if not isinstance(record, dict)]:
-            raise ValueError(f"item {rows + others[0] + 1} is {shown(batch[others[0]])}, which is no object")
+            raise ValueError(f"item {rows + others[0] + 1} is {quote(batch[others[0]])}, which is no object")
         names |= dict.fromkeys(name for record in batch for name in record)
         rows += len(batch)
         options.check_shape(rows, len(names))
@@ -132,7 +132,7 @@ def _cells(name: str, records: list[Record]) -> pl.Series:
     kinds = set(map(type, values))
     if kinds & {list, dict}:
         raise InvalidInput(
-            "nested_column", f"The field {shown(name)} holds a list or an object. Flatten it or remove it."
+            "nested_column", f"The field {quote(name)} holds a list or an object. Flatten it or remove it."
         )
     if bool in kinds:
         values = [None if value is None else as_text(value) for value in values]

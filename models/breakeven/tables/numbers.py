@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from breakeven.frames import pl
+from breakeven._base.lazy_imports import pl
 from breakeven.tables.options import Decimal
 
 _CURRENCY = r"(?:[A-Z]{1,2}\$|\p{Sc}|\b(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|BRL)\b)"

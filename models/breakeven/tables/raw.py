@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from breakeven.errors import InvalidInput, TooLarge, shown
-from breakeven.frames import pl
+from breakeven._base.lazy_imports import pl
+from breakeven.errors import InvalidInput, TooLarge, quote
 from breakeven.tables.options import MAX_NAME_LENGTH, Decimal
 from breakeven.tables.spelling import key_of
 
@@ -49,13 +49,13 @@ class RawTable:
             if len(name) > MAX_NAME_LENGTH:
                 raise TooLarge(
                     "name_too_long",
-                    f"The name of column {place}, {shown(name)}, is over {MAX_NAME_LENGTH} characters. "
+                    f"The name of column {place}, {quote(name)}, is over {MAX_NAME_LENGTH} characters. "
                     "Check that the first row is a header.",
                 )
             if (earlier := places.setdefault(key_of(name), place)) != place:
                 raise InvalidInput(
                     "repeated_header",
-                    f"Columns {earlier} and {place} are both named {shown(name)}. "
+                    f"Columns {earlier} and {place} are both named {quote(name)}. "
                     "Give each column a name of its own in the first row.",
                 )
             table.columns[name] = cells.alias("")

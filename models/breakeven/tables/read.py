@@ -7,9 +7,9 @@ import re
 
 import charset_normalizer
 
-from breakeven.arrays import GZIP_MARK, gunzip
-from breakeven.errors import InvalidInput, shown
-from breakeven.frames import pl
+from breakeven._base.lazy_imports import pl
+from breakeven._base.serialisation import GZIP_MARK, gunzip
+from breakeven.errors import InvalidInput, quote
 from breakeven.tables.delimited import read_delimited
 from breakeven.tables.json_rows import read_json, read_json_lines
 from breakeven.tables.options import ReadOptions
@@ -87,5 +87,5 @@ def known_encoding(encoding: str) -> str:
         return codecs.lookup(encoding).name.removesuffix("-sig")
     except (LookupError, ValueError):
         raise InvalidInput(
-            "unknown_encoding", f"{shown(encoding)} is no encoding. Use a name such as utf-8 or cp1250."
+            "unknown_encoding", f"{quote(encoding)} is no encoding. Use a name such as utf-8 or cp1250."
         ) from None

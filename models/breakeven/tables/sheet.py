@@ -9,7 +9,7 @@ from typing import Literal
 import fastexcel
 import polars as pl
 
-from breakeven.errors import BreakevenError, InvalidInput, TooLarge, listed, shown
+from breakeven.errors import BreakevenError, InvalidInput, TooLarge, quote, quote_all
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import find_column
 from breakeven.tables.workbook import REFUSED
@@ -37,13 +37,13 @@ def _chosen_sheet(book: fastexcel.ExcelReader, asked: str | None) -> str:
     names = book.sheet_names
     if asked is not None:
         if (name := find_column(asked, names)) is None:
-            raise InvalidInput("unknown_sheet", f"There is no sheet {shown(asked)}. Name one of {listed(names)}.")
+            raise InvalidInput("unknown_sheet", f"There is no sheet {quote(asked)}. Name one of {quote_all(names)}.")
         return name
     if len(names) > 1:
         sheets = (book.load_sheet(name, header_row=None, n_rows=1, dtypes="string") for name in names)
         names = [sheet.name for sheet in sheets if sheet.width and sheet.visible == "visible"] or names[:1]
     if len(names) > 1:
-        raise InvalidInput("ambiguous_sheet", f"The workbook has the sheets {listed(names)}. Name one with ?sheet=.")
+        raise InvalidInput("ambiguous_sheet", f"The workbook has the sheets {quote_all(names)}. Name one with ?sheet=.")
     return names[0]
 
 

@@ -9,9 +9,9 @@ from typing import Self
 
 import numpy as np
 
-from breakeven.arrays import Floats
-from breakeven.errors import InvalidInput, shown, suggestion
-from breakeven.frames import pl
+from breakeven._base.arrays import Floats
+from breakeven._base.lazy_imports import pl
+from breakeven.errors import InvalidInput, quote, suggestion
 from breakeven.tables.options import ColumnType
 from breakeven.tables.raw import find_column
 from breakeven.tables.spelling import TRUTH, is_truth_pair, key_of
@@ -79,7 +79,7 @@ def _say_the_same(one: pl.Series, other: pl.Series) -> bool:
 def column_named(asked: str, names: Collection[str], *, at: str) -> str:
     if (name := find_column(asked, names)) is None:
         raise InvalidInput(
-            "unknown_column", f"The table has no column {shown(asked)}. {suggestion(asked, names)}", at=at
+            "unknown_column", f"The table has no column {quote(asked)}. {suggestion(asked, names)}", at=at
         )
     return name
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import io
 from collections.abc import Iterable
 from itertools import chain
-from typing import IO, Literal
+from pathlib import Path
+from typing import IO, Any, Literal, get_args
 
-from breakeven.errors import TooLarge
-from breakeven.frames import pl
+from breakeven._base.lazy_imports import pl
+from breakeven.errors import InvalidInput, TooLarge, quote
 
 TableFormat = Literal["csv", "tsv", "arrow", "parquet", "xlsx", "jsonl", "json"]
 
@@ -81,3 +82,10 @@ def _inert(column: pl.Series) -> pl.Series:
     if column.dtype != pl.String or not (is_live := column.str.contains("(?s)" + _STARTS_FORMULA)).any():
         return column
     return ("'" + column).zip_with(is_live.fill_null(False), column)
+
+
+def format_by_name(path: Path) -> TableFormat:
+    kind: Any = path.suffix[1:].lower() or "csv"
+    if kind not in (known := get_args(TableFormat)):
+        raise InvalidInput("invalid_input", f"{quote(str(path))} has no known ending. Use one of {', '.join(known)}.")
+    return kind  # type: ignore[no-any-return]

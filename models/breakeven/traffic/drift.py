@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from breakeven.arrays import Floats
+from breakeven._base.arrays import Floats
 from breakeven.traffic.histogram import Histogram
 from breakeven.traffic.reference import Reference
 

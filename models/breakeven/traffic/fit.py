@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from breakeven.arrays import Floats
+from breakeven._base.arrays import Floats
 from breakeven.traffic.histogram import Histogram
 from breakeven.traffic.reference import STEPS, Reference, covariance, sides
 

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from breakeven.arrays import Floats
+from breakeven._base.arrays import Floats
+from breakeven._base.jit import kernel, step
 from breakeven.decision.choice import ACTION, EXPECTED_COST, MODEL_PROBABILITY
-from breakeven.jit import kernel, step
 
 # Stored tallies depend on these.
 BINS = 1024

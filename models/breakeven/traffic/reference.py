@@ -9,8 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from breakeven.arrays import Floats
-from breakeven.fitted import Evidence
+from breakeven._base.arrays import Floats
+from breakeven.model.fitted import OutOfFoldPredictions
 from breakeven.traffic.histogram import CENTRES, Histogram
 
 STEPS = 7
@@ -46,7 +46,7 @@ class Reference:
     warp: Floats  # (steps, steps): the covariance of the refit's shift in log-odds
 
     @classmethod
-    def of(cls, evidence: Evidence) -> Self:
+    def of(cls, evidence: OutOfFoldPredictions) -> Self:
         by_fold, rows = _by_fold(evidence)
         totals = by_fold.sum(axis=0)
         shares = totals / totals.sum(axis=1, keepdims=True)
@@ -93,7 +93,7 @@ def covariance(steps: Floats, shares: Floats) -> Floats:
     return np.asarray((centred * shares) @ centred.T)
 
 
-def _by_fold(evidence: Evidence) -> tuple[Floats, Floats]:
+def _by_fold(evidence: OutOfFoldPredictions) -> tuple[Floats, Floats]:
     """Weights by (fold, side, bin), and each side's effective rows."""
     p, weights = evidence.probabilities[:, -1], evidence.weights
     is_positive = evidence.labels == evidence.probabilities.shape[1] - 1

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from breakeven.arrays import Floats
+from breakeven._base.arrays import Floats
 from breakeven.traffic.estimate import INTERVAL_ERRORS, log_odds, posterior_prior, suggested_prior
 from breakeven.traffic.fit import Earlier, Fit, chance_in_line
 from breakeven.traffic.histogram import Histogram

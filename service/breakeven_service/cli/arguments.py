@@ -5,8 +5,8 @@ from argparse import Namespace
 from collections.abc import Callable, Iterable
 from typing import IO, Any, TypeVar
 
+from breakeven._base.python_values import known_fields
 from breakeven.errors import InvalidInput
-from breakeven.given import known_fields
 from breakeven.shapes import FileOptions
 from breakeven_service.cli.options import STANDARD_INPUT
 from breakeven_service.cli.terminal import print_json, warn

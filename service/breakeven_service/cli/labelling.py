@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from breakeven import Client
-from breakeven.errors import InvalidInput, shown
-from breakeven.files import check_output, format_by_name, write_atomically
-from breakeven.frames import pl
-from breakeven.given import raw_table
+from breakeven._base.files import check_output, write_atomically
+from breakeven._base.lazy_imports import pl
+from breakeven.errors import InvalidInput, quote
 from breakeven.shapes import Json
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import find_column
+from breakeven.tables.sources import raw_table
 from breakeven.tables.spelling import as_text
 from breakeven.tables.table import column_named
-from breakeven.tables.write import write_table
+from breakeven.tables.write import format_by_name, write_table
 from breakeven_service.cli.arguments import answer, source, stated
 from breakeven_service.cli.terminal import cell, line, listing, progress_bar, say, table
 
@@ -73,7 +73,7 @@ def _check_is_new(output: str | None) -> None:
         check_output(path := Path(output), None)
         format_by_name(path)
         if path.is_file():
-            raise InvalidInput("invalid_input", f"{shown(output)} exists, and may hold labels. Name another file.")
+            raise InvalidInput("invalid_input", f"{quote(output)} exists, and may hold labels. Name another file.")
 
 
 def _hand_over(arguments: Namespace, found: Json, facts: Sequence[str], *, then: str) -> None:
@@ -106,7 +106,7 @@ def _answers(files: Sequence[str]) -> dict[int, object]:
                 continue
             if not as_text(row).isdecimal():
                 raise InvalidInput(
-                    "invalid_input", f"{shown(file)} has the row {shown(row)}. Keep the numbers as given."
+                    "invalid_input", f"{quote(file)} has the row {quote(row)}. Keep the numbers as given."
                 )
             answers[int(as_text(row))] = as_text(label)
     return answers

@@ -11,14 +11,15 @@ from pydantic import ValidationError
 from sqlalchemy.exc import DBAPIError
 
 from breakeven.errors import BreakevenError
-from breakeven_service import server
-from breakeven_service.keys import operations
-from breakeven_service.keys.schemas import KeyRequest
-from breakeven_service.settings import Settings
-from breakeven_service.storage import backup
-from breakeven_service.storage.database import Database
-from breakeven_service.storage.pages import PageQuery
-from breakeven_service.web.problems import database_reason, problem_of
+from breakeven_service.core.settings import Settings
+from breakeven_service.db import backup
+from breakeven_service.db.database import Database
+from breakeven_service.db.errors import database_reason
+from breakeven_service.db.pages import PageQuery
+from breakeven_service.features.keys import operations
+from breakeven_service.features.keys.schemas import KeyRequest
+from breakeven_service.http.problems import problem_of
+from breakeven_service.runtime import server
 
 
 def _manage_keys(settings: Settings, arguments: argparse.Namespace) -> None:

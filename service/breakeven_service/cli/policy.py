@@ -4,7 +4,7 @@ from typing import Any
 
 from breakeven import Client
 from breakeven.client.promotion import apply_policy, export_policy, stated_settings
-from breakeven.errors import InvalidInput, NotFound, shown
+from breakeven.errors import InvalidInput, NotFound, quote
 from breakeven.shapes import PolicySettings, Preview, Revision
 from breakeven_service.cli.arguments import answer, fields, source, stated
 from breakeven_service.cli.feedback import performance_rows
@@ -28,7 +28,7 @@ def change(client: Client, arguments: Namespace) -> None:
         revision = policy.set(**named) if arguments.replace else policy.update(**named)
     except NotFound:
         if "costs" not in named:
-            detail = f"There is no policy {shown(arguments.name)}. To make it, give --ratio, --threshold or --costs."
+            detail = f"There is no policy {quote(arguments.name)}. To make it, give --ratio, --threshold or --costs."
             raise NotFound("policy_not_found", detail) from None
         revision = policy.set(**named)
     answer(arguments, revision, _print_change)
@@ -72,7 +72,7 @@ def apply(client: Client, arguments: Namespace) -> None:
     """Stops at the first that fails."""
     paths = [file for path in map(Path, arguments.paths) for file in (sorted(path.glob("*.json")) or [path])]
     if empty := [path for path in paths if path.is_dir()]:
-        raise InvalidInput("invalid_input", f"The folder {shown(str(empty[0]))} has no exported policy.")
+        raise InvalidInput("invalid_input", f"The folder {quote(str(empty[0]))} has no exported policy.")
     applied = []
     for path in paths:
         applied.append(revision := apply_policy(client, path, **stated(arguments, _WRITING)))

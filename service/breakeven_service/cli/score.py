@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from breakeven import Client
-from breakeven.bulk.summary import Summary
+from breakeven._base.files import atomically, check_output
+from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput
-from breakeven.files import atomically, check_output, format_by_name
-from breakeven.frames import pl
-from breakeven.scoring import Asked
-from breakeven.tables.write import TableFormat, write_frames, write_table
+from breakeven.scoring.bulk.summary import Summary
+from breakeven.scoring.interface import ValidatedOptions
+from breakeven.tables.write import TableFormat, format_by_name, write_frames, write_table
 from breakeven_service.cli.arguments import reading, rows, standard_input, stated
 from breakeven_service.cli.options import STANDARD_INPUT
 from breakeven_service.cli.terminal import Exit, line, percent, print_json, progress_bar, say, table, warn
@@ -48,14 +48,16 @@ def score(client: Client, arguments: Namespace) -> Exit:
 
 def _score_here(arguments: Namespace, options: Any, output: Path | None, kind: TableFormat | None) -> Summary:
     from breakeven import LocalPolicy
-    from breakeven.bulk.files import decided_files
+    from breakeven.scoring.bulk.files import decided_files
 
     policy, rejects = LocalPolicy.load(arguments.name), arguments.rejects and Path(arguments.rejects)
     warn(policy.warnings)
     has_place = rejects or (output is not None and (output.is_file() or not output.exists()))
     with _as_file(arguments.file) as source, ExitStack() as stack:
         with progress_bar() as progress:
-            asked = Asked.of({"on_error": "reject" if has_place else "fail", "progress": progress} | options, bulk=True)
+            asked = ValidatedOptions.of(
+                {"on_error": "reject" if has_place else "fail", "progress": progress} | options, bulk=True
+            )
             places: Any = {"output": output, "kind": kind or "csv", "rejects": rejects, "dask": arguments.dask}
             run = stack.enter_context(decided_files(policy, source, asked, **places))
         if output is None:

@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx2
 
 from breakeven.errors import Failure
-from breakeven_service.settings import Settings
+from breakeven_service.core.settings import Settings
 
 _START_SECONDS = 180
 

@@ -8,8 +8,8 @@ import httpx2
 import polars as pl
 
 from breakeven.errors import Failure
+from breakeven_service.core.settings import Settings
 from breakeven_service.demo import background
-from breakeven_service.settings import Settings
 
 _TARGET = "subscribed"
 _POLICY = "/v1/policies/bank"

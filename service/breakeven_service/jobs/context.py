@@ -6,12 +6,12 @@ from typing import Any
 import joblib
 from sqlalchemy.orm import Session
 
-from breakeven.cluster import connected
+from breakeven._base.dask_cluster import connected
+from breakeven_service.core.settings import Settings
+from breakeven_service.db.database import Database
+from breakeven_service.db.errors import DATABASE_ERRORS
+from breakeven_service.db.models import JobRow
 from breakeven_service.jobs.operations import Claim, claimed, end
-from breakeven_service.jobs.tables import JobRow
-from breakeven_service.settings import Settings
-from breakeven_service.storage.database import Database
-from breakeven_service.web.problems import DATABASE_ERRORS
 
 _REPORT_SECONDS = 0.2
 

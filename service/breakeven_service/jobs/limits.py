@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from breakeven.errors import BreakevenError, TooLarge
-from breakeven_service.settings import MEGABYTE, Settings
+from breakeven_service.core.settings import MEGABYTE, Settings
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _DEFAULT_SHARE = 0.75

@@ -10,15 +10,16 @@ from typing import Any
 from sqlalchemy import and_, func, or_, select
 from sqlalchemy.orm import Session
 
-from breakeven.errors import Conflict, Failure, NotFound, Overloaded, shown
+from breakeven.errors import Conflict, Failure, NotFound, Overloaded, quote
+from breakeven_service.core.clock import now
+from breakeven_service.core.settings import Settings
+from breakeven_service.db import blobs
+from breakeven_service.db.counters import next_number
+from breakeven_service.db.database import Database
+from breakeven_service.db.models import JobRow
+from breakeven_service.db.pages import Page, PageQuery, page_of
+from breakeven_service.http.problems import problem_of
 from breakeven_service.jobs.schemas import UNFINISHED, Job, JobState
-from breakeven_service.jobs.tables import JobRow
-from breakeven_service.settings import Settings
-from breakeven_service.storage import blobs
-from breakeven_service.storage.counters import next_number
-from breakeven_service.storage.database import Database, now
-from breakeven_service.storage.pages import Page, PageQuery, page_of
-from breakeven_service.web.problems import problem_of
 
 LEASE = timedelta(seconds=10)
 MAX_ATTEMPTS = 3
@@ -167,5 +168,5 @@ def _queue(row: JobRow) -> None:
 
 def _find(session: Session, job_id: str) -> JobRow:
     if (row := session.get(JobRow, job_id)) is None:
-        raise NotFound("job_not_found", f"There is no job {shown(job_id)}. GET /v1/jobs lists them.")
+        raise NotFound("job_not_found", f"There is no job {quote(job_id)}. GET /v1/jobs lists them.")
     return row

@@ -5,11 +5,11 @@ from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
+from breakeven_service.db.database import Database
+from breakeven_service.db.pages import Page
+from breakeven_service.http.routing import Db, Paged, PathName, needs, router_for
 from breakeven_service.jobs import operations
 from breakeven_service.jobs.schemas import UNFINISHED, Job
-from breakeven_service.storage.database import Database
-from breakeven_service.storage.pages import Page
-from breakeven_service.web.routing import Db, Paged, PathName, needs, router_for
 
 router = router_for("jobs", "/v1/jobs")
 

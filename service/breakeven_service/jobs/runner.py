@@ -9,12 +9,12 @@ import time
 from contextlib import suppress
 
 from breakeven.errors import BreakevenError
+from breakeven_service.core.settings import Settings
+from breakeven_service.db import blobs
+from breakeven_service.db.database import Database
+from breakeven_service.db.errors import DATABASE_ERRORS, database_reason
 from breakeven_service.jobs.limits import Limits
 from breakeven_service.jobs.operations import OUTAGE, Claim, ClaimLost, claim_next, fail, release, renew
-from breakeven_service.settings import Settings
-from breakeven_service.storage import blobs
-from breakeven_service.storage.database import Database
-from breakeven_service.web.problems import DATABASE_ERRORS, database_reason
 
 log = logging.getLogger("breakeven")
 
@@ -51,7 +51,7 @@ class Runner:
     def _supervise(self, claim: Claim) -> None:
         # The child finds its settings in the environment, and exits when this end of its stdin closes.
         # Its own process group keeps Ctrl-C from it, and -P keeps the working folder off its import path.
-        command = [sys.executable, "-P", "-m", "breakeven_service.jobs.child", claim.job_id, claim.token]
+        command = [sys.executable, "-P", "-m", "breakeven_service.runtime.job_process", claim.job_id, claim.token]
         log.info("Job %s started.", claim.job_id)
         with subprocess.Popen(
             command, stdin=subprocess.PIPE, env=os.environ | _CHILD_THREADS, process_group=0

@@ -15,11 +15,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import inspect, text
 
-import breakeven_service.app  # noqa: F401 - declares every table
 from breakeven import Client
 from breakeven_migrations import revision_of
-from breakeven_service.storage import blobs
-from breakeven_service.storage.database import Row
+from breakeven_service.db import blobs
+from breakeven_service.db.models import Row
 from tests.support.faults import RECORD, looping, scale, with_policies
 from tests.support.loans import loans, ok, upload
 from tests.support.server import Instance, eventually

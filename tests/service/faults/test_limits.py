@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from breakeven.tables.write import write_table
-from breakeven_service.web.protocol import MAX_CONNECTIONS
+from breakeven_service.runtime.protocol import MAX_CONNECTIONS
 from tests.support.faults import RECORD, begin, decide, on_any_worker, scale, status_on, with_policies
 from tests.support.loans import loans, ok, problem, upload
 from tests.support.server import Instance, eventually

@@ -1,0 +1,77 @@
+"""How a document of arrays and JSON becomes bytes, and back."""
+
+import base64
+import gzip
+import hashlib
+import io
+import zlib
+from typing import Any, Generic, TypeVar, get_args
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from breakeven.errors import InvalidInput, TooLarge
+
+FORMAT = 1
+GZIP_MARK = b"\x1f\x8b"
+MAX_UNPACKED_BYTES = 2**30
+T = TypeVar("T")
+
+
+class _Document(msgspec.Struct, Generic[T]):
+    format: int
+    content: T
+
+
+def pack(content: msgspec.Struct) -> bytes:
+    """Gzipped JSON, `{"format", "content"}`. An array is its dtype, shape and base64 bytes."""
+    return gzip.compress(_as_json(_Document(FORMAT, content)), compresslevel=1, mtime=0)
+
+
+def unpack(data: bytes, kind: type[T]) -> T:
+    try:
+        document = msgspec.json.decode(gunzip(data, MAX_UNPACKED_BYTES), type=_Document[msgspec.Raw])
+        if document.format != FORMAT:
+            raise InvalidInput(
+                "unknown_format",
+                f"The file has format {document.format}, and this Breakeven reads format {FORMAT}. Upgrade it.",
+            )
+        return msgspec.json.decode(document.content, type=kind, dec_hook=_decode_array)
+    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+        raise InvalidInput("unreadable_file", f"The file is not one that Breakeven wrote: {error}.") from None
+
+
+def digest_of(content: msgspec.Struct) -> str:
+    return "sha256:" + hashlib.sha256(_as_json(content)).hexdigest()
+
+
+def gunzip(data: bytes, max_bytes: int) -> bytes:
+    try:
+        with gzip.open(io.BytesIO(data)) as file:
+            unpacked = file.read(max_bytes + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InvalidInput("unreadable_file", f"The file cannot be unpacked: {error}. Send it again.") from None
+    if len(unpacked) > max_bytes:
+        raise TooLarge("too_large", f"The file unpacks to more than {max_bytes:,} bytes. Send a smaller one.")
+    return unpacked
+
+
+def _as_json(content: msgspec.Struct) -> bytes:
+    return msgspec.json.encode(content, enc_hook=_encode_array)
+
+
+def _encode_array(value: object) -> object:
+    if isinstance(value, np.generic):
+        return value.item()
+    if not isinstance(value, np.ndarray):
+        raise NotImplementedError(type(value))
+    stored = value.astype({"f": "<f8", "i": "<i8", "u": "<i8", "b": "|b1"}[value.dtype.kind], copy=False)
+    return {"dtype": stored.dtype.str, "shape": stored.shape, "data": stored.tobytes()}
+
+
+def _decode_array(kind: type, value: Any) -> NDArray[Any]:
+    dtype = np.dtype(get_args(get_args(kind)[1])[0]).newbyteorder("<")
+    if not isinstance(value, dict) or value.keys() != {"dtype", "shape", "data"} or value["dtype"] != dtype.str:
+        raise ValueError(f"expected an array of {dtype.str}")
+    return np.frombuffer(base64.b64decode(value["data"]), dtype).reshape(value["shape"]).astype(dtype.type)

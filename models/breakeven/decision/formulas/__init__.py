@@ -1,0 +1,1 @@
+"""Cost formulas: parsed, compiled to steps, and run in a kernel."""

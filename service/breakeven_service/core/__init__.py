@@ -1,0 +1,1 @@
+"""What every other package builds on: settings, logs, the clock and the request's context."""

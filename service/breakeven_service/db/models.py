@@ -1,0 +1,202 @@
+"""Every table of the database, as an ORM model."""
+
+from datetime import UTC, datetime
+from typing import Any, ClassVar
+
+from sqlalchemy import JSON, BigInteger, DateTime, ForeignKey, Index, MetaData, Text, TypeDecorator, UniqueConstraint
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+
+class _UtcTime(TypeDecorator[datetime]):
+    """Stored without an offset, which SQLite would drop unconverted."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: object) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: object) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+class Row(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+    # JSON and not JSONB, which reorders keys: the order of actions breaks ties.
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        datetime: _UtcTime,
+        str: Text,
+        dict[str, Any]: JSON(none_as_null=True),
+    }
+
+
+class Counter(Row):
+    __tablename__ = "counters"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    last: Mapped[int] = mapped_column(BigInteger)
+
+
+class Blob(Row):
+    __tablename__ = "blobs"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    chunks: Mapped[int]
+    sha256: Mapped[str]
+
+
+class Chunk(Row):
+    __tablename__ = "blob_chunks"
+
+    blob_id: Mapped[str] = mapped_column(primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    created_at: Mapped[datetime]
+    data: Mapped[bytes]
+
+
+class KeyRow(Row):
+    __tablename__ = "api_keys"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    sha256: Mapped[str] = mapped_column(unique=True)
+    scopes: Mapped[str]  # separated by spaces
+    policies: Mapped[str | None]  # those that it is limited to, likewise
+    created_at: Mapped[datetime]
+    revoked_at: Mapped[datetime | None]
+
+
+class DatasetRow(Row):
+    __tablename__ = "datasets"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    digest: Mapped[str]
+    blob_id: Mapped[str] = mapped_column(ForeignKey(Blob.id))
+    details: Mapped[dict[str, Any]]  # rows, columns, warnings
+    created_at: Mapped[datetime]
+    created_by: Mapped[str]
+
+
+class VersionRow(Row):
+    """The model has a blob of its own, so that a scoring worker never loads the evidence."""
+
+    __tablename__ = "versions"
+    __table_args__ = (UniqueConstraint("model", "number"),)
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    model: Mapped[str]
+    number: Mapped[int]
+    dataset: Mapped[str | None] = mapped_column(ForeignKey(DatasetRow.name), index=True)
+    digest: Mapped[str]
+    model_blob_id: Mapped[str] = mapped_column(ForeignKey(Blob.id))
+    evidence_blob_id: Mapped[str] = mapped_column(ForeignKey(Blob.id))
+    details: Mapped[dict[str, Any]]  # schemas.StoredDetails
+    created_at: Mapped[datetime]
+    created_by: Mapped[str]
+
+
+class PolicyRow(Row):
+    __tablename__ = "policies"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    revision: Mapped[int]  # the live one
+    tracks: Mapped[bool]  # whether that one tracks its prior
+    log_id: Mapped[int] = mapped_column(unique=True)  # of its decisions and counts; a policy made anew has another
+    secret: Mapped[str]  # keys the fingerprints of its records
+
+
+class RevisionRow(Row):
+    """`settings` are what was stated, `rule` is what they came to, and `report` is what was said of that."""
+
+    __tablename__ = "revisions"
+
+    policy: Mapped[str] = mapped_column(ForeignKey(PolicyRow.name), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    version_id: Mapped[str] = mapped_column(ForeignKey(VersionRow.id), index=True)
+    dataset: Mapped[str | None] = mapped_column(ForeignKey(DatasetRow.name), index=True)  # its evidence_dataset
+    settings: Mapped[dict[str, Any]]
+    rule: Mapped[dict[str, Any]]
+    report: Mapped[dict[str, Any]]
+    note: Mapped[str | None]
+    created_at: Mapped[datetime]
+    created_by: Mapped[str]
+
+
+MICROSECONDS = 1_000_000
+
+
+class DecisionRow(Row):
+    """It has no foreign key, whose check would take as long as the insert: `cleaning` removes what is left over."""
+
+    __tablename__ = "decisions"
+    __table_args__ = (Index(None, "log_id", "decided_at"),)
+
+    log_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    id: Mapped[str] = mapped_column(Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True)
+    revision: Mapped[int]
+    decided_at: Mapped[int] = mapped_column(BigInteger)  # in microseconds since 1970
+    entry: Mapped[bytes]  # see `decision_log.entries`
+    record: Mapped[bytes | None]  # JSON
+    outcome: Mapped[str | None]
+    outcome_at: Mapped[int | None] = mapped_column(BigInteger)
+
+
+class TallyRow(Row):
+    """What one revision scored in `seconds` from `started_at`. Rows add up, and older ones are merged."""
+
+    __tablename__ = "tallies"
+    __table_args__ = (Index(None, "log_id", "started_at"),)
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    log_id: Mapped[int]
+    revision: Mapped[int]
+    started_at: Mapped[float]  # in seconds since 1970
+    seconds: Mapped[int] = mapped_column(index=True)
+    counts: Mapped[bytes]  # zlib of float64s: the tally of `count_decisions`, then unseen categories by feature
+
+
+class JobRow(Row):
+    """`dataset` and `blob_id` pin what the job reads, until it ends. `claim` says whose result may count."""
+
+    __tablename__ = "jobs"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    number: Mapped[int] = mapped_column(unique=True)
+    kind: Mapped[str]
+    request: Mapped[dict[str, Any]]
+    dataset: Mapped[str | None] = mapped_column(ForeignKey(DatasetRow.name), index=True)
+    blob_id: Mapped[str | None] = mapped_column(ForeignKey(Blob.id))
+    state: Mapped[str] = mapped_column(index=True)
+    progress: Mapped[float]
+    stage: Mapped[str]
+    result: Mapped[dict[str, Any] | None]
+    error: Mapped[dict[str, Any] | None]
+    attempts: Mapped[int]
+    claim: Mapped[str | None]
+    lease_until: Mapped[datetime | None]
+    created_at: Mapped[datetime]
+    created_by: Mapped[str]
+    finished_at: Mapped[datetime | None]
+
+
+class AuditRow(Row):
+    """It outlives what it speaks of. A change made under an `Idempotency-Key` is found again by its row here."""
+
+    __tablename__ = "audit"
+    __table_args__ = (Index(None, "by", "idempotency_key"),)
+
+    number: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    at: Mapped[datetime]
+    by: Mapped[str]
+    action: Mapped[str]
+    subject: Mapped[str] = mapped_column(index=True)
+    details: Mapped[dict[str, Any]]
+    request_id: Mapped[str | None]
+    idempotency_key: Mapped[str | None]
+    fingerprint: Mapped[str | None]

@@ -1,0 +1,1 @@
+"""A folder for each feature of the API, with its routes, schemas and operations."""

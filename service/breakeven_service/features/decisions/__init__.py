@@ -1,0 +1,1 @@
+"""The decision log: storing, looking up, erasing and exporting decisions."""

@@ -1,0 +1,91 @@
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
+
+from breakeven.evaluation.reports import PolicyComparison
+from breakeven.evaluation.sensitivity import BestRange, HullPoint, OperatingPoint, Regret
+from breakeven_service.features.decisions.schemas import Span
+from breakeven_service.features.policies.feedback_schemas import ActionName
+from breakeven_service.features.policies.schemas import Costs, PolicyChange, PolicyReport, Prior
+from breakeven_service.http.schemas import Name, Number, Ordinal, RequestModel, Share, Text
+
+Beta = Annotated[Number, Field(gt=0, le=1000, description="Of F-beta.")]
+Ratio = Annotated[Number, Field(ge=1e-9, le=1e9)]
+
+
+class LabelledRows(RequestModel):
+    model_config = ConfigDict(json_schema_extra={"examples": [{}]})
+
+    dataset: Name | None = Field(None, description="Labelled rows. Default: the version's held-out rows.")
+    target: Text | None = Field(None, description="Its column of labels. Default: the version's.")
+
+
+class PolicyRows(LabelledRows):
+    decisions: Span | None = Field(
+        None, description="Use the stored decisions of this span, and their outcomes; {} is all."
+    )
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.decisions is not None and (self.dataset or self.target):
+            raise ValueError("Give decisions or a dataset, not both")
+        return self
+
+
+class PreviewRequest(PolicyChange, PolicyRows):
+    """The body of a PATCH, and the rows to try it on."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"costs": {"ratio": 50}}]})
+
+    current_actions_as: dict[ActionName, ActionName] = Field(
+        {}, description="For an action that the change removes: the new one to cost it as."
+    )
+    charts: StrictBool = Field(False, description="Add the distribution of scores, and the cost at every cut.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preview(PolicyComparison):
+    """`policy` is what saving the change would answer."""
+
+    policy: PolicyReport
+
+
+class PolicyEvaluationRequest(PolicyRows):
+    beta: Beta = 1.0
+
+
+class VersionEvaluationRequest(LabelledRows):
+    beta: Beta = 1.0
+    prior: Prior | None = Field(None, description="Default: the version's.")
+    costs: Costs | None = Field(None, description="Default: those that flag above the prior.")
+
+
+class SensitivityRequest(LabelledRows):
+    ratios: list[Ratio] = Field([1, 2, 5, 10, 20, 50, 100, 200, 500, 1000], min_length=1, max_length=50)
+    priors: Annotated[list[Share], Field(min_length=1, max_length=10)] | None = Field(
+        None, description="Default: the version's."
+    )
+
+
+class Sensitivity(BaseModel):
+    rows: int
+    points: list[OperatingPoint]
+    regret: list[Regret]
+    warnings: list[str]
+
+
+class HullRequest(LabelledRows):
+    versions: Annotated[list[Ordinal], Field(min_length=1, max_length=10)] | None = Field(
+        None, description="Default: the ten newest that have the classes of the newest."
+    )
+    prior: Share | None = Field(None, description="Default: the newest version's.")
+
+
+class Hull(BaseModel):
+    rows: int
+    prior: float
+    versions: list[int]
+    ranges: list[BestRange]
+    hull: list[HullPoint]
+    warnings: list[str]

@@ -1,0 +1,1 @@
+"""The monitor: what a policy scored, against its plan, and what that cost."""

@@ -1,0 +1,16 @@
+"""The monitor's route."""
+
+from typing import Annotated
+
+from fastapi import Query
+
+from breakeven_service.features.monitor import operations as monitor
+from breakeven_service.features.monitor.schemas import Monitor, MonitorQuery
+from breakeven_service.http.routing import WITH_OWN_COUNTS, Db, PathName, needs, router_for
+
+router = router_for("feedback", "/v1/policies/{name}")
+
+
+@router.get("/monitor", dependencies=[*needs("read"), WITH_OWN_COUNTS])
+def monitor_policy(database: Db, name: PathName, query: Annotated[MonitorQuery, Query()]) -> Monitor:
+    return monitor.monitor(database, name, query)

@@ -1,0 +1,32 @@
+from pydantic import BaseModel, ConfigDict, Field
+
+from breakeven_service.features.decisions.schemas import Span
+from breakeven_service.http.schemas import Name, Text
+
+
+class Outcome(BaseModel):
+    id: str | int | list[str | int] = Field(description="As in the result; or the values of several id fields.")
+    label: str | int | bool | None = Field(description="Null takes an outcome back.")
+
+
+class OutcomesRequest(BaseModel):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"outcomes": [{"id": "A-1", "label": "yes"}]}]})
+
+    outcomes: list[Outcome]
+
+
+class OutcomesReport(BaseModel):
+    recorded: int = 0
+    corrected: int = 0
+    unchanged: int = 0
+    unknown: int = 0
+    unknown_ids: list[str] = Field([], description="The first 1,000.")
+
+
+class DatasetRequest(Span):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"name": "loans-2027"}]})
+
+    name: Name
+    more_fields: list[Text] = Field(
+        [], max_length=500, description="Of the kept records, beside those the policy reads."
+    )

@@ -1,0 +1,108 @@
+from typing import Annotated
+
+from fastapi import Depends, Header, Query, Response
+
+from breakeven._base.serialisation import pack
+from breakeven_service.db.pages import Page
+from breakeven_service.features.policies import operations
+from breakeven_service.features.policies.download import policy_file
+from breakeven_service.features.policies.guards import etag_of
+from breakeven_service.features.policies.operations import Writer
+from breakeven_service.features.policies.schemas import CostTable, Policy, PolicyChange, Rollback, WholePolicy
+from breakeven_service.http.routing import FILE, CurrentCaller, Db, Paged, PathName, PathNumber, needs, router_for
+
+router = router_for("policies", "/v1/policies")
+
+
+async def _writer(
+    caller: CurrentCaller,
+    if_match: Annotated[str | None, Header(description="The ETag last read; a stale one is a 412.")] = None,
+    if_none_match: Annotated[str | None, Header(description="`*` makes a policy that exists a 412.")] = None,
+    accept_new_fields: Annotated[bool, Query(description="Allow a change that needs more from callers.")] = False,
+) -> Writer:
+    return Writer(name=caller.name, if_match=if_match, if_none_match=if_none_match, accept_new_fields=accept_new_fields)
+
+
+Writing = Annotated[Writer, Depends(_writer)]
+
+
+def _tagged(response: Response, policy: Policy) -> Policy:
+    response.headers["ETag"] = etag_of(policy.revision)
+    return policy
+
+
+@router.put("/{name}", responses={201: {"model": Policy, "description": "A new policy."}}, dependencies=needs("write"))
+def set_policy(database: Db, name: PathName, body: WholePolicy, writer: Writing, response: Response) -> Policy:
+    """Holds from the next request, on every worker. Nothing is retrained."""
+    policy, is_new = operations.change_policy(database, name, body, writer)
+    response.status_code = 201 if is_new else 200
+    return _tagged(response, policy)
+
+
+@router.patch("/{name}", dependencies=needs("write"))
+def change_policy(database: Db, name: PathName, body: PolicyChange, writer: Writing, response: Response) -> Policy:
+    """Holds from the next request, on every worker. Nothing is retrained."""
+    return _tagged(response, operations.change_policy(database, name, body, writer)[0])
+
+
+@router.post("/{name}/rollback", dependencies=needs("write"))
+def roll_back(database: Db, name: PathName, body: Rollback, writer: Writing, response: Response) -> Policy:
+    """Makes a new revision equal to an earlier one."""
+    return _tagged(response, operations.roll_back(database, name, body, writer))
+
+
+@router.get("", dependencies=needs("read"))
+def list_policies(database: Db, caller: CurrentCaller, query: Paged) -> Page[Policy]:
+    return operations.list_policies(database, query, caller.policies)
+
+
+@router.get("/{name}", dependencies=needs("read"))
+def get_policy(database: Db, name: PathName, response: Response) -> Policy:
+    return _tagged(response, operations.get_policy(database, name))
+
+
+@router.get("/{name}/revisions", dependencies=needs("read"))
+def list_revisions(database: Db, name: PathName, query: Paged) -> Page[Policy]:
+    """Oldest first."""
+    return operations.list_revisions(database, name, query)
+
+
+@router.get("/{name}/revisions/{revision}", dependencies=needs("read"))
+def get_revision(database: Db, name: PathName, revision: PathNumber) -> Policy:
+    return operations.get_policy(database, name, revision)
+
+
+@router.get(
+    "/{name}/download",
+    response_class=Response,
+    responses={200: {"content": {"application/gzip": FILE}}},
+    dependencies=needs("read"),
+)
+def download_policy(
+    database: Db,
+    name: PathName,
+    revision: Annotated[int | None, Query(ge=1, lt=2**31, description="Default: the live one.")] = None,
+) -> Response:
+    """One file that decides with no server: the model, the rule and typical values, as data."""
+    file = policy_file(database, name, revision)
+    headers = {"Content-Disposition": f'attachment; filename="{name}-{file.head["revision"]}.policy"'}
+    return Response(pack(file), headers=headers, media_type="application/gzip")
+
+
+@router.get("/{name}/revisions/{revision}/costs", dependencies=needs("read"))
+def get_cost_table(database: Db, name: PathName, revision: PathNumber) -> CostTable:
+    """The full matrix, however the costs were spelled."""
+    return operations.get_cost_table(database, name, revision)
+
+
+@router.delete("/{name}", status_code=204, dependencies=needs("write"))
+def delete_policy(
+    database: Db,
+    name: PathName,
+    writer: Writing,
+    caller: CurrentCaller,
+    purge: Annotated[bool, Query(description="Delete its stored decisions too; needs `admin`.")] = False,
+) -> None:
+    """Deletes its history too."""
+    caller.require("admin" if purge else "write")
+    operations.delete_policy(database, name, writer, purge=purge)

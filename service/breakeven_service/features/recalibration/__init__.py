@@ -1,0 +1,1 @@
+"""A new version, calibrated to a policy's outcomes with no refit."""

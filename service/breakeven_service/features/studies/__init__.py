@@ -1,0 +1,1 @@
+"""The studies. Each runs as a job."""

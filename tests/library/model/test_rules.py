@@ -1,0 +1,122 @@
+"""The one representation: its words, its trees, and the check of a stored one."""
+
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from breakeven._base.serialisation import pack, unpack
+from breakeven.errors import InvalidInput
+from breakeven.model.form import Feature
+from breakeven.model.rule_form import Among, Range, Rule, check_rules
+from breakeven.model.rules.cuts import roundest
+from breakeven.model.rules.measures import precision_of
+from breakeven.model.rules.text import rule_text
+from breakeven.model.rules.trees import Firing
+from breakeven.training.rule_learners.rule_set import fires
+
+FEATURES = (
+    Feature("Amount (€)", "number"),
+    Feature("kind", "category", ("a or b", "car", "missing")),
+    Feature("paid", "datetime"),
+    Feature("new", "number", flag=True),
+)
+MARCH = datetime(2026, 3, 1, tzinfo=UTC).timestamp()
+TEXTS = {
+    Range(0, low=5000.0): "Amount (€) > 5000",
+    Range(0, high=-0.25): "Amount (€) <= -0.25",
+    Range(0, 0.0, 12.5): "0 < Amount (€) <= 12.5",
+    Range(0, high=12.5, missing=True): "Amount (€) <= 12.5 or missing",
+    Range(0, 0.0, 12.5, missing=True): "0 < Amount (€) <= 12.5 or missing",
+    Range(0, 0.0, 0.0, missing=True): "Amount (€) is missing",
+    Range(0): "Amount (€) is not missing",
+    Among(1, (1,), names=("Car",)): "kind is Car",
+    Among(1, (0, 2)): 'kind is "a or b" or "missing"',
+    Among(1, (1,), missing=True): "kind is car or missing",
+    Among(1, (1,), excluded=True, missing=True): "kind is not car",
+    Among(1, (1,), excluded=True): "kind is neither car nor missing",
+    Among(1, (), missing=True): "kind is missing",
+    Among(1, (), excluded=True): "kind is not missing",
+    Range(2, low=MARCH): "paid > 2026-03-01",
+    Range(2, high=MARCH + 5400): "paid <= 2026-03-01T01:30",
+    Range(2, low=22.0, part="hour"): "time of paid > 22:00",
+    Range(2, low=4.0, part="weekday"): "weekday of paid is Saturday to Sunday",
+    Range(2, 2.0, 3.0, part="month"): "month of paid is March",
+    Range(2, high=2.0, part="day"): "day of paid <= 2",
+    Range(3, low=0.0): "new is 1",
+}
+
+
+@pytest.mark.parametrize(("condition", "text"), TEXTS.items(), ids=TEXTS.values())
+def test_a_condition_reads_in_the_users_names_and_units(condition, text):
+    assert rule_text(Rule((condition,)), FEATURES) == text
+
+
+def test_alternatives_are_bracketed_and_exceptions_follow():
+    rule = Rule((Range(0, low=5.0, missing=True), Range(3, high=0.0)), ((Among(1, (1,)),),))
+    assert rule_text(rule, FEATURES) == "(Amount (€) > 5 or missing) and new is 0, unless kind is car"
+
+
+def conjunctions(most):
+    return st.lists(st.sampled_from(list(TEXTS)), min_size=1, max_size=most).map(tuple)
+
+
+@given(
+    st.lists(st.builds(Rule, conjunctions(3), st.lists(conjunctions(3), max_size=3).map(tuple)), min_size=1, max_size=4)
+)
+def test_the_trees_fire_exactly_where_the_rules_hold(rules):
+    random = np.random.default_rng(0)
+    values = [
+        [np.nan, -1e300, -0.25, 0, 3, 12.5, 5000, 5001],
+        [np.nan, -1, 0, 1, 2, 3],
+        [np.nan, MARCH, MARCH + 5400, *(MARCH + 3600 * random.integers(-2000, 2000, 12))],
+        [np.nan, 0, 1],
+    ]
+    rows = np.column_stack([random.choice(each, 300) for each in values])
+    stored = [unpack(pack(rule), Rule) for rule in rules]
+    check_rules(stored, FEATURES)
+    held = [(rule_text(rule, FEATURES), fires(rule, rows, FEATURES)) for rule in rules]
+    fired = [[each.text for each in own] for own in Firing(stored, FEATURES).fired(rows)]
+    assert fired == [[text for text, mask in held if mask[row]] for row in range(len(rows))]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        Rule(()),
+        Rule((Range(4),)),
+        Rule((Range(-1),)),
+        Rule((Range(1),)),
+        Rule((Range(0, 2.0, 1.0),)),
+        Rule((Range(0, part="hour"),)),
+        Rule((Range(2, low=1e300),)),
+        Rule((Among(0, ()),)),
+        Rule((Among(1, (3,)),)),
+        Rule((Among(1, (0,), names=("a", "b")),)),
+        Rule((Range(0),), ((),)),
+        Rule((Range(0),), ((Range(0),),) * 4),
+        Rule((Range(0),), precision=1.5),
+    ],
+)
+def test_a_damaged_rule_is_refused(rule):
+    with pytest.raises(InvalidInput, match="rule is malformed"):
+        check_rules([rule], FEATURES)
+
+
+@given(st.lists(st.floats(-1e100, 1e100), min_size=2, max_size=2, unique=True).map(sorted))
+def test_a_cut_lies_in_its_gap(gap):
+    assert gap[0] <= roundest(*gap, is_time=False) < gap[1]
+
+
+def test_a_cut_is_the_shortest_to_write():
+    gaps = [(4987.2, 5140.0), (0.2999, 0.304), (-3.0, 2.0), (3.0, 4.0), (1.23, 1.29)]
+    assert [roundest(*gap, is_time=False) for gap in gaps] == [5000, 0.3, 0, 3, 1.25]
+    assert roundest(MARCH - 200_000, MARCH + 300_000, is_time=True) == MARCH
+
+
+def test_precision_has_one_more_row_of_each_class_at_its_weight():
+    is_positive, covered = np.arange(10) < 4, np.isin(np.arange(10), [0, 1, 2, 9])
+    assert precision_of(covered, is_positive, np.ones(10)) == pytest.approx(4 / 6)
+    assert precision_of(covered, is_positive, np.where(is_positive, 1.0, 10.0)) == pytest.approx(4 / 24)

@@ -1,0 +1,73 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit, logit
+
+from breakeven.errors import InvalidInput
+from breakeven.model.scorer import Scorer
+from breakeven.training.options import TrainingOptions
+from breakeven.training.train import calibrate
+from tests.support.problems import fit, fit_fast, loans, predict, table_of
+
+SCALES = {
+    "overconfident probability": lambda z: expit(3 * z + 4),
+    "margin": lambda z: 0.3 * z + 7,
+    "skewed": lambda z: np.exp(1.5 * z),
+    "credit score": lambda z: 600 - 40 * z,
+}
+
+
+@pytest.mark.parametrize("scale", SCALES)
+def test_a_score_is_calibrated_and_keeps_its_order(scale):
+    frame, truth = loans(8000)
+    frame = frame.with_columns(score=SCALES[scale](logit(truth)))
+    fitted = fit(frame, score_column="score")
+    falls = scale == "credit score"
+    grid = np.linspace(1e-9, 1 - 1e-9, 5000) if "probability" in scale else np.sinh(np.linspace(-15, 15, 5000))
+    steps = np.diff(Scorer(fitted.model).logits(grid[:, None])[:, 1])
+    assert np.abs(predict(fitted, frame) - truth).mean() < 0.012
+    assert ((-steps if falls else steps) > 0).all()
+    assert any("Low values" in warning for warning in fitted.warnings) == falls
+    assert [feature.name for feature in fitted.model.features] == ["score"]
+
+
+def test_scores_of_exactly_0_or_1_and_missing_ones_get_their_own_rates():
+    frame, truth = loans(8000)
+    score = np.where(frame["b"].to_numpy() > 1.5, np.nan, (3 * truth).round(1).clip(0, 1))
+    frame = frame.with_columns(score=pl.Series(score, nan_to_null=True))
+    predicted = predict(fit(frame, score_column="score"), frame)
+    for own in (score == 0, score == 1, np.isnan(score)):
+        assert predicted[own].mean() == pytest.approx(frame["y"].filter(own).mean(), abs=0.02)
+
+
+def test_a_constant_score_is_refused():
+    with pytest.raises(InvalidInput, match="constant"):
+        fit(loans(600)[0].with_columns(score=0.5), score_column="score")
+
+
+@pytest.fixture(scope="module")
+def foreign():
+    """Trained where the positive class is several times as common."""
+    return fit_fast(loans(3000, intercept=-1.0)[0]).model
+
+
+def test_a_model_from_elsewhere_is_moved_to_these_rows_and_keeps_its_order(foreign):
+    frame, truth = loans(8000, seed=1)
+    fitted = calibrate(foreign, table_of(frame), TrainingOptions(target="y"))
+    assert fitted.model.members is foreign.members
+    assert (fitted.model.stack.weights > 0).all()
+    assert predict(fitted, frame).mean() == pytest.approx(frame["y"].mean())
+    assert np.abs(fitted.evidence.probabilities[:, 1] - truth).mean() < 0.03
+    assert fitted.warnings == []
+
+
+def test_a_model_that_ranks_backwards_is_refused(foreign):
+    with pytest.raises(InvalidInput) as caught:
+        calibrate(foreign, table_of(loans(2000, seed=1)[0]), TrainingOptions(target="y", positive="0"))
+    assert caught.value.code == "backward_scores"
+
+
+def test_rows_that_a_model_knows_too_well_bring_a_warning(foreign):
+    frame, truth = loans(2000, seed=1)
+    table = table_of(frame.with_columns(y=truth > 0.2))
+    assert "trained on" in calibrate(foreign, table, TrainingOptions(target="y")).warnings[0]

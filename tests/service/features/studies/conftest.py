@@ -1,0 +1,1 @@
+from tests.support.interfaces import policy  # noqa: F401
