@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 import polars as pl
@@ -14,11 +14,13 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from breakeven._base.arrays import Floats
+from breakeven._base.arrays import Floats, Ints
 from breakeven._base.python_values import ensure_list
 from breakeven.decision.choice import ACTION, BY_CLASS
+from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.errors import InvalidInput, quote, quote_all
-from breakeven.policy.stated import checked_terms
+from breakeven.policy.schemas import check_settings
+from breakeven.policy.spec import SETTING_NAMES, PolicySpec
 from breakeven.scoring.in_memory import InMemoryValidationData
 from breakeven.scoring.pipeline import Decider
 from breakeven.scoring.table_records import TableBatch, TableRequest
@@ -32,31 +34,35 @@ from breakeven.tables.table import Table
 from breakeven.training.options import Effort, TrainingOptions, labels_of
 from breakeven.training.train import train
 
-_TARGET = "(y)"
-_READ = ReadOptions()
-_FEWEST_ROWS_PER_CLASS = 3  # one to hold out, and two to fit on
+_TARGET = "(y)"  # the name of the column that holds y
+_READ_OPTIONS = ReadOptions()
+_MIN_ROWS_PER_CLASS = 3  # one to hold out, and two to fit on
+_MAX_SEED = 2**31 - 1
 
 
 class InvalidValue(InvalidInput, ValueError):
-    """scikit-learn's callers expect a ValueError."""
+    """An `InvalidInput` that is also a `ValueError`, which is what scikit-learn's callers expect."""
 
 
 @contextmanager
-def _value_errors() -> Iterator[None]:
+def _raise_as_value_error() -> Iterator[None]:
     try:
         yield
     except InvalidInput as error:
-        raise InvalidValue(error.code, error.detail, faults=error.faults) from None
+        raise InvalidValue(
+            error.code, error.cause, remedy=error.remedy, parts=error.parts, faults=error.faults
+        ) from None
 
 
 class BreakevenClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A calibrated model, and the decision of least expected cost.
+    """A calibrated classifier that predicts by the action of least expected cost.
 
-    `costs`, `prior`, `constraints` and `catches` are a policy's, in its spellings. They never enter the fit, so they
-    may be set after it. With no `costs`, every mistake costs 1. The other parameters are a version's; `ignore`,
-    `group`, `time` and `weight` name columns of a frame. X may have text, times and missing values.
+    `costs`, `prior`, `constraints` and `catches` are a policy's settings, spelled and checked as in the API. They never
+    enter the fit, so they may be set after it. With no `costs`, every mistake costs 1. The other parameters are a
+    model version's; `ignore`, `group`, `time` and `weight` name columns of a frame. X may have text, times and missing
+    values.
 
-    A fitted one has `classes_`, `positive_`, and from held-out rows `metrics_` and `warnings_`.
+    Fitting sets `classes_` and `positive_`, and from held-out rows `metrics_` and `warnings_`.
     """
 
     def __init__(
@@ -77,83 +83,118 @@ class BreakevenClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
-        self.costs, self.prior, self.constraints, self.catches = costs, prior, constraints, catches
-        self.positive, self.ignore, self.group, self.time, self.weight = positive, ignore, group, time, weight
-        self.strategy, self.strategy_options = strategy, strategy_options
-        self.effort, self.random_state, self.n_jobs = effort, random_state, n_jobs
+        self.costs = costs
+        self.prior = prior
+        self.constraints = constraints
+        self.catches = catches
+        self.positive = positive
+        self.ignore = ignore
+        self.group = group
+        self.time = time
+        self.weight = weight
+        self.effort = effort
+        self.strategy = strategy
+        self.strategy_options = strategy_options
+        self.random_state = random_state
+        self.n_jobs = n_jobs
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
-    @_value_errors()
+    @_raise_as_value_error()
     def fit(self, X: Any, y: Any) -> Self:
-        raw, labels = self._raw(X, reset=True), self._labels(X, y)
-        # The labels join as they are: typing would take one such as "NA" for no label.
-        typed = typed_table(replace(raw, columns=raw.columns | {_TARGET: pl.repeat(1.0, raw.rows, eager=True)}), _READ)
+        """Trains as the service does, and checks the policy's settings against the result."""
+        raw = self._read_features(X, reset=True)
+        labels = self._read_labels(X, y)
+        # The columns are typed beside a stand-in for the labels, as typing would take a label such as "NA" for none.
+        stand_in = pl.repeat(1.0, raw.rows, eager=True)
+        typed = typed_table(replace(raw, columns=raw.columns | {_TARGET: stand_in}), _READ_OPTIONS)
         table = Table(typed.columns | {_TARGET: labels})
-        options = self._options(table, names_features=not _is_frame(X))
+
+        options = self._build_training_options(table, is_array=not _is_frame(X))
+        self._is_positive_arbitrary = _needs_named_positive(table, options)
+        if self._is_positive_arbitrary:
+            # Any class will do, until a setting speaks of the positive one.
+            options = replace(options, positive=as_text(self.classes_.tolist()[-1]))
         fitted = train(table, options, cores=effective_n_jobs(self.n_jobs))
-        self._basis = InMemoryValidationData(fitted, table, _TARGET)
-        self._places = np.array([class_index(label, fitted.classes, at="/y") for label in self.classes_.tolist()])
-        self.positive_ = self.classes_[self._places.argmax()]
-        self.metrics_, self.warnings_ = fitted.metrics, [*typed.warnings, *fitted.warnings]
-        self._decider()
+
+        self._validation_data = InMemoryValidationData(fitted, table, _TARGET)
+        # Where each of `classes_`, which are sorted, stands among the model's classes, whose last is the positive one.
+        self._model_class_indices = np.array(
+            [class_index(label, fitted.classes, at="/y") for label in self.classes_.tolist()]
+        )
+        self.positive_ = self.classes_[self._model_class_indices.argmax()]
+        self.metrics_ = fitted.metrics
+        self.warnings_ = [*typed.warnings, *fitted.warnings]
+        self._validation_data.decider(self._build_spec())
         return self
 
     def predict_proba(self, X: Any) -> Floats:
-        """(rows, classes) in the order of `classes_`, corrected to `prior`."""
-        fields = self._decided(X)[1].fields
-        return np.ascontiguousarray(fields[BY_CLASS + self._places].T)
+        """The probabilities, corrected to `prior`, as (rows, classes) in the order of `classes_`."""
+        _, batch = self._decide_rows(X)
+        return np.ascontiguousarray(batch.fields[BY_CLASS + self._model_class_indices].T)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The class that the cheapest action stands for.
+        """The class that each row's cheapest action stands for.
 
         Where the actions are the classes, it is that one. Otherwise it is the positive class if the action
         counts as flagging, and else the likeliest other class.
         """
-        decider, batch = self._decided(X)
-        rule, actions = decider.rule, batch.fields[ACTION].astype(np.int64)
-        keys = [key_of(label) for label in rule.classes]
-        if set(map(key_of, rule.costs.actions)) <= set(keys):
-            chosen = np.array([keys.index(key_of(action)) for action in rule.costs.actions])[actions]
-        else:
-            others = batch.fields[BY_CLASS : BY_CLASS + len(keys) - 1].argmax(axis=0)
-            chosen = np.where(np.array(rule.is_catch())[actions], len(keys) - 1, others)
-        return np.asarray(self.classes_[np.argsort(self._places)[chosen]])
+        decider, batch = self._decide_rows(X)
+        predicted = _find_predicted_classes(decider.rule, batch.fields)
+        labels_in_model_order = self.classes_[np.argsort(self._model_class_indices)]
+        return np.asarray(labels_in_model_order[predicted])
 
     def decide(self, X: Any) -> Any:
-        """The service's results, as a pandas frame for a pandas frame, and otherwise a polars one."""
-        results = self._decided(X)[1].frame()
-        return results.to_pandas().set_axis(X.index) if is_pandas(X) else results
+        """The results that the service would give: a pandas frame for a pandas frame, and otherwise a polars one."""
+        _, batch = self._decide_rows(X)
+        results = batch.frame()
+        if is_pandas(X):
+            return results.to_pandas().set_axis(X.index)
+        return results
 
-    @_value_errors()
-    def _decided(self, X: Any) -> tuple[Decider, TableBatch]:
+    @_raise_as_value_error()
+    def _decide_rows(self, X: Any) -> tuple[Decider, TableBatch]:
         check_is_fitted(self, "metrics_")
-        decider = self._decider()
-        return decider, TableBatch(decider, self._raw(X, reset=False), TableRequest(options=_READ))
+        decider = self._validation_data.decider(self._build_spec())
+        rows = self._read_features(X, reset=False)
+        return decider, TableBatch(decider, rows, TableRequest(options=_READ_OPTIONS))
 
-    def _decider(self) -> Decider:
-        classes, costs = self._basis.classes, self.costs
-        if costs is None:
-            costs = {"actions": {action: {label: int(label != action) for label in classes} for action in classes}}
-        terms = checked_terms(costs=costs, prior=self.prior, constraints=self.constraints, catches=self.catches)
-        if self._is_positive_open and ("actions" not in terms.costs or terms.constraints or type(terms.prior) is float):
-            detail = f"No class of {quote_all(classes)} is clearly the rare one. Name it with positive=, and fit again."
-            raise InvalidInput("positive_required", detail, at="/positive")
-        return self._basis.decider(terms)
+    def _build_spec(self) -> PolicySpec:
+        """Checks those parameters that are settings of a policy, as they stand now."""
+        classes = self._validation_data.classes
+        parameters = self.get_params(deep=False)
+        settings = check_settings({name: value for name, value in parameters.items() if name in SETTING_NAMES})
+        if "costs" not in settings:
+            # These are not checked: they have an action for each class, which may be more than a caller may list.
+            settings["costs"] = _build_zero_one_costs(classes)
+        spec = PolicySpec(**settings)
+        if self._is_positive_arbitrary and _depends_on_positive_class(spec):
+            raise InvalidInput(
+                "positive_required",
+                f"No class of {quote_all(classes)} is clearly the rare one.",
+                remedy="Name it with positive=, and fit again.",
+                at="/positive",
+            )
+        return spec
 
-    def _raw(self, X: Any, *, reset: bool) -> RawTable:
+    def _read_features(self, X: Any, *, reset: bool) -> RawTable:
+        """X as a table. With `reset` its columns are remembered; otherwise they are checked against those."""
         if _is_frame(X):
             validate_data(self, X, reset=reset, skip_check_array=True)
             if hasattr(self, "feature_names_in_") and all(isinstance(name, str) for name in X.columns):
-                return raw_table(X, _READ)
+                return raw_table(X, _READ_OPTIONS)
         values = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
-        names = getattr(self, "feature_names_in_", [f"x{place}" for place in range(values.shape[1])])
-        return raw_table(pl.DataFrame(dict(zip(names, values.T, strict=True))), _READ)
+        if hasattr(self, "feature_names_in_"):
+            names = self.feature_names_in_
+        else:
+            names = [f"x{index}" for index in range(values.shape[1])]
+        return raw_table(pl.DataFrame(dict(zip(names, values.T, strict=True))), _READ_OPTIONS)
 
-    def _labels(self, X: Any, y: Any) -> pl.Series:
+    def _read_labels(self, X: Any, y: Any) -> pl.Series:
+        """Sets `classes_`, and returns y as a column of text."""
         if y is None:
             raise ValueError("BreakevenClassifier requires y to be passed, but the target y is None.")
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
@@ -161,43 +202,87 @@ class BreakevenClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         labels = [as_text(label) for label in self.classes_.tolist()]
-        if len(set(map(key_of, labels))) < max(len(labels), 2):
-            detail = (
-                f"y has {quote_all(labels)}: only one class, or one class in two spellings. Give two classes or more."
+        distinct_keys = {key_of(label) for label in labels}
+        if len(labels) < 2 or len(distinct_keys) < len(labels):
+            raise InvalidInput(
+                "one_class",
+                f"y has {quote_all(labels)}: only one class, or one class in two spellings.",
+                remedy="Give two classes or more.",
+                at="/y",
             )
-            raise InvalidInput("one_class", detail, at="/y")
         return pl.Series(labels).gather(codes)
 
-    def _options(self, table: Table, *, names_features: bool) -> TrainingOptions:
-        """No column of an array is left out as an identifier: it has no name to tell by."""
-        if self.effort not in ("fast", "default"):
-            raise InvalidInput("invalid_input", f"effort is {quote(self.effort)}. Use fast or default.", at="/effort")
-        state = self.random_state
+    def _build_training_options(self, table: Table, *, is_array: bool) -> TrainingOptions:
+        if self.effort not in get_args(Effort):
+            raise InvalidInput(
+                "invalid_input",
+                f"effort is {quote(self.effort)}.",
+                remedy="Use fast or default.",
+                parts={"option": "effort"},
+                at="/effort",
+            )
         options = TrainingOptions(
             target=_TARGET,
             positive=None if self.positive is None else as_text(self.positive),
             ignore=None if self.ignore is None else tuple(ensure_list(self.ignore)),
-            seed=state if isinstance(state, int) else int(check_random_state(state).randint(2**31 - 1)),
+            seed=_draw_seed(self.random_state),
             group=self.group,
             time=self.time,
             weight=self.weight,
             effort=self.effort,
             strategy=self.strategy,
             strategy_options=self.strategy_options,
-            min_rows_per_class=_FEWEST_ROWS_PER_CLASS,
+            min_rows_per_class=_MIN_ROWS_PER_CLASS,
         ).named_as_in(table.columns)
-        if names_features:
-            options = replace(options, features=tuple(options.candidates(table.columns)), ignore=None)
-        self._is_positive_open = False
-        try:
-            labels_of(table, options)
-        except InvalidInput as error:
-            if error.code != "positive_required":
-                raise
-            self._is_positive_open = True  # which matters only to terms that speak of the positive class
-            return replace(options, positive=as_text(self.classes_.tolist()[-1]))
+        if is_array:
+            # Naming the features keeps any from being left out as an identifier: an array has no names to tell by.
+            return replace(options, features=tuple(options.candidates(table.columns)), ignore=None)
         return options
 
 
 def _is_frame(X: object) -> bool:
     return isinstance(X, pl.DataFrame) or is_pandas(X)
+
+
+def _draw_seed(random_state: Any) -> int:
+    if isinstance(random_state, int):
+        return random_state
+    return int(check_random_state(random_state).randint(_MAX_SEED))
+
+
+def _needs_named_positive(table: Table, options: TrainingOptions) -> bool:
+    """Whether training would refuse to choose the positive class by itself."""
+    try:
+        labels_of(table, options)
+    except InvalidInput as error:
+        if error.code == "positive_required":
+            return True
+        raise
+    return False
+
+
+def _depends_on_positive_class(spec: PolicySpec) -> bool:
+    """Only costs by action, and priors by class, name their classes."""
+    return "actions" not in spec.costs or bool(spec.constraints) or isinstance(spec.prior, float)
+
+
+def _build_zero_one_costs(classes: Sequence[str]) -> dict[str, Any]:
+    """Costs with an action for each class, which costs 0 on that class and 1 on any other."""
+    costs_by_action = {}
+    for action in classes:
+        costs_by_action[action] = {label: 0.0 if label == action else 1.0 for label in classes}
+    return {"actions": costs_by_action}
+
+
+def _find_predicted_classes(compiled_policy: CompiledPolicy, decisions: Floats) -> Ints:
+    """For each column of `decisions`, the index among the model's classes that `predict` describes."""
+    actions = decisions[ACTION].astype(np.int64)
+    class_keys = [key_of(label) for label in compiled_policy.classes]
+    action_keys = [key_of(action) for action in compiled_policy.costs.actions]
+    if set(action_keys) <= set(class_keys):
+        class_of_action = np.array([class_keys.index(key) for key in action_keys])
+        return np.asarray(class_of_action[actions])
+    positive_index = len(class_keys) - 1
+    likeliest_negative = decisions[BY_CLASS : BY_CLASS + positive_index].argmax(axis=0)
+    is_flagged = np.array(compiled_policy.is_catch())[actions]
+    return np.where(is_flagged, positive_index, likeliest_negative)

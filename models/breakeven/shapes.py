@@ -1,4 +1,9 @@
-"""The API's JSON as types, for callers in Python. At run time each is a plain dict, with all that the server sent."""
+"""The API's JSON as static types, for callers in Python.
+
+At run time each value is a plain dict, with all that the server sent. The types are written out, so that a type checker
+can read them and importing them costs nothing; a test holds each to the OpenAPI document, by names and by types.
+Times are ISO 8601 text, and an interval is a list of its two ends.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NotRequired, TypedDict
@@ -7,9 +12,9 @@ Json = dict[str, Any]
 
 
 class FileOptions(TypedDict, total=False):
-    """Settles what a file leaves open."""
+    """How to read a file, where the file itself leaves that open."""
 
-    decimal: Literal["point", "comma"]
+    decimal: Literal["point", "comma", ".", ","]
     date_order: Literal["dmy", "mdy"]
     encoding: str
     missing: Sequence[str]
@@ -17,30 +22,30 @@ class FileOptions(TypedDict, total=False):
 
 
 class TrainingSettings(TypedDict, total=False):
-    """A later version inherits each setting that it leaves out; None resets one."""
+    """How a model version is trained. A later version inherits each setting that it leaves out; None resets one."""
 
-    dataset: str
-    target: str
+    dataset: str | None
+    target: str | None
     positive: str | int | bool | None
     features: Sequence[str] | None
     ignore: Sequence[str] | None
     prior: float | Mapping[str, float] | None
-    seed: int
+    seed: int | None
     group: str | None
     time: str | None
     weight: str | None
     score_column: str | None
-    effort: Literal["fast", "default"]
-    strategy: str
+    effort: Literal["fast", "default"] | None
+    strategy: str | None
     strategy_options: Mapping[str, Any] | None
     chosen: str | None
 
 
 class PolicySettings(TypedDict, total=False):
-    """None resets a field."""
+    """A policy's settings as a caller gives them; None resets one. `breakeven.policy.spec` defines each."""
 
     model: str
-    version: int | Literal["latest"]
+    version: int | Literal["latest"] | None
     costs: Mapping[str, Any]
     prior: float | Mapping[str, Any] | None
     cost_unit: str | None
@@ -59,6 +64,8 @@ class PolicySettings(TypedDict, total=False):
 
 
 class Dataset(TypedDict):
+    """A table that was uploaded."""
+
     name: str
     rows: int
     columns: list[Json]
@@ -69,12 +76,16 @@ class Dataset(TypedDict):
 
 
 class ModelSummary(TypedDict):
+    """A model, and the numbers of its versions."""
+
     name: str
     latest_version: int
     versions: list[int]
 
 
 class Version(TypedDict):
+    """One trained or imported version of a model, with its held-out metrics."""
+
     model: str
     version: int
     classes: list[str]
@@ -97,11 +108,34 @@ class Version(TypedDict):
     created_by: str
 
 
-class Revision(PolicySettings):
+class Revision(TypedDict):
+    """One revision of a policy: its settings, and what they came to on its model version."""
+
     name: str
     revision: int
-    prior_source: Literal["stated", "version", "training_data", "tracked"]
+
+    # The settings, with defaults filled in. `prior` is the one in force, and `prior_source` says where it came from.
+    model: str
+    version: int
+    costs: Json
+    prior: float | Json
+    cost_unit: str | None
+    absent_is_missing: bool
+    cost_fields: list[str] | None
+    constraints: Json | None
+    catches: list[str] | None
+    evidence_dataset: str | None
+    id_field: str | list[str] | None
+    keep_records: bool
+    on_store_failure: Literal["fail", "answer"]
+    outcome_delay_days: float
+    assume_outcome: Json | None
+    explore: Json | None
+    track_prior: dict[str, float] | None
+
+    # What they came to.
     tracking: Literal["on", "paused"] | None
+    prior_source: Literal["stated", "version", "training_data", "tracked"]
     training_prior: float
     classes: list[str]
     positive: str
@@ -121,6 +155,8 @@ class Revision(PolicySettings):
 
 
 class Job(TypedDict):
+    """Work that the server does in the background. `progress` goes from 0 to 1."""
+
     id: str
     kind: str
     state: Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -136,6 +172,8 @@ class Job(TypedDict):
 
 
 class ScoreResult(TypedDict):
+    """The decision on one record. A key that does not apply is left out."""
+
     action: str
     probability: float
     model_probability: float
@@ -152,6 +190,8 @@ class ScoreResult(TypedDict):
 
 
 class ScoreHead(TypedDict):
+    """Which revision and which model version decided: the first keys of a `ScoreAnswer`."""
+
     policy: str
     revision: int
     model: str
@@ -161,34 +201,43 @@ class ScoreHead(TypedDict):
 
 
 class ScoreAnswer(ScoreHead):
+    """The decisions on a list of records, in the order of the records."""
+
     results: list[ScoreResult]
     warnings: list[str]
     stale: NotRequired[bool]
 
 
 class Evaluation(TypedDict):
+    """The cost, metrics and curves of a policy or a model version on labelled rows."""
+
     rows: int
     prior: float
     performance: Json
     metrics: dict[str, float | None]
     beta: float
     h_measure_beta: list[float]
-    curves: dict[str, Json]
+    curves: dict[str, dict[str, list[float]]]
     warnings: list[str]
 
 
 class Preview(TypedDict):
+    """How a policy does now, and would do after a change, on the same labelled rows."""
+
     rows: int
     current: Json
     proposed: Json
     changed_share: float
     cost_change_per_record: float
     intervals: dict[str, list[float]]
+    charts: Json | None
     policy: Json
     warnings: list[str]
 
 
 class PriorEstimate(TypedDict):
+    """The positive class's share among unlabelled records, with its 95% interval."""
+
     estimate: float
     low: float
     high: float
@@ -199,6 +248,8 @@ class PriorEstimate(TypedDict):
 
 
 class OutcomesReport(TypedDict):
+    """How many reported outcomes were new, corrected, unchanged, or for an unknown id."""
+
     recorded: int
     corrected: int
     unchanged: int

@@ -1,3 +1,5 @@
+"""The client's handle on one policy: changing it, asking about it, and scoring by it."""
+
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Unpack, cast
@@ -26,7 +28,11 @@ if TYPE_CHECKING:
 
 
 class Change(PolicySettings, total=False):
-    """With `if_revision`, a policy that is at another revision is left as it is, and PreconditionFailed is raised."""
+    """The settings to write, with a note for the history and the conditions of writing.
+
+    With `if_revision`, a policy that is at another revision is left as it is, and PreconditionFailed is raised.
+    `accept_new_fields` allows a change after which records need more fields than they did.
+    """
 
     note: str | None
     if_revision: int | None
@@ -37,35 +43,44 @@ class RemotePolicy(Scoring):
     """A policy on a server. It holds nothing but the name, so each call meets the live revision."""
 
     def __init__(self, transport: Transport, name: str) -> None:
-        self._transport, self.name, self._path = transport, name, path_of("policies", name)
+        self.name = name
+        self._transport = transport
+        self._path = path_of("policies", name)
 
     def __repr__(self) -> str:
         return f"<RemotePolicy {self.name!r} at {self._transport.url}>"
 
     def get(self, revision: int | None = None) -> Revision:
+        """That revision, or by default the live one."""
         path = self._path if revision is None else path_of("policies", self.name, "revisions", revision)
         return cast(Revision, self._transport.get(path))
 
     def history(self) -> list[Revision]:
-        """Oldest first."""
+        """Every revision, oldest first."""
         return list(self._transport.every(f"{self._path}/revisions"))
 
     def set(self, **change: Unpack[Change]) -> Revision:
         """Makes the policy, or sets every field of it. The model is by default the one of the same name."""
-        return self._write("PUT", "", {"model": self.name, **change})
+        return self._write("PUT", self._path, {"model": self.name, **change})
 
     def update(self, **change: Unpack[Change]) -> Revision:
         """Replaces the fields that it names. Nothing is retrained."""
-        return self._write("PATCH", "", dict(change))
+        return self._write("PATCH", self._path, dict(change))
 
     def rollback(
         self, revision: int, *, note: str | None = None, if_revision: int | None = None, accept_new_fields: bool = False
     ) -> Revision:
         """Makes a new revision equal to that one."""
-        conditions = {"if_revision": if_revision, "accept_new_fields": accept_new_fields}
-        return self._write("POST", "/rollback", {"revision": revision, "note": note, **conditions})
+        change = {
+            "revision": revision,
+            "note": note,
+            "if_revision": if_revision,
+            "accept_new_fields": accept_new_fields,
+        }
+        return self._write("POST", f"{self._path}/rollback", change)
 
     def delete(self, *, purge: bool = False) -> None:
+        """Deletes the policy and its history. One with stored decisions needs `purge`, which deletes those too."""
         self._transport.send("DELETE", self._path, query={"purge": purge})
 
     def preview(
@@ -78,7 +93,7 @@ class RemotePolicy(Scoring):
         **change: Unpack[PolicySettings],
     ) -> Preview:
         """What `update` would do, on labelled `rows` or a `dataset`; by default on held-out rows."""
-        return cast(Preview, self._ask("preview", rows, dataset, read, {"target": target, **change}))
+        return cast(Preview, self._post_with_rows("preview", rows, dataset, read, {"target": target, **change}))
 
     def evaluate(
         self,
@@ -88,8 +103,11 @@ class RemotePolicy(Scoring):
         read: UploadOptions | None = None,
         **request: Any,
     ) -> Evaluation:
-        """On the same rows as `preview`. `request` may have `target`, `beta`, or `decisions` for the stored ones."""
-        return cast(Evaluation, self._ask("evaluation", rows, dataset, read, request))
+        """The live revision's cost, metrics and curves, on the same rows as `preview`.
+
+        `request` may have `target`, `beta`, or `decisions` to use the stored decisions.
+        """
+        return cast(Evaluation, self._post_with_rows("evaluation", rows, dataset, read, request))
 
     def estimate_prior(
         self,
@@ -104,48 +122,58 @@ class RemotePolicy(Scoring):
             return cast(PriorEstimate, self._transport.get(f"{self._path}/prior", window_hours=window_hours))
         live = self.get()
         model = RemoteModel(self._transport, live["model"])
-        return model.estimate_prior(rows, version=int(live["version"]), dataset=dataset, read=read)
+        return model.estimate_prior(rows, version=live["version"], dataset=dataset, read=read)
 
     def report_outcomes(self, outcomes: TableSource | list[Json], **options: Unpack[FileOptions]) -> OutcomesReport:
-        """Each has an `id` and a `label`. Unknown ids are counted, and the rest are kept."""
+        """Reports the true labels of stored decisions, each as an `id` and a `label`. Unknown ids are only counted."""
         body = {"outcomes": outcomes} if isinstance(outcomes, list) else as_file(outcomes)
         report = self._transport.json("POST", f"{self._path}/outcomes", body, query=options, repeatable=True)
         return cast(OutcomesReport, report)
 
     def monitor(self, **query: Any) -> Json:
+        """The monitor's report on the policy's traffic and outcomes. `query` holds that route's parameters."""
         return cast(Json, self._transport.get(f"{self._path}/monitor", **query))
 
     def download(self, revision: int | None = None) -> LocalPolicy:
         """That revision, or the live one, as an object that decides in this process."""
         from breakeven.scoring.local import LocalPolicy
 
-        query = {"revision": revision}
-        return LocalPolicy(self._transport.send("GET", f"{self._path}/download", query=query, repeatable=True).content)
+        response = self._transport.send("GET", f"{self._path}/download", query={"revision": revision}, repeatable=True)
+        return LocalPolicy(response.content)
 
-    def _write(self, method: str, path: str, body: Json) -> Revision:
-        query, expected = {"accept_new_fields": body.pop("accept_new_fields", False)}, body.pop("if_revision", None)
-        headers = {} if expected is None else {"If-Match": f'"{expected}"'}
-        return cast(
-            Revision, self._transport.json(method, self._path + path, body, query=query, headers=headers, once=True)
-        )
+    def _write(self, method: str, path: str, change: Json) -> Revision:
+        """Sends a change. Its two conditions go in the query and in a header, and the rest is the body."""
+        body = dict(change)
+        query = {"accept_new_fields": body.pop("accept_new_fields", False)}
+        expected_revision = body.pop("if_revision", None)
+        headers = {} if expected_revision is None else {"If-Match": f'"{expected_revision}"'}
+        return cast(Revision, self._transport.json(method, path, body, query=query, headers=headers, once=True))
 
-    def _ask(
-        self, what: str, rows: TableSource | None, dataset: str | None, read: UploadOptions | None, body: Json
+    def _post_with_rows(
+        self, route: str, rows: TableSource | None, dataset: str | None, read: UploadOptions | None, body: Json
     ) -> Any:
-        with named(self._transport, rows, dataset, read) as name:
-            return self._transport.json("POST", f"{self._path}/{what}", {"dataset": name, **body}, repeatable=True)
+        """Posts to one of the policy's routes that takes a dataset. `rows` are uploaded as one, for just this call."""
+        with named(self._transport, rows, dataset, read) as dataset_name:
+            request = {"dataset": dataset_name, **body}
+            return self._transport.json("POST", f"{self._path}/{route}", request, repeatable=True)
 
     def _score_json(self, body: bytes, *, explain: bool) -> bytes:
-        path, query = f"{self._path}/score", {"explain": explain}
-        return self._transport.send("POST", path, body, query=query, refusals_repeatable=True).content
+        path = f"{self._path}/score"
+        return self._transport.send("POST", path, body, query={"explain": explain}, refusals_repeatable=True).content
 
-    def _score_table(self, rows: TableSource, asked: ValidatedOptions) -> tuple[pl.DataFrame, int]:
-        return TableScoring(self._transport, f"{self._path}/score", asked, self._field_types).run(rows)
+    def _score_table(self, rows: TableSource, options: ValidatedOptions) -> tuple[pl.DataFrame, int]:
+        return TableScoring(self._transport, f"{self._path}/score", options, self._fetch_field_types).run(rows)
 
-    def _field_types(self) -> tuple[int, dict[str, str]]:
-        """An id is left out: it counts as it is spelled."""
+    def _fetch_field_types(self) -> tuple[int, dict[str, str]]:
+        """The live revision's number, and the type of each field that it reads.
+
+        The fields of an id are left out, because an id counts as it is spelled.
+        """
         live = self.get()
-        version = RemoteModel(self._transport, live["model"]).get(int(live["version"]))
-        types = {feature["name"]: feature["type"] for feature in version["features"]} | live["fields"]
-        ids = ensure_list(live["id_field"] or ())
-        return live["revision"], {name: kind for name, kind in types.items() if name not in ids}
+        version = RemoteModel(self._transport, live["model"]).get(live["version"])
+        feature_types = {feature["name"]: feature["type"] for feature in version["features"]}
+        types = feature_types | live["fields"]
+        if live["id_field"] is not None:
+            for name in ensure_list(live["id_field"]):
+                types.pop(name, None)
+        return live["revision"], types

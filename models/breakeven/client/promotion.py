@@ -1,10 +1,14 @@
-"""A policy as files to keep in git: its settings as JSON, and beside them the model that they pin."""
+"""Exports a policy as files to keep in git, and applies those files to a server.
+
+The files are the policy's settings as JSON, and beside them the model that those settings pin.
+"""
 
 import hashlib
 import json
 from contextlib import suppress
+from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Self, cast
 
 import msgspec
 
@@ -12,42 +16,53 @@ from breakeven._base.files import FilePath, write_atomically
 from breakeven._base.python_values import known_fields
 from breakeven.client.client import Client
 from breakeven.client.models import RemoteModel
+from breakeven.client.policies import Change
 from breakeven.errors import BreakevenError, InvalidInput, NotFound, quote
 from breakeven.shapes import Json, PolicySettings, Revision, Version
 
+# An imported model comes without its training file, so settings that read that file's columns fail with these codes.
+_MISSING_COLUMN_CODES = ("dataset_required", "unknown_field", "invalid_formula")
 
-class _Pin(msgspec.Struct, forbid_unknown_fields=True):
-    """Version numbers differ between servers. Two versions with these values decide the same on any."""
+
+class _VersionPin(msgspec.Struct, forbid_unknown_fields=True):
+    """Identifies a model version on any server, where its number would not. Versions with equal pins decide alike."""
 
     digest: str
     training_priors: dict[str, float]
     prior: float | dict[str, float] | None
 
     @classmethod
-    def of(cls, version: Version) -> "_Pin":
-        prior: Any = version["settings"].get("prior")
+    def from_version(cls, version: Version) -> Self:
+        prior = cast(float | dict[str, float] | None, version["settings"].get("prior"))
         return cls(version["digest"], version["training_priors"], prior)
 
     def file_name(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self, order="sorted")).hexdigest()[:16] + ".breakeven"
+        """The name of the exported model's file."""
+        digest = hashlib.sha256(msgspec.json.encode(self, order="sorted")).hexdigest()
+        return f"{digest[:16]}.breakeven"
 
 
-class _Document(msgspec.Struct, forbid_unknown_fields=True):
+class _ExportedPolicy(msgspec.Struct, forbid_unknown_fields=True):
+    """The content of `NAME.json`."""
+
     name: str
     settings: Json
-    version: _Pin
+    version: _VersionPin
 
 
 def export_policy(client: Client, name: str, folder: FilePath, *, revision: int | None = None) -> Path:
     """Writes `NAME.json`, and the model under `models/`. The same settings on the same model give the same JSON."""
     policy = client.policy(name).get(revision)
-    model, number = client.model(policy["model"]), int(policy["version"])
-    pin, path = _Pin.of(model.get(number)), Path(folder, f"{name}.json")
-    model_path = _model_path(path, pin)
+    model = client.model(policy["model"])
+    pin = _VersionPin.from_version(model.get(policy["version"]))
+    path = Path(folder, f"{name}.json")
+
+    model_path = _locate_model_file(path, pin)
     model_path.parent.mkdir(parents=True, exist_ok=True)
     if not model_path.exists():
-        write_atomically(model_path, model.export(number))
-    document = msgspec.to_builtins(_Document(name, stated_settings(policy), pin))
+        write_atomically(model_path, model.export(policy["version"]))
+
+    document = msgspec.to_builtins(_ExportedPolicy(name, stated_settings(policy), pin))
     write_atomically(path, json.dumps(document, indent=2, ensure_ascii=False).encode() + b"\n")
     return path
 
@@ -59,50 +74,74 @@ def apply_policy(
 
     If the settings are refused, a version that was imported for them is deleted again.
     """
-    document = _read(Path(path))
-    model = client.model(str(document.settings.get("model", document.name)))
-    found = _find(model, document.version)
-    version = found or model.import_file(_model_path(Path(path), document.version).read_bytes())
+    exported = _read_exported_policy(Path(path))
+    model = client.model(str(exported.settings.get("model", exported.name)))
+    version = _find_pinned_version(model, exported.version)
+    is_imported = version is None
+    if version is None:
+        version = model.import_file(_locate_model_file(Path(path), exported.version).read_bytes())
     try:
-        if _Pin.of(version) != document.version:
+        if _VersionPin.from_version(version) != exported.version:
             raise InvalidInput(
-                "invalid_model", f"{quote(str(path))} pins another model than its file has. Export again."
+                "invalid_model",
+                f"{quote(str(path))} pins another model than its file has.",
+                remedy="Export again.",
+                parts={"file": str(path)[:200]},
             )
-        change: Any = document.settings | {"version": version["version"], "note": note}
-        return client.policy(document.name).set(**change | {"accept_new_fields": accept_new_fields})
+        change = exported.settings | {
+            "version": version["version"],
+            "note": note,
+            "accept_new_fields": accept_new_fields,
+        }
+        return client.policy(exported.name).set(**cast(Change, change))
     except BreakevenError as error:
-        if found is None:
+        if is_imported:
             with suppress(BreakevenError):
                 model.delete(version["version"])
-            if error.code in ("dataset_required", "unknown_field", "invalid_formula"):
-                error.cause = error.detail
-                error.remedy = "If the model's training file has that, upload it first, under any name."
+            if error.code in _MISSING_COLUMN_CODES:
+                advice = "If the model's training file has that, upload it first, under any name."
+                error.remedy = f"{error.remedy} {advice}".lstrip()
         raise
 
 
 def stated_settings(policy: Revision) -> Json:
-    """Without the version's number, the defaults, and a prior that came from the version or from tracking."""
-    derived = {"version"} | (set() if policy["prior_source"] == "stated" else {"prior"})
-    settings = {name: value for name in PolicySettings.__annotations__ if (value := policy.get(name))}
-    derived |= {"on_store_failure"} if settings.get("on_store_failure") == "fail" else set()
-    return {name: value for name, value in settings.items() if name not in derived}
+    """The settings that somebody chose.
+
+    That leaves out the version's number, defaults, empty values, and a prior that came from the version or tracking.
+    """
+    from breakeven.policy.spec import PolicySpec  # It imports pydantic, which most uses of the client do without.
+
+    revision = cast(Json, policy)
+    settings: Json = {"model": policy["model"]}
+    for setting in fields(PolicySpec):
+        value = revision.get(setting.name, setting.default)
+        is_empty = setting.default is None and value in ("", [], {})
+        if value != setting.default and not is_empty:
+            settings[setting.name] = value
+    if policy["prior_source"] != "stated":
+        del settings["prior"]
+    return settings
 
 
-def _model_path(document: Path, pin: _Pin) -> Path:
-    return document.parent / "models" / pin.file_name()
+def _locate_model_file(policy_path: Path, pin: _VersionPin) -> Path:
+    return policy_path.parent / "models" / pin.file_name()
 
 
-def _find(model: RemoteModel, pin: _Pin) -> Version | None:
-    """The oldest, so that a later twin does not move the policy."""
+def _find_pinned_version(model: RemoteModel, pin: _VersionPin) -> Version | None:
+    """The oldest version with this pin, so that a later twin does not move the policy."""
     with suppress(NotFound):
-        return next((version for version in model.versions() if _Pin.of(version) == pin), None)
+        for version in model.versions():
+            if _VersionPin.from_version(version) == pin:
+                return version
     return None
 
 
-def _read(path: Path) -> _Document:
+def _read_exported_policy(path: Path) -> _ExportedPolicy:
     try:
-        document = msgspec.json.decode(path.read_bytes(), type=_Document)
+        exported = msgspec.json.decode(path.read_bytes(), type=_ExportedPolicy)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise InvalidInput("unreadable_file", f"{quote(str(path))} is no exported policy: {error}.") from None
-    known_fields(document.settings, PolicySettings)
-    return document
+        raise InvalidInput(
+            "unreadable_file", f"{quote(str(path))} is no exported policy: {error}.", parts={"file": str(path)[:200]}
+        ) from None
+    known_fields(exported.settings, PolicySettings)
+    return exported

@@ -106,7 +106,7 @@ class DecidedSample:
             warnings=warnings,
         )
 
-    def under(self, chooser: Chooser) -> "DecidedSample":
+    def with_prices(self, chooser: Chooser) -> "DecidedSample":
         """The same rows under a rule that differs only in its prices."""
         priced = self.expected + np.einsum("ak,kr->ar", chooser.prices, self.probabilities)
         return replace(self, chooser=chooser, actions=priced.argmin(axis=0))

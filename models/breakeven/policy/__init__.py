@@ -1,1 +1,1 @@
-"""From what a risk owner states to the rule that scoring follows."""
+"""What a policy states (`spec`), and how that is compiled against a model version for scoring (`solve`)."""

@@ -1,4 +1,4 @@
-"""Finds the fields that formulas and segments read, and checks each formula against their types."""
+"""Finds the record fields that cost formulas and a prior by segment read, and checks formulas against their types."""
 
 import ast
 from collections.abc import Iterable
@@ -13,75 +13,118 @@ from breakeven.decision.formulas.parser import Formula
 from breakeven.errors import InvalidInput, quote, quote_all, suggestion
 from breakeven.model.form import Feature
 from breakeven.model.values import UNSEEN, Reader
-from breakeven.policy.spec import PolicySpec, ValidationData
+from breakeven.policy.spec import PolicySpec
+from breakeven.policy.validation_data import ValidationData
 from breakeven.tables.cells import MISSING_WORDS
 from breakeven.tables.raw import find_column
 from breakeven.tables.spelling import key_of
 
+MAX_PART_LENGTH = 200  # of a user's text among an error's parts
 
-class Fields:
-    def __init__(self, terms: PolicySpec, basis: ValidationData) -> None:
-        self._basis = basis
-        self._declared = [name.strip() for name in terms.cost_fields or ()]
-        self._formulas = formulas_in(terms.costs)
-        self._found: dict[str, Feature] = {}
-        self._named: dict[str, dict[str, None]] = {}  # by field: the categories that are spelled out
+
+class FieldCollector:
+    """Collects the fields that a policy reads from each record, and the categories of them that it mentions.
+
+    Making one compiles each cost formula, and so raises for a formula that is wrong.
+    """
+
+    def __init__(self, spec: PolicySpec, validation_data: ValidationData) -> None:
+        self._validation_data = validation_data
+        self._declared_names = [name.strip() for name in spec.cost_fields or ()]
+        self._formulas = formulas_in(spec.costs)
+        self._fields: dict[str, Feature] = {}
+        # By field name: the keys of the categories that are mentioned. Each inner dict is an ordered set.
+        self._mentioned_categories: dict[str, dict[str, None]] = {}
         for formula in self._formulas:
-            for step in steps_of(formula, partial(self._mentioned, formula)):
-                if step.field and step.op == Op.NUMBER:
-                    self.name_categories(step.field, [step.value])
+            for step in steps_of(formula, partial(self._add_formula_field, formula)):
+                if step.field is not None and step.op == Op.NUMBER:  # a constant, in terms of that field
+                    self.add_categories(step.field, [step.value])
 
-    def segment_field(self, asked: str) -> Feature:
-        name, fault = self._resolved(asked)
-        if name is None:
-            raise InvalidInput("unknown_field", fault, at="/prior/by")
-        if name not in self._basis.names:
-            self._found.setdefault(name, Feature(name, "category"))
-        if (field := self._feature(name)).type == "datetime":
-            raise InvalidInput("invalid_prior", f"{quote(name)} holds times. Name a category.", at="/prior/by")
+    def add_segment_field(self, spelling: str) -> Feature:
+        """Adds the field that a prior is segmented by. One that the labelled rows lack is taken for a category."""
+        name = self._resolve_name(spelling, at="/prior/by")
+        if name not in self._validation_data.names:
+            self._fields.setdefault(name, Feature(name, "category"))
+        field = self._add_field(name)
+        if field.type == "datetime":
+            raise InvalidInput(
+                "invalid_prior",
+                f"{quote(name)} holds times.",
+                remedy="Name a category.",
+                parts={"column": name[:MAX_PART_LENGTH]},
+                at="/prior/by",
+            )
         return field
 
-    def name_categories(self, field: Feature, values: Iterable[object]) -> None:
-        if field.type == "category":
-            self._named.setdefault(field.name, {}).update(dict.fromkeys(map(key_of, values)))
+    def add_categories(self, field: Feature, values: Iterable[object]) -> None:
+        """Notes that the policy mentions these values of `field`. It does nothing unless that is a category."""
+        if field.type != "category":
+            return
+        keys = self._mentioned_categories.setdefault(field.name, {})
+        for value in values:
+            keys[key_of(value)] = None
 
-    def features(self) -> tuple[Feature, ...]:
-        """Each with just the categories that are spelled out, and any that a table could take for missing."""
+    def build_features(self) -> tuple[Feature, ...]:
+        """The collected fields, each with only the categories that the policy needs to tell apart.
+
+        Those are the ones that it mentions, both values of a flag, and any that a table could take for missing.
+        """
         features = []
-        for name, field in self._found.items():
-            own = tuple(key for key in field.categories if field.flag or key in MISSING_WORDS)
-            known = Reader(replace(field, categories=own)).codes
-            named = (key for key in self._named.get(name, ()) if key not in known)
-            features.append(replace(field, categories=(*own, *named)))
+        for name, field in self._fields.items():
+            always_kept = tuple(key for key in field.categories if field.flag or key in MISSING_WORDS)
+            readable_keys = Reader(replace(field, categories=always_kept)).codes
+            mentioned = [key for key in self._mentioned_categories.get(name, ()) if key not in readable_keys]
+            features.append(replace(field, categories=(*always_kept, *mentioned)))
         return tuple(features)
 
-    def warnings(self) -> list[str]:
+    def find_warnings(self) -> list[str]:
+        """Warns of mentioned categories that no labelled row has, and of `cost_fields` that nothing reads."""
         warnings = []
-        for name, keys in self._named.items():
-            reader = Reader(self._found[name])
-            if name in self._basis.names and (new := [key for key in keys if reader.read(key) == UNSEEN]):
-                warnings.append(f"No labelled row has the {quote(name)} {quote_all(new)}. Check the spelling.")
-        if unused := [name for name in self._declared if find_column(name, self._found) is None]:
+        for name, keys in self._mentioned_categories.items():
+            if name not in self._validation_data.names:
+                continue
+            reader = Reader(self._fields[name])
+            unseen = [key for key in keys if reader.read(key) == UNSEEN]
+            if unseen:
+                warnings.append(f"No labelled row has the {quote(name)} {quote_all(unseen)}. Check the spelling.")
+        unused = [name for name in self._declared_names if find_column(name, self._fields) is None]
+        if unused:
             warnings.append(f"Nothing uses {quote_all(unused)} of cost_fields, so records need not have that.")
         return warnings
 
-    def _mentioned(self, formula: Formula, node: ast.Name) -> Feature:
-        name, fault = self._resolved(node.id)
+    def _add_formula_field(self, formula: Formula, node: ast.Name) -> Feature:
+        try:
+            name = self._resolve_name(node.id)
+        except InvalidInput as error:
+            mistake = formula.mistake(node, error.cause)
+            raise InvalidInput(
+                mistake.code,
+                mistake.detail,
+                remedy=error.remedy,
+                parts=error.parts | mistake.parts,
+                at=mistake.faults[0].pointer,
+            ) from None
+        return self._add_field(name)
+
+    def _resolve_name(self, spelling: str, *, at: str = "") -> str:
+        """The name of the column or declared field that `spelling` stands for."""
+        parts = {"column": spelling[:MAX_PART_LENGTH]}
+        target = self._validation_data.target
+        if target is not None and key_of(spelling) == key_of(target):
+            cause = f"{quote(spelling)} is the target, which is not known when a record is decided."
+            raise InvalidInput("unknown_field", cause, parts=parts, at=at)
+        known_names = [*self._validation_data.names, *self._declared_names]
+        name = find_column(spelling, known_names)
         if name is None:
-            raise formula.mistake(node, fault)
-        return self._feature(name)
+            remedy = f"{suggestion(spelling, known_names)} List a new one in cost_fields."
+            raise InvalidInput("unknown_field", f"{quote(spelling)} is no field.", remedy=remedy, parts=parts, at=at)
+        return name
 
-    def _resolved(self, asked: str) -> tuple[str | None, str]:
-        """The field's name, or else what is wrong."""
-        if self._basis.target is not None and key_of(asked) == key_of(self._basis.target):
-            return None, f"{quote(asked)} is the target, which is not known when a record is decided."
-        known = [*self._basis.names, *self._declared]
-        if (name := find_column(asked, known)) is not None:
-            return name, ""
-        return None, f"{quote(asked)} is no field. {suggestion(asked, known)} List a new one in cost_fields."
-
-    def _feature(self, name: str) -> Feature:
-        if name not in self._found:
-            is_known = name in self._basis.names
-            self._found[name] = self._basis.feature(name) if is_known else guess_feature(name, self._formulas)
-        return self._found[name]
+    def _add_field(self, name: str) -> Feature:
+        """A column has its own type. That of a declared field is guessed from how the formulas use it."""
+        if name not in self._fields:
+            if name in self._validation_data.names:
+                self._fields[name] = self._validation_data.feature(name)
+            else:
+                self._fields[name] = guess_feature(name, self._formulas)
+        return self._fields[name]

@@ -1,4 +1,4 @@
-"""A prior by segment -> each segment's priors and shift."""
+"""Turns a prior by segment into each segment's class priors, and the shift of the logits that gives them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,79 +13,103 @@ from breakeven.errors import InvalidInput, pointer, quote
 from breakeven.model.encode import rows_read_by
 from breakeven.model.form import Feature
 from breakeven.model.values import Reader
-from breakeven.policy.fields import Fields
-from breakeven.policy.spec import ValidationData
+from breakeven.policy.fields import MAX_PART_LENGTH, FieldCollector
+from breakeven.policy.setting_types import MAX_SEGMENTS
+from breakeven.policy.validation_data import ValidationData
 from breakeven.tables.spelling import as_text, key_of
 
-MAX_SEGMENTS = 2000
 
-
-def is_by_segment(prior: object) -> bool:
-    return isinstance(prior, Mapping) and ("by" in prior or "values" in prior)
-
-
-def segments_of(
-    prior: Mapping[str, Any], default: Floats, fields: Fields, basis: ValidationData
+def build_segments(
+    prior: Mapping[str, Any], default_priors: Floats, fields: FieldCollector, validation_data: ValidationData
 ) -> tuple[Segments, list[str]]:
-    """Every value that the labelled rows have is a segment, at the `default` priors unless it is listed."""
-    field = fields.segment_field(prior["by"])
-    priors = _stated(prior["values"], field, default, basis)
-    shifts, warnings = {}, []
-    if basis.has_columns([field.name]):
-        shifts = _fitted_shifts(field, priors, default, basis)
+    """The segments of a prior by segment, and any warnings.
+
+    Every value that the labelled rows have is a segment too, at `default_priors` unless the prior lists it. A shift is
+    fitted on a segment's labelled rows. With no such rows, it is the plain shift from the training priors.
+    """
+    field = fields.add_segment_field(prior["by"])
+    listed_priors = _read_listed_priors(prior["values"], field, default_priors, validation_data.classes)
+    fitted_shifts = {}
+    warnings = []
+    if validation_data.has_columns([field.name]):
+        fitted_shifts = _fit_shifts(field, listed_priors, default_priors, validation_data)
     else:
         warnings.append(
             f"The labelled rows have no {quote(field.name)}, so each segment is shifted from the training prior. That "
             "is right only if the model scores the segments alike. To check, name a dataset in evidence_dataset."
         )
-    values = sorted(priors.keys() | shifts.keys())
-    fields.name_categories(field, values)
-    own = [priors.get(value, default) for value in values]
-    moves = [shifts.get(value, log_shift(basis.training_priors, each)) for value, each in zip(values, own, strict=True)]
-    return Segments(field.name, tuple(values), _rows(own), _rows(moves), bool(shifts)), warnings
+    values = sorted(listed_priors.keys() | fitted_shifts.keys())
+    fields.add_categories(field, values)
+
+    priors_by_segment = []
+    shifts_by_segment = []
+    for value in values:
+        priors = listed_priors.get(value, default_priors)
+        shift = fitted_shifts.get(value, log_shift(validation_data.training_priors, priors))
+        priors_by_segment.append(tuple(priors.tolist()))
+        shifts_by_segment.append(tuple(shift.tolist()))
+    is_fitted = bool(fitted_shifts)
+    return Segments(field.name, tuple(values), tuple(priors_by_segment), tuple(shifts_by_segment), is_fitted), warnings
 
 
-def _rows(arrays: list[Floats]) -> tuple[tuple[float, ...], ...]:
-    return tuple(tuple(each.tolist()) for each in arrays)
+def _decode_value(field: Feature, code: float) -> str:
+    """The text that names a segment, from the number that a `Reader` gave for it."""
+    if field.type == "category":
+        return field.categories[int(code)]
+    return as_text(code)
 
 
-def _value_of(field: Feature, code: float) -> str:
-    return field.categories[int(code)] if field.type == "category" else as_text(code)
-
-
-def _stated(values: Mapping[str, Any], field: Feature, default: Floats, basis: ValidationData) -> dict[str, Floats]:
-    reader, priors = Reader(field), {}
-    for text, prior in values.items():
-        at = pointer("prior", "values", text)
-        try:
-            code = reader.read(text)
-        except ValueError as expected:
-            detail = f"{quote(field.name)} holds {expected}, and not {quote(text)}."
-            raise InvalidInput("invalid_prior", detail, at=at) from None
-        value = key_of(text) if field.type == "category" and code < 0 else _value_of(field, code)
-        if value in priors:
-            raise InvalidInput("invalid_prior", f"The segment {quote(text)} is listed twice. Keep one.", at=at)
-        priors[value] = class_priors(prior, basis.classes, default, at=at)
-    return priors
-
-
-def _fitted_shifts(
-    field: Feature, priors: dict[str, Floats], default: Floats, basis: ValidationData
+def _read_listed_priors(
+    priors_by_spelling: Mapping[str, Any], field: Feature, default_priors: Floats, classes: tuple[str, ...]
 ) -> dict[str, Floats]:
-    sample = basis.sample([field.name])
+    """The class priors of each segment that the policy lists, by the segment's value."""
+    reader = Reader(field)
+    priors_by_value = {}
+    for spelling, prior in priors_by_spelling.items():
+        at = pointer("prior", "values", spelling)
+        try:
+            code = reader.read(spelling)
+        except ValueError as expected:
+            raise InvalidInput(
+                "invalid_prior",
+                f"{quote(field.name)} holds {expected}, and not {quote(spelling)}.",
+                parts={"column": field.name[:MAX_PART_LENGTH], "value": spelling[:MAX_PART_LENGTH]},
+                at=at,
+            ) from None
+        is_new_category = field.type == "category" and code < 0
+        value = key_of(spelling) if is_new_category else _decode_value(field, code)
+        if value in priors_by_value:
+            raise InvalidInput(
+                "invalid_prior",
+                f"The segment {quote(spelling)} is listed twice.",
+                remedy="Keep one.",
+                parts={"value": spelling[:MAX_PART_LENGTH]},
+                at=at,
+            )
+        priors_by_value[value] = class_priors(prior, classes, default_priors, at=at)
+    return priors_by_value
+
+
+def _fit_shifts(
+    field: Feature, listed_priors: dict[str, Floats], default_priors: Floats, validation_data: ValidationData
+) -> dict[str, Floats]:
+    """For each value that the labelled rows have, the shift that brings those rows' scores to the segment's priors."""
+    sample = validation_data.sample([field.name])
     assert sample.table is not None
     codes = rows_read_by(sample.table, [Reader(field)])[sample.rows, 0]
-    is_known = codes >= 0 if field.type == "category" else ~np.isnan(codes)
-    sample = sample.take(is_known)
-    distinct, segments = np.unique(codes[is_known], return_inverse=True)
-    if len(distinct) > MAX_SEGMENTS:
+    has_value = codes >= 0 if field.type == "category" else ~np.isnan(codes)
+    sample = sample.take(has_value)
+    distinct_codes, segment_of_row = np.unique(codes[has_value], return_inverse=True)
+    if len(distinct_codes) > MAX_SEGMENTS:
         raise InvalidInput(
             "invalid_prior",
-            f"{quote(field.name)} has {len(distinct):,} values. Name a field with at most {MAX_SEGMENTS:,}.",
+            f"{quote(field.name)} has {len(distinct_codes):,} values.",
+            remedy=f"Name a field with at most {MAX_SEGMENTS:,}.",
+            parts={"column": field.name[:MAX_PART_LENGTH], "count": len(distinct_codes), "limit": MAX_SEGMENTS},
             at="/prior/by",
         )
-    sample.check_classes(basis.classes)
-    values = [_value_of(field, code) for code in distinct.tolist()]
-    wanted = np.array([priors.get(value, default) for value in values])
-    shifts = segment_shifts(sample.logits, sample.labels, sample.weights, segments, wanted)
+    sample.check_classes(validation_data.classes)
+    values = [_decode_value(field, code) for code in distinct_codes.tolist()]
+    target_priors = np.array([listed_priors.get(value, default_priors) for value in values])
+    shifts = segment_shifts(sample.logits, sample.labels, sample.weights, segment_of_row, target_priors)
     return dict(zip(values, shifts, strict=True))

@@ -1,6 +1,6 @@
-"""Terms and a version -> the rule to score by."""
+"""Compiles a policy's spec against a model version, pricing the actions so that its constraints are met."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,18 +11,28 @@ from breakeven._base.arrays import Floats
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.decision.constraints import Constraint, Kind, Solver
-from breakeven.decision.costs import PASS_AND_FLAG, cost_matrix
+from breakeven.decision.costs import cost_matrix
 from breakeven.decision.priors import class_priors
-from breakeven.decision.regions import check_is_a_choice, winning_actions
-from breakeven.errors import InvalidInput, pointer, quote, quote_all, suggestion
+from breakeven.decision.regions import check_is_a_choice
+from breakeven.errors import InvalidInput, pointer, quote, suggestion
 from breakeven.evaluation.decisions import flagging_estimates
-from breakeven.evaluation.estimates import shares_of
+from breakeven.evaluation.estimates import Estimate, shares_of
 from breakeven.evaluation.sample import DecidedSample
-from breakeven.policy.fields import Fields
-from breakeven.policy.segments import is_by_segment, segments_of
-from breakeven.policy.spec import PolicySpec, ValidationData
+from breakeven.policy.fields import MAX_PART_LENGTH, FieldCollector
+from breakeven.policy.plausibility import check_cost_direction, find_idle_action_warnings, find_prior_warnings
+from breakeven.policy.segments import build_segments
+from breakeven.policy.setting_types import is_by_segment
+from breakeven.policy.spec import PolicySpec
+from breakeven.policy.validation_data import ValidationData
+
+_METRIC_OF_CONSTRAINT = {
+    "min_recall": "recall",
+    "min_precision": "precision",
+    "max_false_positive_rate": "false_positive_rate",
+}
 
 
+# How one constraint came out on the labelled rows. `expected` is the rate that it bounds.
 @dataclass(frozen=True, kw_only=True)
 class ConstraintResult:
     """`price` is in cost units, and 0 where the constraint does not bind. The interval is at 95%."""
@@ -38,134 +48,144 @@ class ConstraintResult:
 
 @dataclass(frozen=True)
 class Solution:
+    """A solved policy: the chooser that decides by it, how each constraint came out, and what looks wrong."""
+
     chooser: Chooser
     constraints: list[ConstraintResult]
     warnings: list[str]
 
 
-def solve(terms: PolicySpec, basis: ValidationData) -> Solution:
-    rule, warnings = _unpriced_rule(terms, basis)
-    chooser, names = Chooser(rule), [field.name for field in rule.fields]
-    constraints = _constraints(terms.constraints or {}, rule)
+def solve(spec: PolicySpec, validation_data: ValidationData) -> Solution:
+    """Compiles `spec` for the version of `validation_data`, or raises `InvalidInput` if the two do not fit.
+
+    The labelled rows are read only when there is a need: for constraints, segments, or costs that vary by record.
+    """
+    compiled_policy, warnings = _compile_without_prices(spec, validation_data)
+    chooser = Chooser(compiled_policy)
+    field_names = [field.name for field in compiled_policy.fields]
+    constraints = _build_constraints(spec.constraints or {}, compiled_policy)
     if chooser.has_fixed_costs:
         check_is_a_choice(chooser)
-    decided, results = None, []
-    if constraints or (not chooser.has_fixed_costs and basis.has_columns(names)):
-        sample = basis.sample(names)
+
+    decided = None
+    results: list[ConstraintResult] = []
+    can_try_formulas = not chooser.has_fixed_costs and validation_data.has_columns(field_names)
+    if constraints or can_try_formulas:
+        sample = validation_data.sample(field_names)
         decided = DecidedSample.of(sample, chooser)
-        warnings += _direction_warnings(rule, chooser.costs_of(sample.fields(chooser)), constraints)
+        warnings += check_cost_direction(compiled_policy, chooser.costs_of(sample.fields(chooser)), constraints)
         if constraints:
-            priced = Solver(decided.expected, decided.probabilities[-1], decided.is_positive, decided.weights).solve(
-                constraints
-            )
-            prices = np.sum([each.cells(price, len(rule.classes)) for each, price in priced], axis=0)
-            chooser = Chooser(replace(rule, prices=tuple(map(tuple, prices.tolist()))))
-            decided = decided.under(chooser)
-            results = [_result(each, price, decided) for each, price in priced]
+            decided, results = _meet_constraints(decided, constraints)
+            chooser = decided.chooser
         warnings += decided.warnings
     elif chooser.has_fixed_costs:
-        warnings += _direction_warnings(rule, chooser.costs_of(np.empty((1, 0))), constraints)
-    return Solution(chooser, results, warnings + _idle_actions(chooser, decided) + _prior_warnings(rule))
+        record_with_no_fields = np.empty((1, 0))
+        warnings += check_cost_direction(compiled_policy, chooser.costs_of(record_with_no_fields), constraints)
 
-
-def _unpriced_rule(terms: PolicySpec, basis: ValidationData) -> tuple[CompiledPolicy, list[str]]:
-    costs, fields = cost_matrix(terms.costs, basis.classes), Fields(terms, basis)
-    prior: Any = terms.prior
-    by_segment, priors = is_by_segment(prior), basis.default_priors
-    if (overall := prior.get("default") if by_segment else prior) is not None:
-        priors = class_priors(overall, basis.classes, priors, at="/prior/default" if by_segment else "/prior")
-    segments, warnings = segments_of(prior, priors, fields, basis) if by_segment else (None, [])
-    for place, action in enumerate(terms.catches or ()):
-        check_action(action, costs.actions, at=pointer("catches", place))
-    if set(terms.catches or ()) == set(costs.actions):
-        raise InvalidInput("invalid_input", "Every action counts as flagging. Leave one out.", at="/catches")
-    rule = CompiledPolicy(
-        classes=basis.classes,
-        costs=costs,
-        training_priors=tuple(basis.training_priors.tolist()),
-        priors=tuple(priors.tolist()),
-        absent_is_missing=terms.absent_is_missing,
-        fields=fields.features(),
-        segments=segments,
-        catches=tuple(terms.catches) if terms.catches else None,
-    )
-    return rule, warnings + fields.warnings()
+    warnings += find_idle_action_warnings(chooser, decided)
+    warnings += find_prior_warnings(compiled_policy)
+    return Solution(chooser, results, warnings)
 
 
 def check_action(action: str, actions: tuple[str, ...], *, at: str) -> None:
+    """Refuses a name that is not one of `actions`. `at` points to where the request has it."""
     if action not in actions:
-        raise InvalidInput("unknown_action", f"{quote(action)} is not an action. {suggestion(action, actions)}", at=at)
-
-
-def _constraints(stated: Mapping[Any, Any], rule: CompiledPolicy) -> list[Constraint]:
-    constraints, actions = [], rule.costs.actions
-    for action, bound in stated.get("max_rate", {}).items():
-        check_action(action, actions, at=pointer("constraints", "max_rate", action))
-        constraints.append(Constraint("max_rate", bound, np.array(actions) == action, action))
-    catches = np.array(rule.is_catch())
-    return constraints + [Constraint(kind, bound, catches) for kind, bound in stated.items() if kind != "max_rate"]
-
-
-def _result(constraint: Constraint, price: float, decided: DecidedSample) -> ConstraintResult:
-    if constraint.kind == "max_rate":
-        estimate = shares_of(decided.actions, decided.weights, len(constraint.inside))[constraint.inside.argmax()]
-    else:
-        found = flagging_estimates(decided, decided.actions)[constraint.kind[len("max_") :]]
-        assert found is not None
-        estimate = found
-    return ConstraintResult(
-        constraint=constraint.kind,
-        action=constraint.action,
-        bound=constraint.bound,
-        price=price,
-        expected=estimate.value,
-        low=estimate.low,
-        high=estimate.high,
-    )
-
-
-def _direction_warnings(rule: CompiledPolicy, costs: Floats, constraints: list[Constraint]) -> list[str]:
-    """Catches costs under which flagging suits the negatives, and not the positives, for most records."""
-    is_catch = np.array(rule.is_catch())
-    saved = costs[:, ~is_catch].min(axis=1) - costs[:, is_catch].min(axis=1)
-    if ((saved[:, -1] < 0) & (saved[:, 0] > 0)).mean() <= 0.5:
-        return []
-    if rule.costs.actions == PASS_AND_FLAG and rule.catches is None:
         raise InvalidInput(
-            "reversed_costs",
-            "Under these costs each mistake is cheaper than the right action, so the least likely records would be "
-            "flagged. Write what a mistake costs as a positive number.",
-            at="/costs",
+            "unknown_action",
+            f"{quote(action)} is not an action.",
+            remedy=suggestion(action, actions),
+            parts={"action": action[:MAX_PART_LENGTH]},
+            at=at,
         )
-    detail = (
-        f"Recall and precision count "
-        f"{quote_all(np.array(rule.costs.actions)[is_catch].tolist())} as flagging, and under "
-        f"these costs that is for the records least likely to be {quote(rule.classes[-1])}. Check that a mistake has a "
-        "positive cost; then list the action for ordinary records first, or name the flagging ones in catches."
+
+
+def _compile_without_prices(spec: PolicySpec, validation_data: ValidationData) -> tuple[CompiledPolicy, list[str]]:
+    """The compiled policy as it would be with no constraints, and any warnings."""
+    costs = cost_matrix(spec.costs, validation_data.classes)
+    fields = FieldCollector(spec, validation_data)
+    if isinstance(spec.prior, Mapping) and is_by_segment(spec.prior):
+        priors = _read_priors(spec.prior.get("default"), validation_data, at="/prior/default")
+        segments, warnings = build_segments(spec.prior, priors, fields, validation_data)
+    else:
+        priors = _read_priors(spec.prior, validation_data, at="/prior")
+        segments = None
+        warnings = []
+    _check_catches(spec.catches or (), costs.actions)
+    compiled_policy = CompiledPolicy(
+        classes=validation_data.classes,
+        costs=costs,
+        training_priors=tuple(validation_data.training_priors.tolist()),
+        priors=tuple(priors.tolist()),
+        absent_is_missing=spec.absent_is_missing,
+        fields=fields.build_features(),
+        segments=segments,
+        catches=tuple(spec.catches) if spec.catches else None,
     )
-    if rule.catches is None and any(each.kind != "max_rate" for each in constraints):
-        raise InvalidInput("reversed_costs", detail, at="/catches")
-    return [detail]
+    return compiled_policy, warnings + fields.find_warnings()
 
 
-def _idle_actions(chooser: Chooser, decided: DecidedSample | None) -> list[str]:
-    actions = chooser.rule.costs.actions
-    possible = winning_actions(chooser) if chooser.has_fixed_costs else set(actions)
-    taken = [True] * len(actions) if decided is None else np.bincount(decided.actions, minlength=len(actions)) > 0
-    return [
-        f"The action {quote(action)} can never win: at every probability another costs no more."
-        if action not in possible
-        else f"The action {quote(action)} never wins on the labelled rows. Check its costs."
-        for action, is_taken in zip(actions, taken, strict=True)
-        if action not in possible or not is_taken
-    ]
+def _read_priors(prior: float | Mapping[str, float] | None, validation_data: ValidationData, *, at: str) -> Floats:
+    """Every class's share under `prior`, or the version's own where there is none."""
+    if prior is None:
+        return validation_data.default_priors
+    return class_priors(prior, validation_data.classes, validation_data.default_priors, at=at)
 
 
-def _prior_warnings(rule: CompiledPolicy) -> list[str]:
-    prior, training = rule.priors[-1], rule.training_priors[-1]
-    if prior > 0.5 > training:
-        return [
-            f"The prior {prior:g} says that most records are positive, and {training:.3g} of the training rows were. "
-            "A prior is the positive class's share: 2% is 0.02."
-        ]
-    return []
+def _check_catches(catches: Sequence[str], actions: tuple[str, ...]) -> None:
+    for index, action in enumerate(catches):
+        check_action(action, actions, at=pointer("catches", index))
+    if set(catches) == set(actions):
+        raise InvalidInput("invalid_input", "Every action counts as flagging.", remedy="Leave one out.", at="/catches")
+
+
+def _build_constraints(bounds: Mapping[Any, Any], compiled_policy: CompiledPolicy) -> list[Constraint]:
+    """A `max_rate` counts its one action. Every other kind of constraint counts the actions that flag."""
+    actions = compiled_policy.costs.actions
+    constraints = []
+    for action, bound in bounds.get("max_rate", {}).items():
+        check_action(action, actions, at=pointer("constraints", "max_rate", action))
+        is_this_action = np.array(actions) == action
+        constraints.append(Constraint("max_rate", bound, is_this_action, action))
+    is_catch = np.array(compiled_policy.is_catch())
+    for kind, bound in bounds.items():
+        if kind != "max_rate":
+            constraints.append(Constraint(kind, bound, is_catch))
+    return constraints
+
+
+def _meet_constraints(
+    decided: DecidedSample, constraints: list[Constraint]
+) -> tuple[DecidedSample, list[ConstraintResult]]:
+    """Finds the price of each constraint, and decides the rows again with those prices added to the costs."""
+    compiled_policy = decided.chooser.rule
+    solver = Solver(decided.expected, decided.probabilities[-1], decided.is_positive, decided.weights)
+    priced_constraints = solver.solve(constraints)
+    class_count = len(compiled_policy.classes)
+    price_matrix = np.sum([constraint.cells(price, class_count) for constraint, price in priced_constraints], axis=0)
+    prices = tuple(tuple(row) for row in price_matrix.tolist())
+    decided = decided.with_prices(Chooser(replace(compiled_policy, prices=prices)))
+
+    results = []
+    for constraint, price in priced_constraints:
+        rate = _estimate_bounded_rate(constraint, decided)
+        results.append(
+            ConstraintResult(
+                constraint=constraint.kind,
+                action=constraint.action,
+                bound=constraint.bound,
+                price=price,
+                expected=rate.value,
+                low=rate.low,
+                high=rate.high,
+            )
+        )
+    return decided, results
+
+
+def _estimate_bounded_rate(constraint: Constraint, decided: DecidedSample) -> Estimate:
+    if constraint.kind == "max_rate":
+        action_rates = shares_of(decided.actions, decided.weights, len(constraint.inside))
+        return action_rates[int(constraint.inside.argmax())]
+    rate = flagging_estimates(decided, decided.actions)[_METRIC_OF_CONSTRAINT[constraint.kind]]
+    assert rate is not None
+    return rate

@@ -1,8 +1,8 @@
-"""A model that was just fitted, with its table, to solve policies on with no server."""
+"""Solves policies on a model that was just fitted, with no server."""
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,25 +18,33 @@ from breakeven.scoring.pipeline import Decider
 from breakeven.tables.table import Table
 
 
+class _CachedDecider(NamedTuple):
+    spec_text: str
+    decider: Decider
+
+
 class InMemoryValidationData:
-    """A `policy.terms.Basis`. It remembers the last terms that it solved."""
+    """The `ValidationData` of a fitted model and its training table. The rows' scores are the out-of-fold ones."""
 
     def __init__(self, fitted: Fitted, table: Table, target: str) -> None:
-        self._fitted, self._table = fitted, table
+        self._fitted = fitted
+        self._table = table
+        self._cached: _CachedDecider | None = None
         self.target: str | None = target
         self.classes = fitted.classes
-        self.training_priors = self.default_priors = np.array(fitted.training_priors)
+        self.training_priors = np.array(fitted.training_priors)
+        self.default_priors = self.training_priors
         self.names = [name for name in table.columns if name != target]
-        self._last: tuple[str, Decider] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        """Compiled code stays behind."""
-        return vars(self) | {"_last": None}
+        """Leaves the cached decider out of a pickle, because it holds compiled code."""
+        return self.__dict__ | {"_cached": None}
 
     def feature(self, name: str) -> Feature:
-        return next((each for each in self._fitted.model.features if each.name == name), None) or feature_of(
-            name, self._table
-        )
+        for feature in self._fitted.model.features:
+            if feature.name == name:
+                return feature
+        return feature_of(name, self._table)
 
     def has_columns(self, names: Collection[str]) -> bool:
         return set(names) <= set(self.names)
@@ -44,9 +52,13 @@ class InMemoryValidationData:
     def sample(self, names: Collection[str]) -> Sample:
         return replace(sample_of_out_of_fold(self._fitted.evidence), table=self._table)
 
-    def decider(self, terms: PolicySpec) -> Decider:
-        last = self._last
-        if last is None or last[0] != repr(terms):  # as text, because the order of actions matters
-            scorer = Scorer(self._fitted.model) if last is None else last[1].scorer
-            last = self._last = repr(terms), Decider(scorer, solve(terms, self).chooser.rule)
-        return last[1]
+    def decider(self, spec: PolicySpec) -> Decider:
+        """Solves `spec` and returns what decides records by it. The last one is kept, so a repeat is cheap."""
+        spec_text = repr(spec)  # The order of actions matters, and equal dicts may differ in order.
+        cached = self._cached
+        if cached is not None and cached.spec_text == spec_text:
+            return cached.decider
+        scorer = Scorer(self._fitted.model) if cached is None else cached.decider.scorer
+        decider = Decider(scorer, solve(spec, self).chooser.rule)
+        self._cached = _CachedDecider(spec_text, decider)
+        return decider

@@ -40,7 +40,7 @@ class Draft:
 
     @classmethod
     def solved(cls, settings: PolicySettings, basis: VersionValidationData, *, is_tracked: bool) -> Self:
-        solution, version = solve(settings.terms(), basis), basis.version
+        solution, version = solve(settings.to_spec(), basis), basis.version
         guards.check_feedback(settings, solution.chooser.rule)
         source: Any = "tracked" if is_tracked else "stated"
         chooser, default = solution.chooser, version.settings.prior
@@ -114,7 +114,7 @@ def changed(session: Session, live: Draft | None, change: PolicyChange) -> Draft
     # A tracked prior stays until one is stated, even through a PUT, as long as tracking does.
     is_tracked = live is not None and live.report.prior_source == "tracked" and "prior" not in named
     if live is not None and is_tracked and settings.track_prior is not None:
-        settings.prior = live.settings.prior
+        settings = settings.model_copy(update={"prior": live.settings.prior})
     basis = VersionValidationData(session, version, settings.evidence_dataset, at="/evidence_dataset")
     if settings.evidence_dataset is not None:
         basis.sample()  # it must be usable, whether or not these settings need it

@@ -102,7 +102,7 @@ def move_prior(database: Database, name: str, prior: float, *, reason: str, afte
     """The tracker's revision, if the policy is still at revision `after`."""
 
     def draft(session: Session, live: Draft | None) -> Draft:
-        moved = changed(session, live, PolicyChange(prior=prior))
+        moved = changed(session, live, PolicyChange.model_validate({"prior": prior}))
         moved.settings.tracking, moved.report.prior_source = "on", "tracked"
         return moved
 

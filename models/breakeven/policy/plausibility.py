@@ -1,0 +1,76 @@
+"""Looks for signs that a valid policy is not what its author meant: reversed costs, idle actions, an odd prior."""
+
+import numpy as np
+
+from breakeven._base.arrays import Floats
+from breakeven.decision.chooser import Chooser
+from breakeven.decision.compiled_policy import CompiledPolicy
+from breakeven.decision.constraints import Constraint
+from breakeven.decision.costs import PASS_AND_FLAG
+from breakeven.decision.regions import winning_actions
+from breakeven.errors import InvalidInput, quote, quote_all
+from breakeven.evaluation.sample import DecidedSample
+from breakeven.policy.fields import MAX_PART_LENGTH
+
+
+def check_cost_direction(compiled_policy: CompiledPolicy, costs: Floats, constraints: list[Constraint]) -> list[str]:
+    """Catches costs under which flagging suits the negatives, and not the positives, for most records.
+
+    `costs` is (records, actions, classes). Such costs are refused if the actions are pass and flag, or if a constraint
+    depends on which actions flag and the policy does not name them. Otherwise they get a warning, which is returned.
+    """
+    is_catch = np.array(compiled_policy.is_catch())
+    saved_by_flagging = costs[:, ~is_catch].min(axis=1) - costs[:, is_catch].min(axis=1)  # (records, classes)
+    is_reversed = (saved_by_flagging[:, -1] < 0) & (saved_by_flagging[:, 0] > 0)
+    if is_reversed.mean() <= 0.5:
+        return []
+
+    has_default_catches = compiled_policy.catches is None
+    if has_default_catches and compiled_policy.costs.actions == PASS_AND_FLAG:
+        raise InvalidInput(
+            "reversed_costs",
+            "Under these costs each mistake is cheaper than the right action, so the least likely records would be "
+            "flagged.",
+            remedy="Write what a mistake costs as a positive number.",
+            at="/costs",
+        )
+
+    flagging_actions = np.array(compiled_policy.costs.actions)[is_catch].tolist()
+    positive = compiled_policy.classes[-1]
+    cause = (
+        f"Recall and precision count {quote_all(flagging_actions)} as flagging, and under these costs that is for the "
+        f"records least likely to be {quote(positive)}."
+    )
+    remedy = (
+        "Check that a mistake has a positive cost; then list the action for ordinary records first, or name the "
+        "flagging ones in catches."
+    )
+    if has_default_catches and any(constraint.kind != "max_rate" for constraint in constraints):
+        parts = {"actions": flagging_actions, "positive": positive[:MAX_PART_LENGTH]}
+        raise InvalidInput("reversed_costs", cause, remedy=remedy, parts=parts, at="/catches")
+    return [f"{cause} {remedy}"]
+
+
+def find_idle_action_warnings(chooser: Chooser, decided: DecidedSample | None) -> list[str]:
+    """Warns of each action that can never be the cheapest, or that none of the `decided` rows got."""
+    actions = chooser.rule.costs.actions
+    possible_actions = winning_actions(chooser) if chooser.has_fixed_costs else set(actions)
+    warnings = []
+    for index, action in enumerate(actions):
+        if action not in possible_actions:
+            warnings.append(f"The action {quote(action)} can never win: at every probability another costs no more.")
+        elif decided is not None and index not in decided.actions:
+            warnings.append(f"The action {quote(action)} never wins on the labelled rows. Check its costs.")
+    return warnings
+
+
+def find_prior_warnings(compiled_policy: CompiledPolicy) -> list[str]:
+    """Warns of a prior that makes the rare class the common one, as the other class's share would."""
+    prior = compiled_policy.priors[-1]
+    training_prior = compiled_policy.training_priors[-1]
+    if training_prior < 0.5 < prior:
+        return [
+            f"The prior {prior:g} says that most records are positive, and {training_prior:.3g} of the training rows "
+            "were. A prior is the positive class's share: 2% is 0.02."
+        ]
+    return []
