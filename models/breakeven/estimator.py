@@ -168,7 +168,7 @@ class BreakevenClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         parameters = self.get_params(deep=False)
         settings = check_settings({name: value for name, value in parameters.items() if name in SETTING_NAMES})
         if "costs" not in settings:
-            # These are not checked: they have an action for each class, which may be more than a caller may list.
+            # These are not checked: their actions are the labels, which may be longer than an action's name may be.
             settings["costs"] = _build_zero_one_costs(classes)
         spec = PolicySpec(**settings)
         if self._is_positive_arbitrary and _depends_on_positive_class(spec):

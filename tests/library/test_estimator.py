@@ -62,9 +62,17 @@ def test_it_does_not_guess_the_positive_class():
     assert clone(model).set_params(positive="a").fit(x, y).positive_ == "a"
 
 
-def test_terms_are_checked(fitted):
+def test_settings_are_checked(fitted):
     rows = loans(1).drop("defaulted")
     costs = [[[0, 1], [5, 0]], {"ratio": -1}, {"ratio": 5, "threshold": 0.2}, {"false_positive": 1}]
-    for terms in [*({"costs": each} for each in costs), {"prior": 2}, {"prior": np.nan}, {"constraints": {"x": 1}}]:
-        with pytest.raises(ValueError, match=next(iter(terms))):
-            fitted.set_params(**{"costs": None, "prior": None} | terms).predict(rows)
+    others = [("prior", 2), ("prior", np.nan), ("constraints", {"x": 1})]
+    for name, value in [*(("costs", spelling) for spelling in costs), *others]:
+        with pytest.raises(ValueError) as refusal:
+            fitted.set_params(**{"costs": None, "prior": None, name: value}).predict(rows)
+        assert refusal.value.faults[0].pointer.startswith(f"/{name}")
+
+
+def test_the_default_costs_serve_labels_that_are_too_long_for_an_action():
+    x = np.random.default_rng(0).normal(size=(100, 1))
+    y = np.where(x[:, 0] > 1, "rare" * 30, "common")
+    assert BreakevenClassifier(effort="fast").fit(x, y).score(x, y) > 0.9
