@@ -1,3 +1,5 @@
+"""Alembic's entry point. `upgrade` hands it a connection."""
+
 from alembic import context
 
 context.configure(connection=context.config.attributes["connection"], transactional_ddl=True)

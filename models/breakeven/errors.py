@@ -153,6 +153,11 @@ def quote(value: object, *, width: int = 60) -> str:
     return text.encode(errors="backslashreplace").decode()  # a lone surrogate could not be written as UTF-8
 
 
+def clip(value: object) -> str:
+    """A user's value as it may stand among an error's parts: as text, short, and fit to be written as UTF-8."""
+    return str(value)[:200].encode(errors="backslashreplace").decode()
+
+
 def quote_all(values: Iterable[object], *, most: int = 12) -> str:
     """The first `most` values, quoted and with commas between them, and a count of the rest."""
     values = list(values)

@@ -1,4 +1,4 @@
-"""Array types, and how a document of arrays and JSON becomes bytes."""
+"""The types of array that the library passes around."""
 
 import numpy as np
 from numpy.typing import NDArray

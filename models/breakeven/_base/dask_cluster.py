@@ -1,4 +1,4 @@
-"""A Dask cluster of the user's own, for files and for training folds."""
+"""Connects to a Dask cluster of the user's own, which scores files and fits folds."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,20 +16,33 @@ def connected(address: str) -> Iterator[Any]:
     try:
         import distributed
     except ImportError:
-        raise Failure("extra_required", 'Dask is not installed. Install Breakeven with its extra: ".[dask]".') from None
+        remedy = 'Install Breakeven with its extra: ".[dask]".'
+        raise Failure("extra_required", "Dask is not installed.", remedy=remedy, parts={"extra": "dask"}) from None
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError):
-        raise Unavailable("unreachable", f"No Dask scheduler answers at {quote(address)}. Check the address.") from None
+        cause = f"No Dask scheduler answers at {quote(address)}."
+        raise Unavailable("unreachable", cause, remedy="Check the address.", parts={"address": address}) from None
     with client:
-        own = version("breakeven")
-        for worker, found in client.run(version, "breakeven", on_error="return").items():
-            if found != own and not isinstance(found, OSError):  # which is a worker that has just gone
-                raise Failure("other_version", f"The Dask worker {worker} lacks Breakeven {own}. Install it there.")
+        _check_versions(client)
         try:
             yield client
         except distributed.KilledWorker:
-            detail = "One task ended several Dask workers, most likely for want of memory. Give them more."
-            raise Failure("workers_died", detail) from None
+            cause = "One task ended several Dask workers, most likely for want of memory."
+            raise Failure("workers_died", cause, remedy="Give them more.") from None
         except distributed.client.FutureCancelledError:
-            raise Unavailable("unreachable", f"The Dask scheduler at {quote(address)} has gone.") from None
+            cause = f"The Dask scheduler at {quote(address)} has gone."
+            raise Unavailable("unreachable", cause, parts={"address": address}) from None
+
+
+def _check_versions(client: Any) -> None:
+    our_version = version("breakeven")
+    for worker, their_version in client.run(version, "breakeven", on_error="return").items():
+        has_just_gone = isinstance(their_version, OSError)
+        if their_version != our_version and not has_just_gone:
+            raise Failure(
+                "other_version",
+                f"The Dask worker {worker} lacks Breakeven {our_version}.",
+                remedy="Install it there.",
+                parts={"worker": worker, "version": our_version},
+            )

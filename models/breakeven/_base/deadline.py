@@ -1,25 +1,29 @@
-"""A study's progress, and the time that it may take."""
+"""A study's time budget, and its reports of progress."""
 
+import math
 import time
-from collections.abc import Callable
+
+from breakeven._base.progress import Progress
 
 
 class Deadline:
-    """The clock starts when this is made. A study that runs out of time answers with what it has."""
+    """The time that a study may take, from when this is made. A study that runs out answers with what it has."""
 
-    def __init__(self, seconds: float = float("inf"), report: Callable[[float, str], None] | None = None) -> None:
-        self._seconds, self._report = seconds, report
-        self._deadline = time.monotonic() + seconds
+    def __init__(self, seconds: float = math.inf, report: Progress | None = None) -> None:
+        self._seconds = seconds
+        self._report = report
+        self._ends_at = time.monotonic() + seconds
         self.was_cut = False
 
     def goes_on(self, share: float, stage: str) -> bool:
         """Reports progress, and says whether there is time for more."""
         if self._report is not None:
             self._report(share, stage)
-        self.was_cut = time.monotonic() >= self._deadline
+        self.was_cut = time.monotonic() >= self._ends_at
         return not self.was_cut
 
     def warnings(self, effect: str) -> list[str]:
+        """A warning if the time ran out. `effect` is a clause that says what the answer then lacks."""
         if not self.was_cut:
             return []
         return [f"The time budget of {self._seconds:g} s ran out, so {effect}. Raise budget_seconds for more."]

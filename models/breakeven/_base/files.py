@@ -14,9 +14,12 @@ FilePath = str | os.PathLike[str]
 
 
 @contextmanager
-def atomically(place: FilePath, *, draft_in: Path | None = None) -> Iterator[IO[bytes]]:
-    """The file keeps its old content until the new is all on disk. A pipe or a device is written to as it is."""
-    path = Path(place)
+def atomically(target: FilePath, *, draft_in: Path | None = None) -> Iterator[IO[bytes]]:
+    """Opens a draft that replaces `target` once it is all on disk. A pipe or a device is written to as it is.
+
+    The draft lies beside the target, or in the folder `draft_in`, which must be on the same file system.
+    """
+    path = Path(target)
     if path.exists() and not path.is_file():
         with path.open("wb") as file:
             yield file
@@ -31,22 +34,29 @@ def atomically(place: FilePath, *, draft_in: Path | None = None) -> Iterator[IO[
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), os.fspath(place)) from None
+    except OSError as error:  # it is reported under the name that the user gave, and not the draft's
+        raise OSError(error.errno, error.strerror or str(error), os.fspath(target)) from None
     finally:
         draft.unlink(missing_ok=True)
 
 
-def write_atomically(place: FilePath, data: bytes) -> None:
-    with atomically(place) as file:
+def write_atomically(target: FilePath, data: bytes) -> None:
+    with atomically(target) as file:
         file.write(data)
 
 
 def check_output(path: Path, source: Path | None) -> None:
-    name = quote(str(path), width=200)
+    """Refuses an output that cannot be written, or that would replace or join the input at `source`."""
+
+    def refusal(what_is_wrong: str, remedy: str) -> InvalidInput:
+        cause = f"{quote(str(path), width=200)} {what_is_wrong}."
+        return InvalidInput("invalid_input", cause, remedy=remedy, parts={"file": str(path)})
+
     if path.is_dir() or not path.parent.is_dir():
-        raise InvalidInput("invalid_input", f"{name} cannot be written. Name a file in a folder that exists.")
-    if source is not None and path.is_file() and source.exists() and path.samefile(source):
-        raise InvalidInput("invalid_input", f"{name} is the input, which would be lost. Name another file.")
-    if source is not None and source.is_dir() and path.resolve().is_relative_to(source.resolve()):
-        raise InvalidInput("invalid_input", f"{name} is in the input folder, and would be read. Name one outside it.")
+        raise refusal("cannot be written", "Name a file in a folder that exists.")
+    if source is None:
+        return
+    if path.is_file() and source.exists() and path.samefile(source):
+        raise refusal("is the input, which would be lost", "Name another file.")
+    if source.is_dir() and path.resolve().is_relative_to(source.resolve()):
+        raise refusal("is in the input folder, and would be read", "Name one outside it.")

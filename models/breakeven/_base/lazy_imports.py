@@ -6,16 +6,19 @@ from typing import TYPE_CHECKING, Any
 __all__ = ["is_failure", "pl"]
 
 
-class _Polars:
+class _LazyPolars:
+    """Stands in for the polars module."""
+
     def __getattr__(self, name: str) -> Any:
-        setattr(self, name, value := getattr(importlib.import_module("polars"), name))
+        value = getattr(importlib.import_module("polars"), name)
+        setattr(self, name, value)  # so that the next look-up is a plain one
         return value
 
 
 if TYPE_CHECKING:
     import polars as pl
 else:
-    pl = _Polars()
+    pl = _LazyPolars()
 
 
 def is_failure(error: BaseException) -> bool:

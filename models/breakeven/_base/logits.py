@@ -1,8 +1,10 @@
-"""Conversions between logits and probabilities."""
+"""Conversions between logits and probabilities. The classes are along the last axis."""
 
 import numpy as np
 
 from breakeven._base.arrays import Floats
+
+_MIN_PROBABILITY = 1e-300  # so that the logit of 0 is finite
 
 
 def softmax(logits: Floats) -> Floats:
@@ -11,4 +13,5 @@ def softmax(logits: Floats) -> Floats:
 
 
 def logits_from(probabilities: Floats) -> Floats:
-    return np.log(np.maximum(probabilities, 1e-300))
+    """Logits whose softmax is `probabilities`."""
+    return np.log(np.maximum(probabilities, _MIN_PROBABILITY))

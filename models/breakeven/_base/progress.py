@@ -1,11 +1,9 @@
 """The callback by which long work reports its progress."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 Progress = Callable[[float, str], None]  # the share that is done, and the stage
 
 
 def silent(share: float, stage: str) -> None:
-    pass
+    """A `Progress` that reports nothing."""

@@ -16,6 +16,9 @@ from breakeven.errors import InvalidInput, TooLarge
 FORMAT = 1
 GZIP_MARK = b"\x1f\x8b"
 MAX_UNPACKED_BYTES = 2**30
+
+_STORED_DTYPES = {"f": "<f8", "i": "<i8", "u": "<i8", "b": "|b1"}  # by NumPy's `dtype.kind`
+
 T = TypeVar("T")
 
 
@@ -26,38 +29,45 @@ class _Document(msgspec.Struct, Generic[T]):
 
 def pack(content: msgspec.Struct) -> bytes:
     """Gzipped JSON, `{"format", "content"}`. An array is its dtype, shape and base64 bytes."""
-    return gzip.compress(_as_json(_Document(FORMAT, content)), compresslevel=1, mtime=0)
+    return gzip.compress(_encode(_Document(FORMAT, content)), compresslevel=1, mtime=0)
 
 
-def unpack(data: bytes, kind: type[T]) -> T:
+def unpack(data: bytes, content_type: type[T]) -> T:
+    """Reads what `pack` wrote, and checks that it is of this type."""
     try:
         document = msgspec.json.decode(gunzip(data, MAX_UNPACKED_BYTES), type=_Document[msgspec.Raw])
         if document.format != FORMAT:
             raise InvalidInput(
                 "unknown_format",
-                f"The file has format {document.format}, and this Breakeven reads format {FORMAT}. Upgrade it.",
+                f"The file has format {document.format}, and this Breakeven reads format {FORMAT}.",
+                remedy="Upgrade it.",
+                parts={"format": document.format},
             )
-        return msgspec.json.decode(document.content, type=kind, dec_hook=_decode_array)
+        return msgspec.json.decode(document.content, type=content_type, dec_hook=_decode_array)
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
         raise InvalidInput("unreadable_file", f"The file is not one that Breakeven wrote: {error}.") from None
 
 
 def digest_of(content: msgspec.Struct) -> str:
-    return "sha256:" + hashlib.sha256(_as_json(content)).hexdigest()
+    """A hash of the content's JSON."""
+    return "sha256:" + hashlib.sha256(_encode(content)).hexdigest()
 
 
 def gunzip(data: bytes, max_bytes: int) -> bytes:
+    """Unpacks gzip, and stops as soon as it comes to more than `max_bytes`."""
     try:
         with gzip.open(io.BytesIO(data)) as file:
             unpacked = file.read(max_bytes + 1)
     except (OSError, EOFError, zlib.error) as error:
-        raise InvalidInput("unreadable_file", f"The file cannot be unpacked: {error}. Send it again.") from None
+        cause = f"The file cannot be unpacked: {error}."
+        raise InvalidInput("unreadable_file", cause, remedy="Send it again.") from None
     if len(unpacked) > max_bytes:
-        raise TooLarge("too_large", f"The file unpacks to more than {max_bytes:,} bytes. Send a smaller one.")
+        cause = f"The file unpacks to more than {max_bytes:,} bytes."
+        raise TooLarge("too_large", cause, remedy="Send a smaller one.", parts={"limit": max_bytes})
     return unpacked
 
 
-def _as_json(content: msgspec.Struct) -> bytes:
+def _encode(content: msgspec.Struct) -> bytes:
     return msgspec.json.encode(content, enc_hook=_encode_array)
 
 
@@ -66,12 +76,14 @@ def _encode_array(value: object) -> object:
         return value.item()
     if not isinstance(value, np.ndarray):
         raise NotImplementedError(type(value))
-    stored = value.astype({"f": "<f8", "i": "<i8", "u": "<i8", "b": "|b1"}[value.dtype.kind], copy=False)
+    stored = value.astype(_STORED_DTYPES[value.dtype.kind], copy=False)
     return {"dtype": stored.dtype.str, "shape": stored.shape, "data": stored.tobytes()}
 
 
-def _decode_array(kind: type, value: Any) -> NDArray[Any]:
-    dtype = np.dtype(get_args(get_args(kind)[1])[0]).newbyteorder("<")
+def _decode_array(annotation: type, value: Any) -> NDArray[Any]:
+    _, dtype_annotation = get_args(annotation)  # NDArray[X] is ndarray[shape, dtype[X]]
+    [scalar_type] = get_args(dtype_annotation)
+    dtype = np.dtype(scalar_type).newbyteorder("<")
     if not isinstance(value, dict) or value.keys() != {"dtype", "shape", "data"} or value["dtype"] != dtype.str:
         raise ValueError(f"expected an array of {dtype.str}")
     return np.frombuffer(base64.b64decode(value["data"]), dtype).reshape(value["shape"]).astype(dtype.type)

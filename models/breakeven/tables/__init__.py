@@ -1,1 +1,1 @@
-"""Users' files -> typed columns. `read_file` finds the cells, and `typed_table` decides what they are."""
+"""Reads users' files and frames. `read_file` finds the cells, and `typed_table` decides what they are."""

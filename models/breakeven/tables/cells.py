@@ -9,10 +9,10 @@ import numpy as np
 
 from breakeven._base.arrays import Flags
 from breakeven._base.lazy_imports import pl
-from breakeven.errors import InvalidInput, quote
+from breakeven.errors import InvalidInput, clip, quote
 from breakeven.tables.dates import read_dates, utc_time
-from breakeven.tables.numbers import Readings, finite
-from breakeven.tables.options import ColumnType, DateOrder, Decimal, ReadOptions
+from breakeven.tables.numbers import NumberReadings, finite_or_null
+from breakeven.tables.options import ColumnType, DecimalMark, ReadOptions
 from breakeven.tables.raw import RawTable
 from breakeven.tables.spelling import key_of
 
@@ -20,141 +20,169 @@ T = TypeVar("T")
 
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?")
 
-_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
-_MIDDLE_DAY, _DAYS_EITHER_SIDE = 1_106_867.5, 1_826_029.5  # the years 1 to 9999, in days since 1970
+_SECONDS_PER_DAY = 86400
+_TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
+# The start of the year 1 and the end of the year 9999, in days since 1970.
+_FIRST_DAY = -719_162
+_LAST_DAY = 2_932_897
 
 
-class Parsed(NamedTuple):
-    """`values` is null where a cell is missing or `bad`."""
+class ParsedColumn(NamedTuple):
+    """A column's values, and which of its cells could not be read. A value is null where a cell is missing or bad."""
 
     values: pl.Series
     bad: Flags
 
 
 class Ambiguous(InvalidInput):
-    """More rows might settle it."""
+    """A column does not show its decimal mark or its date order. More rows might."""
 
     column = ""
 
 
 class Cells:
-    """`used` has what it took each column of text to mean: by the column's key, and `spelling` or `unit`."""
+    """Reads a raw table's columns under one set of options.
+
+    `used` records what each column of text was taken to mean, so that the parts of a large file can be held to one
+    reading. Its keys are the column's key, and `spelling` (the decimal mark or date order) or `unit`.
+    """
 
     def __init__(self, table: RawTable, options: ReadOptions) -> None:
         self.table = table
         self.options = options
-        self.missing_words = {*MISSING_WORDS, *map(key_of, options.missing)}
+        self._stated_missing_words = {key_of(word) for word in options.missing}
+        self.missing_words = {*MISSING_WORDS, *self._stated_missing_words}
         self.used: dict[tuple[str, str], str] = {}
-        self._readings: dict[str, Readings] = {}
+        self._readings: dict[str, NumberReadings] = {}
 
-    def place(self, name: str, row: int) -> str:
-        return f"Column {quote(name)}, row {self.options.rows_before + row + 1} under the header,"
+    def describe_cell(self, name: str, row: int) -> str:
+        """The opening of a sentence that says where a cell is and what it holds."""
+        value = self.text(name)[row]
+        return f"Column {quote(name)}, row {self._row_number(row)} under the header, has {quote(value)}"
+
+    def cell_parts(self, name: str, row: int) -> dict[str, Any]:
+        """What `describe_cell` says, as the parts of an error."""
+        return {"column": name, "row": self._row_number(row), "value": clip(self.text(name)[row])}
 
     def text(self, name: str) -> pl.Series:
+        """The column as text, without outer spaces."""
         cells = self.table.columns[name]
         if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Duration):
             raise InvalidInput(
                 "nested_column",
-                f"Column {quote(name)} holds values that are no numbers, text or times, such as lists or bytes. "
-                "Convert it or remove it.",
+                f"Column {quote(name)} holds values that are no numbers, text or times, such as lists or bytes.",
+                remedy="Convert it or remove it.",
+                parts={"column": name},
             )
         if cells.dtype in (pl.Date, pl.Datetime) and self.times(name).bad.any():
-            cells = cells.to_physical()  # which no calendar can spell
+            cells = cells.to_physical()  # a time that no calendar can spell is shown as its number
         return cells.cast(pl.String).str.strip_chars()
 
     def present(self, name: str) -> pl.Series:
         """The text, with null for each spelling of "no number" or "no time"."""
-        return _without(self.text(name), self.missing_words | {"none"})
+        return _words_to_null(self.text(name), self.missing_words | {"none"})
 
     def categories(self, name: str) -> pl.Series:
+        """The text, with null for missing. Among other codes of two capitals, `NA` is Namibia."""
         text = self.text(name)
-        others = _without(text.unique(), self.missing_words).drop_nulls()
-        among_countries = len(others) > 0 and others.str.contains("^[A-Z]{2}$").all()
-        stated = "na" in map(key_of, self.options.missing)
-        return _without(text, self.missing_words - ({"na"} if among_countries and not stated else set()))
+        other_values = _words_to_null(text.unique(), self.missing_words).drop_nulls()
+        holds_country_codes = len(other_values) > 0 and other_values.str.contains("^[A-Z]{2}$").all()
+        if holds_country_codes and "na" not in self._stated_missing_words:
+            return _words_to_null(text, self.missing_words - {"na"})
+        return _words_to_null(text, self.missing_words)
 
-    def readings(self, name: str) -> Readings:
+    def readings(self, name: str) -> NumberReadings:
+        """The column read as numbers, with each decimal mark that it may have."""
         if name not in self._readings:
-            point_is_decimal = (self._stated(name, self.options.decimal) or self.table.decimal) == "."
-            cells = self.table.columns[name]
-            plain = cells.cast(pl.Float64, strict=False) if cells.dtype == pl.String else None
-            if point_is_decimal and plain is not None and finite(plain).count() == cells.count():
-                self._readings[name] = Readings({".": plain})
-            else:
-                self._readings[name] = Readings.of(self.present(name), point_is_decimal=point_is_decimal)
+            self._readings[name] = self._read_with_each_mark(name)
         return self._readings[name]
 
-    def numbers(self, name: str) -> Parsed:
+    def numbers(self, name: str) -> ParsedColumn:
+        """The column as Float64. An infinity is a bad cell."""
         cells = self.table.columns[name]
         if cells.dtype.is_numeric():
-            values = cells.cast(pl.Float64)
-            parsed = Parsed(finite(values), np.isinf(values.to_numpy()))
+            floats = cells.cast(pl.Float64)
+            values = finite_or_null(floats)
+            bad = np.isinf(floats.to_numpy())
         else:
-            readings = self.readings(name)
-            values = readings.by_mark[self._mark(name, readings)]
-            self._check_units(name, readings)
-            unread = values.null_count() > cells.null_count()
-            parsed = Parsed(values, _unread(values, self.present(name)) if unread else np.zeros(len(cells), bool))
-        if self.options.missing:  # such as -999
-            stated = pl.Series(self.options.missing, dtype=pl.String).cast(pl.Float64, strict=False)
-            return Parsed(parsed.values.replace(stated.drop_nulls().unique(), None), parsed.bad)
-        return parsed
+            values, bad = self._numbers_from_text(name)
+        if self.options.missing:  # some may be numbers, such as -999
+            sentinels = pl.Series(self.options.missing, dtype=pl.String).cast(pl.Float64, strict=False)
+            values = values.replace(sentinels.drop_nulls().unique(), None)
+        return ParsedColumn(values, bad)
 
-    def times(self, name: str) -> Parsed:
+    def times(self, name: str) -> ParsedColumn:
+        """The column as UTC times. Text is read in the stated date order, or else in the one that reads more cells."""
         cells = self.table.columns[name]
         if cells.dtype in (pl.Date, pl.Datetime):
-            per_day = 1 if cells.dtype == pl.Date else 86400 * _PER_SECOND[getattr(cells.dtype, "time_unit", "us")]
-            bad = np.abs(cells.to_physical().cast(pl.Float64).to_numpy() / per_day - _MIDDLE_DAY) > _DAYS_EITHER_SIDE
-            return Parsed((cells.set(pl.Series(bad), None) if bad.any() else cells).cast(utc_time()), bad)
+            return _typed_times(cells)
         text = self.present(name)
         readings = read_dates(text)
-        day_first, month_first = readings["dmy"], readings["mdy"]
-        stated = self._stated(name, self.options.date_order)
-        order: DateOrder = stated or ("dmy" if day_first.count() >= month_first.count() else "mdy")
-        differ = day_first.ne_missing(month_first).arg_true()
-        if not stated and day_first.count() == month_first.count() and len(differ):
-            raise _ambiguous(
-                name,
-                "ambiguous_date",
-                f"{self.place(name, differ[0])} has {quote(text[differ[0]])}, and the column does not show whether "
-                "the day or the month comes first. Say which with ?date_order=dmy or ?date_order=mdy.",
-            )
-        if len(differ):
+        day_first = readings["dmy"]
+        month_first = readings["mdy"]
+        differing_rows = day_first.ne_missing(month_first).arg_true()
+        order = self._known_spelling(name, self.options.date_order)
+        if order is None:
+            if day_first.count() == month_first.count() and len(differing_rows):
+                raise self._ambiguous_date(name, differing_rows[0])
+            order = "dmy" if day_first.count() >= month_first.count() else "mdy"
+        if len(differing_rows):
             self.used[key_of(name), "spelling"] = order
-        return Parsed(readings[order], _unread(readings[order], text))
+        return ParsedColumn(readings[order], _unread(readings[order], text))
 
-    def votes(self, name: str, kind: ColumnType) -> dict[Any, int]:
+    def votes(self, name: str, column_type: ColumnType) -> dict[Any, int]:
         """How many of a column's cells each decimal mark, or each date order, can read."""
         text = self.present(name)
-        readings: Any = read_dates(text) if kind == "datetime" else Readings.of(text, point_is_decimal=False).by_mark
-        return {spelling: values.count() for spelling, values in readings.items()}
+        if column_type == "datetime":
+            return {order: times.count() for order, times in read_dates(text).items()}
+        readings = NumberReadings.of(text, point_is_decimal=False)
+        return {mark: numbers.count() for mark, numbers in readings.by_mark.items()}
 
-    def _stated(self, name: str, for_all: T | None) -> T | None:
-        return for_all or self.options.settled.get(key_of(name))
+    def _row_number(self, row: int) -> int:
+        """As a user counts: from 1, in the whole file."""
+        return self.options.rows_before + row + 1
 
-    def _mark(self, name: str, readings: Readings) -> Decimal:
+    def _known_spelling(self, name: str, stated: T | None) -> T | None:
+        """The decimal mark or date order that the user stated, or else that the whole of a larger file showed."""
+        if stated is not None:
+            return stated
+        return self.options.settled.get(key_of(name))
+
+    def _read_with_each_mark(self, name: str) -> NumberReadings:
+        mark = self._known_spelling(name, self.options.decimal) or self.table.decimal
+        cells = self.table.columns[name]
+        if mark == "." and cells.dtype == pl.String:  # the quick way, for a column of nothing but plain numbers
+            plain = cells.cast(pl.Float64, strict=False)
+            if finite_or_null(plain).count() == cells.count():
+                return NumberReadings({".": plain})
+        return NumberReadings.of(self.present(name), point_is_decimal=mark == ".")
+
+    def _numbers_from_text(self, name: str) -> ParsedColumn:
+        readings = self.readings(name)
+        values = readings.by_mark[self._choose_mark(name, readings)]
+        self._check_one_unit(name, readings)
+        if values.null_count() > self.table.columns[name].null_count():
+            return ParsedColumn(values, _unread(values, self.present(name)))
+        return ParsedColumn(values, np.zeros(len(values), bool))
+
+    def _choose_mark(self, name: str, readings: NumberReadings) -> DecimalMark:
+        """The decimal mark that is stated, or else that the column shows, or else that the other columns show."""
         if "," not in readings.by_mark:
             self.used[key_of(name), "spelling"] = "."
             return "."
-        row = readings.first_ambiguous()
-        shown_mark = self._stated(name, self.options.decimal) or readings.shown_mark()
-        if shown_mark is None and row is None:
-            return "."  # either gives the same
-        mark = shown_mark or self._table_mark
+        mark = self._known_spelling(name, self.options.decimal) or readings.shown_mark()
         if mark is None:
-            assert row is not None
-            raise _ambiguous(
-                name,
-                "ambiguous_number",
-                f"{self.place(name, row)} has {quote(self.text(name)[row])}, and the file does not show whether that "
-                "mark is a decimal or a thousands mark. Name the decimal mark with ?decimal=point or "
-                "?decimal=comma.",
-            )
+            ambiguous_row = readings.first_ambiguous_row()
+            if ambiguous_row is None:
+                return "."  # either gives the same
+            mark = self._mark_of_table
+            if mark is None:
+                raise self._ambiguous_number(name, ambiguous_row)
         self.used[key_of(name), "spelling"] = mark
         return mark
 
     @cached_property
-    def _table_mark(self) -> Decimal | None:
+    def _mark_of_table(self) -> DecimalMark | None:
         """The decimal mark that the file's number columns show, if they agree."""
         marks = set()
         for name, cells in self.table.columns.items():
@@ -163,36 +191,71 @@ class Cells:
         marks.discard(None)
         return marks.pop() if len(marks) == 1 else None
 
-    def _check_units(self, name: str, readings: Readings) -> None:
-        if readings.units is None:
+    def _check_one_unit(self, name: str, readings: NumberReadings) -> None:
+        """Refuses a column that mixes currencies, or percentages with anything else. Zero is the same in any unit."""
+        units = readings.units
+        if units is None:
             return
         # A bare amount is in its column's currency, but a bare 5 among percentages may be 5% or 500%.
-        units = readings.units.fill_null("") if (readings.units == "%").any() else readings.units
-        numbered = readings.readable() & units.is_not_null() & (readings.by_mark["."] != 0).fill_null(True)
-        rows = numbered.arg_true()
-        others = rows.filter(units.gather(rows) != units[rows[0]]) if len(rows) else rows
-        if len(rows):
-            self.used[key_of(name), "unit"] = units[rows[0]]
-        if len(others):
-            text = self.text(name)
+        if (units == "%").any():
+            units = units.fill_null("")
+        is_not_zero = (readings.by_mark["."] != 0).fill_null(True)
+        rows = (readings.readable() & units.is_not_null() & is_not_zero).arg_true()
+        if rows.is_empty():
+            return
+        first_row = rows[0]
+        self.used[key_of(name), "unit"] = units[first_row]
+        rows_in_other_units = rows.filter(units.gather(rows) != units[first_row])
+        if len(rows_in_other_units):
+            other_row = rows_in_other_units[0]
             raise InvalidInput(
                 "mixed_units",
-                f"{self.place(name, others[0])} has {quote(text[others[0]])}, and row "
-                f"{self.options.rows_before + rows[0] + 1} has {quote(text[rows[0]])}. "
-                "Write the whole column in one unit.",
+                f"{self.describe_cell(name, other_row)}, and row {self._row_number(first_row)} has "
+                f"{quote(self.text(name)[first_row])}.",
+                remedy="Write the whole column in one unit.",
+                parts=self.cell_parts(name, other_row),
             )
 
+    def _ambiguous_date(self, name: str, row: int) -> Ambiguous:
+        error = Ambiguous(
+            "ambiguous_date",
+            f"{self.describe_cell(name, row)}, and the column does not show whether the day or the month comes first.",
+            remedy="Say which with ?date_order=dmy or ?date_order=mdy.",
+            parts=self.cell_parts(name, row),
+        )
+        error.column = name
+        return error
 
-def _ambiguous(column: str, code: str, detail: str) -> Ambiguous:
-    error = Ambiguous(code, detail)
-    error.column = column
-    return error
+    def _ambiguous_number(self, name: str, row: int) -> Ambiguous:
+        error = Ambiguous(
+            "ambiguous_number",
+            f"{self.describe_cell(name, row)}, and the file does not show whether that mark is a decimal or a "
+            "thousands mark.",
+            remedy="Name the decimal mark with ?decimal=point or ?decimal=comma.",
+            parts=self.cell_parts(name, row),
+        )
+        error.column = name
+        return error
+
+
+def _typed_times(cells: pl.Series) -> ParsedColumn:
+    """A Date or Datetime column in UTC. A time outside the years 1 to 9999 is a bad cell."""
+    days = cells.to_physical().cast(pl.Float64).to_numpy()
+    if isinstance(cells.dtype, pl.Datetime):
+        days = days / (_SECONDS_PER_DAY * _TICKS_PER_SECOND[cells.dtype.time_unit])
+    bad = (days < _FIRST_DAY) | (days > _LAST_DAY)
+    if bad.any():
+        cells = cells.set(pl.Series(bad), None)
+    return ParsedColumn(cells.cast(utc_time()), bad)
 
 
 def _unread(values: pl.Series, text: pl.Series) -> Flags:
+    """The cells that have text, and gave no value."""
     return (values.is_null() & text.is_not_null()).to_numpy()
 
 
-def _without(text: pl.Series, words: set[str]) -> pl.Series:
-    is_word = text.str.contains("(?i)^(?:" + "|".join(map(pl.escape_regex, sorted(words))) + ")$")
+def _words_to_null(text: pl.Series, words: set[str]) -> pl.Series:
+    """`text`, with null for each cell that is one of `words` in any case."""
+    alternatives = "|".join(pl.escape_regex(word) for word in sorted(words))
+    is_word = text.str.contains(f"(?i)^(?:{alternatives})$")
     return text.set(is_word.fill_null(False), None) if is_word.any() else text

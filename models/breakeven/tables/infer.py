@@ -6,11 +6,11 @@ import numpy as np
 
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, quote
-from breakeven.tables.cells import Cells, Parsed
+from breakeven.tables.cells import Cells
 from breakeven.tables.dates import read_dates
 from breakeven.tables.options import ColumnType, ReadOptions
-from breakeven.tables.raw import RawTable
-from breakeven.tables.spelling import TRUTH, as_text, key_of
+from breakeven.tables.raw import RawTable, empty_rows_warning
+from breakeven.tables.spelling import MAX_TRUTH_SPELLINGS, TRUTH, as_text, key_of
 from breakeven.tables.table import Table, column_named
 
 # Codes, not amounts: a leading zero, or more digits than a float holds.
@@ -18,86 +18,109 @@ _CODE = r"^(?:0[0-9]+|[-+]?[0-9]{16,})$"
 
 
 def typed_table(raw: RawTable, options: ReadOptions) -> Table:
+    """Reads each column as its stated type, or as the one that its cells show. Rows with no value are left out."""
     cells = Cells(raw, options)
-    stated = {column_named(name, raw.columns, at="/types"): kind for name, kind in options.types.items()}
+    stated_types = {column_named(name, raw.columns, at="/types"): kind for name, kind in options.types.items()}
     columns: dict[str, pl.Series] = {}
     warnings = list(raw.warnings)
     for name in raw.columns:
-        kind = stated.get(name) or _infer(cells, name, warnings)
-        if kind == "category":
-            columns[name] = _one_way_to_say_yes(cells.categories(name), name, warnings)
+        column_type = stated_types.get(name) or _infer_type(cells, name, warnings)
+        if column_type == "category":
+            columns[name] = _unify_yes_and_no(cells.categories(name), name, warnings)
         else:
-            parsed = cells.numbers(name) if kind == "number" else cells.times(name)
-            columns[name] = _whole(parsed, cells, name, kind)
-    filled = pl.repeat(False, raw.rows, eager=True)
+            columns[name] = _read_every_cell(cells, name, column_type)
+    has_value = pl.repeat(False, raw.rows, eager=True)
     for column in columns.values():
-        filled |= column.is_not_null()
-    if not filled.any():
-        raise InvalidInput("empty_file", "The file has no rows with values. Send a header and rows under it.")
-    if not filled.all():
-        warnings.append(f"Empty rows were left out: {raw.rows - int(filled.sum()):,}.")
-        columns = {name: column.filter(filled) for name, column in columns.items()}
+        has_value |= column.is_not_null()
+    if not has_value.any():
+        raise InvalidInput("empty_file", "The file has no rows with values.", remedy="Send a header and rows under it.")
+    if not has_value.all():
+        warnings.append(empty_rows_warning(raw.rows - int(has_value.sum())))
+        columns = {name: column.filter(has_value) for name, column in columns.items()}
     return Table(columns, warnings)
 
 
-def _infer(cells: Cells, name: str, warnings: list[str]) -> ColumnType:
+def _infer_type(cells: Cells, name: str, warnings: list[str]) -> ColumnType:
     column = cells.table.columns[name]
     if column.dtype in (pl.Date, pl.Datetime):
         return "datetime"
     if column.count() == 0 or column.dtype.is_float() or column.dtype.is_decimal():
         return "number"
     text = cells.present(name)
-    if column.dtype.is_integer() or not cells.table.typed:
-        readable = text.is_not_null() if column.dtype.is_integer() else cells.readings(name).readable()
-        if _mostly(text, readable) and (text.count() or not cells.categories(name).count()):
-            codes = text.filter(text.str.contains(_CODE))
-            if codes.is_empty():
-                return "number"
-            warnings.append(
-                f"Column {quote(name)} was read as a category, because it has codes such as {quote(codes[0])}. "
-                f"If they are amounts, upload with ?types={name}:number."
-            )
-            return "category"
+    if _looks_numeric(cells, name, text):
+        codes = text.filter(text.str.contains(_CODE))
+        if codes.is_empty():
+            return "number"
+        warnings.append(
+            f"Column {quote(name)} was read as a category, because it has codes such as {quote(codes[0])}. "
+            f"If they are amounts, upload with ?types={name}:number."
+        )
+        return "category"
     dates = read_dates(text)
     is_date = dates["dmy"].is_not_null() | dates["mdy"].is_not_null()
-    return "datetime" if is_date.any() and _mostly(text, is_date) else "category"
+    return "datetime" if is_date.any() and _unreadable_cells_are_slips(text, is_date) else "category"
 
 
-def _one_way_to_say_yes(column: pl.Series, name: str, warnings: list[str]) -> pl.Series:
-    """A column that mixes yes, TRUE and 1 has two values. Single letters alone may be codes, and stay apart."""
+def _looks_numeric(cells: Cells, name: str, text: pl.Series) -> bool:
+    """Whether a column of integers or of text holds numbers. In a file that declares its types, text never does."""
+    if cells.table.columns[name].dtype.is_integer():
+        readable = text.is_not_null()
+    elif cells.table.typed:
+        return False
+    else:
+        readable = cells.readings(name).readable()
+    if text.count() == 0 and cells.categories(name).count() > 0:
+        return False  # all of it is a word such as "none", which is no number, but is a category
+    return _unreadable_cells_are_slips(text, readable)
+
+
+def _unreadable_cells_are_slips(text: pl.Series, readable: pl.Series) -> bool:
+    """Whether the unreadable cells look like slips in a column of values, and not like its categories.
+
+    They do if they are at most 1% of the cells, or if they are a few words among many different values.
+    """
+    cells = text.count()
+    readable_cells = int(readable.sum())
+    unreadable_cells = cells - readable_cells
+    if unreadable_cells == 0:
+        return True
+    if unreadable_cells <= max(1, cells // 100) and readable_cells >= 0.6 * cells:
+        return True
+    distinct_values = text.filter(readable).n_unique()
+    distinct_words = text.filter(~readable).drop_nulls().n_unique()
+    return distinct_values > 20 and distinct_words <= max(3, distinct_values // 20)
+
+
+def _unify_yes_and_no(column: pl.Series, name: str, warnings: list[str]) -> pl.Series:
+    """Turns a column that mixes yes, TRUE and 1 into true and false. Single letters alone may be codes, and stay."""
     distinct = column.unique().drop_nulls()
-    keys = [key_of(each) for each in distinct.head(100)]
-    if len(distinct) > 100 or len(set(keys)) <= 2 or not set(keys) <= TRUTH.keys() or max(map(len, keys)) == 1:
+    if len(distinct) > MAX_TRUTH_SPELLINGS:
+        return column
+    keys = [key_of(value) for value in distinct]
+    mixes_spellings = len(set(keys)) > 2 and all(key in TRUTH for key in keys)
+    if not mixes_spellings or all(len(key) == 1 for key in keys):
         return column
     warnings.append(f"Column {quote(name)} spells no and yes in several ways, and was read as false and true.")
     return column.replace_strict(distinct, [as_text(bool(TRUTH[key])) for key in keys], default=None)
 
 
-def _mostly(text: pl.Series, readable: pl.Series) -> bool:
-    """Whether the unreadable cells look like slips in a column of values, and not like its categories."""
-    cells, good = text.count(), int(readable.sum())
-    if good == cells:
-        return True
-    if cells - good <= max(1, cells // 100) and good >= 0.6 * cells:
-        return True
-    values, words = text.filter(readable).n_unique(), text.filter(~readable).drop_nulls().n_unique()
-    return values > 20 and words <= max(3, values // 20)
-
-
-def _whole(parsed: Parsed, cells: Cells, name: str, kind: ColumnType) -> pl.Series:
-    rows = np.flatnonzero(parsed.bad).tolist()
-    if not rows:
+def _read_every_cell(cells: Cells, name: str, column_type: ColumnType) -> pl.Series:
+    """A column as numbers or times. A cell that is neither such a value nor missing is an error."""
+    parsed = cells.numbers(name) if column_type == "number" else cells.times(name)
+    bad_rows = np.flatnonzero(parsed.bad).tolist()
+    if not bad_rows:
         return parsed.values
-    value = cells.text(name)[rows[0]]
-    others = f" ({len(rows):,} of its cells are not)" if len(rows) > 1 else ""
+    row = bad_rows[0]
+    value = cells.text(name)[row]
+    expected = "a finite number" if column_type == "number" else "a date"
+    count = f" ({len(bad_rows):,} of its cells are not)" if len(bad_rows) > 1 else ""
+    cause = f"{cells.describe_cell(name, row)}, which is not {expected} like the rest{count}."
+    parts = cells.cell_parts(name, row)
     if value.casefold() == name.casefold():
-        remedy = "The header is repeated there: remove that row."
-    else:
-        remedy = (
-            f"Correct the cell; or upload with ?missing={value[:30]} if it stands for no value, "
-            f"or with ?types={name}:category if the column holds codes."
-        )
-    noun = "a finite number like the rest" if kind == "number" else "a date like the rest"
-    raise InvalidInput(
-        "mixed_column", f"{cells.place(name, rows[0])} has {quote(value)}, which is not {noun}{others}. {remedy}"
+        raise InvalidInput("mixed_column", cause, remedy="The header is repeated there: remove that row.", parts=parts)
+    missing_word = value[:30]
+    remedy = (
+        f"Correct the cell; or upload with ?missing={missing_word} if it stands for no value, "
+        f"or with ?types={name}:category if the column holds codes."
     )
+    raise InvalidInput("mixed_column", cause, remedy=remedy, parts=parts | {"missing_word": missing_word})

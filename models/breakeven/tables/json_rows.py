@@ -1,4 +1,7 @@
-"""JSON and JSON Lines of flat records. Numbers are kept as written, so that none is rounded."""
+"""Reads JSON and JSON Lines of flat records. Numbers are kept as written, so that none is rounded.
+
+Inside this module, a ValueError's message is the clause that says what is wrong with the text.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ from itertools import islice
 from typing import Any
 
 from breakeven._base.lazy_imports import pl
-from breakeven.errors import InvalidInput, quote
+from breakeven.errors import InvalidInput, clip, quote
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable
 from breakeven.tables.spelling import as_text
@@ -18,122 +21,163 @@ from breakeven.tables.spelling import as_text
 Record = dict[str, Any]
 
 _BATCH_ROWS = 5_000
-_LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|$)")
-_OPENING = re.compile(r'\s*(\{\s*"records"\s*:\s*)?\[\s*')
-_AFTER_RECORD = re.compile(r"\s*(?:(,)\s*|\])")
-_SHAPE = "Send a list of flat objects, or one whole object on each line."
+_LINE = re.compile(r"(?P<content>[^\r\n]*)(?:\r\n?|\n|$)")
+_LIST_OPENING = re.compile(r'\s*(?P<envelope>\{\s*"records"\s*:\s*)?\[\s*')
+_AFTER_RECORD = re.compile(r"\s*(?:(?P<comma>,)\s*|\])")
+_REMEDY = "Send a list of flat objects, or one whole object on each line."
 
 
-def _object(pairs: list[tuple[str, Any]]) -> Record:
-    if len(record := dict(pairs)) < len(pairs):
-        [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
+def _build_record(pairs: list[tuple[str, Any]]) -> Record:
+    """An object from its keys and values. A repeated key is refused, because one of its values would be lost."""
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        name, _ = Counter(name for name, _ in pairs).most_common(1)[0]
         raise ValueError(f"the key {quote(name)} stands twice in one object")
     return record
 
 
-_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, object_pairs_hook=_object)
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, object_pairs_hook=_build_record)
 
 
 def read_json(text: str, options: ReadOptions) -> RawTable:
-    """One document: a list of records, bare or under a key, or the columns as pandas writes them."""
+    """Reads one document: a list of records, bare or under a key, or the columns as pandas writes them."""
     try:
-        opening = _OPENING.match(text)
-        return _table(_listed(text, opening) if opening else _records_of(_DECODER.decode(text)), options)
+        opening = _LIST_OPENING.match(text)
+        records = _stream_list(text, opening) if opening else _records_in_object(_DECODER.decode(text))
+        return _build_table(records, options)
     except (ValueError, RecursionError) as error:
         reason = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)[:200]
-        raise InvalidInput("unreadable_file", f"The JSON cannot be read: {reason}. {_SHAPE}") from None
+        raise InvalidInput("unreadable_file", f"The JSON cannot be read: {reason}.", remedy=_REMEDY) from None
 
 
 def read_json_lines(text: str, options: ReadOptions) -> RawTable:
+    """Reads an object from each line that is not blank. If the options report bad rows, a bad line is an empty row."""
     faults: dict[int, str] = {}
 
-    def records() -> Iterator[Record]:
-        lines = enumerate((line[1] for line in _LINE.finditer(text)), options.lines_before + 1)
-        for row, (number, line) in enumerate(each for each in lines if each[1].strip()):
+    def read_records() -> Iterator[Record]:
+        for row, (line_number, line) in enumerate(_filled_lines(text, first_number=options.lines_before + 1)):
             try:
-                yield _record(line)
+                yield _decode_line(line)
             except (ValueError, RecursionError) as error:
-                reason = f" ({error})" if type(error) is ValueError else ""
-                faults[row] = f"Line {number} is not a JSON object{reason}: {quote(line, width=200)}. {_SHAPE}"
+                bad_line = _bad_line(line, line_number, error)
                 if not options.reports_bad_rows:
-                    raise InvalidInput("unreadable_file", faults[row]) from None
+                    raise bad_line from None
+                faults[row] = bad_line.detail
                 yield {}
 
-    table = _table(records(), options)
+    table = _build_table(read_records(), options)
     table.faults = faults
     return table
 
 
-def _record(line: str) -> Record:
-    if not isinstance(record := _DECODER.decode(line), dict):
+def _filled_lines(text: str, *, first_number: int) -> Iterator[tuple[int, str]]:
+    for number, match in enumerate(_LINE.finditer(text), first_number):
+        line = match["content"]
+        if line.strip():
+            yield number, line
+
+
+def _decode_line(line: str) -> Record:
+    record = _DECODER.decode(line)
+    if not isinstance(record, dict):
         raise ValueError("it is another kind of value")
     if "\\u" in line:
-        json.dumps(record, ensure_ascii=False).encode()  # half a surrogate pair is no text
+        json.dumps(record, ensure_ascii=False).encode()  # raises for half a surrogate pair, which is no text
     return record
 
 
-def _listed(text: str, opening: re.Match[str]) -> Iterator[Any]:
-    """A record at a time, because all of them as objects would take twenty times the text's memory."""
-    position, goes_on = opening.end(), True
-    if text.startswith("]", position):
-        position, goes_on = position + 1, False
-    while goes_on:
+def _bad_line(line: str, number: int, error: Exception) -> InvalidInput:
+    reason = f" ({error})" if type(error) is ValueError else ""  # our own clauses, and not the parser's
+    cause = f"Line {number} is not a JSON object{reason}: {quote(line, width=200)}."
+    return InvalidInput("unreadable_file", cause, remedy=_REMEDY, parts={"line": number})
+
+
+def _stream_list(text: str, opening: re.Match[str]) -> Iterator[Any]:
+    """A list's items one at a time, because all of them as objects would take twenty times the text's memory."""
+    position = opening.end()
+    has_more = not text.startswith("]", position)
+    if not has_more:
+        position += 1
+    while has_more:
         record, position = _DECODER.raw_decode(text, position)
-        if (after := _AFTER_RECORD.match(text, position)) is None:
+        separator = _AFTER_RECORD.match(text, position)
+        if separator is None:
             raise json.JSONDecodeError("Expecting ',' or ']'", text, position)
-        position, goes_on = after.end(), bool(after[1])
+        position = separator.end()
+        has_more = separator["comma"] is not None
         yield record
     rest = text[position:].strip()
-    if opening[1] and rest.startswith(","):
-        _DECODER.decode("{" + rest[1:])  # other keys, such as a count
-    elif rest != ("}" if opening[1] else ""):
+    expected_rest = "}" if opening["envelope"] else ""
+    if opening["envelope"] and rest.startswith(","):
+        _DECODER.decode("{" + rest[1:])  # other keys, such as a count, are checked and passed over
+    elif rest != expected_rest:
         raise json.JSONDecodeError("Extra data", text, position)
 
 
-def _records_of(document: Record) -> Iterable[Any]:
+def _records_in_object(document: Record) -> Iterable[Any]:
+    """The records of a document that is one object, in any of the layouts that APIs and pandas write."""
     values = list(document.values())
-    lists = [each for each in values if isinstance(each, list) and each and isinstance(each[0], dict)]
-    if len(lists) == 1:
-        return lists[0]
-    if document.keys() - {"index"} == {"columns", "data"} and all(isinstance(each, list) for each in values):
-        if not all(isinstance(row, list) and len(row) == len(document["columns"]) for row in document["data"]):
-            raise ValueError("a row of its data does not fit its columns")
-        return (_object(list(zip(map(str, document["columns"]), row, strict=True))) for row in document["data"])
-    if values and all(isinstance(each, dict) and list(each) == list(values[0]) for each in values):
-        if not all(map(str.isdecimal, values[0])):
+    record_lists = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
+    if len(record_lists) == 1:  # {"items": [{...}, ...], "count": 2}
+        return record_lists[0]
+    all_are_lists = bool(values) and all(isinstance(value, list) for value in values)
+    if all_are_lists and document.keys() - {"index"} == {"columns", "data"}:  # pandas' orient="split"
+        return _records_from_rows(document["columns"], document["data"])
+    if all_are_lists:  # {"amount": [1, 2], ...}
+        return _records_from_columns(document)
+    if values and all(isinstance(value, dict) and list(value) == list(values[0]) for value in values):
+        if not all(key.isdecimal() for key in values[0]):
             raise ValueError("its objects could be rows or columns")
-        values = [list(each.values()) for each in values]
-    if values and all(isinstance(each, list) for each in values):
-        if len(set(map(len, values))) > 1:
-            raise ValueError("its columns differ in length")
-        return (dict(zip(document, row, strict=True)) for row in zip(*values, strict=True))
+        # pandas' orient="columns": {"amount": {"0": 1, "1": 2}, ...}
+        return _records_from_columns({name: list(column.values()) for name, column in document.items()})
     return [document]
 
 
-def _table(records: Iterable[Any], options: ReadOptions) -> RawTable:
-    names: dict[str, None] = {}
-    batches, rows, remaining = [pl.DataFrame()], 0, iter(records)
+def _records_from_rows(header: list[Any], rows: list[Any]) -> Iterator[Record]:
+    if not all(isinstance(row, list) and len(row) == len(header) for row in rows):
+        raise ValueError("a row of its data does not fit its columns")
+    names = [str(name) for name in header]
+    return (_build_record(list(zip(names, row, strict=True))) for row in rows)
+
+
+def _records_from_columns(columns: dict[str, list[Any]]) -> Iterator[Record]:
+    if len({len(column) for column in columns.values()}) > 1:
+        raise ValueError("its columns differ in length")
+    return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+
+
+def _build_table(records: Iterable[Any], options: ReadOptions) -> RawTable:
+    """A column for each key of any record, in the order in which they first appear."""
+    names: dict[str, None] = {}  # an ordered set
+    frames = [pl.DataFrame()]
+    rows = 0
+    remaining = iter(records)
     while batch := list(islice(remaining, _BATCH_ROWS)):
-        if others := [place for place, record in enumerate(batch) if not isinstance(record, dict)]:
-            raise ValueError(f"item {rows + others[0] + 1} is {quote(batch[others[0]])}, which is no object")
+        for number, record in enumerate(batch, start=rows + 1):
+            if not isinstance(record, dict):
+                raise ValueError(f"item {number} is {quote(record)}, which is no object")
         names |= dict.fromkeys(name for record in batch for name in record)
         rows += len(batch)
         options.check_shape(rows, len(names))
-        cells = {str(place): _cells(name, batch) for place, name in enumerate(names)}
-        batches.append(pl.DataFrame(cells, height=len(batch)))
-    "".join(names).encode()  # half a surrogate pair is no name
-    table = RawTable.of(list(names), pl.concat(batches, how="diagonal"), decimal=".")
-    table.rows, table.is_sparse = rows, True
+        columns = {str(index): _column_as_text(name, batch) for index, name in enumerate(names)}
+        frames.append(pl.DataFrame(columns, height=len(batch)))
+    "".join(names).encode()  # raises for half a surrogate pair, which is no name
+    table = RawTable.of(list(names), pl.concat(frames, how="diagonal"), decimal=".")
+    table.rows = rows  # records with no keys count too
+    table.is_sparse = True
     return table
 
 
-def _cells(name: str, records: list[Record]) -> pl.Series:
+def _column_as_text(name: str, records: list[Record]) -> pl.Series:
     values = [record.get(name) for record in records]
-    kinds = set(map(type, values))
-    if kinds & {list, dict}:
+    types = set(map(type, values))
+    if list in types or dict in types:
         raise InvalidInput(
-            "nested_column", f"The field {quote(name)} holds a list or an object. Flatten it or remove it."
+            "nested_column",
+            f"The field {quote(name)} holds a list or an object.",
+            remedy="Flatten it or remove it.",
+            parts={"column": clip(name)},
         )
-    if bool in kinds:
+    if bool in types:
         values = [None if value is None else as_text(value) for value in values]
     return pl.Series(values, dtype=pl.String)

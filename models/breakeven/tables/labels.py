@@ -8,9 +8,11 @@ import numpy as np
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven._base.lazy_imports import pl
-from breakeven.errors import InvalidInput, quote, suggestion
+from breakeven.errors import InvalidInput, clip, quote, suggestion
 from breakeven.tables.spelling import TRUTH, as_text, is_truth_pair, key_of
 from breakeven.tables.table import Table
+
+_MAX_WEIGHT = 1e15
 
 
 def class_codes(target: pl.Series, classes: tuple[str, ...]) -> Ints:
@@ -21,26 +23,37 @@ def class_codes(target: pl.Series, classes: tuple[str, ...]) -> Ints:
 
 
 def class_index(label: object, classes: Collection[str], *, at: str) -> int:
-    """Where the classes are one spelling of no and yes, every other spelling finds them too."""
-    keys, key = [key_of(each) for each in classes], key_of(label)
-    if key in keys:
-        return keys.index(key)
-    if key in TRUTH and is_truth_pair(keys):
-        return [TRUTH[each] for each in keys].index(TRUTH[key])
-    raise InvalidInput("unknown_class", f"{quote(as_text(label))} is not a class. {suggestion(key, classes)}", at=at)
+    """A label's index in `classes`. Where those are one spelling of no and yes, every other spelling finds them too."""
+    class_keys = [key_of(name) for name in classes]
+    key = key_of(label)
+    if key in class_keys:
+        return class_keys.index(key)
+    if key in TRUTH and is_truth_pair(class_keys):
+        return [TRUTH[class_key] for class_key in class_keys].index(TRUTH[key])
+    raise InvalidInput(
+        "unknown_class",
+        f"{quote(as_text(label))} is not a class.",
+        remedy=suggestion(key, classes),
+        parts={"value": clip(as_text(label))},
+        at=at,
+    )
 
 
 def weights_of(table: Table, name: str | None, target: pl.Series) -> Floats:
+    """Each row's weight, from the column `name`; or 1, with no such column. Every labelled row must have one."""
     if name is None:
         return np.ones(table.rows)
     column = table.columns[name]
-    is_bad = ~column.is_between(0, 1e15).fill_null(False) if column.dtype == pl.Float64 else target.is_not_null()
-    bad = (is_bad & target.is_not_null()).arg_true()
-    if len(bad):
+    is_bad = target.is_not_null()
+    if column.dtype == pl.Float64:
+        is_bad &= ~column.is_between(0, _MAX_WEIGHT).fill_null(False)
+    if is_bad.any():
+        row = is_bad.arg_true()[0]
         raise InvalidInput(
             "invalid_weight",
-            f"The weight {quote(name)} is {quote(column[bad[0]])} in row {bad[0] + 1}. "
-            "A weight says how many real rows a row stands for: make each a number, 0 or more.",
+            f"The weight {quote(name)} is {quote(column[row])} in row {row + 1}.",
+            remedy="A weight says how many real rows a row stands for: make each a number, 0 or more.",
+            parts={"column": name, "row": row + 1},
             at="/weight",
         )
     return column.cast(pl.Float64, strict=False).fill_null(0).to_numpy()

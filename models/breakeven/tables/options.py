@@ -7,43 +7,52 @@ from typing import Any, Literal
 from breakeven.errors import TooLarge
 
 ColumnType = Literal["number", "category", "datetime"]
-Decimal = Literal[".", ","]
+DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy"]
+
+DECIMAL_MARKS: dict[str, DecimalMark] = {"point": ".", "comma": ",", ".": ".", ",": ","}  # by what a user may write
 
 MAX_COLUMNS = 2_000
 MAX_NAME_LENGTH = 300
 UNPACKED_MULTIPLE = 4  # of the limit on a file, for formats that are meant to be compressed
 
+_MIN_CELLS_PER_ROW = 20  # a row takes about as much memory as so many cells, however narrow it is
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """Settles what a file leaves open. `missing` lists more words that stand for no value.
-
-    With `reports_bad_rows`, a line that is no row is left empty and listed in `RawTable.faults`.
-    The last three are for a part of a larger file: what the whole shows of a column's decimal mark or date order,
-    by the column's key, and where the part starts.
-    """
+    """How to read a file: what it leaves open, and how large it may be."""
 
     types: Mapping[str, ColumnType] = field(default_factory=dict)
-    decimal: Decimal | None = None
+    decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
     encoding: str | None = None
     sheet: str | None = None
-    missing: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()  # more words that stand for no value
     max_bytes: int = 2**30
     max_cells: int = 200_000_000
-    reports_bad_rows: bool = False
+    reports_bad_rows: bool = False  # a line that is no row is then left empty, and listed in `RawTable.faults`
+
+    # For a part of a larger file: the decimal mark or date order that the whole file shows for each column, by the
+    # column's key; and where the part starts.
     settled: Mapping[str, Any] = field(default_factory=dict)
     lines_before: int = 0
     rows_before: int = 0
 
     def check_shape(self, rows: int, columns: int) -> None:
+        """Refuses a table with too many columns or cells. `rows` may be only those that were read so far."""
         if columns > MAX_COLUMNS:
-            raise TooLarge("too_many_columns", f"The table has {columns:,} columns. Send at most {MAX_COLUMNS:,}.")
-        # A row costs about as much as twenty cells, however narrow it is.
-        if rows * max(columns, 20) > self.max_cells:
+            raise TooLarge(
+                "too_many_columns",
+                f"The table has {columns:,} columns.",
+                remedy=f"Send at most {MAX_COLUMNS:,}.",
+                parts={"columns": columns, "limit": MAX_COLUMNS},
+            )
+        max_rows = self.max_cells // max(columns, _MIN_CELLS_PER_ROW)
+        if rows > max_rows:
             raise TooLarge(
                 "too_many_rows",
-                f"The table has {rows:,} rows or more of {columns:,} columns. "
-                f"Send at most {self.max_cells // max(columns, 20):,} at a time.",
+                f"The table has {rows:,} rows or more of {columns:,} columns.",
+                remedy=f"Send at most {max_rows:,} at a time.",
+                parts={"rows": rows, "columns": columns, "limit": max_rows},
             )

@@ -1,17 +1,17 @@
-"""What a caller in Python hands over (frames, files, plain values), in the forms that the rest works on."""
+"""Turns the tables that a caller in Python hands over (frames, paths and bytes) into files and raw tables."""
 
 from __future__ import annotations
 
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 from breakeven._base.lazy_imports import pl
 from breakeven._base.python_values import ensure_list
-from breakeven.errors import InvalidInput, quote
+from breakeven.errors import InvalidInput, clip, quote
 from breakeven.shapes import FileOptions
-from breakeven.tables.options import ReadOptions
+from breakeven.tables.options import DECIMAL_MARKS, DateOrder, ReadOptions
 from breakeven.tables.raw import RawTable
 
 if TYPE_CHECKING:
@@ -22,74 +22,95 @@ TableSource: TypeAlias = "pl.DataFrame | pd.DataFrame | File"
 
 
 def is_pandas(value: object) -> bool:
-    return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame)
+    """Whether it is a pandas frame. If it is, the caller has imported pandas, so this never does."""
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, pandas.DataFrame)
 
 
 def is_arrow(value: object) -> bool:
+    """Whether it is a pyarrow table or record batch."""
     pyarrow = sys.modules.get("pyarrow")
     return pyarrow is not None and isinstance(value, pyarrow.Table | pyarrow.RecordBatch)
 
 
-def content_of(rows: TableSource) -> bytes | None:
+def content_of(source: TableSource) -> bytes | None:
     """A file's bytes; None for a frame."""
-    if isinstance(rows, str | os.PathLike):
-        return Path(rows).read_bytes()
-    return rows if isinstance(rows, bytes) else None
+    if isinstance(source, str | os.PathLike):
+        return Path(source).read_bytes()
+    return source if isinstance(source, bytes) else None
 
 
-def as_file(rows: TableSource) -> bytes:
+def as_file(source: TableSource) -> bytes:
     """A file as it is, and a frame as an Arrow stream."""
-    if (content := content_of(rows)) is not None:
+    content = content_of(source)
+    if content is not None:
         return content
     from breakeven.tables.write import write_table
 
-    return write_table(pl.DataFrame(raw_table(rows, ReadOptions()).columns), "arrow")
+    return write_table(pl.DataFrame(raw_table(source, ReadOptions()).columns), "arrow")
 
 
-def raw_table(rows: TableSource, options: ReadOptions) -> RawTable:
-    """A pandas index is left out."""
+def raw_table(source: TableSource, options: ReadOptions) -> RawTable:
+    """Reads a file or a frame. A pandas index is left out."""
     from breakeven.tables.read import from_frame, read_file  # JSON records need none of this
 
-    if (content := content_of(rows)) is not None:
+    content = content_of(source)
+    if content is not None:
         return read_file(content, options)
-    frame: Any = rows
-    if is_arrow(frame):
-        from breakeven.tables.binary import table_of
-
-        return table_of(frame.to_batches() if hasattr(frame, "to_batches") else [frame], frame.schema)
-    if is_pandas(frame):
-        columns = {str(place): _from_pandas(name, column) for place, (name, column) in enumerate(frame.items())}
-        return RawTable.of(list(map(str, frame.columns)), pl.DataFrame(columns), typed=True, decimal=".")
-    if not isinstance(frame, pl.DataFrame):
-        raise InvalidInput("invalid_input", f"A {type(frame).__name__} is no table. Give a frame, or a file's path.")
-    return from_frame(frame)
+    if is_arrow(source):
+        return _from_arrow(source)
+    if is_pandas(source):
+        return _from_pandas(source)
+    if not isinstance(source, pl.DataFrame):
+        cause = f"A {type(source).__name__} is no table."
+        raise InvalidInput("invalid_input", cause, remedy="Give a frame, or a file's path.")
+    return from_frame(source)
 
 
-def read_options(stated: FileOptions) -> ReadOptions:
-    """With no limit on size: the file is the caller's own."""
-    allowed: dict[str, Any] = {"decimal": ("point", "comma", ".", ","), "date_order": ("dmy", "mdy")}
-    for name, value in stated.items():
+def read_options(options: FileOptions) -> ReadOptions:
+    """Checks a caller's options. They get no limit on size, because the file is the caller's own."""
+    for name in options:
         if name not in FileOptions.__annotations__:
             raise TypeError(f"unexpected keyword argument {name!r}")
-        if value not in allowed.get(name, (value,)):
-            detail = f"{name} is {quote(value)}. Use {allowed[name][0]} or {allowed[name][1]}."
-            raise InvalidInput("invalid_input", detail, at=f"/{name}")
+    if "decimal" in options and options["decimal"] not in list(DECIMAL_MARKS):
+        raise _invalid_option("decimal", options["decimal"], remedy="Use point or comma.")
+    if "date_order" in options and options["date_order"] not in get_args(DateOrder):
+        raise _invalid_option("date_order", options["date_order"], remedy="Use dmy or mdy.")
     return ReadOptions(
-        decimal=None if "decimal" not in stated else "," if stated["decimal"] in ("comma", ",") else ".",
-        date_order=stated.get("date_order"),
-        encoding=stated.get("encoding"),
-        missing=tuple(ensure_list(stated.get("missing", ()))),
-        sheet=stated.get("sheet"),
+        decimal=DECIMAL_MARKS[options["decimal"]] if "decimal" in options else None,
+        date_order=options.get("date_order"),
+        encoding=options.get("encoding"),
+        missing=tuple(ensure_list(options.get("missing", ()))),
+        sheet=options.get("sheet"),
         max_bytes=2**32,
         max_cells=sys.maxsize,
     )
 
 
-def _from_pandas(name: object, column: Any) -> pl.Series:
+def _invalid_option(name: str, value: object, *, remedy: str) -> InvalidInput:
+    parts = {"option": name, "value": clip(value)}
+    return InvalidInput("invalid_input", f"{name} is {quote(value)}.", remedy=remedy, parts=parts, at=f"/{name}")
+
+
+def _from_arrow(table_or_batch: Any) -> RawTable:
+    from breakeven.tables.binary import table_from_batches
+
+    batches = table_or_batch.to_batches() if hasattr(table_or_batch, "to_batches") else [table_or_batch]
+    return table_from_batches(batches, table_or_batch.schema)
+
+
+def _from_pandas(frame: Any) -> RawTable:
     import pyarrow as pa
 
-    try:
-        return pl.Series(pa.array(column, from_pandas=True))
-    except (pa.ArrowException, OverflowError):
-        detail = f"Column {quote(str(name))} mixes types, such as numbers and text. Convert it with astype."
-        raise InvalidInput("mixed_column", detail) from None
+    columns = {}
+    for index, (name, column) in enumerate(frame.items()):
+        try:
+            columns[str(index)] = pl.Series(pa.array(column, from_pandas=True))
+        except (pa.ArrowException, OverflowError):
+            raise InvalidInput(
+                "mixed_column",
+                f"Column {quote(str(name))} mixes types, such as numbers and text.",
+                remedy="Convert it with astype.",
+                parts={"column": clip(name)},
+            ) from None
+    return RawTable.of([str(name) for name in frame.columns], pl.DataFrame(columns), typed=True, decimal=".")

@@ -4,10 +4,11 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-_WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
-_PAIRS = (("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t"))
+_WHOLE_NUMBER = re.compile(r"(?P<digits>-?(?:0|[1-9]\d*))\.0+")
+_NO_AND_YES = (("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t"))
 
-TRUTH = {word: value for pair in _PAIRS for value, word in enumerate(pair)}
+TRUTH = {word: value for pair in _NO_AND_YES for value, word in enumerate(pair)}  # 0 for each no, and 1 for each yes
+MAX_TRUTH_SPELLINGS = 100  # a column with more different values is not looked at for yes and no
 
 
 def as_text(value: object) -> str:
@@ -15,8 +16,8 @@ def as_text(value: object) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
     text = str(value).strip()
-    whole = _WHOLE.fullmatch(text)
-    return whole[1] if whole else text
+    whole = _WHOLE_NUMBER.fullmatch(text)
+    return whole["digits"] if whole else text
 
 
 def key_of(value: object) -> str:
@@ -26,4 +27,4 @@ def key_of(value: object) -> str:
 
 def is_truth_pair(keys: Iterable[str]) -> bool:
     """Whether `keys` are exactly one way to say no and yes, in any order."""
-    return tuple(sorted(keys)) in _PAIRS
+    return tuple(sorted(keys)) in _NO_AND_YES

@@ -1,3 +1,5 @@
+"""A table whose columns have their types: what a dataset holds, and what a model is trained on."""
+
 from __future__ import annotations
 
 import hashlib
@@ -11,10 +13,12 @@ import numpy as np
 
 from breakeven._base.arrays import Floats
 from breakeven._base.lazy_imports import pl
-from breakeven.errors import InvalidInput, quote, suggestion
+from breakeven.errors import InvalidInput, clip, quote, suggestion
 from breakeven.tables.options import ColumnType
 from breakeven.tables.raw import find_column
-from breakeven.tables.spelling import TRUTH, is_truth_pair, key_of
+from breakeven.tables.spelling import MAX_TRUTH_SPELLINGS, TRUTH, is_truth_pair, key_of
+
+_NAMES_KEY = "breakeven.columns"
 
 
 @dataclass(frozen=True)
@@ -30,10 +34,12 @@ class Table:
 
     def type_of(self, name: str) -> ColumnType:
         dtype = self.columns[name].dtype
-        return "category" if dtype == pl.String else "number" if dtype == pl.Float64 else "datetime"
+        if dtype == pl.String:
+            return "category"
+        return "number" if dtype == pl.Float64 else "datetime"
 
     def digest(self) -> str:
-        """The same for the same names and values, whatever file they came in."""
+        """A hash that is the same for the same names and values, whatever file they came in."""
         digest = hashlib.sha256()
         for name, column in self.columns.items():
             digest.update(json.dumps([name, self.type_of(name), len(column)]).encode())
@@ -43,45 +49,41 @@ class Table:
                 digest.update(present.str.len_bytes().to_numpy().astype("<u4").tobytes())
                 digest.update(present.str.join("").item().encode())
             else:
-                digest.update((as_floats(present) + 0.0).astype("<f8").tobytes())
+                digest.update((as_floats(present) + 0.0).astype("<f8").tobytes())  # adding 0.0 turns -0.0 into 0.0
         return "sha256:" + digest.hexdigest()
 
     def is_spelling_of(self, other: Table) -> bool:
         """Whether they differ in nothing that a model sees: only in case, Unicode form, or the words for no and yes."""
-        if self.rows != other.rows or [*map(key_of, self.columns)] != [*map(key_of, other.columns)]:
+        if self.rows != other.rows:
             return False
-        return all(map(_say_the_same, self.columns.values(), other.columns.values()))
+        if [key_of(name) for name in self.columns] != [key_of(name) for name in other.columns]:
+            return False
+        column_pairs = zip(self.columns.values(), other.columns.values(), strict=True)
+        return all(_mean_the_same(ours, theirs) for ours, theirs in column_pairs)
 
     def to_parquet(self) -> bytes:
+        """The stored form. Columns are numbered, and their names go in the metadata, so polars never parses one."""
+        frame = pl.DataFrame({str(index): column for index, column in enumerate(self.columns.values())})
         file = io.BytesIO()
-        pl.DataFrame({str(place): column for place, column in enumerate(self.columns.values())}).write_parquet(
-            file, compression_level=1, metadata={"breakeven.columns": json.dumps(list(self.columns))}
-        )
+        frame.write_parquet(file, compression_level=1, metadata={_NAMES_KEY: json.dumps(list(self.columns))})
         return file.getvalue()
 
     @classmethod
     def from_parquet(cls, data: bytes, *, only: Collection[str] | None = None) -> Self:
-        names = json.loads(pl.read_parquet_metadata(io.BytesIO(data))["breakeven.columns"])
-        wanted = {str(place): name for place, name in enumerate(names) if only is None or name in only}
-        frame = pl.read_parquet(io.BytesIO(data), columns=list(wanted))
-        return cls({name: frame.get_column(place).alias("") for place, name in wanted.items()})
+        """Reads what `to_parquet` wrote, or `only` some of its columns."""
+        names = json.loads(pl.read_parquet_metadata(io.BytesIO(data))[_NAMES_KEY])
+        names_by_number = {str(index): name for index, name in enumerate(names) if only is None or name in only}
+        frame = pl.read_parquet(io.BytesIO(data), columns=list(names_by_number))
+        return cls({name: frame.get_column(number).alias("") for number, name in names_by_number.items()})
 
 
-def _say_the_same(one: pl.Series, other: pl.Series) -> bool:
-    if pl.String not in (one.dtype, other.dtype) or not one.is_null().equals(other.is_null()):
-        return one.equals(other, check_dtypes=True)
-    pairs = pl.DataFrame({"one": one, "other": other}).drop_nulls().unique()
-    is_flag = len(pairs) <= 100 and all(is_truth_pair(set(map(key_of, own))) for own in pairs.get_columns())
-    keys = ((key_of(a), key_of(b)) for a, b in pairs.iter_rows())
-    return all(TRUTH[a] == TRUTH[b] if is_flag else a == b for a, b in keys)
-
-
-def column_named(asked: str, names: Collection[str], *, at: str) -> str:
-    if (name := find_column(asked, names)) is None:
-        raise InvalidInput(
-            "unknown_column", f"The table has no column {quote(asked)}. {suggestion(asked, names)}", at=at
-        )
-    return name
+def column_named(name: str, names: Collection[str], *, at: str) -> str:
+    """The one of `names` that a user's `name` means. If there is none, the error points `at` the name."""
+    column = find_column(name, names)
+    if column is None:
+        cause = f"The table has no column {quote(name)}."
+        raise InvalidInput("unknown_column", cause, remedy=suggestion(name, names), parts={"column": clip(name)}, at=at)
+    return column
 
 
 def as_floats(column: pl.Series) -> Floats:
@@ -89,3 +91,17 @@ def as_floats(column: pl.Series) -> Floats:
     if column.dtype == pl.Float64:
         return column.to_numpy()
     return np.asarray(column.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6)
+
+
+def _mean_the_same(one: pl.Series, other: pl.Series) -> bool:
+    if pl.String not in (one.dtype, other.dtype) or not one.is_null().equals(other.is_null()):
+        return one.equals(other, check_dtypes=True)
+    pairs = pl.DataFrame({"one": one, "other": other}).drop_nulls().unique()
+    key_pairs = ((key_of(left), key_of(right)) for left, right in pairs.iter_rows())
+    if len(pairs) <= MAX_TRUTH_SPELLINGS and _is_yes_or_no(pairs["one"]) and _is_yes_or_no(pairs["other"]):
+        return all(TRUTH[left] == TRUTH[right] for left, right in key_pairs)
+    return all(left == right for left, right in key_pairs)
+
+
+def _is_yes_or_no(column: pl.Series) -> bool:
+    return is_truth_pair({key_of(value) for value in column})

@@ -1,4 +1,4 @@
-"""Tables out. Text in a CSV file stays text in a spreadsheet."""
+"""Writes tables. Text in a CSV file stays text in a spreadsheet."""
 
 from __future__ import annotations
 
@@ -6,86 +6,126 @@ import io
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any, Literal, get_args
+from typing import IO, Literal, get_args
 
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, TooLarge, quote
 
 TableFormat = Literal["csv", "tsv", "arrow", "parquet", "xlsx", "jsonl", "json"]
+TABLE_FORMATS: tuple[TableFormat, ...] = get_args(TableFormat)
 
 _SHEET_ROWS = 2**20
-_STARTS_FORMULA = r"^\s*[=@]|^[\t\r]|^\s*[-+].*[^0-9.,eE+-]|^\s*[-+].*[0-9.][-+]"
+# Text that a spreadsheet would run as a formula. A signed number, such as -1.5e-3, is not.
+_FORMULA = "(?s)" + "|".join(
+    [
+        r"^\s*[=@]",
+        r"^[\t\r]",
+        r"^\s*[-+].*[^0-9.,eE+-]",  # a sign, and then something that no number has
+        r"^\s*[-+].*[0-9.][-+]",  # a sum, such as -1+2
+    ]
+)
 
 
-def check_fits(rows: int, kind: TableFormat) -> None:
-    if kind == "xlsx" and rows >= _SHEET_ROWS:
-        raise TooLarge("too_many_rows", f"A sheet holds {_SHEET_ROWS - 1:,} rows under its header. Use CSV.")
+def format_by_name(path: Path) -> TableFormat:
+    """The format that a file's ending names. With no ending, it is CSV."""
+    ending = path.suffix.removeprefix(".").lower() or "csv"
+    for file_format in TABLE_FORMATS:
+        if ending == file_format:
+            return file_format
+    raise InvalidInput(
+        "invalid_input",
+        f"{quote(str(path))} has no known ending.",
+        remedy=f"Use one of {', '.join(TABLE_FORMATS)}.",
+        parts={"file": str(path)},
+    )
 
 
-def write_table(frame: pl.DataFrame, kind: TableFormat) -> bytes:
+def check_fits(rows: int, file_format: TableFormat) -> None:
+    """Refuses more rows than the format holds."""
+    max_rows = _SHEET_ROWS - 1
+    if file_format == "xlsx" and rows > max_rows:
+        cause = f"A sheet holds {max_rows:,} rows under its header."
+        raise TooLarge("too_many_rows", cause, remedy="Use CSV.", parts={"limit": max_rows})
+
+
+def write_table(frame: pl.DataFrame, file_format: TableFormat) -> bytes:
+    """One frame as a file's bytes."""
     file = io.BytesIO()
-    if kind == "arrow":
+    if file_format == "arrow":
         frame.write_ipc_stream(file, compat_level=pl.CompatLevel.oldest())
-    elif kind == "parquet":
+    elif file_format == "parquet":
         frame.write_parquet(file, compression="snappy", statistics=False)
     else:
-        write_frames([frame], kind, file)
+        write_frames([frame], file_format, file)
     return file.getvalue()
 
 
-def write_frames(frames: Iterable[pl.DataFrame], kind: TableFormat, file: IO[bytes]) -> None:
-    """One table from one or more frames of the same schema. All but a workbook hold one frame at a time."""
-    if kind == "xlsx":
+def write_frames(frames: Iterable[pl.DataFrame], file_format: TableFormat, file: IO[bytes]) -> None:
+    """Writes one or more frames of the same schema as one table. All but a workbook hold one frame at a time."""
+    if file_format == "xlsx":
         from breakeven.tables.write_workbook import write_workbook  # only a worker that writes one loads its library
 
-        check_fits(len(whole := pl.concat(frames)), kind)
+        whole = pl.concat(frames)
+        check_fits(len(whole), file_format)
         file.write(write_workbook(whole))
-    elif kind in ("arrow", "parquet"):
-        _write_binary(frames, kind, file)
-    elif kind == "json":
-        file.write(b"[")
-        for number, frame in enumerate(frame for frame in frames if len(frame)):
-            file.write(b"," * bool(number) + frame.write_json().encode()[1:-1])
-        file.write(b"]\n")
-    elif kind == "jsonl":
+    elif file_format in ("arrow", "parquet"):
+        _write_binary(frames, file_format, file)
+    elif file_format == "json":
+        _write_json_list(frames, file)
+    elif file_format == "jsonl":
         for frame in frames:
             file.write(frame.write_ndjson().encode())
     else:
-        for number, frame in enumerate(frames):
-            columns = {str(place): _inert(column.alias("")) for place, column in enumerate(frame.get_columns())}
-            header = pl.DataFrame([_inert(pl.Series(frame.columns))]).transpose().head(not number)
-            for lines in (header, pl.DataFrame(columns)):
-                lines.write_csv(text := io.BytesIO(), include_header=False, separator="\t" if kind == "tsv" else ",")
-                file.write(text.getbuffer())
+        _write_delimited(frames, "\t" if file_format == "tsv" else ",", file)
 
 
-def _write_binary(frames: Iterable[pl.DataFrame], kind: TableFormat, file: IO[bytes]) -> None:
+def _write_json_list(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
+    file.write(b"[")
+    separator = b""
+    for frame in frames:
+        if len(frame):
+            records = frame.write_json().encode()[1:-1]  # without the list's brackets
+            file.write(separator + records)
+            separator = b","
+    file.write(b"]\n")
+
+
+def _write_delimited(frames: Iterable[pl.DataFrame], delimiter: str, file: IO[bytes]) -> None:
+    def write_rows(rows: pl.DataFrame) -> None:
+        buffer = io.BytesIO()
+        rows.write_csv(buffer, include_header=False, separator=delimiter)
+        file.write(buffer.getbuffer())
+
+    for index, frame in enumerate(frames):
+        if index == 0:  # the header is written as a row, because its names need escaping too
+            write_rows(pl.DataFrame([_escape_formulas(pl.Series(frame.columns))]).transpose())
+        columns = [_escape_formulas(column.alias("")) for column in frame.get_columns()]
+        write_rows(pl.DataFrame({str(number): column for number, column in enumerate(columns)}))
+
+
+def _write_binary(frames: Iterable[pl.DataFrame], file_format: TableFormat, file: IO[bytes]) -> None:
     from pyarrow import ipc, parquet, types
 
     tables = (frame.to_arrow(compat_level=pl.CompatLevel.oldest()) for frame in frames)
-    schema = (first := next(tables)).schema
-    if kind == "arrow":
-        writer = ipc.new_stream(file, schema)
+    first = next(tables)
+    if file_format == "arrow":
+        writer = ipc.new_stream(file, first.schema)
     else:
-        texts = [field.name for field in schema if types.is_large_string(field.type)]
-        writer = parquet.ParquetWriter(file, schema, use_dictionary=texts, write_statistics=False)
+        text_columns = [field.name for field in first.schema if types.is_large_string(field.type)]
+        writer = parquet.ParquetWriter(file, first.schema, use_dictionary=text_columns, write_statistics=False)
     with writer:
         for table in chain([first], tables):
             if len(table):
                 writer.write_table(table)
 
 
-def _inert(column: pl.Series) -> pl.Series:
+def _escape_formulas(column: pl.Series) -> pl.Series:
     """Puts a ' before text that a spreadsheet would run as a formula."""
     if column.dtype in (pl.Categorical, pl.Enum):
         column = column.cast(pl.String)
-    if column.dtype != pl.String or not (is_live := column.str.contains("(?s)" + _STARTS_FORMULA)).any():
+    if column.dtype != pl.String:
         return column
-    return ("'" + column).zip_with(is_live.fill_null(False), column)
-
-
-def format_by_name(path: Path) -> TableFormat:
-    kind: Any = path.suffix[1:].lower() or "csv"
-    if kind not in (known := get_args(TableFormat)):
-        raise InvalidInput("invalid_input", f"{quote(str(path))} has no known ending. Use one of {', '.join(known)}.")
-    return kind  # type: ignore[no-any-return]
+    is_formula = column.str.contains(_FORMULA)
+    if not is_formula.any():
+        return column
+    return ("'" + column).zip_with(is_formula.fill_null(False), column)

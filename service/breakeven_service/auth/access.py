@@ -1,88 +1,104 @@
-"""Whose request this is, and what a key that is limited to some policies can reach."""
+"""Finds a request's caller, and checks what a key that is limited to some policies may reach."""
 
 import re
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
-from breakeven.errors import Forbidden, Unauthorized, quote, quote_all
-from breakeven_service.auth.caller import HOW_TO_MAKE_A_KEY, LOCAL, Caller, hash_of
+from breakeven.errors import Forbidden, Unauthorized, clip, quote
+from breakeven_service.auth.caller import HOW_TO_MAKE_A_KEY, LOCAL, Caller, hash_key
+from breakeven_service.auth.snapshot import Snapshot
 from breakeven_service.core.settings import is_loopback
 
-if TYPE_CHECKING:
-    from breakeven_service.auth.snapshot import Snapshot
-
+# The console and the API's description. They hold no data, and need no key.
 PAGES = re.compile(r"/|/console(?:/\w[\w.-]*)+|/docs|/openapi\.json|/swagger/[\w.-]+")
 
-_HOST = re.compile(r"(?:\[([0-9a-f:]+)\]|([a-z0-9.]+))(?::[0-9]+)?")
-_FORWARDED = frozenset([b"x-forwarded-for", b"x-real-ip", b"forwarded"])
-# Listed, so that a route added later is closed to such keys until it is named here.
-_OF_A_POLICY = re.compile(
-    r"/v1/policies/([^/]+)(?:/(?:score|rollback|revisions|download|preview|evaluation|prior|monitor|outcomes|decisions"
-    r"|decisions\.\w+)(?:/.*)?)?|/v2/models/([^/]+)(?:/.*)?",
-    re.DOTALL,
+_HOST_HEADER = re.compile(r"(?:\[(?P<ipv6>[0-9a-f:]+)\]|(?P<name>[a-z0-9.]+))(?::[0-9]+)?")
+_FORWARDING_HEADERS = frozenset([b"x-forwarded-for", b"x-real-ip", b"forwarded"])
+
+# The paths that a limited key may use. They are listed, so that a new route is closed to it until it is named here.
+_POLICY_ROUTES = r"score|rollback|revisions|download|preview|evaluation|prior|monitor|outcomes|decisions|decisions\.\w+"
+_POLICY_PATHS = (
+    re.compile(rf"/v1/policies/(?P<policy>[^/]+)(?:/(?:{_POLICY_ROUTES})(?:/.*)?)?", re.DOTALL),
+    re.compile(r"/v2/models/(?P<policy>[^/]+)(?:/.*)?", re.DOTALL),
 )
-_OF_A_MODEL = re.compile(r"/v1/models/([^/]+)(?:/versions(?:/[0-9]+(?:/features)?)?)?")
-_OF_NOTHING = ("/v1/caller", "/v1/policies", "/v2", "/v2/")
+_MODEL_PATH = re.compile(r"/v1/models/(?P<model>[^/]+)(?:/versions(?:/[0-9]+(?:/features)?)?)?")
+_PATHS_FOR_ANY_KEY = ("/v1/caller", "/v1/policies", "/v2", "/v2/")
 
 
-def caller_of(headers: dict[bytes, bytes], snapshot: "Snapshot", *, on_loopback: bool) -> Caller:
+def caller_of(headers: dict[bytes, bytes], snapshot: Snapshot, *, on_loopback: bool) -> Caller:
+    """The holder of the request's key. A server on loopback needs none, until the first is made."""
     scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
-    if key and scheme.lower() == b"bearer" and (caller := snapshot.callers.get(hash_of(key.strip()))):
-        return caller
+    if key and scheme.lower() == b"bearer":
+        caller = snapshot.callers.get(hash_key(key.strip()))
+        if caller is not None:
+            return caller
     if on_loopback and not snapshot.has_keys:
-        _refuse_foreign(headers)
+        _check_is_from_this_machine(headers)
         return LOCAL
     if not snapshot.callers:
-        raise Unauthorized("key_required", f"This server needs a key, and has none. {HOW_TO_MAKE_A_KEY}")
+        raise Unauthorized("key_required", "This server needs a key, and has none.", remedy=HOW_TO_MAKE_A_KEY)
     if key:
-        raise Unauthorized("invalid_key", f"The key is unknown or revoked. {HOW_TO_MAKE_A_KEY}")
-    raise Unauthorized("key_required", f'Send a key as "Authorization: Bearer KEY". {HOW_TO_MAKE_A_KEY}')
-
-
-def check_reach(caller: Caller, method: str, path: str) -> None:
-    if caller.policies is None or path in _OF_NOTHING:
-        return
-    if (policy := _OF_A_POLICY.fullmatch(path)) and (policy[1] or policy[2]) in caller.policies:
-        return
-    if not (method == "GET" and (model := _OF_A_MODEL.fullmatch(path)) and model[1] in caller.models):
-        raise caller.out_of_reach()
-
-
-def check_body_reach(caller: Caller, body: object) -> None:
-    """Through a policy of its own, such a key must not get at a dataset or at another model."""
-    if caller.policies is None or not isinstance(body, dict):
-        return
-    named = [field for field in ("dataset", "evidence_dataset") if body.get(field) is not None]
-    if body.get("model") not in (None, *caller.models):
-        named.append("model")
-    if named:
-        raise caller.out_of_reach(f", and may not name that {quote_all(named)}")
-
-
-def _refuse_foreign(headers: dict[bytes, bytes]) -> None:
-    """With no key, only these headers tell the user from a web page in their browser, or from a proxy's visitor."""
-    host, origin = headers.get(b"host", b"localhost"), headers.get(b"origin")
-    if not _is_local(host):
-        header, value = "Host", host
-    elif origin is not None and origin.lower() != b"http://" + host.lower():
-        header, value = "Origin", origin
-    elif not _FORWARDED.isdisjoint(headers) and (visitors := _visitors(headers)):
-        header, value = "Caller", visitors[0]
-    else:
-        return
-    raise Forbidden(
-        f"foreign_{header.lower()}",
-        f"The {header} {quote(value.decode('latin-1'))} is not this machine's own, and no key is set. "
-        f"Call localhost, or use a key. {HOW_TO_MAKE_A_KEY}",
+        raise Unauthorized("invalid_key", "The key is unknown or revoked.", remedy=HOW_TO_MAKE_A_KEY)
+    raise Unauthorized(
+        "key_required",
+        "The request has no key.",
+        remedy=f'Send a key as "Authorization: Bearer KEY". {HOW_TO_MAKE_A_KEY}',
+        parts={"header": "Authorization"},
     )
 
 
-def _visitors(headers: dict[bytes, bytes]) -> list[bytes]:
-    stated = [each.strip() for name in _FORWARDED & headers.keys() for each in headers[name].split(b",")]
-    return [each for each in stated if not is_loopback(each.decode("latin-1"))]
+def check_reach(caller: Caller, method: str, path: str) -> None:
+    """Keeps a limited key to the routes of its policies, and to reading about their models."""
+    if caller.policies is None or path in _PATHS_FOR_ANY_KEY:
+        return
+    for pattern in _POLICY_PATHS:
+        match = pattern.fullmatch(path)
+        if match and match["policy"] in caller.policies:
+            return
+    match = _MODEL_PATH.fullmatch(path)
+    if method == "GET" and match and match["model"] in caller.models:
+        return
+    raise caller.limited_key_error()
+
+
+def check_body_reach(caller: Caller, body: object) -> None:
+    """Keeps a limited key from getting at a dataset or another model, by naming it to one of its own policies."""
+    if caller.policies is None or not isinstance(body, dict):
+        return
+    forbidden_fields = [field for field in ("dataset", "evidence_dataset") if body.get(field) is not None]
+    if body.get("model") not in (None, *caller.models):
+        forbidden_fields.append("model")
+    if forbidden_fields:
+        raise caller.limited_key_error(forbidden_fields)
+
+
+def _check_is_from_this_machine(headers: dict[bytes, bytes]) -> None:
+    """With no key, only these headers tell the user from a web page in their browser, or from a proxy's visitor."""
+    host = headers.get(b"host", b"localhost")
+    if not _is_local_host(host):
+        raise _foreign_error("Host", host)
+    origin = headers.get(b"origin")
+    if origin is not None and origin.lower() != b"http://" + host.lower():
+        raise _foreign_error("Origin", origin)
+    if _FORWARDING_HEADERS.isdisjoint(headers):
+        return
+    for name in _FORWARDING_HEADERS & headers.keys():
+        for entry in headers[name].split(b","):
+            address = entry.strip()
+            if not is_loopback(address.decode("latin-1")):
+                raise _foreign_error("Caller", address)
+
+
+def _foreign_error(what: str, value: bytes) -> Forbidden:
+    text = value.decode("latin-1")
+    return Forbidden(
+        f"foreign_{what.lower()}",
+        f"The {what} {quote(text)} is not this machine's own, and no key is set.",
+        remedy=f"Call localhost, or use a key. {HOW_TO_MAKE_A_KEY}",
+        parts={"value": clip(text)},
+    )
 
 
 @lru_cache(maxsize=16)
-def _is_local(host: bytes) -> bool:
-    name = _HOST.fullmatch(host.decode("latin-1").lower())
-    return name is not None and is_loopback(name[1] or name[2])
+def _is_local_host(host: bytes) -> bool:
+    match = _HOST_HEADER.fullmatch(host.decode("latin-1").lower())
+    return match is not None and is_loopback(match["ipv6"] or match["name"])

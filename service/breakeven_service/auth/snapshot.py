@@ -1,55 +1,68 @@
-"""A worker's view of keys and policies, under a short lease that a background poll renews.
+"""A worker's snapshot of the keys and live revisions, held under a short lease that a background poll renews.
 
 A lease runs from the start of the poll that gave it, and a writer waits a lease's length before it answers
-(see `live_change`). So no request needs the database, and none sees a state older than an acknowledged write.
+(see `db/lease.py`). So no request needs the database, and none sees a state older than an acknowledged write.
 """
 
 import asyncio
-import logging
+import math
 import threading
 import time
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from sqlalchemy import PoolProxiedConnection, select
 from sqlalchemy.orm import Session
 
 from breakeven.errors import Unavailable
-from breakeven_service.auth.caller import FIRST_ADMIN, Caller, hash_of
+from breakeven_service.auth.caller import FIRST_ADMIN, Caller, hash_key
+from breakeven_service.core.logs import log
 from breakeven_service.core.settings import Settings
 from breakeven_service.db.database import Database
 from breakeven_service.db.errors import database_reason
-from breakeven_service.db.lease import CHANGES, LEASE_SECONDS
+from breakeven_service.db.lease import CHANGE_COUNTER, LEASE_SECONDS
 from breakeven_service.db.models import KeyRow, PolicyRow, RevisionRow, VersionRow
 
-log = logging.getLogger("breakeven")
-
-_POLL_SECONDS = LEASE_SECONDS / 2.5
+_POLL_SECONDS = LEASE_SECONDS / 2.5  # so that one late poll does not let the lease run out
 _POLL_TIMEOUT_SECONDS = 2.0
+_WAIT_STEP_SECONDS = 0.002
 
 
 @dataclass(frozen=True, kw_only=True)
 class Snapshot:
+    """The keys and each policy's live revision. It is `stale` if the database could not confirm it."""
+
     callers: dict[str, Caller]  # by the hash of the key
     has_keys: bool  # revoked ones count: revoking the last key must not open the server
     revisions: dict[str, int]  # by policy
     stale: bool = False
 
 
+class _Lease(NamedTuple):
+    """One value, so that the polling thread replaces both parts at once."""
+
+    snapshot: Snapshot
+    expires_at: float  # on the clock of `time.monotonic`
+
+
 class SnapshotCache:
+    """Holds the latest snapshot, and polls the database from a thread of its own."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._database = Database(settings)  # its own connections, which no busy route can exhaust
         self._connection: PoolProxiedConnection | None = None
-        self._changes: object = None
-        self._lease: tuple[Snapshot, float] = Snapshot(callers={}, has_keys=True, revisions={}), -float("inf")
-        self._failing = False
+        self._loaded_at_change: int | None = None  # the change counter when the snapshot was loaded
+        self._lease = _Lease(Snapshot(callers={}, has_keys=True, revisions={}), expires_at=-math.inf)
+        self._is_failing = False
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._keep_polling, name="lease", daemon=True)
 
     def start(self) -> Snapshot:
+        """Loads the first snapshot, and starts polling."""
         self._poll()
         self._thread.start()
-        return self._lease[0]
+        return self._lease.snapshot
 
     def close(self) -> None:
         self._stopping.set()
@@ -58,23 +71,25 @@ class SnapshotCache:
         self._database.close()
 
     def leased(self) -> Snapshot | None:
-        snapshot, until = self._lease
-        return snapshot if time.monotonic() < until else None
+        """The snapshot, if its lease still runs."""
+        snapshot, expires_at = self._lease
+        return snapshot if time.monotonic() < expires_at else None
 
     async def current(self) -> Snapshot:
+        """The leased snapshot, or else a refreshed one."""
         return self.leased() or await self.refreshed()
 
     async def refreshed(self) -> Snapshot:
         """Waits for the next poll. Only if that fails is the last snapshot given, marked stale."""
-        asked = time.monotonic()
-        while self._lease[1] <= asked and not self._failing:
-            if time.monotonic() > asked + _POLL_TIMEOUT_SECONDS:
-                self._failing = True
-            await asyncio.sleep(0.002)
-        snapshot, until = self._lease
-        if until > asked:
+        asked_at = time.monotonic()
+        while self._lease.expires_at <= asked_at and not self._is_failing:
+            if time.monotonic() > asked_at + _POLL_TIMEOUT_SECONDS:
+                self._is_failing = True
+            await asyncio.sleep(_WAIT_STEP_SECONDS)
+        snapshot, expires_at = self._lease
+        if expires_at > asked_at:
             return snapshot
-        if asked - until > self._settings.max_stale_seconds:
+        if asked_at - expires_at > self._settings.max_stale_seconds:
             raise Unavailable(
                 "database_unavailable", "The database has been out of reach for too long to trust what was loaded."
             )
@@ -85,47 +100,56 @@ class SnapshotCache:
             try:
                 self._poll()
             except Exception as error:  # whatever it was, the next poll must still come
-                if not self._failing:
+                if not self._is_failing:
                     log.error("The database failed, so answers are marked stale: %s", database_reason(error))
-                self._failing = True
+                self._is_failing = True
                 self._disconnect()
 
     def _poll(self) -> None:
+        """Renews the lease, on a new snapshot if anything has changed."""
         started = time.monotonic()
-        # The driver is called directly: this runs all the time, and takes the interpreter from requests.
-        self._connection = self._connection or self._database.engine.raw_connection()
-        cursor = self._connection.cursor()
-        cursor.execute(f"SELECT last FROM counters WHERE name = '{CHANGES}'")
-        changes = cursor.fetchall()
-        self._connection.rollback()
-        snapshot = self._lease[0] if changes == self._changes else self._load()
-        self._changes, self._lease = changes, (snapshot, started + LEASE_SECONDS)
-        if self._failing:
+        change = self._read_change_counter()
+        snapshot = self._lease.snapshot if change == self._loaded_at_change else self._load_snapshot()
+        self._loaded_at_change = change
+        self._lease = _Lease(snapshot, expires_at=started + LEASE_SECONDS)
+        if self._is_failing:
             log.info("The database answers again.")
-            self._failing = False
+            self._is_failing = False
 
-    def _load(self) -> Snapshot:
+    def _read_change_counter(self) -> int:
+        """Calls the driver directly, because this runs all the time and takes the interpreter from requests."""
+        if self._connection is None:
+            self._connection = self._database.engine.raw_connection()
+        cursor = self._connection.cursor()
+        cursor.execute(f"SELECT last FROM counters WHERE name = '{CHANGE_COUNTER}'")
+        rows = cursor.fetchall()
+        self._connection.rollback()
+        return int(rows[0][0]) if rows else 0
+
+    def _load_snapshot(self) -> Snapshot:
         with self._database.read() as session:
             keys = session.scalars(select(KeyRow)).all()
             revisions = dict(session.execute(select(PolicyRow.name, PolicyRow.revision)).all())
-            callers = {key.sha256: _caller(session, key) for key in keys if key.revoked_at is None}
-        if first := self._settings.api_key:
-            callers[hash_of(first.get_secret_value().strip().encode())] = FIRST_ADMIN
+            callers = {key.sha256: _load_caller(session, key) for key in keys if key.revoked_at is None}
+        if self._settings.api_key:
+            callers[hash_key(self._settings.api_key.get_secret_value().strip().encode())] = FIRST_ADMIN
         return Snapshot(callers=callers, has_keys=bool(keys or callers), revisions=revisions)
 
     def _disconnect(self) -> None:
-        connection, self._connection = self._connection, None
+        connection = self._connection
+        self._connection = None
         if connection is not None:
             connection.invalidate()
 
 
-def _caller(session: Session, key: KeyRow) -> Caller:
-    caller = Caller.of(key.name, key.scopes.split())
-    if key.policies is None:
+def _load_caller(session: Session, key: KeyRow) -> Caller:
+    """A key's holder. A limited key with the scope `read` may read about the models that its policies now use."""
+    caller = Caller.with_scopes(key.name, key.scope_list)
+    if key.policy_list is None:
         return caller
-    policies = frozenset(key.policies.split())
+    caller = replace(caller, policies=frozenset(key.policy_list))
+    if "read" not in caller.scopes:
+        return caller
     is_live = (PolicyRow.name == RevisionRow.policy) & (PolicyRow.revision == RevisionRow.number)
-    used = select(VersionRow.model).join(RevisionRow).join(PolicyRow, is_live).where(PolicyRow.name.in_(policies))
-    return replace(
-        caller, policies=policies, models=frozenset(session.scalars(used) if "read" in caller.scopes else ())
-    )
+    live_models = select(VersionRow.model).join(RevisionRow).join(PolicyRow, is_live)
+    return replace(caller, models=frozenset(session.scalars(live_models.where(PolicyRow.name.in_(key.policy_list)))))

@@ -10,17 +10,23 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 MEGABYTE = 2**20
 
-_OWN_PATHS = [[name] for name in ("v1", "v2", "console", "docs", "swagger", "metrics", "healthz", "readyz")]
+_RESERVED_SEGMENTS = ("v1", "v2", "console", "docs", "swagger", "metrics", "healthz", "readyz")
+_PATH_SEGMENT = re.compile(r"\w[\w.-]*", re.ASCII)
 
 
-def _as_prefix(path: str) -> str:
-    parts = list(filter(None, path.split("/")))
-    if not all(re.fullmatch(r"\w[\w.-]*", part, re.ASCII) for part in parts) or parts[:1] in _OWN_PATHS:
+def _normalise_root_path(path: str) -> str:
+    """A path with one slash before each segment, and none after the last."""
+    segments = [segment for segment in path.split("/") if segment]
+    if not segments:
+        return ""
+    if segments[0] in _RESERVED_SEGMENTS or not all(_PATH_SEGMENT.fullmatch(segment) for segment in segments):
         raise ValueError("Write a path such as /risk, that starts like none of Breakeven's own")
-    return "".join(f"/{part}" for part in parts)
+    return "/" + "/".join(segments)
 
 
 class Settings(BaseSettings):
+    """The service's settings. docs/operations.md says what each does."""
+
     model_config = SettingsConfigDict(env_prefix="BREAKEVEN_", env_ignore_empty=True, hide_input_in_errors=True)
 
     database_url: SecretStr | None = None
@@ -28,7 +34,7 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = None
     host: str = "127.0.0.1"
     port: int = 8000
-    root_path: Annotated[str, AfterValidator(_as_prefix)] = ""
+    root_path: Annotated[str, AfterValidator(_normalise_root_path)] = ""
     log_format: Literal["json", "text"] | None = None
     log_level: Literal["info", "warning", "error"] = "info"
     max_upload_mb: PositiveInt = 1024
@@ -47,6 +53,7 @@ class Settings(BaseSettings):
 
 
 def is_loopback(host: str) -> bool:
+    """Whether a host name or address can only mean this machine."""
     try:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:

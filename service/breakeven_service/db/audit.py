@@ -1,8 +1,11 @@
-"""Writes the trail from what a transaction changes, and inside it: no operation can forget to, or be half recorded."""
+"""The audit trail, written from what a transaction changes and inside that transaction.
 
-from collections.abc import Iterator
+So no operation can forget its entry, or be half recorded. The entry of a change also holds the request's
+`Idempotency-Key`, by which a repeat of that request is recognised.
+"""
+
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import func, insert, inspect, select
 from sqlalchemy.orm import Session
@@ -10,86 +13,121 @@ from sqlalchemy.orm import Session
 from breakeven.errors import InvalidInput, quote
 from breakeven_service.core.clock import now
 from breakeven_service.core.context import RequestContext, request_context
-from breakeven_service.db.models import AuditRow
+from breakeven_service.db.models import AuditRow, DatasetRow, JobRow, KeyRow, PolicyRow, RevisionRow, VersionRow
 
-REPEATABLE = ("job.queued", "policy.created", "policy.changed", "version.created")
-KEYS_KEPT = timedelta(hours=24)
+# The changes that would be made twice if their request were repeated.
+_ACTIONS_WITH_IDEMPOTENCY_KEY = ("job.queued", "policy.created", "policy.changed", "version.created")
+_IDEMPOTENCY_KEY_LIFETIME = timedelta(hours=24)
 
-Entry = tuple[str, str, dict[str, Any]]  # the action, its subject and details
+
+class _Entry(NamedTuple):
+    action: str
+    subject: str
+    details: dict[str, Any]
+    by: str | None = None  # by default, the current request's caller
 
 
 class Repeated(Exception):
-    """The request has been carried out before, under the same `Idempotency-Key`."""
+    """The request has been carried out before, under the same `Idempotency-Key`. It holds that first audit entry."""
 
     def __init__(self, first: AuditRow) -> None:
-        self.action, self.subject, self.details = first.action, first.subject, first.details
+        self.action = first.action
+        self.subject = first.subject
+        self.details = first.details
 
 
-def check_not_repeated(session: Session, now_acting: RequestContext) -> None:
-    same_key = select(AuditRow).where(
-        AuditRow.by == now_acting.by,
-        AuditRow.idempotency_key == now_acting.idempotency_key,
-        AuditRow.at > now() - KEYS_KEPT,
+def check_not_repeated(session: Session, context: RequestContext) -> None:
+    """Raises Repeated if the caller has used this `Idempotency-Key` for the same request, and refuses any other."""
+    first = session.scalar(
+        select(AuditRow).where(
+            AuditRow.by == context.by,
+            AuditRow.idempotency_key == context.idempotency_key,
+            AuditRow.at > now() - _IDEMPOTENCY_KEY_LIFETIME,
+        )
     )
-    if (first := session.scalar(same_key)) is None:
+    if first is None:
         return
-    if first.fingerprint == now_acting.fingerprint:
+    if first.fingerprint == context.fingerprint:
         raise Repeated(first)
-    detail = f"The Idempotency-Key {quote(first.idempotency_key)} was used for another request. Use a new one for each."
-    raise InvalidInput("idempotency_key_reused", detail)
+    raise InvalidInput(
+        "idempotency_key_reused",
+        f"The Idempotency-Key {quote(first.idempotency_key)} was used for another request.",
+        remedy="Use a new one for each.",
+        parts={"idempotency_key": first.idempotency_key},
+    )
 
 
 def record(session: Session, action: str, subject: str, details: dict[str, Any], *, by: str | None = None) -> None:
-    own, keyed = request_context.get() or RequestContext(), {}
-    if own.idempotency_key is not None and action in REPEATABLE:
-        check_not_repeated(session, own)
-        keyed = {"idempotency_key": own.idempotency_key, "fingerprint": own.fingerprint}
-    entry = {"at": now(), "by": by or own.by or "(command line)", "request_id": own.request_id, **keyed}
-    number = (session.scalar(select(func.max(AuditRow.number))) or 0) + 1  # writers take turns
-    session.execute(insert(AuditRow).values(number=number, action=action, subject=subject, details=details, **entry))
+    """Adds an entry to the trail. Call it for a change that is not made through the ORM's rows."""
+    context = request_context.get() or RequestContext()
+    keeps_key = context.idempotency_key is not None and action in _ACTIONS_WITH_IDEMPOTENCY_KEY
+    if keeps_key:
+        check_not_repeated(session, context)
+    last_number = session.scalar(select(func.max(AuditRow.number))) or 0  # writers take turns, so there is no race
+    session.execute(
+        insert(AuditRow).values(
+            number=last_number + 1,
+            at=now(),
+            by=by or context.by or "(command line)",
+            action=action,
+            subject=subject,
+            details=details,
+            request_id=context.request_id,
+            idempotency_key=context.idempotency_key if keeps_key else None,
+            fingerprint=context.fingerprint if keeps_key else None,
+        )
+    )
 
 
 def record_changes(session: Session, *_: object) -> None:
-    """Called before each flush of a write transaction."""
+    """Adds an entry for each row that is about to be added, changed or deleted. It runs before each flush."""
     with session.no_autoflush:
-        for row in list(session.new):
-            for entry in _made(row):
-                record(session, *entry, by=getattr(row, "created_by", None))
-        for rows, entries_of in ((session.dirty, _changed), (session.deleted, _deleted)):
-            for entry in [entry for row in rows for entry in entries_of(row)]:
-                record(session, *entry)
+        entries = [
+            *(_describe_new(row) for row in session.new),
+            *(_describe_changed(row) for row in session.dirty),
+            *(_describe_deleted(row) for row in session.deleted),
+        ]
+        for entry in entries:
+            if entry is not None:
+                record(session, entry.action, entry.subject, entry.details, by=entry.by)
 
 
-def _made(row: Any) -> Iterator[Entry]:
-    match row.__tablename__:
-        case "datasets":
-            yield "dataset.created", f"datasets/{row.name}", {"rows": row.details["rows"], "digest": row.digest}
-        case "versions":
-            yield "version.created", f"models/{row.model}", {"version": row.number, "digest": row.digest}
-        case "revisions":
+def _describe_new(row: object) -> _Entry | None:
+    match row:
+        case DatasetRow():
+            details = {"rows": row.details["rows"], "digest": row.digest}
+            return _Entry("dataset.created", f"datasets/{row.name}", details, row.created_by)
+        case VersionRow():
+            details = {"version": row.number, "digest": row.digest}
+            return _Entry("version.created", f"models/{row.model}", details, row.created_by)
+        case RevisionRow():
             changes = row.report["changes"]
-            is_new = "costs" in changes and changes["costs"]["from"] is None
+            is_first = "costs" in changes and changes["costs"]["from"] is None  # every policy has costs
+            action = "policy.created" if is_first else "policy.changed"
             details = {"revision": row.number, "changes": changes, "note": row.note}
-            yield "policy.created" if is_new else "policy.changed", f"policies/{row.policy}", details
-        case "jobs":
-            yield "job.queued", f"jobs/{row.id}", {"kind": row.kind, "dataset": row.dataset}
-        case "api_keys":
-            policies = row.policies and row.policies.split()
-            yield "key.created", f"keys/{row.name}", {"scopes": row.scopes.split(), "policies": policies}
+            return _Entry(action, f"policies/{row.policy}", details, row.created_by)
+        case JobRow():
+            return _Entry("job.queued", f"jobs/{row.id}", {"kind": row.kind, "dataset": row.dataset}, row.created_by)
+        case KeyRow():
+            return _Entry("key.created", f"keys/{row.name}", {"scopes": row.scope_list, "policies": row.policy_list})
+    return None
 
 
-def _changed(row: Any) -> Iterator[Entry]:
-    if row.__tablename__ == "jobs" and "cancelled" in inspect(row).attrs.state.history.added:
-        yield "job.cancelled", f"jobs/{row.id}", {"kind": row.kind}
-    if row.__tablename__ == "api_keys" and inspect(row).attrs.revoked_at.history.added:
-        yield "key.revoked", f"keys/{row.name}", {}
+def _describe_changed(row: object) -> _Entry | None:
+    match row:
+        case JobRow() if "cancelled" in inspect(row).attrs.state.history.added:
+            return _Entry("job.cancelled", f"jobs/{row.id}", {"kind": row.kind})
+        case KeyRow() if inspect(row).attrs.revoked_at.history.added:
+            return _Entry("key.revoked", f"keys/{row.name}", {})
+    return None
 
 
-def _deleted(row: Any) -> Iterator[Entry]:
-    match row.__tablename__:
-        case "datasets":
-            yield "dataset.deleted", f"datasets/{row.name}", {}
-        case "versions":
-            yield "version.deleted", f"models/{row.model}", {"version": row.number}
-        case "policies":
-            yield "policy.deleted", f"policies/{row.name}", {"revision": row.revision}
+def _describe_deleted(row: object) -> _Entry | None:
+    match row:
+        case DatasetRow():
+            return _Entry("dataset.deleted", f"datasets/{row.name}", {})
+        case VersionRow():
+            return _Entry("version.deleted", f"models/{row.model}", {"version": row.number})
+        case PolicyRow():
+            return _Entry("policy.deleted", f"policies/{row.name}", {"revision": row.revision})
+    return None

@@ -1,4 +1,4 @@
-"""What the database's errors mean."""
+"""What the database's errors mean, and what may be logged of them."""
 
 import errno
 import sqlite3
@@ -7,23 +7,51 @@ from sqlalchemy import exc
 
 from breakeven.errors import BreakevenError
 
+# The database could not be reached or written. The same request may succeed later.
 DATABASE_ERRORS = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError)
+
+_SAFE_TO_QUOTE = (*DATABASE_ERRORS, exc.DBAPIError, sqlite3.Error, BreakevenError, OSError)
+_DISK_FULL_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+# SQLite calls a write past a quota an I/O error.
+_SQLITE_DISK_FULL = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
+_POSTGRESQL_DISK_FULL = "53100"
 
 
 def database_reason(error: BaseException) -> str:
-    """The driver's first line; later ones may quote data."""
-    is_plain = isinstance(error, (*DATABASE_ERRORS, exc.DBAPIError, BreakevenError, OSError)) or hasattr(
-        error, "sqlstate"
-    )
-    is_plain |= isinstance(error, sqlite3.Error)
-    return str(getattr(error, "orig", error)).strip().partition("\n")[0] if is_plain else type(error).__name__
+    """Why an operation failed, in words that are safe to log.
+
+    That is the first line of the driver's message, because later lines may quote data. Of an error that is not the
+    database's, only the type is given.
+    """
+    is_from_postgresql = hasattr(error, "sqlstate")
+    if not (is_from_postgresql or isinstance(error, _SAFE_TO_QUOTE)):
+        return type(error).__name__
+    return str(_driver_error(error)).strip().partition("\n")[0]
 
 
 def is_disk_full(error: BaseException) -> bool:
-    """SQLite calls a write past a quota an I/O error. 53100 is PostgreSQL's `disk_full`."""
-    cause = getattr(error, "orig", error)
+    """Whether the operating system, SQLite or PostgreSQL says that there is no space left."""
+    cause = _driver_error(error)
     return (
-        getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        or getattr(cause, "sqlite_errorname", None) in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
-        or getattr(cause, "sqlstate", None) == "53100"
+        getattr(cause, "errno", None) in _DISK_FULL_ERRNOS
+        or getattr(cause, "sqlite_errorname", None) in _SQLITE_DISK_FULL
+        or getattr(cause, "sqlstate", None) == _POSTGRESQL_DISK_FULL
     )
+
+
+def is_damaged_file(error: BaseException) -> bool:
+    """Whether SQLite found its file corrupt, or found that it is no database."""
+    return sqlite_result_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def sqlite_result_code(error: BaseException) -> int:
+    """SQLite's primary result code, which is the low byte of its extended one; 0 for any other error."""
+    extended_code: int = getattr(_driver_error(error), "sqlite_errorcode", 0)
+    return extended_code & 0xFF
+
+
+def _driver_error(error: BaseException) -> BaseException:
+    """The error inside SQLAlchemy's wrapper, if it has one."""
+    if isinstance(error, exc.StatementError) and error.orig is not None:
+        return error.orig
+    return error

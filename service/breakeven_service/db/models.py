@@ -6,21 +6,25 @@ from typing import Any, ClassVar
 from sqlalchemy import JSON, BigInteger, DateTime, ForeignKey, Index, MetaData, Text, TypeDecorator, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
+MICROSECONDS = 1_000_000  # in a second
+
 
 class _UtcTime(TypeDecorator[datetime]):
-    """Stored without an offset, which SQLite would drop unconverted."""
+    """A time, stored in UTC and without an offset, because SQLite would drop an offset unconverted."""
 
     impl = DateTime
     cache_ok = True
 
     def process_bind_param(self, value: datetime | None, dialect: object) -> datetime | None:
-        return value and value.astimezone(UTC).replace(tzinfo=None)
+        return None if value is None else value.astimezone(UTC).replace(tzinfo=None)
 
     def process_result_value(self, value: datetime | None, dialect: object) -> datetime | None:
-        return value and value.replace(tzinfo=UTC)
+        return None if value is None else value.replace(tzinfo=UTC)
 
 
 class Row(DeclarativeBase):
+    """The base of every model."""
+
     metadata = MetaData(
         naming_convention={
             "ix": "ix_%(table_name)s_%(column_0_N_name)s",
@@ -38,6 +42,8 @@ class Row(DeclarativeBase):
 
 
 class Counter(Row):
+    """The last number that was given out under a name. See `counters.py`."""
+
     __tablename__ = "counters"
 
     name: Mapped[str] = mapped_column(primary_key=True)
@@ -45,6 +51,8 @@ class Counter(Row):
 
 
 class Blob(Row):
+    """A large value that is published. See `blobs.py`."""
+
     __tablename__ = "blobs"
 
     id: Mapped[str] = mapped_column(primary_key=True)
@@ -53,6 +61,8 @@ class Blob(Row):
 
 
 class Chunk(Row):
+    """A piece of a blob. It is written before its `Blob` row is, so it has no foreign key."""
+
     __tablename__ = "blob_chunks"
 
     blob_id: Mapped[str] = mapped_column(primary_key=True)
@@ -62,6 +72,8 @@ class Chunk(Row):
 
 
 class KeyRow(Row):
+    """An API key. A revoked one keeps its row, because the audit trail goes by names."""
+
     __tablename__ = "api_keys"
 
     name: Mapped[str] = mapped_column(primary_key=True)
@@ -71,8 +83,18 @@ class KeyRow(Row):
     created_at: Mapped[datetime]
     revoked_at: Mapped[datetime | None]
 
+    @property
+    def scope_list(self) -> list[str]:
+        return self.scopes.split()
+
+    @property
+    def policy_list(self) -> list[str] | None:
+        return None if self.policies is None else self.policies.split()
+
 
 class DatasetRow(Row):
+    """An uploaded table. Its blob is Parquet."""
+
     __tablename__ = "datasets"
 
     name: Mapped[str] = mapped_column(primary_key=True)
@@ -84,7 +106,10 @@ class DatasetRow(Row):
 
 
 class VersionRow(Row):
-    """The model has a blob of its own, so that a scoring worker never loads the evidence."""
+    """A trained version of a model.
+
+    Its out-of-fold predictions (`evidence_blob_id`) are a blob of their own, so that a scoring worker never loads them.
+    """
 
     __tablename__ = "versions"
     __table_args__ = (UniqueConstraint("model", "number"),)
@@ -96,12 +121,14 @@ class VersionRow(Row):
     digest: Mapped[str]
     model_blob_id: Mapped[str] = mapped_column(ForeignKey(Blob.id))
     evidence_blob_id: Mapped[str] = mapped_column(ForeignKey(Blob.id))
-    details: Mapped[dict[str, Any]]  # schemas.StoredDetails
+    details: Mapped[dict[str, Any]]  # a `StoredDetails`
     created_at: Mapped[datetime]
     created_by: Mapped[str]
 
 
 class PolicyRow(Row):
+    """A policy: a name, which points to its live revision."""
+
     __tablename__ = "policies"
 
     name: Mapped[str] = mapped_column(primary_key=True)
@@ -112,7 +139,11 @@ class PolicyRow(Row):
 
 
 class RevisionRow(Row):
-    """`settings` are what was stated, `rule` is what they came to, and `report` is what was said of that."""
+    """One revision of a policy.
+
+    `settings` are what was stated, `rule` is the `CompiledPolicy` that they came to, and `report` is what the API
+    says of that.
+    """
 
     __tablename__ = "revisions"
 
@@ -128,11 +159,11 @@ class RevisionRow(Row):
     created_by: Mapped[str]
 
 
-MICROSECONDS = 1_000_000
-
-
 class DecisionRow(Row):
-    """It has no foreign key, whose check would take as long as the insert: `cleaning` removes what is left over."""
+    """A stored decision, with its outcome once that is reported.
+
+    It has no foreign key, whose check would take as long as the insert: `retention.py` removes what is left over.
+    """
 
     __tablename__ = "decisions"
     __table_args__ = (Index(None, "log_id", "decided_at"),)
@@ -148,7 +179,7 @@ class DecisionRow(Row):
 
 
 class TallyRow(Row):
-    """What one revision scored in `seconds` from `started_at`. Rows add up, and older ones are merged."""
+    """Counts of what one revision scored in `seconds` from `started_at`. Rows add up, and older ones are merged."""
 
     __tablename__ = "tallies"
     __table_args__ = (Index(None, "log_id", "started_at"),)
@@ -162,7 +193,7 @@ class TallyRow(Row):
 
 
 class JobRow(Row):
-    """`dataset` and `blob_id` pin what the job reads, until it ends. `claim` says whose result may count."""
+    """A job. `dataset` and `blob_id` pin what it reads, until it ends. `claim` says whose result may count."""
 
     __tablename__ = "jobs"
 
@@ -186,7 +217,7 @@ class JobRow(Row):
 
 
 class AuditRow(Row):
-    """It outlives what it speaks of. A change made under an `Idempotency-Key` is found again by its row here."""
+    """An entry of the audit trail. It outlives what it speaks of, and holds its request's `Idempotency-Key`."""
 
     __tablename__ = "audit"
     __table_args__ = (Index(None, "by", "idempotency_key"),)

@@ -11,6 +11,8 @@ from breakeven.errors import InvalidInput, quote
 
 T = TypeVar("T")
 
+_MAX_CURSOR_DIGITS = 9  # so that it fits a 32-bit column
+
 
 class PageQuery(BaseModel):
     limit: int = Field(100, ge=1, le=1000)
@@ -25,21 +27,35 @@ class Page(BaseModel, Generic[T]):
 def page_of(
     session: Session,
     statement: Select[Any],
-    key: InstrumentedAttribute[Any],
+    sort_key: InstrumentedAttribute[Any],
     query: PageQuery,
-    view: Callable[[Any], T],
+    to_item: Callable[[Any], T],
     *,
     descending: bool = False,
 ) -> Page[T]:
+    """One page of the rows that `statement` selects, in the order of `sort_key`, which must be unique among them."""
     if query.cursor is not None:
-        is_number = key.type.python_type is int
-        if is_number and not (query.cursor.isdecimal() and len(query.cursor) < 10):
-            raise InvalidInput(
-                "invalid_input", f"{quote(query.cursor)} is no cursor of this list. Send its next.", at="/cursor"
-            )
-        last = int(query.cursor) if is_number else query.cursor
-        statement = statement.where(key < last if descending else key > last)
-    statement = statement.add_columns(key).order_by(key.desc() if descending else key)
-    rows = session.execute(statement.limit(query.limit + 1)).all()
-    cursor = str(rows[-2][-1]) if len(rows) > query.limit else None
-    return Page(items=[view(row[0]) for row in rows[: query.limit]], next=cursor)
+        last_key = _parse_cursor(query.cursor, sort_key)
+        statement = statement.where(sort_key < last_key if descending else sort_key > last_key)
+    statement = statement.add_columns(sort_key).order_by(sort_key.desc() if descending else sort_key)
+    rows_and_keys = session.execute(statement.limit(query.limit + 1)).all()  # one more shows whether a page follows
+    on_page = rows_and_keys[: query.limit]
+    next_cursor = None
+    if len(rows_and_keys) > query.limit:
+        *_, last_key = on_page[-1]
+        next_cursor = str(last_key)
+    return Page(items=[to_item(row) for row, *_ in on_page], next=next_cursor)
+
+
+def _parse_cursor(cursor: str, sort_key: InstrumentedAttribute[Any]) -> int | str:
+    if sort_key.type.python_type is not int:
+        return cursor
+    if not cursor.isdecimal() or len(cursor) > _MAX_CURSOR_DIGITS:
+        raise InvalidInput(
+            "invalid_input",
+            f"{quote(cursor)} is no cursor of this list.",
+            remedy="Send its next.",
+            parts={"value": cursor},
+            at="/cursor",
+        )
+    return int(cursor)

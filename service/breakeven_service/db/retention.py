@@ -1,50 +1,59 @@
-"""Deletes decisions and counts, a few at a time so that no transaction is long."""
+"""Deletes a policy's decisions and tallies, a few at a time so that no transaction is long."""
 
 import threading
 import time
-from typing import Any
 
-from sqlalchemy import ColumnElement, delete, func, select
+from sqlalchemy import ColumnElement, delete, func, select, true
+from sqlalchemy.orm import Session
 
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import MICROSECONDS, DecisionRow, PolicyRow, TallyRow
 
-_AT_ONCE = 2000
-_PAUSE_SECONDS = 0.005  # SQLite gives its lock to nobody who is not asking at that moment
+_LogTable = type[DecisionRow] | type[TallyRow]
+_LOG_TABLES: tuple[_LogTable, ...] = (DecisionRow, TallyRow)
+
+_ROWS_PER_TRANSACTION = 2000
+_PAUSE_SECONDS = 0.005  # SQLite keeps no queue for its lock, so without a pause other writers would starve
+_SECONDS_PER_DAY = 86400
 
 
 def purge_log(database: Database, log_id: int, stopping: threading.Event | None = None) -> None:
-    for table in (DecisionRow, TallyRow):
-        _delete(database, table, table.log_id == log_id, stopping)
+    """Deletes all that a deleted policy has logged, unless `stopping` is set first."""
+    for table in _LOG_TABLES:
+        _delete_in_batches(database, table, log_id, true(), stopping)
 
 
 def clean_logs(database: Database, retention_days: float | None, stopping: threading.Event) -> None:
-    """Finishes purges that were cut short, and applies the retention."""
+    """Finishes purges that were cut short, and deletes the decisions that are older than `retention_days`."""
     with database.read() as session:
-        found = set()
-        for table in (DecisionRow, TallyRow):
-            last: int | None = 0
-            while last := session.scalar(select(func.min(table.log_id)).where(table.log_id > last)):
-                found.add(last)
-        live = set(session.scalars(select(PolicyRow.log_id)))
-    for log_id in found:
-        if log_id not in live:
+        log_ids = {log_id for table in _LOG_TABLES for log_id in _distinct_log_ids(session, table)}
+        in_use = set(session.scalars(select(PolicyRow.log_id)))
+    for log_id in log_ids:
+        if log_id not in in_use:
             purge_log(database, log_id, stopping)
         elif retention_days is not None:
-            before = int((time.time() - 86400 * retention_days) * MICROSECONDS)
-            _delete(database, DecisionRow, DecisionRow.log_id == log_id, stopping, DecisionRow.decided_at < before)
+            cutoff = int((time.time() - _SECONDS_PER_DAY * retention_days) * MICROSECONDS)
+            _delete_in_batches(database, DecisionRow, log_id, DecisionRow.decided_at < cutoff, stopping)
 
 
-def _delete(
-    database: Database,
-    table: Any,
-    in_log: ColumnElement[bool],
-    stopping: threading.Event | None,
-    *more: ColumnElement[bool],
+def _distinct_log_ids(session: Session, table: _LogTable) -> list[int]:
+    """Hops through the index from one id to the next, where SELECT DISTINCT would read every row."""
+    log_ids = []
+    log_id = session.scalar(select(func.min(table.log_id)))
+    while log_id is not None:
+        log_ids.append(log_id)
+        log_id = session.scalar(select(func.min(table.log_id)).where(table.log_id > log_id))
+    return log_ids
+
+
+def _delete_in_batches(
+    database: Database, table: _LogTable, log_id: int, condition: ColumnElement[bool], stopping: threading.Event | None
 ) -> None:
+    next_batch = select(table.id).where(table.log_id == log_id, condition).limit(_ROWS_PER_TRANSACTION)
     while stopping is None or not stopping.is_set():
         with database.write() as session:
-            if not (ids := session.scalars(select(table.id).where(in_log, *more).limit(_AT_ONCE)).all()):
+            ids = session.scalars(next_batch).all()
+            if not ids:
                 return
-            session.connection().execute(delete(table).where(in_log, table.id.in_(ids)))
+            session.connection().execute(delete(table).where(table.log_id == log_id, table.id.in_(ids)))
         time.sleep(_PAUSE_SECONDS)

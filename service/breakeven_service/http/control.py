@@ -1,4 +1,4 @@
-"""The route class of everything but scoring."""
+"""The route class of the *control* routes, which is all of them but scoring."""
 
 import json
 from collections import Counter
@@ -10,38 +10,15 @@ from fastapi.routing import APIRoute
 from starlette.requests import Request
 from starlette.responses import Response
 
-from breakeven.errors import InvalidInput, quote
+from breakeven.errors import InvalidInput, clip, quote
 from breakeven_service.auth.access import check_body_reach
 from breakeven_service.core.settings import MEGABYTE
 from breakeven_service.http.bodies import read_body
-from breakeven_service.http.idempotency import check_key
+from breakeven_service.http.idempotency import check_idempotency_key
 
 MAX_CONTROL_BYTES = MEGABYTE
 
-
-def _refuse_repeats(pairs: list[tuple[str, object]]) -> None:
-    for key, count in Counter(key for key, _ in pairs).most_common(1):
-        if count > 1:
-            raise InvalidInput("invalid_json", f"The key {quote(key)} stands twice in one object. Keep one.")
-
-
-class _ParsedRequest(Request):
-    def __init__(self, request: Request, body: bytes) -> None:
-        headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
-        request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
-        super().__init__(request.scope, request.receive)
-        self._content = body
-        try:
-            self._value = pydantic_core.from_json(body.removeprefix(b"\xef\xbb\xbf")) if body else None
-        except ValueError as error:
-            raise InvalidInput("invalid_json", f"The body is not JSON: {error}. Send one JSON object.") from None
-        json.loads(body or b"{}", object_pairs_hook=_refuse_repeats)
-
-    async def body(self) -> bytes:
-        return self._content
-
-    async def json(self) -> Any:
-        return self._value
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
 class ControlRoute(APIRoute):
@@ -53,9 +30,44 @@ class ControlRoute(APIRoute):
         async def handle(request: Request) -> Response:
             if self.body_field is not None:
                 body = await read_body(request.scope, request.receive, MAX_CONTROL_BYTES)
-                request = _ParsedRequest(request, body)
+                request = _JsonRequest(request, body)
                 check_body_reach(request.scope["caller"], await request.json())
-                await check_key(request, body)
+                await check_idempotency_key(request, body)
             return await handler(request)
 
         return handle
+
+
+class _JsonRequest(Request):
+    """A request whose body has been read and parsed, and which tells FastAPI that it is JSON."""
+
+    def __init__(self, request: Request, body: bytes) -> None:
+        other_headers = [(name, value) for name, value in request.scope["headers"] if name != b"content-type"]
+        request.scope["headers"] = [*other_headers, (b"content-type", b"application/json")]
+        super().__init__(request.scope, request.receive)
+        self._content = body
+        self._value = _parse_json(body) if body else None
+
+    async def body(self) -> bytes:
+        return self._content
+
+    async def json(self) -> Any:
+        return self._value
+
+
+def _parse_json(body: bytes) -> object:
+    try:
+        value = pydantic_core.from_json(body.removeprefix(_BYTE_ORDER_MARK))
+    except ValueError as error:
+        raise InvalidInput("invalid_json", f"The body is not JSON: {error}.", remedy="Send one JSON object.") from None
+    # Parsed a second time, because only the standard library's parser shows a key that is repeated.
+    json.loads(body, object_pairs_hook=_refuse_repeated_keys)
+    return value
+
+
+def _refuse_repeated_keys(pairs: list[tuple[str, object]]) -> None:
+    counts = Counter(key for key, _ in pairs)
+    if len(counts) < len(pairs):
+        key, _ = counts.most_common(1)[0]
+        cause = f"The key {quote(key)} stands twice in one object."
+        raise InvalidInput("invalid_json", cause, remedy="Keep one.", parts={"key": clip(key)})

@@ -1,4 +1,7 @@
-"""`Idempotency-Key`: a request that is sent again gets the answer of the first, and changes nothing."""
+"""`Idempotency-Key`: a request that is sent again gets the answer of the first, and changes nothing.
+
+The key is kept with the change's entry in the audit trail (`db/audit.py`). `runtime/replays.py` answers the repeat.
+"""
 
 import hashlib
 import re
@@ -11,24 +14,33 @@ from breakeven_service.core.context import RequestContext, request_context
 from breakeven_service.db.audit import check_not_repeated
 from breakeven_service.db.database import Database
 
-_KEY = re.compile(r"[ -~]{1,255}")
+_VALID_KEY = re.compile(r"[ -~]{1,255}")
 
 
-async def check_key(request: Request, body: bytes) -> None:
-    """Raises Repeated. A repeat that overlaps its first passes here, and is caught when it would commit."""
-    key, own = request.headers.get("idempotency-key"), request_context.get()
-    if key is None or own is None or request.method == "GET":
+async def check_idempotency_key(request: Request, body: bytes) -> None:
+    """Puts the request's key in its context, and raises Repeated if the request has been carried out before.
+
+    A repeat that overlaps its first passes here, and is caught when it would commit.
+    """
+    key = request.headers.get("idempotency-key")
+    context = request_context.get()
+    if key is None or context is None or request.method == "GET":
         return
-    if not _KEY.fullmatch(key):
+    if not _VALID_KEY.fullmatch(key):
         raise InvalidInput("invalid_input", "Make the Idempotency-Key 1 to 255 ASCII characters, such as a UUID.")
-    query = sorted(each for each in request.query_params.multi_items() if each[0] != "wait")
-    asked = repr((request.method, request.scope["own_path"], query)).encode()
-    await run_in_threadpool(_check, request.app.state.database, own, key, asked, body)
+    context.fingerprint = await run_in_threadpool(_fingerprint, request, body)
+    context.idempotency_key = key
+    await run_in_threadpool(_look_for_first, request.app.state.database, context)
 
 
-def _check(database: Database, own: RequestContext, key: str, asked: bytes, body: bytes) -> None:
-    digest = hashlib.sha256(asked)
+def _fingerprint(request: Request, body: bytes) -> str:
+    """A hash of what the request asks for. `wait` is left out, because it only changes how that is answered."""
+    query = sorted((name, value) for name, value in request.query_params.multi_items() if name != "wait")
+    digest = hashlib.sha256(repr((request.method, request.scope["own_path"], query)).encode())
     digest.update(body)
-    own.idempotency_key, own.fingerprint = key, digest.hexdigest()
+    return digest.hexdigest()
+
+
+def _look_for_first(database: Database, context: RequestContext) -> None:
     with database.read() as session:
-        check_not_repeated(session, own)
+        check_not_repeated(session, context)

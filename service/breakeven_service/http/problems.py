@@ -1,33 +1,32 @@
 """The one place where an error becomes an HTTP answer: an RFC 9457 problem."""
 
-import logging
-import sqlite3
+from collections.abc import Sequence
 from http import HTTPStatus
 from typing import Any
 
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Scope
 
 from breakeven.errors import (
+    MAX_FAULTS,
     BreakevenError,
+    Failure,
     Fault,
     InvalidInput,
+    TooLarge,
+    Unavailable,
     pointer,
     quote,
     status_of,
 )
-from breakeven_service.db.errors import DATABASE_ERRORS, database_reason, is_disk_full
+from breakeven_service.core.logs import log
+from breakeven_service.db.errors import DATABASE_ERRORS, database_reason, is_damaged_file, is_disk_full
 
-log = logging.getLogger("breakeven")
-
-
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "2"}}
-_MAX_FAULTS = 20
-_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "2"}}
 
 
 class ProblemFault(BaseModel):
@@ -36,70 +35,100 @@ class ProblemFault(BaseModel):
 
 
 class Problem(BaseModel):
+    """The body of an error's answer."""
+
     type: str = "about:blank"
     title: str
     status: int
     code: str
-    detail: str
-    cause: str = ""
-    remedy: str = ""
-    parts: dict[str, Any] = {}
+    detail: str = Field(description="The cause and the remedy together.")
+    cause: str = Field("", description="What is wrong.")
+    remedy: str = Field("", description="What to do, in this API's terms. It may be empty.")
+    parts: dict[str, Any] = Field({}, description="The names and numbers that the cause and the remedy mention.")
     errors: list[ProblemFault] = []
 
     def response(self, headers: dict[str, str] | None = None) -> Response:
-        headers = _HEADERS.get(self.status, {}) | (headers or {})
+        headers = _HEADERS_BY_STATUS.get(self.status, {}) | (headers or {})
         return Response(self.model_dump_json(), self.status, headers, "application/problem+json")
 
 
 def problem_of(error: BaseException) -> Problem:
-    if isinstance(error, RequestValidationError | ValidationError):
-        skip = isinstance(error, RequestValidationError)  # "body", "query" or "path"
-        faults = [_fault(each, each["loc"][skip:]) for each in error.errors()[:_MAX_FAULTS]]
-        error = InvalidInput("invalid_input", " ".join(fault.detail for fault in faults[:3]), faults=faults)
-    if isinstance(error, BreakevenError):
-        problem = plain_problem(status_of(error), error.code, error.detail, error.faults)
-        return problem.model_copy(update={"cause": error.cause, "remedy": error.remedy, "parts": error.parts})
-    if isinstance(error, HTTPException):
+    """What a caller is told of any error. One that is not the caller's fault is also logged."""
+    if isinstance(error, HTTPException):  # the router's own: no such path, or no such method
         code = HTTPStatus(error.status_code).name.lower()
-        return plain_problem(error.status_code, code, f"{error.detail}. The routes are listed at /docs.")
-    if is_disk_full(error):
-        log.error("The disk is full: %s", database_reason(error))
-        return plain_problem(503, "disk_full", "The server's disk is full, so nothing can be stored. Free some space.")
-    if getattr(getattr(error, "orig", None), "sqlite_errorcode", 0) & 0xFF in _DAMAGED:
-        log.error("The database is damaged: %s", database_reason(error))
-        return plain_problem(500, "stored_data_damaged", "The database's file is damaged. Restore it from a backup.")
-    if isinstance(error, MemoryError):
-        log.error("A request ran out of memory.")
-        return plain_problem(413, "out_of_memory", "The server has not the memory for this request. Send less at once.")
-    if isinstance(error, DATABASE_ERRORS):
-        log.error("The database failed: %s", database_reason(error))
-        return plain_problem(
-            503, "database_unavailable", "The database cannot be reached or written. Try again shortly."
-        )
-    log.error("Unexpected %s", type(error).__name__, exc_info=error)
-    return plain_problem(500, "internal_error", "Breakeven failed. Its log says where; please report it.")
+        routing_error = BreakevenError(code, f"{error.detail}.", remedy="The routes are listed at /docs.")
+        return _build_problem(error.status_code, routing_error)
+    known_error = _as_breakeven_error(error)
+    return _build_problem(status_of(known_error), known_error)
+
+
+def plain_problem(status: int, code: str, detail: str) -> Problem:
+    """A problem with a status that no class of error stands for."""
+    return _build_problem(status, BreakevenError(code, detail))
 
 
 def answer_for(error: BaseException, scope: Scope) -> Response:
-    """The Open Inference Protocol has its own shape of error, and its callers read only plain JSON."""
-    problem, headers = problem_of(error), dict(getattr(error, "headers", None) or {})
+    """The answer to a failed request. It notes the error's code in `scope`, for the log."""
+    problem = problem_of(error)
     scope["code"] = problem.code
-    if not (scope["own_path"] + "/").startswith("/v2/"):
-        return problem.response(headers)
-    status = 400 if problem.status == 422 else problem.status
-    return JSONResponse({"error": problem.detail, "code": problem.code}, status, _HEADERS.get(status, {}) | headers)
+    headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
+    if (scope["own_path"] + "/").startswith("/v2/"):
+        return _open_inference_response(problem, headers)
+    return problem.response(headers)
 
 
 async def answer_error(request: Request, error: Exception) -> Response:
+    """`answer_for`, as an exception handler of FastAPI's."""
     return answer_for(error, request.scope)
 
 
-def plain_problem(status: int, code: str, detail: str, faults: list[Fault] | None = None) -> Problem:
-    errors = [ProblemFault(pointer=each.pointer, detail=each.detail) for each in faults or []]
-    return Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, errors=errors)
+def _open_inference_response(problem: Problem, headers: dict[str, str]) -> Response:
+    """The Open Inference Protocol has its own shape of error, and its callers read only plain JSON."""
+    status = 400 if problem.status == 422 else problem.status
+    body = {"error": problem.detail, "code": problem.code}
+    return JSONResponse(body, status, _HEADERS_BY_STATUS.get(status, {}) | headers)
 
 
-def _fault(error: Any, location: tuple[str | int, ...]) -> Fault:
+def _build_problem(status: int, error: BreakevenError) -> Problem:
+    return Problem(
+        title=HTTPStatus(status).phrase,
+        status=status,
+        code=error.code,
+        detail=error.detail,
+        cause=error.cause,
+        remedy=error.remedy,
+        parts=error.parts,
+        errors=[ProblemFault(pointer=fault.pointer, detail=fault.detail) for fault in error.faults],
+    )
+
+
+def _as_breakeven_error(error: BaseException) -> BreakevenError:
+    if isinstance(error, BreakevenError):
+        return error
+    if isinstance(error, RequestValidationError | ValidationError):
+        skip = isinstance(error, RequestValidationError)  # "body", "query" or "path"
+        faults = [_fault(each, each["loc"][skip:]) for each in error.errors()[:MAX_FAULTS]]
+        return InvalidInput("invalid_input", " ".join(fault.detail for fault in faults[:3]), faults=faults)
+    if is_disk_full(error):
+        log.error("The disk is full: %s", database_reason(error))
+        cause = "The server's disk is full, so nothing can be stored."
+        return Unavailable("disk_full", cause, remedy="Free some space.")
+    if is_damaged_file(error):
+        log.error("The database is damaged: %s", database_reason(error))
+        return Failure("stored_data_damaged", "The database's file is damaged.", remedy="Restore it from a backup.")
+    if isinstance(error, MemoryError):
+        log.error("A request ran out of memory.")
+        cause = "The server has not the memory for this request."
+        return TooLarge("out_of_memory", cause, remedy="Send less at once.")
+    if isinstance(error, DATABASE_ERRORS):
+        log.error("The database failed: %s", database_reason(error))
+        cause = "The database cannot be reached or written."
+        return Unavailable("database_unavailable", cause, remedy="Try again shortly.")
+    log.error("Unexpected %s", type(error).__name__, exc_info=error)
+    return Failure("internal_error", "Breakeven failed.", remedy="Its log says where; please report it.")
+
+
+def _fault(error: Any, location: Sequence[str | int]) -> Fault:
     parts = [part for part in location if not str(part).startswith(("<", "[key]"))]  # tags of a union's branches
     name = ".".join(map(str, parts))[:200] or "The body"
     if error["type"] == "unknown_key":

@@ -1,12 +1,13 @@
-"""Each replica's housekeeping: tracks priors, merges old counts, and deletes what is purged or past retention."""
+"""Each replica's housekeeping: tracks priors, merges old tallies, and deletes what is purged or past retention."""
 
-import logging
 import threading
 import time
+from typing import NamedTuple
 
 from sqlalchemy import func, select
 
 from breakeven.errors import BreakevenError
+from breakeven_service.core.logs import log
 from breakeven_service.core.settings import Settings
 from breakeven_service.db.database import Database
 from breakeven_service.db.errors import database_reason
@@ -14,47 +15,61 @@ from breakeven_service.db.models import PolicyRow, TallyRow
 from breakeven_service.db.retention import clean_logs
 from breakeven_service.features.traffic.tallies import merge_old_tallies
 
-log = logging.getLogger("breakeven")
+_MIN_PAUSE_SECONDS = 2.0
+_MAX_PAUSE_SECONDS = 10.0
+_TRACKING_SHARE = 0.02  # of a core's time, which it may share with scoring
+_CLEAN_EVERY_SECONDS = 120
 
-_TRACK_SECONDS = 2
-_TIDY_SECONDS = 120
-_BUSY_SHARE = 0.02  # of its time, which it may share with scoring
+
+class _TrafficState(NamedTuple):
+    """While this stays the same, the tracker has nothing new to look at."""
+
+    revision: int
+    newest_tally_at: float
 
 
 class Housekeeping:
+    """The loop of the housekeeping thread. It runs until `stopping` is set."""
+
     def __init__(self, settings: Settings) -> None:
         self._database = Database(settings)
         self._retention_days = settings.decision_retention_days
-        self._looked_at: dict[str, object] = {}
+        self._last_tracked: dict[str, _TrafficState] = {}  # by policy
         self.stopping = threading.Event()
 
     def run(self) -> None:
-        next_tidy, rest = 0.0, float(_TRACK_SECONDS)
-        while not self.stopping.wait(rest):
+        next_cleaning = 0.0
+        pause = _MIN_PAUSE_SECONDS
+        while not self.stopping.wait(pause):
             try:
                 started = time.thread_time()
-                self._track()
-                rest = min(max(_TRACK_SECONDS, (time.thread_time() - started) / _BUSY_SHARE), 10)
-                if time.monotonic() >= next_tidy:
-                    next_tidy = time.monotonic() + _TIDY_SECONDS
+                self._track_priors()
+                cpu_seconds = time.thread_time() - started
+                pause = min(max(_MIN_PAUSE_SECONDS, cpu_seconds / _TRACKING_SHARE), _MAX_PAUSE_SECONDS)
+                if time.monotonic() >= next_cleaning:
+                    next_cleaning = time.monotonic() + _CLEAN_EVERY_SECONDS
                     merge_old_tallies(self._database)
                     clean_logs(self._database, self._retention_days, self.stopping)
             except Exception as error:  # the next round tries again
                 log.error("Housekeeping failed: %s", database_reason(error))
         self._database.close()
 
-    def _track(self) -> None:
+    def _track_priors(self) -> None:
+        """Runs the tracker on each policy that tracks its prior, and has new traffic or a new revision."""
         newest = select(func.max(TallyRow.started_at)).where(TallyRow.log_id == PolicyRow.log_id).scalar_subquery()
         with self._database.read() as session:
-            tracked = session.execute(select(PolicyRow.name, PolicyRow.revision, newest).where(PolicyRow.tracks)).all()
-        for name, *state in tracked:
-            if state[-1] is not None and self._looked_at.get(name) != state:
-                from breakeven_service.features.traffic.operations import (
-                    track,  # the parent of several workers may never need it
-                )
+            policies = session.execute(select(PolicyRow.name, PolicyRow.revision, newest).where(PolicyRow.tracks)).all()
+        for name, revision, newest_tally_at in policies:
+            state = _TrafficState(revision, newest_tally_at)
+            if newest_tally_at is not None and self._last_tracked.get(name) != state:
+                self._track_prior(name)
+                self._last_tracked[name] = state
 
-                try:
-                    track(self._database, name)
-                except BreakevenError as refusal:  # such as a constraint that the new prior would break
-                    log.warning("The prior of %s was not moved: %s", name, refusal.detail)
-                self._looked_at[name] = state
+    def _track_prior(self, policy: str) -> None:
+        # Imported here, because the parent of several workers may never need it.
+        from breakeven_service.features.traffic.operations import track
+
+        try:
+            track(self._database, policy)
+        except BreakevenError as refusal:  # such as a constraint that the new prior would break
+            log.warning("The prior of %s was not moved: %s", policy, refusal.detail)

@@ -1,4 +1,4 @@
-"""Serves the console's files. They hold no data and need no key: the page calls the API like any other client."""
+"""Serves the console and the API's page. They hold no data and need no key: they call the API like any client."""
 
 from pathlib import Path
 
@@ -10,7 +10,8 @@ from starlette.responses import Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
-_TYPES = {".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8"}  # systems' own tables differ
+# Stated here, because operating systems' own tables of media types differ.
+_MEDIA_TYPES = {".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8"}
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -24,17 +25,21 @@ _HEADERS = {
 }
 
 
-class _Files(StaticFiles):
+class _ConsoleFiles(StaticFiles):
+    """Static files, with the console's security headers."""
+
     async def get_response(self, path: str, scope: Scope) -> Response:
         response = await super().get_response(path, scope)
         response.headers.update(_HEADERS)
-        if media_type := _TYPES.get(Path(path).suffix):
-            response.headers["Content-Type"] = media_type
+        suffix = Path(path).suffix
+        if suffix in _MEDIA_TYPES:
+            response.headers["Content-Type"] = _MEDIA_TYPES[suffix]
         return response
 
 
 def add_console(app: FastAPI) -> None:
-    files = _Files(directory=Path(__file__).parents[1] / "console")
+    """Serves the console's page at `/`, and its files under `/console`."""
+    files = _ConsoleFiles(directory=Path(__file__).parents[1] / "console")
 
     async def page(request: Request) -> Response:
         return await files.get_response("index.html", request.scope)
@@ -58,6 +63,5 @@ def add_api_page(app: FastAPI) -> None:
         )
 
     app.add_route("/docs", page, include_in_schema=False)
-    patch_fastapi(
-        app, redirect_from_root_to_docs=False
-    )  # for the files; its own page comes second, and is never reached
+    # This adds Swagger's files. It adds a page too, which comes second and so is never reached.
+    patch_fastapi(app, redirect_from_root_to_docs=False)

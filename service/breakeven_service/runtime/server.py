@@ -1,7 +1,6 @@
 """The long-running processes: the API with its workers, and the job runner."""
 
 import gc
-import logging
 import multiprocessing
 import os
 import resource
@@ -16,7 +15,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from breakeven_service.auth.caller import HOW_TO_MAKE_A_KEY
-from breakeven_service.core.logs import set_up_logging
+from breakeven_service.core.logs import log, set_up_logging
 from breakeven_service.core.settings import Settings, is_loopback
 from breakeven_service.db.database import Database
 from breakeven_service.db.pages import PageQuery
@@ -24,12 +23,13 @@ from breakeven_service.features.keys.operations import list_keys
 from breakeven_service.jobs.runner import Runner
 from breakeven_service.runtime.housekeeping import Housekeeping
 
-log = logging.getLogger("breakeven")
+_WANTED_OPEN_FILES = 2**16
+_OPEN_FILES_WHERE_UNLIMITED = 10_000
 
 
 @contextmanager
 def opened(settings: Settings) -> Iterator[Database]:
-    """The database, migrated."""
+    """Sets up logging, and opens the database with its schema up to date."""
     set_up_logging(settings)
     database = Database(settings)
     try:
@@ -40,19 +40,17 @@ def opened(settings: Settings) -> Iterator[Database]:
 
 
 def serve(settings: Settings, *, workers: int, runs_jobs: bool) -> None:
+    """Runs the API until it is told to stop, with housekeeping and, if it `runs_jobs`, a job runner beside it."""
     with opened(settings) as database:
-        if not (is_loopback(settings.host) or settings.api_key or list_keys(database, PageQuery()).items):
-            log.warning("On %s every request needs a key, and there is none yet. %s", settings.host, HOW_TO_MAKE_A_KEY)
-    with suppress(ValueError, OSError):  # a common default of 1,024 open files is below the limit on connections
-        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 2**16) if hard > 0 else 10_000, hard))
+        _warn_if_no_key(settings, database)
+    _raise_open_file_limit()
     os.environ["BREAKEVEN_HOST"] = settings.host  # workers read their settings from the environment
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # uvicorn drains, then raises the signal again
     with (
         suppress(KeyboardInterrupt),
-        _sharing_metrics(workers),
-        _running(Housekeeping(settings)),
-        _running(Runner(settings)) if runs_jobs else nullcontext(),
+        _shared_metrics_folder(workers),
+        _in_background(Housekeeping(settings)),
+        _in_background(Runner(settings)) if runs_jobs else nullcontext(),
     ):
         uvicorn.run(
             "breakeven_service.runtime.server:worker_app",
@@ -74,51 +72,74 @@ def serve(settings: Settings, *, workers: int, runs_jobs: bool) -> None:
 
 
 def worker_app() -> ASGIApp:
+    """Sets up a worker's process, and makes its app. uvicorn calls this in each worker."""
     from breakeven_service.runtime.app import create_app
     from breakeven_service.runtime.protocol import Protocol
 
-    if parent := multiprocessing.parent_process():
-        threading.Thread(target=_stop_with, args=[parent], daemon=True).start()
+    parent = multiprocessing.parent_process()
+    if parent is not None:
+        threading.Thread(target=_stop_with_parent, args=[parent], daemon=True).start()
     sys.setswitchinterval(0.0005)  # how long a thread with a batch may keep a single record waiting
     gc.set_threshold(20_000)  # requests leave few cycles, and looking for them so often took time from each
-    set_up_logging(settings := Settings())
+    settings = Settings()
+    set_up_logging(settings)
     Protocol.send_timeout_seconds = settings.send_timeout_seconds
     return create_app(settings)
 
 
 def work(settings: Settings) -> None:
+    """Runs jobs, and no API, until it is told to stop."""
     with opened(settings):
         runner = Runner(settings)
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, lambda *_: runner.stopping.set())
+    for stop_signal in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop_signal, lambda *_: runner.stopping.set())
     log.info("Waiting for jobs.")
     runner.run()
 
 
+def _warn_if_no_key(settings: Settings, database: Database) -> None:
+    if is_loopback(settings.host) or settings.api_key or list_keys(database, PageQuery()).items:
+        return
+    log.warning("On %s every request needs a key, and there is none yet. %s", settings.host, HOW_TO_MAKE_A_KEY)
+
+
+def _raise_open_file_limit() -> None:
+    """A common default of 1,024 open files is below our limit on connections."""
+    with suppress(ValueError, OSError):
+        _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+        soft_limit = min(hard_limit, _WANTED_OPEN_FILES) if hard_limit > 0 else _OPEN_FILES_WHERE_UNLIMITED
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft_limit, hard_limit))
+
+
 @contextmanager
-def _sharing_metrics(workers: int) -> Iterator[None]:
-    """In memory where it can be: on a full disk, a write to a mapped file ends the process."""
+def _shared_metrics_folder(workers: int) -> Iterator[None]:
+    """Gives several workers a folder through which they share their metrics.
+
+    It is in memory where it can be: on a full disk, a write to a mapped file ends the process.
+    """
     os.environ.pop("PROMETHEUS_MULTIPROC_DIR", None)
     if workers == 1:
         yield
         return
-    place = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
-    with tempfile.TemporaryDirectory(prefix="breakeven-metrics-", dir=place) as os.environ["PROMETHEUS_MULTIPROC_DIR"]:
+    parent_folder = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+    with tempfile.TemporaryDirectory(prefix="breakeven-metrics-", dir=parent_folder) as folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         yield
 
 
-def _stop_with(parent: multiprocessing.process.BaseProcess) -> None:
-    """Else a killed server's workers would live on, holding its port."""
+def _stop_with_parent(parent: multiprocessing.process.BaseProcess) -> None:
+    """Ends this worker when its parent ends. A killed server's workers would otherwise live on, holding its port."""
     parent.join()
     signal.raise_signal(signal.SIGTERM)
 
 
 @contextmanager
-def _running(runner: Housekeeping | Runner) -> Iterator[None]:
-    thread = threading.Thread(target=runner.run, name=type(runner).__name__, daemon=True)
+def _in_background(loop: Housekeeping | Runner) -> Iterator[None]:
+    """Runs a loop on a thread of its own, until the block ends."""
+    thread = threading.Thread(target=loop.run, name=type(loop).__name__, daemon=True)
     thread.start()
     try:
         yield
     finally:
-        runner.stopping.set()
+        loop.stopping.set()
         thread.join(10)

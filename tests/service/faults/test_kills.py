@@ -116,8 +116,8 @@ def test_a_server_killed_in_the_middle_of_everything(instance):
 MIGRATING = """
 import os, sys, time
 from sqlalchemy import event
-from breakeven_service.settings import Settings
-from breakeven_service.storage.database import Database
+from breakeven_service.core.settings import Settings
+from breakeven_service.db.database import Database
 
 database, left = Database(Settings()), [int(sys.argv[1])]
 

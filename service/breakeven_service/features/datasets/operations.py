@@ -1,3 +1,5 @@
+"""Storing, reading and deleting datasets."""
+
 from collections.abc import Collection
 
 from sqlalchemy import select
@@ -14,54 +16,64 @@ from breakeven_service.db.pages import Page, PageQuery, page_of
 from breakeven_service.features.datasets.parsing import ParsedUpload
 from breakeven_service.features.datasets.schemas import ColumnValues, Dataset, ValueCount
 
+_COMMONEST_VALUES = 50
 
-def store_dataset(database: Database, name: str, parsed: ParsedUpload, *, by: str) -> tuple[Dataset, bool]:
-    """The dataset, and whether it is new."""
-    digest, details, parquet = parsed
+
+def store_dataset(database: Database, name: str, upload: ParsedUpload, *, by: str) -> tuple[Dataset, bool]:
+    """Stores a table under `name`, unless it is there already. Returns the dataset, and whether it is new."""
     with database.read() as session:
-        if same := _stored_already(session, name, parsed):
-            return same, False
-    with blobs.staged(database, parquet) as blob, database.write() as session:
-        if same := _stored_already(session, name, parsed):
-            return same, False
-        blob_id = blobs.publish(session, blob)
-        row = DatasetRow(name=name, digest=digest, blob_id=blob_id, details=details, created_at=now(), created_by=by)
+        existing = _find_same_dataset(session, name, upload)
+    if existing is not None:
+        return _describe(existing), False
+    with blobs.staged(database, upload.parquet) as blob, database.write() as session:
+        existing = _find_same_dataset(session, name, upload)  # another upload may have won the race
+        if existing is not None:
+            return _describe(existing), False
+        row = DatasetRow(
+            name=name,
+            digest=upload.digest,
+            blob_id=blobs.publish(session, blob),
+            details=upload.details,
+            created_at=now(),
+            created_by=by,
+        )
         session.add(row)
-    return _view(row), True
+    return _describe(row), True
 
 
 def get_dataset(database: Database, name: str) -> Dataset:
     with database.read() as session:
-        return _view(find_dataset(session, name))
+        return _describe(find_dataset(session, name))
 
 
-def column_values(database: Database, name: str, asked: str) -> ColumnValues:
+def count_column_values(database: Database, name: str, column_name: str) -> ColumnValues:
+    """A column's commonest values, with their numbers of rows."""
     with database.read() as session:
         row = find_dataset(session, name)
-        column = column_named(asked, column_names(row), at="/column")
+        column = column_named(column_name, column_names(row), at="/column")
         cells = load_table(session, row, only=[column]).columns[column]
     counts = cells.drop_nulls().alias("value").value_counts().sort("count", "value", descending=[True, False])
-    values = [ValueCount(value=as_text(value), rows=rows) for value, rows in counts.head(50).iter_rows()]
+    commonest = counts.head(_COMMONEST_VALUES).iter_rows()
+    values = [ValueCount(value=as_text(value), rows=rows) for value, rows in commonest]
     return ColumnValues(column=column, distinct=len(counts), values=values)
 
 
 def list_datasets(database: Database, query: PageQuery) -> Page[Dataset]:
     with database.read() as session:
-        return page_of(session, select(DatasetRow), DatasetRow.name, query, _view)
+        return page_of(session, select(DatasetRow), DatasetRow.name, query, _describe)
 
 
 def delete_dataset(database: Database, name: str) -> None:
+    """Deletes a dataset that no version, policy or unfinished job needs."""
     with database.write() as session:
         row = find_dataset(session, name)
-        versions = session.execute(select(VersionRow.model, VersionRow.number).where(VersionRow.dataset == name))
-        users = [f"model {model} version {number}" for model, number in versions]
-        policies = session.scalars(select(RevisionRow.policy).where(RevisionRow.dataset == name).distinct())
-        users += [f"policy {policy}" for policy in policies]
-        users += [f"job {job}" for job in session.scalars(select(JobRow.id).where(JobRow.dataset == name))]
+        users = _list_users(session, name)
         if users:
             raise Conflict(
                 "dataset_in_use",
-                f"The dataset {quote(name)} is needed by {quote_all(users)}. Delete or cancel that first.",
+                f"The dataset {quote(name)} is needed by {quote_all(users)}.",
+                remedy="Delete or cancel that first.",
+                parts={"dataset": name, "needed_by": users},
             )
         session.delete(row)
         blobs.unpublish(session, row.blob_id)
@@ -69,11 +81,15 @@ def delete_dataset(database: Database, name: str) -> None:
 
 
 def find_dataset(session: Session, name: str, *, at: str | None = None) -> DatasetRow:
-    """`at` points to where a body named it; without it, the path did."""
-    if (row := session.get(DatasetRow, name)) is None:
-        detail = f"There is no dataset {quote(name)}. Upload it with PUT /v1/datasets/{name}."
-        raise NotFound("dataset_not_found", detail) if at is None else InvalidInput("dataset_not_found", detail, at=at)
-    return row
+    """The dataset of that name. `at` points to where a body named it; without it, the path did."""
+    row = session.get(DatasetRow, name)
+    if row is not None:
+        return row
+    cause = f"There is no dataset {quote(name)}."
+    remedy = f"Upload it with PUT /v1/datasets/{name}."
+    if at is None:
+        raise NotFound("dataset_not_found", cause, remedy=remedy, parts={"dataset": name})
+    raise InvalidInput("dataset_not_found", cause, remedy=remedy, parts={"dataset": name}, at=at)
 
 
 def column_names(row: DatasetRow) -> list[str]:
@@ -81,26 +97,44 @@ def column_names(row: DatasetRow) -> list[str]:
 
 
 def load_table(session: Session, row: DatasetRow, *, only: Collection[str] | None = None) -> Table:
+    """The dataset's table, or `only` some of its columns."""
     return Table.from_parquet(blobs.read(session, row.blob_id), only=only)
 
 
-def _stored_already(session: Session, name: str, parsed: ParsedUpload) -> Dataset | None:
-    def is_same(row: DatasetRow) -> bool:
-        if row.digest == parsed.digest or row.details["rows"] != parsed.details["rows"]:
-            return row.digest == parsed.digest
-        return load_table(session, row).is_spelling_of(Table.from_parquet(parsed.parquet))
+def _list_users(session: Session, name: str) -> list[str]:
+    """The versions, policies and jobs that need a dataset, in words."""
+    versions = session.execute(select(VersionRow.model, VersionRow.number).where(VersionRow.dataset == name)).all()
+    policies = session.scalars(select(RevisionRow.policy).where(RevisionRow.dataset == name).distinct()).all()
+    job_ids = session.scalars(select(JobRow.id).where(JobRow.dataset == name)).all()
+    return [
+        *(f"model {model} version {number}" for model, number in versions),
+        *(f"policy {policy}" for policy in policies),
+        *(f"job {job_id}" for job_id in job_ids),
+    ]
 
+
+def _find_same_dataset(session: Session, name: str, upload: ParsedUpload) -> DatasetRow | None:
+    """The dataset of that name, if there is one. It is a Conflict if that holds another table than `upload`."""
     row = session.get(DatasetRow, name)
-    if row is not None and not is_same(row):
+    if row is not None and not _holds_same_table(session, row, upload):
         raise Conflict(
             "dataset_exists",
-            f"The dataset {quote(name)} holds another table, and a dataset never changes. "
-            "Upload this one under a new name, or delete the old one first.",
+            f"The dataset {quote(name)} holds another table, and a dataset never changes.",
+            remedy="Upload this one under a new name, or delete the old one first.",
+            parts={"dataset": name},
         )
-    return None if row is None else _view(row)
+    return row
 
 
-def _view(row: DatasetRow) -> Dataset:
+def _holds_same_table(session: Session, row: DatasetRow, upload: ParsedUpload) -> bool:
+    if row.digest == upload.digest:
+        return True
+    if row.details["rows"] != upload.details["rows"]:
+        return False
+    return load_table(session, row).is_spelling_of(Table.from_parquet(upload.parquet))
+
+
+def _describe(row: DatasetRow) -> Dataset:
     return Dataset(
         name=row.name, digest=row.digest, created_at=row.created_at, created_by=row.created_by, **row.details
     )

@@ -16,10 +16,17 @@ from breakeven.tables.table import Table
 from breakeven_service.core.settings import Settings
 from breakeven_service.jobs.limits import Limits
 
-_APART_FROM_BYTES = 2**18
+# What is read in the worker's own process: a small file, unless it unpacks to a large table.
+_SMALL_FILE_BYTES = 2**18
+_SMALL_TABLE_BYTES = 2**20
+_SMALL_TABLE_CELLS = 2**20
+
+_CHECK_LIMITS_EVERY_SECONDS = 0.05
 
 
 class ParsedUpload(NamedTuple):
+    """A typed table, ready to be stored. `details` are those of a `DatasetRow`."""
+
     digest: str
     details: dict[str, Any]
     parquet: bytes
@@ -35,10 +42,19 @@ class ParsedUpload(NamedTuple):
 
 
 def parse_upload(data: bytes, options: ReadOptions, settings: Settings) -> ParsedUpload:
-    if len(data) < _APART_FROM_BYTES:
-        with suppress(TooLarge):  # a small file may unpack to a large table
-            return _parse(data, replace(options, max_bytes=4 * _APART_FROM_BYTES, max_cells=4 * _APART_FROM_BYTES))
-    command = [sys.executable, "-P", "-c", f"from {__name__} import main; main()"]
+    """Reads a file as a typed table, under the memory and time limits of a job."""
+    if len(data) < _SMALL_FILE_BYTES:
+        with suppress(TooLarge):
+            return _parse(data, replace(options, max_bytes=_SMALL_TABLE_BYTES, max_cells=_SMALL_TABLE_CELLS))
+    return _parse_in_child_process(data, options, settings)
+
+
+def _parse(data: bytes, options: ReadOptions) -> ParsedUpload:
+    return ParsedUpload.of(typed_table(read_file(data, options), options))
+
+
+def _parse_in_child_process(data: bytes, options: ReadOptions, settings: Settings) -> ParsedUpload:
+    command = [sys.executable, "-P", "-c", f"from {__name__} import child_main; child_main()"]
     # Both pickles are our own. The child's stderr is dropped, because a crash may quote the file.
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
         assert child.stdin is not None
@@ -46,37 +62,41 @@ def parse_upload(data: bytes, options: ReadOptions, settings: Settings) -> Parse
         with suppress(BrokenPipeError):
             pickle.dump((data, options), child.stdin)  # which, unlike dumps, makes no copy of the file
             child.stdin.close()
-        child.stdin = None
-        while (answer := _answer_of(child)) is None:
-            if broken := limits.broken():
-                child.kill()
-                raise broken
-    if child.returncode:
+        child.stdin = None  # or `communicate` would flush the closed pipe
+        output = _wait_for_output(child, limits)
+    if child.returncode != 0:
         raise TooLarge(
             "upload_failed",
-            f"The process that read the file died (exit code {child.returncode}), most likely for want of memory. "
-            "Send fewer rows or columns, or send Parquet, which needs least.",
+            f"The process that read the file died (exit code {child.returncode}), most likely for want of memory.",
+            remedy="Send fewer rows or columns, or send Parquet, which needs least.",
+            parts={"exit_code": child.returncode},
         )
-    outcome: ParsedUpload | BreakevenError = pickle.loads(answer)
-    if isinstance(outcome, BreakevenError):
-        raise outcome
-    return outcome
+    result: ParsedUpload | BreakevenError = pickle.loads(output)
+    if isinstance(result, BreakevenError):
+        raise result
+    return result
 
 
-def _answer_of(child: subprocess.Popen[bytes]) -> bytes | None:
-    with suppress(subprocess.TimeoutExpired):
-        return child.communicate(timeout=0.05)[0]
-    return None
+def _wait_for_output(child: subprocess.Popen[bytes], limits: Limits) -> bytes:
+    """All that the child writes. If it breaks a limit first, it is killed and that error is raised."""
+    while True:
+        with suppress(subprocess.TimeoutExpired):
+            output, _ = child.communicate(timeout=_CHECK_LIMITS_EVERY_SECONDS)
+            return output
+        limit_error = limits.broken()
+        if limit_error is not None:
+            child.kill()
+            raise limit_error
 
 
-def _parse(data: bytes, options: ReadOptions) -> ParsedUpload:
-    return ParsedUpload.of(typed_table(read_file(data, options), options))
-
-
-def main() -> None:
-    os.nice(5)
+def child_main() -> None:
+    """The child process: a pickled file and its options in, the pickled table or error out."""
+    os.nice(5)  # scoring comes first
+    data, options = pickle.load(sys.stdin.buffer)
+    result: ParsedUpload | BreakevenError
     try:
-        outcome: ParsedUpload | BreakevenError = _parse(*pickle.load(sys.stdin.buffer))
+        result = _parse(data, options)
     except BreakevenError as error:
-        outcome = error
-    pickle.dump(outcome, sys.stdout.buffer)
+        result = error
+    del data
+    pickle.dump(result, sys.stdout.buffer)

@@ -1,3 +1,5 @@
+"""The routes of datasets."""
+
 from typing import Annotated
 
 from fastapi import Query, Response
@@ -58,7 +60,7 @@ def get_dataset(database: Db, name: PathName) -> Dataset:
 @router.get("/{name}/values", dependencies=needs("read"))
 def get_values(database: Db, name: PathName, column: Annotated[str, Query(max_length=1000)]) -> ColumnValues:
     """A column's commonest values, such as the classes of a target."""
-    return operations.column_values(database, name, column)
+    return operations.count_column_values(database, name, column)
 
 
 @router.delete("/{name}", status_code=204, dependencies=needs("write"))

@@ -1,10 +1,12 @@
+"""The queries and answers of the datasets' routes."""
+
 from dataclasses import replace
 from datetime import datetime
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Literal, cast, get_args
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from breakeven.tables.options import ColumnType, DateOrder, ReadOptions
+from breakeven.tables.options import DECIMAL_MARKS, ColumnType, DateOrder, ReadOptions
 from breakeven_service.http.schemas import CommaSeparated, RequestModel
 
 
@@ -27,7 +29,7 @@ class FileQuery(RequestModel):
 
     def options(self, *, max_bytes: int) -> ReadOptions:
         return ReadOptions(
-            decimal=None if self.decimal is None else "," if self.decimal in ("comma", ",") else ".",
+            decimal=None if self.decimal is None else DECIMAL_MARKS[self.decimal],
             date_order=self.date_order,
             encoding=self.encoding,
             sheet=self.sheet,
@@ -40,7 +42,10 @@ class UploadQuery(FileQuery):
     types: Annotated[CommaSeparated, AfterValidator(_check_types)] = Field([], description="Such as `branch:category`.")
 
     def options(self, *, max_bytes: int) -> ReadOptions:
-        types: dict[str, Any] = dict(entry.rpartition(":")[::2] for entry in self.types)
+        types = {}
+        for entry in self.types:
+            column, _, column_type = entry.rpartition(":")
+            types[column] = cast(ColumnType, column_type)  # `_check_types` has made sure
         return replace(super().options(max_bytes=max_bytes), types=types)
 
 

@@ -1,3 +1,5 @@
+"""The routes of keys, and the one that describes the caller."""
+
 from breakeven_service.auth.caller import LOCAL
 from breakeven_service.db.pages import Page
 from breakeven_service.features.keys import operations

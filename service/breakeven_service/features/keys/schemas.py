@@ -1,3 +1,5 @@
+"""The requests and answers of the keys' routes."""
+
 from datetime import datetime
 from typing import Annotated, Self
 
@@ -16,7 +18,7 @@ class KeyRequest(RequestModel):
 
     @model_validator(mode="after")
     def _can_be_limited(self) -> Self:
-        if self.policies and {"admin", "metrics"} & {*self.scopes}:
+        if self.policies and {"admin", "metrics"} & set(self.scopes):
             raise ValueError("admin and metrics cover every policy. Leave them out, or leave out policies")
         return self
 

@@ -1,3 +1,5 @@
+"""The liveness and readiness probes, and the metrics."""
+
 import asyncio
 from contextlib import suppress
 
@@ -15,7 +17,7 @@ from breakeven_service.jobs.operations import count_unfinished
 
 router = router_for("probes", "")
 
-_TEXT = "text/plain; version=0.0.4; charset=utf-8"
+_PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 
 
 @router.get("/healthz")
@@ -27,7 +29,8 @@ async def health() -> dict[str, str]:
 @router.get("/readyz")
 async def readiness(request: Request) -> dict[str, str]:
     """It can score: its kernels are compiled, and its view of the database is recent enough."""
-    return {"status": "stale" if (await request.app.state.live.current()).stale else "ok"}
+    snapshot = await request.app.state.live.current()
+    return {"status": "stale" if snapshot.stale else "ok"}
 
 
 @router.get(
@@ -36,20 +39,19 @@ async def readiness(request: Request) -> dict[str, str]:
 async def metrics(request: Request, database: Db) -> Response:
     """For Prometheus: the counts of all of this server's workers."""
     await asyncio.sleep(1.5 * COUNTED_WITHIN_SECONDS)  # so that all that was answered before is in it
-    gauges = await run_in_threadpool(_gauges, database, request.scope["snapshot"])
-    return Response(await run_in_threadpool(request.app.state.metrics.text, gauges), media_type=_TEXT)
+    gauges = await run_in_threadpool(_read_gauges, database, request.scope["snapshot"])
+    text = await run_in_threadpool(request.app.state.metrics.render, gauges)
+    return Response(text, media_type=_PROMETHEUS_TEXT)
 
 
-def _gauges(database: Database, snapshot: Snapshot) -> list[Metric]:
+def _read_gauges(database: Database, snapshot: Snapshot) -> list[Metric]:
+    stale = GaugeMetricFamily("breakeven_stale", "1 while the database is out of reach.", int(snapshot.stale))
     revisions = GaugeMetricFamily("breakeven_policy_revision", "Each policy's live revision.", labels=["policy"])
     for name, revision in snapshot.revisions.items():
         revisions.add_metric([name], revision)
     jobs = GaugeMetricFamily("breakeven_jobs", "Unfinished jobs, of the whole instance.", labels=["state"])
-    with suppress(*DATABASE_ERRORS):
-        for state, count in () if snapshot.stale else count_unfinished(database).items():
-            jobs.add_metric([state], count)
-    return [
-        GaugeMetricFamily("breakeven_stale", "1 while the database is out of reach.", snapshot.stale),
-        revisions,
-        jobs,
-    ]
+    if not snapshot.stale:
+        with suppress(*DATABASE_ERRORS):
+            for state, count in count_unfinished(database).items():
+                jobs.add_metric([state], count)
+    return [stale, revisions, jobs]
