@@ -101,9 +101,8 @@ async def _flush_tallies(request: Request) -> None:
 
 
 ANY_KEY = [Depends(_bearer)]  # the `dependencies` of a route that needs no scope
-WITH_OWN_COUNTS = Depends(
-    _flush_tallies
-)  # stores this worker's tallies first; other workers' are up to a second behind
+# Stores this worker's tallies first. Other workers' are up to a second behind.
+WITH_OWN_COUNTS = Depends(_flush_tallies)
 
 UploadBody = Annotated[bytes, Depends(_read_upload)]  # a dataset or a model file
 BulkBody = Annotated[bytes, Depends(_read_bulk_body)]  # many outcomes or records
