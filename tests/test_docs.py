@@ -98,9 +98,33 @@ def test_every_setting_is_documented():
     assert [name for name in Settings.model_fields if f"`BREAKEVEN_{name.upper()}`" not in MANUAL] == []
 
 
-def test_every_route_is_documented(tmp_path):
-    paths = create_app(Settings(data_dir=tmp_path)).app.openapi()["paths"]
-    assert {word for path in paths for word in re.findall(r"/([a-z-]+)", path) if word not in MANUAL} == set()
+def served_routes(app):
+    """Each route's method, path and scope, as the OpenAPI document has them."""
+    routes = set()
+    for path, operations in app.openapi()["paths"].items():
+        for method, operation in operations.items():
+            scope = "none"
+            for requirement in operation.get("security", []):
+                scope = ", ".join(requirement["key"]) or "any"
+            routes.add((method.upper(), path, scope))
+    return routes
+
+
+def documented_routes():
+    return set(
+        re.findall(r"^\| `([A-Z]+) (\S+)` \| ([^|]+) \| \w", (ROOT / "docs/routes.md").read_text(), re.MULTILINE)
+    )
+
+
+def test_the_documented_routes_are_the_served_ones(tmp_path):
+    assert documented_routes() == served_routes(create_app(Settings(data_dir=tmp_path)).app)
+
+
+@pytest.mark.parametrize(("method", "path"), [("GET", "/v1/users"), ("DELETE", "/v1/keys/{name}")])
+def test_a_route_that_the_manual_lacks_is_noticed(tmp_path, method, path):
+    app = create_app(Settings(data_dir=tmp_path)).app
+    app.add_api_route(path, lambda: None, methods=[method])
+    assert served_routes(app) - documented_routes() == {(method, path, "none")}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
