@@ -1,33 +1,43 @@
 // The HTTP API. The key travels in a header and lives in this tab alone, so another site's request carries nothing.
 
-const KEY = "breakeven-key";
+const KEY_ITEM = "breakeven-key";
 
+/** An error that the API answered with, or the lack of an answer. */
 export class Problem extends Error {
-  constructor({ status, code, detail, errors }) {
+  constructor({ status, code, detail, cause, parts, errors }) {
     super(detail);
-    Object.assign(this, { status, code, errors: errors ?? [] });
+    this.status = status;
+    this.code = code;
+    this.cause = cause;
+    this.parts = parts ?? {};
+    this.errors = errors ?? [];
   }
 }
 
+/** Who is signed in. */
 export const session = {
   caller: null,
   can: (scope) => session.caller.scopes.includes(scope),
   isLimited: () => session.caller.policies !== null,
-  hasKey: () => sessionStorage.getItem(KEY) !== null,
+  hasKey: () => sessionStorage.getItem(KEY_ITEM) !== null,
   async signIn(key) {
     session.caller = await (await send("GET", "caller", { key })).json();
-    sessionStorage.setItem(KEY, key);
+    sessionStorage.setItem(KEY_ITEM, key);
   },
   forget() {
-    sessionStorage.removeItem(KEY);
+    sessionStorage.removeItem(KEY_ITEM);
     session.caller = null;
   },
 };
 
-/** Answers the response, or throws a Problem. Empty values of `query` are left out. */
-export async function send(method, path, { body, query = {}, headers = {}, key = sessionStorage.getItem(KEY) } = {}) {
-  const stated = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
-  const request = new Request(`v1/${path}${stated.size ? "?" : ""}${stated}`, {
+/** Sends a request, and resolves to its response or throws a Problem. Empty values of `query` are left out. */
+export async function send(
+  method,
+  path,
+  { body, query = {}, headers = {}, key = sessionStorage.getItem(KEY_ITEM) } = {},
+) {
+  const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
+  const request = new Request(`v1/${path}${search.size ? "?" : ""}${search}`, {
     method,
     body,
     cache: "no-store",
@@ -43,9 +53,15 @@ export async function send(method, path, { body, query = {}, headers = {}, key =
   throw problem;
 }
 
+/** Sends `body`, if there is one, as JSON, and resolves to the JSON answer. */
 export async function call(method, path, body, { query, headers } = {}) {
-  const json = body && { body: JSON.stringify(body), headers: { ...headers, "Content-Type": "application/json" } };
-  return (await send(method, path, { query, ...json })).json();
+  const request = { query, headers };
+  if (body) {
+    request.body = JSON.stringify(body);
+    request.headers = { ...headers, "Content-Type": "application/json" };
+  }
+  const response = await send(method, path, request);
+  return response.json();
 }
 
 export const get = (path, query) => call("GET", path, undefined, { query });
@@ -62,4 +78,5 @@ export async function list(path) {
   return items;
 }
 
-export const ifStill = (policy) => ({ "If-Match": `"${policy.revision}"` });
+/** The header that makes a write fail unless `policy` is still the live revision. */
+export const ifUnchanged = (policy) => ({ "If-Match": `"${policy.revision}"` });

@@ -1,12 +1,13 @@
 // Changing a policy: showing what differs, and the two refusals that a user can answer.
 
-import { call, get, ifStill } from "./api.js";
+import { call, get, ifUnchanged } from "./api.js";
 import { h } from "./dom.js";
 import { byline } from "./format.js";
 import { reload } from "./navigation.js";
 import { settingName, settingValue } from "./settings.js";
 import { attempt, button, notice } from "./widgets.js";
 
+/** A list of the settings that a revision changed, with their old and new values. */
 export function differences(changes, { isFirst = false } = {}) {
   const rows = Object.entries(changes).map(([key, { from, to }]) => [
     h("dt", settingName(key)),
@@ -15,21 +16,31 @@ export function differences(changes, { isFirst = false } = {}) {
   return rows.length ? h("dl.differences", rows) : h("p.hint", "No setting differs from the revision before.");
 }
 
-/** Writes only if `policy` is still the live revision. Calls `done` with the new one, or answers a notice. */
+/**
+ * Sends a change, which holds only if `policy` is still the live revision, and calls `onSaved` with the new one.
+ * If it is refused, this resolves to a notice with a button: `staleAction` names the one that calls `onStale`.
+ */
 export async function writePolicy(policy, request, query = {}) {
-  const { method, path = "", body, done, onStale = reload, staleAction } = request;
+  const { method, path = "", body, onSaved, onStale = reload, staleAction } = request;
   try {
-    done(await call(method, `policies/${policy.name}${path}`, body, { headers: ifStill(policy), query }));
+    onSaved(await call(method, `policies/${policy.name}${path}`, body, { headers: ifUnchanged(policy), query }));
     return null;
   } catch (error) {
-    if (error.status === 412) return staleNotice(policy, button(staleAction, () => onStale()));
+    if (error.status === 412)
+      return staleNotice(
+        policy,
+        button(staleAction, () => onStale()),
+      );
     if (error.code !== "new_fields") throw error;
     const output = h("div");
     const insist = () => attempt(output, () => writePolicy(policy, request, { accept_new_fields: true }));
     return notice(
       "warn",
       h("strong", "Not saved: the systems that call this policy must change first."),
-      h("ul", error.errors.map((each) => h("li", each.detail))),
+      h(
+        "ul",
+        error.errors.map((fault) => h("li", fault.detail)),
+      ),
       button("They send these already: go ahead", insist),
       output,
     );
@@ -38,13 +49,13 @@ export async function writePolicy(policy, request, query = {}) {
 
 async function staleNotice(policy, action) {
   const newest = await get(`policies/${policy.name}`);
-  const unseen = newest.revision - policy.revision;
+  const unseenChanges = newest.revision - policy.revision;
   return notice(
     "bad",
     h("strong", "Not saved: someone changed this policy while you had it open."),
     h("p", `Revision ${newest.revision} was saved on ${byline(newest)}.`, newest.note && ` “${newest.note}”`),
     differences(newest.changes),
-    unseen > 1 && h("p", `That is the last of ${unseen} changes; the history has them all.`),
+    unseenChanges > 1 && h("p", `That is the last of ${unseenChanges} changes; the history has them all.`),
     action,
   );
 }

@@ -1,11 +1,15 @@
 // Builds elements. A string always becomes a text node, so nothing that a user typed is parsed as HTML.
 
-/** `tag` may carry classes, as in "p.hint". A property that starts with "on" is a listener. */
+/**
+ * Makes an element. `tag` may carry classes, as in "p.hint". `properties` may be left out; one that starts with "on" is
+ * a listener, and one that is false or null is not set. The children are as for `fill`.
+ */
 export function h(tag, properties, ...children) {
   const [name, ...classes] = tag.split(".");
   const element = document.createElement(name);
   element.classList.add(...classes);
-  if (properties?.constructor !== Object) return fill(element, properties, children);
+  const hasProperties = properties?.constructor === Object;
+  if (!hasProperties) return fill(element, properties, children);
   for (const [key, value] of Object.entries(properties)) {
     if (value === false || value == null) continue;
     if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
@@ -21,9 +25,10 @@ export function fill(element, ...children) {
   return element;
 }
 
-let ids = 0;
-export const newId = () => `id-${++ids}`;
+let lastId = 0;
+export const newId = () => `id-${++lastId}`;
 
+/** Has the browser save `blob` as a file. */
 export function download(blob, name) {
   const address = URL.createObjectURL(blob);
   h("a", { href: address, download: name }).click();

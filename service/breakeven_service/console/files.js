@@ -1,37 +1,58 @@
-// Choosing a file, and settling what it leaves open.
+// Choosing a file, and the options that say how to read it.
 
 import { h } from "./dom.js";
 import { disclosure, field, select } from "./widgets.js";
 
 const AUTOMATIC = ["", "Work it out"];
-const SETTLED_BY_AN_OPTION = /\?(sheet|decimal|date_order|missing|encoding|types)=/;
+const OPTIONS_BY_CODE = { ambiguous_sheet: "sheet", ambiguous_number: "decimal", ambiguous_date: "date_order" };
 
-/** `read(work)` calls `work(file, query)`, and opens the options if its problem names one. */
+/** The name of the reading option that would mend this problem, if one would. */
+function optionThatMends({ code, parts = {} }) {
+  if (code === "mixed_column" && "missing_word" in parts) return "missing";
+  if (code === "unreadable_file" && "encoding" in parts) return "encoding";
+  return OPTIONS_BY_CODE[code];
+}
+
+function readingOptions(withTypes) {
+  const options = {
+    sheet: { label: "Sheet", control: h("input"), hint: "If the workbook has several." },
+    decimal: {
+      label: "Decimal mark",
+      control: select([AUTOMATIC, ["point", "Point: 1,234.5"], ["comma", "Comma: 1.234,5"]]),
+    },
+    date_order: { label: "Date order", control: select([AUTOMATIC, ["dmy", "Day first"], ["mdy", "Month first"]]) },
+    missing: { label: "Words for a missing value", control: h("input"), hint: "Such as tbd,-999" },
+    encoding: { label: "Encoding", control: h("input"), hint: "Such as cp1250" },
+  };
+  if (withTypes) options.types = { label: "Column types", control: h("input"), hint: "Such as branch:category" };
+  return options;
+}
+
+/**
+ * A file's `input` and its `options`, to put in a form.
+ * `read(work)` calls `work(file, query)`. If an option would mend its problem, that option is shown and named.
+ */
 export function filePicker({ accept, hint, onchange, withTypes = false }) {
   const input = h("input.file", { type: "file", required: true, accept, onchange: () => onchange?.(input.files[0]) });
-  const options = {
-    sheet: ["Sheet", h("input"), "If the workbook has several."],
-    decimal: ["Decimal mark", select([AUTOMATIC, ["point", "Point: 1,234.5"], ["comma", "Comma: 1.234,5"]])],
-    date_order: ["Date order", select([AUTOMATIC, ["dmy", "Day first"], ["mdy", "Month first"]])],
-    missing: ["Words for a missing value", h("input"), "Such as tbd,-999"],
-    encoding: ["Encoding", h("input"), "Such as cp1250"],
-    ...(withTypes && { types: ["Column types", h("input"), "Such as branch:category"] }),
-  };
-  const more = disclosure("How to read the file", h("div.fields", Object.values(options).map((each) => field(...each))));
+  const options = readingOptions(withTypes);
+  const fields = Object.values(options).map((option) => field(option.label, option.control, option.hint));
+  const details = disclosure("How to read the file", h("div.fields", fields));
 
   async function read(work) {
-    const query = Object.fromEntries(Object.entries(options).map(([key, [, control]]) => [key, control.value.trim()]));
+    const query = Object.fromEntries(
+      Object.entries(options).map(([name, { control }]) => [name, control.value.trim()]),
+    );
     try {
       return await work(input.files[0], query);
     } catch (error) {
-      const option = options[error.message.match(SETTLED_BY_AN_OPTION)?.[1]];
+      const option = options[optionThatMends(error)];
       if (option) {
-        more.open = true;
-        option[1].focus();
-        error.message += ` Here, that is “${option[0]}” above.`;
+        details.open = true;
+        option.control.focus();
+        error.message += ` Here, that is “${option.label}” above.`;
       }
       throw error;
     }
   }
-  return { input: field("File", input, hint), options: more, read };
+  return { input: field("File", input, hint), options: details, read };
 }

@@ -6,33 +6,43 @@ const BARE_LABEL = /^(-?[\d.]+|true|false|yes|no|y|n|t|f)$/i;
 
 export const count = (value) => value.toLocaleString(LOCALE, { maximumFractionDigits: 0 });
 
+/** With so amount significant digits, or whole if it has more before the point. */
 export function number(value, digits = 3) {
   if (value == null) return NONE;
   if (Math.abs(value) >= 10 ** digits) return count(value);
+  // Adding 0 turns -0 into 0.
   return (value + 0).toLocaleString(LOCALE, { maximumSignificantDigits: digits });
 }
 
 export const percent = (share, digits = 3) => (share == null ? NONE : `${number(100 * share, digits)}%`);
 export const oneIn = (share) => (share > 0.5 ? percent(share) : `1 in ${number(1 / share, 2)}`);
-export const between = (interval, show) => (interval ? `${show(interval[0])} to ${show(interval[1])}` : NONE);
+export const between = (interval, format) => (interval ? `${format(interval[0])} to ${format(interval[1])}` : NONE);
 export const money = (value, unit) => number(value) + (unit && value != null ? ` ${unit}` : "");
 export const perThousand = (value, unit) => money(value == null ? null : 1000 * value, unit);
 export const sentence = (text) => text[0].toUpperCase() + text.slice(1);
-export const plural = (many, noun) => `${count(many)} ${noun}${many === 1 ? "" : "s"}`;
+export const plural = (amount, noun) => `${count(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 
-export const time = (moment) => new Date(moment).toLocaleString(LOCALE, { dateStyle: "medium", timeStyle: "short" });
+export const time = (isoTime) => new Date(isoTime).toLocaleString(LOCALE, { dateStyle: "medium", timeStyle: "short" });
 
-export const author = (name) => ({ "(local)": "a local user", "(BREAKEVEN_API_KEY)": "the first admin" })[name] ?? name;
+const BUILT_IN_CALLERS = new Map([
+  ["(local)", "a local user"],
+  ["(BREAKEVEN_API_KEY)", "the first admin"],
+]);
+
+export const author = (name) => BUILT_IN_CALLERS.get(name) ?? name;
 export const byline = (item) => `${time(item.created_at)} by ${author(item.created_by)}`;
 
-/** "fraud" speaks for itself; "1" or "yes" needs its column. */
+/** A class in words. "fraud" speaks for itself; "1" or "yes" needs its column. */
 export function className(label, version) {
   return BARE_LABEL.test(label) && version.settings.target ? `${version.settings.target} = ${label}` : label;
 }
 
-export const TYPES = { number: "Number", category: "Category", datetime: "Date or time" };
+export const TYPE_NAMES = { number: "Number", category: "Category", datetime: "Date or time" };
 
 /** A name that the API accepts, from a file's or a column's. */
 export function nameFrom(text) {
-  return text.replace(/[^\w.-]+/g, "-").replace(/^[\W_]+|-+$/g, "").slice(0, 100);
+  return text
+    .replace(/[^\w.-]+/g, "-")
+    .replace(/^[\W_]+|-+$/g, "")
+    .slice(0, 100);
 }

@@ -2,6 +2,7 @@
 
 let visit = new AbortController();
 
+/** Ends the visit to the page that is showing, and gives the signal of the next. */
 export function beginVisit() {
   visit.abort();
   visit = new AbortController();
@@ -20,8 +21,12 @@ export function go(path, message = null) {
   else location.hash = `#/${path}`;
 }
 
-export const reload = (message) => go(location.hash.slice(2), message);
+/** What follows "#/". */
+export const currentAddress = () => location.hash.slice(2);
 
+export const reload = (message) => go(currentAddress(), message);
+
+/** The message that `go` was given, once. */
 export function takeMessage() {
   const message = pendingMessage;
   pendingMessage = null;

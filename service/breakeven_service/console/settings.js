@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { number, percent } from "./format.js";
 
-const NAMES = {
+const SETTING_NAMES = {
   model: "Model",
   version: "Model version",
   costs: "Costs",
@@ -23,7 +23,7 @@ const NAMES = {
   track_prior: "Follows the real-world rate",
   tracking: "Following",
 };
-const PARTS = {
+const COST_NAMES = {
   false_positive: "false alarm",
   false_negative: "miss",
   true_positive: "catch",
@@ -31,32 +31,48 @@ const PARTS = {
 };
 const IN_THE_EDITOR = ["model", "version", "costs", "prior", "cost_unit"];
 
-export const settingName = (key) => NAMES[key] ?? key;
+export const settingName = (key) => SETTING_NAMES[key] ?? key;
 
 /** The names of the settings that are in force, and that the editor has no control for. */
 export function otherSettings(policy) {
   const isSet = (key) => policy[key] && !(key === "on_store_failure" && policy[key] === "fail");
-  return Object.keys(NAMES).filter((key) => !IN_THE_EDITOR.includes(key) && isSet(key));
+  return Object.keys(SETTING_NAMES).filter((key) => !IN_THE_EDITOR.includes(key) && isSet(key));
 }
 
+/** A setting's value, as text or as lines. */
 export function settingValue(key, value) {
-  if (value == null) return key === "prior" ? "the model’s own" : "not set";
-  if (key === "costs" && value.ratio) return `a miss costs ${number(value.ratio, 6)} false alarms`;
-  if (key === "costs" && value.threshold) return `flag above ${percent(value.threshold, 6)}`;
-  if (key === "costs") return value.actions ? lines(value.actions) : lines(value, plain, (part) => PARTS[part]);
-  if (key === "prior") return typeof value === "number" ? percent(value, 4) : lines(value, (x) => plain(x, percent));
-  if (value.constructor === Object) return lines(value, plain, (part) => part.replaceAll("_", " "));
+  if (key === "prior") return priorInWords(value);
+  if (value == null) return "not set";
+  if (key === "costs") return costsInWords(value);
+  if (value.constructor === Object) return lines(value, { nameOf: (part) => part.replaceAll("_", " ") });
   return plain(value);
 }
 
-function lines(parts, show = plain, name = String) {
-  return Object.entries(parts).map(([part, value]) => h("div", `${name(part)}: ${show(value)}`));
+function costsInWords(costs) {
+  if (costs.ratio) return `a miss costs ${number(costs.ratio, 6)} false alarms`;
+  if (costs.threshold) return `flag above ${percent(costs.threshold, 6)}`;
+  if (costs.actions) return lines(costs.actions);
+  return lines(costs, { nameOf: (cell) => COST_NAMES[cell] });
 }
 
-function plain(value, showNumber = (each) => number(each, 6)) {
+function priorInWords(prior) {
+  if (prior == null) return "the model’s own";
+  if (typeof prior === "number") return percent(prior, 4);
+  return lines(prior, { formatNumber: percent });
+}
+
+/** A line for each key of an object. */
+function lines(object, { nameOf = String, formatNumber } = {}) {
+  return Object.entries(object).map(([key, value]) => h("div", `${nameOf(key)}: ${plain(value, formatNumber)}`));
+}
+
+/** Any JSON value, on one line. */
+function plain(value, formatNumber = (amount) => number(amount, 6)) {
   if (typeof value === "boolean") return value ? "yes" : "no";
-  if (typeof value === "number") return showNumber(value);
+  if (typeof value === "number") return formatNumber(value);
   if (Array.isArray(value)) return value.join(", ");
   if (value?.constructor !== Object) return String(value);
-  return Object.entries(value).map(([part, each]) => `${part} ${plain(each, showNumber)}`).join(", ");
+  return Object.entries(value)
+    .map(([part, inner]) => `${part} ${plain(inner, formatNumber)}`)
+    .join(", ");
 }

@@ -16,6 +16,7 @@ export function card(title, about, ...content) {
   return h("section.card", title && h("h2", title), about && h("p.hint", about), content);
 }
 
+/** The card that stands where there is nothing to show. */
 export const empty = (title, advice, action) => h("section.card.empty", h("h2", title), h("p", advice), action);
 
 export function notice(tone, ...content) {
@@ -23,34 +24,69 @@ export function notice(tone, ...content) {
 }
 
 export function warnings(texts) {
-  return texts.length > 0 && notice("warn", h("ul", [...new Set(texts)].map((text) => h("li", text))));
+  return (
+    texts.length > 0 &&
+    notice(
+      "warn",
+      h(
+        "ul",
+        [...new Set(texts)].map((text) => h("li", text)),
+      ),
+    )
+  );
 }
 
+/** An error's message, and the first few of its faults that the message does not mention. */
 export function problem(error) {
-  const more = (error.errors ?? []).map((each) => each.detail).filter((detail) => !error.message.includes(detail));
-  return notice("bad", error.message, more.length > 0 && h("ul", more.slice(0, 5).map((text) => h("li", text))));
+  const more = (error.errors ?? []).map((fault) => fault.detail).filter((detail) => !error.message.includes(detail));
+  return notice(
+    "bad",
+    error.message,
+    more.length > 0 &&
+      h(
+        "ul",
+        more.slice(0, 5).map((text) => h("li", text)),
+      ),
+  );
 }
 
-export function lacking(scope, task) {
-  return !session.can(scope) && notice("info", `To ${task}, sign in with a key that has the scope “${scope}”.`);
+/** A notice that the key lacks a scope, to show in place of a form; or null if it has the scope. */
+export function scopeNotice(scope, task) {
+  if (session.can(scope)) return null;
+  return notice("info", `To ${task}, sign in with a key that has the scope “${scope}”.`);
 }
 
+/** A headline figure. */
 export function stat(label, value, detail, tone = "plain") {
   return h(`div.stat.${tone}`, h("div.label", label), h("div.value", value), h("div.hint", detail));
 }
 
-/** A heading that starts with ">" marks a column of numbers. */
+/** The heading of a table's column of numbers, which is aligned to the right. */
+export const numeric = (text) => ({ text, isNumeric: true });
+
 export function table(headings, rows) {
-  const cell = (tag, content, place) => h(headings[place].startsWith(">") ? `${tag}.number` : tag, [content]);
-  const head = h("tr", headings.map((text, place) => cell("th", text.replace(/^>/, ""), place)));
-  const body = rows.map((row) => h("tr", row.map((content, place) => cell("td", content, place))));
+  const columns = headings.map((title) => (typeof title === "string" ? { text: title, isNumeric: false } : title));
+  const cell = (tag, content, column) => h(column.isNumeric ? `${tag}.number` : tag, [content]);
+  const head = h(
+    "tr",
+    columns.map((column) => cell("th", column.text, column)),
+  );
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      row.map((content, index) => cell("td", content, columns[index])),
+    ),
+  );
   return h("div.scroll", h("table", h("thead", head), h("tbody", body)));
 }
 
-/** Rows of {label, share, text, tone}; `share` is the bar's length, from 0 to 1. */
+/** A bar chart, of rows of {label, share, text, tone}; `share` is the bar's length, from 0 to 1. */
 export function bars(rows) {
   const bar = ({ share, tone = "accent" }) => h(`div.bar.${tone}`, { style: { width: `${100 * share}%` } });
-  return h("div.bars", rows.map((row) => [h("span", row.label), h("div.track", bar(row)), h("span.number", row.text)]));
+  return h(
+    "div.bars",
+    rows.map((row) => [h("span", row.label), h("div.track", bar(row)), h("span.number", row.text)]),
+  );
 }
 
 export function field(label, control, hint) {
@@ -60,13 +96,19 @@ export function field(label, control, hint) {
   return h("div.field", h("label", { for: control.id }, label), control, help);
 }
 
-/** `options` are [value, text] pairs. */
+/** A drop-down list. `options` are [value, text] pairs. */
 export function select(options, chosen, properties = {}) {
   return setOptions(h("select", properties), options, chosen);
 }
 
+/** The options of a `select`, for things that have a name. */
+export const namesAsOptions = (items) => items.map(({ name }) => [name, name]);
+
 export function setOptions(element, options, chosen) {
-  return fill(element, options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)));
+  return fill(
+    element,
+    options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)),
+  );
 }
 
 export function nameInput(value = "") {
@@ -85,7 +127,8 @@ export async function attempt(output, work) {
 
 /** A form that runs `submit` once at a time, and shows its answer or its problem underneath. */
 export function form(action, submit, ...content) {
-  const [output, trigger] = [h("div.output"), h("button.primary", action)];
+  const output = h("div.output");
+  const trigger = h("button.primary", action);
   async function onsubmit(event) {
     event.preventDefault();
     if (trigger.ariaBusy === "true") return;

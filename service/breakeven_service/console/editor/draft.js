@@ -6,7 +6,11 @@ addEventListener("beforeunload", (event) => {
   if ([...drafts.values()].some(({ edits }) => edits.size)) event.preventDefault();
 });
 
-/** `policy` is the revision that saving must still find live, which is older than `live` if someone got in first. */
+/**
+ * The draft of a live revision. It calls `onchange` at each edit.
+ *
+ * Its `policy` is the revision that saving must still find live, which is older than `live` if someone got in first.
+ */
 export function draftOf(live, onchange) {
   if (!drafts.get(live.name)?.edits.size) drafts.set(live.name, { edits: new Map(), note: "" });
   const state = drafts.get(live.name);
@@ -30,7 +34,10 @@ export function draftOf(live, onchange) {
       else state.edits.set(key, value);
       onchange();
     },
-    rebase: () => (state.base = null),
+    /** Moves the edits onto whichever revision is live when the editor next opens. */
+    rebase() {
+      state.base = null;
+    },
     discard: () => drafts.delete(live.name),
   };
 }

@@ -18,26 +18,30 @@ export async function editorTab(policy, version) {
     session.isLimited() ? [] : list("datasets"),
   ]);
   const results = resultsPanel(policy, version);
-  const rows = ui.select([["", "The model’s held-out rows"], ...datasets.map(({ name }) => [name, name])]);
-  const draft = draftOf(policy, () => (saving.refresh(), preview()));
+  const dataset = ui.select([["", "The model’s held-out rows"], ...ui.namesAsOptions(datasets)]);
+  const draft = draftOf(policy, () => {
+    saving.refresh();
+    preview();
+  });
   const saving = saveBar(draft);
   const preview = oneAtATime(async () => {
-    const request = { ...draft.patch(), dataset: rows.value || null, charts: true };
+    const request = { ...draft.patch(), dataset: dataset.value || null, charts: true };
     const isChanged = draft.isChanged();
     await call("POST", `policies/${policy.name}/preview`, request).then(
       (answer) => results.show(answer, { isChanged, unit: draft.value("cost_unit") }),
       results.fail,
     );
   });
-  rows.addEventListener("change", preview);
+  dataset.addEventListener("change", preview);
   await preview();
-  const controls = [costsCard(draft, liveTable, version), rateCard(draft, version), moreCard(draft, model, rows)];
+  const controls = [costsCard(draft, liveTable, version), rateCard(draft, version), moreCard(draft, model, dataset)];
   return [h("div.editor", h("div.stack", controls), results.element), saving.element];
 }
 
-/** Calls made while `work` runs become one more run, so a drag shows its latest place and never floods the server. */
+/** Calls made while `work` runs become one more run, so a drag shows its latest value and never floods the server. */
 function oneAtATime(work) {
-  let [isRunning, isWanted] = [false, false];
+  let isRunning = false;
+  let isWanted = false;
   return async () => {
     isWanted = true;
     if (isRunning) return;
@@ -53,25 +57,33 @@ function oneAtATime(work) {
   };
 }
 
-function moreCard(draft, model, rows) {
+/** The unit, the version, the rows that previews use, and the settings that have no control. */
+function moreCard(draft, model, dataset) {
   const { policy } = draft;
   const unit = h("input", { value: draft.value("cost_unit"), maxlength: 40, placeholder: "Such as EUR" });
   unit.addEventListener("input", () => draft.set("cost_unit", unit.value.trim() || null));
-  const named = (number) => `v${number}${number === model.latest_version ? " (newest)" : ""}`;
-  const version = ui.select(model.versions.map((number) => [number, named(number)]), draft.value("version"));
+  const versionName = (number) => `v${number}${number === model.latest_version ? " (newest)" : ""}`;
+  const version = ui.select(
+    model.versions.map((number) => [number, versionName(number)]),
+    draft.value("version"),
+  );
   version.addEventListener("change", () => draft.set("version", Number(version.value)));
   const kept = otherSettings(policy).map((key) => [h("dt", settingName(key)), h("dd", settingValue(key, policy[key]))]);
   return ui.card(
     null,
     null,
     h("div.fields", ui.field("Currency or unit", unit), ui.field("Model version", version)),
-    ui.field("Work out the figures on", rows),
+    ui.field("Work out the figures on", dataset),
     kept.length > 0 && ui.disclosure("Other settings, which saving keeps", h("dl.kept", kept)),
   );
 }
 
 function saveBar(draft) {
-  const note = h("input", { maxlength: 2000, placeholder: "Why? This note goes in the history.", "aria-label": "Note" });
+  const note = h("input", {
+    maxlength: 2000,
+    placeholder: "Why? This note goes in the history.",
+    "aria-label": "Note",
+  });
   note.value = draft.note;
   note.addEventListener("input", () => (draft.note = note.value));
   const save = () =>
@@ -79,16 +91,22 @@ function saveBar(draft) {
       method: "PATCH",
       body: { ...draft.patch(), note: note.value.trim() || null },
       staleAction: "Load it, and keep my changes as a draft",
-      onStale: () => (draft.rebase(), reload()),
-      done(saved) {
+      onStale() {
+        draft.rebase();
+        reload();
+      },
+      onSaved(saved) {
         draft.discard();
         reload(`Revision ${saved.revision} is live. It ${saved.summary}.`);
       },
     });
-  const discard = ui.button("Discard", () => (draft.discard(), reload()));
+  const discard = ui.button("Discard", () => {
+    draft.discard();
+    reload();
+  });
   const element = h("div.save-bar");
   if (session.can("write")) fill(element, ui.form("Save and go live", save, h("strong", "Draft"), note, discard));
-  else fill(element, h("div.row", ui.lacking("write", "save this draft"), discard));
+  else fill(element, h("div.row", ui.scopeNotice("write", "save this draft"), discard));
   const refresh = () => (element.hidden = !draft.isChanged());
   refresh();
   return { element, refresh };

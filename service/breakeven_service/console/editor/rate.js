@@ -7,8 +7,8 @@ import { button, card, notice } from "../widgets.js";
 import { slider } from "./slider.js";
 
 export function rateCard(draft, version) {
-  const fallback = version.settings.prior ?? version.training_prior;
-  const own = typeof fallback === "number" ? fallback : version.training_prior;
+  const defaultPrior = version.settings.prior ?? version.training_prior; // which may be by class
+  const modelRate = typeof defaultPrior === "number" ? defaultPrior : version.training_prior;
   const content = h("div.stack");
 
   function choose(prior) {
@@ -17,12 +17,12 @@ export function rateCard(draft, version) {
     content.querySelector("input, button").focus();
   }
   function render() {
-    const prior = draft.value("prior") ?? fallback;
+    const prior = draft.value("prior") ?? defaultPrior;
     if (typeof prior !== "number") {
-      const replace = button("Replace with one rate for all", () => choose(own));
+      const replace = button("Replace with one rate for all", () => choose(modelRate));
       return fill(content, h("div.kept", settingValue("prior", prior)), h("div", replace));
     }
-    const reset = button(`Use the model’s own, ${percent(own)}`, () => choose(null), { class: "quiet" });
+    const reset = button(`Use the model’s own, ${percent(modelRate)}`, () => choose(null), { class: "quiet" });
     reset.hidden = draft.value("prior") == null;
     const control = slider({
       label: "How common is it today?",
@@ -30,7 +30,8 @@ export function rateCard(draft, version) {
       ticks: [0.01, 0.1, 1, 10, 50],
       limit: 100,
       value: 100 * prior,
-      describe: (value) => `${oneIn(value / 100)} records is “${className(version.positive, version)}”. Also called the prior.`,
+      describe: (value) =>
+        `${oneIn(value / 100)} records is “${className(version.positive, version)}”. Also called the prior.`,
       onchange(value) {
         reset.hidden = false;
         draft.set("prior", Number((value / 100).toPrecision(12)));
@@ -38,6 +39,7 @@ export function rateCard(draft, version) {
     });
     return fill(content, control.element, reset);
   }
-  const tracked = draft.policy.tracking === "on" && notice("info", "The rate follows traffic. Saving one here pauses that.");
+  const tracked =
+    draft.policy.tracking === "on" && notice("info", "The rate follows traffic. Saving one here pauses that.");
   return card("Real-world rate", null, tracked, render());
 }

@@ -3,12 +3,16 @@
 import { legendOf, seriesColour } from "../chart.js";
 import { fill, h } from "../dom.js";
 import { between, count, perThousand, percent, sentence } from "../format.js";
-import { card, problem, stat, table, warnings } from "../widgets.js";
+import { card, numeric, problem, stat, table, warnings } from "../widgets.js";
 import { costChart, scoreChart } from "./charts.js";
 
 export function resultsPanel(policy, version) {
-  const [trouble, stats, comparison, notes] = [h("div.output"), h("div.stats"), h("div.stack"), h("div.output")];
-  const [cost, scores] = [costChart(), scoreChart(version)];
+  const failure = h("div.output");
+  const stats = h("div.stats");
+  const comparison = h("div.stack");
+  const notes = h("div.output");
+  const cost = costChart();
+  const scores = scoreChart(version);
   const figures = h(
     "div.stack.figures",
     { hidden: true },
@@ -21,9 +25,9 @@ export function resultsPanel(policy, version) {
     card(null, null, comparison),
   );
   return {
-    element: h("div.stack", trouble, figures, notes),
+    element: h("div.stack", failure, figures, notes),
     show(preview, view) {
-      fill(trouble);
+      fill(failure);
       figures.hidden = false;
       figures.classList.remove("stale");
       fill(stats, headlines(preview, view));
@@ -33,63 +37,86 @@ export function resultsPanel(policy, version) {
       scores.show(preview, view);
     },
     fail(error) {
-      fill(trouble, problem(error));
+      fill(failure, problem(error));
       fill(notes);
       figures.classList.add("stale");
     },
   };
 }
 
-function headlines({ proposed, charts, ...preview }, { isChanged, unit }) {
-  const share = proposed.savings == null ? "Against" : `${percent(Math.abs(proposed.savings), 2)} ${proposed.savings < 0 ? "more" : "less"} than`;
-  const saved = `${share} “${proposed.best_constant_action}” for everyone.`;
+function headlines(preview, { isChanged, unit }) {
+  const { proposed, charts } = preview;
   return [
-    stat("Saved per 1,000 records", perThousand(proposed.saved_per_record, unit), saved, "accent"),
-    isChanged ? againstLive(preview, unit) : stat("Against the live policy", "No change", "Move a slider to try a draft."),
+    stat("Saved per 1,000 records", perThousand(proposed.saved_per_record, unit), savingsInWords(proposed), "accent"),
+    isChanged
+      ? againstLive(preview, unit)
+      : stat("Against the live policy", "No change", "Move a slider to try a draft."),
     stat("Events caught", percent(proposed.recall), `By flagging ${percent(charts.proposed_flagged)} of records.`),
   ];
 }
 
-function againstLive({ cost_change_per_record: change, changed_share: changed, intervals }, unit) {
-  if (!changed) return stat("Against the live policy", "The same", "No decision changes.");
+function savingsInWords({ savings, best_constant_action: action }) {
+  const baseline = `“${action}” for everyone.`;
+  if (savings == null) return `Against ${baseline}`;
+  return `${percent(Math.abs(savings), 2)} ${savings < 0 ? "more" : "less"} than ${baseline}`;
+}
+
+function againstLive({ cost_change_per_record: change, changed_share: changedShare, intervals }, unit) {
+  if (!changedShare) return stat("Against the live policy", "The same", "No decision changes.");
   const [low, high] = intervals.cost_change_per_record;
   const isClear = low > 0 || high < 0;
+  const tone = change > 0 ? "bad" : "good";
   return stat(
     "Against the live policy",
     `${perThousand(Math.abs(change), unit)} ${change > 0 ? "dearer" : "cheaper"}`,
-    `Per 1,000${isClear ? "" : ", within the noise"}. ${percent(changed, 2)} of decisions change.`,
-    isClear ? (change > 0 ? "bad" : "good") : "plain",
+    `Per 1,000${isClear ? "" : ", within the noise"}. ${percent(changedShare, 2)} of decisions change.`,
+    isClear ? tone : "plain",
   );
 }
 
 function sideBySide(policy, preview, { isChanged, unit }) {
   const { actions, summary } = preview.policy;
-  const sides = [["Live", preview.current], ...(isChanged ? [["Draft", preview.proposed]] : [])];
-  const cost = (value) => perThousand(value, unit);
-  const row = (label, show, value, interval) => [
-    label,
-    ...sides.map(([, side]) => show(value(side))),
-    h("span.hint", between(interval, show)),
-  ];
-  const measure = (label, key, show) => row(label, show, (side) => side[key], preview.proposed.intervals[key]);
+  const sides = [{ title: "Live", performance: preview.current }];
+  if (isChanged) sides.push({ title: "Draft", performance: preview.proposed });
+
+  /** The interval is that of the last side. */
+  function row(label, format, valueOf, interval) {
+    return [
+      label,
+      ...sides.map((side) => format(valueOf(side.performance))),
+      h("span.hint", between(interval, format)),
+    ];
+  }
+  function actionRow(action) {
+    const rateOf = (performance) => performance.action_rates[action];
+    return row(`Records we ${action}`, percent, rateOf, preview.proposed.action_rate_intervals[action]);
+  }
+  function measureRow(label, key, format) {
+    return row(label, format, (performance) => performance[key], preview.proposed.intervals[key]);
+  }
   const rows = [
-    ...actions.map((name) => row(`Records we ${name}`, percent, (side) => side.action_rates[name], preview.proposed.action_rate_intervals[name])),
-    measure("Events caught (recall)", "recall", percent),
-    measure("Flags that are right (precision)", "precision", percent),
-    measure("Cost per 1,000 records", "cost_per_record", cost),
+    ...actions.map(actionRow),
+    measureRow("Events caught (recall)", "recall", percent),
+    measureRow("Flags that are right (precision)", "precision", percent),
+    measureRow("Cost per 1,000 records", "cost_per_record", (value) => perThousand(value, unit)),
   ];
-  const basis = isChanged ? "Both are costed under the draft’s costs and rate" : "Weighted to the real-world rate";
+  const method = isChanged ? "Both are costed under the draft’s costs and rate" : "Weighted to the real-world rate";
   return [
     h("h2", isChanged ? "The draft beside the live policy" : "The live policy"),
     h("p", { role: "status" }, `${sentence(isChanged ? summary : policy.summary)}.`),
-    h("div.mixes", sides.map(([name, side]) => [h("span", name), mix(actions, side.action_rates)])),
-    legendOf(actions.map((label, place) => ({ label, colour: seriesColour(place) }))),
-    table(["", ...sides.map(([name]) => `>${name}`), ">Likely range"], rows),
-    h("p.hint", `${basis}, on ${count(preview.rows)} rows that the model had not seen. Ranges are 95% intervals.`),
+    h(
+      "div.mixes",
+      sides.map((side) => [h("span", side.title), actionMix(actions, side.performance.action_rates)]),
+    ),
+    legendOf(actions.map((label, index) => ({ label, colour: seriesColour(index) }))),
+    table(["", ...sides.map((side) => numeric(side.title)), numeric("Likely range")], rows),
+    h("p.hint", `${method}, on ${count(preview.rows)} rows that the model had not seen. Ranges are 95% intervals.`),
   ];
 }
 
-function mix(actions, rates) {
-  const part = (action, place) => h("div", { style: { width: `${100 * rates[action]}%`, background: `var(--${seriesColour(place)})` } });
+/** One bar, divided by the share of each action. */
+function actionMix(actions, rates) {
+  const part = (action, index) =>
+    h("div", { style: { width: `${100 * rates[action]}%`, background: `var(--${seriesColour(index)})` } });
   return h("div.mix", { "aria-hidden": "true" }, actions.map(part));
 }

@@ -6,16 +6,20 @@ const STEPS_PER_DECADE = 20;
 
 /** `ticks` are the labelled values, from one end to the other. `describe` puts a value in words. */
 export function slider({ label, unit, ticks, limit, value, describe, onchange }) {
-  const placeOf = (each) => Math.round(STEPS_PER_DECADE * Math.log10(each));
-  const [min, max] = [placeOf(ticks[0]), placeOf(ticks.at(-1))];
+  const stepOf = (amount) => Math.round(STEPS_PER_DECADE * Math.log10(amount));
+  const valueAt = (step) => Number((10 ** (step / STEPS_PER_DECADE)).toPrecision(2));
+  const min = stepOf(ticks[0]);
+  const max = stepOf(ticks.at(-1));
   const range = h("input", { type: "range", min, max, "aria-label": `${label}, slider` });
   const box = h("input", { type: "number", id: newId(), step: "any", min: 0, max: limit });
   const words = h("p.hint");
 
+  /** Shows a value in both controls, but leaves alone the one that the user is editing. */
   function show(current, source) {
-    if (source !== range) range.value = placeOf(current);
+    if (source !== range) range.value = stepOf(current);
     if (source !== box) box.value = Number(current.toPrecision(4));
-    words.textContent = range.ariaValueText = describe(current);
+    words.textContent = describe(current);
+    range.ariaValueText = words.textContent;
     box.ariaInvalid = "false";
   }
   function change(current, source) {
@@ -24,10 +28,11 @@ export function slider({ label, unit, ticks, limit, value, describe, onchange })
     show(current, source);
     onchange(current);
   }
-  range.addEventListener("input", () => change(Number((10 ** (range.value / STEPS_PER_DECADE)).toPrecision(2)), range));
+  range.addEventListener("input", () => change(valueAt(range.value), range));
   box.addEventListener("input", () => change(box.valueAsNumber, box));
   show(value);
-  const tick = (each) => h("span", { style: { left: `${(100 * (placeOf(each) - min)) / (max - min)}%` } }, each + unit);
+  const tick = (tickValue) =>
+    h("span", { style: { left: `${(100 * (stepOf(tickValue) - min)) / (max - min)}%` } }, tickValue + unit);
   const element = h(
     "div.slider",
     h("div.entry", h("label", { for: box.id }, label), box, h("span", unit)),

@@ -1,7 +1,7 @@
 // Answers, written to the browser's storage as each is given, so that no reload, sign-out or closed tab loses one.
 // Only row numbers and labels are kept there, and never a record.
 
-const unstored = new Map();
+const unstored = new Map(); // what the browser refused to store, which lasts as long as this tab
 
 function read(key) {
   try {
@@ -20,7 +20,9 @@ function write(key, value) {
   }
 }
 
-addEventListener("beforeunload", (event) => unstored.size > 0 && event.preventDefault());
+addEventListener("beforeunload", (event) => {
+  if (unstored.size > 0) event.preventDefault();
+});
 
 /** The answers about one table for one purpose. A null label marks a row that could not be told. */
 export function answersFor(purpose, dataset) {
@@ -37,7 +39,7 @@ export function answersFor(purpose, dataset) {
   };
 }
 
-/** The job to come back to. */
+/** The id of the last job that picked a batch, by purpose. */
 export const lastJob = {
   get: (purpose) => read(`breakeven-last-job/${purpose}`),
   set: (purpose, id) => write(`breakeven-last-job/${purpose}`, id),

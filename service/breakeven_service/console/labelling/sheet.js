@@ -1,120 +1,183 @@
-// One record at a time, with a key for each label.
+// The labelling sheet: one record at a time, with a key for each label.
 
 import { download, fill, h } from "../dom.js";
 import { count, plural } from "../format.js";
 import { currentVisit } from "../navigation.js";
 import * as ui from "../widgets.js";
 
-const LISTED = 12;
-const UNSTORED = "This browser refuses to store the answers. Save or download them before you close the tab.";
+const ROWS_IN_OVERVIEW = 12;
+const NOT_STORED = "This browser refuses to store the answers. Save or download them before you close the tab.";
+const CANNOT_TELL = { label: null, text: "Cannot tell", key: "X" };
 
-const shown = (value) => (typeof value === "number" && !Number.isInteger(value) ? Number(value.toPrecision(9)) : (value ?? "–"));
+/**
+ * The `record` card, which asks about each of `items` in turn, and the `overview` card of the answers.
+ *
+ * `choices()` gives the labels on offer, as {label, text}. `describe(item)` gives what is said under a record.
+ * `canAddLabels` lets the user type new ones.
+ */
+export function sheet({ items, answers, choices, describe, canAddLabels = false }) {
+  const record = h("section.card.record", { tabindex: -1 });
+  const overview = h("div.stack");
+  const end = items.length; // the position after the last item
+  let position = end;
 
-/** `choices()` gives [label, text] pairs, and `about(item)` what is said above a record. `canName` allows new labels. */
-export function sheet({ items, answers, choices, about, canName = false }) {
-  const [record, list] = [h("section.card.record"), h("div.stack")];
-  const isOpen = (item, given) => !(item.row in given);
-  const nextOpen = (from) => {
-    const given = answers.byRow();
-    const later = items.findIndex((item, place) => place >= from && isOpen(item, given));
-    return later < 0 ? items.findIndex((item) => isOpen(item, given)) : later;
-  };
-  let at = items.length;
+  /** The first item from `start` on that has no answer; or else the first of all that has none; or else the end. */
+  function nextUnanswered(start) {
+    const labelsByRow = answers.byRow();
+    const unanswered = [...items.keys()].filter((index) => !(items[index].row in labelsByRow));
+    return unanswered.find((index) => index >= start) ?? unanswered[0] ?? end;
+  }
 
-  function show(place) {
-    at = place < 0 ? items.length : Math.min(place, items.length);
-    const given = answers.byRow();
-    const done = items.filter((item) => !isOpen(item, given)).length;
-    const hadFocus = record.contains(document.activeElement) || list.contains(document.activeElement);
+  function show(newPosition) {
+    position = Math.min(newPosition, end);
+    const labelsByRow = answers.byRow();
+    const answered = items.filter((item) => item.row in labelsByRow).length;
+    const hadFocus = record.contains(document.activeElement) || overview.contains(document.activeElement);
+    const item = items[position];
     fill(
       record,
-      h("progress", { value: done, max: items.length || 1, "aria-label": "Answered" }),
-      h("p.hint", { role: "status" }, `${count(done)} of ${count(items.length)} answered`),
-      !answers.areStored() && ui.notice("bad", UNSTORED),
-      at < items.length ? question(items[at], given[items[at].row]) : ending(done),
+      h("progress", { value: answered, max: items.length || 1, "aria-label": "Answered" }),
+      h("p.hint", { role: "status" }, `${count(answered)} of ${count(items.length)} answered`),
+      !answers.areStored() && ui.notice("bad", NOT_STORED),
+      item ? question(item, labelsByRow[item.row]) : ending(answered),
+      moveButtons(),
     );
-    fill(list, overview(given));
+    fill(overview, overviewTable(labelsByRow));
     if (hadFocus) record.focus({ preventScroll: true });
   }
 
-  function give(label) {
-    if (at === items.length) return;
-    answers.set(items[at].row, label);
-    show(nextOpen(at + 1));
+  function answer(label) {
+    if (position === end) return;
+    answers.set(items[position].row, label);
+    show(nextUnanswered(position + 1));
   }
 
-  /** [label, text, key]. Where the labels are digits, each is its own key, so that pressing 1 never answers 0. */
-  function keyed() {
-    const areDigits = choices().every(([label]) => /^\d$/.test(label));
-    const keyOf = (label, place) => (areDigits ? label : place < 9 && `${place + 1}`);
-    return [...choices().map(([label, text], place) => [label, text, keyOf(label, place)]), [null, "Cannot tell", "X"]];
-  }
+  const goBack = () => show(Math.max(position - 1, 0));
+  const goOn = () => show(position + 1);
 
-  function question(item, given) {
-    const choice = (label, text, key) =>
-      ui.button([key && h("kbd", { "aria-hidden": "true" }, key), text], () => give(label), { "aria-pressed": String(given === label) });
-    const cells = Object.entries(item.record).map(([name, value]) => h("div", h("dt", name), h("dd", shown(value))));
+  function question(item, givenLabel) {
+    const buttons = withKeys(choices()).map(({ label, text, key }) =>
+      ui.button([key && h("kbd", { "aria-hidden": "true" }, key), text], () => answer(label), {
+        "aria-pressed": String(label === givenLabel),
+      }),
+    );
+    const cells = Object.entries(item.record).map(([name, value]) =>
+      h("div", h("dt", name), h("dd", formatCell(value))),
+    );
     return [
       h("h2", `Row ${item.row}`),
-      h("div.row.choices", keyed().map((each) => choice(...each))),
-      canName && naming(),
+      h("div.row.choices", buttons),
+      canAddLabels && newLabelForm(answer),
       h("dl.cells", cells),
-      about && h("p.hint", about(item)),
-      moves(),
+      describe && h("p.hint", describe(item)),
     ];
   }
 
-  function naming() {
-    const name = h("input", { required: true, maxlength: 100, pattern: ".*\\S.*", "aria-label": "A new label", placeholder: "A new label (N)" });
-    const onsubmit = (event) => (event.preventDefault(), give(name.value.trim()));
-    return h("form.naming", { onsubmit }, name, h("button", "Add"));
+  function ending(answered) {
+    return h("h2", answered === items.length ? "Every row is answered" : "That was the last row");
   }
 
-  const back = () => show(Math.max(at - 1, 0));
-  const moves = () =>
-    h("div.row", ui.button("← Back", back, { disabled: at === 0 }), at < items.length && ui.button("Next →", () => show(at + 1)));
-  const ending = (done) => [h("h2", done === items.length ? "Every row is answered" : "That was the last row"), moves()];
+  function moveButtons() {
+    return h(
+      "div.row",
+      ui.button("← Back", goBack, { disabled: position === 0 }),
+      position < end && ui.button("Next →", goOn),
+    );
+  }
 
-  function overview(given) {
-    const first = Math.max(Math.min(at - LISTED / 2, items.length - LISTED), 0);
-    const texts = new Map([...choices(), [null, "cannot tell"]]);
-    const rows = items.slice(first, first + LISTED).map((item, offset) => [
-      ui.button(`Row ${item.row}`, () => show(first + offset), { class: "quiet", "aria-current": first + offset === at && "true" }),
-      isOpen(item, given) ? "–" : (texts.get(given[item.row]) ?? given[item.row]),
-    ]);
+  /** The rows around the current one, with their answers. */
+  function overviewTable(labelsByRow) {
+    const first = Math.max(Math.min(position - ROWS_IN_OVERVIEW / 2, items.length - ROWS_IN_OVERVIEW), 0);
+    const texts = new Map(choices().map(({ label, text }) => [label, text])).set(null, "cannot tell");
+    const rows = items.slice(first, first + ROWS_IN_OVERVIEW).map((item, offset) => {
+      const index = first + offset;
+      const label = labelsByRow[item.row];
+      const link = ui.button(`Row ${item.row}`, () => show(index), {
+        class: "quiet",
+        "aria-current": index === position && "true",
+      });
+      return [link, label === undefined ? "–" : (texts.get(label) ?? label)];
+    });
     return ui.table(["In this batch", "Answer"], rows);
   }
 
   function onKey(event) {
     if (event.repeat || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
-    const chosen = keyed().find(([, , key]) => key === event.key.toUpperCase());
-    if (chosen) give(chosen[0]);
-    else if (event.key === "ArrowLeft") back();
-    else if (event.key === "ArrowRight") show(at + 1);
-    else if (event.key.toLowerCase() === "n" && canName) record.querySelector("input")?.focus();
+    const choice = withKeys(choices()).find(({ key }) => key === event.key.toUpperCase());
+    if (choice) answer(choice.label);
+    else if (event.key === "ArrowLeft") goBack();
+    else if (event.key === "ArrowRight") goOn();
+    else if (event.key.toLowerCase() === "n" && canAddLabels) record.querySelector("input")?.focus();
     else return;
     event.preventDefault();
   }
 
-  record.tabIndex = -1;
   addEventListener("keydown", onKey, { signal: currentVisit() });
-  addEventListener("storage", () => show(at), { signal: currentVisit() });
-  show(nextOpen(0));
-  const hint = "Each answer is kept in this browser as you give it. Press a button’s key to answer, and ← or → to move.";
-  return { record, overview: ui.card("Answers", hint, list, keeping(answers, () => show(0))) };
+  addEventListener("storage", () => show(position), { signal: currentVisit() }); // another tab gave an answer
+  show(nextUnanswered(0));
+  const hint =
+    "Each answer is kept in this browser as you give it. Press a button’s key to answer, and ← or → to move.";
+  return {
+    record,
+    overview: ui.card(
+      "Answers",
+      hint,
+      overview,
+      downloadAndForget(answers, () => show(0)),
+    ),
+  };
 }
 
-function keeping(answers, forgotten) {
-  const quoted = (label) => `"${label.replace(/^(?=[=@]|[-+]\D)/, "'").replaceAll('"', '""')}"`;
-  const lines = () => ["row,label\n", ...answers.labelled().map(({ row, label }) => `${row},${quoted(label)}\n`)];
+/** Gives the first nine choices a key. Labels that are digits are their own keys, so that pressing 1 never answers 0. */
+function withKeys(choices) {
+  const areDigits = choices.every(({ label }) => /^\d$/.test(label));
+  function keyOf(label, index) {
+    if (areDigits) return label;
+    return index < 9 ? String(index + 1) : null;
+  }
+  return [...choices.map((choice, index) => ({ ...choice, key: keyOf(choice.label, index) })), CANNOT_TELL];
+}
+
+function formatCell(value) {
+  if (typeof value === "number" && !Number.isInteger(value)) return Number(value.toPrecision(9));
+  return value ?? "–";
+}
+
+function newLabelForm(answer) {
+  const name = h("input", {
+    required: true,
+    maxlength: 100,
+    pattern: ".*\\S.*",
+    "aria-label": "A new label",
+    placeholder: "A new label (N)",
+  });
+  function onsubmit(event) {
+    event.preventDefault();
+    answer(name.value.trim());
+  }
+  return h("form.naming", { onsubmit }, name, h("button", "Add"));
+}
+
+/** Quoted, and with a ' before what a spreadsheet would run as a formula. */
+function csvCell(text) {
+  const escaped = /^([=@]|[-+]\D)/.test(text) ? `'${text}` : text;
+  return `"${escaped.replaceAll('"', '""')}"`;
+}
+
+function downloadAndForget(answers, onForgotten) {
+  function downloadLabels() {
+    const lines = answers.labelled().map(({ row, label }) => `${row},${csvCell(label)}\n`);
+    download(new Blob(["row,label\n", ...lines]), "labels.csv");
+  }
   function forget() {
-    if (!confirm(`Forget ${plural(answers.all().length, "answer")} about this dataset? Datasets made from them stay.`)) return;
+    if (!confirm(`Forget ${plural(answers.all().length, "answer")} about this dataset? Datasets made from them stay.`))
+      return;
     answers.forget();
-    forgotten();
+    onForgotten();
   }
   return h(
     "div.row",
-    ui.button("Download the labels", () => download(new Blob(lines()), "labels.csv"), { class: "quiet" }),
+    ui.button("Download the labels", downloadLabels, { class: "quiet" }),
     ui.button("Forget them", forget, { class: "quiet" }),
   );
 }

@@ -1,24 +1,27 @@
-import { list, send, session } from "../api.js";
+// The list of datasets, and uploading one.
+
+import { list, send } from "../api.js";
 import { h } from "../dom.js";
 import { filePicker } from "../files.js";
 import { byline, count, nameFrom } from "../format.js";
 import { go } from "../navigation.js";
-import { card, empty, field, form, heading, lacking, link, nameInput, table } from "../widgets.js";
+import { card, empty, field, form, heading, link, nameInput, numeric, scopeNotice, table } from "../widgets.js";
 
 export async function datasetsPage() {
-  const rows = (await list("datasets")).map((each) => [
-    link(`datasets/${each.name}`, each.name),
-    count(each.rows),
-    count(each.columns.length),
-    byline(each),
+  const datasets = await list("datasets");
+  const rows = datasets.map((dataset) => [
+    link(`datasets/${dataset.name}`, dataset.name),
+    count(dataset.rows),
+    count(dataset.columns.length),
+    byline(dataset),
   ]);
   return [
     heading("Data", "Past cases to learn from: one row each, with a column that says how it turned out."),
     h(
       "div.split",
-      card("Upload a file", null, session.can("write") ? uploadForm() : lacking("write", "upload")),
+      card("Upload a file", null, scopeNotice("write", "upload") ?? uploadForm()),
       rows.length
-        ? card("Datasets", null, table(["Name", ">Rows", ">Columns", "Uploaded"], rows))
+        ? card("Datasets", null, table(["Name", numeric("Rows"), numeric("Columns"), "Uploaded"], rows))
         : empty("No data yet", "Upload a file as it is. There is no need to balance or clean it first."),
     ),
   ];

@@ -1,3 +1,5 @@
+// A policy's revisions, newest first, and rolling back to one.
+
 import { list, session } from "../api.js";
 import { differences, writePolicy } from "../changes.js";
 import { h } from "../dom.js";
@@ -5,14 +7,18 @@ import { byline, sentence } from "../format.js";
 import { reload } from "../navigation.js";
 import { badge, button, disclosure, field, form } from "../widgets.js";
 
-const AT_A_TIME = 25;
+const REVISIONS_AT_A_TIME = 25;
 
 export async function historyTab(policy) {
   const revisions = await list(`policies/${policy.name}/revisions`);
-  const [first, entries, more] = [revisions[0], h("ol.history"), button("Show earlier revisions", showMore)];
+  const notYetShown = revisions.toReversed();
+  const entries = h("ol.history");
+  const more = button("Show earlier revisions", showMore);
   function showMore() {
-    entries.append(...revisions.splice(-AT_A_TIME).reverse().map((each) => entry(policy, each, each === first)));
-    more.hidden = !revisions.length;
+    for (const revision of notYetShown.splice(0, REVISIONS_AT_A_TIME)) {
+      entries.append(entry(policy, revision, revision === revisions[0]));
+    }
+    more.hidden = notYetShown.length === 0;
   }
   showMore();
   return [entries, h("div", more)];
@@ -22,7 +28,12 @@ function entry(policy, revision, isFirst) {
   const isLive = revision.revision === policy.revision;
   return h(
     "li.card",
-    h("div.row", h("h2", `Revision ${revision.revision}`), isLive && badge("live", "good"), h("span.hint", byline(revision))),
+    h(
+      "div.row",
+      h("h2", `Revision ${revision.revision}`),
+      isLive && badge("live", "good"),
+      h("span.hint", byline(revision)),
+    ),
     revision.note && h("blockquote", revision.note),
     differences(revision.changes, { isFirst }),
     h("p.hint", `${sentence(revision.summary)}.`),
@@ -38,8 +49,11 @@ function rollbackForm(policy, revision) {
       path: "/rollback",
       body: { revision, note: note.value || null },
       staleAction: "Show the newest history",
-      done: (saved) => reload(`Revision ${saved.revision} is live, and equal to revision ${revision}.`),
+      onSaved: (saved) => reload(`Revision ${saved.revision} is live, and equal to revision ${revision}.`),
     });
   const hint = "It holds from the next request, as a new revision. No history is lost.";
-  return disclosure("Roll back to this", form(`Roll back to revision ${revision}`, rollBack, field("Why?", note, hint)));
+  return disclosure(
+    "Roll back to this",
+    form(`Roll back to revision ${revision}`, rollBack, field("Why?", note, hint)),
+  );
 }

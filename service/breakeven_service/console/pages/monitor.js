@@ -11,12 +11,16 @@ const PERIODS = {
   day: { seconds: 86_400, style: { day: "numeric", month: "short" } },
   week: { seconds: 604_800, style: { day: "numeric", month: "short" } },
 };
-const share = (label, range) => ({ label, range, show: (value) => percent(value) });
+const shareAxis = (label, range) => ({ label, range, format: percent });
 
 export async function monitorTab(policy) {
-  const period = ui.select(Object.keys(PERIODS).map((each) => [each, `The last 30 ${each}s`]), "day");
+  const period = ui.select(
+    Object.keys(PERIODS).map((name) => [name, `The last 30 ${name}s`]),
+    "day",
+  );
   const output = h("div.stack");
-  const load = async () => report(policy, await get(`policies/${policy.name}/monitor`, { period: period.value }), period.value);
+  const load = async () =>
+    report(policy, await get(`policies/${policy.name}/monitor`, { period: period.value }), period.value);
   period.addEventListener("change", () => ui.attempt(output, load));
   return [h("div.inline", ui.field("Period", period)), fill(output, await load())];
 }
@@ -38,15 +42,16 @@ function report(policy, monitor, period) {
 }
 
 function timeAxis(times, { seconds, style }) {
-  const [first, last] = [times[0], times.at(-1)];
+  const first = times[0];
+  const last = times.at(-1);
   const periods = Math.round((last - first) / seconds) + 1;
   return {
     label: "Time (UTC)",
-    show: (value) => new Date(1000 * value).toLocaleString("en-GB", { ...style, timeZone: "UTC" }),
+    format: (value) => new Date(1000 * value).toLocaleString("en-GB", { ...style, timeZone: "UTC" }),
     range: () => [first - seconds / 2, last + seconds / 2],
     ticks(_low, _high, width) {
       const step = Math.ceil(periods / (width / 90));
-      return Array.from({ length: Math.ceil(periods / step) }, (_, place) => first + place * step * seconds);
+      return Array.from({ length: Math.ceil(periods / step) }, (_, index) => first + index * step * seconds);
     },
   };
 }
@@ -69,12 +74,15 @@ function headlines({ cost_unit: unit }, { volume, outcomes, periods }, period) {
 }
 
 function rateCard({ rows, times, x }) {
-  const [estimate, low, high] = ["estimate", "low", "high"].map((key) => rows.map((row) => row.estimated_prior?.[key] ?? null));
+  const column = (key) => rows.map((row) => row.estimated_prior?.[key] ?? null);
+  const estimate = column("estimate");
+  const low = column("low");
+  const high = column("high");
   const series = [
     { label: "Estimated", colour: "accent", points: true },
     { label: "Assumed by the policy", colour: "neutral", dash: true, points: true },
   ];
-  const y = share("Real-world rate", (_, top) => [0, Math.min(1.1 * Math.max(top, ...high), 1)]);
+  const y = shareAxis("Real-world rate", (_, top) => [0, Math.min(1.1 * Math.max(top, ...high), 1)]);
   const plot = chart({ label: "The real-world rate over time", x, y, series });
   const band = { x: times, low, high, colour: "accent" };
   const about = "Estimated from the scores alone, with its 95% band. Also called the prior.";
@@ -84,14 +92,15 @@ function rateCard({ rows, times, x }) {
 function actionsCard({ rows, times, x }) {
   // The first action takes the rest, and would flatten the others.
   const actions = [...new Set(rows.flatMap((row) => Object.keys(row.action_rates).slice(1)))];
-  const series = actions.flatMap((action, place) => [
-    { label: action, colour: seriesColour(place + 1), points: true },
-    { label: `${action}, as planned`, colour: seriesColour(place + 1), dash: true },
+  const series = actions.flatMap((action, index) => [
+    { label: action, colour: seriesColour(index + 1), points: true },
+    { label: `${action}, as planned`, colour: seriesColour(index + 1), dash: true },
   ]);
-  const columns = actions.flatMap((action) =>
-    ["action_rates", "planned_action_rates"].map((key) => rows.map((row) => row[key]?.[action] ?? null)),
-  );
-  const plot = chart({ label: "Action rates over time", x, y: share("Share of records"), series });
+  const columns = actions.flatMap((action) => [
+    rows.map((row) => row.action_rates[action] ?? null),
+    rows.map((row) => row.planned_action_rates?.[action] ?? null),
+  ]);
+  const plot = chart({ label: "Action rates over time", x, y: shareAxis("Share of records"), series });
   return ui.card("Action rates", "How often the policy steps in, beside its plan.", plot.set([times, ...columns]));
 }
 
@@ -100,7 +109,7 @@ function costCard({ rows, times, x }, policy) {
     { label: "Expected", colour: "neutral", dash: true, points: true },
     { label: "Realised", colour: "accent", points: true },
   ];
-  const y = { label: `Cost per 1,000 records${policy.cost_unit ? ` (${policy.cost_unit})` : ""}`, show: perThousand };
+  const y = { label: `Cost per 1,000 records${policy.cost_unit ? ` (${policy.cost_unit})` : ""}`, format: perThousand };
   const expected = rows.map((row) => row.outcomes?.expected_cost ?? row.expected_cost);
   const realised = rows.map((row) => row.outcomes?.realised_cost ?? null);
   const about = policy.id_field
@@ -111,14 +120,20 @@ function costCard({ rows, times, x }, policy) {
 }
 
 function revisionsCard({ revisions }) {
-  const pairs = (values, show) => Object.entries(values).map(([name, value]) => h("div", `${name} ${show(value)}`));
-  const rows = revisions.toReversed().map((row) => [
-    row.revision,
-    count(row.volume),
-    pairs(row.action_rates, percent),
-    number(row.score_drift, 2),
-    Object.keys(row.unseen_categories).length ? pairs(row.unseen_categories, count) : "none",
-  ]);
+  const pairs = (values, format) => Object.entries(values).map(([name, value]) => h("div", `${name} ${format(value)}`));
+  const rows = revisions
+    .toReversed()
+    .map((row) => [
+      row.revision,
+      count(row.volume),
+      pairs(row.action_rates, percent),
+      number(row.score_drift, 2),
+      Object.keys(row.unseen_categories).length ? pairs(row.unseen_categories, count) : "none",
+    ]);
   const about = "Drift is how far the scores are from the plan (the population stability index). Under 0.1 is little.";
-  return ui.card("By revision", about, ui.table(["Revision", ">Records", "Actions", ">Drift", "New categories"], rows));
+  return ui.card(
+    "By revision",
+    about,
+    ui.table(["Revision", ui.numeric("Records"), "Actions", ui.numeric("Drift"), "New categories"], rows),
+  );
 }

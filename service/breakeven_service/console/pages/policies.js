@@ -1,3 +1,5 @@
+// The list of policies, and the form that makes one.
+
 import { call, get, list, session } from "../api.js";
 import { h } from "../dom.js";
 import { byline, sentence } from "../format.js";
@@ -5,7 +7,8 @@ import { go } from "../navigation.js";
 import { card, empty, field, form, heading, link, linkButton, nameInput, table } from "../widgets.js";
 
 export async function policiesPage() {
-  const rows = (await list("policies")).map((policy) => [
+  const policies = await list("policies");
+  const rows = policies.map((policy) => [
     link(`policies/${policy.name}`, policy.name),
     h("p.sentence", sentence(policy.summary)),
     link(`models/${policy.model}/${policy.version}`, `${policy.model} v${policy.version}`),
@@ -13,11 +16,18 @@ export async function policiesPage() {
   ]);
   const about = "A policy gives each record the action that is cheapest for you. Changing one retrains nothing.";
   return [
-    heading("Policies", about, rows.length > 0 && !session.isLimited() && linkButton("models", "New policy from a model")),
-    rows.length ? card(null, null, table(["Policy", "What it does", "Model", "Last changed"], rows)) : await firstSteps(),
+    heading(
+      "Policies",
+      about,
+      rows.length > 0 && !session.isLimited() && linkButton("models", "New policy from a model"),
+    ),
+    rows.length
+      ? card(null, null, table(["Policy", "What it does", "Model", "Last changed"], rows))
+      : await firstSteps(),
   ];
 }
 
+/** What to do next, while there is no policy. */
 async function firstSteps() {
   if (session.isLimited()) return empty("No policies yet", "None of those that your key is limited to has been made.");
   const [model] = (await get("models", { limit: 1 })).items;
@@ -31,7 +41,10 @@ async function firstSteps() {
     ["Say what mistakes cost", "Each new record then gets the cheapest action."],
   ];
   return empty("From a spreadsheet to the cheapest decision", "It takes three steps.", [
-    h("ol.steps", steps.map(([title, text]) => h("li", h("strong", title), h("p.hint", text)))),
+    h(
+      "ol.steps",
+      steps.map(([title, text]) => h("li", h("strong", title), h("p.hint", text))),
+    ),
     linkButton("datasets", "Upload a file"),
   ]);
 }

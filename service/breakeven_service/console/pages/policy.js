@@ -12,25 +12,29 @@ import { scoreFileTab } from "./score-file.js";
 import { tryTab } from "./try.js";
 
 const TABS = {
-  "": ["Costs", editorTab],
-  try: ["Try a record", tryTab],
-  score: ["Score a file", scoreFileTab],
-  monitor: ["Monitor", monitorTab],
-  labels: ["Label rows", queueTab],
-  history: ["History", historyTab],
+  "": { title: "Costs", build: editorTab },
+  try: { title: "Try a record", build: tryTab },
+  score: { title: "Score a file", build: scoreFileTab },
+  monitor: { title: "Monitor", build: monitorTab },
+  labels: { title: "Label rows", build: queueTab },
+  history: { title: "History", build: historyTab },
 };
 
 export async function policyPage(name, tab = "") {
   const policy = await get(`policies/${name}`);
   const version = await get(`models/${policy.model}/versions/${policy.version}`);
-  const offered = Object.entries(TABS).filter(([path]) => path !== "labels" || !session.isLimited());
-  const tabs = offered.map(([path, [text]]) =>
-    h("a", { href: `#/policies/${name}${path && "/"}${path}`, "aria-current": path === tab && "page" }, text),
-  );
+  const offeredTabs = Object.keys(TABS).filter((path) => path !== "labels" || !session.isLimited());
+  const tabs = offeredTabs.map((path) => {
+    const href = path === "" ? `#/policies/${name}` : `#/policies/${name}/${path}`;
+    return h("a", { href, "aria-current": path === tab && "page" }, TABS[path].title);
+  });
   const model = link(`models/${policy.model}/${policy.version}`, `${policy.model} v${policy.version}`);
   return [
-    heading([name, " ", badge(`revision ${policy.revision} is live`, "good")], [`${sentence(policy.summary)}. Model: `, model]),
+    heading(
+      [name, " ", badge(`revision ${policy.revision} is live`, "good")],
+      [`${sentence(policy.summary)}. Model: `, model],
+    ),
     h("nav.tabs", { "aria-label": "This policy" }, tabs),
-    await TABS[tab][1](policy, version),
+    await TABS[tab].build(policy, version),
   ];
 }

@@ -1,7 +1,9 @@
-import { send, session } from "../api.js";
+// Scoring a file, and downloading its decisions.
+
+import { send } from "../api.js";
 import { download, h } from "../dom.js";
 import { filePicker } from "../files.js";
-import { button, card, field, form, heading, lacking, nameInput, notice } from "../widgets.js";
+import { button, card, field, form, heading, nameInput, notice, scopeNotice } from "../widgets.js";
 
 const MEDIA_TYPES = {
   xlsx: "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
@@ -12,42 +14,59 @@ const ABOUT = "You get the table back with each row’s action, its chance and i
 
 export function scoreFileTab(policy, version) {
   const ids = [policy.id_field ?? []].flat();
-  const names = new Set([...version.features.map((each) => each.name), ...Object.keys(policy.fields), ...ids]);
+  const names = new Set([...version.features.map((feature) => feature.name), ...Object.keys(policy.fields), ...ids]);
   return h(
     "div.pair",
-    card("Score a file", ABOUT, session.can("score") ? scoringForm(() => policy.name) : lacking("score", "score")),
+    card("Score a file", ABOUT, scopeNotice("score", "score") ?? scoringForm(() => policy.name)),
     card(
       "The columns it needs",
       "In any order. Other columns are carried through, and an empty cell is a missing value.",
-      h("div.row", [...names].map((name) => h("code", name))),
+      h(
+        "div.row",
+        [...names].map((name) => h("code", name)),
+      ),
       h("p.hint", `These are real decisions: the monitor counts them${ids.length ? ", and they are stored" : ""}.`),
     ),
   );
 }
 
-/** For a key that may score, and may not list the policies. */
+/** The page for a key that may score, and may not list the policies. */
 export function scoreOnlyPage() {
   const name = nameInput();
   const named = field("Policy", name, "Your key can score but not browse, so type the policy’s name.");
-  return h("div.narrow", heading("Score a file", ABOUT), card(null, null, scoringForm(() => name.value, named)));
+  return h(
+    "div.narrow",
+    heading("Score a file", ABOUT),
+    card(
+      null,
+      null,
+      scoringForm(() => name.value, named),
+    ),
+  );
 }
 
 function scoringForm(policyName, ...fields) {
   const picker = filePicker({ accept: ".xlsx,.csv,.tsv,.txt,.parquet", hint: "Excel (.xlsx), CSV or Parquet." });
-  const [explain, report] = [0, 1].map(() => h("input", { type: "checkbox" }));
+  const explain = h("input", { type: "checkbox" });
+  const report = h("input", { type: "checkbox" });
 
   async function score(file, options) {
-    const [, stem, ending] = file.name.match(/^(.*?)(?:\.([^.]*))?$/);
-    const kind = Object.keys(MEDIA_TYPES).find((each) => each === ending?.toLowerCase()) ?? "csv";
+    const { stem, ending = "" } = file.name.match(/^(?<stem>.*?)(?:\.(?<ending>[^.]*))?$/).groups;
+    const format = Object.hasOwn(MEDIA_TYPES, ending.toLowerCase()) ? ending.toLowerCase() : "csv";
     const response = await send("POST", `policies/${policyName()}/score`, {
       body: file,
-      headers: { "Content-Type": MEDIA_TYPES[kind] },
+      headers: { "Content-Type": MEDIA_TYPES[format] },
       query: { ...options, keep: "*", explain: explain.checked, on_error: report.checked && "report" },
     });
-    const [answer, name] = [await response.blob(), `${stem}-decisions.${kind}`];
+    const answer = await response.blob();
+    const name = `${stem}-decisions.${format}`;
     download(answer, name);
     const text = `Downloaded ${name}, decided by revision ${response.headers.get("Breakeven-Revision")}.`;
-    return notice("good", h("p", text), button("Download it again", () => download(answer, name)));
+    return notice(
+      "good",
+      h("p", text),
+      button("Download it again", () => download(answer, name)),
+    );
   }
   return form(
     "Score and download",

@@ -1,3 +1,5 @@
+// The page that asks for a key.
+
 import { session } from "../api.js";
 import { h } from "../dom.js";
 import { reload } from "../navigation.js";

@@ -2,12 +2,12 @@
 
 import { call, get, session } from "../api.js";
 import { fill, h, newId } from "../dom.js";
-import { TYPES, className, money, number, percent } from "../format.js";
-import { ruleText } from "../rare/parts.js";
-import { bars, card, empty, field, form, lacking, stat, warnings } from "../widgets.js";
+import { TYPE_NAMES, className, money, number, percent } from "../format.js";
+import { ruleText } from "../rare/rule-text.js";
+import { bars, card, empty, field, form, scopeNotice, stat, warnings } from "../widgets.js";
 
 export async function tryTab(policy, version) {
-  if (!session.can("score")) return lacking("score", "try a record");
+  if (!session.can("score")) return scopeNotice("score", "try a record");
   const { features } = await get(`models/${policy.model}/versions/${policy.version}/features`);
   const inputs = inputsFor(policy, features);
   const waiting = () => empty("No decision yet", "The form starts with typical values. Change any, then press Decide.");
@@ -15,8 +15,8 @@ export async function tryTab(policy, version) {
 
   async function decide() {
     const record = Object.fromEntries([...inputs].map(([name, { input }]) => [name, input.value.trim() || null]));
-    const asked = call("POST", `policies/${policy.name}/score`, { records: [record] }, { query: { explain: true } });
-    const answer = await asked.catch((error) => {
+    const request = call("POST", `policies/${policy.name}/score`, { records: [record] }, { query: { explain: true } });
+    const answer = await request.catch((error) => {
       fill(result, waiting());
       throw error;
     });
@@ -24,26 +24,37 @@ export async function tryTab(policy, version) {
     result.scrollIntoView({ block: "nearest" });
   }
   const about = `An empty field is a missing value. This is a real decision${policy.id_field ? ", and is stored" : ""}.`;
-  const fields = h("div.fields", [...inputs.values()].map((each) => each.element));
+  const fields = h(
+    "div.fields",
+    [...inputs.values()].map(({ element }) => element),
+  );
   return h("div.pair.top-aligned", card("The record", about, form("Decide", decide, fields)), result);
 }
 
+/** By name, an input for each feature, each field that the costs read, and each id field. */
 function inputsFor(policy, features) {
   const others = Object.entries(policy.fields).map(([name, type]) => ({ name, type }));
   const ids = [policy.id_field ?? []].flat().map((name) => ({ name }));
   const inputs = new Map();
   for (const { name, type, typical, categories = [] } of [...features, ...others, ...ids]) {
     if (inputs.has(name)) continue;
-    const choices = categories.length > 0 && h("datalist", { id: newId() }, categories.map((value) => h("option", { value })));
+    const choices =
+      categories.length > 0 &&
+      h(
+        "datalist",
+        { id: newId() },
+        categories.map((value) => h("option", { value })),
+      );
     const value = typeof typical === "number" && !Number.isInteger(typical) ? Number(typical.toPrecision(6)) : typical;
-    const input = h("input", { value, list: choices && choices.id, placeholder: TYPES[type] ?? "A new id" });
+    const input = h("input", { value, list: choices && choices.id, placeholder: TYPE_NAMES[type] ?? "A new id" });
     inputs.set(name, { input, element: h("div", field(name, input), choices) });
   }
   return inputs;
 }
 
 function explanation(result, record, policy, version) {
-  const cut = result.threshold == null ? "At the real-world rate." : `The cut for this record is ${percent(result.threshold)}.`;
+  const cut =
+    result.threshold == null ? "At the real-world rate." : `The cut for this record is ${percent(result.threshold)}.`;
   return [
     h(
       "div.stats",
@@ -76,12 +87,15 @@ function costBars({ action, expected_costs: costs }, unit) {
 }
 
 function firedRules(reasons) {
-  const items = reasons.filter((each) => each.rule).map((each) => h("li", ruleText(each.rule)));
-  return items.length > 0 && card(items.length > 1 ? "The rules that fired" : "The rule that fired", null, h("ul.fired", items));
+  const items = reasons.filter((reason) => reason.rule).map((reason) => h("li", ruleText(reason.rule)));
+  return (
+    items.length > 0 &&
+    card(items.length > 1 ? "The rules that fired" : "The rule that fired", null, h("ul.fired", items))
+  );
 }
 
 function reasonBars(reasons, record) {
-  const effects = new Map(reasons.filter((each) => each.effect).map((each) => [each.feature, each.effect]));
+  const effects = new Map(reasons.filter((reason) => reason.effect).map((reason) => [reason.feature, reason.effect]));
   if (!effects.size) return h("p", "Nothing: the model sees this record as typical.");
   const largest = Math.max(...[...effects.values()].map(Math.abs));
   return bars(

@@ -1,6 +1,6 @@
 // How good a version is, and what it leans on.
 
-import { call, get, session } from "../api.js";
+import { call, get } from "../api.js";
 import { chart } from "../chart.js";
 import { h } from "../dom.js";
 import { between, byline, className, count, number, oneIn, percent, plural } from "../format.js";
@@ -8,32 +8,42 @@ import { reportCard, rulesCard } from "../rare/version.js";
 import * as ui from "../widgets.js";
 import { newPolicyForm } from "./policies.js";
 
-const MOST_FEATURES = 15;
-const share = (label, more) => ({ label, show: (value) => percent(value), ...more });
-const WHOLE = { range: () => [0, 1] };
+const MAX_FEATURES_SHOWN = 15;
+const shareAxis = (label, options) => ({ label, format: percent, ...options });
+const FULL_RANGE = { range: () => [0, 1] };
 const MODEL = { label: "This model", colour: "accent" };
 const CHANCE = { label: "Guessing", colour: "neutral", dash: true };
 
-export async function versionPage(name, ordinal) {
-  const path = `models/${name}/versions/${ordinal}`;
-  const [version, evaluation, rules] = await Promise.all([get(path), call("POST", `${path}/evaluation`), get(`${path}/rules`)]);
+export async function versionPage(name, versionNumber) {
+  const path = `models/${name}/versions/${versionNumber}`;
+  const [version, evaluation, rules] = await Promise.all([
+    get(path),
+    call("POST", `${path}/evaluation`),
+    get(`${path}/rules`),
+  ]);
   const features = h("div", h("p.hint", "Measuring…"));
   ui.attempt(features, async () => featureBars(await get(`${path}/features`)));
   const about = `Catches “${className(version.positive, version)}”. Made ${byline(version)}.`;
-  const notes = [version.strategy !== "natural" && version.strategy, version.holds_training_rows && "holds training rows"].filter(Boolean);
+  const badges = [`version ${version.version}`];
+  if (version.strategy !== "natural") badges.push(version.strategy);
+  if (version.holds_training_rows) badges.push("holds training rows");
   const leftOut = Object.entries(version.left_out);
   return [
-    ui.heading([name, " ", ui.badge(`version ${version.version}`), ...notes.flatMap((each) => [" ", ui.badge(each)])], about),
+    ui.heading([name, badges.map((text) => [" ", ui.badge(text)])], about),
     ui.warnings([...version.warnings, ...evaluation.warnings]),
     headlines(version, evaluation),
     rulesCard(rules.items),
     h(
       "div.pair",
-      ui.card("The features that matter", "How far each moves a record’s score, on average. This shows no cause.", features),
+      ui.card(
+        "The features that matter",
+        "How far each moves a record’s score, on average. This shows no cause.",
+        features,
+      ),
       ui.card(
         "Put it to work",
         "A policy adds your costs, and turns this model’s scores into decisions.",
-        session.can("write") ? newPolicyForm(version) : ui.lacking("write", "make a policy"),
+        ui.scopeNotice("write", "make a policy") ?? newPolicyForm(version),
       ),
       reliability(evaluation.curves.reliability),
       rankingCharts(evaluation),
@@ -50,15 +60,19 @@ function headlines({ metrics, metric_intervals: intervals, rows, settings }, eva
     "div.stats",
     metric("Ranking (AUC)", "auc", "Guessing gets 0.5."),
     metric("Average precision", "average_precision", `Guessing gets ${number(evaluation.prior, 2)}.`),
-    ui.stat("Real-world rate", percent(evaluation.prior), `${oneIn(evaluation.prior)}, ${settings.prior ? "as stated" : "as in the data"}.`),
+    ui.stat(
+      "Real-world rate",
+      percent(evaluation.prior),
+      `${oneIn(evaluation.prior)}, ${settings.prior ? "as stated" : "as in the data"}.`,
+    ),
     ui.stat("Rows", count(rows), `Figures here are from ${plural(evaluation.rows, "held-out score")}.`),
   );
 }
 
 function featureBars({ features }) {
   const ranked = features.toSorted((one, other) => other.importance - one.importance);
-  const total = ranked.reduce((sum, each) => sum + each.importance, 0) || 1;
-  const rows = ranked.slice(0, MOST_FEATURES).map(({ name, importance }) => ({
+  const total = ranked.reduce((sum, feature) => sum + feature.importance, 0) || 1;
+  const rows = ranked.slice(0, MAX_FEATURES_SHOWN).map(({ name, importance }) => ({
     label: name,
     share: importance / (ranked[0].importance || 1),
     text: `${count((100 * importance) / total)}%`,
@@ -76,34 +90,43 @@ function reliability({ probability, observed, low, high }) {
   return chartCard(
     "Reliability",
     "When it says 10%, does it happen 10% of the time? The band should cover the dashed line.",
-    [share("Predicted chance", { range: () => [0, 1.05 * probability.at(-1)] }), share("How often it happened", { range })],
-    [{ ...MODEL, points: true }, { ...CHANCE, label: "Perfect" }],
+    [
+      shareAxis("Predicted chance", { range: () => [0, 1.05 * probability.at(-1)] }),
+      shareAxis("How often it happened", { range }),
+    ],
+    [
+      { ...MODEL, points: true },
+      { ...CHANCE, label: "Perfect" },
+    ],
     [probability, observed, probability],
     { band: { x: probability, low, high, colour: "accent" } },
   );
 }
 
-function rankingCharts({ prior, curves: { precision_recall: trade, roc, lift } }) {
-  const caught = share("Events caught", WHOLE);
+function rankingCharts({ prior, curves: { precision_recall: precisionRecall, roc, lift } }) {
+  const caught = shareAxis("Events caught", FULL_RANGE);
   return [
     chartCard(
       "Precision and recall",
       "The more events you catch, the more of your flags are false alarms.",
-      [caught, share("Flags that are right", WHOLE)],
+      [caught, shareAxis("Flags that are right", FULL_RANGE)],
       [MODEL, CHANCE],
-      [trade.recall, trade.precision, trade.recall.map(() => prior)],
+      [precisionRecall.recall, precisionRecall.precision, precisionRecall.recall.map(() => prior)],
     ),
     chartCard(
       "ROC curve",
       "Events caught against ordinary records flagged. Nearer the top left is better.",
-      [share("Ordinary records flagged", WHOLE), caught],
+      [shareAxis("Ordinary records flagged", FULL_RANGE), caught],
       [MODEL, CHANCE],
       [roc.false_positive_rate, roc.recall, roc.false_positive_rate],
     ),
     chartCard(
       "Lift",
       "How many times more events you find among the top scores than by picking at random.",
-      [share("Records flagged, highest scores first", WHOLE), { label: "Lift", show: (value) => `${number(value)}×` }],
+      [
+        shareAxis("Records flagged, highest scores first", FULL_RANGE),
+        { label: "Lift", format: (value) => `${number(value)}×` },
+      ],
       [MODEL, CHANCE],
       [lift.flagged, lift.lift, lift.flagged.map(() => 1)],
     ),
