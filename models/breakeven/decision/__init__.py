@@ -1,1 +1,1 @@
-"""From probabilities to the cheapest action: costs, the prior shift and the choice."""
+"""The maths of going from a model's logits to the cheapest action: costs, the prior shift, constraints, the choice."""

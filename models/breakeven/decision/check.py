@@ -1,4 +1,4 @@
-"""Checks the shapes of a rule that came from a file, which the kernels then trust."""
+"""Checks a compiled policy that came from a file. The kernels check no bounds, and trust a policy that has passed."""
 
 import ast
 from collections.abc import Sequence
@@ -13,57 +13,87 @@ from breakeven.model.form import Feature, Model
 from breakeven.model.values import Reader
 from breakeven.tables.spelling import is_truth_pair, key_of
 
-
-def check_compiled_policy(rule: CompiledPolicy, model: Model) -> None:
-    classes, actions = len(rule.classes), len(rule.costs.actions)
-    require(len(set(rule.classes)) == classes == model.stack.bias.size + 1, "its classes are not its model's")
-    require(len(set(rule.costs.actions)) == actions > 1, "it has no choice of actions")
-    fixed = [[0.0 if isinstance(cell, str) else cell for cell in row] for row in rule.costs.cells]
-    require(_is_matrix(fixed, actions, classes), "its costs have the wrong shape")
-    require(rule.prices is None or _is_matrix(rule.prices, actions, classes), "its prices have the wrong shape")
-    require(_are_priors([rule.training_priors, rule.priors], 2, classes), "its priors are no shares of its classes")
-    _check_fields(rule, model)
-    if rule.segments is not None:
-        _check_segments(rule.segments, rule)
+_PRIOR_SUM_TOLERANCE = 1e-5
 
 
-def require(holds: object, fault: str) -> None:
-    if not holds:
-        raise InvalidInput("invalid_policy", f"The policy's file is damaged: {fault}. Download it again.")
+def check_compiled_policy(policy: CompiledPolicy, model: Model) -> None:
+    """Raises InvalidInput unless the policy is safe to decide with, on this model's logits."""
+    classes = len(policy.classes)
+    actions = len(policy.costs.actions)
+    model_classes = model.stack.bias.size + 1
+    require(len(set(policy.classes)) == classes == model_classes, "its classes are not its model's")
+    require(len(set(policy.costs.actions)) == actions and actions > 1, "it has no choice of actions")
+    require(_is_finite_matrix(policy.costs.fixed_cells(), actions, classes), "its costs have the wrong shape")
+    if policy.prices is not None:
+        require(_is_finite_matrix(policy.prices, actions, classes), "its prices have the wrong shape")
+    for priors in (policy.training_priors, policy.priors):
+        require(_are_class_shares(priors, classes), "its priors are no shares of its classes")
+    _check_fields(policy.fields, model)
+    _check_formulas(policy)
+    if policy.segments is not None:
+        _check_segments(policy.segments, policy)
 
 
-def _is_matrix(values: Sequence[Sequence[float]], rows: int, columns: int) -> bool:
-    return [len(row) for row in values] == [columns] * rows and bool(np.isfinite(values).all())
+def require(condition: bool, fault: str) -> None:
+    """Raises the error for a damaged policy file unless `condition` holds."""
+    if not condition:
+        raise InvalidInput(
+            "invalid_policy",
+            f"The policy's file is damaged: {fault}.",
+            remedy="Download it again.",
+            parts={"reason": fault},
+        )
 
 
-def _are_priors(priors: Sequence[Sequence[float]], rows: int, classes: int) -> bool:
-    return _is_matrix(priors, rows, classes) and all(min(row) > 0 and abs(sum(row) - 1) < 1e-5 for row in priors)
+def _is_finite_matrix(matrix: Sequence[Sequence[float]], rows: int, columns: int) -> bool:
+    has_shape = len(matrix) == rows and all(len(row) == columns for row in matrix)
+    return has_shape and bool(np.isfinite(matrix).all())
 
 
-def _check_fields(rule: CompiledPolicy, model: Model) -> None:
-    fields = {key_of(field.name): field for field in rule.fields}
-    features = {feature.name: feature for feature in model.features}
-    require(len(fields) == len(rule.fields), "it repeats a field")
-    for field in rule.fields:
-        require(features.get(field.name, field).type == field.type, "a field has another type than its feature")
-        require(not (field.flag and field.categories) or is_truth_pair(field.categories[:2]), "a flag is no flag")
-
-    def field_of(node: ast.Name) -> Feature:
-        require(key_of(node.id) in fields, "a formula reads no field")
-        return fields[key_of(node.id)]
-
-    for formula in (cell for row in rule.costs.cells for cell in row if isinstance(cell, str)):
-        steps_of(Formula(formula), field_of)
+def _are_class_shares(shares: Sequence[float], classes: int) -> bool:
+    return len(shares) == classes and all(share > 0 for share in shares) and abs(sum(shares) - 1) < _PRIOR_SUM_TOLERANCE
 
 
-def _check_segments(segments: Segments, rule: CompiledPolicy) -> None:
-    count, classes = len(segments.values), len(rule.classes)
-    require(count and _are_priors(segments.priors, count, classes), "a segment has no priors")
-    require(_is_matrix(segments.shifts, count, classes), "a segment has no shift")
-    readers = [Reader(field) for field in rule.fields if field.name == segments.by]
-    require(readers, "its segments have no field")
+def _check_fields(fields: Sequence[Feature], model: Model) -> None:
+    require(len({key_of(field.name) for field in fields}) == len(fields), "it repeats a field")
+    feature_types = {feature.name: feature.type for feature in model.features}
+    for field in fields:
+        if field.name in feature_types:
+            require(field.type == feature_types[field.name], "a field has another type than its feature")
+        if field.flag and field.categories:
+            # The categories that formulas name come after the flag's own two.
+            require(is_truth_pair(field.categories[:2]), "a flag is no flag")
+
+
+def _check_formulas(policy: CompiledPolicy) -> None:
+    """Compiles each formula, for the errors that this raises."""
+    field_by_key = {key_of(field.name): field for field in policy.fields}
+
+    def resolve_field(node: ast.Name) -> Feature:
+        require(key_of(node.id) in field_by_key, "a formula reads no field")
+        return field_by_key[key_of(node.id)]
+
+    for cell in policy.costs.flat_cells():
+        if isinstance(cell, str):
+            steps_of(Formula(cell), resolve_field)
+
+
+def _check_segments(segments: Segments, policy: CompiledPolicy) -> None:
+    segment_count = len(segments.values)
+    classes = len(policy.classes)
+    require(segment_count > 0 and len(segments.priors) == segment_count, "a segment has no priors")
+    require(all(_are_class_shares(priors, classes) for priors in segments.priors), "a segment has no priors")
+    require(_is_finite_matrix(segments.shifts, segment_count, classes), "a segment has no shift")
+
+    field_by_name = {field.name: field for field in policy.fields}
+    require(segments.by in field_by_name, "its segments have no field")
+    reader = Reader(field_by_name[segments.by])
+    require(all(_can_read(reader, value) for value in segments.values), "a segment is no value of its field")
+
+
+def _can_read(reader: Reader, value: str) -> bool:
     try:
-        for value in segments.values:
-            readers[0].read(value)
+        reader.read(value)
     except ValueError:
-        require(False, "a segment is no value of its field")
+        return False
+    return True

@@ -7,66 +7,96 @@ import numpy as np
 from breakeven._base.arrays import Floats
 from breakeven._base.jit import kernel, step
 
-# The rows of `choose`'s answer. After them come a probability by class, then an expected cost by action.
-ACTION, PROBABILITY, MODEL_PROBABILITY, THRESHOLD, EXPECTED_COST, BY_CLASS = range(6)
+# The rows of the array that `choose` returns, which has a column for each record.
+ACTION = 0  # the index of the chosen action
+PROBABILITY = 1  # of the positive class, corrected to the prior
+MODEL_PROBABILITY = 2  # the same before that correction
+THRESHOLD = 3  # the corrected probability at which the two actions tie
+EXPECTED_COST = 4  # of the chosen action
+BY_CLASS = 5  # from here on: a corrected probability for each class, then an expected cost for each action
 
-_TIE = 1e-14  # expected costs this near, relative to their terms, differ only by rounding
-_LEAST, _MOST = 1e-300, 1 - 2.0**-53
+_TIE_TOLERANCE = 1e-14  # expected costs this near, relative to their terms, differ only by rounding
 
-
-@step
-def _softmax(logits: Floats, out: Floats) -> None:
-    top, total = -math.inf, 0.0
-    for k in range(len(logits)):
-        top = max(top, logits[k])
-    for k in range(len(logits)):
-        out[k] = 1.0 if logits[k] == top else math.exp(logits[k] - top)
-        total += out[k]
-    for k in range(len(logits)):
-        out[k] = min(max(out[k] / total, _LEAST), _MOST)
+# A probability stays strictly between 0 and 1, so that its logit is finite.
+_MIN_PROBABILITY = 1e-300
+_MAX_PROBABILITY = 1 - 2.0**-53
 
 
 @step
-def _cut(false_alarm: float, miss: float) -> float:
-    """Where two actions tie, given what the second loses on a negative and the first on a positive."""
+def _softmax(logits: Floats, probabilities: Floats) -> None:
+    """Fills `probabilities`, which may be the same array as `logits`."""
+    largest = -math.inf
+    for label in range(len(logits)):
+        largest = max(largest, logits[label])
+    total = 0.0
+    for label in range(len(logits)):
+        probabilities[label] = 1.0 if logits[label] == largest else math.exp(logits[label] - largest)
+        total += probabilities[label]
+    for label in range(len(logits)):
+        probabilities[label] = min(max(probabilities[label] / total, _MIN_PROBABILITY), _MAX_PROBABILITY)
+
+
+@step
+def _break_even_probability(costs: Floats, prices: Floats) -> float:
+    """The probability at which two actions tie, for two classes. It is 0 or 1 where one action always wins."""
+    # What the second action loses on a negative, and what the first loses on a positive.
+    false_alarm = (costs[1, 0] + prices[1, 0]) - (costs[0, 0] + prices[0, 0])
+    miss = (costs[0, 1] + prices[0, 1]) - (costs[1, 1] + prices[1, 1])
     if (false_alarm > 0 and miss > 0) or (false_alarm < 0 and miss < 0):
-        return false_alarm / (false_alarm + miss)
-    return 0.0 if false_alarm < 0 or miss > 0 else 1.0
+        return false_alarm / (false_alarm + miss)  # type: ignore[no-any-return]
+    if false_alarm < 0 or miss > 0:
+        return 0.0
+    return 1.0
 
 
 @step
-def _choose_row(logits: Floats, shift: Floats, cost: Floats, prices: Floats, out: Floats) -> None:
+def _choose_row(logits: Floats, shift: Floats, costs: Floats, prices: Floats, decision: Floats) -> None:
+    """Fills `decision`, which is one record's column of the result."""
     actions, classes = prices.shape
-    p, expected = out[BY_CLASS : BY_CLASS + classes], out[BY_CLASS + classes :]
-    _softmax(logits, p)
-    out[MODEL_PROBABILITY] = p[-1]
-    for k in range(classes):
-        p[k] = logits[k] + shift[k]
-    _softmax(p, p)
-    best, least = 0, math.inf
-    for a in range(actions):
-        expected[a] = priced = size = 0.0
-        for k in range(classes):
-            expected[a] += p[k] * cost[a, k]
-            priced += p[k] * (cost[a, k] + prices[a, k])
-            size += p[k] * abs(cost[a, k] + prices[a, k])
-        if priced + _TIE * size < least:
-            best, least = a, priced - _TIE * size
-    out[ACTION], out[PROBABILITY], out[EXPECTED_COST], out[THRESHOLD] = best, p[-1], expected[best], math.nan
-    for a in range(actions):
-        if math.isnan(expected[a]):
-            out[EXPECTED_COST] = math.nan
+    probabilities = decision[BY_CLASS : BY_CLASS + classes]
+    expected_costs = decision[BY_CLASS + classes :]
+
+    _softmax(logits, probabilities)
+    decision[MODEL_PROBABILITY] = probabilities[-1]
+    shifted_logits = probabilities  # a step cannot allocate, so they borrow its space
+    for label in range(classes):
+        shifted_logits[label] = logits[label] + shift[label]
+    _softmax(shifted_logits, probabilities)
+
+    best_action = 0
+    cost_to_beat = math.inf
+    for action in range(actions):
+        expected_costs[action] = 0.0
+        priced_cost = 0.0
+        magnitude = 0.0
+        for label in range(classes):
+            expected_costs[action] += probabilities[label] * costs[action, label]
+            priced_cell = costs[action, label] + prices[action, label]
+            priced_cost += probabilities[label] * priced_cell
+            magnitude += probabilities[label] * abs(priced_cell)
+        if priced_cost + _TIE_TOLERANCE * magnitude < cost_to_beat:
+            best_action = action
+            cost_to_beat = priced_cost - _TIE_TOLERANCE * magnitude
+
+    decision[ACTION] = best_action
+    decision[PROBABILITY] = probabilities[-1]
+    decision[EXPECTED_COST] = expected_costs[best_action]
+    for action in range(actions):
+        if math.isnan(expected_costs[action]):
+            decision[EXPECTED_COST] = math.nan
     if actions == 2 and classes == 2:
-        false_alarm = (cost[1, 0] + prices[1, 0]) - (cost[0, 0] + prices[0, 0])
-        out[THRESHOLD] = _cut(false_alarm, (cost[0, 1] + prices[0, 1]) - (cost[1, 1] + prices[1, 1]))
+        decision[THRESHOLD] = _break_even_probability(costs, prices)
+    else:
+        decision[THRESHOLD] = math.nan
 
 
 @step
-def _choose_rows(logits: Floats, shifts: Floats, costs: Floats, prices: Floats, out: Floats) -> None:
-    for r in range(len(logits)):
-        _choose_row(
-            logits[r], shifts[r if len(shifts) > 1 else 0], costs[r if len(costs) > 1 else 0], prices, out[:, r]
-        )
+def _choose_rows(logits: Floats, shifts: Floats, costs: Floats, prices: Floats, decisions: Floats) -> None:
+    """The loop of `choose`. It is a step, so that taking a row's slices counts no references."""
+    for row in range(len(logits)):
+        shift_row = row if len(shifts) > 1 else 0
+        cost_row = row if len(costs) > 1 else 0
+        _choose_row(logits[row], shifts[shift_row], costs[cost_row], prices, decisions[:, row])
 
 
 @kernel
@@ -75,9 +105,12 @@ def choose(logits: Floats, shifts: Floats, costs: Floats, prices: Floats) -> Flo
 
     `shifts` (rows or 1, classes) correct the logits to the prior. `costs` is (rows or 1, actions, classes).
     `prices` (actions, classes) count in the choice and the threshold, and never in an expected cost.
-    A tie goes to the earlier action. The threshold is NaN unless there are two classes and two actions.
-    A NaN among a row's costs makes its expected cost NaN, and its action void.
+
+    The result is (BY_CLASS + classes + actions, rows), and the constants above name its rows. A tie goes to the earlier
+    action. The threshold is NaN unless there are two classes and two actions. A NaN among a record's costs makes its
+    expected cost NaN, and its action void.
     """
-    out = np.empty((BY_CLASS + prices.shape[0] + prices.shape[1], len(logits)))
-    _choose_rows(logits, shifts, costs, prices, out)
-    return out
+    actions, classes = prices.shape
+    decisions = np.empty((BY_CLASS + classes + actions, len(logits)))
+    _choose_rows(logits, shifts, costs, prices, decisions)
+    return decisions

@@ -1,15 +1,16 @@
-"""A rule, laid out for the kernels."""
+"""Lays a compiled policy out as arrays, and decides records with it."""
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven.decision.choice import choose
-from breakeven.decision.compiled_policy import CompiledPolicy
+from breakeven.decision.compiled_policy import CompiledPolicy, Segments
 from breakeven.decision.formulas.compiler import Step, steps_of
-from breakeven.decision.formulas.interpreter import STEP, Op, costs_of
+from breakeven.decision.formulas.interpreter import INSTRUCTION, Op, Program, compute_costs
 from breakeven.decision.formulas.parser import Formula
 from breakeven.decision.priors import log_shift
 from breakeven.errors import quote, quote_all
@@ -17,83 +18,139 @@ from breakeven.model.values import Reader
 from breakeven.tables.spelling import key_of
 
 
-class Chooser:
-    """Its rows have a column for each of `readers`: those of the model, if given, then the rule's other fields."""
+class CostFault(NamedTuple):
+    """Why a record's costs cannot be worked out: the name of the field at fault, and sentences for the user."""
 
-    def __init__(self, rule: CompiledPolicy, model_readers: Sequence[Reader] = ()) -> None:
-        self.rule = rule
+    field: str
+    detail: str
+
+
+class _Instruction(NamedTuple):
+    """The fields of the dtype `INSTRUCTION`, in its order."""
+
+    op: Op
+    number: float = 0.0
+    target: int = 0
+
+
+class Chooser:
+    """Chooses each record's action under a compiled policy, which it keeps as `rule`.
+
+    Its rows have a column for each of `readers`: the model's, if they are given, and then the policy's other fields.
+    `prices` is (actions, classes). `priors` is (segments + 1, classes), and its last row is for records in no segment.
+    `has_fixed_costs` says that no formula reads a field, so that all records have the same costs.
+    """
+
+    def __init__(self, policy: CompiledPolicy, model_readers: Sequence[Reader] = ()) -> None:
+        self.rule = policy
         self.readers = list(model_readers)
-        self._places = {reader.feature.name: place for place, reader in enumerate(self.readers)}
-        for field in rule.fields:
-            if (place := self._places.setdefault(field.name, len(self.readers))) == len(self.readers):
-                self.readers.append(Reader(field))
-            else:
-                self.readers[place] = self.readers[place].knowing(field.categories)
-        self.prices = np.array(rule.prices or np.zeros((len(rule.costs.actions), len(rule.classes))), np.float64)
-        self._lay_out_costs()
-        self._lay_out_segments()
+        self._column_by_name = {reader.feature.name: column for column, reader in enumerate(self.readers)}
+        self._add_field_readers()
+
+        if policy.prices:
+            self.prices = np.array(policy.prices, np.float64)
+        else:
+            self.prices = np.zeros((len(policy.costs.actions), len(policy.classes)))
+
+        self._steps_by_cell = _compile_formulas(policy)
+        self._program = self._link_program()
+        self.has_fixed_costs = not any(self._fields_read_by(cell) for cell in self._steps_by_cell)
+        self._fixed_costs = np.array(policy.costs.fixed_cells(), np.float64).reshape(1, *self.prices.shape)
+        if self.has_fixed_costs and self._steps_by_cell:  # formulas of constants are worked out once
+            self._fixed_costs = compute_costs(np.empty((1, 1)), self._fixed_costs[0], self._program)
+
+        self.priors = np.array([policy.priors])
+        self._shifts = log_shift(np.array(policy.training_priors), self.priors)
+        if policy.segments is not None:
+            self._add_segments(policy.segments)
 
     def choose(self, logits: Floats, rows: Floats) -> Floats:
-        """The answer of `choose`. A record whose costs cannot be worked out has a NaN expected cost."""
+        """Decides records, and returns the array that `choice.choose` describes.
+
+        A record whose costs cannot be worked out has a NaN expected cost.
+        """
         shifts = self._shifts if self.rule.segments is None else self._shifts[self.segments_of(rows)]
         return choose(logits, shifts, self.costs_of(rows), self.prices)
 
     def costs_of(self, rows: Floats) -> Floats:
-        """(rows, actions, classes), or (1, actions, classes) for fixed costs."""
-        return self._fixed if self.has_fixed_costs else costs_of(rows, self._fixed[0], self._program)
+        """Each record's costs, as (rows, actions, classes); or for fixed costs, (1, actions, classes)."""
+        if self.has_fixed_costs:
+            return self._fixed_costs
+        return compute_costs(rows, self._fixed_costs[0], self._program)
 
     def segments_of(self, rows: Floats) -> Ints:
-        """Each record's row in `priors`, whose last is for those in no segment."""
+        """Each record's row in `priors`."""
         if self.rule.segments is None:
             return np.zeros(len(rows), np.int64)
-        codes = rows[:, self._places[self.rule.segments.by]]
-        found = self._segment_codes.searchsorted(codes)
-        found[self._segment_codes[found] != codes] = len(self.priors) - 1
-        return found
+        codes = rows[:, self._column_by_name[self.rule.segments.by]]
+        segments = self._segment_codes.searchsorted(codes)
+        is_in_no_segment = self._segment_codes[segments] != codes
+        segments[is_in_no_segment] = len(self.priors) - 1
+        return segments
 
-    def why_no_cost(self, row: Floats) -> tuple[str, str]:
-        """For such a record: the field at fault, and a sentence."""
-        cell = int(np.isnan(self.costs_of(row[None].copy())).argmax())
+    def why_no_cost(self, row: Floats) -> CostFault:
+        """Explains the first NaN among the costs of one record, which must have one."""
+        costs = self.costs_of(np.array([row]))
+        cell = int(np.isnan(costs).argmax())
         action, label = divmod(cell, len(self.rule.classes))
-        names = list(dict.fromkeys(step.field.name for step in self._steps[cell] if step.field))
-        cost = f"the cost {quote(self.rule.costs.cells[action][label])} of {quote(self.rule.costs.actions[action])}"
-        if missing := [name for name in names if math.isnan(row[self._places[name]])]:
-            return missing[0], f"{quote(missing[0])} has no value, and {cost} needs one. Send it."
-        return names[
-            0
-        ], f"With this {quote_all(names)}, {cost} is not a finite number. Correct the value or the formula."
+        matrix = self.rule.costs
+        the_cost = f"the cost {quote(matrix.cells[action][label])} of {quote(matrix.actions[action])}"
 
-    def _lay_out_costs(self) -> None:
-        fields = {key_of(field.name): field for field in self.rule.fields}
-        cells = [cell for row in self.rule.costs.cells for cell in row]
-        self._steps = {
-            place: steps_of(Formula(cell), lambda node: fields[key_of(node.id)])
-            for place, cell in enumerate(cells)
-            if isinstance(cell, str)
-        }
-        program = [
-            entry for place, steps in self._steps.items() for entry in [*map(self._linked, steps), (Op.STORE, 0, place)]
-        ]
-        self._program = np.array(program, STEP)
-        numbers = [0.0 if isinstance(cell, str) else cell for cell in cells]
-        self._fixed = np.array(numbers, np.float64).reshape(1, *self.prices.shape)
-        self.has_fixed_costs = not any(step.field for steps in self._steps.values() for step in steps)
-        if self.has_fixed_costs and program:
-            self._fixed = costs_of(np.empty((1, 1)), self._fixed[0], self._program)
+        names = self._fields_read_by(cell)
+        for name in names:
+            if math.isnan(row[self._column_by_name[name]]):
+                return CostFault(name, f"{quote(name)} has no value, and {the_cost} needs one. Send it.")
+        detail = f"With this {quote_all(names)}, {the_cost} is not a finite number. Correct the value or the formula."
+        return CostFault(names[0], detail)
 
-    def _linked(self, step: Step) -> tuple[int, float, int]:
+    def _add_field_readers(self) -> None:
+        """Gives each of the policy's fields a column. One that is a feature of the model shares that feature's."""
+        for field in self.rule.fields:
+            column = self._column_by_name.get(field.name)
+            if column is None:
+                self._column_by_name[field.name] = len(self.readers)
+                self.readers.append(Reader(field))
+            else:
+                self.readers[column] = self.readers[column].with_extra_categories(field.categories)
+
+    def _fields_read_by(self, cell: int) -> list[str]:
+        """The names of the fields in one cell's formula, each once, in the order of their use."""
+        names = [step.field.name for step in self._steps_by_cell[cell] if step.field is not None]
+        return list(dict.fromkeys(names))
+
+    def _link_program(self) -> Program:
+        """Joins all formulas into one program, in which each ends by storing its cell."""
+        instructions = []
+        for cell, steps in self._steps_by_cell.items():
+            instructions += [self._link_step(step) for step in steps]
+            instructions.append(_Instruction(Op.STORE, target=cell))
+        return np.array(instructions, INSTRUCTION)
+
+    def _link_step(self, step: Step) -> _Instruction:
+        """Replaces a step's field by its column, or a value of that field by its float."""
         if step.field is None:
-            return step.op, float(step.value), 0
-        place = self._places[step.field.name]
-        return step.op, self.readers[place].read(step.value) if step.op == Op.NUMBER else 0.0, place
+            return _Instruction(step.op, number=float(step.value))
+        column = self._column_by_name[step.field.name]
+        if step.op == Op.NUMBER:
+            return _Instruction(step.op, number=self.readers[column].read(step.value))
+        return _Instruction(step.op, target=column)
 
-    def _lay_out_segments(self) -> None:
-        rule = self.rule
-        self.priors = np.array([rule.priors])
-        self._shifts = log_shift(np.array(rule.training_priors), self.priors)
-        if rule.segments is not None:
-            codes = np.array([self.readers[self._places[rule.segments.by]].read(each) for each in rule.segments.values])
-            order = np.argsort(codes)
-            self._segment_codes = np.append(codes[order], np.nan)
-            self.priors = np.vstack([*np.array(rule.segments.priors)[order], self.priors])
-            self._shifts = np.vstack([*np.array(rule.segments.shifts)[order], self._shifts])
+    def _add_segments(self, segments: Segments) -> None:
+        """Puts the segments' priors and shifts before the default ones, in the order of the segments' codes."""
+        reader = self.readers[self._column_by_name[segments.by]]
+        codes = np.array([reader.read(value) for value in segments.values])
+        order = np.argsort(codes)
+        # NaN sorts last and equals nothing, so a search for any code ends at a valid index.
+        self._segment_codes = np.append(codes[order], np.nan)
+        self.priors = np.vstack([*np.array(segments.priors)[order], self.priors])
+        self._shifts = np.vstack([*np.array(segments.shifts)[order], self._shifts])
+
+
+def _compile_formulas(policy: CompiledPolicy) -> dict[int, list[Step]]:
+    """The steps of each formula, by the index of its cell in the flattened cost matrix."""
+    field_by_key = {key_of(field.name): field for field in policy.fields}
+    steps_by_cell = {}
+    for index, cell in enumerate(policy.costs.flat_cells()):
+        if isinstance(cell, str):
+            steps_by_cell[index] = steps_of(Formula(cell), lambda node: field_by_key[key_of(node.id)])
+    return steps_by_cell

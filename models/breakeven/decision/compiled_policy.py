@@ -1,28 +1,36 @@
-"""A policy's half of a decision, as data: everything after the model's logits."""
+"""A policy's half of a decision, as data: everything that comes after the model's logits.
+
+The field names and field order of these structs are the stored format.
+"""
 
 import msgspec
 
 from breakeven.decision.costs import CostMatrix
 from breakeven.model.form import Feature
 
-ByClass = tuple[float, ...]
+ByClass = tuple[float, ...]  # one number for each class
 
 
 class Segments(msgspec.Struct, frozen=True):
-    """For each of `values` of the field `by`: its priors, and what to add to the logits to reach them."""
+    """Priors that depend on the field `by`.
+
+    For each of its `values`, `priors` has the class shares and `shifts` what to add to the logits to reach them.
+    `has_all_seen` says whether `values` include the value of every labelled row.
+    """
 
     by: str
     values: tuple[str, ...]
     priors: tuple[ByClass, ...]
     shifts: tuple[ByClass, ...]
-    has_all_seen: bool  # whether `values` include every one of the labelled rows
+    has_all_seen: bool
 
 
 class CompiledPolicy(msgspec.Struct, frozen=True, kw_only=True):
-    """The positive class is last. `priors` hold for records in none of the `segments`.
+    """A policy that has been solved for one model, and needs no data to decide with.
 
+    The positive class is the last of `classes`. `priors` hold for records that are in none of the `segments`.
     `fields` are what formulas and segments read, with the categories that they name.
-    `prices` (actions, classes) are what constraints add to the costs for the choice alone.
+    `prices` (actions, classes) are what constraints add to the costs, for the choice alone.
     `catches` are the actions that count as flagging; by default, all but the first.
     """
 
@@ -37,4 +45,6 @@ class CompiledPolicy(msgspec.Struct, frozen=True, kw_only=True):
     catches: tuple[str, ...] | None = None
 
     def is_catch(self) -> list[bool]:
-        return [action in (self.catches or self.costs.actions[1:]) for action in self.costs.actions]
+        """For each action, whether it counts as flagging."""
+        catches = self.catches if self.catches else self.costs.actions[1:]
+        return [action in catches for action in self.costs.actions]

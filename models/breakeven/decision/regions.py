@@ -1,4 +1,4 @@
-"""Where each action wins, for fixed costs: cuts and bands on the probability. All include the prices."""
+"""Finds where each action wins, for fixed costs: thresholds and bands on the probability. All include the prices."""
 
 import math
 from itertools import combinations, pairwise
@@ -12,76 +12,119 @@ from breakeven.decision.choice import ACTION, THRESHOLD, choose
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.priors import shifted
 from breakeven.errors import InvalidInput, quote
+from breakeven.model.error_parts import short_text
 
+# With more than two classes, the winning actions are found by trying random logits at random scales up to this one.
 _TRIALS = 50_000
+_MAX_LOGIT_SCALE = 12
 
 
 class Band(NamedTuple):
+    """An action, and the range of the corrected probability in which it wins."""
+
     action: str
     low: float
     high: float
 
 
 def threshold_of(chooser: Chooser) -> float | None:
-    """The cut on the corrected probability, where one cut serves every record."""
+    """The threshold on the corrected probability, or None unless one threshold serves every record."""
     if not chooser.has_fixed_costs:
         return None
-    cut = float(_chosen(chooser, np.zeros((1, len(chooser.rule.classes))))[THRESHOLD, 0])
-    return None if math.isnan(cut) else cut
+    any_logits = np.zeros((1, len(chooser.rule.classes)))
+    threshold = float(_decide_unshifted(chooser, any_logits)[THRESHOLD, 0])
+    return None if math.isnan(threshold) else threshold
 
 
 def model_threshold_of(chooser: Chooser) -> float | None:
-    """The same cut on the model's own probability, where one prior serves every record too."""
-    rule, cut = chooser.rule, threshold_of(chooser)
-    if cut is None or rule.segments is not None:
+    """The same threshold on the model's own probability, or None unless one prior serves every record too."""
+    policy = chooser.rule
+    threshold = threshold_of(chooser)
+    if threshold is None or policy.segments is not None:
         return None
-    return float(shifted(np.array([1 - cut, cut]), np.array(rule.priors), np.array(rule.training_priors))[1])
+    # The shift is undone by going from the deployment priors back to the training priors.
+    corrected = np.array([1 - threshold, threshold])
+    _, model_threshold = shifted(corrected, np.array(policy.priors), np.array(policy.training_priors))
+    return float(model_threshold)
 
 
 def bands_of(chooser: Chooser) -> list[Band] | None:
-    """For two classes: each action that wins somewhere, from the lowest corrected probability up."""
+    """The band of each action that wins somewhere, from the lowest up. None unless two classes have fixed costs."""
     if not chooser.has_fixed_costs or len(chooser.rule.classes) > 2:
         return None
-    gaps = [one - other for one, other in combinations(_fixed(chooser)[0] + chooser.prices, 2)]
-    cuts = sorted({0.0, 1.0, *(float(low / (low - high)) for low, high in gaps if low * high < 0)})
-    middles = np.array([(low + high) / 2 for low, high in pairwise(cuts)])
-    winners = _chosen(chooser, logits_from(np.column_stack([1 - middles, middles])))[ACTION]
+    # The winner can change only where two actions tie, so one trial between each pair of such points finds them all.
+    intervals = list(pairwise(_find_tie_points(chooser)))
+    midpoints = np.array([(low + high) / 2 for low, high in intervals])
+    winners = _decide_unshifted(chooser, logits_from(np.column_stack([1 - midpoints, midpoints])))[ACTION]
+
     bands: list[Band] = []
-    for winner, (low, high) in zip(winners, pairwise(cuts), strict=True):
+    for winner, (low, high) in zip(winners, intervals, strict=True):
         action = chooser.rule.costs.actions[int(winner)]
-        bands.append(Band(action, bands.pop().low if bands and bands[-1].action == action else low, high))
+        if bands and bands[-1].action == action:
+            bands[-1] = bands[-1]._replace(high=high)
+        else:
+            bands.append(Band(action, low, high))
     return bands
 
 
 def winning_actions(chooser: Chooser) -> set[str]:
-    """For fixed costs. Exact for two classes; for more, by trying probabilities of every order of size."""
-    if (bands := bands_of(chooser)) is not None:
+    """The actions that win at some probability, for fixed costs.
+
+    It is exact for two classes. For more, it tries probabilities of every order of magnitude.
+    """
+    bands = bands_of(chooser)
+    if bands is not None:
         return {band.action for band in bands}
     random = np.random.default_rng(0)
-    logits = random.normal(size=(_TRIALS, len(chooser.rule.classes))) * random.uniform(0, 12, (_TRIALS, 1))
-    return {chooser.rule.costs.actions[int(action)] for action in np.unique(_chosen(chooser, logits)[ACTION])}
+    directions = random.normal(size=(_TRIALS, len(chooser.rule.classes)))
+    scales = random.uniform(0, _MAX_LOGIT_SCALE, (_TRIALS, 1))
+    winners = np.unique(_decide_unshifted(chooser, directions * scales)[ACTION])
+    return {chooser.rule.costs.actions[int(winner)] for winner in winners}
 
 
 def check_is_a_choice(chooser: Chooser) -> None:
-    """For fixed costs."""
-    actions, cells = chooser.rule.costs.actions, _fixed(chooser)[0]
-    if np.isnan(cells).any():
-        action, label = np.argwhere(np.isnan(cells))[0]
-        formula = quote(chooser.rule.costs.cells[action][label])
-        raise InvalidInput("invalid_formula", f"The formula {formula} is not a finite number. Correct it.", at="/costs")
-    for action, own in zip(actions, cells, strict=True):
-        if (own <= cells).all():
+    """For fixed costs: raises InvalidInput if one is not finite, or if one action is cheapest for every class."""
+    matrix = chooser.rule.costs
+    costs = _fixed_costs(chooser)[0]
+    if np.isnan(costs).any():
+        action_index, label = np.argwhere(np.isnan(costs))[0]
+        formula = matrix.cells[action_index][label]
+        raise InvalidInput(
+            "invalid_formula",
+            f"The formula {quote(formula)} is not a finite number.",
+            remedy="Correct it.",
+            parts={"formula": short_text(formula)},
+            at="/costs",
+        )
+    for action, action_costs in zip(matrix.actions, costs, strict=True):
+        if (action_costs <= costs).all():
             raise InvalidInput(
                 "one_action_always_wins",
                 f"{quote(action)} would always win, whatever the model says: for no class does another action cost "
-                "less. A mistake must cost more than the right action; write a gain as a negative cost.",
+                "less.",
+                remedy="A mistake must cost more than the right action; write a gain as a negative cost.",
+                parts={"action": short_text(action)},
                 at="/costs",
             )
 
 
-def _fixed(chooser: Chooser) -> Floats:
+def _find_tie_points(chooser: Chooser) -> list[float]:
+    """For two classes: 0, 1, and each probability between them at which two actions tie, in ascending order."""
+    priced_costs = _fixed_costs(chooser)[0] + chooser.prices
+    points = {0.0, 1.0}
+    for one_action, other_action in combinations(priced_costs, 2):
+        gap_on_negative, gap_on_positive = one_action - other_action
+        if gap_on_negative * gap_on_positive < 0:
+            points.add(float(gap_on_negative / (gap_on_negative - gap_on_positive)))
+    return sorted(points)
+
+
+def _fixed_costs(chooser: Chooser) -> Floats:
+    """The costs (1, actions, classes) of a chooser whose costs read no field."""
     return chooser.costs_of(np.empty((1, 0)))
 
 
-def _chosen(chooser: Chooser, corrected_logits: Floats) -> Floats:
-    return choose(corrected_logits, np.zeros((1, corrected_logits.shape[1])), _fixed(chooser), chooser.prices)
+def _decide_unshifted(chooser: Chooser, corrected_logits: Floats) -> Floats:
+    """Decides logits that are already corrected to the prior."""
+    no_shift = np.zeros((1, corrected_logits.shape[1]))
+    return choose(corrected_logits, no_shift, _fixed_costs(chooser), chooser.prices)

@@ -1,4 +1,4 @@
-"""Priors by segment. A shift is right only from a model that is calibrated within the segment."""
+"""Priors by segment. A prior shift is right only if it starts from a model that is calibrated within the segment."""
 
 import numpy as np
 
@@ -6,38 +6,55 @@ from breakeven._base.arrays import Floats, Ints
 from breakeven._base.logits import softmax
 from breakeven.decision.priors import log_shift
 
-_NEWTON_STEPS = 100
+_MAX_NEWTON_STEPS = 100
+_NEWTON_TOLERANCE = 1e-6
+_MIN_SHARE = 1e-300  # keeps its logarithm finite
 
 
 def segment_shifts(logits: Floats, labels: Ints, weights: Floats, segments: Ints, priors: Floats) -> Floats:
-    """(segments, classes): what takes held-out `logits` to each segment's `priors`. No segment may be empty.
+    """What to add to held-out `logits` (rows, classes) to take each segment to its `priors` (segments, classes).
 
-    Each segment first gets its own intercepts, shrunk by a standard normal prior, and is then shifted from the
-    share that these give it.
+    Each segment first gets its own intercepts, shrunk by a standard normal prior, and is then shifted from the class
+    shares that these give it. `segments` has each row's segment, and no segment may be empty.
     """
-    count, classes = priors.shape
-    weights = weights / weights[labels == classes - 1].mean()  # a positive row is one row's worth of evidence
+    segment_count, classes = priors.shape
+    weights = weights / weights[labels == classes - 1].mean()  # a positive row counts as one observation
 
-    def totals(values: Floats) -> Floats:
-        return np.stack([np.bincount(segments, weights * column, count) for column in values.T], axis=1)
+    def sum_by_segment(values: Floats) -> Floats:
+        """Weighted sums (segments, classes) of `values` (rows, classes)."""
+        return np.stack([np.bincount(segments, weights * column, segment_count) for column in values.T], axis=1)
 
-    observed, intercepts = totals(np.eye(classes)[labels]), np.zeros_like(priors)
-    for _ in range(_NEWTON_STEPS):
-        p = softmax(logits + intercepts[segments])
-        expected = totals(p)
-        step = ((observed - expected - intercepts) / (totals(p * (1 - p)) + 1))[:, 1:]
-        if np.abs(step).max() < 1e-6:
+    # Newton's method, with a diagonal Hessian, treats each class as if the others stood still. Where several move at
+    # once, halving the step keeps them from overshooting.
+    damping = 2 if classes > 2 else 1
+    observed = sum_by_segment(np.eye(classes)[labels])
+    intercepts = np.zeros_like(priors)
+    for _ in range(_MAX_NEWTON_STEPS):
+        probabilities = softmax(logits + intercepts[segments])
+        expected = sum_by_segment(probabilities)
+        gradient = observed - expected - intercepts
+        curvature = sum_by_segment(probabilities * (1 - probabilities)) + 1
+        step = (gradient / curvature)[:, 1:]  # the first class's intercept stays 0
+        if np.abs(step).max() < _NEWTON_TOLERANCE:
             break
-        intercepts[:, 1:] += step.clip(-1, 1) / min(classes - 1, 2)  # halved, a class at a time cannot overshoot
-    return intercepts + log_shift(np.maximum(expected / expected.sum(axis=1, keepdims=True), 1e-300), priors)
+        intercepts[:, 1:] += step.clip(-1, 1) / damping
+
+    calibrated_shares = expected / expected.sum(axis=1, keepdims=True)
+    return intercepts + log_shift(np.maximum(calibrated_shares, _MIN_SHARE), priors)
 
 
 def weights_by_segment(priors: Floats, segments: Ints, labels: Ints, weights: Floats) -> Floats:
-    """Row weights that add up to 1, keep each segment's size, and give each class its prior within it."""
-    count, classes = priors.shape
-    found = np.bincount(segments * classes + labels, weights, count * classes).reshape(count, classes)
-    wanted = priors * found.sum(axis=1, keepdims=True) / found.sum()
-    # What a small segment lacks of a class falls to that class's rows in the others.
-    reachable = wanted * (found > 0)
-    reachable *= wanted.sum(axis=0) / reachable.sum(axis=0)
-    return np.asarray(weights * (reachable / np.where(found > 0, found, 1))[segments, labels])
+    """Row weights that add up to 1, keep each segment's size, and give each class its prior within its segment.
+
+    `priors` is (segments, classes). What a small segment lacks of a class falls to that class's rows in the others.
+    """
+    segment_count, classes = priors.shape
+    cell_of_row = segments * classes + labels
+    observed = np.bincount(cell_of_row, weights, segment_count * classes).reshape(segment_count, classes)
+    has_rows = observed > 0
+
+    target = priors * observed.sum(axis=1, keepdims=True) / observed.sum()
+    reachable = np.where(has_rows, target, 0.0)
+    reachable *= target.sum(axis=0) / reachable.sum(axis=0)
+    scale = reachable / np.where(has_rows, observed, 1)
+    return np.asarray(weights * scale[segments, labels])

@@ -1,11 +1,16 @@
-"""Checks a stored model's shapes and indices, which the kernels then trust."""
+"""Checks a stored model's shapes and indices. The kernels check no bounds, and trust a model that has passed."""
+
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
+from breakeven._base.arrays import Floats, Ints
 from breakeven.errors import InvalidInput
 from breakeven.model.form import (
     Centred,
     Column,
+    Feature,
     Layer,
     Lookup,
     Mixer,
@@ -16,112 +21,196 @@ from breakeven.model.form import (
     Spline,
     Trees,
     Value,
+    scores_after,
 )
-from breakeven.model.rule_form import check_rules
+from breakeven.model.rule_form import (
+    MAX_TIME_BOUND_SECONDS,
+    MOST_CONDITIONS,
+    MOST_EXCEPTION_CONDITIONS,
+    MOST_EXCEPTIONS,
+    MOST_RULES,
+    Among,
+    Condition,
+    Range,
+    Rule,
+)
 from breakeven.tables.spelling import is_truth_pair
+
+_MAX_MAGNITUDE = 1e100  # so that sums and squares stay finite
 
 
 def check_model(model: Model) -> None:
+    """Raises InvalidInput unless the model is safe to score with."""
     _require(len(model.features) > 0 and len(model.members) > 0, "it has no features or no members")
-    _require(len({each.name for each in model.features}) == len(model.features), "it repeats a feature")
-    flags = (feature.categories for feature in model.features if feature.flag and feature.type == "category")
-    _require(all(map(is_truth_pair, flags)), "a flag has other values than no and yes")
+    _check_features(model.features)
     for column in model.columns:
-        _check_column(column, model)
-    scores = 0
-    for member in model.members:
-        if isinstance(member, Trees):
-            scores += _check_trees(member, model)
-        elif isinstance(member, Mixer):
-            scores += _check_mixer(member, scores)
+        _check_column(column, model.features)
+
+    score_count = 0
+    for learner in model.members:
+        if isinstance(learner, Trees):
+            _check_trees(learner, len(model.columns))
+        elif isinstance(learner, Mixer):
+            _check_mixer(learner, score_count)
+        elif isinstance(learner, Network):
+            _check_network(learner.columns, learner.layers, model.columns)
         else:
-            scores += _check_network(member, model) if isinstance(member, Network) else _check_centred(member, model)
-    _check_layer(model.stack, scores)
+            _check_network(learner.columns, (learner.projection,), model.columns)
+            _check_centres(learner)
+        score_count += scores_after([learner])
+
+    _check_layers((model.stack,), score_count)
     check_rules(model.rules, model.features)
 
 
-def _require(holds: object, fault: str) -> None:
-    if not holds:
-        raise InvalidInput("invalid_model", f"The model is damaged: {fault}. Export or train it again.")
+def check_rules(rules: Sequence[Rule], features: Sequence[Feature]) -> None:
+    """Raises InvalidInput unless the rules are within their limits and fit the features."""
+    _require(len(rules) <= MOST_RULES and all(_is_valid_rule(rule, features) for rule in rules), "a rule is malformed")
 
 
-def _check_column(column: Column, model: Model) -> None:
-    _require(0 <= column.feature < len(model.features), "a column reads no feature")
-    feature = model.features[column.feature]
+def _require(condition: bool | np.bool_, fault: str) -> None:
+    if not condition:
+        raise InvalidInput(
+            "invalid_model",
+            f"The model is damaged: {fault}.",
+            remedy="Export or train it again.",
+            parts={"reason": fault},
+        )
+
+
+def _is_moderate(values: Floats) -> bool:
+    """Whether every value is far from overflowing. NaN is not."""
+    return bool((np.abs(values) < _MAX_MAGNITUDE).all())
+
+
+def _check_features(features: Sequence[Feature]) -> None:
+    _require(len({feature.name for feature in features}) == len(features), "it repeats a feature")
+    for feature in features:
+        if feature.flag and feature.type == "category":
+            _require(is_truth_pair(feature.categories), "a flag has other values than no and yes")
+
+
+def _check_column(column: Column, features: Sequence[Feature]) -> None:
+    _require(0 <= column.feature < len(features), "a column reads no feature")
+    feature = features[column.feature]
     _require(isinstance(column, Lookup) == (feature.type == "category"), "a column has the wrong kind")
     if isinstance(column, Lookup):
         _require(column.table.shape == (len(feature.categories) + 1,), "a lookup has the wrong length")
         _require(not np.isinf(column.table).any(), "a lookup is infinite")
-    if isinstance(column, Spline):
-        pieces = column.breaks.size - 1
-        _require(column.breaks.ndim == 1 and pieces > 0, "a curve has no piece")
-        _require(column.coefficients.shape == (pieces, 3), "a curve's coefficients have the wrong shape")
-        numbers = (column.breaks, column.coefficients, column.missing)
-        _require(all(np.isfinite(each).all() for each in numbers), "a curve is not finite")
-        _require((column.breaks[1:] >= column.breaks[:-1]).all(), "a curve's breaks do not ascend")
+    elif isinstance(column, Spline):
+        _check_spline(column)
 
 
-def _check_trees(trees: Trees, model: Model) -> int:
+def _check_spline(spline: Spline) -> None:
+    pieces = spline.breaks.size - 1
+    _require(spline.breaks.ndim == 1 and pieces > 0, "a curve has no piece")
+    _require(spline.coefficients.shape == (pieces, 3), "a curve's coefficients have the wrong shape")
+    for numbers in (spline.breaks, spline.coefficients, spline.missing):
+        _require(np.isfinite(numbers).all(), "a curve is not finite")
+    _require((spline.breaks[1:] >= spline.breaks[:-1]).all(), "a curve's breaks do not ascend")
+
+
+def _check_trees(trees: Trees, column_count: int) -> None:
     splits = np.flatnonzero(trees.is_split)
     _require(trees.count > 0, "a member has no tree")
     _require(trees.is_split.shape == (trees.count + 2 * len(splits),), "a tree lacks nodes")
-    _require((splits < trees.count + 2 * np.arange(len(splits))).all(), "a node precedes its parent")
-    tests = (trees.column, trees.low, trees.high, trees.missing_right)
-    _require(all(each.shape == splits.shape for each in tests), "a split lacks its test")
+    left_children = trees.count + 2 * np.arange(len(splits))
+    _require((splits < left_children).all(), "a node precedes its parent")
+    for by_split in (trees.column, trees.low, trees.high, trees.missing_right):
+        _require(by_split.shape == splits.shape, "a split lacks its test")
     _require(trees.values.shape == (trees.count + len(splits),), "a leaf lacks its value")
-    _require((np.abs(trees.values) < 1e100).all(), "a leaf is not finite")
-    _require(((trees.column >= 0) & (trees.column < len(model.columns))).all(), "a split reads no column")
+    _require(_is_moderate(trees.values), "a leaf is not finite")
+    _require(((trees.column >= 0) & (trees.column < column_count)).all(), "a split reads no column")
     _require((trees.low <= trees.high).all(), "a split's bounds are out of order")
     _require((trees.high[trees.missing_right] == np.inf).all(), "a bounded split sends missing values right")
     _require(trees.smoothing is None or 0 < trees.smoothing < 1, "a smoothing is out of range")
-    return 1
 
 
-def _check_network(network: Network, model: Model) -> int:
-    _require(network.columns.ndim == 1 and len(network.layers) > 0, "a network has no layer")
-    for index in network.columns:
-        _require(0 <= index < len(model.columns), "a network reads no column")
-        column = model.columns[index]
-        lacks_value = isinstance(column, Value) or (isinstance(column, Lookup) and np.isnan(column.table).any())
-        _require(not lacks_value, "a network reads a column that can be missing")
-    return _check_layers(network.layers, len(network.columns))
+def _check_network(input_columns: Ints, layers: Sequence[Layer], columns: Sequence[Column]) -> None:
+    _require(input_columns.ndim == 1 and len(layers) > 0, "a network has no layer")
+    for index in input_columns:
+        _require(0 <= index < len(columns), "a network reads no column")
+        _require(not _can_be_missing(columns[index]), "a network reads a column that can be missing")
+    _check_layers(layers, len(input_columns))
 
 
-def _check_mixer(mixer: Mixer, scores: int) -> int:
-    """Answers how many more scores there are after it."""
+def _can_be_missing(column: Column) -> bool:
+    if isinstance(column, Lookup):
+        return bool(np.isnan(column.table).any())
+    return isinstance(column, Value)
+
+
+def _check_mixer(mixer: Mixer, earlier_scores: int) -> None:
     _require(len(mixer.layers) > 0 and mixer.layers[0].weights.ndim == 2, "a mixer has no layer")
-    reads = len(mixer.layers[0].weights)
-    _require(0 < reads <= scores, "a mixer reads scores that no member gave")
-    return _check_layers(mixer.layers, reads) - reads
+    inputs = len(mixer.layers[0].weights)
+    _require(0 < inputs <= earlier_scores, "a mixer reads scores that no member gave")
+    _check_layers(mixer.layers, inputs)
 
 
-def _check_centred(member: Centred, model: Model) -> int:
-    rank = _check_network(Network(member.columns, (member.projection,)), model)
-    if isinstance(member, RbfFeatures):
-        count, numbers = member.heights.size, [member.heights]
-        _require(member.heights.ndim == 1, "a bump has no height")
-    elif isinstance(member, Nearest):
-        count, numbers = member.votes.size // 2 - 1, [member.votes]
-        _require(member.votes.shape == (count + 1, 2), "a centre lacks its votes")
-        _require(0 < member.neighbours < count, "a vote needs more centres than neighbours")
-        _require((member.votes >= 0).all() and (member.votes[-1] > 0).all(), "a vote is not positive")
+def _check_centres(learner: Centred) -> None:
+    if isinstance(learner, RbfFeatures):
+        centre_count = learner.heights.size
+        arrays = [learner.centres, learner.heights]
+        _require(learner.heights.ndim == 1, "a bump has no height")
+    elif isinstance(learner, Nearest):
+        centre_count = learner.votes.size // 2 - 1
+        arrays = [learner.centres, learner.votes]
+        _require(learner.votes.shape == (centre_count + 1, 2), "a centre lacks its votes")
+        _require(0 < learner.neighbours < centre_count, "a vote needs more centres than neighbours")
+        _require((learner.votes >= 0).all() and (learner.votes[-1] > 0).all(), "a vote is not positive")
     else:
-        count, numbers = member.radii.size, [member.radii, member.values]
-        _require(member.radii.ndim == 2 and member.values.shape == member.radii.shape, "a sphere lacks its value")
-    _require(count and member.centres.shape == (count, rank), "a member lacks centres")
-    _require(all((np.abs(each) < 1e100).all() for each in (member.centres, *numbers)), "a centre is not finite")
-    return 1
+        centre_count = learner.radii.size
+        arrays = [learner.centres, learner.radii, learner.values]
+        _require(learner.radii.ndim == 2 and learner.values.shape == learner.radii.shape, "a sphere lacks its value")
+
+    dimensions = learner.projection.bias.size
+    _require(centre_count > 0 and learner.centres.shape == (centre_count, dimensions), "a member lacks centres")
+    _require(all(_is_moderate(array) for array in arrays), "a centre is not finite")
 
 
-def _check_layers(layers: tuple[Layer, ...], width: int) -> int:
+def _check_layers(layers: Sequence[Layer], inputs: int) -> None:
+    """Checks that the first layer takes `inputs` values, and each later one the outputs of the layer before it."""
     for layer in layers:
-        width = _check_layer(layer, width)
-    return width
+        outputs = layer.bias.size
+        shapes_fit = outputs > 0 and layer.bias.ndim == 1 and layer.weights.shape == (inputs, outputs)
+        _require(shapes_fit, "a layer has the wrong shape")
+        _require(np.isfinite(layer.weights).all() and np.isfinite(layer.bias).all(), "a layer is not finite")
+        inputs = outputs
 
 
-def _check_layer(layer: Layer, inputs: int) -> int:
-    outputs = layer.bias.size
-    shapes_fit = outputs > 0 and layer.bias.ndim == 1 and layer.weights.shape == (inputs, outputs)
-    _require(shapes_fit, "a layer has the wrong shape")
-    _require(np.isfinite(layer.weights).all() and np.isfinite(layer.bias).all(), "a layer is not finite")
-    return outputs
+def _is_valid_rule(rule: Rule, features: Sequence[Feature]) -> bool:
+    return (
+        0 < len(rule.conditions) <= MOST_CONDITIONS
+        and len(rule.unless) <= MOST_EXCEPTIONS
+        and all(0 < len(exception) <= MOST_EXCEPTION_CONDITIONS for exception in rule.unless)
+        and all(_is_valid_condition(condition, features) for condition in rule.every_condition())
+        and 0 <= rule.positives <= rule.rows
+        and 0 <= rule.precision <= 1
+    )
+
+
+def _is_valid_condition(condition: Condition, features: Sequence[Feature]) -> bool:
+    if not 0 <= condition.feature < len(features):
+        return False
+    if isinstance(condition, Among):
+        return _is_valid_among(condition, features[condition.feature])
+    return _is_valid_range(condition, features[condition.feature])
+
+
+def _is_valid_among(condition: Among, feature: Feature) -> bool:
+    return (
+        feature.type == "category"
+        and all(0 <= position < len(feature.categories) for position in condition.positions)
+        and len(condition.names) in (0, len(condition.positions))
+    )
+
+
+def _is_valid_range(condition: Range, feature: Feature) -> bool:
+    if feature.type == "datetime":
+        limit = MAX_TIME_BOUND_SECONDS
+    elif feature.type == "number" and condition.part == "value":
+        limit = math.inf
+    else:
+        return False
+    bounds = [bound for bound in (condition.low, condition.high) if bound is not None]
+    return bounds == sorted(bounds) and all(abs(bound) < limit for bound in bounds)

@@ -1,16 +1,18 @@
-"""Tables -> rows for the kernels. The features' own types settle how each column is read."""
+"""Turns tables into rows for the kernels. Each feature's own type settles how its column is read."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from breakeven._base.arrays import Flags, Floats
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, quote, quote_all
+from breakeven.model.error_parts import short_text, short_texts
 from breakeven.model.form import Feature
 from breakeven.model.values import UNSEEN, Reader
 from breakeven.tables.cells import Cells
@@ -19,99 +21,157 @@ from breakeven.tables.raw import RawTable
 from breakeven.tables.spelling import is_truth_pair, key_of
 from breakeven.tables.table import Table, as_floats
 
-_EXPECTED = {"number": "a finite number", "datetime": "a date or time", "category": "a category"}
+_EXPECTED_BY_TYPE = {"number": "a finite number", "datetime": "a date or time", "category": "a category"}
 
 
 @dataclass
 class EncodedTable:
-    """A column for each feature; `bad` marks, by feature, the cells that could not be read and are NaN."""
+    """A table as floats, with one of `columns` for each feature.
+
+    `bad` and `source_text` have an entry, by its index, for each feature with cells that could not be read and are NaN:
+    a mask of those cells, and the column as text. `used` is how columns of text were understood (see `Cells`).
+    """
 
     columns: list[Floats] = field(default_factory=list)
     bad: dict[int, Flags] = field(default_factory=dict)
-    sources: dict[int, pl.Series] = field(default_factory=dict)
-    used: dict[tuple[str, str], str] = field(default_factory=dict)  # see `Cells`
+    source_text: dict[int, pl.Series] = field(default_factory=dict)
+    used: dict[tuple[str, str], str] = field(default_factory=dict)
 
     def rows(self, start: int = 0, stop: int | None = None) -> Floats:
+        """A range of rows, as (rows, features)."""
         return np.stack([column[start:stop] for column in self.columns], axis=1)
 
-    def why_bad(self, row: int, place: int, feature: Feature) -> str:
-        return f"{quote(feature.name)} is {quote(self.sources[place][row])}, which is not {_EXPECTED[feature.type]}."
+    def why_bad(self, row: int, feature_index: int, feature: Feature) -> str:
+        """A sentence about a cell that could not be read."""
+        text = self.source_text[feature_index][row]
+        return f"{quote(feature.name)} is {quote(text)}, which is not {_EXPECTED_BY_TYPE[feature.type]}."
+
+
+class _EncodedColumn(NamedTuple):
+    """One column as floats. `bad` marks the cells that could not be read; None is a quick way to say none."""
+
+    values: Floats
+    bad: Flags | None = None
 
 
 def feature_of(name: str, table: Table) -> Feature:
-    """The feature that keeps all there is in a column."""
-    column, kind = table.columns[name].drop_nulls(), table.type_of(name)
-    if kind == "category":
-        keys = tuple(sorted(set(map(key_of, column.unique()))))
-        return Feature(name, kind, keys, flag=is_truth_pair(keys))
-    return Feature(name, kind, flag=kind == "number" and column.is_in([0.0, 1.0]).all())
+    """The feature that keeps all there is in a column: its type, every category, and whether it is a flag."""
+    column = table.columns[name].drop_nulls()
+    column_type = table.type_of(name)
+    if column_type == "category":
+        keys = tuple(sorted({key_of(value) for value in column.unique()}))
+        return Feature(name, column_type, keys, flag=is_truth_pair(keys))
+    is_flag = column_type == "number" and column.is_in([0.0, 1.0]).all()
+    return Feature(name, column_type, flag=is_flag)
 
 
 def rows_of(table: Table, features: Sequence[Feature]) -> Floats:
+    """Encodes a dataset as (rows, features). A cell that does not fit its feature is an error."""
     return rows_read_by(table, [Reader(feature) for feature in features])
 
 
 def rows_read_by(table: Table, readers: Sequence[Reader]) -> Floats:
-    """(rows, features) of a dataset. A cell that does not fit its feature is an error."""
-    raw = RawTable(columns=table.columns, rows=table.rows, typed=True, decimal=".")
-    encoded = encode_table(raw, readers, ReadOptions())
-    for place, bad in encoded.bad.items():
-        row = int(bad.argmax())
-        why = encoded.why_bad(row, place, readers[place].feature)
-        raise InvalidInput("invalid_record", f"In row {row + 1} of the dataset, {why}", at="/dataset")
+    """Encodes a dataset with a column for each reader. A cell that does not fit its feature is an error."""
+    raw_table = RawTable(columns=table.columns, rows=table.rows, typed=True, decimal=".")
+    encoded = encode_table(raw_table, readers, ReadOptions())
+    if encoded.bad:
+        index = min(encoded.bad)
+        feature = readers[index].feature
+        row = int(encoded.bad[index].argmax())
+        raise InvalidInput(
+            "invalid_record",
+            f"In row {row + 1} of the dataset, {encoded.why_bad(row, index, feature)}",
+            parts={
+                "row": row + 1,
+                "column": short_text(feature.name),
+                "value": short_text(encoded.source_text[index][row]),
+            },
+            at="/dataset",
+        )
     return encoded.rows()
 
 
 def encode_table(
     table: RawTable, readers: Sequence[Reader], options: ReadOptions, *, absent_is_missing: bool = False
 ) -> EncodedTable:
-    names = {key_of(name): name for name in table.columns}
-    wanted = list(dict.fromkeys(reader.feature.name for reader in readers))
-    absent = [name for name in wanted if key_of(name) not in names]
-    if absent and (not absent_is_missing or len(absent) == len(wanted)):
-        others = [name for name in table.columns if name not in wanted]
-        raise InvalidInput(
-            "absent_feature",
-            f"The table has no column {quote_all(absent)}. Add each, with empty cells for missing values."
-            + (f" Its other columns are {quote_all(others)}." if others else ""),
-        )
-    cells, encoded = Cells(table, options), EncodedTable()
-    for place, reader in enumerate(readers):
-        if (name := names.get(key_of(reader.feature.name))) is None:
+    """Encodes a column for each reader, matching names in any case. Cells that cannot be read are marked as bad."""
+    _check_has_columns(table, readers, absent_is_missing)
+    column_names = {key_of(name): name for name in table.columns}
+    cells = Cells(table, options)
+    encoded = EncodedTable()
+    for index, reader in enumerate(readers):
+        name = column_names.get(key_of(reader.feature.name))
+        if name is None:
             encoded.columns.append(np.full(table.rows, np.nan))
             continue
-        values, bad = _read(cells, name, reader)
-        encoded.columns.append(values)
-        if bad is not None and bad.any():
-            encoded.bad[place], encoded.sources[place] = bad, cells.text(name)
+        column = _encode_column(cells, name, reader)
+        encoded.columns.append(column.values)
+        if column.bad is not None and column.bad.any():
+            encoded.bad[index] = column.bad
+            encoded.source_text[index] = cells.text(name)
     encoded.used = cells.used
     return encoded
 
 
-def _read(cells: Cells, name: str, reader: Reader) -> tuple[Floats, Flags | None]:
-    column, feature = cells.table.columns[name], reader.feature
+def _check_has_columns(table: RawTable, readers: Sequence[Reader], absent_is_missing: bool) -> None:
+    """Raises InvalidInput if a feature has no column. With `absent_is_missing`, only if none has."""
+    column_keys = {key_of(name) for name in table.columns}
+    feature_names = list(dict.fromkeys(reader.feature.name for reader in readers))
+    absent = [name for name in feature_names if key_of(name) not in column_keys]
+    if not absent or (absent_is_missing and len(absent) < len(feature_names)):
+        return
+
+    remedy = "Add each, with empty cells for missing values."
+    other_columns = [name for name in table.columns if name not in feature_names]
+    if other_columns:
+        remedy += f" Its other columns are {quote_all(other_columns)}."
+    raise InvalidInput(
+        "absent_feature",
+        f"The table has no column {quote_all(absent)}.",
+        remedy=remedy,
+        parts={"columns": short_texts(absent), "other_columns": short_texts(other_columns)},
+    )
+
+
+def _encode_column(cells: Cells, name: str, reader: Reader) -> _EncodedColumn:
+    feature = reader.feature
     if feature.type == "category":
-        return _codes(cells, name, reader), None
+        return _EncodedColumn(_encode_categories(cells, name, reader))
+
+    column = cells.table.columns[name]
     if feature.type == "number" and column.dtype.is_numeric() and not cells.options.missing:
         values = column.cast(pl.Float64).to_numpy()
-        bad = np.isinf(values)
-        return (np.where(bad, np.nan, values), bad) if bad.any() else (values, None)
+        is_infinite = np.isinf(values)
+        if is_infinite.any():
+            return _EncodedColumn(np.where(is_infinite, np.nan, values), bad=is_infinite)
+        return _EncodedColumn(values)
+
     parsed = cells.numbers(name) if feature.type == "number" else cells.times(name)
-    values, bad = as_floats(parsed.values), parsed.bad
-    if feature.flag and bad.any():
-        words = _codes(cells, name, reader)
-        return np.where(bad & (words >= 0), words, values), bad & (words == UNSEEN)
-    return values, bad
+    values = as_floats(parsed.values)
+    if feature.flag and parsed.bad.any():
+        # A cell that is no number may be a word for no or yes.
+        word_codes = _encode_categories(cells, name, reader)
+        is_truth_word = parsed.bad & (word_codes >= 0)
+        return _EncodedColumn(np.where(is_truth_word, word_codes, values), bad=parsed.bad & (word_codes == UNSEEN))
+    return _EncodedColumn(values, bad=parsed.bad)
 
 
-def _codes(cells: Cells, name: str, reader: Reader) -> Floats:
-    def code(value: str) -> float:
+def _encode_categories(cells: Cells, name: str, reader: Reader) -> Floats:
+    """The code of each cell. Each distinct text is looked up only once."""
+
+    def code_of(value: str) -> float:
         key = key_of(value)
-        return reader.codes.get(key, math.nan if key in cells.missing_words else UNSEEN)
+        if key in reader.codes:
+            return reader.codes[key]
+        return math.nan if key in cells.missing_words else UNSEEN
 
     column = cells.table.columns[name]
     text = column if column.dtype == pl.String else cells.text(name)
     distinct = text.unique().drop_nulls()
-    codes = np.array([*map(code, distinct.to_list()), math.nan])
-    places = text.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32)
-    return np.asarray(codes[(places.fill_null(len(distinct)) if places.has_nulls() else places).to_numpy()])
+    codes = [code_of(value) for value in distinct.to_list()]
+    codes.append(math.nan)  # for nulls
+
+    indices = text.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32)
+    if indices.has_nulls():
+        indices = indices.fill_null(len(distinct))
+    return np.asarray(np.array(codes)[indices.to_numpy()])

@@ -1,7 +1,7 @@
-"""Which features moved a record's score most.
+"""Says which features moved a record's score most.
 
-A feature's effect is the record's log-odds of the positive class, less their mean when that feature alone
-takes typical values. For a model without interactions these are its Shapley values.
+A feature's effect is the record's log-odds of the positive class, less their mean when that feature alone takes
+typical values. For a model without interactions, these are its Shapley values.
 """
 
 from collections.abc import Iterator
@@ -11,90 +11,130 @@ import msgspec
 import numpy as np
 
 from breakeven._base.arrays import Floats
-from breakeven.model.rules.trees import Firing, Worded
+from breakeven.model.rules.trees import FiredRule, RuleMatcher
 from breakeven.model.scorer import Scorer
 
-TYPICAL_VALUES = 12
-REASONS = 5
+TYPICAL_VALUES = 12  # for each feature
+MAX_REASONS = 5
 
-_CHUNK_CELLS = 2**18
+_CELLS_PER_CHUNK = 2**18  # of altered rows, scored in one call
+_CELLS_FOR_IMPORTANCES = 2**25
+_MAX_ROWS_FOR_IMPORTANCES = 500
 
 
 class Reason(msgspec.Struct, omit_defaults=True):
+    """A feature's effect on one record, in log-odds, with the text of a rule that fired on it, if one did."""
+
     feature: str
     effect: float
     rule: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.feature} {self.effect:+.3g}" + (f" (rule: {self.rule})" if self.rule else "")
+        text = f"{self.feature} {self.effect:+.3g}"
+        return f"{text} (rule: {self.rule})" if self.rule else text
 
 
 def typical_values(rows: Floats, weights: Floats) -> Floats:
-    """(features, TYPICAL_VALUES): evenly spaced quantiles of each column, with missing values in their share."""
-    shares = (np.arange(TYPICAL_VALUES) + 0.5) / TYPICAL_VALUES
+    """Evenly spaced weighted quantiles of each column, as (features, TYPICAL_VALUES).
+
+    NaN sorts last, so missing values are among them in proportion to their share.
+    """
+    quantiles = (np.arange(TYPICAL_VALUES) + 0.5) / TYPICAL_VALUES
     typical = []
     for column in rows.T:
         order = np.argsort(column, kind="stable")
-        reached = np.cumsum(weights[order])
-        typical.append(column[order[np.searchsorted(reached, shares * reached[-1])]])
+        cumulative_weights = np.cumsum(weights[order])
+        ranks = np.searchsorted(cumulative_weights, quantiles * cumulative_weights[-1])
+        typical.append(column[order[ranks]])
     return np.array(typical)
 
 
-def rows_to_explain(features: int) -> int:
-    """Enough for importances. Each row costs the square of the number of features."""
-    return min(max(2**25 // (TYPICAL_VALUES * features**2), TYPICAL_VALUES), 500)
+def rows_to_explain(feature_count: int) -> int:
+    """How many rows to average importances over. Each costs the square of the number of features."""
+    affordable_rows = _CELLS_FOR_IMPORTANCES // (TYPICAL_VALUES * feature_count**2)
+    return min(max(affordable_rows, TYPICAL_VALUES), _MAX_ROWS_FOR_IMPORTANCES)
 
 
 class Explainer:
+    """Works out features' effects for a model. `typical` is the result of `typical_values`."""
+
     def __init__(self, scorer: Scorer, typical: Floats) -> None:
         self._scorer = scorer
-        distinct = [np.unique(values, return_counts=True) for values in typical]
-        self._features = np.repeat(np.arange(len(typical)), [len(values) for values, _ in distinct])
-        self._values, counts = (np.concatenate(part) for part in zip(*distinct, strict=True))
-        self._shares = counts / typical.shape[1]
-        self._starts = np.searchsorted(self._features, np.arange(len(typical)))
+        self._feature_count = len(typical)
+
+        # A substitution puts one distinct typical value in the place of one feature. They are listed feature by
+        # feature, each with the share of that feature's typical values that it stands for.
+        values_by_feature = []
+        counts_by_feature = []
+        for feature_values in typical:
+            values, counts = np.unique(feature_values, return_counts=True)
+            values_by_feature.append(values)
+            counts_by_feature.append(counts)
+        self._substituted_features = np.repeat(np.arange(len(typical)), [len(values) for values in values_by_feature])
+        self._substituted_values = np.concatenate(values_by_feature)
+        self._substitution_shares = np.concatenate(counts_by_feature) / typical.shape[1]
+        self._first_substitutions = np.searchsorted(self._substituted_features, np.arange(len(typical)))
 
     def reasons(self, rows: Floats) -> list[list[Reason]]:
-        """For each record, the rules that fired, then the largest effects. A positive one raised its probability."""
-        fired = self._rules.fired(rows) if self._scorer.rules else [[]] * len(rows)
-        return [self._reasons(*each) for each in zip(self._each_effects(rows), fired, strict=True)]
+        """For each record: the rules that fired, then the largest effects. A positive one raised its probability."""
+        if not self._scorer.rules:
+            return [self._choose_reasons(effects, []) for effects in self._effects_by_row(rows)]
+        fired_by_row = self._rule_matcher.fired(rows)
+        return [
+            self._choose_reasons(effects, fired)
+            for effects, fired in zip(self._effects_by_row(rows), fired_by_row, strict=True)
+        ]
 
     def importances(self, rows: Floats) -> list[float]:
         """Each feature's mean absolute effect on these records."""
-        return list(np.abs(list(self._each_effects(rows))).mean(axis=0))
+        effects = list(self._effects_by_row(rows))
+        return list(np.abs(effects).mean(axis=0))
 
     @cached_property
-    def _rules(self) -> Firing:
-        return Firing(self._scorer.rules, self._scorer.features)
+    def _rule_matcher(self) -> RuleMatcher:
+        return RuleMatcher(self._scorer.rules, self._scorer.features)
 
-    def _reasons(self, effects: Floats, fired: list[Worded]) -> list[Reason]:
-        """A rule goes with that of its features which moved the score most, and which no earlier rule has taken."""
-        chosen: list[tuple[int, str | None]] = []
+    def _choose_reasons(self, effects: Floats, fired_rules: list[FiredRule]) -> list[Reason]:
+        """One record's reasons.
+
+        A rule goes with whichever of its features raised the score most, among those that no earlier rule has taken.
+        """
+        features = self._scorer.features
+        reasons = []
         taken: set[int] = set()
-        for rule in fired[:REASONS]:
-            place = max(rule.features, key=lambda own: (own not in taken, effects[own]))
-            chosen.append((place, rule.text))
-            taken.add(place)
-        largest = np.argsort(-np.abs(effects), kind="stable")[:REASONS]
-        chosen += [(place, None) for place in largest if effects[place] and place not in taken]
-        return [
-            Reason(self._scorer.features[place].name, float(effects[place]), text) for place, text in chosen[:REASONS]
-        ]
+        for rule in fired_rules[:MAX_REASONS]:
+            candidates = [index for index in rule.features if index not in taken]
+            if not candidates:
+                candidates = list(rule.features)
+            index = max(candidates, key=lambda candidate: effects[candidate])
+            reasons.append(Reason(features[index].name, float(effects[index]), rule.text))
+            taken.add(index)
 
-    def _each_effects(self, rows: Floats) -> Iterator[Floats]:
-        rows = rows[:, : len(self._starts)]
-        step = max(_CHUNK_CELLS // (len(self._values) * rows.shape[1]), 1)
-        for start in range(0, len(rows), step):
-            yield from self._effects(rows[start : start + step])
+        largest_first = np.argsort(-np.abs(effects), kind="stable")
+        for index in largest_first[:MAX_REASONS]:
+            if effects[index] != 0 and index not in taken:
+                reasons.append(Reason(features[index].name, float(effects[index])))
+        return reasons[:MAX_REASONS]
 
-    def _effects(self, rows: Floats) -> Floats:
-        altered = np.repeat(rows[:, None, :], len(self._values), axis=1)
-        altered[:, np.arange(len(self._values)), self._features] = self._values
-        moved = self._log_odds(rows)[:, None] - self._log_odds(altered.reshape(-1, rows.shape[1])).reshape(
-            len(rows), -1
-        )
-        return np.add.reduceat(moved * self._shares, self._starts, axis=1)
+    def _effects_by_row(self, rows: Floats) -> Iterator[Floats]:
+        """Yields each record's effects (features,), working in chunks of bounded memory."""
+        rows = rows[:, : self._feature_count]
+        cells_per_row = len(self._substituted_values) * rows.shape[1]
+        rows_per_chunk = max(_CELLS_PER_CHUNK // cells_per_row, 1)
+        for start in range(0, len(rows), rows_per_chunk):
+            yield from self._compute_effects(rows[start : start + rows_per_chunk])
+
+    def _compute_effects(self, rows: Floats) -> Floats:
+        """The effects (rows, features), from scoring a copy of each row for each substitution."""
+        substitution_count = len(self._substituted_values)
+        altered = np.repeat(rows[:, None, :], substitution_count, axis=1)  # (rows, substitutions, features)
+        altered[:, np.arange(substitution_count), self._substituted_features] = self._substituted_values
+
+        altered_log_odds = self._log_odds(altered.reshape(-1, rows.shape[1])).reshape(len(rows), substitution_count)
+        differences = self._log_odds(rows)[:, None] - altered_log_odds
+        return np.add.reduceat(differences * self._substitution_shares, self._first_substitutions, axis=1)
 
     def _log_odds(self, rows: Floats) -> Floats:
+        """Each row's log-odds of the positive class, which is the last, against all the others."""
         logits = self._scorer.logits(rows)
         return np.asarray(logits[:, -1] - np.logaddexp.reduce(logits[:, :-1], axis=1))

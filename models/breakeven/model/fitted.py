@@ -1,4 +1,7 @@
-"""What training leaves: a model, and the evidence of how it does on rows that it did not see."""
+"""What training leaves: a model, and its predictions for rows that it did not see.
+
+The field names and field order of these structs are the stored format.
+"""
 
 import msgspec
 import numpy as np
@@ -10,8 +13,8 @@ from breakeven.model.form import Model
 class OutOfFoldPredictions(msgspec.Struct, frozen=True):
     """Cross-fitted predictions: nothing that scored a row had seen that row's fold.
 
-    `rows` number the dataset's rows from 0, `labels` index the classes, `probabilities` is (rows, classes),
-    and `weights` say how many real rows each stands for.
+    Each array has an entry for each predicted row. `rows` number the dataset's rows from 0, `labels` index the classes,
+    `probabilities` is (rows, classes), and `weights` say how many real rows each stands for.
     """
 
     rows: Ints
@@ -22,7 +25,11 @@ class OutOfFoldPredictions(msgspec.Struct, frozen=True):
 
 
 class Fitted(msgspec.Struct, frozen=True, kw_only=True):
-    """The positive class is last. `training_priors` are the class shares that the model is calibrated to."""
+    """A trained model, with its out-of-fold predictions (`evidence`) and what training found.
+
+    The positive class is the last of `classes`. `training_priors` are the class shares that the model is calibrated to.
+    `left_out` says, for each column that is no feature, why it is not.
+    """
 
     model: Model
     evidence: OutOfFoldPredictions
@@ -30,12 +37,13 @@ class Fitted(msgspec.Struct, frozen=True, kw_only=True):
     training_priors: tuple[float, ...]
     metrics: dict[str, float]
     metric_intervals: dict[str, tuple[float, float]] = {}
-    left_out: dict[str, str] = {}  # column -> why it is no feature
+    left_out: dict[str, str] = {}
     rows: int
     unlabelled_rows: int
     warnings: list[str] = []
 
 
 def class_shares(labels: Ints, weights: Floats, classes: int) -> Floats:
+    """Each class's share of the total weight, as a (classes,) array."""
     totals = np.bincount(labels, weights, minlength=classes)
     return np.asarray(totals / totals.sum())

@@ -1,17 +1,18 @@
 """The stored form of a model: plain data, which opens under any later library and runs no code.
 
-    features -> columns -> each member's scores -> the stack -> one logit per class beyond the first
+    features -> columns -> each base learner's scores -> the stack -> one logit per class beyond the first
 
-A row is one float64 per feature: a number, a category's position in `Feature.categories`, or a time in
-seconds since 1970 UTC. NaN is a missing value, and so is a position outside the categories.
+A row is one float64 per feature: a number, a category's position in `Feature.categories`, or a time in seconds since
+1970 UTC. NaN is a missing value, and so is a position outside the categories.
+
+The tags, field names and field order of these structs are the file format, and a model's digest hashes them.
 """
 
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.model.rule_form import Rule
@@ -19,11 +20,14 @@ from breakeven.model.rule_form import Rule
 FeatureType = Literal["number", "category", "datetime"]
 Transform = Literal["value", "logit", "hour", "weekday", "day", "month"]
 
-LEAST_REACH = 1e-4
+LEAST_REACH = 1e-4  # keeps the weights of a `Nearest` vote finite when its neighbours coincide
 
 
 class Feature(msgspec.Struct, frozen=True, omit_defaults=True):
-    """`categories` are keys (see `key_of`). A `flag` holds no or yes, and takes any spelling of them."""
+    """One named input of a model.
+
+    `categories` are keys (see `key_of`). A feature that is a `flag` holds no or yes, and takes any spelling of them.
+    """
 
     name: str
     type: FeatureType
@@ -32,11 +36,11 @@ class Feature(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Value(msgspec.Struct, frozen=True, tag="value"):
-    """A number or time feature, transformed. Missing stays missing, so only trees can read this column.
+    """A column that is a number or time feature, transformed. Missing stays missing, so only trees can read it.
 
     `logit` first clips to [1e-300, 1 - 1e-15], and a result y below -34 becomes `-34 - log1p(-34 - y)`: tiny scores
-    keep their order, and 0 is no outlier. `hour` is fractional, `weekday` counts from Monday = 0, `day` and `month`
-    from 1.
+    keep their order, and 0 is no outlier. `hour` is fractional, `weekday` counts from Monday = 0, and `day` and `month`
+    count from 1.
     """
 
     feature: int
@@ -44,10 +48,10 @@ class Value(msgspec.Struct, frozen=True, tag="value"):
 
 
 class Spline(msgspec.Struct, frozen=True, tag="curve"):
-    """A piecewise quadratic of a transformed number or time feature, level outside its breaks.
+    """A column that is a piecewise quadratic of a transformed number or time feature, and level outside its breaks.
 
-    `breaks` (pieces + 1,) ascend. From `breaks[i]` on, the value is `c0 + d * (c1 + d * c2)`, where
-    `c = coefficients[i]` and `d = x - breaks[i]`.
+    `breaks` (pieces + 1,) ascend, and `coefficients` is (pieces, 3). From `breaks[i]` on, the column is
+    `c0 + d * (c1 + d * c2)`, where `c = coefficients[i]` and `d = x - breaks[i]`. It is `missing` where x has no value.
     """
 
     feature: int
@@ -58,7 +62,10 @@ class Spline(msgspec.Struct, frozen=True, tag="curve"):
 
 
 class Lookup(msgspec.Struct, frozen=True, tag="lookup"):
-    """`table[position]` of a category feature. Its last entry, one past the categories, is for missing."""
+    """A column that is `table[position]` of a category feature.
+
+    `table` is (categories + 1,), and its last entry is for a missing value.
+    """
 
     feature: int
     table: Floats
@@ -68,7 +75,10 @@ Column = Value | Spline | Lookup
 
 
 class TreeNodes(msgspec.Struct, frozen=True):
-    """One tree as libraries give it: arrays by node, the root first, `left` negative at a leaf."""
+    """One tree as libraries give it: arrays by node, with the root first and `left` negative at a leaf.
+
+    `Trees` says what the test of a split means.
+    """
 
     left: Ints
     right: Ints
@@ -80,12 +90,12 @@ class TreeNodes(msgspec.Struct, frozen=True):
 
 
 class Trees(msgspec.Struct, frozen=True, tag="trees"):
-    """One score: the sum of `count` trees' leaves.
+    """A base learner with one score: the sum of the leaves that a row reaches in `count` trees.
 
-    Nodes lie level by level across all trees, so the roots come first and the children of the k-th split
-    are nodes `count + 2k` and `count + 2k + 1`. `column`, `low`, `high` and `missing_right` have an entry a
-    split, `values` one a leaf. A row goes right if `low < x <= high`, or if x is missing and
-    `missing_right`, which needs an infinite `high`.
+    Nodes lie level by level across all trees, so the roots come first and the children of the k-th split are nodes
+    `count + 2k` and `count + 2k + 1`. `is_split` has an entry for each node; `column`, `low`, `high` and
+    `missing_right` have one for each split; and `values` has one for each leaf. A row goes right if `low < x <= high`,
+    or if x is missing and `missing_right` is set, which needs an infinite `high`.
 
     With a `smoothing` e the sum is a share p, and the score is `log((p + e) / (1 - p + e))`.
     """
@@ -101,55 +111,82 @@ class Trees(msgspec.Struct, frozen=True, tag="trees"):
 
     @classmethod
     def from_nodes(cls, trees: Sequence[TreeNodes], *, smoothing: float | None = None) -> Self:
-        """Raises ValueError unless each of `trees` is a tree."""
-
-        def joined(field: str, dtype: type) -> NDArray[Any]:
-            return np.concatenate([np.asarray(getattr(tree, field), dtype) for tree in trees])
-
-        sizes = np.array([len(tree.left) for tree in trees])
-        roots = np.cumsum(sizes) - sizes
-        children = np.stack([joined("left", np.int64), joined("right", np.int64)], axis=1)
-        splits = children[:, 0] >= 0
-        if ((children[splits] < 1) | (children[splits] >= np.repeat(sizes, sizes)[splits, None])).any():
-            raise ValueError("a node's child is outside its tree")
-        children += np.repeat(roots, sizes)[:, None]
-        if np.bincount(children[splits].ravel(), minlength=1).max() > 1:
-            raise ValueError("a node has two parents")
-        levels = [roots]
-        while len(levels[-1]):
-            levels.append(children[levels[-1][splits[levels[-1]]]].ravel())
-        order = np.concatenate(levels)
-        inner, leaves = order[splits[order]], order[~splits[order]]
+        """Merges separate trees into the stored order. Raises ValueError unless each of them is a tree."""
+        nodes = _concatenate_nodes(trees)
+        is_split = nodes.left >= 0
+        order = _order_by_level(nodes, tree_sizes=np.array([len(tree.left) for tree in trees]))
+        splits = order[is_split[order]]
+        leaves = order[~is_split[order]]
         return cls(
             count=len(trees),
-            is_split=splits[order],
-            column=joined("column", np.int64)[inner],
-            low=joined("low", np.float64)[inner],
-            high=joined("high", np.float64)[inner],
-            missing_right=joined("missing_right", np.bool_)[inner],
-            values=joined("value", np.float64)[leaves],
+            is_split=is_split[order],
+            column=nodes.column[splits],
+            low=nodes.low[splits],
+            high=nodes.high[splits],
+            missing_right=nodes.missing_right[splits],
+            values=nodes.value[leaves],
             smoothing=smoothing,
         )
 
 
+def _concatenate_nodes(trees: Sequence[TreeNodes]) -> TreeNodes:
+    """Joins the trees' arrays end to end. Children keep their numbers within their own tree."""
+    return TreeNodes(
+        left=np.concatenate([np.asarray(tree.left, np.int64) for tree in trees]),
+        right=np.concatenate([np.asarray(tree.right, np.int64) for tree in trees]),
+        column=np.concatenate([np.asarray(tree.column, np.int64) for tree in trees]),
+        low=np.concatenate([np.asarray(tree.low, np.float64) for tree in trees]),
+        high=np.concatenate([np.asarray(tree.high, np.float64) for tree in trees]),
+        missing_right=np.concatenate([np.asarray(tree.missing_right, np.bool_) for tree in trees]),
+        value=np.concatenate([np.asarray(tree.value, np.float64) for tree in trees]),
+    )
+
+
+def _order_by_level(nodes: TreeNodes, tree_sizes: Ints) -> Ints:
+    """The indices of concatenated nodes, breadth first across all trees. Raises ValueError unless they are trees."""
+    is_split = nodes.left >= 0
+    children = np.stack([nodes.left, nodes.right], axis=1)
+    size_of_own_tree = np.repeat(tree_sizes, tree_sizes)
+    if ((children[is_split] < 1) | (children[is_split] >= size_of_own_tree[is_split, None])).any():
+        raise ValueError("a node's child is outside its tree")
+
+    roots = np.cumsum(tree_sizes) - tree_sizes
+    children += np.repeat(roots, tree_sizes)[:, None]
+    parent_counts = np.bincount(children[is_split].ravel(), minlength=1)
+    if parent_counts.max() > 1:
+        raise ValueError("a node has two parents")
+
+    levels = []
+    level = roots
+    while len(level):
+        levels.append(level)
+        parents = level[is_split[level]]
+        level = children[parents].ravel()
+    return np.concatenate(levels)
+
+
 class Layer(msgspec.Struct, frozen=True):
-    """`inputs @ weights + bias`; `weights` is (inputs, outputs)."""
+    """A dense layer, `inputs @ weights + bias`. `weights` is (inputs, outputs)."""
 
     weights: Floats
     bias: Floats
 
 
 class Network(msgspec.Struct, frozen=True, tag="network"):
-    """A score for each output of its last layer, with a ReLU between layers. One layer is a linear model."""
+    """A base learner that is a dense network of `columns`, with a score for each output of its last layer.
+
+    A ReLU lies between layers, so a network of one layer is a linear model.
+    """
 
     columns: Ints
     layers: tuple[Layer, ...]
 
 
 class RbfFeatures(msgspec.Struct, frozen=True, tag="bumps"):
-    """One score: the sum of `heights[m] / (1 + |u - centres[m]|)`, where u is the projection of its columns.
+    """A base learner with one score: a weighted sum of radial basis functions.
 
-    `centres` is (count, the projection's outputs), and the distance is Euclidean.
+    The score is the sum of `heights[m] / (1 + |u - centres[m]|)`, where u is the projection of its columns and the
+    distance is Euclidean. `centres` is (centres, the projection's outputs).
     """
 
     columns: Ints
@@ -159,11 +196,11 @@ class RbfFeatures(msgspec.Struct, frozen=True, tag="bumps"):
 
 
 class Nearest(msgspec.Struct, frozen=True, tag="nearest"):
-    """One score: the log-odds of a vote among the `neighbours` centres nearest to the projection of its columns.
+    """A base learner with one score: the log-odds of a vote among the centres nearest to the projection of its columns.
 
-    `votes` is (centres + 1, 2): against, and for. Its last row always counts once. A centre at squared distance d
-    counts `(r - d) / (r + LEAST_REACH)` times, where r is that of the first centre to be left out. So a vote fades
-    before its centre drops out, and no tie needs breaking.
+    `neighbours` centres vote. `votes` is (centres + 1, 2): against, and for. Its last row always counts once. A centre
+    at squared distance d counts `(r - d) / (r + LEAST_REACH)` times, where the reach r is the squared distance of the
+    first centre to be left out. So a vote fades before its centre drops out, and no tie needs breaking.
     """
 
     columns: Ints
@@ -174,9 +211,10 @@ class Nearest(msgspec.Struct, frozen=True, tag="nearest"):
 
 
 class Spheres(msgspec.Struct, frozen=True, tag="spheres"):
-    """One score: over sets of spheres, the summed value of each set's first that holds the projection of its columns.
+    """A base learner with one score: a sum over sets of spheres.
 
-    `radii` and `values` are (sets, spheres), and `centres` has a row for each sphere, set by set. A surface is outside.
+    Each set adds the value of its first sphere that holds the projection of the columns; a point on the surface is
+    outside. `radii` and `values` are (sets, spheres), and `centres` has a row for each sphere, set by set.
     """
 
     columns: Ints
@@ -187,7 +225,10 @@ class Spheres(msgspec.Struct, frozen=True, tag="spheres"):
 
 
 class Mixer(msgspec.Struct, frozen=True, tag="mixer"):
-    """A network that reads the last scores so far, as many as its first layer has inputs, and takes their place."""
+    """A network over earlier learners' scores.
+
+    It reads the last scores so far, as many as its first layer has inputs, and its outputs take their place.
+    """
 
     layers: tuple[Layer, ...]
 
@@ -196,22 +237,36 @@ Centred = RbfFeatures | Nearest | Spheres
 BaseLearner = Trees | Network | RbfFeatures | Nearest | Spheres | Mixer
 
 
-def scores_after(members: Sequence[BaseLearner]) -> int:
-    """How many scores these members leave."""
-    given = sum(each.layers[-1].bias.size if isinstance(each, Network | Mixer) else 1 for each in members)
-    return given - sum(len(each.layers[0].weights) for each in members if isinstance(each, Mixer))
+def scores_after(learners: Sequence[BaseLearner]) -> int:
+    """How many scores there are once these base learners have run."""
+    count = 0
+    for learner in learners:
+        if isinstance(learner, Network):
+            count += learner.layers[-1].bias.size
+        elif isinstance(learner, Mixer):
+            count += learner.layers[-1].bias.size - len(learner.layers[0].weights)
+        else:
+            count += 1
+    return count
 
 
 class Model(msgspec.Struct, frozen=True, omit_defaults=True):
-    """`stack` maps the members' scores, in order, to the log-odds of each later class against the first."""
+    """A whole model: its features, the columns made of them, its base learners (`members`) and their stack.
+
+    `stack` maps the base learners' scores, in order, to the log-odds of each later class against the first.
+    `rules` serve only to explain by: the base learners give the scores.
+    """
 
     features: tuple[Feature, ...]
     columns: tuple[Column, ...]
     members: tuple[BaseLearner, ...]
     stack: Layer
-    rules: tuple[Rule, ...] = ()  # only to explain by: the members give the scores
+    rules: tuple[Rule, ...] = ()
 
     @property
     def holds_training_rows(self) -> bool:
-        """Centres are training rows, or means of a few. Scaling and projecting them does not make them anonymous."""
-        return any(isinstance(member, Centred) for member in self.members)
+        """Whether a base learner has centres, which are training rows or means of a few.
+
+        Scaling and projecting them does not make them anonymous.
+        """
+        return any(isinstance(learner, Centred) for learner in self.members)

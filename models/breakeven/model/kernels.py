@@ -1,11 +1,21 @@
-"""The compiled scorer: rows in, logits out, a block of rows at a time.
+"""The compiled scorer: rows in, logits out. Start at `compute_logits`, at the end; `layout.py` describes the plan.
 
-Trees are swept for many rows and walked for few. Both add the same leaves in the same order, so a row's
-logits do not depend on its company. Indices are unsigned, which spares numba's test for negative ones.
+Rows are scored in blocks of up to `BLOCK_ROWS`, and each block goes through four stages:
+
+    rows (rows, features) -> values (columns, rows) -> bins (binnings, rows) -> scores (scores, rows) -> logits
+
+Trees are scored in one of two ways. A *walk* takes one row from the roots to the leaves, and suits few rows. A *sweep*
+takes a whole block through every split with vector instructions: it does more tests, but has no branches and no
+scattered loads. Networks likewise take a *batch* of either one row or `VECTOR_FLOATS` rows at a time. Both ways add the
+same terms in the same order, so a row's logits do not depend on the rows that are scored with it.
+
+Nothing here checks bounds: `check.py` has checked the model. Indices are made unsigned, which spares numba's test for
+negative ones. The file is long because numba renews a cached kernel only when the kernel's own file changes, so all of
+its steps and codes must be here.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy import uint8, uint64
@@ -15,348 +25,495 @@ from breakeven._base.arrays import Floats, Ints
 from breakeven._base.jit import kernel, step
 from breakeven.model import vectors
 from breakeven.model.form import LEAST_REACH
-from breakeven.model.vectors import BLOCK, UNITS
+from breakeven.model.layout import Plan, Record, Records
+from breakeven.model.vectors import BLOCK_ROWS, VECTOR_FLOATS
+
+Bytes = NDArray[np.uint8]
+NodeIndices = NDArray[np.uint32]
+# These exist only in compiled code: a uint64, and a vector of `VECTOR_FLOATS` floats.
+Unsigned = Any
+Vector = Any
 
 MISSING_BIN = 255
-MAX_LEAVES = 256
-VALUE, CURVE, LOOKUP = range(3)
-NETWORK, MIXER, BUMPS, NEAREST, SPHERES = range(5)
-_LOGIT, _HOUR, _WEEKDAY, _DAY, _MONTH = range(1, 6)  # in the order of form.Transform
-_SWEEP_FROM_ROWS = 8
+MAX_SWEPT_LEAVES = 256  # a sweep numbers a tree's leaves with a byte
+
+# The kinds of column.
+VALUE_COLUMN = 0
+SPLINE_COLUMN = 1
+LOOKUP_COLUMN = 2
+
+# The transforms of a column.
+NO_TRANSFORM = 0
+LOGIT = 1
+HOUR = 2
+WEEKDAY = 3
+DAY = 4
+MONTH = 5
+
+# The kinds of base learner.
+TREES = 0
+NETWORK = 1
+MIXER = 2
+RBF_FEATURES = 3
+NEAREST = 4
+SPHERES = 5
+
+_MIN_ROWS_FOR_VECTORS = 8  # fewer are quicker one at a time
+
+_SECONDS_PER_HOUR = 3600
+_SECONDS_PER_DAY = 86_400
+_MAX_SECONDS = 1e13  # keeps the number of days well inside an integer
+_WEEKDAY_OF_EPOCH = 3  # 1970-01-01 was a Thursday
+_DAYS_BEFORE_EPOCH = 719_468  # from 0000-03-01 to 1970-01-01
+_DAYS_PER_ERA = 146_097  # the calendar repeats every 400 years
+
+# `form.Value` explains these three.
+_MIN_PROBABILITY = 1e-300
+_MAX_PROBABILITY = 1 - 1e-15
+_LOGIT_KNEE = -34
+
+_SPLINE_HEADER_FLOATS = 3
+_FLOATS_PER_PIECE = 4
 
 
-def _record(**fields: str) -> np.dtype[Any]:
-    return np.dtype(list(fields.items()), align=True)
-
-
-# `start` and `leaves` point into `Plan.pool`; `size` is a lookup's categories or a search's steps.
-COLUMN = _record(kind="u1", feature="u4", transform="u1", start="u8", size="u8")
-LANE = _record(column="u4", start="u8", size="u8")
-LAYER = _record(start="i8", inputs="i8", outputs="i8")  # for each UNITS outputs: their bias, then weights
-NODE = _record(left="u4", lane="u4", leaf="u4", first="u1", span="u1")
-SPLIT = _record(lane="u4", first="u1", span="u1", here="u1", right="u1")
-MEMBER = _record(
-    place="i8",  # into `Plan.places`: where each tree's splits start, or a network's columns
-    trees="i8",
-    depth="i8",
-    first_node="i8",
-    leaves="i8",
-    sweeps="?",
-    smoothing="f8",
-    first_layer="i8",
-    layers="i8",
-    kind="u1",  # from BUMPS on, its second layer holds heights and centres, in place of bias and weights
-    group="i8",  # the spheres of a set, or one more than the neighbours that vote
-    first_score="i8",
-    scores="i8",  # how many there are after it
-)
-
-Records = NDArray[Any]
-Bytes = NDArray[np.uint8]
-
-
-class Plan(NamedTuple):
-    columns: Records
-    lanes: Records
-    members: Records
-    layers: Records  # the last is the stack
-    nodes: Records
-    splits: Records
-    places: Ints
-    pool: Floats
+# Columns and bins
 
 
 @step
-def _calendar(seconds: float, part: int) -> float:
-    days = math.floor(min(max(seconds, -1e13), 1e13) / 86400)
-    if part == _HOUR:
-        return (seconds - days * 86400) / 3600
-    if part == _WEEKDAY:
-        return float((days + 3) % 7)
-    # Years that start in March have their leap day last, and repeat every 146,097 days.
-    day = (days + 719468) % 146097
-    year = (day - day // 1460 + day // 36524 - day // 146096) // 365
-    day -= 365 * year + year // 4 - year // 100
-    month = (5 * day + 2) // 153
-    return float(day - (153 * month + 2) // 5 + 1 if part == _DAY else (month + 2) % 12 + 1)
+def _calendar_part(seconds: float, transform: int) -> float:
+    """The hour, weekday, day or month of a time in seconds since 1970 UTC."""
+    days = math.floor(min(max(seconds, -_MAX_SECONDS), _MAX_SECONDS) / _SECONDS_PER_DAY)
+    if transform == HOUR:
+        return (seconds - days * _SECONDS_PER_DAY) / _SECONDS_PER_HOUR
+    if transform == WEEKDAY:
+        return float((days + _WEEKDAY_OF_EPOCH) % 7)
+
+    # Years are taken to start in March, which puts the leap day last. The three quotients take out the leap days
+    # of every 4, 100 and 400 years. From March on, every five months have 153 days.
+    day_of_era = (days + _DAYS_BEFORE_EPOCH) % _DAYS_PER_ERA
+    year_of_era = (day_of_era - day_of_era // 1460 + day_of_era // 36524 - day_of_era // 146096) // 365
+    day_of_year = day_of_era - (365 * year_of_era + year_of_era // 4 - year_of_era // 100)
+    months_since_march = (5 * day_of_year + 2) // 153
+    if transform == DAY:
+        first_day_of_month = (153 * months_since_march + 2) // 5
+        return float(day_of_year - first_day_of_month + 1)
+    return float((months_since_march + 2) % 12 + 1)
 
 
 @step
-def _transformed(x: float, transform: int) -> float:
-    if math.isnan(x):
-        return x
-    if transform == _LOGIT:
-        x = min(max(x, 1e-300), 1 - 1e-15)
-        odds = math.log(x / (1 - x))
-        return odds if odds >= -34 else -34 - math.log1p(-34 - odds)
-    return _calendar(x, transform)
+def _apply_transform(value: float, transform: int) -> float:
+    if math.isnan(value):
+        return value
+    if transform != LOGIT:
+        return _calendar_part(value, transform)
+    probability = min(max(value, _MIN_PROBABILITY), _MAX_PROBABILITY)
+    log_odds = math.log(probability / (1 - probability))
+    if log_odds >= _LOGIT_KNEE:
+        return log_odds
+    return _LOGIT_KNEE - math.log1p(_LOGIT_KNEE - log_odds)
 
 
 @step
-def _count_below(x: float, pool: Floats, start: Any, steps: Any) -> Any:
-    """How many edges lie below x. They form a search tree: the children of edge i are 2i and 2i + 1.
-
-    This way of halving gives the compiler no choice that it could turn into a branch.
-    """
-    at = uint64(1)
-    for _ in range(steps):
-        at += at + uint64(pool[start + at] < x)
-    return at - (uint64(1) << steps)
-
-
-@step
-def _apply_curve(values: Floats, size: int, pool: Floats, start: Any, steps: Any) -> None:
-    missing, lowest, highest = pool[start], pool[start + uint64(1)], pool[start + uint64(2)]
-    edges = start + uint64(3)
-    pieces = edges + (uint64(1) << steps)
-    for r in range(size):
-        x = min(max(values[r], lowest), highest)
-        piece = pieces + uint64(4) * _count_below(x, pool, edges, steps)
-        d = x - pool[piece]
-        y = pool[piece + uint64(1)] + d * (pool[piece + uint64(2)] + d * pool[piece + uint64(3)])
-        values[r] = missing if math.isnan(values[r]) else y
-
-
-@step
-def _fill_columns(rows: Floats, first: int, size: int, columns: Records, pool: Floats, out: Floats) -> None:
-    for c in range(len(columns)):
-        column, values = columns[c], out[c]
-        feature, start, count = column["feature"], column["start"], column["size"]
-        for r in range(size):
-            values[r] = rows[uint64(first + r), feature]
-        if column["transform"]:
-            for r in range(size):
-                values[r] = _transformed(values[r], column["transform"])
-        if column["kind"] == CURVE:
-            _apply_curve(values, size, pool, start, count)
-        elif column["kind"] == LOOKUP:
-            for r in range(size):
-                values[r] = pool[start + (uint64(values[r]) if 0 <= values[r] < count else count)]
-
-
-@step
-def _fill_bins(values: Floats, size: int, lanes: Records, pool: Floats, bins: Bytes) -> None:
-    for lane in range(len(lanes)):
-        column, start, steps = values[lanes[lane]["column"]], lanes[lane]["start"], lanes[lane]["size"]
-        for r in range(size):
-            below = uint8(_count_below(column[r], pool, start, steps))
-            bins[lane, r] = MISSING_BIN if math.isnan(column[r]) else below
-
-
-@step
-def _walk(bins: Bytes, row: int, nodes: Records, depth: int, leaves: Floats, at: Any) -> float:
-    """Steps all trees down a level at a time, so that their loads overlap."""
-    for tree in range(len(at)):
-        at[tree] = tree
+def _count_edges_below(value: float, pool: Floats, tree_start: Unsigned, depth: Unsigned) -> Unsigned:
+    """How many edges of a search tree lie below `value`."""
+    entry = uint64(1)
     for _ in range(depth):
-        for tree in range(len(at)):
-            node = nodes[at[tree]]
-            at[tree] = node["left"] + (uint8(bins[node["lane"], uint64(row)] - node["first"]) < node["span"])
+        # The comparison is added as 0 or 1, so that the compiler has no choice to turn into a branch.
+        entry += entry + uint64(pool[tree_start + entry] < value)
+    return entry - (uint64(1) << depth)
+
+
+@step
+def _apply_spline(values: Floats, row_count: int, pool: Floats, start: Unsigned, depth: Unsigned) -> None:
+    """Replaces the first `row_count` of `values` by the spline's value at each."""
+    value_if_missing = pool[start]
+    first_break = pool[start + uint64(1)]
+    last_break = pool[start + uint64(2)]
+    tree_start = start + uint64(_SPLINE_HEADER_FLOATS)
+    pieces_start = tree_start + (uint64(1) << depth)
+    for row in range(row_count):
+        x = min(max(values[row], first_break), last_break)
+        piece = pieces_start + uint64(_FLOATS_PER_PIECE) * _count_edges_below(x, pool, tree_start, depth)
+        offset = x - pool[piece]
+        constant = pool[piece + uint64(1)]
+        linear = pool[piece + uint64(2)]
+        quadratic = pool[piece + uint64(3)]
+        y = constant + offset * (linear + offset * quadratic)
+        values[row] = value_if_missing if math.isnan(values[row]) else y
+
+
+@step
+def _apply_lookup(values: Floats, row_count: int, pool: Floats, start: Unsigned, categories: Unsigned) -> None:
+    """Replaces the first `row_count` of `values`, which are category codes, by their entries in the table."""
+    for row in range(row_count):
+        entry = uint64(values[row]) if 0 <= values[row] < categories else categories
+        values[row] = pool[start + entry]
+
+
+@step
+def _fill_columns(rows: Floats, first_row: int, row_count: int, columns: Records, pool: Floats, values: Floats) -> None:
+    """Fills `values` (columns, block) from `row_count` of `rows` (rows, features)."""
+    for index in range(len(columns)):
+        column = columns[index]
+        column_values = values[index]
+        feature = column.feature
+        for row in range(row_count):
+            column_values[row] = rows[uint64(first_row + row), feature]
+        if column.transform != NO_TRANSFORM:
+            for row in range(row_count):
+                column_values[row] = _apply_transform(column_values[row], column.transform)
+        if column.kind == SPLINE_COLUMN:
+            _apply_spline(column_values, row_count, pool, column.start, column.extent)
+        elif column.kind == LOOKUP_COLUMN:
+            _apply_lookup(column_values, row_count, pool, column.start, column.extent)
+
+
+@step
+def _fill_bins(values: Floats, row_count: int, binnings: Records, pool: Floats, bins: Bytes) -> None:
+    """Fills `bins` (binnings, block) from `values` (columns, block)."""
+    for index in range(len(binnings)):
+        column_values = values[binnings[index].column]
+        tree_start = binnings[index].start
+        depth = binnings[index].depth
+        for row in range(row_count):
+            edges_below = uint8(_count_edges_below(column_values[row], pool, tree_start, depth))
+            bins[index, row] = MISSING_BIN if math.isnan(column_values[row]) else edges_below
+
+
+# Trees
+
+
+@step
+def _walk(bins: Bytes, row: int, nodes: Records, depth: int, leaf_values: Floats, node_by_tree: NodeIndices) -> float:
+    """The sum of the leaves that one row reaches. `node_by_tree` (trees,) is scratch space.
+
+    All trees go down one level together, so that their loads from memory overlap.
+    """
+    for tree in range(len(node_by_tree)):
+        node_by_tree[tree] = tree  # the roots come first
+    for _ in range(depth):
+        for tree in range(len(node_by_tree)):
+            node = nodes[node_by_tree[tree]]
+            # A bin below `first_bin` wraps around to a large byte, so one comparison tests both ends of the range.
+            goes_right = uint8(bins[node.binning, uint64(row)] - node.first_bin) < node.bin_count
+            node_by_tree[tree] = node.left + goes_right  # added as 0 or 1: a branch would often be mispredicted
     total = 0.0
-    for tree in range(len(at)):
-        total += leaves[nodes[at[tree]]["leaf"]]
+    for tree in range(len(node_by_tree)):
+        total += leaf_values[nodes[node_by_tree[tree]].leaf]
     return total
 
 
 @step
-def _sweep(bins: Bytes, splits: Records, first_split: Ints, leaves: Floats, at: Bytes, total: Floats) -> None:
-    """Takes the whole block through each split in turn: the rows that sit there and pass it move right."""
-    total[:] = 0
-    trees = len(first_split) - 1
-    for tree in range(trees):
+def _sweep(
+    bins: Bytes, splits: Records, split_starts: Ints, leaf_values: Floats, leaf_by_row: Bytes, totals: Floats
+) -> None:
+    """Fills `totals` (rows,) with the sum of the leaves that each row of a block reaches.
+
+    One vector holds each row's node in the current tree. At each split, parents first, the rows that are at that node
+    and pass its test move right. `split_starts` is (trees + 1,), and `leaf_by_row` (block,) is scratch space.
+    """
+    totals[:] = 0
+    for tree in range(len(split_starts) - 1):
         nodes = vectors.full(uint8(0))
-        for k in range(uint64(first_split[tree]), uint64(first_split[tree + 1])):
-            split = splits[k]
-            lane = vectors.load(bins, split["lane"] * BLOCK)
-            nodes = vectors.move(nodes, lane, split["first"], split["span"], split["here"], split["right"])
-        vectors.store(at, 0, nodes)
-        own = leaves[first_split[tree] - first_split[0] + tree :]
-        for r in range(len(total)):
-            total[r] += own[at[r]]
+        for index in range(uint64(split_starts[tree]), uint64(split_starts[tree + 1])):
+            split = splits[index]
+            split_bins = vectors.load(bins, split.binning * BLOCK_ROWS)
+            nodes = vectors.move_right(
+                nodes, split_bins, split.first_bin, split.bin_count, split.node, split.right_child
+            )
+        vectors.store(leaf_by_row, 0, nodes)
+
+        earlier_leaves = split_starts[tree] - split_starts[0] + tree  # each tree has one more leaf than splits
+        tree_leaf_values = leaf_values[earlier_leaves:]
+        for row in range(len(totals)):
+            totals[row] += tree_leaf_values[leaf_by_row[row]]
 
 
 @step
-def _add_products(total: Any, scalars: Floats, first: int, stride: int, many: Floats, start: int, count: int) -> Any:
-    for i in range(count):
-        total = total + vectors.full(scalars[uint64(first + stride * i)]) * vectors.load(many, start + UNITS * i)
+def _score_trees(
+    plan: Plan, learner: Record, bins: Bytes, node_by_tree: NodeIndices, leaf_by_row: Bytes, scores: Floats
+) -> None:
+    """Fills `scores` (rows,) with the score of a `Trees` learner."""
+    leaf_values = plan.pool[learner.values_start :]
+    trees = learner.trees
+    if learner.can_sweep and len(scores) >= _MIN_ROWS_FOR_VECTORS:
+        split_starts = plan.indices[learner.first_index : learner.first_index + trees + 1]
+        _sweep(bins, plan.splits, split_starts, leaf_values, leaf_by_row, scores)
+    else:
+        nodes = plan.nodes[learner.first_node :]
+        for row in range(len(scores)):
+            scores[row] = _walk(bins, row, nodes, learner.depth, leaf_values, node_by_tree[:trees])
+
+    if learner.smoothing != 0:
+        for row in range(len(scores)):
+            share = min(max(scores[row], 0.0), 1.0)
+            scores[row] = math.log((share + learner.smoothing) / (1 - share + learner.smoothing))
+
+
+# Dense layers. Their inputs and outputs are (units, batch) arrays, flattened.
+
+
+@step
+def _copy_batch(source: Floats, source_start: int, batch: int, target: Floats, target_start: int) -> None:
+    """Copies one value for each row of a batch."""
+    if batch == 1:
+        target[uint64(target_start)] = source[uint64(source_start)]
+    else:
+        vectors.store(target, target_start, vectors.load(source, source_start))
+
+
+@step
+def _add_products(
+    total: Vector, scalars: Floats, scalars_start: int, stride: int, packed: Floats, packed_start: int, count: int
+) -> Vector:
+    """Adds `count` products to `total`: every `stride`-th of `scalars`, times consecutive vectors of `packed`."""
+    for term in range(count):
+        scalar = scalars[uint64(scalars_start + stride * term)]
+        total = total + vectors.full(scalar) * vectors.load(packed, packed_start + VECTOR_FLOATS * term)
     return total
 
 
 @step
-def _dense(inputs: Floats, rows: int, layer: Any, pool: Floats, outputs: Floats) -> None:
-    """On (units, rows) arrays, flat. A vector holds UNITS rows of one output, or for one row, UNITS outputs."""
-    count = layer["inputs"]
-    for j in range(0, layer["outputs"], UNITS // rows):
-        bias = layer["start"] + j // UNITS * UNITS * (count + 1) + j % UNITS
-        if rows == 1:
-            total = _add_products(vectors.load(pool, bias), inputs, 0, 1, pool, bias + UNITS, count)
+def _apply_layer(inputs: Floats, batch: int, layer: Record, pool: Floats, outputs: Floats) -> None:
+    """Fills `outputs` with `inputs @ weights + bias`.
+
+    For a batch of one row, a vector holds a chunk of outputs. For a full batch, it holds all rows of one output.
+    """
+    input_count = layer.inputs
+    outputs_per_vector = VECTOR_FLOATS // batch
+    for output in range(0, layer.outputs, outputs_per_vector):
+        chunk_start = layer.start + output // VECTOR_FLOATS * VECTOR_FLOATS * (input_count + 1)
+        bias_start = chunk_start + output % VECTOR_FLOATS
+        weights_start = bias_start + VECTOR_FLOATS
+        if batch == 1:
+            biases = vectors.load(pool, bias_start)
+            total = _add_products(biases, inputs, 0, 1, pool, weights_start, input_count)
         else:
-            total = _add_products(vectors.full(pool[bias]), pool, bias + UNITS, UNITS, inputs, 0, count)
-        vectors.store(outputs, j * rows, total)
+            biases = vectors.full(pool[bias_start])
+            total = _add_products(biases, pool, weights_start, VECTOR_FLOATS, inputs, 0, input_count)
+        vectors.store(outputs, output * batch, total)
+
+
+# Learners with centres. They score one projected row at a time, whose coordinates are every `stride`-th of `point`.
 
 
 @step
-def _squared_distances(point: Floats, stride: int, inputs: int, pool: Floats, at: int) -> Any:
-    """To UNITS centres."""
+def _squared_distances(point: Floats, stride: int, dimensions: int, pool: Floats, chunk_start: int) -> Vector:
+    """The squared distances from a point to one chunk of centres."""
     squares = vectors.full(0.0)
-    for i in range(inputs):
-        gap = vectors.full(point[uint64(i * stride)]) - vectors.load(pool, at + UNITS * (i + 1))
-        squares = squares + gap * gap
+    for dimension in range(dimensions):
+        coordinates = vectors.load(pool, chunk_start + VECTOR_FLOATS * (dimension + 1))
+        difference = vectors.full(point[uint64(dimension * stride)]) - coordinates
+        squares = squares + difference * difference
     return squares
 
 
 @step
-def _bumps(point: Floats, stride: int, layer: Any, pool: Floats, scratch: Floats) -> float:
-    at, sums = layer["start"], vectors.full(0.0)
-    for _ in range(0, layer["outputs"], UNITS):
-        squares = _squared_distances(point, stride, layer["inputs"], pool, at)
-        sums = sums + vectors.load(pool, at) / (vectors.full(1.0) + vectors.sqrt(squares))
-        at += UNITS * (layer["inputs"] + 1)
+def _sum_rbf_features(point: Floats, stride: int, centres: Record, pool: Floats, scratch: Floats) -> float:
+    """The score of an `RbfFeatures` learner. The padding of the last chunk has no height, and so adds nothing."""
+    chunk_start = centres.start
+    sums = vectors.full(0.0)
+    for _ in range(0, centres.outputs, VECTOR_FLOATS):
+        squares = _squared_distances(point, stride, centres.inputs, pool, chunk_start)
+        heights = vectors.load(pool, chunk_start)
+        sums = sums + heights / (vectors.full(1.0) + vectors.sqrt(squares))
+        chunk_start += VECTOR_FLOATS * (centres.inputs + 1)
+
     vectors.store(scratch, 0, sums)
     total = 0.0
-    for j in range(UNITS):
-        total += scratch[j]
+    for element in range(VECTOR_FLOATS):
+        total += scratch[element]
     return total
 
 
 @step
-def _vote(squares: Floats, votes: Floats, least: Floats) -> float:
-    """`least` is room for the smallest of `squares`, as a heap whose first entry is its largest."""
-    least[:] = np.inf
-    for square in squares:
-        if square < least[0]:
-            at, child = 0, 1
-            while child < len(least):
-                if child + 1 < len(least) and least[child + 1] > least[child]:
+def _collect_smallest(values: Floats, heap: Floats) -> None:
+    """Fills `heap` with the smallest of `values`, as a max-heap: the largest of them comes first."""
+    heap[:] = np.inf
+    for index in range(len(values)):
+        value = values[index]
+        if value < heap[0]:
+            # It takes the place of the largest, and sinks until neither child is larger.
+            parent = 0
+            child = 1
+            while child < len(heap):
+                if child + 1 < len(heap) and heap[child + 1] > heap[child]:
                     child += 1
-                if least[child] <= square:
+                if heap[child] <= value:
                     break
-                least[at] = least[child]
-                at, child = child, 2 * child + 1
-            least[at] = square
-    reach, against, favour = least[0], votes[2 * len(squares)], votes[2 * len(squares) + 1]
-    for centre in range(len(squares)):
-        if squares[centre] < reach:
-            weight = (reach - squares[centre]) / (reach + LEAST_REACH)
-            against, favour = against + weight * votes[2 * centre], favour + weight * votes[2 * centre + 1]
-    return math.log(favour / against)
+                heap[parent] = heap[child]
+                parent = child
+                child = 2 * child + 1
+            heap[parent] = value
 
 
 @step
-def _first_spheres(squares: Floats, limits_and_values: Floats, group: int) -> float:
+def _vote_of_nearest(squares: Floats, votes: Floats, heap: Floats) -> float:
+    """The score of a `Nearest` learner, from the squared distance to each centre. `votes` is flattened."""
+    _collect_smallest(squares, heap)
+    reach = heap[0]
+    centre_count = len(squares)
+    votes_against = votes[2 * centre_count]
+    votes_for = votes[2 * centre_count + 1]
+    for centre in range(centre_count):
+        if squares[centre] < reach:
+            weight = (reach - squares[centre]) / (reach + LEAST_REACH)
+            votes_against += weight * votes[2 * centre]
+            votes_for += weight * votes[2 * centre + 1]
+    return math.log(votes_for / votes_against)
+
+
+@step
+def _sum_first_spheres(squares: Floats, spheres: Floats, spheres_per_set: int) -> float:
+    """The score of a `Spheres` learner, from the squared distance to each centre. `spheres` is flattened."""
+    values_start = len(squares)  # they follow the squared radii
     total = 0.0
-    for first in range(0, len(squares), group):
-        for sphere in range(first, first + group):
-            if squares[sphere] < limits_and_values[sphere]:
-                total += limits_and_values[len(squares) + sphere]
+    for set_start in range(0, len(squares), spheres_per_set):
+        for sphere in range(set_start, set_start + spheres_per_set):
+            squared_radius = spheres[sphere]
+            if squares[sphere] < squared_radius:
+                total += spheres[values_start + sphere]
                 break
     return total
 
 
 @step
-def _by_distances(point: Floats, stride: int, member: Any, layer: Any, pool: Floats, scratch: Floats) -> float:
-    count, inputs, own = layer["outputs"], layer["inputs"], pool[member["leaves"] :]
-    for first in range(0, count, UNITS):
-        squares = _squared_distances(point, stride, inputs, pool, layer["start"] + first * (inputs + 1))
-        vectors.store(scratch, first, squares)
-    if member["kind"] == SPHERES:
-        return _first_spheres(scratch[:count], own, member["group"])
-    return _vote(scratch[:count], own, scratch[count : count + member["group"]])
+def _score_point(point: Floats, stride: int, learner: Record, centres: Record, pool: Floats, scratch: Floats) -> float:
+    """The score of any learner with centres, for one projected row."""
+    if learner.kind == RBF_FEATURES:
+        return _sum_rbf_features(point, stride, centres, pool, scratch)
+
+    centre_count = centres.outputs
+    dimensions = centres.inputs
+    for first_centre in range(0, centre_count, VECTOR_FLOATS):
+        chunk_start = centres.start + first_centre * (dimensions + 1)
+        vectors.store(scratch, first_centre, _squared_distances(point, stride, dimensions, pool, chunk_start))
+    squares = scratch[:centre_count]
+
+    if learner.kind == SPHERES:
+        return _sum_first_spheres(squares, pool[learner.values_start :], learner.group_size)
+    heap = scratch[centre_count : centre_count + learner.group_size]
+    return _vote_of_nearest(squares, pool[learner.values_start :], heap)
+
+
+# Whole learners, and the stack. `units` (2, ...) is scratch space for one layer's inputs and outputs.
 
 
 @step
-def _copy(source: Floats, start: int, rows: int, target: Floats, first: int) -> None:
-    if rows == 1:
-        target[uint64(first)] = source[uint64(start)]
-    else:
-        vectors.store(target, first, vectors.load(source, start))
-
-
-@step
-def _network_scores(
-    plan: Plan, member: Any, values: Floats, size: int, rows: int, units: Floats, scores: Floats
+def _score_with_centres(
+    plan: Plan, learner: Record, values: Floats, row_count: int, batch: int, units: Floats, scores: Floats
 ) -> None:
-    """Fills the first rows of `scores` (scores, records), `rows` records at a time. They may be rows of `values`."""
-    layers = plan.layers[member["first_layer"] : member["first_layer"] + member["layers"]]
-    columns = plan.places[member["place"] :]
-    for r in range(0, size, rows):
-        inputs, outputs = units[0], units[1]
-        for i in range(layers[0]["inputs"]):
-            _copy(values[columns[i]], r, rows, inputs, i * rows)
-        if member["kind"] >= BUMPS:
-            _dense(inputs, rows, layers[0], plan.pool, outputs)
-            for own in range(min(rows, size - r)):
-                if member["kind"] == BUMPS:
-                    scores[0, r + own] = _bumps(outputs[own:], rows, layers[1], plan.pool, inputs)
-                else:
-                    scores[0, r + own] = _by_distances(outputs[own:], rows, member, layers[1], plan.pool, inputs)
-            continue
-        for number in range(len(layers)):
-            for i in range(layers[number]["inputs"] * rows if number else 0):
-                inputs[i] = inputs[i] if inputs[i] > 0 else 0.0
-            _dense(inputs, rows, layers[number], plan.pool, outputs)
-            inputs, outputs = outputs, inputs
-        for j in range(layers[-1]["outputs"]):
-            _copy(inputs, j * rows, rows, scores[j], r)
+    """Fills `scores` (block,) with the score of an `RbfFeatures`, `Nearest` or `Spheres` learner."""
+    projection = plan.layers[learner.first_layer]
+    centres = plan.layers[learner.first_layer + 1]
+    input_columns = plan.indices[learner.first_index :]
+    inputs = units[0]
+    projected = units[1]
+    for first_row in range(0, row_count, batch):
+        for unit in range(projection.inputs):
+            _copy_batch(values[input_columns[unit]], first_row, batch, inputs, unit * batch)
+        _apply_layer(inputs, batch, projection, plan.pool, projected)
+        scratch = inputs  # which the projection has finished with
+        for row in range(min(batch, row_count - first_row)):
+            scores[first_row + row] = _score_point(projected[row:], batch, learner, centres, plan.pool, scratch)
 
 
 @step
-def _stack(scores: Floats, rows: int, layer: Any, pool: Floats, units: Floats, logits: Floats) -> None:
-    for r in range(0, len(logits), rows):
-        for i in range(len(scores)):
-            _copy(scores[i], r, rows, units[0], i * rows)
-        _dense(units[0], rows, layer, pool, units[1])
-        for own in range(min(rows, len(logits) - r)):
-            for k in range(layer["outputs"]):
-                logits[r + own, k + 1] = units[1, k * rows + own]
-
-
-@step
-def _tree_scores(plan: Plan, member: Any, bins: Bytes, at: Any, swept: Bytes, scores: Floats) -> None:
-    leaves, trees = plan.pool[member["leaves"] :], member["trees"]
-    if member["sweeps"] and len(scores) >= _SWEEP_FROM_ROWS:
-        first_split = plan.places[member["place"] : member["place"] + trees + 1]
-        _sweep(bins, plan.splits, first_split, leaves, swept, scores)
-    else:
-        for r in range(len(scores)):
-            scores[r] = _walk(bins, r, plan.nodes[member["first_node"] :], member["depth"], leaves, at[:trees])
-    if member["smoothing"]:
-        for r in range(len(scores)):
-            share = min(max(scores[r], 0.0), 1.0)
-            scores[r] = math.log((share + member["smoothing"]) / (1 - share + member["smoothing"]))
-
-
-@step
-def _member_scores(
-    plan: Plan, values: Floats, bins: Bytes, size: int, rows: int, at: Any, swept: Bytes, units: Floats, scores: Floats
+def _score_network(
+    plan: Plan, learner: Record, sources: Floats, row_count: int, batch: int, units: Floats, scores: Floats
 ) -> None:
-    for member in plan.members:
-        own = scores[member["first_score"] :]
-        if member["trees"]:
-            _tree_scores(plan, member, bins, at, swept, own[0][:size])
+    """Fills the start of `scores` (scores, block) with the outputs of a `Network` or a `Mixer`.
+
+    `sources` (columns or scores, block) holds its inputs. A mixer writes over the scores that it reads.
+    """
+    layers = plan.layers[learner.first_layer : learner.first_layer + learner.layers]
+    input_indices = plan.indices[learner.first_index :]
+    for first_row in range(0, row_count, batch):
+        activations = units[0]
+        spare = units[1]
+        for unit in range(layers[0].inputs):
+            _copy_batch(sources[input_indices[unit]], first_row, batch, activations, unit * batch)
+        for index in range(len(layers)):
+            if index > 0:  # a ReLU lies between layers
+                for element in range(layers[index].inputs * batch):
+                    activations[element] = activations[element] if activations[element] > 0 else 0.0
+            _apply_layer(activations, batch, layers[index], plan.pool, spare)
+            activations, spare = spare, activations
+        for output in range(layers[-1].outputs):
+            _copy_batch(activations, output * batch, batch, scores[output], first_row)
+
+
+@step
+def _fill_scores(
+    plan: Plan,
+    values: Floats,
+    bins: Bytes,
+    row_count: int,
+    batch: int,
+    node_by_tree: NodeIndices,
+    leaf_by_row: Bytes,
+    units: Floats,
+    scores: Floats,
+) -> None:
+    """Fills `scores` (scores, block) by running each base learner in turn."""
+    for learner in plan.learners:
+        learner_scores = scores[learner.first_score :]
+        if learner.kind == TREES:
+            _score_trees(plan, learner, bins, node_by_tree, leaf_by_row, learner_scores[0][:row_count])
+        elif learner.kind == NETWORK or learner.kind == MIXER:
+            sources = scores if learner.kind == MIXER else values
+            _score_network(plan, learner, sources, row_count, batch, units, learner_scores)
         else:
-            _network_scores(plan, member, scores if member["kind"] == MIXER else values, size, rows, units, own)
+            _score_with_centres(plan, learner, values, row_count, batch, units, learner_scores[0])
+
+
+@step
+def _apply_stack(scores: Floats, batch: int, stack: Record, pool: Floats, units: Floats, logits: Floats) -> None:
+    """Fills `logits` (rows, classes) from `scores` (scores, block), leaving the first class's as it is."""
+    inputs = units[0]
+    outputs = units[1]
+    for first_row in range(0, len(logits), batch):
+        for score in range(len(scores)):
+            _copy_batch(scores[score], first_row, batch, inputs, score * batch)
+        _apply_layer(inputs, batch, stack, pool, outputs)
+        for row in range(min(batch, len(logits) - first_row)):
+            for output in range(stack.outputs):
+                logits[first_row + row, output + 1] = outputs[output * batch + row]
 
 
 @kernel
-def logits_of(rows: Floats, plan: Plan) -> Floats:
-    """(rows, features) -> (rows, classes); the first class's logit is 0."""
-    stack, pool = plan.layers[-1], plan.pool
-    width, together = (BLOCK, UNITS) if len(rows) >= _SWEEP_FROM_ROWS else (len(rows), 1)
-    most_trees = most_units = most_scores = spare = 0
-    for member in plan.members:
-        most_trees, most_scores = max(most_trees, member["trees"]), max(most_scores, member["scores"])
-        spare = max(spare, member["group"])
+def compute_logits(rows: Floats, plan: Plan) -> Floats:
+    """The logits (rows, classes) of `rows` (rows, features). The first class's logit is 0."""
+    if len(rows) >= _MIN_ROWS_FOR_VECTORS:
+        block = BLOCK_ROWS
+        batch = VECTOR_FLOATS
+    else:
+        block = len(rows)
+        batch = 1
+
+    max_trees = max_scores = max_group_size = max_units = 0
+    for learner in plan.learners:
+        max_trees = max(max_trees, learner.trees)
+        max_scores = max(max_scores, learner.scores_after)
+        max_group_size = max(max_group_size, learner.group_size)
     for layer in plan.layers:
-        most_units = max(most_units, layer["inputs"], layer["outputs"])
-    logits = np.zeros((len(rows), stack["outputs"] + 1))
-    values, scores = np.zeros((len(plan.columns), width)), np.zeros((most_scores, width))
-    bins, swept = np.empty((len(plan.lanes), width), uint8), np.empty(width, uint8)
-    at, units = np.empty(most_trees, np.uint32), np.empty((2, most_units * together + UNITS + spare))
-    for first in range(0, len(rows), BLOCK):
-        size = min(BLOCK, len(rows) - first)
-        _fill_columns(rows, first, size, plan.columns, pool, values)
-        _fill_bins(values, size, plan.lanes, pool, bins)
-        _member_scores(plan, values, bins, size, together, at, swept, units, scores)
-        _stack(scores[: stack["inputs"]], together, stack, pool, units, logits[first : first + size])
+        max_units = max(max_units, layer.inputs, layer.outputs)
+
+    stack = plan.layers[-1]
+    pool = plan.pool
+    logits = np.zeros((len(rows), stack.outputs + 1))
+    values = np.zeros((len(plan.columns), block))
+    scores = np.zeros((max_scores, block))
+    bins = np.empty((len(plan.binnings), block), uint8)
+    leaf_by_row = np.empty(block, uint8)
+    node_by_tree = np.empty(max_trees, np.uint32)
+    # The extra room is for a whole vector stored at the last unit, and for the heap of a vote.
+    units = np.empty((2, max_units * batch + VECTOR_FLOATS + max_group_size))
+
+    for first_row in range(0, len(rows), BLOCK_ROWS):
+        row_count = min(BLOCK_ROWS, len(rows) - first_row)
+        _fill_columns(rows, first_row, row_count, plan.columns, pool, values)
+        _fill_bins(values, row_count, plan.binnings, pool, bins)
+        _fill_scores(plan, values, bins, row_count, batch, node_by_tree, leaf_by_row, units, scores)
+        _apply_stack(scores[: stack.inputs], batch, stack, pool, units, logits[first_row : first_row + row_count])
     return logits

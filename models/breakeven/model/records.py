@@ -1,13 +1,18 @@
-"""A JSON body, `{"records": [...]}` -> rows for the kernels, by a decoder built for the model."""
+"""Turns a JSON body, `{"records": [...]}`, into rows for the kernels.
+
+There are two paths. The fast one has msgspec decode each record into a struct that was built for the model's features,
+and runs no Python code for a record. A body that it refuses takes the slow one, which reads any JSON value by value:
+it converts text such as "12.5", matches names in another case, and says what is wrong.
+"""
 
 import json
 import re
 import struct
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache, reduce
 from operator import iconcat
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -15,6 +20,7 @@ from msgspec.structs import astuple
 
 from breakeven._base.arrays import Floats
 from breakeven.errors import MAX_FAULTS, Fault, InvalidInput, TooLarge, invalid_records, pointer, quote, quote_all
+from breakeven.model.error_parts import short_text, short_texts
 from breakeven.model.values import Reader
 from breakeven.tables.spelling import key_of
 
@@ -23,96 +29,138 @@ MAX_RECORD_BYTES = 2**22
 MAX_RECORDS = 1_000_000
 MAX_CELLS = 50_000_000
 
+_CACHED_KEY_CHARACTERS_LIMIT = 2**14  # bounds the memory that callers can make the cache of renames hold
 _BETWEEN_RECORDS = re.compile(rb"\}\s*,(?=\s*\{)")
 _NEEDS_ESCAPES = re.compile(r'["\\\x00-\x1f]')
-_SHAPE = 'Send {"records": [{"feature": value, ...}, ...]}.'
-
-Unseen = dict[int, tuple[int, int]]  # by feature: the first record with a new category, and how many have one
+_SEND_RECORDS = 'Send {"records": [{"feature": value, ...}, ...]}.'
 
 
-class _Malformed(InvalidInput):
-    pass
+class UnseenCount(NamedTuple):
+    """For one feature: the first record with a category that the model has not seen, and how many records have one."""
+
+    first_record: int
+    records: int
+
+
+Unseen = dict[int, UnseenCount]  # by the feature's index
+
+
+class _MalformedJson(InvalidInput):
+    """The text is not JSON. For a piece of a body, that may only mean that it was cut in the wrong place."""
 
 
 class RecordDecoder:
+    """Decodes JSON bodies into rows that have a column for each of `readers`.
+
+    `cells_each` is how many cells it takes to decide one record, where that may be more than its fields. It lowers the
+    number of records that one request may have.
+    """
+
     def __init__(self, readers: Sequence[Reader], *, absent_is_missing: bool, cells_each: int = 0) -> None:
-        """`cells_each` is what deciding a record takes, where that may be more than its fields."""
-        self._readers = readers
         self.names = frozenset(reader.feature.name for reader in readers)
+        self._readers = readers
         self._absent_is_missing = absent_is_missing
         self._max_records = min(MAX_RECORDS, MAX_CELLS // max(len(readers), cells_each))
-        self._coded = [(place, reader) for place, reader in enumerate(readers) if not _is_plain_number(reader)]
-        self._categorical = [
-            (place, reader.unseen_codes) for place, reader in self._coded if reader.feature.type == "category"
+        self._decode_typed = _build_typed_decoder(readers, absent_is_missing)
+
+        # Each with its column: the readers whose values msgspec cannot give as floats, and those of categories.
+        self._converting_readers = [
+            (column, reader) for column, reader in enumerate(readers) if reader.feature.type != "number"
         ]
-        self._decode_typed = _typed_decoder(readers, absent_is_missing)
+        self._category_readers = [
+            (column, reader) for column, reader in enumerate(readers) if reader.feature.type == "category"
+        ]
 
     def pieces(self, body: bytes, unseen: Unseen) -> Iterator[tuple[bytes, Floats]]:
-        """Smaller bodies and their rows, a piece at a time, so that no call holds the interpreter or much memory.
+        """Cuts a large body into smaller ones, and yields each with its rows. It adds to `unseen`.
 
-        A cut is tried between `}` and `{`. One that falls inside a record leaves the piece malformed,
-        and then a longer piece is tried.
+        So no single call holds the interpreter for long, or much memory. A cut is tried between a `}` and a `{`. One
+        that falls inside a record leaves the piece malformed, and then a longer piece is tried.
         """
-        start, done, length = 0, 0, PIECE_BYTES
+        start = 0
+        records_so_far = 0
+        min_length = PIECE_BYTES
         while True:
-            cut = _BETWEEN_RECORDS.search(body, start + length)
-            stop = cut.start() + 1 if cut else len(body)
-            if stop - start - length > MAX_RECORD_BYTES:
+            cut = _BETWEEN_RECORDS.search(body, start + min_length)
+            stop = len(body) if cut is None else cut.start() + len(b"}")
+            if stop - start - min_length > MAX_RECORD_BYTES:
                 raise TooLarge(
-                    "record_too_large", f"A record is over {MAX_RECORD_BYTES:,} bytes, or no object. {_SHAPE}"
+                    "record_too_large",
+                    f"A record is over {MAX_RECORD_BYTES:,} bytes, or no object.",
+                    remedy=_SEND_RECORDS,
+                    parts={"limit": MAX_RECORD_BYTES},
                 )
-            piece = b"".join([b'{"records":[' if start else b"", memoryview(body)[start:stop], b"]}" if cut else b""])
+
+            opening = b"" if start == 0 else b'{"records":['
+            closing = b"" if cut is None else b"]}"
+            piece = b"".join([opening, memoryview(body)[start:stop], closing])
             try:
-                rows = self.rows(piece, unseen, first=done)
-            except _Malformed:
-                if cut is None or length > MAX_RECORD_BYTES:
+                rows = self.rows(piece, unseen, first_record=records_so_far)
+            except _MalformedJson:
+                if cut is None or min_length > MAX_RECORD_BYTES:
                     raise
-                length *= 2
+                min_length *= 2
                 continue
+
             yield piece, rows
             if cut is None:
                 return
-            start, done, length = cut.end(), done + len(rows), PIECE_BYTES
+            start = cut.end()
+            records_so_far += len(rows)
+            min_length = PIECE_BYTES
 
-    def rows(self, body: bytes, unseen: Unseen, *, first: int = 0) -> Floats:
-        """(records, features); adds to `unseen`. `first` numbers the body's first record in the whole request."""
+    def rows(self, body: bytes, unseen: Unseen, *, first_record: int = 0) -> Floats:
+        """Decodes a body into (records, features), and adds to `unseen`.
+
+        `first_record` is the number, in the whole request, of this body's first record.
+        """
+        # `values` is flat, record after record, so `values[column::width]` is one feature of every record.
         width = len(self._readers)
         try:
             records = self._decode_typed(body).records
-            self.check_count(first + len(records))
-            values: list[Any] = reduce(iconcat, map(astuple, records), [])
-            if self._absent_is_missing and None in values:
-                self._check_spelling(body)
-            for place, reader in self._coded:
-                values[place::width] = map(reader.__getitem__, values[place::width])
+            self.check_count(first_record + len(records))
+            values: list[Any] = reduce(iconcat, map(astuple, records), [])  # flattens without a loop in Python
+            if self._absent_is_missing and None in values and self._has_respelled_field(body):
+                raise ValueError("only the slow path matches a name in another case")
+            for column, reader in self._converting_readers:
+                values[column::width] = map(reader.__getitem__, values[column::width])
         except (ValueError, RecursionError):
-            values = self._read_each(body, first)
-        for place, unseen_codes in self._categorical:
-            if not unseen_codes.isdisjoint(codes := values[place::width]):
-                note_unseen(unseen, place, codes, first)
+            values = self._read_slowly(body, first_record)
+
+        for column, reader in self._category_readers:
+            codes = values[column::width]
+            if not reader.unseen_codes.isdisjoint(codes):
+                note_unseen(unseen, column, codes, first_record)
+
         try:
+            # This is quicker than NumPy's own conversion. The bytearray makes the array writable.
             flat = np.frombuffer(bytearray(struct.pack(f"{len(values)}d", *values)))
-        except struct.error:  # None, which only NumPy turns into NaN
+        except struct.error:  # there is a None, which only NumPy turns into NaN
             flat = np.fromiter(values, np.float64, len(values))
         return flat.reshape(-1, width)
 
-    def _check_spelling(self, body: bytes) -> None:
-        """Raises ValueError if a field that seems absent may be there in another case."""
-        keys = set().union(*records_in(body))
-        if respelled(dict.fromkeys(keys - self.names), self.names).keys() & self.names:
-            raise ValueError
-
     def check_count(self, records: int) -> None:
+        """Raises TooLarge if one request may not have that many records."""
         if records > self._max_records:
-            raise TooLarge("too_many_rows", f"Send at most {self._max_records:,} records in one request.")
+            raise TooLarge(
+                "too_many_rows",
+                f"Send at most {self._max_records:,} records in one request.",
+                parts={"limit": self._max_records},
+            )
 
-    def _read_each(self, body: bytes, first: int) -> list[float]:
-        """For values that need converting, such as "12.5", and for saying what is wrong."""
+    def _has_respelled_field(self, body: bytes) -> bool:
+        """Whether some record may have a field under its name in another case, so that it only seems absent."""
+        keys = set().union(*records_in(body))
+        unknown_keys = dict.fromkeys(keys - self.names)
+        return not self.names.isdisjoint(respelled(unknown_keys, self.names))
+
+    def _read_slowly(self, body: bytes, first_record: int) -> list[float]:
+        """The slow path: returns the flat values, or raises an error that points to the first faults."""
         records = records_in(body)
-        self.check_count(first + len(records))
+        self.check_count(first_record + len(records))
         values: list[float] = []
         faults: list[Fault] = []
-        for number, record in enumerate(records, start=first):
+        for number, record in enumerate(records, start=first_record):
             if isinstance(record, dict):
                 values += self._read_record(respelled(record, self.names), number, faults)
             else:
@@ -120,10 +168,13 @@ class RecordDecoder:
             if len(faults) >= MAX_FAULTS:
                 break
         if faults:
-            raise invalid_records(list(dict.fromkeys(faults))[:MAX_FAULTS])
+            distinct_faults = list(dict.fromkeys(faults))
+            raise invalid_records(distinct_faults[:MAX_FAULTS])
         return values
 
-    def _read_record(self, record: dict[str, object], number: int, faults: list[Fault]) -> Iterator[float]:
+    def _read_record(self, record: dict[str, object], number: int, faults: list[Fault]) -> list[float]:
+        """Returns the values of one record that can be read, and adds a fault for each of the others."""
+        values = []
         for reader in self._readers:
             name = reader.feature.name
             if name not in record and not self._absent_is_missing:
@@ -131,85 +182,120 @@ class RecordDecoder:
                 faults.append(Fault(pointer("records", number, name), detail))
                 continue
             try:
-                yield reader.read(record.get(name))
+                values.append(reader.read(record.get(name)))
             except ValueError as expected:
                 detail = f"{quote(name)} is {quote(record[name])}. Send {expected}, or null for no value."
                 faults.append(Fault(pointer("records", number, name), detail))
+        return values
+
+
+def note_unseen(unseen: Unseen, column: int, codes: Sequence[float], first_record: int) -> None:
+    """Counts the unseen categories among one feature's `codes` into `unseen`. There must be at least one."""
+    records = [number for number, code in enumerate(codes, start=first_record) if code < 0]
+    earlier = unseen.get(column)
+    if earlier is None:
+        unseen[column] = UnseenCount(records[0], len(records))
+    else:
+        unseen[column] = UnseenCount(earlier.first_record, earlier.records + len(records))
+
+
+def _build_typed_decoder(readers: Sequence[Reader], absent_is_missing: bool) -> Callable[[bytes], Any]:
+    """Builds the decoder of the fast path, whose result has `records`: a struct for each, with a field for each reader.
+
+    It takes bodies whose numbers are JSON numbers, and raises ValueError for any other.
+    """
+    if any(_NEEDS_ESCAPES.search(reader.feature.name) for reader in readers):
+        return _refuse_every_body
+
+    fields: list[tuple[str, Any] | tuple[str, Any, None]] = []
+    json_names = {}
+    for column, reader in enumerate(readers):
+        attribute = f"f{column}"  # a feature's name need not be an identifier
+        json_names[attribute] = reader.feature.name
+        value_type: Any = (float | None) if reader.feature.type == "number" else (str | int | float | None)
+        if reader.feature.flag:
+            value_type |= bool  # only here: since True == 1, a reader's cached 1 would also answer for true
+        if absent_is_missing:
+            fields.append((attribute, value_type, None))
+        else:
+            fields.append((attribute, value_type))
+
+    record_type: Any = msgspec.defstruct("Record", fields, rename=json_names, gc=False)
+    request_type = msgspec.defstruct("Request", [("records", list[record_type])], forbid_unknown_fields=True)
+    return msgspec.json.Decoder(request_type).decode
+
+
+def _refuse_every_body(body: bytes) -> None:
+    raise ValueError("msgspec cannot match a key that needs escapes")
 
 
 def respelled(record: dict[str, Any], names: frozenset[str]) -> dict[str, Any]:
-    """`record`, with each of `names` that it has only in another case or with outer spaces renamed to that."""
+    """The record, with any key that is one of `names` in another case or with outer spaces renamed to that name.
+
+    A name that the record also has exactly is left alone.
+    """
     if names <= record.keys():
         return record
-    renames = _renames(tuple(record), names) if sum(map(len, record)) < 2**14 else _renames.__wrapped__(record, names)
-    return {renames.get(key, key): value for key, value in record.items()} if renames else record
+    if sum(map(len, record)) < _CACHED_KEY_CHARACTERS_LIMIT:
+        renames = _find_renames_cached(tuple(record), names)
+    else:
+        renames = _find_renames(record, names)
+    if not renames:
+        return record
+    return {renames.get(key, key): value for key, value in record.items()}
 
 
-@lru_cache(maxsize=32)
-def _renames(keys: Collection[str], names: frozenset[str]) -> dict[str, str]:
-    wanted = {key_of(name): name for name in names.difference(keys)}
-    found = [(key, wanted[key_of(key)]) for key in keys if key_of(key) in wanted]
-    for name, count in Counter(name for _, name in found).most_common(1):
-        if count > 1:
-            spellings = quote_all(key for key, own in found if own == name)
-            raise InvalidInput(
-                "invalid_record", f"A record has {spellings}, and each could be {quote(name)}. Keep one."
-            )
-    return dict(found)
+def _find_renames(keys: Collection[str], names: frozenset[str]) -> dict[str, str]:
+    """Maps each key that is another spelling of an absent name to that name."""
+    absent_names = {key_of(name): name for name in names.difference(keys)}
+    renames = {key: absent_names[key_of(key)] for key in keys if key_of(key) in absent_names}
+    if len(set(renames.values())) < len(renames):
+        contested_name, _ = Counter(renames.values()).most_common(1)[0]
+        spellings = [key for key, name in renames.items() if name == contested_name]
+        raise InvalidInput(
+            "invalid_record",
+            f"A record has {quote_all(spellings)}, and each could be {quote(contested_name)}.",
+            remedy="Keep one.",
+            parts={"field": short_text(contested_name), "spellings": short_texts(spellings)},
+        )
+    return renames
 
 
-def note_unseen(unseen: Unseen, place: int, codes: Sequence[float], first: int) -> None:
-    found = [number for number, code in enumerate(codes, start=first) if code < 0]
-    earliest, count = unseen.get(place, (found[0], 0))
-    unseen[place] = earliest, count + len(found)
-
-
-def _is_plain_number(reader: Reader) -> bool:
-    return reader.feature.type == "number"
-
-
-def _typed_decoder(readers: Sequence[Reader], absent_is_missing: bool) -> Any:
-    """Takes bodies whose numbers are JSON numbers, and raises ValueError on any other."""
-    names = {f"f{place}": reader.feature.name for place, reader in enumerate(readers)}
-    if any(map(_NEEDS_ESCAPES.search, names.values())):
-        return _refuse  # msgspec cannot match such a key
-    fields = []
-    for field, reader in zip(names, readers, strict=True):
-        kind: Any = float | None if _is_plain_number(reader) else str | int | float | None
-        if reader.feature.flag:
-            kind |= bool  # elsewhere a remembered 1 would answer for true
-        fields.append((field, kind, None) if absent_is_missing else (field, kind))
-    record: Any = msgspec.defstruct("Record", fields, rename=names, gc=False)
-    request = msgspec.defstruct("Request", [("records", list[record])], forbid_unknown_fields=True)
-    return msgspec.json.Decoder(request).decode
-
-
-def _refuse(body: bytes) -> None:
-    raise ValueError
+# The records of one request mostly have the same keys.
+_find_renames_cached = lru_cache(maxsize=32)(_find_renames)
 
 
 def records_in(body: bytes) -> list[Any]:
+    """The items of a body's `records`, as plain JSON values. Raises InvalidInput for a body of another shape."""
     try:
-        request = _any_json(body)
+        request = _decode_any_json(body)
     except RecursionError:
-        raise InvalidInput("invalid_json", f"The body is nested too deeply. {_SHAPE}") from None
+        raise InvalidInput("invalid_json", "The body is nested too deeply.", remedy=_SEND_RECORDS) from None
     except ValueError as error:
         reason = error.msg if isinstance(error, json.JSONDecodeError) else "it has bad UTF-8 or an overlong number"
-        raise _Malformed(
+        raise _MalformedJson(
             "invalid_json",
-            f"The body is not JSON: {reason}. {_SHAPE} For a file of another kind, name its Content-Type.",
+            f"The body is not JSON: {reason}.",
+            remedy=f"{_SEND_RECORDS} For a file of another kind, name its Content-Type.",
+            parts={"reason": reason},
         ) from None
+
     if not isinstance(request, dict) or not isinstance(request.get("records"), list):
-        raise InvalidInput("invalid_input", f"The body has no list of records. {_SHAPE}", at="/records")
-    if others := [key for key in request if key != "records"]:
+        raise InvalidInput("invalid_input", "The body has no list of records.", remedy=_SEND_RECORDS, at="/records")
+    other_keys = [key for key in request if key != "records"]
+    if other_keys:
         raise InvalidInput(
-            "invalid_input", f"The body has {quote_all(others)} beside the records. {_SHAPE}", at=pointer(others[0])
+            "invalid_input",
+            f"The body has {quote_all(other_keys)} beside the records.",
+            remedy=_SEND_RECORDS,
+            parts={"keys": short_texts(other_keys)},
+            at=pointer(other_keys[0]),
         )
     return list(request["records"])
 
 
-def _any_json(body: bytes) -> Any:
+def _decode_any_json(body: bytes) -> Any:
     try:
         return msgspec.json.decode(body)
     except ValueError:
-        return json.loads(body)  # which reads NaN, so that the error can point at it
+        return json.loads(body)  # it also reads NaN, so that the error can point to the value

@@ -1,52 +1,72 @@
+"""Scores rows with a stored model."""
+
 import math
 
 import numpy as np
 
 from breakeven._base.arrays import Floats
-from breakeven._base.jit import for_types_of
+from breakeven._base.jit import compile_for_types_of
 from breakeven._base.logits import softmax
 from breakeven.model.check import check_model
 from breakeven.model.form import Model
-from breakeven.model.kernels import logits_of
-from breakeven.model.plan import plan_of
+from breakeven.model.kernels import compute_logits
+from breakeven.model.plan import build_plan
 from breakeven.model.values import Reader
+
+_BYTES_PER_CATEGORY = 200  # roughly what a reader's dictionaries take for one
+_MAX_SEARCHED_VALUE = 1e300
 
 
 class Scorer:
-    """A model, checked and laid out for scoring. Safe to share between threads."""
+    """A model, checked and laid out for scoring. Safe to share between threads.
+
+    `readers` turn a record's values into a row. `size_bytes` is an estimate of the memory that it holds.
+    """
 
     def __init__(self, model: Model) -> None:
         check_model(model)
-        self.features, self.rules = model.features, model.rules
+        self.features = model.features
+        self.rules = model.rules
         self.readers = [Reader(feature) for feature in model.features]
-        self._plan = plan_of(model)
-        self._logits_of = for_types_of(logits_of, np.empty((2, 2)), self._plan)
-        categories = sum(len(feature.categories) for feature in model.features)
-        self.size_bytes = sum(array.nbytes for array in self._plan) + 200 * categories
+        self._plan = build_plan(model)
+        example_rows = np.empty((2, 2))
+        self._compute_logits = compile_for_types_of(compute_logits, example_rows, self._plan)
+        category_count = sum(len(feature.categories) for feature in model.features)
+        self.size_bytes = sum(array.nbytes for array in self._plan) + _BYTES_PER_CATEGORY * category_count
 
     def logits(self, rows: Floats) -> Floats:
-        """(rows, features) -> (rows, classes). Later columns of `rows` are ignored."""
+        """The logits (rows, classes) of `rows` (rows, features). Any further columns of `rows` are ignored."""
         rows = np.ascontiguousarray(rows, np.float64)
         if rows.ndim != 2 or rows.shape[1] < len(self.features):
             raise ValueError(f"expected rows of {len(self.features)} features, got shape {rows.shape}")
-        return self._logits_of(rows, self._plan)
+        return self._compute_logits(rows, self._plan)
 
 
 def score_reaching(scorer: Scorer, probability: float) -> float | None:
-    """The value at which a monotone model of one number gives `probability`, if it ever does."""
+    """The input at which a monotone model of one number gives `probability`, or None if it never does.
+
+    It bisects the floats' ordinals and not their values, and so ends within 64 steps at any scale.
+    """
 
     def is_above(ordinal: int) -> bool:
-        return bool(softmax(scorer.logits(np.array([[value_of(ordinal)]])))[0, -1] > probability)
+        logits = scorer.logits(np.array([[_float_at(ordinal)]]))
+        return bool(softmax(logits)[0, -1] > probability)
 
-    def value_of(ordinal: int) -> float:
-        """Floats ascend with their bit patterns, so halving ends in 64 steps at any scale."""
-        return math.copysign(float(np.int64(abs(ordinal)).view(np.float64)), ordinal)
-
-    highest = int(np.float64(1e300).view(np.int64))
-    low, high = -highest, highest
-    if (rises := is_above(high)) == is_above(low):
+    high = int(np.float64(_MAX_SEARCHED_VALUE).view(np.int64))
+    low = -high
+    is_increasing = is_above(high)
+    if is_above(low) == is_increasing:
         return None
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (low, middle) if is_above(middle) == rises else (middle, high)
-    return value_of(low if rises else high)
+        if is_above(middle) == is_increasing:
+            high = middle
+        else:
+            low = middle
+    return _float_at(low if is_increasing else high)
+
+
+def _float_at(ordinal: int) -> float:
+    """The float that is `ordinal` floats away from zero. Positive floats ascend with their bit patterns."""
+    magnitude = float(np.int64(abs(ordinal)).view(np.float64))
+    return math.copysign(magnitude, ordinal)

@@ -1,1 +1,1 @@
-"""Cost formulas: parsed, compiled to steps, and run in a kernel."""
+"""Cost formulas: `parser` makes a syntax tree, `compiler` turns it into steps, and `interpreter` runs those."""

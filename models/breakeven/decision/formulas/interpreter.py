@@ -1,44 +1,90 @@
-"""Runs compiled cost formulas on a stack, record by record. NaN is a missing value, and spreads."""
+"""Runs compiled cost formulas on a stack machine, record by record. NaN is a missing value, and spreads."""
 
 import math
-from enum import IntEnum
+from enum import IntEnum, auto
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from breakeven._base.arrays import Floats
 from breakeven._base.jit import kernel, step
 
 MAX_COST = 1e100  # so that sums of costs stay finite
 
-# Grouped by what they take from the stack: nothing, one value, two, or three.
-Op = IntEnum(
-    "Op",
-    "NUMBER FIELD STORE NEGATE NOT MISSING ABS LOG EXP SQRT "
-    "ADD SUBTRACT MULTIPLY DIVIDE POWER MIN MAX LESS AT_MOST EQUAL AND OR SELECT",
-)
-STEP = np.dtype([("op", "i8"), ("number", "f8"), ("place", "u8")], align=True)
+
+class Op(IntEnum):
+    """An operation of the stack machine. A test gives 1 or 0, and any number but 0 counts as true.
+
+    The order matters: the interpreter tells the groups apart by comparing with the last of each.
+    """
+
+    # These push a value: the instruction's `number`, or the record's column `target`.
+    NUMBER = auto()
+    FIELD = auto()
+
+    # This ends a formula, and writes its value to the cell `target` of the flattened cost matrix.
+    STORE = auto()
+
+    # These replace one value.
+    NEGATE = auto()
+    NOT = auto()
+    MISSING = auto()
+    ABS = auto()
+    LOG = auto()
+    EXP = auto()
+    SQRT = auto()
+
+    # These replace two values by one.
+    ADD = auto()
+    SUBTRACT = auto()
+    MULTIPLY = auto()
+    DIVIDE = auto()
+    POWER = auto()
+    MIN = auto()
+    MAX = auto()
+    LESS = auto()
+    AT_MOST = auto()
+    EQUAL = auto()
+    AND = auto()
+    OR = auto()
+
+    # This replaces three values by one. They were pushed in the order: value if true, value if false, test.
+    SELECT = auto()
+
+
+INSTRUCTION = np.dtype([("op", "i8"), ("number", "f8"), ("target", "u8")], align=True)
+Program = NDArray[Any]  # of INSTRUCTION
 
 
 @step
-def _of_one(op: int, x: float) -> float:
+def _truth_value(holds: bool) -> float:
+    return 1.0 if holds else 0.0
+
+
+@step
+def _apply_unary(op: int, x: float) -> float:
     if op == Op.MISSING:
-        return 1.0 if math.isnan(x) else 0.0
+        return _truth_value(math.isnan(x))
     if math.isnan(x):
         return x
     if op == Op.NEGATE:
         return -x
     if op == Op.NOT:
-        return 1.0 if x == 0 else 0.0
+        return _truth_value(x == 0)
     if op == Op.ABS:
         return abs(x)
     if op == Op.LOG:
         return math.log(x)
-    return math.exp(x) if op == Op.EXP else math.sqrt(x)
+    if op == Op.EXP:
+        return math.exp(x)
+    return math.sqrt(x)
 
 
 @step
-def _of_two(op: int, x: float, y: float) -> float:
-    if op == Op.AND and (x == 0 or y == 0):  # one side can settle these two, whatever the other is
+def _apply_binary(op: int, x: float, y: float) -> float:
+    # One side can settle AND and OR, even if the other is missing. `abs(x) > 0` is false for NaN, unlike `x != 0`.
+    if op == Op.AND and (x == 0 or y == 0):
         return 0.0
     if op == Op.OR and (abs(x) > 0 or abs(y) > 0):
         return 1.0
@@ -54,38 +100,56 @@ def _of_two(op: int, x: float, y: float) -> float:
         return x / y
     if op == Op.POWER:
         return math.pow(x, y)
-    if op == Op.MIN or op == Op.MAX:
-        return min(x, y) if op == Op.MIN else max(x, y)
-    holds = x < y if op == Op.LESS else x <= y if op == Op.AT_MOST else x == y if op == Op.EQUAL else op == Op.AND
-    return 1.0 if holds else 0.0
+    if op == Op.MIN:
+        return min(x, y)
+    if op == Op.MAX:
+        return max(x, y)
+    if op == Op.LESS:
+        return _truth_value(x < y)
+    if op == Op.AT_MOST:
+        return _truth_value(x <= y)
+    if op == Op.EQUAL:
+        return _truth_value(x == y)
+    # What is left is an AND of two true values, or an OR of two false ones.
+    return _truth_value(op == Op.AND)
 
 
 @step
-def _run(program: np.ndarray, rows: Floats, fixed: Floats, stack: Floats, cells: Floats) -> None:
-    for r in range(len(rows)):
-        for cell in range(len(fixed)):
-            cells[r, cell] = fixed[cell]
-        below, top = 0, 0.0  # the top of the stack is kept apart from the rest
-        for each in program:
-            op = each["op"]
+def _run_program(program: Program, rows: Floats, fixed_cells: Floats, stack: Floats, cells: Floats) -> None:
+    """Fills `cells` (rows, cells). The top of the stack is kept in `top`, and the rest in `stack[:height]`."""
+    for row in range(len(rows)):
+        for cell in range(len(fixed_cells)):
+            cells[row, cell] = fixed_cells[cell]
+        height = 0
+        top = 0.0
+        for instruction in program:
+            op = instruction["op"]
             if op <= Op.FIELD:
-                stack[below], below = top, below + 1
-                top = each["number"] if op == Op.NUMBER else rows[r, each["place"]]
+                stack[height] = top
+                height += 1
+                top = instruction["number"] if op == Op.NUMBER else rows[row, instruction["target"]]
             elif op == Op.STORE:
-                cells[r, each["place"]], below = top if abs(top) <= MAX_COST else math.nan, 0
+                cells[row, instruction["target"]] = top if abs(top) <= MAX_COST else math.nan
+                height = 0
             elif op <= Op.SQRT:
-                top = _of_one(op, top)
+                top = _apply_unary(op, top)
             elif op <= Op.OR:
-                below -= 1
-                top = _of_two(op, stack[below], top)
+                height -= 1
+                top = _apply_binary(op, stack[height], top)
             else:
-                below -= 2
-                top = top if math.isnan(top) else stack[below] if top != 0 else stack[below + 1]
+                height -= 2
+                if not math.isnan(top):  # a missing test selects a missing value
+                    top = stack[height] if top != 0 else stack[height + 1]
 
 
 @kernel
-def costs_of(rows: Floats, fixed: Floats, program: np.ndarray) -> Floats:
-    """(rows, actions, classes): the `fixed` matrix, with the cells that `program` stores; NaN if not finite."""
-    cells = np.empty((len(rows), fixed.size))
-    _run(program, rows, fixed.ravel(), np.empty(len(program)), cells)
-    return cells.reshape((len(rows), *fixed.shape))
+def compute_costs(rows: Floats, fixed_costs: Floats, program: Program) -> Floats:
+    """Each record's cost matrix, as (rows, actions, classes).
+
+    It is `fixed_costs` (actions, classes) but for the cells that `program` stores. A formula whose value is missing or
+    beyond `MAX_COST` gives NaN.
+    """
+    cells = np.empty((len(rows), fixed_costs.size))
+    stack = np.empty(len(program))
+    _run_program(program, rows, fixed_costs.ravel(), stack, cells)
+    return cells.reshape((len(rows), *fixed_costs.shape))

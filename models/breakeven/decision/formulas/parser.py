@@ -1,73 +1,111 @@
-"""A cost formula's text -> its syntax tree. The syntax is Python's, and nothing is ever evaluated by Python."""
+"""Parses a cost formula's text into a syntax tree. The syntax is Python's, but Python never evaluates any of it."""
 
 import ast
 import re
 
-from breakeven.errors import InvalidInput, quote
+from breakeven.errors import InvalidInput, Parts, quote
+from breakeven.model.error_parts import short_text
 
 MAX_LENGTH = 1000
 MAX_DEPTH = 50
 
-_QUOTED_OR_MARKED = re.compile(r"""'[^']*'|"[^"]*"|`([^`]*)`|[#`\\^]""")
+# Python would read these as a comment, a line continuation and an exclusive or. A backtick is stray unless paired.
+_STRAY_CHARACTERS = ("#", "\\", "^", "`")
+_SPECIAL_TEXT = re.compile(r"""'[^']*'|"[^"]*"|`(?P<name>[^`]*)`|[#`\\^]""")
 _CONSTANTS = {"true": True, "false": False}
-_SYNTAX = 'Write arithmetic, comparisons such as country == "DE", and choices as "A if TEST else B".'
+_SYNTAX_REMEDY = 'Write arithmetic, comparisons such as country == "DE", and choices as "A if TEST else B".'
 
 
 class Formula:
-    """`at` points to the formula in the request."""
+    """A parsed formula: its `text`, its syntax `tree`, and `at`, the JSON Pointer to it in the request.
+
+    A field's name may stand in backticks. Python's parser is given an identifier of the same length in its place, so
+    that positions stay true, and the name is then put back in the tree.
+    """
 
     def __init__(self, text: str, *, at: str = "") -> None:
-        self.text, self.at = text, at
+        self.text = text
+        self.at = at
         if len(text) > MAX_LENGTH:
-            raise self.mistake(MAX_LENGTH, f"a formula has at most {MAX_LENGTH:,} characters.")
-        self._quoted_names: dict[int, str] = {}
-        # Each replacement keeps the length, so that positions stay true.
-        self._source = _QUOTED_OR_MARKED.sub(self._as_python, re.sub(r"\s", " ", text))
-        self._indent = len(self._source) - len(self._source.lstrip())
-        try:
-            self.tree = ast.parse(self._source.lstrip(), mode="eval").body
-        except SyntaxError as error:
-            position = self._indent + error.offset - 1 if error.offset else len(text)
-            raise self.mistake(position, f"this cannot be read. {_SYNTAX}") from None
-        except (ValueError, RecursionError, MemoryError):
-            raise self.mistake(0, f"this cannot be read. {_SYNTAX}") from None
-        self._settle(self.tree, 1)
+            raise self.mistake(
+                MAX_LENGTH, f"a formula has at most {MAX_LENGTH:,} characters.", parts={"limit": MAX_LENGTH}
+            )
 
-    def mistake(self, where: ast.expr | int, detail: str) -> InvalidInput:
-        position = where if isinstance(where, int) else self._position(where)
+        self._backticked_names: dict[int, str] = {}  # by position in the text
+        on_one_line = re.sub(r"\s", " ", text)
+        indented_source = _SPECIAL_TEXT.sub(self._rewrite_for_python, on_one_line)
+        self._source = indented_source.lstrip()
+        self._indent = len(indented_source) - len(self._source)
+        self.tree = self._parse()
+        self._restore_names_and_check_depth(self.tree, depth=1)
+
+    def mistake(
+        self, where: ast.expr | int, cause: str, *, remedy: str = "", parts: Parts | None = None
+    ) -> InvalidInput:
+        """The error for a mistake at a node of the tree, or at an index of the text."""
+        index = where if isinstance(where, int) else self._index_of(where)
+        position = index + 1
+        all_parts: dict[str, object] = {"formula": short_text(self.text), "position": position}
+        if parts is not None:
+            all_parts.update(parts)
         return InvalidInput(
-            "invalid_formula", f"In the formula {quote(self.text)}, at position {position + 1}: {detail}", at=self.at
+            "invalid_formula",
+            f"In the formula {quote(self.text)}, at position {position}: {cause}",
+            remedy=remedy,
+            parts=all_parts,
+            at=self.at,
         )
 
-    def _as_python(self, match: re.Match[str]) -> str:
-        if match[0] in "#`\\^":
-            hint = "a power as x ** 2" if match[0] == "^" else "a name as `loan amount`"
-            raise self.mistake(match.start(), f"{quote(match[0])} has no meaning here. Write {hint}.")
-        if match[1] is None:
-            return match[0]
-        self._quoted_names[match.start()] = match[1]
-        return "_" * len(match[0])
+    def _rewrite_for_python(self, match: re.Match[str]) -> str:
+        """What Python is given for a string literal or a name in backticks. A stray character is an error."""
+        matched = match.group()
+        if matched in _STRAY_CHARACTERS:
+            hint = "a power as x ** 2" if matched == "^" else "a name as `loan amount`"
+            raise self.mistake(
+                match.start(),
+                f"{quote(matched)} has no meaning here.",
+                remedy=f"Write {hint}.",
+                parts={"value": matched},
+            )
+        if match["name"] is None:
+            return matched
+        self._backticked_names[match.start()] = match["name"]
+        return "_" * len(matched)
 
-    def _position(self, node: ast.expr) -> int:
-        """Python counts bytes."""
-        return self._indent + len(self._source.lstrip().encode()[: node.col_offset].decode())
+    def _parse(self) -> ast.expr:
+        try:
+            return ast.parse(self._source, mode="eval").body
+        except SyntaxError as error:
+            index = self._indent + error.offset - 1 if error.offset else len(self.text)
+        except (ValueError, RecursionError, MemoryError):
+            index = 0
+        raise self.mistake(index, "this cannot be read.", remedy=_SYNTAX_REMEDY)
 
-    def _settle(self, node: ast.expr, depth: int) -> None:
+    def _index_of(self, node: ast.expr) -> int:
+        """The index in the text at which a node starts. Python's own offset counts bytes, not characters."""
+        text_before = self._source.encode()[: node.col_offset].decode()
+        return self._indent + len(text_before)
+
+    def _restore_names_and_check_depth(self, node: ast.expr, depth: int) -> None:
         if depth > MAX_DEPTH:
-            raise self.mistake(node, f"a formula is nested at most {MAX_DEPTH} deep.")
-        if isinstance(node, ast.Name) and len(quoted := self._quoted_names.get(self._position(node), "")) + 2 == len(
-            node.id
-        ):
-            node.id = quoted or node.id
+            raise self.mistake(node, f"a formula is nested at most {MAX_DEPTH} deep.", parts={"limit": MAX_DEPTH})
+        if isinstance(node, ast.Name):
+            name = self._backticked_names.get(self._index_of(node))
+            # The identifier is longer if letters follow the closing backtick, and is then left as it is.
+            if name and len(node.id) == len(f"`{name}`"):
+                node.id = name
         for child in ast.iter_child_nodes(node):
             if isinstance(child, ast.expr):
-                self._settle(child, depth + 1)
+                self._restore_names_and_check_depth(child, depth + 1)
 
 
 def literal_of(node: ast.expr) -> str | float | None:
-    """The text, number, true or false that `node` spells out, if it does."""
+    """The text, number, true or false that a node spells out, or None if it is anything else."""
     if isinstance(node, ast.Name):
         return _CONSTANTS.get(node.id)
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
-        return -value if isinstance(value := literal_of(node.operand), int | float) else None
-    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str | int | float) else None
+        operand = literal_of(node.operand)
+        return -operand if isinstance(operand, int | float) else None
+    if isinstance(node, ast.Constant) and isinstance(node.value, str | int | float):
+        return node.value
+    return None

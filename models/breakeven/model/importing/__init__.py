@@ -1,1 +1,1 @@
-"""Model files of other libraries -> the stored form. Only text and JSON are read, never a pickle."""
+"""Converts other libraries' model files to the stored form. Only text and JSON are read, never a pickle."""

@@ -1,87 +1,154 @@
-"""LightGBM's text format, as `Booster.save_model` writes it."""
+"""Reads LightGBM's text format, as `Booster.save_model` writes it.
+
+The file is a header and then a block for each tree, all in `key=value` lines. After "end of trees" come the training
+parameters and the pandas categories.
+"""
 
 import json
 import re
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from breakeven.errors import quote
-from breakeven.model.importing.foreign import CodeSet, ForeignModel, ForeignTree, unsupported
+from breakeven._base.arrays import Flags, Floats, Ints
+from breakeven.errors import InvalidInput, quote
+from breakeven.model.error_parts import short_text
+from breakeven.model.importing.foreign import CategorySplit, ForeignModel, ForeignTree
 
-# Bits of a split's `decision_type`; the two above them say what counts as missing.
-_CATEGORICAL, _DEFAULT_LEFT = 1, 2
-_ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2
+_TWO_CLASS_OBJECTIVES = ("binary", "cross_entropy", "custom")
+
+# A split's `decision_type` has two flags in its lowest bits. The bits above them say what counts as missing.
+_CATEGORICAL_BIT = 1
+_DEFAULT_LEFT_BIT = 2
+_MISSING_TYPE_SHIFT = 2
+_ZERO_IS_MISSING = 1
+_NAN_IS_MISSING = 2
 
 
 def read_lightgbm(text: str) -> ForeignModel:
-    body, found, tail = text.partition("end of trees")
-    if not found:
+    """Parses a model file. A damaged one raises a built-in error, such as ValueError or KeyError."""
+    body, end_mark, footer = text.partition("end of trees")
+    if not end_mark:
         raise ValueError("it is cut short")
-    head, *blocks = map(_fields, re.split(r"^Tree=\d+\s*$", body, flags=re.MULTILINE))
-    objective, *settings = head.get("objective", "custom").split()
-    if head["num_tree_per_iteration"] != "1" or objective not in ("binary", "cross_entropy", "custom"):
-        raise unsupported(
-            f"The model's objective is {quote(objective)}. Import a two-class model; "
-            "for any other, upload its scores and train with score_column."
+    blocks = re.split(r"^Tree=\d+\s*$", body, flags=re.MULTILINE)
+    header, *tree_blocks = [_parse_fields(block) for block in blocks]
+
+    objective, *objective_settings = header.get("objective", "custom").split()
+    if header["num_tree_per_iteration"] != "1" or objective not in _TWO_CLASS_OBJECTIVES:
+        raise InvalidInput(
+            "unsupported_model",
+            f"The model's objective is {quote(objective)}.",
+            remedy="Import a two-class model; for any other, upload its scores and train with score_column.",
+            parts={"objective": short_text(objective), "option": "score_column"},
         )
-    names = head["feature_names"].split(" ")
-    trees = [_tree(block) for block in blocks]
-    coded = {place for place, info in enumerate(head["feature_infos"].split()) if info[0] != "[" and info != "none"}
-    if stated := re.search(r"^\[categorical_feature: ([\d,]+)\]", tail, re.MULTILINE):
-        coded |= set(map(int, stated[1].split(",")))
-    labels = re.search(r"^pandas_categorical:(.*)", tail, re.MULTILINE)
-    steepness = float(dict(each.split(":") for each in settings).get("sigmoid", 1))
+
+    names = header["feature_names"].split(" ")
+    has_default_names = names == [f"Column_{index}" for index in range(len(names))]
+    trees = [_read_tree(fields) for fields in tree_blocks]
+    categorical_features = _read_categorical_features(header, footer)
+    settings = dict(setting.split(":") for setting in objective_settings)
+    scale = float(settings.get("sigmoid", 1))
+    if "average_output" in header:  # a random forest
+        scale /= len(trees)
     return ForeignModel(
         trainer="LightGBM",
-        width=len(names),
-        names=None if names == [f"Column_{place}" for place in range(len(names))] else names,
+        feature_count=len(names),
+        names=None if has_default_names else names,
         trees=trees,
-        scale=steepness / len(trees) if "average_output" in head else steepness,
+        scale=scale,
         bias=0.0,
-        coded=coded,
-        unplaced_labels=(json.loads(labels[1]) if labels else None) or [],
+        categorical_features=categorical_features,
+        unassigned_categories=_read_pandas_categories(footer),
     )
 
 
-def _fields(block: str) -> dict[str, str]:
-    return dict(line.rstrip("\r").partition("=")[::2] for line in block.split("\n"))
+def _parse_fields(block: str) -> dict[str, str]:
+    fields = {}
+    for line in block.split("\n"):
+        key, _, value = line.rstrip("\r").partition("=")
+        fields[key] = value
+    return fields
 
 
-def _tree(fields: dict[str, str]) -> ForeignTree:
-    """Its splits come first, then its leaves."""
-    splits = int(fields["num_leaves"]) - 1
+def _read_categorical_features(header: dict[str, str], footer: str) -> set[int]:
+    # A feature's info is "[min:max]" for a number, "none" if it is unused, and otherwise a list of codes.
+    infos = header["feature_infos"].split()
+    indices = {index for index, info in enumerate(infos) if not info.startswith("[") and info != "none"}
+    parameter = re.search(r"^\[categorical_feature: ([\d,]+)\]", footer, re.MULTILINE)
+    if parameter:
+        indices |= {int(index) for index in parameter[1].split(",")}
+    return indices
 
-    def by_node(name: str, dtype: type, at_leaves: int = 0) -> np.ndarray:
-        values: np.ndarray = np.array(fields[name].split() if splits else [], dtype)
-        if len(values) != splits:
-            raise ValueError(f"a tree's {name} has the wrong length")
-        return np.append(values, np.full(splits + 1, at_leaves, dtype))
 
-    kind, threshold = by_node("decision_type", np.int64), by_node("threshold", np.float64)
-    is_set, missing = (kind & _CATEGORICAL) > 0, kind >> 2
-    if fields.get("is_linear", "0") != "0" or (missing[~is_set] == _ZERO_IS_MISSING).any():
-        raise unsupported(
-            "The model uses linear_tree or zero_as_missing, which cannot be imported. "
-            "Upload its scores and train with score_column."
+def _read_pandas_categories(footer: str) -> list[list[object]]:
+    line = re.search(r"^pandas_categorical:(.*)", footer, re.MULTILINE)
+    if line is None:
+        return []
+    categories: list[list[object]] | None = json.loads(line[1])
+    return categories if categories else []
+
+
+def _read_tree(fields: dict[str, str]) -> ForeignTree:
+    """LightGBM numbers splits and leaves apart. In the result, the splits are the first nodes and the leaves follow."""
+    split_count = int(fields["num_leaves"]) - 1
+    decision_type = _read_by_node(fields, "decision_type", np.int64, split_count)
+    threshold = _read_by_node(fields, "threshold", np.float64, split_count)
+    is_categorical = (decision_type & _CATEGORICAL_BIT) != 0
+    missing_type = decision_type >> _MISSING_TYPE_SHIFT
+    if fields.get("is_linear", "0") != "0" or (missing_type[~is_categorical] == _ZERO_IS_MISSING).any():
+        raise InvalidInput(
+            "unsupported_model",
+            "The model uses linear_tree or zero_as_missing, which cannot be imported.",
+            remedy="Upload its scores and train with score_column.",
+            parts={"option": "score_column"},
         )
-    is_leaf = np.arange(2 * splits + 1) > splits - 1
-    left, right = (by_node(name, np.int64) for name in ("left_child", "right_child"))
-    left, right = (np.where(is_leaf, -1, np.where(child < 0, splits + ~child, child)) for child in (left, right))
-    words = np.array(fields.get("cat_threshold", "").split(), "<u4")
-    bounds = np.array(fields.get("cat_boundaries", "").split(), np.int64)
-    sets = {}
-    for node in np.flatnonzero(is_set).tolist():
-        own = words[bounds[int(threshold[node])] : bounds[int(threshold[node]) + 1]]
-        codes = np.flatnonzero(np.unpackbits(own.view(np.uint8), bitorder="little"))
-        sets[node] = CodeSet(frozenset(codes.tolist()), go_right=False)
-    leaves = np.array(fields["leaf_value"].split(), np.float64).reshape(splits + 1)
+
+    # Where training saw no missing value, LightGBM reads one as 0. A missing category always goes right.
+    default_right = (decision_type & _DEFAULT_LEFT_BIT) == 0
+    zero_goes_right = threshold < 0
+    missing_right = is_categorical | np.where(missing_type == _NAN_IS_MISSING, default_right, zero_goes_right)
+
+    left = _read_children(fields, "left_child", split_count)
+    right = _read_children(fields, "right_child", split_count)
+    category_splits = _read_category_splits(fields, is_categorical, threshold)
+    leaf_values = np.array(fields["leaf_value"].split(), np.float64).reshape(split_count + 1)
     return ForeignTree(
         left=left,
         right=right,
-        feature=by_node("split_feature", np.int64),
+        feature=_read_by_node(fields, "split_feature", np.int64, split_count),
         threshold=threshold,
-        # Where training saw no missing value, LightGBM reads one as 0.
-        missing_right=is_set | np.where(missing == _NAN_IS_MISSING, (kind & _DEFAULT_LEFT) == 0, threshold < 0),
-        value=np.append(np.zeros(splits), leaves),
-        sets=sets,
+        missing_right=missing_right,
+        value=np.append(np.zeros(split_count), leaf_values),
+        category_splits=category_splits,
     )
+
+
+def _read_by_node(fields: dict[str, str], name: str, dtype: type, split_count: int) -> NDArray[Any]:
+    """Reads a field that has a value for each split, and appends a zero for each leaf."""
+    words = fields[name].split() if split_count else []
+    values: NDArray[Any] = np.array(words, dtype)
+    if len(values) != split_count:
+        raise ValueError(f"a tree's {name} has the wrong length")
+    return np.append(values, np.zeros(split_count + 1, dtype))
+
+
+def _read_children(fields: dict[str, str], name: str, split_count: int) -> Ints:
+    """One child of each node, or -1 at a leaf. The file writes leaf k as the negative number `~k`."""
+    written = _read_by_node(fields, name, np.int64, split_count)
+    children = np.where(written < 0, split_count + ~written, written)
+    children[split_count:] = -1
+    return children
+
+
+def _read_category_splits(fields: dict[str, str], is_categorical: Flags, threshold: Floats) -> dict[int, CategorySplit]:
+    """Each such split has a bitset of the codes that go left, in 32-bit words. Its threshold numbers that bitset."""
+    words = np.array(fields.get("cat_threshold", "").split(), "<u4")
+    boundaries = np.array(fields.get("cat_boundaries", "").split(), np.int64)
+    splits = {}
+    for node in np.flatnonzero(is_categorical).tolist():
+        bitset_number = int(threshold[node])
+        bitset = words[boundaries[bitset_number] : boundaries[bitset_number + 1]]
+        codes = np.flatnonzero(np.unpackbits(bitset.view(np.uint8), bitorder="little"))
+        splits[node] = CategorySplit(frozenset(codes.tolist()), codes_go_right=False)
+    return splits

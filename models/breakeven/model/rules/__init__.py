@@ -1,1 +1,1 @@
-"""Rules that people can read: what can be said of them without fitting."""
+"""Rules that people can read: their text, their statistics, and the trees that score them. Nothing here fits one."""

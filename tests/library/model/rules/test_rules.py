@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 
 from breakeven._base.serialisation import pack, unpack
 from breakeven.errors import InvalidInput
+from breakeven.model.check import check_rules
 from breakeven.model.form import Feature
-from breakeven.model.rule_form import Among, Range, Rule, check_rules
+from breakeven.model.rule_form import Among, Range, Rule
 from breakeven.model.rules.cuts import roundest
 from breakeven.model.rules.measures import precision_of
 from breakeven.model.rules.text import rule_text
-from breakeven.model.rules.trees import Firing
+from breakeven.model.rules.trees import RuleMatcher
 from breakeven.training.rule_learners.rule_set import fires
 
 FEATURES = (
@@ -78,7 +79,7 @@ def test_the_trees_fire_exactly_where_the_rules_hold(rules):
     stored = [unpack(pack(rule), Rule) for rule in rules]
     check_rules(stored, FEATURES)
     held = [(rule_text(rule, FEATURES), fires(rule, rows, FEATURES)) for rule in rules]
-    fired = [[each.text for each in own] for own in Firing(stored, FEATURES).fired(rows)]
+    fired = [[each.text for each in own] for own in RuleMatcher(stored, FEATURES).fired(rows)]
     assert fired == [[text for text, mask in held if mask[row]] for row in range(len(rows))]
 
 
