@@ -1,1 +1,1 @@
-"""Long work: a table with leases, and a child process for each job."""
+"""Long work, queued in a table and run in a child process. `kind.py` says how a kind of job is declared."""

@@ -1,149 +1,129 @@
-"""A job's life: queued, claimed under a lease, and ended once."""
+"""Queueing, finding, cancelling and ending jobs. What a runner does with them is in `claims.py`."""
 
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import and_, func, or_, select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from breakeven.errors import Conflict, Failure, NotFound, Overloaded, quote
+from breakeven.errors import Conflict, NotFound, Overloaded, quote
 from breakeven_service.core.clock import now
 from breakeven_service.core.settings import Settings
 from breakeven_service.db import blobs
 from breakeven_service.db.counters import next_number
 from breakeven_service.db.database import Database
-from breakeven_service.db.models import JobRow
+from breakeven_service.db.models import DatasetRow, JobRow
 from breakeven_service.db.pages import Page, PageQuery, page_of
 from breakeven_service.http.problems import problem_of
-from breakeven_service.jobs.schemas import UNFINISHED, Job, JobState
-
-LEASE = timedelta(seconds=10)
-MAX_ATTEMPTS = 3
-OUTAGE = 75  # the exit code of a job's process that lost the database, which costs the job no attempt
-
-_ANY_UNFINISHED = f"SELECT 1 FROM jobs WHERE state IN {UNFINISHED} LIMIT 1"
+from breakeven_service.jobs.schemas import UNFINISHED_STATES, Job, JobState
 
 
 @dataclass(frozen=True)
-class Claim:
-    job_id: str
-    token: str
+class NewJob:
+    """A request that has been validated, and is ready to be queued.
+
+    `request` is JSON, stored with the job and shown to callers. A later release must still be able to run it.
+    `dataset` cannot be deleted until the job ends, and `file` is stored for as long.
+    """
+
+    request: dict[str, Any]
+    dataset: DatasetRow | None = None
+    file: bytes | None = None
 
 
-class ClaimLost(Exception):
-    """The job was cancelled, has ended, or is another worker's now."""
-
-
-def enqueue(
-    session: Session,
-    kind: str,
-    request: dict[str, Any],
-    *,
-    by: str,
-    dataset: str | None = None,
-    blob_id: str | None = None,
+def validate_and_enqueue(
+    database: Database, settings: Settings, kind: str, validate: Callable[[], NewJob], *, by: str
 ) -> Job:
-    if session.scalar(select(func.count()).where(JobRow.state == "queued")) >= (most := Settings().max_queued_jobs):  # type: ignore[operator]
-        raise Overloaded("too_many_jobs", f"{most:,} jobs are waiting already. Cancel some, or send this one later.")
-    row = JobRow(
-        id=uuid.uuid4().hex,
-        number=next_number(session, "jobs"),
-        kind=kind,
-        request=request,
-        dataset=dataset,
-        blob_id=blob_id,
-        attempts=0,
-        created_at=now(),
-        created_by=by,
-    )
-    _queue(row)
-    session.add(row)
-    return Job.model_validate(row)
+    """Queues the job that `validate` returns.
+
+    Validating may read a whole dataset, so it is done before the write lock is taken. If the dataset is deleted or
+    replaced in between, the request is validated again.
+    """
+    while True:
+        new_job = validate()
+        job = enqueue(database, settings, kind, new_job, by=by)
+        if job is not None:
+            return job
+
+
+def enqueue(database: Database, settings: Settings, kind: str, new_job: NewJob, *, by: str) -> Job | None:
+    """Adds a job to the queue. Returns None, and adds nothing, if its dataset is no longer the one that was read."""
+    with ExitStack() as stack:
+        blob = None
+        if new_job.file is not None:
+            blob = stack.enter_context(blobs.staged(database, new_job.file))
+        session = stack.enter_context(database.write())
+        if new_job.dataset is not None and not _is_still_stored(session, new_job.dataset):
+            return None
+        _check_queue_has_room(session, settings.max_queued_jobs)
+        row = JobRow(
+            id=uuid.uuid4().hex,
+            number=next_number(session, "jobs"),
+            kind=kind,
+            request=new_job.request,
+            dataset=None if new_job.dataset is None else new_job.dataset.name,
+            blob_id=None if blob is None else blobs.publish(session, blob),
+            attempts=0,
+            created_at=now(),
+            created_by=by,
+        )
+        mark_queued(row)
+        session.add(row)
+        return Job.model_validate(row)
 
 
 def get_job(database: Database, job_id: str) -> Job:
     with database.read() as session:
-        return Job.model_validate(_find(session, job_id))
+        return Job.model_validate(_find_job(session, job_id))
 
 
-def list_jobs(database: Database, query: PageQuery) -> Page[Job]:
+def list_jobs(database: Database, query: PageQuery, *, kind: str | None = None) -> Page[Job]:
+    """A page of all jobs, or of those of one kind, newest first."""
+    jobs = select(JobRow)
+    if kind is not None:
+        jobs = jobs.where(JobRow.kind == kind)
     with database.read() as session:
-        return page_of(session, select(JobRow), JobRow.number, query, Job.model_validate, descending=True)
+        return page_of(session, jobs, JobRow.number, query, Job.model_validate, descending=True)
 
 
 def count_unfinished(database: Database) -> dict[str, int]:
-    counts = select(JobRow.state, func.count()).where(JobRow.state.in_(UNFINISHED)).group_by(JobRow.state)
+    """How many jobs are queued, and how many running."""
+    counts = dict.fromkeys(UNFINISHED_STATES, 0)
+    by_state = select(JobRow.state, func.count()).where(JobRow.state.in_(UNFINISHED_STATES)).group_by(JobRow.state)
     with database.read() as session:
-        return dict.fromkeys(UNFINISHED, 0) | dict(session.execute(counts).all())
+        for state, count in session.execute(by_state):
+            counts[state] = count
+    return counts
 
 
 def cancel_job(database: Database, job_id: str) -> Job:
+    """Ends the job, whose runner then finds its claim lost and kills the process. Cancelling twice is no error."""
     with database.write() as session:
-        row = _find(session, job_id)
-        if row.state in UNFINISHED:
-            end(session, row, "cancelled", error=Conflict("job_cancelled", "The job was cancelled."))
+        row = _find_job(session, job_id)
+        if row.state in UNFINISHED_STATES:
+            end_job(session, row, "cancelled", error=Conflict("job_cancelled", "The job was cancelled."))
         elif row.state != "cancelled":
-            raise Conflict("job_finished", f"The job has {row.state} already, so there is nothing to cancel.")
+            raise Conflict(
+                "job_finished",
+                f"The job has {row.state} already, so there is nothing to cancel.",
+                parts={"state": row.state},
+            )
     return Job.model_validate(row)
 
 
-def claim_next(database: Database) -> Claim | None:
-    """The oldest job that is queued, or whose worker has let its lease run out."""
-    with database.engine.connect() as connection:  # light, and with no lock: an idle runner may share a scoring process
-        if connection.exec_driver_sql(_ANY_UNFINISHED).first() is None:
-            return None
-    is_free = or_(JobRow.state == "queued", and_(JobRow.state == "running", JobRow.lease_until < now()))
-    oldest = select(JobRow).where(is_free).order_by(JobRow.number).limit(1)
-    with database.read() as session:  # while another runner works, this one must not keep taking the write lock
-        if session.scalar(oldest) is None:
-            return None
-    with database.write() as session:
-        if (row := session.scalar(oldest)) is None:
-            return None
-        if row.attempts >= MAX_ATTEMPTS:
-            detail = (
-                f"The job's process died {MAX_ATTEMPTS} times, most likely for want of memory. "
-                "Give the worker more, or use fewer rows or columns."
-            )
-            end(session, row, "failed", error=Failure("job_died", detail))
-            return None
-        claim = Claim(row.id, uuid.uuid4().hex)
-        row.state, row.stage, row.progress, row.attempts = "running", "starting", 0.0, row.attempts + 1
-        row.claim, row.lease_until = claim.token, now() + LEASE
-    return claim
+def mark_queued(row: JobRow) -> None:
+    """Makes a job free for any runner to take, with no progress."""
+    row.state = "queued"
+    row.stage = "queued"
+    row.progress = 0.0
+    row.claim = None
+    row.lease_until = None
 
 
-@contextmanager
-def claimed(database: Database, claim: Claim) -> Iterator[tuple[Session, JobRow]]:
-    """A write transaction in which the claim is known to hold."""
-    with database.write() as session:
-        row = session.get(JobRow, claim.job_id)
-        if row is None or row.claim != claim.token:
-            raise ClaimLost
-        yield session, row
-
-
-def renew(database: Database, claim: Claim) -> None:
-    with claimed(database, claim) as (_, row):
-        row.lease_until = now() + LEASE
-
-
-def release(database: Database, claim: Claim, *, counts_as_attempt: bool) -> None:
-    with claimed(database, claim) as (_, row):
-        row.attempts -= not counts_as_attempt
-        _queue(row)
-
-
-def fail(database: Database, claim: Claim, error: BaseException) -> None:
-    with claimed(database, claim) as (session, row):
-        end(session, row, "failed", error=error)
-
-
-def end(
+def end_job(
     session: Session,
     row: JobRow,
     state: JobState,
@@ -151,22 +131,47 @@ def end(
     result: dict[str, Any] | None = None,
     error: BaseException | None = None,
 ) -> None:
-    blob_id = row.blob_id
-    row.state = row.stage = state
-    row.result, row.error = result, None if error is None else problem_of(error).model_dump()
-    row.progress = 1.0 if state == "succeeded" else row.progress
-    row.claim = row.lease_until = row.dataset = row.blob_id = None
+    """Gives a job its final state, and lets go of its claim, its dataset and its file."""
+    row.state = state
+    row.stage = state
+    row.result = result
+    row.error = None if error is None else problem_of(error).model_dump()
+    if state == "succeeded":
+        row.progress = 1.0
     row.finished_at = now()
+
+    row.claim = None
+    row.lease_until = None
+    row.dataset = None
+    blob_id = row.blob_id
     if blob_id is not None:
-        blobs.unpublish(session, blob_id)  # the workers' sweep takes its chunks
+        row.blob_id = None
+        blobs.unpublish(session, blob_id)  # a runner's next sweep deletes its chunks
 
 
-def _queue(row: JobRow) -> None:
-    row.state = row.stage = "queued"
-    row.progress, row.claim, row.lease_until = 0.0, None, None
+def _is_still_stored(session: Session, dataset: DatasetRow) -> bool:
+    stored = session.get(DatasetRow, dataset.name)
+    return stored is not None and stored.digest == dataset.digest
 
 
-def _find(session: Session, job_id: str) -> JobRow:
-    if (row := session.get(JobRow, job_id)) is None:
-        raise NotFound("job_not_found", f"There is no job {quote(job_id)}. GET /v1/jobs lists them.")
+def _check_queue_has_room(session: Session, limit: int) -> None:
+    queued = session.scalars(select(func.count()).where(JobRow.state == "queued")).one()
+    if queued >= limit:
+        raise Overloaded(
+            "too_many_jobs",
+            f"{limit:,} jobs are waiting already.",
+            remedy="Cancel some, or send this one later.",
+            parts={"limit": limit},
+        )
+
+
+def _find_job(session: Session, job_id: str) -> JobRow:
+    row = session.get(JobRow, job_id)
+    if row is None:
+        raise NotFound(
+            "job_not_found",
+            f"There is no job {quote(job_id)}.",
+            remedy="GET /v1/jobs lists them.",
+            parts={"job": job_id},
+        )
     return row

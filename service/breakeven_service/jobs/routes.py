@@ -1,7 +1,8 @@
-import asyncio
-from typing import Annotated, Any
+"""The routes that list, show and cancel jobs, and the answer to a request that has queued one."""
 
-from fastapi import Query, Request, Response
+import asyncio
+
+from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
@@ -9,28 +10,32 @@ from breakeven_service.db.database import Database
 from breakeven_service.db.pages import Page
 from breakeven_service.http.routing import Db, Paged, PathName, needs, router_for
 from breakeven_service.jobs import operations
-from breakeven_service.jobs.schemas import UNFINISHED, Job
+from breakeven_service.jobs.schemas import UNFINISHED_STATES, Job
 
 router = router_for("jobs", "/v1/jobs")
 
-Wait = Annotated[bool, Query(description="Answer with the job's result or problem, in place of the job.")]
-ACCEPTED: dict[int | str, dict[str, Any]] = {202: {"model": Job, "description": "The job, without `wait`."}}
-
-_WAIT_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 
 
 async def answer_job(request: Request, database: Database, job: Job, *, wait: bool, status: int) -> Response:
-    """202 with the job; or with `wait`, its result under `status`. A caller who hangs up leaves it running."""
-    if "place" in request.scope:
-        request.scope["place"].end_turn()
-    while wait and job.state in UNFINISHED and not await request.is_disconnected():
-        await asyncio.sleep(_WAIT_SECONDS)
+    """Answers 202 with an unfinished job; or, once it has ended, its result under `status`, or its problem.
+
+    With `wait` it waits for the end. A caller who hangs up meanwhile leaves the job running.
+    """
+    admission_slot = request.scope.get("place")
+    if admission_slot is not None:
+        admission_slot.end_turn()  # waiting takes no processor, so the next upload may be worked on
+
+    while wait and job.state in UNFINISHED_STATES and not await request.is_disconnected():
+        await asyncio.sleep(_POLL_SECONDS)
         job = await run_in_threadpool(operations.get_job, database, job.id)
-    if job.state in UNFINISHED:
-        return JSONResponse(
-            job.model_dump(mode="json"), 202, {"Location": f"{request.scope['root_path']}/v1/jobs/{job.id}"}
-        )
-    return job.error.response() if job.error else JSONResponse(job.result, status)
+
+    if job.state in UNFINISHED_STATES:
+        location = f"{request.scope['root_path']}/v1/jobs/{job.id}"
+        return JSONResponse(job.model_dump(mode="json"), status_code=202, headers={"Location": location})
+    if job.error is not None:
+        return job.error.response()
+    return JSONResponse(job.result, status_code=status)
 
 
 @router.get("", dependencies=needs("read"))

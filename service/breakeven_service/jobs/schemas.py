@@ -1,3 +1,5 @@
+"""A job as the API shows it."""
+
 from datetime import datetime
 from typing import Any, Literal
 
@@ -6,9 +8,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from breakeven_service.http.problems import Problem
 
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-UNFINISHED = ("queued", "running")
+UNFINISHED_STATES = ("queued", "running")
 
 
+# Read from a `JobRow`. A job that has succeeded has a `result`, and one that failed or was cancelled has an `error`.
 class Job(BaseModel):
     model_config = ConfigDict(from_attributes=True)
 

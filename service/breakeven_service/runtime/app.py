@@ -1,4 +1,4 @@
-"""The app factory."""
+"""The app factory: builds one worker's parts, and the routes that use them."""
 
 import asyncio
 import gc
@@ -17,105 +17,107 @@ from breakeven_service.core.settings import MEGABYTE, Settings
 from breakeven_service.db.audit import Repeated
 from breakeven_service.db.database import Database
 from breakeven_service.db.lease import LEASE_SECONDS
-from breakeven_service.features.audit.routes import router as audit
-from breakeven_service.features.datasets.routes import router as datasets
+from breakeven_service.features.audit.routes import router as audit_router
+from breakeven_service.features.datasets.routes import router as datasets_router
 from breakeven_service.features.decisions.recorder import Recorder
-from breakeven_service.features.decisions.routes import router as decisions
-from breakeven_service.features.evaluation.routes import router as evaluation
+from breakeven_service.features.decisions.routes import router as decisions_router
+from breakeven_service.features.evaluation.routes import router as evaluation_router
 from breakeven_service.features.keys.routes import caller_router
-from breakeven_service.features.keys.routes import router as keys
-from breakeven_service.features.monitor.routes import router as monitor
-from breakeven_service.features.outcomes.routes import router as outcomes
-from breakeven_service.features.policies.routes import router as policies
+from breakeven_service.features.keys.routes import router as keys_router
+from breakeven_service.features.monitor.routes import router as monitor_router
+from breakeven_service.features.outcomes.routes import router as outcomes_router
+from breakeven_service.features.policies.routes import router as policies_router
 from breakeven_service.features.probes.metrics import Metrics
-from breakeven_service.features.probes.routes import router as monitoring
-from breakeven_service.features.recalibration.routes import router as recalibration
+from breakeven_service.features.probes.routes import router as probes_router
 from breakeven_service.features.scoring.cache import PolicyCache
 from breakeven_service.features.scoring.endpoint import ScoreEndpoint
-from breakeven_service.features.scoring.open_inference.routes import router as inference
-from breakeven_service.features.scoring.routes import router as scoring
-from breakeven_service.features.studies.comparisons.routes import router as comparisons
-from breakeven_service.features.studies.labelling.routes import router as labelling
-from breakeven_service.features.studies.rare.routes import router as rare
-from breakeven_service.features.traffic.routes import router as traffic
+from breakeven_service.features.scoring.open_inference.routes import router as open_inference_router
+from breakeven_service.features.scoring.routes import router as scoring_router
+from breakeven_service.features.studies.comparisons.routes import router as comparisons_router
+from breakeven_service.features.studies.labelling.routes import router as labelling_router
+from breakeven_service.features.studies.rare.routes import router as rare_router
+from breakeven_service.features.traffic.routes import router as traffic_router
 from breakeven_service.features.traffic.tallies import Tallies
-from breakeven_service.features.versions.routes import router as versions
+from breakeven_service.features.versions.routes import router as versions_router
 from breakeven_service.http.admission import AdmissionLimiter
 from breakeven_service.http.problems import answer_error
-from breakeven_service.jobs.routes import router as jobs
+from breakeven_service.jobs.kind_routes import build_router
+from breakeven_service.jobs.routes import router as jobs_router
+from breakeven_service.runtime.job_kinds import JOB_KINDS
 from breakeven_service.runtime.middleware import Middleware, Watched, answer_failure
 from breakeven_service.runtime.pages import add_api_page, add_console
-from breakeven_service.runtime.replays import first_answer
+from breakeven_service.runtime.replays import answer_repeated_request
 
 _DESCRIPTION = """Turns rare-event predictions into the cheapest decision.
 
 Upload a **dataset**, train a **model**, give a **policy** your costs, and **score** records with it.
 Costs and priors change without retraining."""
 
+# In the order in which /docs shows their sections.
+_ROUTERS = (
+    datasets_router,
+    versions_router,
+    policies_router,
+    scoring_router,
+    open_inference_router,
+    evaluation_router,
+    traffic_router,
+    decisions_router,
+    outcomes_router,
+    monitor_router,
+    comparisons_router,
+    rare_router,
+    labelling_router,
+    jobs_router,
+    keys_router,
+    caller_router,
+    audit_router,
+    probes_router,
+)
 
-class _AnswerErrors:
-    """Catches what a route raises, before the framework would answer it with a bare 500."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        try:
-            return await self._app(scope, receive, watched := Watched(scope, send))
-        except BaseException as error:
-            return await answer_failure(error, scope, receive, watched)
+_PRELOAD_WAIT_SECONDS = 0.3  # after this a new worker starts to serve, and goes on loading policies meanwhile
+_UPLOADS_AT_ONCE = 2
+_REPORTS_AT_ONCE = 4
 
 
 def create_app(settings: Settings) -> Middleware:
-    """For a database that is migrated already."""
-    database, live = Database(settings), SnapshotCache(settings)
-    cache = PolicyCache(database, max_bytes=settings.model_cache_mb * MEGABYTE)
-    tallies, recorder = Tallies(database), Recorder(settings)
-    score, metrics = ScoreEndpoint(cache, tallies, recorder, settings), Metrics(tallies.new_decisions)
+    """The ASGI app of one worker. The database must have been migrated."""
+    database = Database(settings)
+    snapshots = SnapshotCache(settings)
+    policies = PolicyCache(database, max_bytes=settings.model_cache_mb * MEGABYTE)
+    tallies = Tallies(database)
+    recorder = Recorder(settings)
+    score_endpoint = ScoreEndpoint(policies, tallies, recorder, settings)
+    metrics = Metrics(tallies.new_decisions)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         warm_up()
-        preloading = asyncio.create_task(cache.preload(live.start().revisions))
-        await asyncio.wait([preloading], timeout=0.3)
+        preloading = asyncio.create_task(policies.preload(snapshots.start().revisions))
+        await asyncio.wait([preloading], timeout=_PRELOAD_WAIT_SECONDS)
         gc.freeze()  # or a full collection walks every imported module, in the middle of a request
-        tasks = [
-            asyncio.create_task(each) for each in (tallies.keep_writing(), _follow(live, cache, metrics, preloading))
-        ]
+        writing_tallies = asyncio.create_task(tallies.keep_writing())
+        following = asyncio.create_task(_follow_live_revisions(snapshots, policies, metrics, after=preloading))
         yield
-        for task in (preloading, *tasks):
+        for task in (preloading, writing_tallies, following):
             task.cancel()
         await tallies.write()
-        for part in (recorder, live, score, database):
+        for part in (recorder, snapshots, score_endpoint, database):
             part.close()
 
-    app = _framework(lifespan)
-    app.state.database, app.state.settings, app.state.score = database, settings, score
-    app.state.tallies, app.state.live, app.state.metrics = tallies, live, metrics
-    for name, megabytes, turns in (
-        ("uploads", settings.max_upload_mb, 2),
-        ("reports", 4 * settings.max_score_json_mb, 4),
-    ):
-        room = AdmissionLimiter(
-            name, max_bytes=megabytes * MEGABYTE, max_requests=settings.max_large_requests, turns=turns
-        )
-        setattr(app.state, name, room)
-    return Middleware(app, score, live, metrics, settings)
+    app = _create_fastapi_app(lifespan)
+    app.state.database = database
+    app.state.settings = settings
+    app.state.score = score_endpoint
+    app.state.tallies = tallies
+    app.state.live = snapshots
+    app.state.metrics = metrics
+    _add_admission_limiters(app, settings)
+    return Middleware(app, score_endpoint, snapshots, metrics, settings)
 
 
-async def _follow(live: SnapshotCache, cache: PolicyCache, metrics: Metrics, first: asyncio.Task[None]) -> None:
-    await first
-    followed = None
-    while True:
-        await asyncio.sleep(LEASE_SECONDS)
-        if (snapshot := live.leased()) is not None and snapshot is not followed:
-            metrics.keep_only(snapshot.revisions.keys())
-            await cache.preload((followed := snapshot).revisions)
-
-
-def _framework(lifespan: Lifespan[FastAPI]) -> FastAPI:
+def _create_fastapi_app(lifespan: Lifespan[FastAPI]) -> FastAPI:
+    """The framework's part of the app: every route and page, and the handling of errors."""
     app = FastAPI(
         title="Breakeven",
         version=version("breakeven"),
@@ -123,18 +125,69 @@ def _framework(lifespan: Lifespan[FastAPI]) -> FastAPI:
         lifespan=lifespan,
         docs_url=None,
         redoc_url=None,
-        redirect_slashes=False,  # whose address would be wrong behind a proxy
+        redirect_slashes=False,  # the address of such a redirect would be wrong behind a proxy
         swagger_ui_oauth2_redirect_url=None,
         separate_input_output_schemas=False,
-        exception_handlers={HTTPException: answer_error, RequestValidationError: answer_error, Repeated: first_answer},
+        exception_handlers={
+            HTTPException: answer_error,
+            RequestValidationError: answer_error,
+            Repeated: answer_repeated_request,
+        },
     )
     app.add_middleware(_AnswerErrors)
-    for router in (datasets, versions, policies, scoring, inference, evaluation, traffic):
+    for router in _ROUTERS:
         app.include_router(router)
-    for router in (decisions, outcomes, monitor, recalibration):
-        app.include_router(router)
-    for router in (comparisons, rare, labelling, jobs, keys, caller_router, audit, monitoring):
-        app.include_router(router)
+    for kind in JOB_KINDS:
+        app.include_router(build_router(kind))
     add_console(app)
     add_api_page(app)
     return app
+
+
+def _add_admission_limiters(app: FastAPI, settings: Settings) -> None:
+    """Limits the large requests that are not for scoring: uploads of files, and reports of outcomes."""
+    app.state.uploads = AdmissionLimiter(
+        "uploads",
+        max_bytes=settings.max_upload_mb * MEGABYTE,
+        max_requests=settings.max_large_requests,
+        turns=_UPLOADS_AT_ONCE,
+    )
+    app.state.reports = AdmissionLimiter(
+        "reports",
+        max_bytes=_REPORTS_AT_ONCE * settings.max_score_json_mb * MEGABYTE,
+        max_requests=settings.max_large_requests,
+        turns=_REPORTS_AT_ONCE,
+    )
+
+
+async def _follow_live_revisions(
+    snapshots: SnapshotCache, policies: PolicyCache, metrics: Metrics, *, after: asyncio.Task[None]
+) -> None:
+    """With each new snapshot, loads its revisions ahead of their requests, and drops deleted policies' metrics."""
+    await after
+    previous = None
+    while True:
+        await asyncio.sleep(LEASE_SECONDS)
+        snapshot = snapshots.leased()
+        if snapshot is None or snapshot is previous:
+            continue
+        previous = snapshot
+        metrics.keep_only(snapshot.revisions.keys())
+        await policies.preload(snapshot.revisions)
+
+
+class _AnswerErrors:
+    """Middleware that answers what a route raises, before the framework would answer it with a bare 500."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        watched_send = Watched(scope, send)
+        try:
+            await self._app(scope, receive, watched_send)
+        except BaseException as error:
+            await answer_failure(error, scope, receive, watched_send)

@@ -1,61 +1,64 @@
 """The process of one job: `python -m breakeven_service.runtime.job_process JOB_ID TOKEN`."""
 
-import importlib
 import os
 import sys
 import threading
-from contextlib import closing, suppress
+from contextlib import closing
 
 from breakeven_service.core.logs import set_up_logging
 from breakeven_service.core.settings import Settings
 from breakeven_service.db.database import Database
 from breakeven_service.db.errors import DATABASE_ERRORS, is_disk_full
+from breakeven_service.jobs.claims import Claim, ClaimLost, fail_job
+from breakeven_service.jobs.context import JobContext
 from breakeven_service.jobs.limits import out_of_memory
-from breakeven_service.jobs.operations import OUTAGE, Claim, ClaimLost, fail
+from breakeven_service.jobs.runner import OUTAGE_EXIT_CODE
 
-_WORK = {
-    "training": "versions.fitting:run_training",
-    "import": "versions.fitting:run_import",
-    "recalibration": "recalibration.work:run_recalibration",
-    "comparison": "studies.comparisons.work:run_comparison",
-    "rare-cases": "studies.rare.work:run_rare_cases",
-    "associations": "studies.rare.work:run_associations",
-    "label-queue": "studies.labelling.work:run_label_queue",
-    "discovery": "studies.labelling.work:run_discovery",
-    "learning-curves": "studies.labelling.work:run_learning_curves",
-}
+_NICENESS = 10  # scoring comes first
 
 
-def _exit_with_parent() -> None:
+def main(job_id: str, token: str) -> int:
+    """Runs the job that the runner has claimed, and returns the exit code."""
+    threading.Thread(target=_exit_with_runner, daemon=True).start()
+    settings = Settings()
+    set_up_logging(settings, job=job_id)
+    with closing(Database(settings)) as database:
+        try:
+            run_job(database, Claim(job_id, token), settings)
+        except ClaimLost:
+            pass  # the job was cancelled, or another runner has it
+        except DATABASE_ERRORS:
+            return OUTAGE_EXIT_CODE  # the runner queues the job again
+    return 0
+
+
+def run_job(database: Database, claim: Claim, settings: Settings) -> None:
+    """Does a job's work, and fails the job if the work raises.
+
+    A lost claim and an outage of the database are no fault of the job, so they are raised to the caller.
+    """
+    try:
+        # This is most of the process's imports. Here they run at its low priority, and can fail the job.
+        from breakeven_service.runtime.job_kinds import find_kind
+
+        context = JobContext(database, claim, settings)
+        find_kind(context.job.kind).run(context)
+    except ClaimLost:
+        raise
+    except MemoryError:
+        fail_job(database, claim, out_of_memory())
+    except Exception as error:
+        if isinstance(error, DATABASE_ERRORS) and not is_disk_full(error):
+            raise
+        fail_job(database, claim, error)
+
+
+def _exit_with_runner() -> None:
+    """Blocks until the runner's end of stdin closes, as it does however the runner ends, and then ends the process."""
     os.read(sys.stdin.fileno(), 1)
     os._exit(1)
 
 
-def _run(database: Database, claim: Claim, settings: Settings) -> None:
-    from breakeven_service.jobs.context import JobContext
-
-    context = JobContext(database, claim, settings)
-    module, _, function = _WORK[context.job.kind].partition(":")
-    getattr(importlib.import_module(f"breakeven_service.features.{module}"), function)(context)
-
-
-def main(job_id: str, token: str) -> int:
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    settings, claim = Settings(), Claim(job_id, token)
-    set_up_logging(settings, job=job_id)
-    with closing(Database(settings)) as database, suppress(ClaimLost):
-        try:
-            try:
-                _run(database, claim, settings)
-            except Exception as error:
-                if isinstance(error, ClaimLost) or (isinstance(error, DATABASE_ERRORS) and not is_disk_full(error)):
-                    raise
-                fail(database, claim, out_of_memory() if isinstance(error, MemoryError) else error)
-        except DATABASE_ERRORS:  # the runner queues a job that is left unfinished
-            return OUTAGE
-    return 0
-
-
 if __name__ == "__main__":
-    os.nice(10)  # scoring comes first
+    os.nice(_NICENESS)
     sys.exit(main(*sys.argv[1:]))

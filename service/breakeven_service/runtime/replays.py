@@ -1,6 +1,7 @@
-"""Answers a request that is repeated under an `Idempotency-Key` as it was answered the first time."""
+"""Answers a request that is repeated under an `Idempotency-Key` as it was answered the first time.
 
-from typing import Any
+No answer is stored. It is rebuilt from the audit entry of the first request, which says what that request made.
+"""
 
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
@@ -9,27 +10,41 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from breakeven_service.db.audit import Repeated
+from breakeven_service.db.database import Database
 from breakeven_service.features.policies.guards import etag_of
 from breakeven_service.features.policies.operations import get_policy
 from breakeven_service.features.versions.operations import get_version
-from breakeven_service.jobs import operations, routes
+from breakeven_service.jobs.operations import get_job
+from breakeven_service.jobs.routes import answer_job
 
 
-async def first_answer(request: Request, first: Repeated) -> Response:
-    """A job is answered as it stands now."""
-    database, name = request.app.state.database, first.subject.partition("/")[2]
+async def answer_repeated_request(request: Request, first: Repeated) -> Response:
+    """The exception handler for `Repeated`."""
+    database = request.app.state.database
+    _, _, name = first.subject.partition("/")  # as in jobs/ID, models/NAME or policies/NAME
     if first.action == "job.queued":
-        job = await run_in_threadpool(operations.get_job, database, name)
-        wait = TypeAdapter(bool).validate_python(request.query_params.get("wait", False))
-        response = await routes.answer_job(
-            request, database, job, wait=wait, status=request.scope["route"].status_code or 200
-        )
+        response = await _replay_job(request, database, name)
+    elif first.action == "version.created":
+        response = await _replay_version(database, name, first.details["version"])
     else:
-        is_version = first.action == "version.created"
-        find: Any = get_version if is_version else get_policy
-        number = first.details["version" if is_version else "revision"]
-        made = (await run_in_threadpool(find, database, name, number)).model_dump(mode="json")
-        headers = {} if is_version else {"ETag": etag_of(number)}
-        response = JSONResponse(made, 201 if first.action.endswith("created") else 200, headers)
+        status = 201 if first.action == "policy.created" else 200
+        response = await _replay_revision(database, name, first.details["revision"], status=status)
     response.headers["Idempotent-Replayed"] = "true"
     return response
+
+
+async def _replay_job(request: Request, database: Database, job_id: str) -> Response:
+    """Answers with the job as it stands, and waits for it if the repeated request asks to."""
+    job = await run_in_threadpool(get_job, database, job_id)
+    wait = TypeAdapter(bool).validate_python(request.query_params.get("wait", False))
+    return await answer_job(request, database, job, wait=wait, status=request.scope["route"].status_code)
+
+
+async def _replay_version(database: Database, model: str, number: int) -> Response:
+    version = await run_in_threadpool(get_version, database, model, number)
+    return JSONResponse(version.model_dump(mode="json"), status_code=201)
+
+
+async def _replay_revision(database: Database, policy: str, number: int, *, status: int) -> Response:
+    revision = await run_in_threadpool(get_policy, database, policy, number)
+    return JSONResponse(revision.model_dump(mode="json"), status_code=status, headers={"ETag": etag_of(number)})

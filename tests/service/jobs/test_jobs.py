@@ -7,9 +7,10 @@ import pytest
 from sqlalchemy import func, select
 
 from breakeven_service.core.clock import now
+from breakeven_service.core.settings import Settings
 from breakeven_service.db import blobs
 from breakeven_service.db.models import JobRow
-from breakeven_service.jobs import operations
+from breakeven_service.jobs import claims, operations
 from tests.support.loans import loans, ok, problem, upload
 from tests.support.server import eventually
 
@@ -61,15 +62,14 @@ def test_a_job_outlives_its_worker_and_its_process(instance):
 
 
 def test_only_the_newest_claim_counts_and_attempts_are_capped(instance, monkeypatch):
-    monkeypatch.setattr(operations, "LEASE", timedelta(0))
+    monkeypatch.setattr(claims, "LEASE", timedelta(0))
     with instance.database() as database:
-        with database.write() as session:
-            job = operations.enqueue(session, "training", {}, by="tests")
-        claims = [operations.claim_next(database) for _ in range(operations.MAX_ATTEMPTS)]
-        operations.renew(database, claims[-1])
-        with pytest.raises(operations.ClaimLost):
-            operations.renew(database, claims[0])
-        assert operations.claim_next(database) is None
+        job = operations.enqueue(database, Settings(), "training", operations.NewJob({}), by="tests")
+        taken = [claims.claim_next(database) for _ in range(claims.MAX_ATTEMPTS)]
+        claims.renew_lease(database, taken[-1])
+        with pytest.raises(claims.ClaimLost):
+            claims.renew_lease(database, taken[0])
+        assert claims.claim_next(database) is None
         assert operations.get_job(database, job.id).error.code == "job_died"
 
 

@@ -1,3 +1,8 @@
+"""The requests and answers of the routes for models and versions, and the details that are stored with a version.
+
+A class's docstring is its description in OpenAPI, so what is only for the code's readers is in comments.
+"""
+
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -9,11 +14,28 @@ from breakeven.tables.spelling import as_text
 from breakeven.training.options import Effort, TrainingOptions
 from breakeven_service.http.schemas import CommaSeparated, Name, RequestModel, Share, Text
 
-Label = Annotated[Text, BeforeValidator(lambda value: as_text(value) if isinstance(value, int | float) else value)]
+RECALIBRATED = "recalibrated"  # the `origin` of a version that a recalibration made
+
+
+def _number_as_text(value: object) -> object:
+    if isinstance(value, int | float):
+        return as_text(value)
+    return value
+
+
+def number_or_by_class(value: object) -> str:
+    """The tag of the branch that validates a value which is one number, or one for each class.
+
+    Tags are in angle brackets so that they are left out of an error's pointer.
+    """
+    return "<by class>" if isinstance(value, dict) else "<number>"
+
+
+Label = Annotated[Text, BeforeValidator(_number_as_text)]  # a class's name, which may be sent as a number or boolean
 Columns = Annotated[list[Text], Field(max_length=MAX_COLUMNS)]
 ClassPrior = Annotated[
     Annotated[Share, Tag("<number>")] | Annotated[dict[Text, Share], Tag("<by class>")],
-    Discriminator(lambda value: "<by class>" if isinstance(value, dict) else "<number>"),
+    Discriminator(number_or_by_class),
 ]
 
 
@@ -43,10 +65,13 @@ class TrainingSettings(FitSettings):
     strategy: Text | None = Field("natural", description="How to train: a name from `GET /v1/strategies`.")
     strategy_options: dict[Text, Any] | None = Field(None, description="Not inherited by another strategy.")
 
-    def options(self) -> TrainingOptions:
-        stated = self.model_dump(exclude={"dataset"}, exclude_none=True)
-        fields: dict[str, Any] = {key: tuple(each) if isinstance(each, list) else each for key, each in stated.items()}
-        return TrainingOptions(**fields)
+    def to_options(self) -> TrainingOptions:
+        """These settings as the library takes them."""
+        options = self.model_dump(exclude={"dataset"}, exclude_none=True)
+        for name in ("features", "ignore"):
+            if name in options:
+                options[name] = tuple(options[name])
+        return TrainingOptions(**options)
 
 
 class ImportQuery(RequestModel):
@@ -64,23 +89,28 @@ class ImportQuery(RequestModel):
     weight: Text | None = None
 
 
+# A column that a version reads.
 class VersionFeature(BaseModel):
     name: str
     type: FeatureType
 
 
+# A feature, with how much it matters and what its values look like.
 class FeatureReport(VersionFeature):
     importance: float = Field(description="Its mean absolute effect on the log-odds, as `explain` measures effects.")
     typical: float | str | None = Field(description="A middle value, or a common category.")
     categories: list[str] = Field(description="Up to 200 of those that the version knows.")
 
 
+# The report on all of a version's features.
 class Features(BaseModel):
     rows: int = Field(description="How many rows the importances were measured on.")
     features: list[FeatureReport]
 
 
 class VersionDetails(BaseModel):
+    """What is both stored with a version and shown of it."""
+
     model_config = ConfigDict(allow_inf_nan=False)
 
     classes: list[str] = Field(description="The positive class is last.")
@@ -103,7 +133,9 @@ class VersionDetails(BaseModel):
 
 
 class StoredDetails(VersionDetails):
-    """`typical` has each feature's typical values, encoded, with null for missing; explanations start from them.
+    """The `details` of a version's row, which an export carries too.
+
+    `typical` has each feature's typical values, encoded, with null for missing; explanations start from them.
 
     `fitted_on` is the digest of the table that the model was fitted or first calibrated on.
     """
@@ -111,22 +143,29 @@ class StoredDetails(VersionDetails):
     typical: list[list[float | None]]
     fitted_on: str
 
-    def has_evidence_in(self, digest: str) -> bool:
-        """Whether its evidence numbers the rows of that table. A recalibrated version's are past decisions."""
-        return digest == self.fitted_on and self.origin != "recalibrated"
+    def has_out_of_fold_rows_in(self, digest: str) -> bool:
+        """Whether the version's out-of-fold predictions are for the rows of the table with this digest.
+
+        Those of a recalibrated version are for past decisions, and so for no table.
+        """
+        return digest == self.fitted_on and self.origin != RECALIBRATED
 
 
 class _VersionName(BaseModel):
+    """A base class of its own, so that these fields come first in a version's JSON."""
+
     model: str
     version: int
 
 
+# A version as the API shows it.
 class Version(VersionDetails, _VersionName):
     digest: str = Field(description="The same for the same scorer, on any instance.")
     created_at: datetime
     created_by: str
 
 
+# A model, which is no more than a name and the versions under it.
 class ModelSummary(BaseModel):
     name: str
     latest_version: int

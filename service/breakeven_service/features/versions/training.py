@@ -1,4 +1,6 @@
-"""Asks for a new version: checks all that can be checked without fitting, then queues the job."""
+"""The job that trains a version, and the checks of training settings that other jobs share."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from sqlalchemy.orm import Session
@@ -7,46 +9,102 @@ from breakeven.decision.priors import class_priors
 from breakeven.errors import InvalidInput, pointer, quote
 from breakeven.training.catalog.registry import strategy_for
 from breakeven.training.options import labels_of
-from breakeven_service.db.database import Database
+from breakeven_service.db.models import DatasetRow
 from breakeven_service.features.datasets.operations import column_names, find_dataset, load_table
+from breakeven_service.features.versions.job_dataset import load_job_dataset
 from breakeven_service.features.versions.operations import newest_versions, version_view
-from breakeven_service.features.versions.schemas import TrainingSettings
-from breakeven_service.jobs.operations import enqueue
-from breakeven_service.jobs.schemas import Job
+from breakeven_service.features.versions.publishing import describe_fit, publish_version
+from breakeven_service.features.versions.schemas import RECALIBRATED, TrainingSettings, Version
+from breakeven_service.jobs.context import JobContext
+from breakeven_service.jobs.kind import JobKind, JsonBody
+from breakeven_service.jobs.operations import NewJob
+
+_VERSIONS_SEARCHED_FOR_SETTINGS = 100
 
 
-def request_training(database: Database, name: str, stated: TrainingSettings, *, by: str) -> Job:
-    with database.read() as session:
-        # A recalibration has no settings of its own to pass on.
-        newest = next(
-            (row for row in newest_versions(session, name, 100) if row.details["origin"] != "recalibrated"), None
-        )
-        settings = _inheriting(stated, version_view(newest).settings if newest else TrainingSettings())
-        dataset = check_settings(session, settings, needed_for=f"the first version of {quote(name)}")
-    with database.write() as session:
-        find_dataset(session, dataset, at="/dataset")
-        return enqueue(session, "training", {"model": name, "settings": settings.model_dump()}, by=by, dataset=dataset)
+def validate_training(session: Session, request: TrainingSettings, *, name: str) -> NewJob:
+    """Completes the settings from the model's earlier versions, and checks them."""
+    settings = _inherit_settings(request, _latest_settings(session, name))
+    checked = check_settings(session, settings, needed_for=f"the first version of {quote(name)}")
+    return NewJob({"model": name, "settings": settings.model_dump()}, dataset=checked.dataset)
 
 
-def check_settings(session: Session, settings: TrainingSettings, *, needed_for: str) -> str:
-    """Answers the dataset's name."""
-    if settings.dataset is None or settings.target is None:
-        field = "dataset" if settings.dataset is None else "target"
-        raise InvalidInput("invalid_input", f"{field} is required for {needed_for}.", at=pointer(field))
+def run_training(context: JobContext) -> None:
+    from breakeven.training.train import train
+
+    context.report_progress(0.0, "reading the dataset")
+    settings = TrainingSettings.model_validate(context.job.request["settings"])
+    dataset = load_job_dataset(context)
+    with context.cores() as cores:
+        fitted = train(dataset.table, settings.to_options(), cores=cores, progress=context.report_progress)
+    details = describe_fit(fitted, dataset.table, settings, origin="trained", digest=dataset.digest)
+    publish_version(context, fitted.model, fitted.evidence, details)
+
+
+TRAINING = JobKind(
+    name="training",
+    path="/v1/models/{name}/versions",
+    request=JsonBody(TrainingSettings),
+    result=Version,
+    status=201,
+    validate=validate_training,
+    run=run_training,
+    tag="models",
+    operation="train_version",
+    description="Fits and calibrates a model on the dataset's natural mix of classes. No live policy changes.",
+)
+
+
+@dataclass(frozen=True)
+class LabelledDataset:
+    """The dataset that training settings name, and the classes of their target, with the positive one last."""
+
+    dataset: DatasetRow
+    classes: tuple[str, ...]
+
+
+def check_settings(session: Session, settings: TrainingSettings, *, needed_for: str) -> LabelledDataset:
+    """Checks training settings against their dataset, as far as that can be done without fitting.
+
+    `needed_for` ends the sentence that asks for a missing dataset or target.
+    """
+    if settings.dataset is None:
+        raise _field_required("dataset", needed_for)
+    if settings.target is None:
+        raise _field_required("target", needed_for)
     dataset = find_dataset(session, settings.dataset, at="/dataset")
-    options = settings.options().named_as_in(column_names(dataset))
+
+    # Each of these raises if the settings do not suit the dataset.
+    options = settings.to_options().named_as_in(column_names(dataset))
     labels = labels_of(load_table(session, dataset, only=options.roles().values()), options)
     strategy_for(options, labels.classes)
     if options.prior is not None:
         class_priors(options.prior, labels.classes, np.ones(len(labels.classes)))
-    return dataset.name
+    return LabelledDataset(dataset, labels.classes)
 
 
-def _inheriting(stated: TrainingSettings, earlier: TrainingSettings) -> TrainingSettings:
+def _field_required(field: str, needed_for: str) -> InvalidInput:
+    return InvalidInput(
+        "invalid_input", f"{field} is required for {needed_for}.", parts={"option": field}, at=pointer(field)
+    )
+
+
+def _latest_settings(session: Session, model: str) -> TrainingSettings:
+    """The settings that a new version inherits. A recalibrated version has none of its own to pass on."""
+    for row in newest_versions(session, model, _VERSIONS_SEARCHED_FOR_SETTINGS):
+        if row.details["origin"] != RECALIBRATED:
+            return version_view(row).settings
+    return TrainingSettings()
+
+
+def _inherit_settings(request: TrainingSettings, earlier: TrainingSettings) -> TrainingSettings:
+    """`earlier`, changed by what `request` states. A setting that it states as null goes back to its default."""
     inherited = earlier.model_dump()
-    if stated.features is not None or stated.ignore is not None:  # two ways to say one thing
-        inherited |= {"features": None, "ignore": None}
-    if "strategy" in stated.model_fields_set and stated.strategy != earlier.strategy:
+    if request.features is not None or request.ignore is not None:
+        # These are two ways to choose the columns, so stating either replaces both.
+        inherited["features"] = None
+        inherited["ignore"] = None
+    if "strategy" in request.model_fields_set and request.strategy != earlier.strategy:
         inherited["strategy_options"] = None
-    merged = inherited | stated.model_dump(exclude_unset=True)
+    merged = inherited | request.model_dump(exclude_unset=True)
     return TrainingSettings.model_validate({key: value for key, value in merged.items() if value is not None})

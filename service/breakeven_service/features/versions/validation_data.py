@@ -1,13 +1,9 @@
-"""A version with labelled rows that it was not fitted on: its own evidence, or a dataset."""
+"""A version with labelled rows that it was not fitted on: its own out-of-fold predictions, or another dataset."""
 
-import threading
-from collections import OrderedDict
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
 
 import numpy as np
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from breakeven._base.arrays import Floats
@@ -22,43 +18,32 @@ from breakeven.tables.raw import find_column
 from breakeven.tables.table import Table, column_named
 from breakeven.traffic.reference import Reference
 from breakeven.training.options import CHOSEN_FROM, chosen_in
+from breakeven_service.core.settings import MEGABYTE
 from breakeven_service.db.models import DatasetRow, VersionRow
 from breakeven_service.features.datasets.operations import column_names, find_dataset, load_table
-from breakeven_service.features.versions.operations import load_evidence, load_model, version_view
+from breakeven_service.features.versions.errors import names_as_part
+from breakeven_service.features.versions.lru_cache import LruCache
+from breakeven_service.features.versions.operations import (
+    find_fitted_dataset,
+    load_model,
+    load_out_of_fold,
+    version_view,
+)
 from breakeven_service.features.versions.schemas import StoredDetails
 
-T = TypeVar("T")
+_REFERENCE_BYTES = 2**17  # a rough size, which does not grow with the rows
 
-
-class _Recent:
-    """The last few things loaded, so that a run of previews loads them once. Keys are ids that are never reused."""
-
-    def __init__(self, max_bytes: int) -> None:
-        self._max_bytes = max_bytes
-        self._items: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
-        self._lock = threading.Lock()
-
-    def get(self, key: Hashable, load: Callable[[], T], size_of: Callable[[T], float]) -> T:
-        with self._lock:
-            item = self._items.pop(key, None)
-        value: T = load() if item is None else item[0]
-        with self._lock:
-            self._items[key] = value, int(size_of(value))
-            while self._counted_bytes() > self._max_bytes:
-                self._items.popitem(last=False)
-        return value
-
-    def _counted_bytes(self) -> int:
-        """The largest is let off, up to a point, or a million rows of evidence would be loaded for every preview."""
-        sizes = [size for _, size in self._items.values()]
-        return sum(sizes) - min(max(sizes, default=0), 4 * self._max_bytes)
-
-
-_recent = _Recent(max_bytes=32 * 2**20)
+# So that a run of previews loads a version's scorer, sample and columns once.
+_cache = LruCache(max_bytes=32 * MEGABYTE)
 
 
 class VersionValidationData:
-    """A `policy.terms.Basis`. `at` points to where a request names `dataset`, or could."""
+    """A stored version and the rows to validate it on: the service's implementation of `ValidationData`.
+
+    With no `dataset`, those are the version's out-of-fold predictions, with the columns of its training dataset if
+    this instance has that. `target` defaults to the version's. `at` points to where a request names the dataset, or
+    could. Data is loaded as it is asked for, so `session` must still be open then.
+    """
 
     def __init__(
         self,
@@ -69,111 +54,162 @@ class VersionValidationData:
         target: str | None = None,
         at: str = "/dataset",
     ) -> None:
-        self._session, self._at = session, at
-        self.row, self.version = row, version_view(row)
-        self._own = None if row.dataset is None else find_dataset(session, row.dataset)
-        self.dataset = self._own if dataset is None else find_dataset(session, dataset, at=at)
+        self._session = session
+        self._dataset_pointer = at
+        self.row = row
+        self.version = version_view(row)
+
+        self._training_dataset = None if row.dataset is None else find_dataset(session, row.dataset)
+        self.dataset = self._training_dataset if dataset is None else find_dataset(session, dataset, at=at)
         self.target = target or self.version.settings.target
+
         self.classes = tuple(self.version.classes)
-        self.training_priors = self.default_priors = np.array(list(self.version.training_priors.values()))
-        if (prior := self.version.settings.prior) is not None:
-            self.default_priors = class_priors(prior, self.classes, self.training_priors)
+        self.training_priors = np.array(list(self.version.training_priors.values()))
+        self.default_priors = self.training_priors
+        if self.version.settings.prior is not None:
+            self.default_priors = class_priors(self.version.settings.prior, self.classes, self.training_priors)
+
         self._columns = [] if self.dataset is None else column_names(self.dataset)
-        self._features = [feature.name for feature in self.version.features]
-        others = (name for name in self._columns if find_column(name, [*self._features, self.target or ""]) is None)
-        self.names = [*self._features, *others]
+        self._feature_names = [feature.name for feature in self.version.features]
+        features_and_target = [*self._feature_names, self.target or ""]
+        other_columns = [name for name in self._columns if find_column(name, features_and_target) is None]
+        self.names = [*self._feature_names, *other_columns]
 
     def scorer(self) -> Scorer:
-        return _recent.get(
-            self.row.digest, lambda: Scorer(load_model(self._session, self.row)), lambda each: each.size_bytes
+        return _cache.get(
+            self.row.digest,
+            load=lambda: Scorer(load_model(self._session, self.row)),
+            size_of=lambda scorer: scorer.size_bytes,
         )
 
     def feature(self, name: str) -> Feature:
-        if name in self._features:
-            return self.scorer().features[self._features.index(name)]
-        return feature_of(name, self._table([name]))
+        """How a column is encoded: as the model does if it is a feature, and else going by the dataset's values."""
+        if name in self._feature_names:
+            return self.scorer().features[self._feature_names.index(name)]
+        return feature_of(name, self._load_columns([name]))
 
     def has_columns(self, names: Collection[str]) -> bool:
         return all(find_column(name, self._columns) for name in names)
 
     def sample(self, names: Collection[str] = ()) -> Sample:
-        key = (self.row.id, self.dataset and self.dataset.blob_id, self.target)
-        sample = _recent.get(key, self._held_out, lambda each: each.logits.nbytes + 3 * each.rows.nbytes)
-        return replace(sample, table=self._table(names)) if names else sample
+        """The held-out rows with the version's scores, and with these columns of the dataset."""
+        dataset_id = None if self.dataset is None else self.dataset.blob_id
+        sample = _cache.get((self.row.id, dataset_id, self.target), load=self._load_sample, size_of=_sample_bytes)
+        if not names:
+            return sample
+        return replace(sample, table=self._load_columns(names))
 
     def reference(self) -> Reference:
-        return _recent.get(
-            (self.row.id, Reference), lambda: Reference.of(load_evidence(self._session, self.row)), lambda _: 2**17
+        """The distribution of the version's out-of-fold scores, which live traffic is compared with."""
+        return _cache.get(
+            (self.row.id, "reference"),
+            load=lambda: Reference.of(load_out_of_fold(self._session, self.row)),
+            size_of=lambda _: _REFERENCE_BYTES,
         )
 
     def unlabelled_logits(self) -> Floats:
-        """Of the dataset, which need have no labels."""
-        if self.dataset is None or self._is_evidence(self.dataset):
+        """The version's logits for the rows of the dataset, which need have no labels."""
+        if self.dataset is None or self._is_training_table(self.dataset):
             return self.sample().logits
-        return self.scorer().logits(rows_read_by(self._table(self._features), self.scorer().readers))
+        scorer = self.scorer()
+        return scorer.logits(rows_read_by(self._load_columns(self._feature_names), scorer.readers))
 
-    def some_rows(self, most: int) -> Floats | None:
-        """A fixed random sample of the dataset, encoded. None where no dataset has the features."""
-        if self.dataset is None or not self.has_columns(self._features):
+    def draw_encoded_rows(self, max_rows: int) -> Floats | None:
+        """A fixed random sample of the dataset, encoded. None if there is no dataset with the features."""
+        if self.dataset is None or not self.has_columns(self._feature_names):
             return None
-        table = self._table(self._features)
-        places = np.random.default_rng(0).choice(table.rows, min(most, table.rows), replace=False)
-        some = Table({name: column[places] for name, column in table.columns.items()})
-        return rows_read_by(some, self.scorer().readers)
+        table = self._load_columns(self._feature_names)
+        indices = np.random.default_rng(0).choice(table.rows, min(max_rows, table.rows), replace=False)
+        drawn = Table({name: column[indices] for name, column in table.columns.items()})
+        return rows_read_by(drawn, self.scorer().readers)
 
     def without_leaks(self, sample: Sample, table: Table) -> Sample:
-        """`sample` is the version's own scores of `table`, which may repeat rows that it was fitted on."""
-        evidence, own = load_evidence(self._session, self.row), self._own
-        if own is None:  # it may have been uploaded since the version was imported
-            same = self._session.scalar(
-                select(DatasetRow).where(DatasetRow.digest == self.row.details["fitted_on"]).limit(1)
-            )
-            own = same if same is not None and self.version.origin != "recalibrated" else None
-        if own is not None:
-            sample = without_leaks(sample, self.scorer(), table, self._load(own, self._features), evidence)
+        """`sample`, the version's own scores of `table`, corrected for any rows that the version was fitted on."""
+        out_of_fold = load_out_of_fold(self._session, self.row)
+        training_dataset = self._training_dataset
+        if training_dataset is None:  # it may have been uploaded since the version was imported
+            training_dataset = find_fitted_dataset(self._session, self._stored_details())
+        if training_dataset is not None:
+            training_table = self._load_cached(training_dataset, self._feature_names)
+            sample = without_leaks(sample, self.scorer(), table, training_table, out_of_fold)
         sample.check_classes(self.classes)
-        return replace(sample, warnings=leak_warnings(sample, evidence))
+        return replace(sample, warnings=leak_warnings(sample, out_of_fold))
 
-    def _is_evidence(self, dataset: DatasetRow) -> bool:
-        details = StoredDetails.model_validate(self.row.details)
-        if dataset.digest == details.fitted_on and not details.has_evidence_in(dataset.digest):
-            detail = f"The version was fitted on {quote(dataset.name)}, and would look too good there. Name other rows."
-            raise InvalidInput("dataset_required", detail, at=self._at)
-        return dataset.digest == details.fitted_on
+    def _stored_details(self) -> StoredDetails:
+        return StoredDetails.model_validate(self.row.details)
 
-    def _table(self, names: Collection[str]) -> Table:
-        if self.dataset is None or not self.has_columns(names):
-            lacking = [name for name in names if not self.has_columns([name])]
-            rows = "version's held-out rows lack" if self.dataset is self._own else "dataset lacks"
+    def _is_training_table(self, dataset: DatasetRow) -> bool:
+        """Whether the version was fitted on this table. Raises if so, and it has no out-of-fold scores of its rows."""
+        details = self._stored_details()
+        if dataset.digest != details.fitted_on:
+            return False
+        if not details.has_out_of_fold_rows_in(dataset.digest):
             raise InvalidInput(
                 "dataset_required",
-                f"The {rows} {quote_all(lacking)}. Name a labelled dataset that has that in {quote(self._at[1:])}.",
-                at=self._at,
+                f"The version was fitted on {quote(dataset.name)}, and would look too good there.",
+                remedy="Name other rows.",
+                parts={"dataset": dataset.name},
+                at=self._dataset_pointer,
             )
-        return self._load(self.dataset, names)
+        return True
 
-    def _load(self, dataset: DatasetRow, names: Collection[str]) -> Table:
-        only = frozenset(column_named(name, column_names(dataset), at=self._at) for name in names)
-        return _recent.get(
-            (dataset.blob_id, only),
-            lambda: load_table(self._session, dataset, only=only),
-            lambda table: sum(column.estimated_size() for column in table.columns.values()),
+    def _load_columns(self, names: Collection[str]) -> Table:
+        """These columns of the dataset. If it lacks any, the error asks for another dataset."""
+        if self.dataset is not None and self.has_columns(names):
+            return self._load_cached(self.dataset, names)
+        missing = [name for name in names if not self.has_columns([name])]
+        if self.dataset is self._training_dataset:
+            cause = f"The version's held-out rows lack {quote_all(missing)}."
+        else:
+            cause = f"The dataset lacks {quote_all(missing)}."
+        option = self._dataset_pointer.removeprefix("/")
+        raise InvalidInput(
+            "dataset_required",
+            cause,
+            remedy=f"Name a labelled dataset that has that in {quote(option)}.",
+            parts={"columns": names_as_part(missing), "option": option},
+            at=self._dataset_pointer,
         )
 
-    def _held_out(self) -> Sample:
-        dataset, settings = self.dataset, self.version.settings
-        if dataset is None or (self._is_evidence(dataset) and self.target == settings.target):
-            evidence = load_evidence(self._session, self.row)
-            if dataset is not None and evidence.rows[-1] >= dataset.details["rows"]:
-                raise InvalidInput("invalid_model", "The version's evidence does not fit its dataset. Import it again.")
-            return sample_of_out_of_fold(evidence)
+    def _load_cached(self, dataset: DatasetRow, names: Collection[str]) -> Table:
+        columns = frozenset(column_named(name, column_names(dataset), at=self._dataset_pointer) for name in names)
+        return _cache.get(
+            (dataset.blob_id, columns),
+            load=lambda: load_table(self._session, dataset, only=columns),
+            size_of=_table_bytes,
+        )
+
+    def _load_sample(self) -> Sample:
+        """The out-of-fold predictions if they are for this dataset and target, and else the dataset, scored."""
+        if self.dataset is None:
+            return sample_of_out_of_fold(load_out_of_fold(self._session, self.row))
+        if not self._is_training_table(self.dataset) or self.target != self.version.settings.target:
+            return self._score_dataset()
+        out_of_fold = load_out_of_fold(self._session, self.row)
+        if out_of_fold.rows[-1] >= self.dataset.details["rows"]:
+            raise InvalidInput(
+                "invalid_model", "The version's evidence does not fit its dataset.", remedy="Import it again."
+            )
+        return sample_of_out_of_fold(out_of_fold)
+
+    def _score_dataset(self) -> Sample:
         target = column_named(self.target or "", self._columns, at="/target")
-        roles = [name and find_column(name, self._columns) for name in (settings.weight, settings.chosen, CHOSEN_FROM)]
-        table, scorer = self._table([*self._features, target, *filter(None, roles)]), self.scorer()
-        sample = sample_of_table(scorer, self.classes, table, target=target, weight=roles[0])
-        sample = sample.take(~chosen_in(table, roles[1])[sample.rows])  # which are no natural sample
+        weight = self._find_optional_column(self.version.settings.weight)
+        chosen = self._find_optional_column(self.version.settings.chosen)
+        chosen_from = self._find_optional_column(CHOSEN_FROM)
+        optional_columns = [name for name in (weight, chosen, chosen_from) if name]
+        table = self._load_columns([*self._feature_names, target, *optional_columns])
+
+        sample = sample_of_table(self.scorer(), self.classes, table, target=target, weight=weight)
+        is_chosen = chosen_in(table, chosen)[sample.rows]
+        sample = sample.take(~is_chosen)  # rows that were picked for labelling are no natural sample
         sample.check_classes(self.classes)
         return self.without_leaks(sample, table)
+
+    def _find_optional_column(self, name: str | None) -> str | None:
+        if not name:
+            return None
+        return find_column(name, self._columns)
 
 
 def common_samples(
@@ -184,13 +220,28 @@ def common_samples(
     target: str | None,
     names: Collection[str] = (),
 ) -> list[Sample]:
-    """For each version, the same rows, none of which fitted its score. Default: the first version's dataset."""
+    """A sample for each version in `rows`, all of the same rows, and none scored by a model that was fitted on it.
+
+    `dataset` and `target` default to the first version's. `names` are the columns to load with each sample.
+    """
     if dataset is None and len({row.id for row in rows}) > 1:
         if any(row.dataset is None for row in rows):
             raise InvalidInput(
                 "dataset_required",
-                'A version is recalibrated, or was imported without its table. Name new labelled rows in "dataset".',
+                "A version is recalibrated, or was imported without its table.",
+                remedy='Name new labelled rows in "dataset".',
+                parts={"option": "dataset"},
                 at="/dataset",
             )
-        dataset, target = rows[0].dataset, target or version_view(rows[0]).settings.target
-    return on_common_rows([VersionValidationData(session, row, dataset, target=target).sample(names) for row in rows])
+        dataset = rows[0].dataset
+        target = target or version_view(rows[0]).settings.target
+    samples = [VersionValidationData(session, row, dataset, target=target).sample(names) for row in rows]
+    return on_common_rows(samples)
+
+
+def _sample_bytes(sample: Sample) -> int:
+    return sample.logits.nbytes + 3 * sample.rows.nbytes  # the labels and the weights are as large as the row numbers
+
+
+def _table_bytes(table: Table) -> float:
+    return sum(column.estimated_size() for column in table.columns.values())

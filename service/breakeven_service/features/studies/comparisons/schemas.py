@@ -1,3 +1,8 @@
+"""The requests and answers of the routes for strategies and comparisons.
+
+A class's docstring is its description in OpenAPI, so what is only for the code's readers is in comments.
+"""
+
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -10,6 +15,7 @@ from breakeven_service.features.versions.schemas import FitSettings, TrainingSet
 from breakeven_service.http.schemas import Name, Number, RequestModel, Text
 
 
+# A way to train, as the API lists it.
 class Strategy(BaseModel):
     name: str
     family: str
@@ -39,10 +45,10 @@ class ComparisonRequest(FitSettings):
         DEFAULT_BUDGET_SECONDS, description="After this, strategies that have not finished are left out."
     )
 
-    def settings(self) -> TrainingSettings:
+    def to_training_settings(self) -> TrainingSettings:
         return TrainingSettings(**self.model_dump(include=set(FitSettings.model_fields), exclude_none=True))
 
-    def terms(self) -> PolicySpec:
+    def to_policy_spec(self) -> PolicySpec:
         return PolicySpec(**self.model_dump(include={"costs", "constraints", "catches"}, exclude_none=True))
 
 
@@ -54,6 +60,7 @@ class Gap(BaseModel):
     high: float
 
 
+# One strategy's entry in a ranking.
 class Standing(BaseModel):
     strategy: str
     savings: float | None = Field(description="Against the best constant action; null where that costs 0 or less.")
@@ -76,6 +83,7 @@ class Standing(BaseModel):
     strategy_options: dict[str, Any]
 
 
+# The result of a comparison's job.
 class Comparison(BaseModel):
     id: str = Field(description="That of its job.")
     winner: str
@@ -88,6 +96,7 @@ class Comparison(BaseModel):
     warnings: list[str]
 
 
+# Which of a comparison's strategies to train, and for which model.
 class TrainingChoice(RequestModel):
     model: Name = Field(description="It gets a new version, which inherits no setting from earlier ones.")
     strategy: Text | None = Field(None, description="Any that was ranked. Default: the winner.")

@@ -1,83 +1,121 @@
+"""The requests and answers of the label queue, discovery, learning curves and new labels.
+
+A class's docstring is its description in OpenAPI, so what is only for the code's readers is in comments.
+"""
+
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, StrictBool, Tag
 
 from breakeven.studies.labelling.shapes import LearningCurves, Pick, Proposal
 from breakeven.tables.spelling import as_text, key_of
 from breakeven_service.features.policies.schemas import Costs
-from breakeven_service.features.versions.schemas import ClassPrior, Columns, Label
+from breakeven_service.features.versions.schemas import ClassPrior, Columns, Label, number_or_by_class
 from breakeven_service.http.schemas import Name, Number, RequestModel, Text
 
-MAX_SIZE, MAX_LABELS = 5000, 20_000
+MAX_PROPOSED_ROWS = 5000
+MAX_LABELS = 20_000
+
+_MAX_ROW_DIGITS = 11  # a longer key is left as text, and refused, without the cost of converting it
 
 
-def _not_blank(label: str) -> str:
-    if not as_text(label):
+def _check_label_not_blank(label: str) -> str:
+    text = as_text(label)
+    if not text:
         raise ValueError("A label cannot be empty. Leave the row out")
-    return as_text(label)
+    return text
 
 
-Row = Annotated[int, Field(strict=True, ge=0, lt=2**31, description="Counted from 0.")]
-Size = Annotated[int, Field(strict=True, ge=1, le=MAX_SIZE, description="How many rows to propose.")]
-Given = Annotated[Label, AfterValidator(_not_blank)]
+RowNumber = Annotated[int, Field(strict=True, ge=0, lt=2**31, description="Counted from 0.")]
+ProposalSize = Annotated[int, Field(strict=True, ge=1, le=MAX_PROPOSED_ROWS, description="How many rows to propose.")]
+NonBlankLabel = Annotated[Label, AfterValidator(_check_label_not_blank)]
 Price = Annotated[Number, Field(ge=1e-6, le=1e12)]
 LabelCost = Annotated[
     Annotated[Price, Tag("<number>")] | Annotated[dict[Text, Price], Tag("<by class>")],
-    Discriminator(lambda value: "<by class>" if isinstance(value, dict) else "<number>"),
+    Discriminator(number_or_by_class),
 ]
 
 
+# What a labeller said of one row.
 class Answer(RequestModel):
-    row: Row
-    label: Given | None = Field(None, description="Null for a row that was seen, and could not be told.")
+    row: RowNumber
+    label: NonBlankLabel | None = Field(None, description="Null for a row that was seen, and could not be told.")
 
 
-def _as_list(value: Any) -> Any:
-    """Also takes labels by row, and bare rows."""
+def _expand_short_forms(value: object) -> object:
+    """Turns `{"7": "ok"}` and `[7]` into lists of answers. Anything else is left for validation to judge."""
     if isinstance(value, dict):
-        return [
-            {"row": int(row) if row[:12].isdecimal() and len(row) < 12 else row, "label": value[row]} for row in value
-        ]
-    return [{"row": each} if isinstance(each, int) else each for each in value] if isinstance(value, list) else value
+        return [{"row": _parse_row_key(key), "label": label} for key, label in value.items()]
+    if isinstance(value, list):
+        return [{"row": entry} if isinstance(entry, int) else entry for entry in value]
+    return value
 
 
-def _consistent(answers: list[Answer]) -> list[Answer]:
-    labels: dict[int, str] = {}
+def _parse_row_key(key: str) -> int | str:
+    if len(key) <= _MAX_ROW_DIGITS and key.isdecimal():
+        return int(key)
+    return key
+
+
+def _check_one_label_per_row(answers: list[Answer]) -> list[Answer]:
+    """A row may be answered twice, as long as the labels are spellings of the same one."""
+    first_labels: dict[int, str] = {}
     for answer in answers:
-        if answer.label is not None and labels.setdefault(answer.row, key_of(answer.label)) != key_of(answer.label):
+        if answer.label is None:
+            continue
+        label = key_of(answer.label)
+        first_label = first_labels.setdefault(answer.row, label)
+        if label != first_label:
             raise ValueError(f"Row {answer.row} has two labels. Keep one")
     return answers
 
 
-Answers = Annotated[list[Answer], Field(max_length=MAX_LABELS), BeforeValidator(_as_list), AfterValidator(_consistent)]
+Answers = Annotated[
+    list[Answer],
+    Field(max_length=MAX_LABELS),
+    BeforeValidator(_expand_short_forms),
+    AfterValidator(_check_one_label_per_row),
+]
 
 
-class Study(RequestModel):
+class StudyRequest(RequestModel):
+    """The fields that the request of every labelling job has."""
+
     seed: Annotated[int, Field(strict=True, ge=0, lt=2**31)] = 0
     budget_seconds: Annotated[Number, Field(gt=0, le=3600)] = Field(
         45, description="After this long it answers with what it has, and a warning."
     )
 
+    @classmethod
+    def from_stored(cls, stored_request: dict[str, Any]) -> Self:
+        """Reads these fields out of a job's request, which has others beside them."""
+        return cls.model_validate({key: value for key, value in stored_request.items() if key in cls.model_fields})
 
-class QueueRequest(Study):
+
+# Asks which rows of a dataset a policy would gain most from having labelled.
+class QueueRequest(StudyRequest):
     model_config = ConfigDict(json_schema_extra={"examples": [{"dataset": "new-loans", "size": 50}]})
 
     dataset: Name = Field(description="The rows to pick from.")
-    size: Size = 50
-    skip: list[Row] = Field([], max_length=MAX_LABELS, description="Rows not to propose.")
+    size: ProposalSize = 50
+    skip: list[RowNumber] = Field([], max_length=MAX_LABELS, description="Rows not to propose.")
 
 
-class DiscoveryRequest(Study):
+# Asks for rows that may belong to a class that no answer has met yet.
+class DiscoveryRequest(StudyRequest):
     model_config = ConfigDict(json_schema_extra={"examples": [{"size": 10, "labelled": [{"row": 7, "label": "ok"}]}]})
 
-    size: Size = 10
+    size: ProposalSize = 10
     labelled: Answers | None = Field(None, description="Every answer so far.")
-    ordinary: Given | None = Field(None, description="The majority's label. Default: the one given most, if twice.")
+    ordinary: NonBlankLabel | None = Field(
+        None, description="The majority's label. Default: the one given most, if twice."
+    )
     features: Columns | None = Field(None, description="The columns to look at.")
     ignore: Columns | None = Field(None, description="The columns to leave out.")
 
 
+# Labels for some rows of a dataset, and the new dataset to make of them.
 class LabelsRequest(RequestModel):
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"name": "loans-2", "policy": "loans", "labels": [{"row": 7, "label": 1}]}]}
@@ -86,12 +124,12 @@ class LabelsRequest(RequestModel):
     name: Name = Field(description="Of the new dataset.")
     labels: Answers
     policy: Name | None = Field(None, description="Gives `target`, the classes, and `add_to`: its version's dataset.")
-    target: Given | None = Field(None, description="The column of labels. Required without a policy.")
+    target: NonBlankLabel | None = Field(None, description="The column of labels. Required without a policy.")
     add_to: Name | None = Field(None, description="Labelled rows to join. With none, this dataset is filled in.")
     chosen: StrictBool = Field(True, description="False only if the rows were drawn at random.")
 
 
-class CurvesRequest(Study):
+class CurvesRequest(StudyRequest):
     """A `policy` gives every setting that is left out. Without one, `dataset` and `target` are required."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"policy": "loans", "budget": 2000, "label_cost": 2}]})
@@ -114,19 +152,23 @@ class CurvesRequest(Study):
     chosen: Text | None = None
 
 
-Record = dict[str, int | float | str | None]
+Cell = int | float | str | None
+Record = dict[str, Cell]  # a row's cells by column, for a labeller to read
 
 
+# A row of the label queue, with its cells.
 @dataclass(frozen=True, kw_only=True)
 class QueueItem(Pick):
     record: Record
 
 
+# A row that discovery proposes, with its cells.
 @dataclass(frozen=True, kw_only=True)
 class DiscoveryItem(Proposal):
     record: Record
 
 
+# The result of a label-queue job.
 class Queue(BaseModel):
     policy: str
     revision: int
@@ -138,6 +180,7 @@ class Queue(BaseModel):
     warnings: list[str]
 
 
+# The result of a discovery job.
 class Discovered(BaseModel):
     dataset: str
     features: list[str]
@@ -146,6 +189,7 @@ class Discovered(BaseModel):
     warnings: list[str]
 
 
+# The result of a learning-curves job.
 @dataclass(frozen=True, kw_only=True)
 class Curves(LearningCurves):
     dataset: str

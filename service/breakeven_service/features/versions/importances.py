@@ -1,0 +1,54 @@
+"""What a version reads, and how much each feature moves its scores."""
+
+import math
+from datetime import UTC, datetime
+
+import numpy as np
+
+from breakeven._base.arrays import Floats
+from breakeven.model.explain import Explainer, rows_to_explain
+from breakeven.model.form import Feature
+from breakeven_service.db.database import Database
+from breakeven_service.features.versions.operations import find_version
+from breakeven_service.features.versions.schemas import FeatureReport, Features
+from breakeven_service.features.versions.validation_data import VersionValidationData
+
+_MAX_LISTED_CATEGORIES = 200
+
+
+def describe_features(database: Database, model: str, number: int) -> Features:
+    """Each feature's importance and typical value. Importances are measured on a sample of the version's dataset."""
+    with database.read() as session:
+        validation_data = VersionValidationData(session, find_version(session, model, number))
+        scorer = validation_data.scorer()
+        typical_values = np.array(validation_data.row.details["typical"], np.float64)  # (features, quantiles)
+        rows = validation_data.draw_encoded_rows(rows_to_explain(len(typical_values)))
+    if rows is None:
+        # With no dataset, rows are made up by shuffling each feature's typical values independently.
+        rows = np.random.default_rng(0).permuted(typical_values, axis=1).T
+    importances = Explainer(scorer, typical_values).importances(rows)
+    reports = [
+        FeatureReport(
+            name=feature.name,
+            type=feature.type,
+            importance=importance,
+            typical=_median_or_mode(feature, quantiles),
+            categories=list(feature.categories[:_MAX_LISTED_CATEGORIES]),
+        )
+        for feature, importance, quantiles in zip(scorer.features, importances, typical_values, strict=True)
+    ]
+    return Features(rows=len(rows), features=reports)
+
+
+def _median_or_mode(feature: Feature, quantiles: Floats) -> float | str | None:
+    """The commonest category, or else the median, decoded. `quantiles` are encoded and ascend, with NaN for missing."""
+    values = quantiles[~np.isnan(quantiles)]
+    if len(values) == 0:
+        return None
+    if feature.type == "category":
+        commonest = int(np.bincount(values.astype(np.int64)).argmax())
+        return feature.categories[commonest]
+    median = float(values[len(values) // 2])
+    if feature.type == "datetime":
+        return datetime.fromtimestamp(math.floor(median), UTC).isoformat()
+    return median

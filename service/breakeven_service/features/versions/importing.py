@@ -1,0 +1,94 @@
+"""The job that makes a version of another library's model. A Breakeven export takes the same route, with no job."""
+
+from sqlalchemy.orm import Session
+
+from breakeven._base.serialisation import GZIP_MARK
+from breakeven.errors import InvalidInput, pointer
+from breakeven.model.importing.read import imported_model, read_foreign
+from breakeven.tables.table import Table, column_named
+from breakeven.training.options import TrainingOptions
+from breakeven_service.db.database import Database
+from breakeven_service.features.versions.exports import store_exported_version
+from breakeven_service.features.versions.job_dataset import load_job_dataset
+from breakeven_service.features.versions.publishing import describe_fit, publish_version
+from breakeven_service.features.versions.schemas import ImportQuery, TrainingSettings, Version
+from breakeven_service.features.versions.training import check_settings
+from breakeven_service.jobs.context import JobContext
+from breakeven_service.jobs.kind import FileUpload, JobKind
+from breakeven_service.jobs.operations import NewJob
+
+
+def import_if_export(database: Database, query: ImportQuery, *, name: str, file: bytes, by: str) -> Version | None:
+    """Stores a Breakeven export, which needs no calibrating. Returns None for any other file."""
+    if not file.startswith(GZIP_MARK):
+        return None
+    needless_options = query.model_dump(exclude={"wait"}, exclude_defaults=True)
+    if needless_options:
+        option = min(needless_options)
+        raise InvalidInput(
+            "invalid_input",
+            "A Breakeven export is calibrated already.",
+            remedy=f"Leave out ?{option}=.",
+            parts={"option": option},
+            at=pointer(option),
+        )
+    return store_exported_version(database, name, file, by=by)
+
+
+def validate_import(session: Session, query: ImportQuery, *, name: str, file: bytes) -> NewJob:
+    """Checks that the file is a model, and that the query names labelled rows to calibrate it on."""
+    library = read_foreign(file).trainer
+    settings = TrainingSettings(**query.model_dump(exclude={"wait", "predictions"}, exclude_defaults=True))
+    checked = check_settings(session, settings, needed_for=f"calibrating a {library} model")
+    request = {"model": name, "settings": settings.model_dump(), "predictions": query.predictions}
+    return NewJob(request, dataset=checked.dataset, file=file)
+
+
+def run_import(context: JobContext) -> None:
+    """Converts the model to Breakeven's form, and calibrates it on the dataset."""
+    from breakeven.training.train import calibrate
+
+    context.report_progress(0.0, "reading the dataset")
+    settings = TrainingSettings.model_validate(context.job.request["settings"])
+    dataset = load_job_dataset(context)
+    table = dataset.table
+    foreign_model = read_foreign(context.read_file())
+    options = settings.to_options().named_as_in(table.columns)
+    predictions = context.job.request["predictions"]
+    if predictions:
+        predictions = column_named(predictions, table.columns, at="/predictions")
+    candidates = _candidate_features(table, options, predictions, model_names_them=foreign_model.names is not None)
+    model, import_warnings = imported_model(foreign_model, table, candidates, predictions=predictions)
+
+    context.report_progress(0.5, "calibrating")
+    fitted = calibrate(model, table, options)
+    settings.features = [feature.name for feature in model.features]
+    details = describe_fit(fitted, table, settings, origin=foreign_model.trainer, digest=dataset.digest)
+    details.warnings.extend(import_warnings)
+    publish_version(context, fitted.model, fitted.evidence, details)
+
+
+IMPORT = JobKind(
+    name="import",
+    path="/v1/models/{name}/imports",
+    request=FileUpload(ImportQuery),
+    result=Version,
+    status=201,
+    answer_at_once=import_if_export,
+    validate=validate_import,
+    run=run_import,
+    tag="models",
+    operation="import_version",
+    description="The body is a Breakeven export, a LightGBM text model or an XGBoost JSON model.",
+)
+
+
+def _candidate_features(
+    table: Table, options: TrainingOptions, predictions: str | None, *, model_names_them: bool
+) -> list[str]:
+    """The columns that the model may read: the stated features in their order, or else the usable ones in theirs."""
+    if options.features:
+        return list(options.features)
+    # A model that names its features may read the group or time column too.
+    usable = table.columns.keys() - {options.target} if model_names_them else set(options.candidates(table.columns))
+    return [name for name in table.columns if name in usable and name != predictions]

@@ -1,0 +1,75 @@
+"""The last step of the jobs that make a version: describing the fitted model, and storing it."""
+
+import math
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from breakeven.model.encode import rows_of
+from breakeven.model.explain import typical_values
+from breakeven.model.fitted import Fitted, OutOfFoldPredictions
+from breakeven.model.form import Model
+from breakeven.tables.table import Table
+from breakeven_service.features.versions.operations import insert_version, staged_version
+from breakeven_service.features.versions.schemas import StoredDetails, TrainingSettings, VersionFeature
+from breakeven_service.jobs.context import JobContext
+
+_MAX_ROWS_FOR_TYPICAL_VALUES = 20_000
+
+
+def describe_fit(
+    fitted: Fitted, table: Table, settings: TrainingSettings, *, origin: str, digest: str
+) -> StoredDetails:
+    """The details of a version that was fitted or calibrated on `table`, whose dataset has this `digest`."""
+    return StoredDetails(
+        **calibration_details(fitted),
+        features=[VersionFeature(name=feature.name, type=feature.type) for feature in fitted.model.features],
+        left_out=fitted.left_out,
+        strategy=str(settings.strategy),
+        origin=origin,
+        settings=settings,
+        typical=_typical_values_as_json(fitted, table),
+        fitted_on=digest,
+    )
+
+
+def calibration_details(fitted: Fitted) -> dict[str, Any]:
+    """The fields of a version's details that its calibration decides, and that a recalibration therefore replaces."""
+    return {
+        "classes": fitted.classes,
+        "positive": fitted.classes[-1],
+        "training_prior": fitted.training_priors[-1],
+        "training_priors": dict(zip(fitted.classes, fitted.training_priors, strict=True)),
+        "rows": fitted.rows,
+        "unlabelled_rows": fitted.unlabelled_rows,
+        "metrics": fitted.metrics,
+        "metric_intervals": fitted.metric_intervals,
+        "warnings": fitted.warnings,
+    }
+
+
+def publish_version(
+    context: JobContext, model: Model, out_of_fold: OutOfFoldPredictions, details: StoredDetails
+) -> None:
+    """Stores a new version of the model that the job's request names, and ends the job with it as the result."""
+    job = context.job
+    with staged_version(context.database, job.request["model"], model, out_of_fold, details) as staged:
+
+        def store(session: Session) -> dict[str, Any]:
+            version = insert_version(session, staged, dataset=job.dataset, by=job.created_by)
+            return version.model_dump(mode="json")
+
+        context.store_and_succeed(store)
+
+
+def _typical_values_as_json(fitted: Fitted, table: Table) -> list[list[float | None]]:
+    """Each feature's encoded quantiles over evenly spaced held-out rows, with None for a missing value."""
+    step = len(fitted.evidence.rows) // _MAX_ROWS_FOR_TYPICAL_VALUES + 1
+    rows = fitted.evidence.rows[::step]
+    weights = fitted.evidence.weights[::step]
+    features = fitted.model.features
+    sample = Table({feature.name: table.columns[feature.name][rows] for feature in features})
+    by_feature = []
+    for quantiles in typical_values(rows_of(sample, features), weights).tolist():
+        by_feature.append([None if math.isnan(value) else value for value in quantiles])
+    return by_feature
