@@ -1,6 +1,7 @@
 """Turns rare-event predictions into the cheapest decision.
 
-Each name is imported when it is first used, so a process that only scores loads none of what they need.
+Each public name is imported when it is first used. A process that only scores therefore loads neither the HTTP client
+nor scikit-learn.
 """
 
 import importlib
@@ -8,7 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 __all__ = ["BreakevenClassifier", "Client", "LocalPolicy"]
 
-_HOMES = {"BreakevenClassifier": "estimator", "Client": "client.client", "LocalPolicy": "scoring.local"}
+_MODULE_BY_NAME = {
+    "BreakevenClassifier": "breakeven.estimator",
+    "Client": "breakeven.client.client",
+    "LocalPolicy": "breakeven.scoring.local",
+}
 
 if TYPE_CHECKING:
     from breakeven.client.client import Client
@@ -17,9 +22,10 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
+        if name not in _MODULE_BY_NAME:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+        module = importlib.import_module(_MODULE_BY_NAME[name])
+        return getattr(module, name)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

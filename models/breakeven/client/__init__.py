@@ -1,1 +1,5 @@
-"""The HTTP client. It decides nothing itself."""
+"""The HTTP client, `breakeven.Client`. It leaves every decision to the server.
+
+`client` is the entry point, and each group of routes has a module. They send requests through `transport`, and start
+and wait for jobs through `jobs`.
+"""

@@ -1,4 +1,4 @@
-"""Scoring a table of any length: Arrow, a chunk at a time, all by one revision."""
+"""Scores a table of any length on a server: as Arrow, a chunk at a time, and all by one revision."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ from itertools import chain
 from typing import Any
 
 from breakeven._base.lazy_imports import pl
+from breakeven.client.chunk_errors import restate_for_whole_table
 from breakeven.client.transport import Transport
-from breakeven.errors import BreakevenError, Conflict, Fault, Forbidden, TooLarge
+from breakeven.errors import BreakevenError, Conflict, Forbidden, TooLarge
 from breakeven.scoring.interface import ValidatedOptions
 from breakeven.tables.cells import Cells
 from breakeven.tables.raw import RawTable, find_column
@@ -20,161 +21,234 @@ from breakeven.tables.sources import TableSource, content_of, raw_table, read_op
 from breakeven.tables.write import write_table
 
 CHUNK_ROWS = 2**15  # faster than twice or half as many, with two in flight
-CHUNK_CELLS = 2**20
-WHOLE_FILE_BYTES = 2**20
+CHUNK_CELLS = 2**20  # a wide table gets fewer rows in a chunk
+WHOLE_FILE_BYTES = 2**20  # a file up to this size is sent as it is, for the server to read
 
-_ARROW = {"Content-Type": "application/vnd.apache.arrow.stream"}
+_MAX_IN_FLIGHT = 2
+_PARQUET_MAGIC = b"PAR1"
+# The server tells a body's format from its first bytes, and answers in the format that this header names.
+_ARROW_HEADERS = {"Content-Type": "application/vnd.apache.arrow.stream"}
 
 
 class TableScoring:
-    """One call. `describe` gives the live revision, and the type of each field that it reads."""
+    """The state of one call to `score` with a table.
+
+    `fetch_field_types` returns the policy's live revision, and the type of each field that the revision reads. It is
+    called at most once, and only if the table has text.
+    """
 
     def __init__(
         self,
         transport: Transport,
         path: str,
-        asked: ValidatedOptions,
-        describe: Callable[[], tuple[int, Mapping[str, str]]],
+        options: ValidatedOptions,
+        fetch_field_types: Callable[[], tuple[int, Mapping[str, str]]],
     ) -> None:
-        self._transport, self._path, self._asked, self._describe = transport, path, asked, describe
-        self._query: dict[str, Any] = {"explain": asked.explain, "on_error": asked.on_error, **asked.file}
-        self._options = read_options(asked.file)
-        self._revision: int | None = None
-        self._types: Mapping[str, str] | None = None
-        self._most_rows = CHUNK_ROWS
+        self._transport = transport
+        self._path = path
+        self._options = options
+        self._fetch_field_types = fetch_field_types
+        self._read_options = read_options(options.file)
+        self._query: dict[str, Any] = {
+            "explain": options.explain,
+            "on_error": options.on_error,
+            **options.file,
+            "keep": options.keep,
+        }
+        self._revision: int | None = None  # the first that the server named; every chunk must be decided by it
+        self._field_types: Mapping[str, str] | None = None
+        self._max_chunk_rows = CHUNK_ROWS  # lowered when the server finds a chunk too large
 
     def run(self, rows: TableSource) -> tuple[pl.DataFrame, int]:
-        self._asked.progress(0.0, "reading")
-        results, content = None, content_of(rows)
-        if content is not None and len(content) <= WHOLE_FILE_BYTES:
-            with suppress(TooLarge):
-                results = self._sent(content, first=0)
-        if results is None and content is not None and content.startswith(b"PAR1"):
-            results = self._as_it_is_read(content)
-        if results is None:
-            results = self._after_reading(raw_table(rows if content is None else content, self._options))
-        self._asked.progress(1.0, "scoring")
+        """Score `rows`. Return a result for each, in order, and the revision that decided them."""
+        self._options.progress(0.0, "reading")
+        results = self._score(rows)
+        self._options.progress(1.0, "scoring")
         assert self._revision is not None
         return results, self._revision
 
-    def _as_it_is_read(self, parquet: bytes) -> pl.DataFrame | None:
-        """None if the file has to be read whole."""
+    def _score(self, rows: TableSource) -> pl.DataFrame:
+        """Score `rows` in the quickest way that suits them."""
+        file_content = content_of(rows)
+        if file_content is None:
+            return self._score_whole_table(raw_table(rows, self._read_options))
+        if len(file_content) <= WHOLE_FILE_BYTES:
+            with suppress(TooLarge):
+                return self._send(file_content, first_record=0)
+        if file_content.startswith(_PARQUET_MAGIC):
+            results = self._score_parquet_while_reading(file_content)
+            if results is not None:
+                return results
+        return self._score_whole_table(raw_table(file_content, self._read_options))
+
+    def _score_parquet_while_reading(self, content: bytes) -> pl.DataFrame | None:
+        """Send each part of a Parquet file as it is read. Return None, with nothing sent, if it must be read whole."""
         from breakeven.tables.binary import read_parquet_in_parts
 
-        rows, tables = read_parquet_in_parts(parquet, self._options)
-        if (first := next(tables, None)) is None or self._unsettled(first):
+        total_rows, tables = read_parquet_in_parts(content, self._read_options)
+        first_table = next(tables, None)
+        if first_table is None or self._text_columns_to_parse(first_table):
             return None
-        return self._in_chunks(chain([first], tables), rows)
+        return self._score_in_chunks(chain([first_table], tables), total_rows)
 
-    def _after_reading(self, table: RawTable) -> pl.DataFrame:
-        """Text is read by whole columns, because a chunk may not show its decimal mark or date order.
+    def _score_whole_table(self, table: RawTable) -> pl.DataFrame:
+        """Score a table that is all in memory. The columns in `keep` come back as they were given."""
+        table_to_send = table
+        if not table.typed or table.rows > self._chunk_rows(table):
+            table_to_send = self._parse_text_columns(table)
+        results = self._score_in_chunks([table_to_send], table.rows)
 
-        A cell that cannot be read stays as it is, for the server to point at.
+        result_columns = results.to_dict()
+        for kept_name in self._options.keep:
+            name = find_column(kept_name, table.columns)
+            if name:
+                result_columns[name] = table.columns[name]
+        return pl.DataFrame(result_columns)
+
+    def _parse_text_columns(self, table: RawTable) -> RawTable:
+        """Parse the numbers and times that are held as text, a whole column at a time.
+
+        One chunk alone may not show a column's decimal mark or date order. A cell that cannot be parsed stays as it
+        is, for the server to point at; the rest of its column is then sent as text that can be read in only one way.
         """
-        cells, columns = Cells(table, self._options), dict(table.columns)
-        if not table.typed or table.rows > self._size_for(table):
-            for name, kind in self._unsettled(table).items():
-                values, bad = cells.numbers(name) if kind == "number" else cells.times(name)
-                columns[name] = columns[name].zip_with(pl.Series(bad), _spelled(values)) if bad.any() else values
-                self._query |= {"decimal": "point", "date_order": None}
-        results = self._in_chunks([replace(table, columns=columns)], table.rows)
-        kept = filter(None, (find_column(name, table.columns) for name in self._asked.keep))
-        return pl.DataFrame(results.to_dict() | {name: table.columns[name] for name in kept})
+        cells = Cells(table, self._read_options)
+        columns = dict(table.columns)
+        for name, field_type in self._text_columns_to_parse(table).items():
+            values, is_bad = cells.numbers(name) if field_type == "number" else cells.times(name)
+            if is_bad.any():
+                columns[name] = columns[name].zip_with(pl.Series(is_bad), _as_unambiguous_text(values))
+            else:
+                columns[name] = values
+            # The caller's decimal mark and date order have been applied, and no longer describe what is sent.
+            self._query |= {"decimal": "point", "date_order": None}
+        return replace(table, columns=columns)
 
-    def _unsettled(self, table: RawTable) -> dict[str, str]:
-        """The columns of text that the policy reads as numbers or times."""
-        texts = [name for name, column in table.columns.items() if column.dtype == pl.String]
-        if texts and self._types is None:
+    def _text_columns_to_parse(self, table: RawTable) -> dict[str, str]:
+        """The columns of text that the policy reads as numbers or times, each with the type that it is read as."""
+        text_columns = [name for name, column in table.columns.items() if column.dtype == pl.String]
+        if not text_columns:
+            return {}
+        types_by_column = {}
+        for field, field_type in self._get_field_types(table).items():
+            name = find_column(field, text_columns)
+            if name is not None and field_type != "category":
+                types_by_column[name] = field_type
+        return types_by_column
+
+    def _get_field_types(self, table: RawTable) -> Mapping[str, str]:
+        """The type of each field that the policy reads, fetched on first use.
+
+        A key that may only score cannot fetch them. A typed table can do without, and the server then parses any text
+        in it chunk by chunk.
+        """
+        if self._field_types is None:
             try:
-                self._revision, self._types = self._describe()
+                self._revision, self._field_types = self._fetch_field_types()
             except Forbidden as error:
                 if not table.typed:
-                    detail = f"{error.detail} A large text file is read by the model's types; or else send Parquet."
-                    raise Forbidden(error.code, detail) from None
-                self._types = {}
-        read = ((find_column(field, texts), kind) for field, kind in (self._types or {}).items() if kind != "category")
-        return {name: kind for name, kind in read if name is not None}
+                    advice = "A large text file is read by the model's types; or else send Parquet."
+                    remedy = f"{error.remedy} {advice}".lstrip()
+                    raise Forbidden(error.code, error.cause, remedy=remedy, parts=error.parts) from None
+                self._field_types = {}
+        return self._field_types
 
-    def _size_for(self, table: RawTable) -> int:
-        return max(min(self._most_rows, CHUNK_CELLS // max(len(table.columns), 1)), 1)
+    def _chunk_rows(self, table: RawTable) -> int:
+        """How many of the table's rows go in one request."""
+        rows_within_cell_limit = CHUNK_CELLS // max(len(table.columns), 1)
+        return max(min(self._max_chunk_rows, rows_within_cell_limit), 1)
 
-    def _in_chunks(self, tables: Iterable[RawTable], rows: int) -> pl.DataFrame:
-        """The next chunk is prepared while the server works, and a second is on its way so that it never waits.
-
-        Decisions that are stored go one request at a time: in order, and none after a failure.
-        """
-        parts: list[pl.DataFrame] = []
-        waiting: deque[Future[pl.DataFrame]] = deque()
-
-        def collect() -> None:
-            parts.append(waiting.popleft().result())
-            self._asked.progress(sum(map(len, parts)) / max(rows, 1), "scoring")
-
-        first = 0
-        with ThreadPoolExecutor(2) as threads:
-            for chunk in self._chunks(tables):
-                body = write_table(chunk, "arrow")
-                if len(waiting) >= (2 if parts and "stored" not in parts[0].columns else 1):
-                    collect()
-                waiting.append(threads.submit(self._decided, chunk, body, first=first))
-                first += len(chunk)
-            while waiting:
-                collect()
-        return pl.concat(parts)
-
-    def _chunks(self, tables: Iterable[RawTable]) -> Iterator[pl.DataFrame]:
+    def _split_into_chunks(self, tables: Iterable[RawTable]) -> Iterator[pl.DataFrame]:
         for table in tables:
             frame = pl.DataFrame(table.columns)
-            yield from frame.iter_slices(self._size_for(table)) if len(frame) else [frame]
+            if frame.is_empty():
+                yield frame  # sent all the same, to get the results' columns and the revision
+            else:
+                yield from frame.iter_slices(self._chunk_rows(table))
 
-    def _decided(self, chunk: pl.DataFrame, body: bytes | None, *, first: int) -> pl.DataFrame:
-        """A chunk that the server finds too large, and so decides none of, goes again in halves."""
+    def _score_in_chunks(self, tables: Iterable[RawTable], total_rows: int) -> pl.DataFrame:
+        """Send the tables chunk by chunk, and join the results in order.
+
+        The next chunk is encoded while the server works, and a second is on its way so that the server never waits.
+        """
+        results: list[pl.DataFrame] = []
+        in_flight: deque[Future[pl.DataFrame]] = deque()
+
+        def collect_oldest() -> None:
+            results.append(in_flight.popleft().result())
+            scored_rows = sum(len(chunk_results) for chunk_results in results)
+            self._options.progress(scored_rows / max(total_rows, 1), "scoring")
+
+        first_record = 0
+        with ThreadPoolExecutor(_MAX_IN_FLIGHT) as threads:
+            for chunk in self._split_into_chunks(tables):
+                body = write_table(chunk, "arrow")
+                if len(in_flight) >= _allowed_in_flight(results):
+                    collect_oldest()
+                in_flight.append(threads.submit(self._score_chunk, chunk, body, first_record=first_record))
+                first_record += len(chunk)
+            while in_flight:
+                collect_oldest()
+        return pl.concat(results)
+
+    def _score_chunk(self, chunk: pl.DataFrame, body: bytes | None = None, *, first_record: int) -> pl.DataFrame:
+        """Score one chunk, whose Arrow encoding is `body` if that is at hand.
+
+        The server decides nothing of a chunk that it finds too large, so such a chunk is sent again in halves.
+        """
         half = (len(chunk) + 1) // 2
-        if len(chunk) <= self._most_rows:
+        if len(chunk) <= self._max_chunk_rows:
+            if body is None:
+                body = write_table(chunk, "arrow")
             try:
-                return self._sent(body or write_table(chunk, "arrow"), first=first)
+                return self._send(body, first_record=first_record)
             except TooLarge:
-                if len(chunk) < 2:
+                if len(chunk) <= 1:
                     raise
-                self._most_rows = half
-        return pl.concat([self._decided(chunk[at : at + half], None, first=first + at) for at in (0, half)])
+                self._max_chunk_rows = half
+        first_half = self._score_chunk(chunk[:half], first_record=first_record)
+        second_half = self._score_chunk(chunk[half:], first_record=first_record + half)
+        return pl.concat([first_half, second_half])
 
-    def _sent(self, body: bytes, *, first: int) -> pl.DataFrame:
-        """The server tells the body's format from its first bytes, and answers in the one that is named."""
-        query = self._query | {"keep": self._asked.keep}
+    def _send(self, body: bytes, *, first_record: int) -> pl.DataFrame:
+        """Make one scoring request, whose records start at `first_record` of the whole table."""
         try:
             response = self._transport.send(
-                "POST", self._path, body, query=query, headers=_ARROW, refusals_repeatable=True
+                "POST", self._path, body, query=self._query, headers=_ARROW_HEADERS, refusals_repeatable=True
             )
         except BreakevenError as error:
-            raise _counted_from(first, error) from None
-        if not (stated := response.headers.get("Breakeven-Revision", "")).isdecimal():
-            raise self._transport.not_breakeven(response)
-        if self._revision not in (None, int(stated)):
-            raise Conflict(
-                "revision_changed",
-                f"The policy went from revision {self._revision} to {stated} at record {first:,}, and one call's "
-                "results are all by one revision. Score again, or download the policy and score with that.",
-            )
-        self._revision = int(stated)
+            raise restate_for_whole_table(error, body, self._read_options, first_record=first_record) from None
+        revision_header = response.headers.get("Breakeven-Revision", "")
+        if not revision_header.isdecimal():
+            raise self._transport.unexpected_answer(response)
+        self._pin_revision(int(revision_header), first_record)
         return pl.read_ipc_stream(response.content)
 
+    def _pin_revision(self, revision: int, first_record: int) -> None:
+        """Remember the first revision that answers, and refuse results from any other."""
+        if self._revision is not None and revision != self._revision:
+            raise Conflict(
+                "revision_changed",
+                f"The policy went from revision {self._revision} to {revision} at record {first_record:,}, and one "
+                "call's results are all by one revision.",
+                remedy="Score again, or download the policy and score with that.",
+                parts={"previous_revision": self._revision, "revision": revision, "record": first_record},
+            )
+        self._revision = revision
 
-def _spelled(values: pl.Series) -> pl.Series:
-    return values.cast(pl.String) if values.dtype.is_float() else values.dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
+
+def _allowed_in_flight(results: list[pl.DataFrame]) -> int:
+    """How many requests may overlap, given the results so far.
+
+    Decisions that are stored go one request at a time, so that they are stored in order and none after a failure.
+    Only the first results show whether the policy stores them.
+    """
+    if not results or "stored" in results[0].columns:
+        return 1
+    return _MAX_IN_FLIGHT
 
 
-def _counted_from(first: int, error: BreakevenError) -> BreakevenError:
-    """The error of a chunk, with its records numbered as in the whole table."""
-    if not first:
-        return error
-    faults: list[Fault] = []
-    detail = error.detail
-    for fault in error.faults:
-        _, top, number, *rest = [*fault.pointer.split("/"), "", ""]
-        if top == "records" and number.isdecimal():
-            fault = Fault("/".join(["", top, str(first + int(number)), *rest[:-2]]), fault.detail)
-            if not faults:
-                detail = detail.replace(f"Record {number}:", f"Record {first + int(number)}:", 1)
-        faults.append(fault)
-    return type(error)(error.code, f"{detail} Records before {first:,} were decided.", faults=faults)
+def _as_unambiguous_text(values: pl.Series) -> pl.Series:
+    """Numbers with a decimal point, or times in ISO 8601."""
+    if values.dtype.is_float():
+        return values.cast(pl.String)
+    return values.dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")

@@ -1,39 +1,37 @@
+"""`Client`, the entry point to a server from Python."""
+
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator
 from typing import Self, Unpack, cast
 
 from breakeven._base.progress import Progress, silent
-from breakeven.client import datasets
-from breakeven.client.datasets import UploadOptions
-from breakeven.client.labelling import Labelling
+from breakeven.client.datasets import UploadOptions, both_rows_and_dataset, upload_dataset, upload_under_free_name
+from breakeven.client.jobs import get_job, run_job, start_job, wait_for_job
+from breakeven.client.labelling import RemoteLabelling
 from breakeven.client.models import RemoteModel
 from breakeven.client.policies import RemotePolicy
-from breakeven.client.rare import RareCases
-from breakeven.client.strategies import Strategies
-from breakeven.client.transport import Transport, error_of, path_of
-from breakeven.errors import InvalidInput
+from breakeven.client.rare import RemoteRareCases
+from breakeven.client.strategies import RemoteStrategies
+from breakeven.client.transport import Transport, path_of
 from breakeven.shapes import Dataset, Job, Json, ModelSummary, Revision, TrainingSettings, Version
 from breakeven.tables.sources import TableSource, as_file
 
-_POLL_SECONDS = 0.2
-
 
 class Client:
-    """A Breakeven server. Safe to share between threads.
+    """A client of one Breakeven server. Safe to share between threads.
 
-    `url` and `key` are by default BREAKEVEN_URL and BREAKEVEN_API_KEY. Errors are those of `breakeven.errors`.
-    `retries` counts only for requests that are safe to send again.
+    `url` and `key` default to BREAKEVEN_URL and BREAKEVEN_API_KEY. Errors are those of `breakeven.errors`.
+    `retries` applies only to requests that are safe to send again.
     """
 
     def __init__(
         self, url: str | None = None, *, key: str | None = None, timeout_seconds: float | None = 300, retries: int = 3
     ) -> None:
         self._transport = Transport(url, key, timeout_seconds=timeout_seconds, retries=retries)
-        self.labelling = Labelling(self._transport, self.wait)
-        self.rare = RareCases(self._transport, self.wait)
-        self.strategies = Strategies(self._transport, self.wait)
+        self.labelling = RemoteLabelling(self._transport)
+        self.rare = RemoteRareCases(self._transport)
+        self.strategies = RemoteStrategies(self._transport)
 
     def __repr__(self) -> str:
         return f"<Client of {self._transport.url}>"
@@ -48,20 +46,26 @@ class Client:
         self._transport.close()
 
     def policy(self, name: str) -> RemotePolicy:
+        """A handle on the policy of that name, which need not exist yet. No request is sent."""
         return RemotePolicy(self._transport, name)
 
     def policies(self) -> list[Revision]:
+        """The live revision of every policy."""
         return list(self._transport.every("/v1/policies"))
 
     def model(self, name: str) -> RemoteModel:
+        """A handle on the model of that name, which need not exist yet. No request is sent."""
         return RemoteModel(self._transport, name)
 
     def models(self) -> list[ModelSummary]:
         return list(self._transport.every("/v1/models"))
 
     def upload(self, name: str, rows: TableSource, **options: Unpack[UploadOptions]) -> Dataset:
-        """The same table again changes nothing. Another table under that name is a Conflict."""
-        return datasets.upload(self._transport, name, as_file(rows), options)
+        """Store `rows` as a dataset.
+
+        Uploading the same table again changes nothing. Another table under that name raises `Conflict`.
+        """
+        return upload_dataset(self._transport, name, as_file(rows), options)
 
     def datasets(self) -> list[Dataset]:
         return list(self._transport.every("/v1/datasets"))
@@ -78,11 +82,19 @@ class Client:
         progress: Progress = silent,
         **settings: Unpack[TrainingSettings],
     ) -> Version:
-        """A new version, from `rows` or a `dataset`. Its warnings begin with those of reading `rows`."""
+        """Train a new version of `model` on `rows` or a `dataset`, and wait for it.
+
+        The version's warnings begin with those of reading `rows`.
+        """
         progress(0.0, "uploading")
-        job, warnings = self._started(model, rows, read, settings)
-        version = cast(Version, self.wait(job["id"], progress=progress))
-        version["warnings"][:0] = warnings
+        path = path_of("models", model, "versions")
+        reading_warnings = []
+        if rows is not None:
+            dataset = self._upload_training_rows(model, rows, read, settings)
+            settings["dataset"] = dataset["name"]
+            reading_warnings = dataset["warnings"]
+        version = cast(Version, run_job(self._transport, path, settings, progress=progress))
+        version["warnings"] = reading_warnings + version["warnings"]
         return version
 
     def start_training(
@@ -93,36 +105,31 @@ class Client:
         read: UploadOptions | None = None,
         **settings: Unpack[TrainingSettings],
     ) -> Job:
-        """`train`, without waiting."""
-        return self._started(model, rows, read, settings)[0]
+        """Start what `train` does, and return its job without waiting."""
+        path = path_of("models", model, "versions")
+        if rows is not None:
+            settings["dataset"] = self._upload_training_rows(model, rows, read, settings)["name"]
+        return start_job(self._transport, path, settings)
 
     def jobs(self) -> Iterator[Job]:
-        """Newest first."""
+        """Every job, newest first."""
         return self._transport.every("/v1/jobs")
 
     def job(self, job_id: str) -> Job:
-        return cast(Job, self._transport.get(path_of("jobs", job_id)))
+        return get_job(self._transport, job_id)
 
     def cancel(self, job_id: str) -> Job:
+        """Stop a job that is queued or running."""
         return cast(Job, self._transport.json("POST", path_of("jobs", job_id, "cancel")))
 
     def wait(self, job_id: str, *, progress: Progress = silent) -> Json:
-        """The job's result; or raises its error. An interruption leaves it running."""
-        while (job := self.job(job_id))["state"] in ("queued", "running"):
-            progress(job["progress"], job["stage"])
-            time.sleep(_POLL_SECONDS)
-        if job["error"] is not None:
-            raise error_of(job["error"])
-        progress(1.0, job["stage"])
-        return job["result"] or {}
+        """Wait for a job, and return its result or raise its error. An interruption leaves the job running."""
+        return wait_for_job(self._transport, job_id, progress=progress)
 
-    def _started(
-        self, model: str, rows: TableSource | None, read: UploadOptions | None, settings: TrainingSettings
-    ) -> tuple[Job, list[str]]:
-        path, warnings = path_of("models", model, "versions"), []
-        if rows is not None:
-            if "dataset" in settings:
-                raise InvalidInput("invalid_input", "Give rows or a dataset's name, not both.", at="/dataset")
-            dataset = datasets.upload_near(self._transport, model, as_file(rows), read or {})
-            settings["dataset"], warnings = dataset["name"], dataset["warnings"]
-        return self._transport.json("POST", path, settings, once=True), warnings
+    def _upload_training_rows(
+        self, model: str, rows: TableSource, read: UploadOptions | None, settings: TrainingSettings
+    ) -> Dataset:
+        """Store `rows` as a dataset that is named after the model."""
+        if "dataset" in settings:
+            raise both_rows_and_dataset()
+        return upload_under_free_name(self._transport, model, rows, read)

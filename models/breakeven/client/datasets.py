@@ -1,4 +1,4 @@
-"""Rows on their way to becoming a dataset."""
+"""Uploads a caller's rows as a dataset, to keep or for one request."""
 
 from __future__ import annotations
 
@@ -6,47 +6,70 @@ import hashlib
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Literal
+from typing import Literal, cast
 
 from breakeven.client.transport import Transport, path_of
 from breakeven.errors import BreakevenError, Conflict, InvalidInput
 from breakeven.shapes import Dataset, FileOptions
 from breakeven.tables.sources import TableSource, as_file
 
+# A name has at most 100 characters, and these two leave room for the hyphen between them.
+_MAX_STEM_LENGTH = 90
+_SUFFIX_LENGTH = 8
+
 
 class UploadOptions(FileOptions, total=False):
+    """How to read an uploaded file. `types` overrides the detected type of the columns that it names."""
+
     types: Mapping[str, Literal["number", "category", "datetime"]]
 
 
-def upload(transport: Transport, name: str, content: bytes, options: UploadOptions) -> Dataset:
-    query = {**options, "types": [f"{column}:{kind}" for column, kind in options.get("types", {}).items()]}
-    dataset: Dataset = transport.json("PUT", path_of("datasets", name), content, query=query, repeatable=True)
-    return dataset
+def upload_dataset(transport: Transport, name: str, content: bytes, options: UploadOptions) -> Dataset:
+    """Store a file as the dataset `name`. Raises `Conflict` if another table has that name."""
+    column_types = [f"{column}:{column_type}" for column, column_type in options.get("types", {}).items()]
+    query = {**options, "types": column_types}
+    return cast(Dataset, transport.json("PUT", path_of("datasets", name), content, query=query, repeatable=True))
 
 
-def upload_near(transport: Transport, name: str, content: bytes, options: UploadOptions) -> Dataset:
-    """Under `name`, or if another table has that, with a suffix that is the same for the same file."""
+def upload_under_free_name(
+    transport: Transport, preferred_name: str, rows: TableSource, options: UploadOptions | None
+) -> Dataset:
+    """Store `rows` under `preferred_name`, or under that name and a suffix if another table has it.
+
+    The suffix is a hash of the file and its options, so the same upload always gets the same name.
+    """
+    content = as_file(rows)
+    options = options or {}
     try:
-        return upload(transport, name, content, options)
+        return upload_dataset(transport, preferred_name, content, options)
     except Conflict:
         digest = hashlib.sha256(content)
         digest.update(repr(sorted(options.items())).encode())
-        return upload(transport, f"{name[:90]}-{digest.hexdigest()[:8]}", content, options)
+        name = f"{preferred_name[:_MAX_STEM_LENGTH]}-{digest.hexdigest()[:_SUFFIX_LENGTH]}"
+        return upload_dataset(transport, name, content, options)
 
 
 @contextmanager
 def named(
     transport: Transport, rows: TableSource | None, dataset: str | None, options: UploadOptions | None
 ) -> Iterator[str | None]:
-    """`dataset`, or one that holds `rows` until the block ends."""
+    """Yield the name of the dataset for a request that takes either `rows` or a `dataset`, or None with neither.
+
+    `rows` are uploaded as a temporary dataset, which is deleted when the block ends.
+    """
     if rows is None:
         yield dataset
         return
     if dataset is not None:
-        raise InvalidInput("invalid_input", "Give rows or a dataset's name, not both.", at="/dataset")
-    name = upload(transport, f"temporary-{uuid.uuid4().hex}", as_file(rows), options or {})["name"]
+        raise both_rows_and_dataset()
+    temporary = upload_dataset(transport, f"temporary-{uuid.uuid4().hex}", as_file(rows), options or {})
     try:
-        yield name
+        yield temporary["name"]
     finally:
-        with suppress(BreakevenError):  # the answer, or its own error, matters more
-            transport.send("DELETE", path_of("datasets", name), repeatable=True)
+        with suppress(BreakevenError):  # the block's answer, or its error, matters more than a failure to tidy up
+            transport.send("DELETE", path_of("datasets", temporary["name"]), repeatable=True)
+
+
+def both_rows_and_dataset() -> InvalidInput:
+    """The error for a call that was given rows and also the name of a dataset."""
+    return InvalidInput("invalid_input", "Give rows or a dataset's name, not both.", at="/dataset")

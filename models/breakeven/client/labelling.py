@@ -1,24 +1,32 @@
+"""`client.labelling`: which rows to label next, and whether more labels are worth buying."""
+
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Any, cast
 
 from breakeven._base.progress import Progress, silent
-from breakeven.client.datasets import UploadOptions, named, upload_near
-from breakeven.client.studies import Studies
-from breakeven.client.transport import path_of
+from breakeven.client.datasets import UploadOptions, named, upload_under_free_name
+from breakeven.client.jobs import run_job
+from breakeven.client.transport import Transport, path_of
 from breakeven.errors import InvalidInput
 from breakeven.shapes import Dataset, Json
-from breakeven.tables.sources import TableSource, as_file
+from breakeven.tables.sources import TableSource
 
-Labels = Mapping[int, object]  # by row, counted from 0
+LabelsByRow = Mapping[int, object]  # rows are counted from 0
+
+_MAX_POLICY_PREFIX_LENGTH = 80  # so that "-unlabelled" still fits in a dataset's name
 
 
-class Labelling(Studies):
-    """What to label next. Each takes `rows` or a `dataset`, and passes other keywords on as the request's fields.
+class RemoteLabelling:
+    """The studies of what to label next.
 
-    Rows to be labelled stay on the server, under the name in the answer's `dataset`.
+    Each takes `rows` or a `dataset`, and passes other keywords on as fields of the request's body. Rows that are to be
+    labelled stay on the server, under the name in the answer's `dataset`.
     """
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
 
     def queue(
         self,
@@ -30,30 +38,37 @@ class Labelling(Studies):
         progress: Progress = silent,
         **request: Any,
     ) -> Json:
-        """The `size` rows whose labels are worth most to a policy."""
-        body = {"dataset": self._kept(f"{policy[:80]}-unlabelled", rows, dataset, read), **request}
-        return self._result(path_of("policies", policy, "label-queue"), body, progress)
+        """Pick the `size` rows whose labels are worth most to a policy."""
+        preferred_name = f"{policy[:_MAX_POLICY_PREFIX_LENGTH]}-unlabelled"
+        body = {"dataset": self._ensure_dataset(preferred_name, rows, dataset, read), **request}
+        return run_job(self._transport, path_of("policies", policy, "label-queue"), body, progress=progress)
 
     def discover(
         self,
         rows: TableSource | None = None,
         *,
         dataset: str | None = None,
-        labelled: Labels | None = None,
+        labelled: LabelsByRow | None = None,
         read: UploadOptions | None = None,
         progress: Progress = silent,
         **request: Any,
     ) -> Json:
-        """The `size` rows likeliest to be of small groups that `labelled`, every answer so far, has not met."""
-        path = path_of("datasets", self._kept("unlabelled", rows, dataset, read), "discover")
-        return self._result(path, {"labelled": _listed(labelled or {}), **request}, progress)
+        """Pick the `size` rows likeliest to be of small groups that have no label yet.
 
-    def add_labels(self, dataset: str, labels: Labels, *, name: str, **request: Any) -> Dataset:
-        """The new dataset `name`. With `policy=`, it has that version's rows and then these, ready to train on."""
-        body = {"name": name, "labels": _listed(labels), **request}
-        return cast(
-            Dataset, self._transport.json("POST", path_of("datasets", dataset, "labels"), body, repeatable=True)
-        )
+        `labelled` holds every label that has been given so far.
+        """
+        dataset_name = self._ensure_dataset("unlabelled", rows, dataset, read)
+        body = {"labelled": _labels_as_json(labelled or {}), **request}
+        return run_job(self._transport, path_of("datasets", dataset_name, "discover"), body, progress=progress)
+
+    def add_labels(self, dataset: str, labels: LabelsByRow, *, name: str, **request: Any) -> Dataset:
+        """Make the new dataset `name` from the rows of `dataset` that have `labels`.
+
+        With `policy=`, it has the rows of that policy's version and then these, ready to train on.
+        """
+        body = {"name": name, "labels": _labels_as_json(labels), **request}
+        path = path_of("datasets", dataset, "labels")
+        return cast(Dataset, self._transport.json("POST", path, body, repeatable=True))
 
     def learning_curves(
         self,
@@ -64,17 +79,24 @@ class Labelling(Studies):
         progress: Progress = silent,
         **request: Any,
     ) -> Json:
-        """Whether more labels are worth buying, and of which class. Give a `policy`, or a `target` and `costs`."""
-        with named(self._transport, rows, dataset, read) as name:
-            return self._result(path_of("learning-curves"), {"dataset": name, **request}, progress)
+        """Measure whether more labels are worth buying, and of which class.
 
-    def _kept(self, near: str, rows: TableSource | None, dataset: str | None, read: UploadOptions | None) -> str:
+        Give a `policy`, or a `target` and `costs`.
+        """
+        with named(self._transport, rows, dataset, read) as dataset_name:
+            body = {"dataset": dataset_name, **request}
+            return run_job(self._transport, "/v1/learning-curves", body, progress=progress)
+
+    def _ensure_dataset(
+        self, preferred_name: str, rows: TableSource | None, dataset: str | None, read: UploadOptions | None
+    ) -> str:
+        """Return `dataset`, or upload `rows` to keep and return the name that they got."""
         if rows is not None and dataset is None:
-            return upload_near(self._transport, near, as_file(rows), read or {})["name"]
+            return upload_under_free_name(self._transport, preferred_name, rows, read)["name"]
         if rows is None and dataset is not None:
             return dataset
         raise InvalidInput("invalid_input", "Give rows or a dataset's name: one of the two.", at="/dataset")
 
 
-def _listed(labels: Labels) -> list[Json]:
+def _labels_as_json(labels: LabelsByRow) -> list[Json]:
     return [{"row": row, "label": label} for row, label in labels.items()]

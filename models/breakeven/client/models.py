@@ -1,39 +1,48 @@
+"""A model on a server: its versions, their files, and how they do on other rows."""
+
 from __future__ import annotations
 
 from typing import Any, cast
 
 from breakeven.client.datasets import UploadOptions, named
+from breakeven.client.jobs import run_job
 from breakeven.client.transport import Transport, path_of
 from breakeven.shapes import Evaluation, PriorEstimate, Version
 from breakeven.tables.sources import TableSource
 
 
 class RemoteModel:
-    """A model on a server. Where no `version` is given, it is the newest."""
+    """A model on a server. A method that is given no `version` uses the newest."""
 
     def __init__(self, transport: Transport, name: str) -> None:
-        self._transport, self.name, self._path = transport, name, path_of("models", name)
+        self.name = name
+        self._transport = transport
+        self._path = path_of("models", name)
 
     def __repr__(self) -> str:
         return f"<RemoteModel {self.name!r} at {self._transport.url}>"
 
     def get(self, version: int | None = None) -> Version:
-        return cast(Version, self._transport.get(self._at(version)))
+        return cast(Version, self._transport.get(version_path(self._transport, self.name, version)))
 
     def versions(self) -> list[Version]:
         return list(self._transport.every(f"{self._path}/versions"))
 
     def delete(self, version: int) -> None:
-        self._transport.send("DELETE", self._at(version))
+        self._transport.send("DELETE", version_path(self._transport, self.name, version))
 
     def export(self, version: int | None = None) -> bytes:
-        """One file that gives the same answers on another server."""
-        return self._transport.send("GET", f"{self._at(version)}/export", repeatable=True).content
+        """Download a version as one file, which gives the same answers on another server."""
+        path = version_path(self._transport, self.name, version, "export")
+        return self._transport.send("GET", path, repeatable=True).content
 
     def import_file(self, content: bytes, **options: Any) -> Version:
-        """An export; or a LightGBM or XGBoost model, with the `dataset` and `target` to calibrate it on."""
-        query = {"wait": True, **options}
-        return cast(Version, self._transport.json("POST", f"{self._path}/imports", content, query=query, once=True))
+        """Make a new version from a file.
+
+        The file is an export, or else a LightGBM or XGBoost model, which needs the `dataset` and `target` to be
+        calibrated on.
+        """
+        return cast(Version, run_job(self._transport, f"{self._path}/imports", content, query=options))
 
     def evaluate(
         self,
@@ -44,10 +53,14 @@ class RemoteModel:
         read: UploadOptions | None = None,
         **request: Any,
     ) -> Evaluation:
-        """On labelled `rows` or a `dataset`; by default on held-out rows. `request` may have `costs` and `prior`."""
-        path = f"{self._at(version)}/evaluation"
-        with named(self._transport, rows, dataset, read) as name:
-            return cast(Evaluation, self._transport.json("POST", path, {"dataset": name, **request}, repeatable=True))
+        """Measure a version on labelled `rows` or a `dataset`, or by default on its held-out rows.
+
+        `request` may have `costs` and `prior`.
+        """
+        path = version_path(self._transport, self.name, version, "evaluation")
+        with named(self._transport, rows, dataset, read) as dataset_name:
+            body = {"dataset": dataset_name, **request}
+            return cast(Evaluation, self._transport.json("POST", path, body, repeatable=True))
 
     def estimate_prior(
         self,
@@ -57,11 +70,14 @@ class RemoteModel:
         dataset: str | None = None,
         read: UploadOptions | None = None,
     ) -> PriorEstimate:
-        """The share of the positive class among `rows` or a `dataset`, which need no labels."""
-        path = f"{self._at(version)}/prior"
-        with named(self._transport, rows, dataset, read) as name:
-            return cast(PriorEstimate, self._transport.json("POST", path, {"dataset": name}, repeatable=True))
+        """Estimate the share of the positive class among `rows` or a `dataset`, which need no labels."""
+        path = version_path(self._transport, self.name, version, "prior")
+        with named(self._transport, rows, dataset, read) as dataset_name:
+            return cast(PriorEstimate, self._transport.json("POST", path, {"dataset": dataset_name}, repeatable=True))
 
-    def _at(self, version: int | None) -> str:
-        number = self._transport.get(self._path)["latest_version"] if version is None else version
-        return path_of("models", self.name, "versions", number)
+
+def version_path(transport: Transport, model: str, version: int | None, *route: str) -> str:
+    """The path of a model's version, or of a `route` under it. With no `version`, it asks the server for the newest."""
+    if version is None:
+        version = int(transport.get(path_of("models", model))["latest_version"])
+    return path_of("models", model, "versions", version, *route)

@@ -1,23 +1,32 @@
+"""`client.rare`: a version's rules, its rare cases, and rare associations in a table."""
+
 from __future__ import annotations
 
 from typing import Any
 
 from breakeven._base.progress import Progress, silent
 from breakeven.client.datasets import UploadOptions, named
-from breakeven.client.models import RemoteModel
-from breakeven.client.studies import Studies
-from breakeven.client.transport import path_of
+from breakeven.client.jobs import run_job
+from breakeven.client.models import version_path
+from breakeven.client.transport import Transport, path_of
 from breakeven.errors import InvalidInput
 from breakeven.shapes import Json
 from breakeven.tables.sources import TableSource
 
 
-class RareCases(Studies):
-    """Where no `version` is given, it is the newest. `request` has the fields of the route's body."""
+class RemoteRareCases:
+    """The studies of what a model knows and what it misses.
+
+    A method that is given no `version` uses the newest. Other keywords are passed on as fields of the request's body.
+    """
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
 
     def rules(self, model: str, *, version: int | None = None) -> list[Json]:
-        """Empty unless a rule learner trained the version, and found some."""
-        return list(self._transport.get(self._at(model, version, "rules"))["items"])
+        """A version's rules. There are none unless a rule learner trained it, and found some."""
+        path = version_path(self._transport, model, version, "rules")
+        return list(self._transport.get(path)["items"])
 
     def report(
         self,
@@ -30,10 +39,10 @@ class RareCases(Studies):
         progress: Progress = silent,
         **request: Any,
     ) -> Json:
-        """The subgroups of the positive class: in labelled `rows` or a `dataset`, or by default in held-out rows."""
-        path = self._at(model, version, "rare-cases")
-        with named(self._transport, rows, dataset, read) as name:
-            return self._result(path, {"dataset": name, **request}, progress)
+        """Find the subgroups of the positive class in labelled `rows` or a `dataset`; by default in held-out rows."""
+        path = version_path(self._transport, model, version, "rare-cases")
+        with named(self._transport, rows, dataset, read) as dataset_name:
+            return run_job(self._transport, path, {"dataset": dataset_name, **request}, progress=progress)
 
     def associations(
         self,
@@ -44,12 +53,9 @@ class RareCases(Studies):
         progress: Progress = silent,
         **request: Any,
     ) -> Json:
-        """Rare items that occur together, in `rows` or a `dataset`."""
-        with named(self._transport, rows, dataset, read) as name:
-            if name is None:
+        """Find rare items that occur together in `rows` or a `dataset`."""
+        with named(self._transport, rows, dataset, read) as dataset_name:
+            if dataset_name is None:
                 raise InvalidInput("invalid_input", "Give rows, or a dataset's name.", at="/dataset")
-            return self._result(path_of("datasets", name, "associations"), request, progress)
-
-    def _at(self, model: str, version: int | None, part: str) -> str:
-        number = RemoteModel(self._transport, model).get()["version"] if version is None else version
-        return path_of("models", model, "versions", number, part)
+            path = path_of("datasets", dataset_name, "associations")
+            return run_job(self._transport, path, request, progress=progress)

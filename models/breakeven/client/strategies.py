@@ -1,18 +1,24 @@
+"""`client.strategies`: the ways to train, and comparisons of them on a caller's rows."""
+
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, TypedDict, Unpack, cast
 
 from breakeven._base.progress import Progress, silent
-from breakeven.client.datasets import UploadOptions, upload_near
+from breakeven.client.datasets import UploadOptions, upload_under_free_name
+from breakeven.client.jobs import run_job, start_job, wait_for_job
 from breakeven.client.transport import Transport, path_of
 from breakeven.errors import InvalidInput
 from breakeven.shapes import Job, Json, Version
-from breakeven.tables.sources import TableSource, as_file
+from breakeven.tables.sources import TableSource
 
 
-class ComparisonRequest(TypedDict, total=False):
-    """`target` and `costs` are required. The others are as in training, or as in a policy."""
+class ComparisonFields(TypedDict, total=False):
+    """The fields of a request for a comparison.
+
+    `target` and `costs` are required. The others mean what they mean in training, or in a policy.
+    """
 
     target: str
     costs: Mapping[str, Any]
@@ -33,13 +39,14 @@ class ComparisonRequest(TypedDict, total=False):
     catches: Sequence[str]
 
 
-class Strategies:
-    """The ways to train, and comparisons of them."""
+class RemoteStrategies:
+    """A server's training strategies, and comparisons of them."""
 
-    def __init__(self, transport: Transport, wait: Callable[..., Json]) -> None:
-        self._transport, self._wait = transport, wait
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
 
     def all(self) -> list[Json]:
+        """Every strategy, with its options."""
         return list(self._transport.every("/v1/strategies"))
 
     def get(self, name: str) -> Json:
@@ -52,14 +59,15 @@ class Strategies:
         dataset: str | None = None,
         read: UploadOptions | None = None,
         progress: Progress = silent,
-        **request: Unpack[ComparisonRequest],
+        **request: Unpack[ComparisonFields],
     ) -> Json:
-        """Ranks strategies on `rows` or a `dataset`.
+        """Rank strategies on `rows` or a `dataset`, and wait for the ranking.
 
-        `rows` are uploaded and kept, under or near the name `dataset`, so that the winner can be trained on them.
+        `rows` are uploaded and kept, so that the winner can be trained on them. They get the name `dataset`, with a
+        suffix if another table has that name.
         """
-        job = self.start_comparison(rows, dataset=dataset, read=read, **request)
-        return self._wait(job["id"], progress=progress)
+        body = {"dataset": self._ensure_dataset(rows, dataset, read), **request}
+        return run_job(self._transport, "/v1/comparisons", body, progress=progress)
 
     def start_comparison(
         self,
@@ -67,27 +75,33 @@ class Strategies:
         *,
         dataset: str | None = None,
         read: UploadOptions | None = None,
-        **request: Unpack[ComparisonRequest],
+        **request: Unpack[ComparisonFields],
     ) -> Job:
-        """`compare`, without waiting."""
-        if rows is not None:
-            dataset = upload_near(self._transport, dataset or "compared", as_file(rows), read or {})["name"]
-        elif dataset is None:
-            raise InvalidInput("invalid_input", "Give rows, or the name of a dataset.", at="/dataset")
-        return cast(Job, self._transport.json("POST", "/v1/comparisons", {"dataset": dataset, **request}))
+        """Start what `compare` does, and return its job without waiting."""
+        body = {"dataset": self._ensure_dataset(rows, dataset, read), **request}
+        return start_job(self._transport, "/v1/comparisons", body)
 
     def comparisons(self) -> Iterator[Job]:
-        """Their jobs, newest first."""
+        """The job of every comparison, newest first."""
         return self._transport.every("/v1/comparisons")
 
     def comparison(self, comparison_id: str, *, progress: Progress = silent) -> Json:
-        """Its result, once it has one."""
-        return self._wait(self._transport.get(path_of("comparisons", comparison_id))["id"], progress=progress)
+        """Wait for a comparison, and return its result."""
+        job = self._transport.get(path_of("comparisons", comparison_id))  # refuses the id of any other kind of job
+        return wait_for_job(self._transport, job["id"], progress=progress)
 
     def train(
         self, comparison_id: str, model: str, *, strategy: str | None = None, progress: Progress = silent
     ) -> Version:
-        """A new version of `model`, trained as the comparison trained `strategy`: by default its winner."""
+        """Train a new version of `model` as the comparison trained `strategy`, which is by default its winner."""
+        path = path_of("comparisons", comparison_id, "train")
         body = {"model": model, "strategy": strategy}
-        job = self._transport.json("POST", path_of("comparisons", comparison_id, "train"), body)
-        return cast(Version, self._wait(job["id"], progress=progress))
+        return cast(Version, run_job(self._transport, path, body, progress=progress))
+
+    def _ensure_dataset(self, rows: TableSource | None, dataset: str | None, read: UploadOptions | None) -> str:
+        """Upload `rows` to keep and return the name that they got. With no rows, return `dataset`."""
+        if rows is not None:
+            return upload_under_free_name(self._transport, dataset or "compared", rows, read)["name"]
+        if dataset is None:
+            raise InvalidInput("invalid_input", "Give rows, or the name of a dataset.", at="/dataset")
+        return dataset

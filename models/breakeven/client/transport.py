@@ -1,6 +1,5 @@
-"""Requests to a server: its problems become typed errors, and only what is safe is sent again."""
+"""Sends requests to a server, turns its problems into typed errors, and retries what is safe to retry."""
 
-import itertools
 import os
 import random
 import re
@@ -9,7 +8,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from time import sleep
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx2
 
@@ -28,57 +27,71 @@ from breakeven.errors import (
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
-_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
+_LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
+_PRINTABLE_ASCII = re.compile(r"[ -~]*")
+_MAX_CONNECT_SECONDS = 10
+_KEEP_ALIVE_SECONDS = 2  # short, so that no request goes on a connection that the server or a proxy is closing
+_FIRST_PAUSE_SECONDS = 0.25
+_MAX_PAUSE_SECONDS = 10.0
+
+_ERRORS_BEFORE_SENDING = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
 _GATEWAY_STATUSES = (502, 503, 504)
-_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 10.0
-_IDLE_SECONDS = 2  # short, so that no request goes on a connection that the server or a proxy is closing
+# A proxy may refuse a request with one of these, and it then means what it would mean from Breakeven.
+_PROXY_REFUSAL_STATUSES = (401, 403, 413)
+
+
+class _FailedAttempt(NamedTuple):
+    """One try of a request that did not succeed."""
+
+    error: BreakevenError
+    may_retry: bool
+    retry_after_seconds: int = 0
 
 
 class Transport:
+    """The connections to one server. Safe to share between threads."""
+
     def __init__(self, url: str | None, key: str | None, *, timeout_seconds: float | None, retries: int) -> None:
-        base = _checked(url or os.environ.get("BREAKEVEN_URL") or DEFAULT_URL)
-        key = (os.environ.get("BREAKEVEN_API_KEY", "") if key is None else key).strip()
-        if not re.fullmatch(r"[ -~]*", key):
-            raise Unauthorized("invalid_key", "The key has characters that no key has. Copy it again.")
-        self.url, self._retries = str(base).rstrip("/"), retries
+        base_url = _parse_base_url(url or os.environ.get("BREAKEVEN_URL") or DEFAULT_URL)
+        if key is None:
+            key = os.environ.get("BREAKEVEN_API_KEY", "")
+        connect_seconds = min(timeout_seconds or _MAX_CONNECT_SECONDS, _MAX_CONNECT_SECONDS)
+
+        self.url = str(base_url).rstrip("/")
+        self._retries = retries
         self._http = httpx2.Client(
-            base_url=base,
-            headers={"Authorization": f"Bearer {key}"} if key else {},
-            timeout=httpx2.Timeout(timeout_seconds, connect=min(timeout_seconds or 10, 10)),
-            limits=httpx2.Limits(keepalive_expiry=_IDLE_SECONDS),
-            verify=base.scheme == "https",  # plain HTTP is spared the time to load certificates
-            trust_env=base.host not in ("localhost", "127.0.0.1", "::1"),  # a proxy's loopback is not ours
+            base_url=base_url,
+            headers=_authorization_headers(key.strip()),
+            timeout=httpx2.Timeout(timeout_seconds, connect=connect_seconds),
+            limits=httpx2.Limits(keepalive_expiry=_KEEP_ALIVE_SECONDS),
+            verify=base_url.scheme == "https",  # plain HTTP is spared the time to load certificates
+            trust_env=base_url.host not in _LOOPBACK_HOSTS,  # through a proxy, loopback would be the proxy's own
         )
 
     def close(self) -> None:
         self._http.close()
 
     def get(self, path: str, **query: Any) -> Any:
-        return self.json("GET", path, repeatable=True, query=query)
-
-    def json(self, method: str, path: str, body: object = None, **request: Any) -> Any:
-        """`body` is a file's bytes, or a value to send as JSON. The other arguments are those of `send`."""
-        if body is not None and not isinstance(body, bytes):
-            body, request["headers"] = json_of(body), {"Content-Type": "application/json", **request.get("headers", {})}
-        response = self.send(method, path, body, **request)
-        try:
-            return None if response.status_code == 204 else response.json()
-        except ValueError:
-            raise self.not_breakeven(response) from None
+        """GET `path`, and return the answer's JSON."""
+        return self.json("GET", path, query=query, repeatable=True)
 
     def every(self, path: str) -> Iterator[Any]:
-        """The items of a list, page after page."""
+        """Yield the items of a paged list, fetching each page when it is needed."""
         page = self.get(path)
         yield from page["items"]
         while page["next"] is not None:
             page = self.get(path, cursor=page["next"])
             yield from page["items"]
 
+    def json(self, method: str, path: str, body: object = None, **send_options: Any) -> Any:
+        """`send` a request, and return the answer's JSON."""
+        return self.read_json(self.send(method, path, body, **send_options))
+
     def send(
         self,
         method: str,
         path: str,
-        body: bytes | None = None,
+        body: object = None,
         *,
         query: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
@@ -86,81 +99,163 @@ class Transport:
         refusals_repeatable: bool = False,
         once: bool = False,
     ) -> httpx2.Response:
-        """A request that never left is always tried again.
+        """Send a request and return its successful response, or raise a `BreakevenError`.
 
-        One that may have arrived is tried again only if it is `repeatable`: doing it twice is the same as once.
-        With `refusals_repeatable`, so is one that Breakeven itself answered with a 503; and any after a 429.
-        `once` makes it repeatable, by an Idempotency-Key.
+        `body` is a file's bytes, or a value to send as JSON. Values of None or False in `query` are left out.
+
+        A request that never left, or that got a 429, is always retried. One that may have been carried out is
+        retried only as the caller allows:
+
+        - `repeatable`: doing it twice is the same as doing it once, so any unavailability is retried.
+        - `refusals_repeatable`: it is retried after a 503 from Breakeven itself, which means that nothing was done.
+        - `once`: it is sent under a new Idempotency-Key, which makes it repeatable.
         """
+        headers = dict(headers or {})
+        if body is not None and not isinstance(body, bytes):
+            body = json_of(body)
+            headers.setdefault("Content-Type", "application/json")
         if once:
-            repeatable, headers = True, {**(headers or {}), "Idempotency-Key": str(uuid.uuid4())}
-        stated = {name: value for name, value in (query or {}).items() if value is not None and value is not False}
-        for attempt in itertools.count():
-            pause = _FIRST_PAUSE_SECONDS * 2**attempt * random.uniform(0.5, 1)
+            headers["Idempotency-Key"] = str(uuid.uuid4())
+            repeatable = True
+        params = {name: value for name, value in (query or {}).items() if value is not None and value is not False}
+
+        retries_made = 0
+        while True:
             try:
-                response = self._http.request(method, path, content=body, params=stated, headers=headers)
-            except httpx2.RequestError as failure:
-                is_safe = repeatable or isinstance(failure, _NEVER_SENT)
-                error: BreakevenError = self._unreachable(failure, is_safe=is_safe)
+                response = self._http.request(method, path, content=body, params=params, headers=headers)
+            except httpx2.RequestError as request_error:
+                failed = self._classify_silence(request_error, repeatable=repeatable)
             else:
                 if response.is_success:
                     return response
-                error = self._error(response)
-                is_refusal = isinstance(error, Unavailable) and error.code != "bad_gateway"
-                is_safe = isinstance(error, Unavailable) and (repeatable or (refusals_repeatable and is_refusal))
-                is_safe |= isinstance(error, Overloaded)
-                with suppress(ValueError):
-                    pause = max(pause, int(response.headers.get("Retry-After", "")))
-            if not is_safe or attempt >= self._retries:
-                break
-            sleep(min(pause, _LONGEST_PAUSE_SECONDS))
-        raise error
+                failed = self._classify_answer(response, repeatable=repeatable, refusals_repeatable=refusals_repeatable)
+            if not failed.may_retry or retries_made >= self._retries:
+                raise failed.error
+            sleep(_pause_seconds(retries_made, failed.retry_after_seconds))
+            retries_made += 1
 
-    def not_breakeven(self, response: httpx2.Response) -> Failure:
-        detail = f"{self.url} answered {response.status_code}, and not as Breakeven does. Check the address."
-        return Failure("unexpected_answer", detail)
+    def read_json(self, response: httpx2.Response) -> Any:
+        """The JSON in a successful response, or None if it has no content."""
+        if response.status_code == httpx2.codes.NO_CONTENT:
+            return None
+        try:
+            return response.json()
+        except ValueError:
+            raise self.unexpected_answer(response) from None
 
-    def _error(self, response: httpx2.Response) -> BreakevenError:
-        status = response.status_code
+    def unexpected_answer(self, response: httpx2.Response, kind: type[BreakevenError] = Failure) -> BreakevenError:
+        """The error for a response that cannot have come from Breakeven."""
+        return kind(
+            "unexpected_answer",
+            f"{self.url} answered {response.status_code}, and not as Breakeven does.",
+            remedy="Check the address.",
+            parts={"url": self.url, "status": response.status_code},
+        )
+
+    def _classify_silence(self, request_error: httpx2.RequestError, *, repeatable: bool) -> _FailedAttempt:
+        """The error for a request that got no answer at all, and whether it may be retried."""
+        reason = str(request_error) or type(request_error).__name__
+        parts = {"url": self.url, "reason": reason}
+        if repeatable or isinstance(request_error, _ERRORS_BEFORE_SENDING):
+            error = Unavailable(
+                "unreachable",
+                f"No server answers at {self.url} ({reason}).",
+                remedy="Start it with `breakeven serve`, or give its address in BREAKEVEN_URL.",
+                parts=parts,
+            )
+            return _FailedAttempt(error, may_retry=True)
+        error = Unavailable(
+            "no_answer",
+            f"The request to {self.url} got no answer ({reason}).",
+            remedy="It may have been carried out: check before sending it again.",
+            parts=parts,
+        )
+        return _FailedAttempt(error, may_retry=False)
+
+    def _classify_answer(
+        self, response: httpx2.Response, *, repeatable: bool, refusals_repeatable: bool
+    ) -> _FailedAttempt:
+        """The error in an unsuccessful response, and whether its request may be retried."""
+        error = self._read_error(response)
+        if isinstance(error, Overloaded):
+            may_retry = True
+        elif isinstance(error, Unavailable):
+            refused_by_breakeven = error.code != "bad_gateway"
+            may_retry = repeatable or (refusals_repeatable and refused_by_breakeven)
+        else:
+            may_retry = False
+        return _FailedAttempt(error, may_retry, _read_retry_after(response))
+
+    def _read_error(self, response: httpx2.Response) -> BreakevenError:
+        """The problem that Breakeven sent, or else an error that says that something else answered."""
         with suppress(ValueError, KeyError, TypeError):
-            return error_of(response.json())
+            return error_from_problem(response.json())
+        status = response.status_code
         if status in _GATEWAY_STATUSES:
-            return Unavailable("bad_gateway", f"A proxy in front of {self.url} answered {status}. Try again shortly.")
-        error = self.not_breakeven(response)
-        return kind_of(status)(error.code, error.detail) if status in (401, 403, 413) else error
-
-    def _unreachable(self, failure: httpx2.RequestError, *, is_safe: bool) -> Unavailable:
-        reason = str(failure) or type(failure).__name__
-        if is_safe:
-            remedy = "Start it with `breakeven serve`, or give its address in BREAKEVEN_URL."
-            return Unavailable("unreachable", f"No server answers at {self.url} ({reason}). {remedy}")
-        remedy = "It may have been carried out: check before sending it again."
-        return Unavailable("no_answer", f"The request to {self.url} got no answer ({reason}). {remedy}")
+            return Unavailable(
+                "bad_gateway",
+                f"A proxy in front of {self.url} answered {status}.",
+                remedy="Try again shortly.",
+                parts={"url": self.url, "status": status},
+            )
+        if status in _PROXY_REFUSAL_STATUSES:
+            return self.unexpected_answer(response, kind_of(status))
+        return self.unexpected_answer(response)
 
 
-def error_of(problem: Mapping[str, Any]) -> BreakevenError:
-    faults = [Fault(each["pointer"], each["detail"]) for each in problem.get("errors", [])]
-    return kind_of(problem["status"])(
+def error_from_problem(problem: Mapping[str, Any]) -> BreakevenError:
+    """The typed error for an RFC 9457 problem, as a response or a failed job holds it."""
+    kind = kind_of(problem["status"])
+    return kind(
         problem["code"],
         problem.get("cause") or problem["detail"],
         remedy=problem.get("remedy", ""),
         parts=problem.get("parts"),
-        faults=faults,
+        faults=[Fault(fault["pointer"], fault["detail"]) for fault in problem.get("errors", [])],
     )
 
 
-def path_of(*parts: str | int) -> str:
-    """No part can reach another route."""
-    for part in map(str, parts):
-        if not part.strip(".") or "/" in part:
-            raise InvalidInput("invalid_input", f"{quote(part)} is no name. Use letters, digits, dots and hyphens.")
-    return "/v1/" + "/".join(urllib.parse.quote(str(part), safe="", errors="replace") for part in parts)
+def path_of(*segments: str | int) -> str:
+    """The path under `/v1` with these segments. One that could reach another route, such as "..", is refused."""
+    escaped_segments = []
+    for segment in map(str, segments):
+        if not segment.strip(".") or "/" in segment:
+            raise InvalidInput(
+                "invalid_input",
+                f"{quote(segment)} is no name.",
+                remedy="Use letters, digits, dots and hyphens.",
+                parts={"name": segment[:200]},
+            )
+        escaped_segments.append(urllib.parse.quote(segment, safe="", errors="replace"))
+    return "/v1/" + "/".join(escaped_segments)
 
 
-def _checked(url: str) -> httpx2.URL:
+def _parse_base_url(text: str) -> httpx2.URL:
     with suppress(httpx2.InvalidURL):
-        base = httpx2.URL(url)
-        if base.scheme in ("http", "https") and base.host and not (base.userinfo or base.query):
-            return base
-    # It is not quoted, because it may hold a password.
+        url = httpx2.URL(text)
+        if url.scheme in ("http", "https") and url.host and not url.userinfo and not url.query:
+            return url
+    # The address is not quoted, because it may hold a password.
     raise InvalidInput("invalid_url", f"Write the server's address like {DEFAULT_URL}, with no user name or query.")
+
+
+def _authorization_headers(key: str) -> dict[str, str]:
+    if not key:
+        return {}
+    if not _PRINTABLE_ASCII.fullmatch(key):
+        raise Unauthorized("invalid_key", "The key has characters that no key has.", remedy="Copy it again.")
+    return {"Authorization": f"Bearer {key}"}
+
+
+def _read_retry_after(response: httpx2.Response) -> int:
+    """The seconds that the response asks the client to wait. It is 0 if the header is absent, or is a date."""
+    try:
+        return int(response.headers.get("Retry-After", ""))
+    except ValueError:
+        return 0
+
+
+def _pause_seconds(retries_made: int, retry_after_seconds: int) -> float:
+    """Exponential backoff with jitter, or the server's Retry-After if that is longer, up to a limit."""
+    backoff_seconds = _FIRST_PAUSE_SECONDS * 2.0**retries_made * random.uniform(0.5, 1)
+    return min(max(backoff_seconds, retry_after_seconds), _MAX_PAUSE_SECONDS)

@@ -1,7 +1,7 @@
 from argparse import Namespace
 
 from breakeven import Client
-from breakeven.client.strategies import ComparisonRequest
+from breakeven.client.strategies import ComparisonFields
 from breakeven.shapes import Json
 from breakeven_service.cli.arguments import answer, fields, reading, rows
 from breakeven_service.cli.models import print_version
@@ -31,7 +31,7 @@ def show(client: Client, arguments: Namespace) -> None:
 
 
 def compare(client: Client, arguments: Namespace) -> None:
-    request = fields(arguments, ComparisonRequest)
+    request = fields(arguments, ComparisonFields)
     if arguments.ratio is not None:
         request["costs"] = {"ratio": arguments.ratio}
     dataset = arguments.dataset or name_of(arguments.file, remedy="Name a file, or a dataset with --dataset.")

@@ -2,6 +2,7 @@ import pickle
 import subprocess
 import sys
 
+import httpx2
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -71,6 +72,42 @@ def test_a_bad_record_is_numbered_as_in_the_whole_table(policy, small_chunks):
         policy.score(frame)
     assert caught.value.faults[0].pointer == "/records/234/amount"
     assert pickle.loads(pickle.dumps(caught.value)).faults == caught.value.faults
+
+
+def test_a_later_chunks_error_is_the_whole_tables_error(policy, monkeypatch):
+    frame = pl.DataFrame({"amount": [1.0] * 234 + [np.inf] * 2, "purpose": "car"})
+    with pytest.raises(errors.InvalidInput) as whole:
+        policy.score(frame)
+    monkeypatch.setattr("breakeven.client.chunks.CHUNK_ROWS", 100)
+    with pytest.raises(errors.InvalidInput) as chunked:
+        policy.score(frame)
+    assert chunked.value.detail == f"{whole.value.detail} Records before 200 were decided."
+    assert (chunked.value.cause, chunked.value.faults) == (whole.value.cause, whole.value.faults)
+    assert chunked.value.parts == {"record": 234, "decided_records": 200}
+
+
+def test_a_reused_id_is_pointed_at_in_the_whole_table(policy, small_chunks):
+    policy.update(id_field="loan", accept_new_fields=True)
+    frame = loans(150).with_row_index("loan")
+    policy.score(frame.slice(130, 1).with_columns(pl.col("amount") + 1))
+    with pytest.raises(errors.Conflict, match="Records before 100 were decided") as caught:
+        policy.score(frame)
+    assert [fault.pointer for fault in caught.value.faults] == ["/records/130"]
+
+
+def test_a_comparison_whose_answer_is_lost_is_queued_once(client, monkeypatch):
+    send, answers = httpx2.Client.request, []
+
+    def lose_the_first_answer(*arguments, **options):
+        answers.append(send(*arguments, **options))
+        if len(answers) == 1:
+            raise httpx2.ReadError("lost")
+        return answers[-1]
+
+    monkeypatch.setattr(httpx2.Client, "request", lose_the_first_answer)
+    comparison = client.strategies.compare(dataset="loans", target="defaulted", costs={"ratio": 9}, strategies=["tree"])
+    assert comparison["id"] == answers[0].json()["id"] == next(client.strategies.comparisons())["id"]
+    assert answers[1].headers["Idempotent-Replayed"] == "true"
 
 
 def test_one_call_never_mixes_revisions(policy, small_chunks):

@@ -15,12 +15,31 @@ CALLS = {
     "write": lambda policy: policy.rollback(1),
     "delete": lambda policy: policy.delete() or {},
 }
+JOBS = {
+    "train": lambda client: client.train("m", dataset="d"),
+    "import": lambda client: client.model("m").import_file(b"trees", dataset="d", target="y"),
+    "compare": lambda client: client.strategies.compare(dataset="d", target="y", costs={"ratio": 9}),
+    "train the winner": lambda client: client.strategies.train("c", "m"),
+    "rare cases": lambda client: client.rare.report("m", version=1),
+    "associations": lambda client: client.rare.associations(dataset="d"),
+    "label queue": lambda client: client.labelling.queue("p", dataset="d"),
+    "discover": lambda client: client.labelling.discover(dataset="d"),
+    "learning curves": lambda client: client.labelling.learning_curves(dataset="d"),
+}
+STARTS = {
+    "train": lambda client: client.start_training("m", dataset="d"),
+    "compare": lambda client: client.strategies.start_comparison(dataset="d", target="y", costs={"ratio": 9}),
+}
+RESULT = {"rows": 7, "warnings": []}
 ANSWERS = {
     "refusal": (503, json.dumps({"status": 503, "code": "database_unavailable", "detail": "Later."})),
     "overload": (429, json.dumps({"status": 429, "code": "too_many_requests", "detail": "Later."})),
     "proxy": (504, "<html>"),
     "bug": (500, json.dumps({"status": 500, "code": "internal_error", "detail": "Failed."})),
     "fine": (200, "{}"),
+    "queued": (202, json.dumps({"id": "j"})),
+    "succeeded": (200, json.dumps({"state": "succeeded", "stage": "", "error": None, "result": RESULT})),
+    "result": (200, json.dumps(RESULT)),
 }
 
 
@@ -48,7 +67,7 @@ def pauses(monkeypatch):
 def stand_in():
     with HTTPServer(("127.0.0.1", 0), StandIn) as server, Client(f"http://127.0.0.1:{server.server_port}") as client:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server, client.policy("any")
+        yield server, client
         server.shutdown()
 
 
@@ -64,7 +83,8 @@ def stand_in():
     ],
 )
 def test_only_what_is_safe_is_sent_again(stand_in, pauses, call, failure, repeated):
-    server, policy = stand_in
+    server, client = stand_in
+    policy = client.policy("any")
     server.turns, server.keys = [failure, "fine"], []
     if call in repeated:
         assert CALLS[call](policy) == {}
@@ -74,6 +94,25 @@ def test_only_what_is_safe_is_sent_again(stand_in, pauses, call, failure, repeat
         with pytest.raises(errors.Failure if failure == "bug" else errors.Unavailable):
             CALLS[call](policy)
         assert server.turns == ["fine"]
+
+
+@pytest.mark.parametrize("kind", JOBS)
+@pytest.mark.parametrize("turns", [("queued", "succeeded"), ("result",)], ids=["still running", "ended meanwhile"])
+def test_a_job_is_started_again_under_the_same_key(stand_in, pauses, kind, turns):
+    server, client = stand_in
+    server.turns, server.keys = ["silence", "proxy", *turns], []
+    assert JOBS[kind](client) == RESULT
+    assert server.turns == []
+    assert server.keys[0] is not None and server.keys[:3] == [server.keys[0]] * 3
+
+
+@pytest.mark.parametrize("kind", STARTS)
+def test_each_job_that_is_only_started_has_a_key_of_its_own(stand_in, pauses, kind):
+    server, client = stand_in
+    server.turns, server.keys = ["silence", "queued", "queued"], []
+    assert STARTS[kind](client) == STARTS[kind](client) == {"id": "j"}
+    first, retry, second = server.keys
+    assert first is not None and first == retry != second
 
 
 def test_a_request_that_never_left_is_tried_again_a_few_times(pauses):
