@@ -1,99 +1,92 @@
-"""What the commands' parsers are built from."""
+"""Options that several commands share. `arguments` reads their values back."""
 
-import argparse
-import json
-from pathlib import Path
-from typing import Any
+from argparse import ArgumentParser
+from typing import Any, Protocol
 
 import shtab
 
-Parser = argparse.ArgumentParser
+from breakeven_service.cli.option_types import parse_assignment, parse_column_types, parse_count, parse_names
 
-STANDARD_INPUT = "-"
-
-
-def as_count(text: str) -> int:
-    if not text.isdecimal() or not 0 < int(text) < 65536:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 65535")
-    return int(text)
+# In place of a path, it stands for standard input or standard output.
+STANDARD_STREAM = "-"
 
 
-def as_names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
+class Commands(Protocol):
+    """What `ArgumentParser.add_subparsers` returns. argparse has no public name for it."""
+
+    def add_parser(self, name: str, *, help: str, description: str | None = None) -> ArgumentParser: ...
 
 
-def as_json(text: str) -> Any:
-    try:
-        return json.loads(Path(text[1:]).read_bytes() if text.startswith("@") else text)
-    except (ValueError, OSError, RecursionError) as error:
-        raise argparse.ArgumentTypeError(f"{text!r} is no JSON, nor @FILE with JSON in it: {error}") from None
+def add_file_argument(parser: ArgumentParser, *names: str, **options: Any) -> None:
+    """Add an argument that a shell completes with the names of files."""
+    action = parser.add_argument(*names, metavar="FILE", **options)
+    action.complete = shtab.FILE  # type: ignore[attr-defined]
 
 
-def as_prior(text: str) -> Any:
-    if text.startswith(("{", "@")):
-        return as_json(text)
-    try:
-        return float(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is no share. Write 2% as 0.02") from None
+def add_folder_argument(parser: ArgumentParser, *names: str, **options: Any) -> None:
+    """Add an argument that a shell completes with the names of folders."""
+    action = parser.add_argument(*names, metavar="FOLDER", **options)
+    action.complete = shtab.DIRECTORY  # type: ignore[attr-defined]
 
 
-def as_field(text: str) -> tuple[str, Any]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise argparse.ArgumentTypeError(f"write {text!r} as FIELD=VALUE")
-    try:
-        return name, as_json(value)
-    except argparse.ArgumentTypeError:
-        if value.startswith(("{", "[", "@")):
-            raise
-        return name, value
+def add_read_options(parser: ArgumentParser, *, with_types: bool = True) -> None:
+    """Add the options that say how to read a file. `--types` is only for a file that becomes a dataset."""
+    group = parser.add_argument_group("reading the file")
+    group.add_argument("--decimal", choices=["point", "comma"], help="the decimal mark")
+    group.add_argument("--date-order", choices=["dmy", "mdy"], help="whether 03/04/2026 has the day or the month first")
+    group.add_argument("--encoding", help="default UTF-8, UTF-16 or Windows-1252")
+    group.add_argument("--missing", type=parse_names, metavar="A,B", help="more words that stand for no value")
+    group.add_argument("--sheet", help="of a workbook that has several")
+    if with_types:
+        group.add_argument(
+            "--types", type=parse_column_types, metavar="COLUMN:TYPE,...", help="number, category or datetime"
+        )
 
 
-def as_types(text: str) -> dict[str, str]:
-    return dict(entry.rpartition(":")[::2] for entry in as_names(text))
-
-
-def as_version(text: str) -> int | str:
-    return int(text) if text.isdecimal() else text
-
-
-def command(commands: Any, name: str, summary: str, handler: str) -> Parser:
-    """One that calls a server. `handler` is its module and function."""
-    parser: Parser = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
-    parser.set_defaults(handler=handler)
-    # With no default, so that an action does not undo what was said before it.
-    parser.add_argument(
-        "--url", default=argparse.SUPPRESS, help="the server; default BREAKEVEN_URL, or http://127.0.0.1:8000"
-    )
-    parser.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print JSON")
-    return parser
-
-
-def group(commands: Any, name: str, summary: str) -> Any:
-    """With no action, it lists."""
-    actions = command(commands, name, summary, f"{name}.show_all").add_subparsers(metavar="ACTION")
-    command(actions, "list", "list them", f"{name}.show_all")
-    return actions
-
-
-def add_path(parser: Parser, *names: str, kind: str = "FILE", **options: Any) -> None:
-    action: Any = parser.add_argument(*names, metavar=kind, **options)
-    action.complete = shtab.FILE if kind == "FILE" else shtab.DIRECTORY
-
-
-def add_reading(parser: Parser, *, types: bool = True) -> None:
-    add = parser.add_argument_group("reading the file").add_argument
-    add("--decimal", choices=["point", "comma"], help="the decimal mark")
-    add("--date-order", choices=["dmy", "mdy"], help="whether 03/04/2026 has the day or the month first")
-    add("--encoding", help="default UTF-8, UTF-16 or Windows-1252")
-    add("--missing", type=as_names, metavar="A,B", help="more words that stand for no value")
-    add("--sheet", help="of a workbook that has several")
-    if types:
-        add("--types", type=as_types, metavar="COLUMN:TYPE,...", help="number, category or datetime")
-
-
-def add_rows(parser: Parser, default: str) -> None:
-    add_path(parser, "file", nargs="?", help=f"the rows, or - for standard input; default {default}")
+def add_rows_options(parser: ArgumentParser, *, default_help: str) -> None:
+    """Add FILE, how to read it, and `--dataset`. `default_help` says which rows are used if neither is given."""
+    add_file_argument(parser, "file", nargs="?", help=f"the rows, or - for standard input; default {default_help}")
     parser.add_argument("--dataset", help="an uploaded dataset, in place of FILE")
-    add_reading(parser)
+    add_read_options(parser)
+
+
+def add_version_options(parser: ArgumentParser) -> None:
+    """Add MODEL and `--version`, which together name a version."""
+    parser.add_argument("name", metavar="MODEL")
+    parser.add_argument("--version", type=int, help="default: the newest")
+
+
+def add_policy_or_version_options(parser: ArgumentParser, *, default_help: str) -> None:
+    """Add POLICY, the rows to judge it on, and `--version`, with which POLICY names a model."""
+    parser.add_argument("name", metavar="POLICY")
+    add_rows_options(parser, default_help=default_help)
+    parser.add_argument("--version", type=int, help="POLICY is a model, and this is its version")
+
+
+def add_feature_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--features", type=parse_names, metavar="A,B", help="the columns to use")
+    parser.add_argument("--ignore", type=parse_names, metavar="A,B", help="the columns to leave out")
+
+
+def add_set_option(parser: ArgumentParser, *, help: str) -> None:
+    """Add `--set`, which reaches the fields that have no option of their own."""
+    parser.add_argument("--set", type=parse_assignment, action="append", default=[], metavar="FIELD=VALUE", help=help)
+
+
+def add_time_budget_option(parser: ArgumentParser) -> None:
+    """Add the limit on how long a study may run."""
+    parser.add_argument("--budget-seconds", type=float, metavar="S", help="default 45")
+
+
+def add_picking_options(parser: ArgumentParser, *, default_size: int) -> None:
+    """Add the options of a command that picks rows to be labelled."""
+    add_rows_options(parser, default_help="none: give FILE or --dataset")
+    parser.add_argument("--size", type=parse_count, help=f"how many rows; default {default_size}")
+    add_file_argument(parser, "-o", "--output", help="write them to a new file, with a column `label` to fill in")
+    parser.add_argument("--seed", type=int)
+    add_time_budget_option(parser)
+
+
+def add_dask_option(parser: ArgumentParser) -> None:
+    """Add `--dask` to a command that runs training jobs."""
+    parser.add_argument("--dask", metavar="ADDRESS", help="fit folds on this Dask scheduler's workers")

@@ -1,1 +1,1 @@
-"""`breakeven demo`: the main job, on an example, against a real server."""
+"""`breakeven demo`: trains and scores on an example, against a real server."""

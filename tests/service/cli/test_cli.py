@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import pkgutil
 import pty
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import xlsxwriter
 
 from breakeven import Client
 from breakeven._base.files import write_atomically
-from breakeven_service.cli import main
+from breakeven_service.cli import commands, main
 from tests.support.basis import THREE_ACTIONS
 from tests.support.loans import loans
 from tests.support.payments import payments
@@ -44,10 +45,29 @@ def run(server, client, monkeypatch, tmp_path, capsys):
 
 def test_help_and_completion_import_nothing_slow(tmp_path):
     code = "import sys; from breakeven_service.cli import main; main(['completion', 'bash'])\n"
-    code += "assert not {'numpy', 'polars', 'httpx2', 'pydantic', 'sqlalchemy'} & {*sys.modules}"
+    code += "assert not {'numpy', 'polars', 'httpx2', 'pydantic', 'sqlalchemy'} & {*sys.modules}\n"
+    code += "assert {name.split('.')[1] for name in sys.modules if name.startswith('breakeven_service.')} == {'cli'}"
     script = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     typed = 'COMP_WORDS=(breakeven policy ro); COMP_CWORD=2; _shtab_breakeven; echo "${COMPREPLY[@]}"'
     assert subprocess.run(["bash"], input=f"{script}\n{typed}", capture_output=True, text=True).stdout == "rollback\n"
+
+
+def test_every_module_of_commands_is_a_command(capsys):
+    for module in pkgutil.iter_modules(commands.__path__):
+        with pytest.raises(SystemExit) as caught:
+            main([module.name.replace("_", "-"), "--help"])
+        assert caught.value.code == 0, capsys.readouterr().err
+
+
+def test_an_error_as_json_has_its_cause_remedy_and_parts(run):
+    assert json.loads(run("policy set absent --prior 0.1 --json", status=4).err) == {
+        "code": "policy_not_found",
+        "detail": 'There is no policy "absent". To make it, give --ratio, --threshold or --costs.',
+        "cause": 'There is no policy "absent".',
+        "remedy": "To make it, give --ratio, --threshold or --costs.",
+        "parts": {"policy": "absent"},
+        "errors": [],
+    }
 
 
 def test_set_changes_only_what_it_names(run, name):

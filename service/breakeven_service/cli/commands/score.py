@@ -1,0 +1,140 @@
+"""`breakeven score`: decide each row of a file, on a server or with a downloaded policy."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from breakeven.errors import InvalidInput
+from breakeven_service.cli.arguments import given_file_options, given_options, open_standard_input, read_file_argument
+from breakeven_service.cli.option_types import parse_names
+from breakeven_service.cli.options import STANDARD_STREAM, Commands, add_file_argument, add_read_options
+from breakeven_service.cli.remote import ExitCode, add_remote_command
+from breakeven_service.cli.terminal import print_warnings, progress_bar
+
+if TYPE_CHECKING:
+    from breakeven import Client
+    from breakeven.scoring.bulk.summary import Summary
+    from breakeven_service.cli.score_output import Destination
+
+_OUTPUT_FORMATS = ("csv", "tsv", "parquet", "arrow", "xlsx", "jsonl", "json")
+
+
+def register(commands: Commands) -> None:
+    parser = add_remote_command(commands, "score", "decide each row of a file", score)
+    parser.add_argument("name", metavar="POLICY", help="a policy on the server, or a downloaded NAME.policy")
+    add_file_argument(
+        parser, "file", nargs="?", default=STANDARD_STREAM, help="the records, or a folder; default standard input"
+    )
+    add_file_argument(parser, "-o", "--output", help="default: standard output")
+    parser.add_argument(
+        "--format", choices=_OUTPUT_FORMATS, help="default: by the output's name; else csv, or a table on a terminal"
+    )
+    parser.add_argument("--keep", type=parse_names, default=[], metavar="A,B", help="input columns to carry through")
+    parser.add_argument("--explain", action="store_true", help="add each action's expected cost, and the reasons")
+    parser.add_argument(
+        "--on-error",
+        choices=["fail", "report", "reject"],
+        help="report gives a bad row an error, and reject moves it to a file of its own; both exit 8. "
+        "Default: reject where a downloaded policy writes to a file, else fail",
+    )
+    parser.add_argument("--offline", action="store_true", help="POLICY is a downloaded file, whatever its name")
+    add_file_argument(parser, "--rejects", help="for bad rows; default: beside the output, as NAME.rejects.csv")
+    parser.add_argument("--dask", metavar="ADDRESS", help="decide on this Dask scheduler's workers")
+    add_read_options(parser, with_types=False)
+
+
+def score(client: Client, arguments: Namespace) -> ExitCode:
+    from breakeven_service.cli.score_output import choose_destination, print_summary
+
+    destination = choose_destination(arguments)
+    names_a_policy_file = arguments.name.endswith(".policy") and Path(arguments.name).is_file()
+    if arguments.offline or names_a_policy_file:
+        summary = _score_offline(arguments, destination)
+    else:
+        summary = _score_on_server(client, arguments, destination)
+    print_summary(summary)
+    return ExitCode.PARTLY_DONE if summary.bad_rows else ExitCode.DONE
+
+
+def _given_score_options(arguments: Namespace) -> dict[str, Any]:
+    return {**given_options(arguments, ("keep", "explain", "on_error")), **given_file_options(arguments)}
+
+
+def _score_on_server(client: Client, arguments: Namespace, destination: Destination) -> Summary:
+    """Score through the server. The input and the results must fit in memory."""
+    from breakeven.scoring.bulk.summary import Summary
+    from breakeven_service.cli.score_output import write_results
+
+    if arguments.dask or arguments.rejects or arguments.on_error == "reject" or Path(arguments.file).is_dir():
+        raise InvalidInput(
+            "invalid_input",
+            "A folder, --dask and rejects need a downloaded policy.",
+            remedy=f"Run `breakeven policy download {arguments.name}`, and score with {arguments.name}.policy.",
+            parts={"policy": arguments.name[:200]},
+        )
+    policy = client.policy(arguments.name)
+    with progress_bar() as progress:
+        results = policy.score(read_file_argument(arguments), progress=progress, **_given_score_options(arguments))
+    write_results([results], destination, total_rows=len(results))
+    return Summary.of(results)
+
+
+def _score_offline(arguments: Namespace, destination: Destination) -> Summary:
+    """Score input of any size with a downloaded policy."""
+    from breakeven import LocalPolicy
+    from breakeven.scoring.bulk.files import decided_files
+    from breakeven.scoring.interface import ValidatedOptions
+    from breakeven_service.cli.score_output import write_results
+
+    policy = LocalPolicy.load(arguments.name)
+    print_warnings(policy.warnings)
+    rejects = Path(arguments.rejects) if arguments.rejects else None
+    options = _given_score_options(arguments)
+    options.setdefault("on_error", "reject" if _has_place_for_rejects(rejects, destination.path) else "fail")
+
+    with _as_rereadable_path(arguments.file) as source, ExitStack() as stack:
+        # The bar is wiped before any results are printed, while the run stays open for them to be read.
+        with progress_bar() as progress:
+            validated_options = ValidatedOptions.of(options | {"progress": progress}, bulk=True)
+            run = stack.enter_context(
+                decided_files(
+                    policy,
+                    source,
+                    validated_options,
+                    output=destination.path,
+                    kind=destination.format,
+                    rejects=rejects,
+                    dask=arguments.dask,
+                )
+            )
+        if destination.path is None:  # the run writes a file itself
+            write_results(run.frames(), destination, total_rows=run.summary.rows)
+    return run.summary
+
+
+def _has_place_for_rejects(rejects: Path | None, output: Path | None) -> bool:
+    """Whether a file was named for them, or they can go beside an output that is a regular file and not a device."""
+    if rejects is not None:
+        return True
+    return output is not None and (output.is_file() or not output.exists())
+
+
+@contextmanager
+def _as_rereadable_path(file: str) -> Iterator[Path]:
+    """Yield the input's path. What comes through a pipe is copied to disk, as a column may have to be read twice."""
+    path = Path(file)
+    if file != STANDARD_STREAM and (path.is_file() or path.is_dir()):
+        yield path
+        return
+    with tempfile.NamedTemporaryFile(prefix="breakeven-") as copy:
+        pipe = open_standard_input() if file == STANDARD_STREAM else path.open("rb")
+        with pipe:
+            shutil.copyfileobj(pipe, copy)
+        copy.flush()
+        yield Path(copy.name)

@@ -1,0 +1,66 @@
+"""`breakeven train`: upload a labelled file and train a model on it."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from typing import TYPE_CHECKING
+
+from breakeven.shapes import TrainingSettings
+from breakeven_service.cli.arguments import (
+    given_fields,
+    given_upload_options,
+    name_from_file,
+    read_optional_file_argument,
+)
+from breakeven_service.cli.option_types import parse_json, parse_prior
+from breakeven_service.cli.options import Commands, add_feature_options, add_rows_options, add_set_option
+from breakeven_service.cli.remote import add_remote_command
+from breakeven_service.cli.reports import print_job_id, print_version
+from breakeven_service.cli.terminal import job_progress_bar, print_answer
+
+if TYPE_CHECKING:
+    from breakeven import Client
+
+
+def register(commands: Commands) -> None:
+    parser = add_remote_command(commands, "train", "upload a labelled file and train a model on it", train)
+    add_rows_options(parser, default_help="the last version's dataset")
+    parser.add_argument("--model", help="default: the name of the file or dataset")
+    parser.add_argument("--target", metavar="COLUMN", help="the labels; required for a model's first version")
+    parser.add_argument(
+        "--positive", metavar="LABEL", help="the event to catch; default 1, true, yes or the rare class"
+    )
+    add_feature_options(parser)
+    parser.add_argument(
+        "--prior", type=parse_prior, help="the real-world rate, if the file is a sample with another mix"
+    )
+    parser.add_argument("--group", metavar="COLUMN", help="keeps an entity's rows in one fold")
+    parser.add_argument("--time", metavar="COLUMN", help="orders the folds in time")
+    parser.add_argument("--weight", metavar="COLUMN", help="how many real rows a row stands for")
+    parser.add_argument("--score-column", metavar="COLUMN", help="calibrate these scores, and fit nothing else")
+    parser.add_argument("--effort", choices=["fast", "default"], help="fast fits one small model")
+    parser.add_argument("--strategy", help="default natural; `breakeven strategies` lists them")
+    parser.add_argument("--strategy-options", type=parse_json, metavar="JSON", help="that strategy's own")
+    parser.add_argument(
+        "--chosen", metavar="COLUMN", help="marks rows that were picked for labelling; they only help the fit"
+    )
+    parser.add_argument("--seed", type=int)
+    add_set_option(parser, help="any setting; null resets it")
+    parser.add_argument("--no-wait", action="store_true", help="print the job's id, and leave it running")
+
+
+def train(client: Client, arguments: Namespace) -> None:
+    model = arguments.model or arguments.dataset
+    if not model:
+        model = name_from_file(arguments.file, otherwise="Name the model with --model.")
+    settings = given_fields(arguments, TrainingSettings)
+    rows = read_optional_file_argument(arguments)
+    upload_options = given_upload_options(arguments)
+
+    if arguments.no_wait:
+        job = client.start_training(model, rows, read=upload_options, **settings)
+        print_answer(arguments, job, print_job_id)
+        return
+    with job_progress_bar() as progress:
+        version = client.train(model, rows, read=upload_options, progress=progress, **settings)
+    print_answer(arguments, version, print_version)

@@ -1,0 +1,90 @@
+"""The text of the answers that more than one command prints."""
+
+from collections import defaultdict
+
+from breakeven.shapes import Job, Json, Version
+from breakeven_service.cli.terminal import format_interval, format_percent, format_value, print_line, print_table
+
+VERSION_METRICS = ("auc", "average_precision", "log_loss", "brier")
+# The measures of a policy's performance that are shares, and so are printed as percentages.
+SHARE_MEASURES = ("savings", "precision", "recall", "false_positive_rate")
+
+
+def print_job_id(job: Job) -> None:
+    print_line(job["id"])
+
+
+def print_version(version: Version) -> None:
+    """Print what a version was trained on, and its metrics on held-out rows."""
+    print_line(f"Model {version['model']}, version {version['version']}")
+    strategy = version["strategy"]
+    if version.get("holds_training_rows"):
+        strategy += ", whose model holds encoded training rows"
+    facts = [
+        ("dataset", f"{format_value(version['settings'].get('dataset'))}, {version['rows']:,} rows"),
+        ("event to catch", f"{version['positive']}, in {format_percent(version['training_prior'])} of the rows"),
+        ("features", ", ".join(f"{feature['name']} ({feature['type']})" for feature in version["features"])),
+        ("strategy", strategy),
+    ]
+    print_table(None, facts)
+    print_line()
+    intervals = {name: format_interval(bounds) for name, bounds in version["metric_intervals"].items()}
+    rows = [(name, version["metrics"].get(name), intervals.get(name)) for name in VERSION_METRICS]
+    print_table(("ON HELD-OUT ROWS", "VALUE", "95% INTERVAL"), rows)
+
+
+def format_performance(performance: Json) -> dict[str, str]:
+    """The measures of a policy's performance as text, each under the title of its row in a table."""
+    values = {"cost per record": format_value(performance["cost_per_record"])}
+    for name in SHARE_MEASURES:
+        values[name.replace("_", " ")] = format_percent(performance[name])
+    for action, rate in performance["action_rates"].items():
+        values[f"rate of {action}"] = format_percent(rate)
+    return values
+
+
+def print_ranking(comparison: Json) -> None:
+    """Print a comparison's table and summary, and why any strategy was not ranked.
+
+    Where a constant action costs nothing there are no savings, and the table shows costs in their place.
+    """
+    has_savings = comparison["ranking"][0]["savings"] is not None
+    measure = "SAVINGS" if has_savings else "COST"
+    rows = [_ranking_row(entry, comparison["winner"], has_savings=has_savings) for entry in comparison["ranking"]]
+    print_table(("STRATEGY", measure, "BEHIND BY", "UNCORRECTED", "AUC", "FIT S", "SCORE µS"), rows)
+    print_line()
+    print_line(comparison["summary"])
+
+    strategies_by_reason = defaultdict(list)
+    for entry in comparison["unranked"]:
+        strategies_by_reason[entry["detail"]].append(entry["strategy"])
+    for reason, strategies in strategies_by_reason.items():
+        print_line(f"Not ranked: {', '.join(strategies)}. {reason}")
+
+
+def _ranking_row(entry: Json, winner: str, *, has_savings: bool) -> list[object]:
+    if has_savings:
+        number_format = ".1%"
+        measure = f"{entry['savings']:.1%} ± {entry['high'] - entry['savings']:.1%}"
+        uncorrected = entry["uncorrected_savings"]
+    else:
+        number_format = ".4g"
+        measure = format_value(entry["cost_per_record"])
+        uncorrected = entry["uncorrected_cost_per_record"]
+
+    behind_by = None
+    if entry["strategy"] != winner:
+        gap = entry["extra_cost_per_record"] if entry["gap"] is None else entry["gap"]
+        behind_by = f"{gap['value']:{number_format}} ± {gap['high'] - gap['value']:{number_format}}"
+        if entry["within_noise"]:
+            behind_by += " (noise)"
+
+    return [
+        entry["strategy"],
+        measure,
+        behind_by,
+        f"{uncorrected:{number_format}}",
+        f"{entry['auc']:.3f}",
+        f"{entry['fit_seconds']:.1f}",
+        f"{entry['score_microseconds']:.2f}",
+    ]
