@@ -21,6 +21,7 @@ from breakeven.errors import (
     Overloaded,
     Unauthorized,
     Unavailable,
+    clip,
     kind_of,
     quote,
 )
@@ -224,7 +225,7 @@ def path_of(*segments: str | int) -> str:
                 "invalid_input",
                 f"{quote(segment)} is no name.",
                 remedy="Use letters, digits, dots and hyphens.",
-                parts={"name": segment[:200]},
+                parts={"name": clip(segment)},
             )
         escaped_segments.append(urllib.parse.quote(segment, safe="", errors="replace"))
     return "/v1/" + "/".join(escaped_segments)

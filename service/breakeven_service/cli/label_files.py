@@ -9,7 +9,7 @@ from pathlib import Path
 
 from breakeven._base.files import check_output, write_atomically
 from breakeven._base.lazy_imports import pl
-from breakeven.errors import InvalidInput, quote
+from breakeven.errors import InvalidInput, clip, quote
 from breakeven.shapes import Json
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import find_column
@@ -34,7 +34,7 @@ def check_new_label_file(output: str | None) -> None:
             "invalid_input",
             f"{quote(output)} exists, and may hold labels.",
             remedy="Name another file.",
-            parts={"file": output[:200]},
+            parts={"file": clip(output)},
         )
 
 
@@ -69,7 +69,7 @@ def read_label_files(files: Sequence[str]) -> dict[int, str]:
                     "invalid_input",
                     f"{quote(file)} has the row {quote(row)}.",
                     remedy="Keep the numbers as given.",
-                    parts={"file": file[:200], "value": as_text(row)[:200]},
+                    parts={"file": clip(file), "value": clip(as_text(row))},
                 )
             labels_by_row[int(as_text(row))] = as_text(label)
     return labels_by_row

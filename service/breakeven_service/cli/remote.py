@@ -15,7 +15,7 @@ from functools import partial
 from http import HTTPStatus
 from typing import TYPE_CHECKING, NoReturn
 
-from breakeven.errors import BreakevenError, status_of
+from breakeven.errors import BreakevenError, clip, status_of
 from breakeven_service.cli.options import Commands
 from breakeven_service.cli.remedies import describe_error
 from breakeven_service.cli.terminal import print_note
@@ -109,7 +109,7 @@ def _as_file_error(error: OSError) -> BreakevenError:
     if not error.filename:
         return BreakevenError("file_error", f"{error.strerror}.")
     file = str(error.filename)
-    return BreakevenError("file_error", f"{file}: {error.strerror}.", parts={"file": file[:200]})
+    return BreakevenError("file_error", f"{file}: {error.strerror}.", parts={"file": clip(file)})
 
 
 def _print_error(error: BreakevenError, *, as_json: bool) -> None:

@@ -95,6 +95,16 @@ def test_a_reused_id_is_pointed_at_in_the_whole_table(policy, small_chunks):
     assert [fault.pointer for fault in caught.value.faults] == ["/records/130"]
 
 
+def test_text_that_the_server_reads_chunk_by_chunk_has_the_whole_tables_row_numbers(server, policy, small_chunks):
+    key = ok(server.post("/v1/keys", json={"name": policy.name, "scopes": ["score"]}), 201)["key"]
+    frame = pl.DataFrame({"amount": ["$5"] * 234 + ["€5"], "purpose": "car"})
+    with Client(server.url, key=key) as caller, pytest.raises(errors.InvalidInput) as caught:
+        caller.policy(policy.name).score(frame)
+    assert caught.value.code == "mixed_units"
+    for sentence in (caught.value.detail, caught.value.faults[0].detail):
+        assert "row 235 under the header" in sentence and "row 201 has" in sentence
+
+
 def test_a_comparison_whose_answer_is_lost_is_queued_once(client, monkeypatch):
     send, answers = httpx2.Client.request, []
 

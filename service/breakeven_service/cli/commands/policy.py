@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from breakeven.errors import InvalidInput, NotFound, quote
+from breakeven.errors import InvalidInput, NotFound, clip, quote
 from breakeven.shapes import Json, PolicySettings, Preview, Revision
 from breakeven_service.cli.arguments import given_costs, given_fields, given_options, read_rows_options
 from breakeven_service.cli.option_types import parse_json, parse_prior, parse_version
@@ -134,7 +134,7 @@ def set_policy(client: Client, arguments: Namespace) -> None:
                 "policy_not_found",
                 f"There is no policy {quote(arguments.name)}.",
                 remedy="To make it, give --ratio, --threshold or --costs.",
-                parts={"policy": arguments.name[:200]},
+                parts={"policy": clip(arguments.name)},
             ) from None
         revision = policy.set(**change)
     print_answer(arguments, revision, _print_change)
@@ -204,7 +204,7 @@ def _find_exported_policies(paths: list[str]) -> list[Path]:
             raise InvalidInput(
                 "invalid_input",
                 f"The folder {quote(str(path))} has no exported policy.",
-                parts={"folder": str(path)[:200]},
+                parts={"folder": clip(path)},
             )
         files.extend(files_in_folder)
     return files

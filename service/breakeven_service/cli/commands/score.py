@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from breakeven.errors import InvalidInput
+from breakeven.errors import InvalidInput, clip
 from breakeven_service.cli.arguments import given_file_options, given_options, open_standard_input, read_file_argument
 from breakeven_service.cli.option_types import parse_names
 from breakeven_service.cli.options import STANDARD_STREAM, Commands, add_file_argument, add_read_options
@@ -76,7 +76,7 @@ def _score_on_server(client: Client, arguments: Namespace, destination: Destinat
             "invalid_input",
             "A folder, --dask and rejects need a downloaded policy.",
             remedy=f"Run `breakeven policy download {arguments.name}`, and score with {arguments.name}.policy.",
-            parts={"policy": arguments.name[:200]},
+            parts={"policy": clip(arguments.name)},
         )
     policy = client.policy(arguments.name)
     with progress_bar() as progress:
