@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 
-from breakeven.errors import InvalidInput, NotFound, pointer
+from breakeven.errors import InvalidInput, NotFound, clip, pointer
 
-_MAX_PART_CHARACTERS = 200
 _MAX_PART_NAMES = 12  # as many as `quote_all` puts in the sentence
 
 
@@ -13,11 +12,6 @@ def as_invalid_field(error: NotFound, field: str) -> InvalidInput:
     return InvalidInput(error.code, error.cause, remedy=error.remedy, parts=error.parts, at=pointer(field))
 
 
-def name_as_part(name: str) -> str:
-    """A name that a user gave, cut short enough for an error's `parts`."""
-    return name[:_MAX_PART_CHARACTERS]
-
-
 def names_as_part(names: Iterable[str]) -> list[str]:
     """The names that an error's sentence lists, for its `parts`."""
-    return [name_as_part(name) for name in list(names)[:_MAX_PART_NAMES]]
+    return [clip(name) for name in list(names)[:_MAX_PART_NAMES]]

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from breakeven.errors import Conflict, InvalidInput, NotFound, quote, quote_all
+from breakeven.errors import Conflict, InvalidInput, NotFound, clip, quote, quote_all
 from breakeven.studies.comparison.ranking import ScoredRowsValidationData, unscored
 from breakeven.studies.comparison.shapes import entrants_of
 from breakeven.tables.table import Table
@@ -14,7 +14,7 @@ from breakeven.training.options import labels_of
 from breakeven_service.db.models import JobRow
 from breakeven_service.features.datasets.operations import column_names, find_dataset, load_table
 from breakeven_service.features.studies.comparisons.schemas import Comparison, ComparisonRequest, TrainingChoice
-from breakeven_service.features.versions.errors import name_as_part, names_as_part
+from breakeven_service.features.versions.errors import names_as_part
 from breakeven_service.features.versions.job_dataset import load_job_dataset
 from breakeven_service.features.versions.schemas import TrainingSettings
 from breakeven_service.features.versions.training import TRAINING, validate_training
@@ -89,7 +89,7 @@ def validate_training_choice(session: Session, choice: TrainingChoice, *, id: st
             "unknown_strategy",
             f"{quote(strategy)} was not ranked in this comparison.",
             remedy=f"Use one of {quote_all(options_by_strategy)}.",
-            parts={"strategy": name_as_part(strategy), "strategies": names_as_part(options_by_strategy)},
+            parts={"strategy": clip(strategy), "strategies": names_as_part(options_by_strategy)},
             at="/strategy",
         )
     if find_dataset(session, request.dataset).digest != job.request[_DATASET_DIGEST]:

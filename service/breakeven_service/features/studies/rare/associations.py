@@ -6,12 +6,11 @@ from typing import NamedTuple
 from sqlalchemy.orm import Session
 
 from breakeven._base.deadline import Deadline
-from breakeven.errors import InvalidInput, pointer, quote
+from breakeven.errors import InvalidInput, clip, pointer, quote
 from breakeven.studies.rare.shapes import Associations
 from breakeven.tables.table import column_named
 from breakeven_service.features.datasets.operations import column_names, find_dataset, load_table
 from breakeven_service.features.studies.rare.schemas import AssociationsRequest
-from breakeven_service.features.versions.errors import name_as_part
 from breakeven_service.jobs.context import JobContext
 from breakeven_service.jobs.kind import JobKind, JsonBody
 from breakeven_service.jobs.operations import NewJob
@@ -76,7 +75,7 @@ def _find_item_columns(request: AssociationsRequest, columns: list[str]) -> _Ite
             "invalid_input",
             f"{quote(item)} is the item.",
             remedy="Name another basket.",
-            parts={"column": name_as_part(item)},
+            parts={"column": clip(item)},
             at="/basket",
         )
     return _ItemColumns([item, basket], item=item, basket=basket)
