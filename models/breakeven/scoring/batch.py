@@ -1,61 +1,85 @@
-"""What every format's decided records have in common."""
+"""A request's decided records, whichever format they came in."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 import msgspec
 
 from breakeven._base.arrays import Floats
+from breakeven.model.explain import Explainer
 from breakeven.scoring.pipeline import Decider
 
 
-class Result(msgspec.Struct, gc=False):
-    """In the order of `choose`'s rows. A NaN threshold is written as null."""
+@dataclass(frozen=True)
+class LogSettings:
+    """How a policy logs its decisions: which fields make a decision's id, and whether the record is kept with it."""
 
-    action: str
-    probability: float
-    model_probability: float
-    threshold: float
-    expected_cost: float
+    id_fields: tuple[str, ...]
+    keeps_records: bool
+
+
+class IdentifiedRecords(NamedTuple):
+    """Each decided record's id, and its JSON, which is None unless the policy keeps records."""
+
+    ids: list[str]
+    records: Sequence[bytes | None]
+
+
+class Replay(msgspec.Struct, gc=False):
+    """The first decision on an id, which is given again: the revision that made it, and its result."""
+
+    revision: int
+    result: dict[str, Any]
 
 
 @dataclass(slots=True)
 class LogAnnotations:
-    """What remembering adds to the results of the decided records. `replays` replace results, by their place."""
+    """What the decision log adds to a batch's results. Both lists, and the keys of `replays`, go by record index."""
 
     ids: list[str]
     explored: list[bool]
     stored: bool = True
-    replays: dict[int, dict[str, Any]] = field(default_factory=dict)
+    replays: dict[int, Replay] = field(default_factory=dict)
 
 
-class Batch(Protocol):
-    """`fields` is the answer of `choose`, and `logits` the model's, for the records that could be decided."""
+class Batch(ABC):
+    """The records of one request, decided by the time that the batch is constructed.
 
-    fields: Floats
-    logits: Floats
+    A record's *index* counts only the records that could be decided. Its *number* is its position in the request.
+    The two differ where a table reports its bad rows and goes on.
+    """
 
-    def rows(self) -> Floats: ...
+    decider: Decider
+    explainer: Explainer | None  # None unless the results are to be explained
+    log_settings: LogSettings | None  # None unless the policy logs its decisions
+    logits: Floats  # the model's, (records, classes)
+    fields: Floats  # the decisions, as `choose` returns them: a column for each record
+    has_unseen: bool  # whether any record has a category that training did not see
+    # Whoever logs the batch replaces these, before the results are assembled.
+    annotations = LogAnnotations(ids=[], explored=[], stored=False)
 
-    def rows_to_compare(self, decider: Decider, places: Sequence[int] | None = None) -> Floats:
-        """As any `decider` reads them, with unseen categories told apart. Absent is missing, and unfit infinite."""
+    @abstractmethod
+    def rows(self) -> Floats:
+        """The encoded records, (records, readers)."""
 
+    @abstractmethod
+    def rows_to_fingerprint(self, decider: Decider, indices: Sequence[int] | None = None) -> Floats:
+        """The records, or those at `indices`, as `decider` reads them. It may be that of another revision.
+
+        Each unseen category has a code of its own. An absent field is missing, and an unreadable value is infinite.
+        Call `identify` first.
+        """
+
+    @abstractmethod
+    def identify(self) -> IdentifiedRecords:
+        """Reads what the log stores of each record. Only for a batch with `log_settings`."""
+
+    @abstractmethod
     def unseen_counts(self) -> dict[int, int]:
-        """By the model's feature: how many records have a category that it never saw."""
+        """By reader index: how many records have a category that training did not see."""
 
-    def identified(self) -> tuple[list[str], Sequence[bytes | None]]:
-        """Each record's id, and its JSON if records are kept."""
-
-    def number_of(self, place: int) -> int:
-        """Where a decided record stood in the request."""
-
-    def answer(self, marks: LogAnnotations | None) -> bytes: ...
-
-
-@dataclass(frozen=True)
-class Identity:
-    """Which fields identify a decision, and whether its record is kept."""
-
-    names: tuple[str, ...]
-    keeps_records: bool
+    def record_number(self, index: int) -> int:
+        """The position in the request of the decided record at `index`."""
+        return index

@@ -1,4 +1,4 @@
-"""`score`, as a policy on a server and a downloaded one both offer it."""
+"""The `score` method, which a policy on a server and a downloaded one have in common."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, Unpack, cast, overload
 
 from breakeven._base.lazy_imports import pl
 from breakeven._base.progress import Progress, silent
@@ -20,9 +20,14 @@ if TYPE_CHECKING:
 
 Records = Sequence[Mapping[str, Any]]
 
+REVISION_COLUMN = "revision"
+
+_ON_ERROR = ("fail", "report")
+_ON_ERROR_IN_BULK = (*_ON_ERROR, "reject")
+
 
 class ScoreOptions(FileOptions, total=False):
-    """All but `explain` are for tables."""
+    """The keyword arguments of `score`. All but `explain` are for tables."""
 
     explain: bool
     keep: Sequence[str]
@@ -32,7 +37,7 @@ class ScoreOptions(FileOptions, total=False):
 
 @dataclass(frozen=True, kw_only=True)
 class ValidatedOptions:
-    """`ScoreOptions`, checked."""
+    """`ScoreOptions`, checked and with their defaults. `file` has those that say how to read a file."""
 
     explain: bool
     keep: list[str]
@@ -42,25 +47,43 @@ class ValidatedOptions:
 
     @classmethod
     def of(cls, options: Mapping[str, Any], *, bulk: bool = False) -> ValidatedOptions:
-        rest: Any = dict(options)
-        asked = cls(
-            explain=bool(rest.pop("explain", False)),
-            keep=ensure_list(rest.pop("keep", ())),
-            on_error=rest.pop("on_error", "fail"),
-            progress=rest.pop("progress", silent),
-            file=rest,
-        )
-        read_options(asked.file)
-        if asked.on_error not in (known := ("fail", "report", "reject")[: 2 + bulk]):
-            detail = f"on_error is {quote(asked.on_error)}. Use {' or '.join(known)}."
-            raise InvalidInput("invalid_input", detail, at="/on_error")
-        if any(name.strip().casefold() == "revision" for name in asked.keep):
-            detail = 'The results have a column "revision" too. Rename yours to keep it.'
-            raise InvalidInput("invalid_input", detail, at="/keep")
-        return asked
+        """Checks a caller's options. With `bulk`, `on_error` may also be `reject`."""
+        remaining = dict(options)
+        explain = bool(remaining.pop("explain", False))
+        keep = ensure_list(remaining.pop("keep", ()))
+        on_error = remaining.pop("on_error", "fail")
+        progress = remaining.pop("progress", silent)
+        file_options = cast(FileOptions, remaining)
+
+        read_options(file_options)  # refuses those that are unknown or wrong
+        choices = _ON_ERROR_IN_BULK if bulk else _ON_ERROR
+        if on_error not in choices:
+            raise InvalidInput(
+                "invalid_input",
+                f"on_error is {quote(on_error)}.",
+                remedy=f"Use {' or '.join(choices)}.",
+                parts={"option": "on_error", "value": str(on_error)[:200], "choices": list(choices)},
+                at="/on_error",
+            )
+        if any(name.strip().casefold() == REVISION_COLUMN for name in keep):
+            raise column_name_taken(REVISION_COLUMN)
+        return cls(explain=explain, keep=keep, on_error=on_error, progress=progress, file=file_options)
+
+
+def column_name_taken(name: str) -> InvalidInput:
+    """The error for an input column that cannot be kept, because a column of the results has its name."""
+    return InvalidInput(
+        "invalid_input",
+        f"The results have a column {quote(name)} too.",
+        remedy="Rename yours to keep it.",
+        parts={"column": name[:200]},
+        at="/keep",
+    )
 
 
 class Scoring(ABC):
+    """Something that scores records. A subclass scores JSON and tables, and `score` converts from and to the rest."""
+
     @overload
     def score(self, records: pl.DataFrame | File, /, **options: Unpack[ScoreOptions]) -> pl.DataFrame: ...
     @overload
@@ -78,21 +101,41 @@ class Scoring(ABC):
         if isinstance(records, Mapping):
             raise InvalidInput("invalid_input", "Put the record in a list: score([record]).")
         if isinstance(records, list | tuple):
-            if stated := sorted(options.keys() - {"explain"}):
-                raise InvalidInput("invalid_input", f"{stated[0]} is for tables. Leave it out, or give a frame.")
-            body = json_of({"records": records})
-            return json.loads(self._score_json(body, explain=bool(options.get("explain"))))
+            return self._score_records(records, options)
+
         results, revision = self._score_table(records, ValidatedOptions.of(options))
-        # A replayed decision has the revision that first made it.
-        own = pl.col("revision").fill_null(revision) if "revision" in results.columns else pl.lit(revision, pl.Int64)
-        results = results.with_columns(revision=own)
+        results = _with_revision(results, revision)
         if is_arrow(records):
             return results.to_arrow(compat_level=pl.CompatLevel.oldest())
-        return results.to_pandas().set_axis(records.index) if is_pandas(records) else results
+        if is_pandas(records):
+            return results.to_pandas().set_axis(records.index)
+        return results
+
+    def _score_records(self, records: Records, options: Mapping[str, Any]) -> ScoreAnswer:
+        table_options = options.keys() - {"explain"}
+        if table_options:
+            option = min(table_options)
+            raise InvalidInput(
+                "invalid_input",
+                f"{option} is for tables.",
+                remedy="Leave it out, or give a frame.",
+                parts={"option": option[:200]},
+            )
+        body = json_of({"records": records})
+        answer: ScoreAnswer = json.loads(self._score_json(body, explain=bool(options.get("explain"))))
+        return answer
 
     @abstractmethod
-    def _score_json(self, body: bytes, *, explain: bool) -> bytes: ...
+    def _score_json(self, body: bytes, *, explain: bool) -> bytes:
+        """The JSON answer to the body `{"records": [...]}`."""
 
     @abstractmethod
-    def _score_table(self, rows: TableSource, asked: ValidatedOptions) -> tuple[pl.DataFrame, int]:
+    def _score_table(self, rows: TableSource, options: ValidatedOptions, /) -> tuple[pl.DataFrame, int]:
         """The results, and the revision that gave them."""
+
+
+def _with_revision(results: pl.DataFrame, revision: int) -> pl.DataFrame:
+    """Fills in the revision column. A replayed decision keeps the revision that first made it."""
+    if REVISION_COLUMN in results.columns:
+        return results.with_columns(pl.col(REVISION_COLUMN).fill_null(revision))
+    return results.with_columns(pl.lit(revision, pl.Int64).alias(REVISION_COLUMN))

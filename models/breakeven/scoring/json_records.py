@@ -1,6 +1,7 @@
 """JSON records in, JSON results out."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -9,162 +10,193 @@ import msgspec
 import numpy as np
 
 from breakeven._base.arrays import Floats
-from breakeven.decision.choice import BY_CLASS, EXPECTED_COST
+from breakeven.decision.choice import EXPECTED_COST
 from breakeven.decision_log.entries import tell_apart
 from breakeven.decision_log.ids import id_fault, id_of
 from breakeven.errors import MAX_FAULTS, InvalidInput, invalid_records, pointer
 from breakeven.model.explain import Explainer
-from breakeven.model.records import PIECE_BYTES, Unseen, records_in, respelled
+from breakeven.model.records import PIECE_BYTES, RecordDecoder, Unseen, records_in, respelled
 from breakeven.model.values import Reader
-from breakeven.scoring.batch import Identity, LogAnnotations, Result
+from breakeven.scoring.batch import Batch, IdentifiedRecords, LogSettings
 from breakeven.scoring.pipeline import Decider
+from breakeven.scoring.results.assembly import assemble_records
+from breakeven.scoring.results.unseen import warnings_for_request
 from breakeven.shapes import ScoreHead
 
-MAX_KEPT_DEPTH = 50
+MAX_KEPT_DEPTH = 50  # levels of nesting in a record that the log keeps
 
-_RESULTS_AT_ONCE = 1024  # so that no call holds the interpreter for long
+_RESULTS_PER_CHUNK = 1024  # so that no one call holds the GIL for long
+
+Record = dict[str, Any]
 
 
-class JsonBatch:
-    """A `Batch` from `{"records": [...]}`. Its answer is `opening`, the results, the warnings, then `closing`."""
-
-    __slots__ = (
-        "_decider",
-        "_explainer",
-        "_identity",
-        "_pieces",
-        "_records",
-        "_rows",
-        "_unseen",
-        "closing",
-        "fields",
-        "logits",
-        "opening",
-    )
+class RecordBatch(Batch):
+    """A batch whose records can be listed as JSON objects. One bad record fails all of it."""
 
     def __init__(
-        self, decider: Decider, body: bytes, explainer: Explainer | None = None, identity: Identity | None = None
+        self,
+        decider: Decider,
+        rows: Floats,
+        unseen: Unseen,
+        explainer: Explainer | None,
+        log_settings: LogSettings | None,
     ) -> None:
-        self._decider, self._explainer, self._identity = decider, explainer, identity
-        self.opening, self.closing = b'{"results":', b"}"
-        self._unseen: Unseen = {}
-        self._rows = self._decode(body)
+        self.decider = decider
+        self.explainer = explainer
+        self.log_settings = log_settings
+        self.has_unseen = len(unseen) > 0
+        self._rows = rows
+        self._unseen = unseen
         if explainer is not None:
-            decider.check_explainable(len(self._rows))
-        self.logits = decider.scorer.logits(self._rows)
-        self.fields = decider.chooser.choose(self.logits, self._rows)
+            decider.check_explainable(len(rows))
+        self.logits = decider.scorer.logits(rows)
+        self.fields = decider.chooser.choose(self.logits, rows)
+        # A record whose costs have no value has a NaN here. For a few records, Python's sum finds it before NumPy can.
         if not decider.chooser.has_fixed_costs and math.isnan(sum(self.fields[EXPECTED_COST].tolist())):
-            raise invalid_records(list(decider.cost_faults(self._rows, self.fields, first=0, most=MAX_FAULTS).values()))
+            faults = decider.find_cost_faults(rows, self.fields, first_record=0, limit=MAX_FAULTS)
+            raise invalid_records(list(faults.values()))
 
-    def _decode(self, body: bytes) -> Floats:
-        if len(body) <= PIECE_BYTES:
-            self._pieces = [body]
-            return self._decider.decoder.rows(body, self._unseen)
-        self._pieces, parts = [], []
-        for piece, rows in self._decider.decoder.pieces(body, self._unseen):
-            self._pieces += [piece] if self._identity else []
-            parts.append(rows)
-        return np.concatenate(parts)
-
-    def _listed(self) -> list[dict[str, Any]]:
-        return [record for piece in self._pieces for record in records_in(piece)]
+    @abstractmethod
+    def _list_records(self) -> list[Record]:
+        """The records as they were sent, with the fields that the policy does not read."""
 
     def rows(self) -> Floats:
         return self._rows
 
-    def rows_to_compare(self, decider: Decider, places: Sequence[int] | None = None) -> Floats:
-        if places is None and decider is self._decider and not self._unseen:
+    def rows_to_fingerprint(self, decider: Decider, indices: Sequence[int] | None = None) -> Floats:
+        if indices is None and decider is self.decider and not self.has_unseen:
             return self._rows
-        records = self._records if places is None else [self._records[place] for place in places]
-        if decider is self._decider:
-            rows = self._rows if places is None else self._rows[places]
+        records = self._records if indices is None else [self._records[index] for index in indices]
+        if decider is not self.decider:
+            rows = np.array([_read_leniently(record, decider.readers) for record in records])
+        elif indices is None:
+            rows = self._rows
         else:
-            rows = np.array([[_read(reader, record) for reader in decider.readers] for record in records])
+            rows = self._rows[indices]
         return tell_apart(rows, decider.readers, lambda row, name: records[row][name])
 
+    def identify(self) -> IdentifiedRecords:
+        assert self.log_settings is not None
+        id_fields = self.log_settings.id_fields
+        keeps_records = self.log_settings.keeps_records
+        known_names = self.decider.decoder.names.union(id_fields)
+        self._records = [respelled(record, known_names) for record in self._list_records()]
+
+        ids = []
+        kept_records: list[bytes | None] = []
+        for number, record in enumerate(self._records):
+            id_values = [record.get(name) for name in id_fields]
+            decision_id = id_of(id_values)
+            if decision_id is None:
+                raise invalid_records([id_fault(id_fields, id_values, number)])
+            ids.append(decision_id)
+            kept_records.append(_encode_for_log(record, number) if keeps_records else None)
+        return IdentifiedRecords(ids, kept_records)
+
     def unseen_counts(self) -> dict[int, int]:
-        return {
-            place: count for place, (_, count) in self._unseen.items() if place < len(self._decider.scorer.features)
-        }
+        return {reader_index: count for reader_index, (_, count) in self._unseen.items()}
 
-    def identified(self) -> tuple[list[str], Sequence[bytes | None]]:
-        assert self._identity is not None
-        names, keeps = self._identity.names, self._identity.keeps_records
-        ids: list[str] = []
-        kept: list[bytes | None] = []
-        read = self._decider.decoder.names.union(names)
-        self._records = [respelled(record, read) for record in self._listed()]
-        for record in self._records:
-            if (found := id_of(values := [record.get(name) for name in names])) is None:
-                raise invalid_records([id_fault(names, values, len(ids))])
-            kept.append(_as_json(record, len(ids)) if keeps else None)
-            ids.append(found)
-        return ids, kept
+    def warnings(self) -> list[str]:
+        """The warnings for the request as a whole."""
+        return warnings_for_request(self.decider, self._unseen)
 
-    def number_of(self, place: int) -> int:
-        return place
 
-    def answer(self, marks: LogAnnotations | None = None) -> bytes:
-        if len(self._rows) <= _RESULTS_AT_ONCE:
-            results = self._results(slice(0, None), marks)
+class JsonBatch(RecordBatch):
+    """A batch from the body `{"records": [...]}`.
+
+    `answer_prefix` is from `encode_answer_prefix`. With `is_stale`, the answer says that the policy may be out of date.
+    """
+
+    def __init__(
+        self,
+        decider: Decider,
+        body: bytes,
+        answer_prefix: bytes,
+        explainer: Explainer | None = None,
+        log_settings: LogSettings | None = None,
+        is_stale: bool = False,
+    ) -> None:
+        self._answer_prefix = answer_prefix
+        self._is_stale = is_stale
+        # Only the log reads the records a second time.
+        self._pieces: list[bytes] | None = None if log_settings is None else []
+        unseen: Unseen = {}
+        rows = decode_records(decider.decoder, body, unseen, self._pieces)
+        RecordBatch.__init__(self, decider, rows, unseen, explainer, log_settings)  # quicker than super()
+
+    def _list_records(self) -> list[Record]:
+        assert self._pieces is not None
+        return [record for piece in self._pieces for record in records_in(piece)]
+
+    def answer(self) -> bytes:
+        """The body of the answer."""
+        if len(self._rows) <= _RESULTS_PER_CHUNK:
+            results = msgspec.json.encode(assemble_records(self))
         else:
-            starts = range(0, len(self._rows), _RESULTS_AT_ONCE)
-            results = b"[%b]" % b",".join(self._results(slice(at, at + _RESULTS_AT_ONCE), marks)[1:-1] for at in starts)
-        warnings = msgspec.json.encode(self._warnings()) if self._unseen else b"[]"
-        return b"".join([self.opening, results, b',"warnings":', warnings, self.closing])
+            results = self._encode_in_chunks()
+        warnings = msgspec.json.encode(self.warnings()) if self.has_unseen else b"[]"
+        ending = b',"stale":true}' if self._is_stale else b"}"
+        return b"".join((self._answer_prefix, results, b',"warnings":', warnings, ending))
 
-    def _results(self, some: slice, marks: LogAnnotations | None) -> bytes:
-        actions, *numbers = self.fields[:BY_CLASS, some].tolist()
-        results = list(map(Result, map(self._decider.action_at.__getitem__, actions), *numbers))
-        if marks is None and self._explainer is None and len(self._decider.rule.classes) == 2:
-            return msgspec.json.encode(results)
-        fuller = list(map(msgspec.structs.asdict, results))
-        for key, columns in self._decider.by_name(self.fields[:, some], explain=self._explainer is not None).items():
-            for result, values in zip(fuller, np.array(list(columns.values())).T.tolist(), strict=True):
-                result[key] = dict(zip(columns, values, strict=True))
-        if self._explainer is not None:
-            for result, reasons in zip(fuller, self._explainer.reasons(self._rows[some]), strict=True):
-                result["reasons"] = reasons
-        if marks is not None:
-            fuller = [_marked(result, place, marks) for place, result in enumerate(fuller, start=some.start)]
-        return msgspec.json.encode(fuller)
-
-    def _warnings(self) -> list[str]:
-        warnings = []
-        for place, (first, count) in self._unseen.items():
-            where = f" in record {first}" + (f" and {count - 1:,} more" if count > 1 else "")
-            warnings.append(self._decider.unseen_warning(place, where))
-        return list(filter(None, warnings))
+    def _encode_in_chunks(self) -> bytes:
+        chunks = []
+        for start in range(0, len(self._rows), _RESULTS_PER_CHUNK):
+            array = msgspec.json.encode(assemble_records(self, slice(start, start + _RESULTS_PER_CHUNK)))
+            chunks.append(array[1:-1])  # without its brackets
+        return b"[%b]" % b",".join(chunks)
 
 
-def opening_of(head: ScoreHead) -> bytes:
-    """An answer, up to its results."""
-    return msgspec.json.encode(head)[:-1] + b',"results":'
+def decode_records(decoder: RecordDecoder, body: bytes, unseen: Unseen, pieces: list[bytes] | None = None) -> Floats:
+    """Encodes the records of `{"records": [...]}` as rows, and notes their unseen categories in `unseen`.
+
+    A large body is cut into smaller ones of the same shape. If `pieces` is given, they are appended to it.
+    """
+    if len(body) <= PIECE_BYTES:
+        if pieces is not None:
+            pieces.append(body)
+        return decoder.rows(body, unseen)
+    blocks = []
+    for piece, rows in decoder.pieces(body, unseen):
+        blocks.append(rows)
+        if pieces is not None:
+            pieces.append(piece)
+    return np.concatenate(blocks)
 
 
-def _marked(result: dict[str, Any], place: int, marks: LogAnnotations) -> dict[str, Any]:
-    result["explored"] = marks.explored[place]
-    result = marks.replays.get(place, result)
-    result["id"], result["replayed"], result["stored"] = marks.ids[place], place in marks.replays, marks.stored
-    return result
+def encode_answer_prefix(head: ScoreHead) -> bytes:
+    """A JSON answer up to its results. That much is the same in all the answers of a revision."""
+    return msgspec.json.encode(head).removesuffix(b"}") + b',"results":'
 
 
-def _read(reader: Reader, record: dict[str, object]) -> float:
-    try:
-        return reader.read(record.get(reader.feature.name))
-    except ValueError:
-        return math.inf
+def _read_leniently(record: Record, readers: Sequence[Reader]) -> list[float]:
+    """A record's row, with infinity for a value that cannot be read."""
+    row = []
+    for reader in readers:
+        try:
+            row.append(reader.read(record.get(reader.feature.name)))
+        except ValueError:
+            row.append(math.inf)
+    return row
 
 
-def _as_json(record: dict[str, object], number: int) -> bytes:
+def _encode_for_log(record: Record, number: int) -> bytes:
+    """A record as the JSON that the log keeps. Refuses one that could not be read back."""
     with suppress(ValueError, RecursionError):
         data = msgspec.json.encode(record)
-        if data.count(b"[") + data.count(b"{") <= MAX_KEPT_DEPTH or _depth(record) <= MAX_KEPT_DEPTH:
+        bracket_count = data.count(b"[") + data.count(b"{")  # a cheap upper bound on the depth
+        if bracket_count <= MAX_KEPT_DEPTH or _nesting_depth(record) <= MAX_KEPT_DEPTH:
             return data
-    detail = f"Record {number} cannot be kept: it has text that is not Unicode, or over {MAX_KEPT_DEPTH} levels."
-    raise InvalidInput("invalid_record", detail, at=pointer("records", number))
+    raise InvalidInput(
+        "invalid_record",
+        f"Record {number} cannot be kept: it has text that is not Unicode, or over {MAX_KEPT_DEPTH} levels.",
+        parts={"record": number, "limit": MAX_KEPT_DEPTH},
+        at=pointer("records", number),
+    )
 
 
-def _depth(value: object) -> int:
-    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
-    return 0 if inner is None else 1 + max(map(_depth, inner), default=0)
+def _nesting_depth(value: object) -> int:
+    if isinstance(value, dict):
+        return 1 + max(map(_nesting_depth, value.values()), default=0)
+    if isinstance(value, list):
+        return 1 + max(map(_nesting_depth, value), default=0)
+    return 0

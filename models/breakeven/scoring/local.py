@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -20,7 +21,7 @@ from breakeven.model.form import Model
 from breakeven.model.scorer import Scorer
 from breakeven.scoring.bulk.summary import Summary
 from breakeven.scoring.interface import Scoring, ValidatedOptions
-from breakeven.scoring.json_records import JsonBatch, opening_of
+from breakeven.scoring.json_records import JsonBatch, encode_answer_prefix
 from breakeven.scoring.pipeline import Decider
 from breakeven.scoring.table_records import TableBatch, TableRequest
 from breakeven.shapes import ScoreHead
@@ -30,15 +31,15 @@ from breakeven.tables.write import format_by_name
 
 
 class PolicyFile(msgspec.Struct, frozen=True, kw_only=True):
-    """`head` opens its JSON answers. `digest` is the model's. `warnings` say what only the server does."""
+    """What a downloaded policy's file holds. The names and the order of the fields are its stored form."""
 
-    head: ScoreHead
+    head: ScoreHead  # what its JSON answers start with
     summary: str
-    warnings: list[str]
-    digest: str
+    warnings: list[str]  # about what only the server does
+    digest: str  # of the model
     model: Model
     rule: CompiledPolicy
-    typical: list[list[float | None]]
+    typical: list[list[float | None]]  # each feature's typical values, against which a record is explained
 
 
 class LocalPolicy(Scoring):
@@ -50,30 +51,39 @@ class LocalPolicy(Scoring):
     def __init__(self, data: bytes) -> None:
         """`data` is a policy's file. It is checked, and none of it is run."""
         file = unpack(data, PolicyFile)
-        self._data, self._head = data, file.head
         scorer = Scorer(file.model)
         require(file.digest == digest_of(file.model), "its model is not the one that it names")
         check_compiled_policy(file.rule, file.model)
-        require([*map(len, file.typical)] == [TYPICAL_VALUES] * len(scorer.features), "it lacks typical values")
+        typical_counts = [len(values) for values in file.typical]
+        require(typical_counts == [TYPICAL_VALUES] * len(scorer.features), "it lacks typical values")
+
+        self._data = data
+        self._head = file.head
         self._decider = Decider(scorer, file.rule)
         self._explainer = Explainer(scorer, np.array(file.typical, np.float64))
-        self.name, self.revision = file.head["policy"], file.head["revision"]
-        self.summary, self.warnings = file.summary, file.warnings
+        self.name = file.head["policy"]
+        self.revision = file.head["revision"]
+        self.summary = file.summary
+        self.warnings = file.warnings
         self.fields = {reader.feature.name: reader.feature.type for reader in self._decider.readers}
-        self.absent_is_missing, self.explained_at_once = file.rule.absent_is_missing, self._decider.explained_at_once
+        self.absent_is_missing = file.rule.absent_is_missing
+        self.max_explained_records = self._decider.max_explained_records
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
+        """Reads a file that `save` wrote, or that was downloaded from a server."""
         return cls(Path(path).read_bytes())
 
     def save(self, path: FilePath) -> None:
+        """Writes the policy's file, atomically."""
         write_atomically(path, self.to_bytes())
 
     def to_bytes(self) -> bytes:
+        """The contents of the policy's file."""
         return self._data
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """It travels to another process as its file."""
+    def __reduce__(self) -> tuple[Callable[[bytes], LocalPolicy], tuple[bytes]]:
+        """It is pickled as its file."""
         return _unpickled, (self._data,)
 
     def __repr__(self) -> str:
@@ -93,30 +103,42 @@ class LocalPolicy(Scoring):
         `options` are those of `score`, and `on_error` is by default `reject`: bad rows go to `rejects`.
         After an interruption, the same call carries on. `dask` is the address of a Dask scheduler.
         """
-        from breakeven.scoring.bulk.files import decided_files
+        from breakeven.scoring.bulk.files import decided_files  # here, because scoring records needs none of it
 
-        asked, kind = ValidatedOptions.of({"on_error": "reject"} | options, bulk=True), format_by_name(Path(output))
-        places: Any = {"output": Path(output), "rejects": rejects and Path(rejects), "dask": dask}
-        with decided_files(self, Path(source), asked, kind=kind, **places) as run:
+        validated = ValidatedOptions.of({"on_error": "reject"} | options, bulk=True)
+        output_path = Path(output)
+        with decided_files(
+            self,
+            Path(source),
+            validated,
+            output=output_path,
+            kind=format_by_name(output_path),
+            rejects=Path(rejects) if rejects else None,
+            dask=dask,
+        ) as run:
             return run.summary
 
     def table_batch(self, table: RawTable, request: TableRequest, *, explain: bool) -> TableBatch:
+        """Decides a table that has been read already."""
         return TableBatch(self._decider, table, request, self._explainer if explain else None)
 
     def _score_json(self, body: bytes, *, explain: bool) -> bytes:
-        batch = JsonBatch(self._decider, body, self._explainer if explain else None)
-        batch.opening = opening_of(self._head)
-        return batch.answer()
+        explainer = self._explainer if explain else None
+        return JsonBatch(self._decider, body, encode_answer_prefix(self._head), explainer).answer()
 
-    def _score_table(self, rows: TableSource, asked: ValidatedOptions) -> tuple[pl.DataFrame, int]:
-        options = replace(read_options(asked.file), reports_bad_rows=asked.on_error == "report")
-        request = TableRequest(options=options, keep=asked.keep, report_errors=options.reports_bad_rows)
-        results = self.table_batch(raw_table(rows, options), request, explain=asked.explain).frame()
-        asked.progress(1.0, "scoring")
+    def _score_table(self, rows: TableSource, options: ValidatedOptions, /) -> tuple[pl.DataFrame, int]:
+        report_errors = options.on_error == "report"
+        reading = replace(read_options(options.file), reports_bad_rows=report_errors)
+        request = TableRequest(options=reading, keep=options.keep, report_errors=report_errors)
+        results = self.table_batch(raw_table(rows, reading), request, explain=options.explain).frame()
+        options.progress(1.0, "scoring")
         return results, self.revision
 
 
 @lru_cache(maxsize=4)
 def _unpickled(data: bytes) -> LocalPolicy:
-    """A worker is sent the same policy with each of its tasks."""
+    """Loads a pickled policy. It is cached, because a worker is sent the same policy with each of its tasks.
+
+    Users' pickles name this function, so it must keep its name.
+    """
     return LocalPolicy(data)

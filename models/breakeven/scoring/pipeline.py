@@ -1,85 +1,81 @@
-"""The one scoring pipeline: a model and a rule, from rows to decisions."""
+"""The scoring pipeline: a model and a compiled policy, from encoded rows to decisions."""
 
 import numpy as np
 
 from breakeven._base.arrays import Floats
-from breakeven.decision.choice import BY_CLASS, EXPECTED_COST
+from breakeven.decision.choice import EXPECTED_COST
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.decision.costs import cost_matrix
-from breakeven.errors import Fault, TooLarge, pointer, quote
+from breakeven.errors import Fault, TooLarge, pointer
 from breakeven.model.form import Feature, Layer, Model, Network, Spline
 from breakeven.model.records import RecordDecoder
 from breakeven.model.scorer import Scorer
 from breakeven.traffic.histogram import BINS, Histogram, count_decisions
 
-MAX_EXPLAINED_CELLS = 200_000
+MAX_EXPLAINED_CELLS = 200_000  # records times fields, in one request
 
 
 class Decider:
-    """Safe to share between threads. Its rows have a column for each of `readers`, the model's features first."""
+    """A model and a compiled policy, ready to decide records. Safe to share between threads.
 
-    def __init__(self, scorer: Scorer, rule: CompiledPolicy) -> None:
+    Its rows have a column for each of `readers`: the model's features, then the fields that only the policy reads.
+    """
+
+    def __init__(self, scorer: Scorer, compiled_policy: CompiledPolicy) -> None:
         self.scorer = scorer
-        self.rule = rule
-        self.chooser = Chooser(rule, scorer.readers)
+        self.rule = compiled_policy
+        self.chooser = Chooser(compiled_policy, scorer.readers)
         self.readers = self.chooser.readers
-        self.explained_at_once = MAX_EXPLAINED_CELLS // len(self.readers)
-        self.action_at = {float(place): action for place, action in enumerate(rule.costs.actions)}
+        self.max_explained_records = MAX_EXPLAINED_CELLS // len(self.readers)
+        # The keys are floats because `choose` returns an action's index in an array of floats.
+        self.action_at = {float(index): action for index, action in enumerate(compiled_policy.costs.actions)}
         self.decoder = RecordDecoder(
-            self.readers, absent_is_missing=rule.absent_is_missing, cells_each=self.chooser.prices.size
-        )
-
-    def unseen_warning(self, place: int, where: str = "") -> str | None:
-        """For a new category in that field, if it matters: a formula has an answer for any."""
-        name, segments = self.readers[place].feature.name, self.rule.segments
-        effects = ["scored as missing"] if place < len(self.scorer.features) else []
-        effects += (
-            ["given the default prior, unless it is listed"]
-            if segments and segments.has_all_seen and segments.by == name
-            else []
-        )
-        return (
-            f"{quote(name)} has a category that training did not see{where}; {' and '.join(effects)}."
-            if effects
-            else None
+            self.readers, absent_is_missing=compiled_policy.absent_is_missing, cells_each=self.chooser.prices.size
         )
 
     def decide(self, rows: Floats) -> Floats:
-        """The answer of `choose`: a row for each field, and a column for each record. See `cost_faults`."""
+        """The decisions as `choose` returns them, with a column for each record. See also `find_cost_faults`."""
         return self.chooser.choose(self.scorer.logits(rows), rows)
 
-    def cost_faults(self, rows: Floats, fields: Floats, *, first: int, most: int) -> dict[int, Fault]:
-        """By record, counted from `first`: why its costs could not be worked out, so that it has no action."""
+    def find_cost_faults(self, rows: Floats, decisions: Floats, *, first_record: int, limit: int) -> dict[int, Fault]:
+        """Says why records have no action, for the first `limit` of those whose costs could not be worked out.
+
+        The keys are record numbers. `rows[0]` has the number `first_record`.
+        """
         faults = {}
-        for row in np.flatnonzero(np.isnan(fields[EXPECTED_COST]))[:most].tolist():
-            name, detail = self.chooser.why_no_cost(rows[row])
-            faults[first + row] = Fault(pointer("records", first + row, name), detail)
+        undecided = np.flatnonzero(np.isnan(decisions[EXPECTED_COST]))
+        for index in undecided[:limit].tolist():
+            field_name, detail = self.chooser.why_no_cost(rows[index])
+            number = first_record + index
+            faults[number] = Fault(pointer("records", number, field_name), detail)
         return faults
 
-    def by_name(self, fields: Floats, *, explain: bool) -> dict[str, dict[str, Floats]]:
-        """The results that have a value for each class or action."""
-        classes, extras = self.rule.classes, {}
-        if len(classes) > 2:
-            extras["probabilities"] = dict(zip(classes, fields[BY_CLASS:], strict=False))
-        if explain:
-            extras["expected_costs"] = dict(
-                zip(self.rule.costs.actions, fields[BY_CLASS + len(classes) :], strict=True)
+    def check_explainable(self, record_count: int) -> None:
+        """Refuses more records than one request may have explained."""
+        limit = self.max_explained_records
+        if record_count > limit:
+            raise TooLarge(
+                "too_many_rows", f"Ask to explain at most {limit:,} records in one request.", parts={"limit": limit}
             )
-        return extras
-
-    def check_explainable(self, records: int) -> None:
-        if records > (most := self.explained_at_once):
-            raise TooLarge("too_many_rows", f"Ask to explain at most {most:,} records in one request.")
 
 
 def warm_up() -> None:
-    """Compiles or loads the kernels, so that no request pays for it."""
-    x, line = Feature("x", "number"), Layer(np.ones((1, 1)), np.zeros(1))
-    curve = Spline(0, np.array([0.0, 1.0]), np.ones((1, 3)), 0.0)
-    model = Model((x,), (curve,), (Network(np.zeros(1, np.int64), (line,)),), line)
-    classes, even = ("0", "1"), (0.5, 0.5)
+    """Compiles or loads the kernels, by deciding one record with a tiny model, so that no request pays for it."""
+    feature = Feature("x", "number")
+    layer = Layer(np.ones((1, 1)), np.zeros(1))
+    spline = Spline(0, np.array([0.0, 1.0]), np.ones((1, 3)), 0.0)
+    network = Network(np.zeros(1, np.int64), (layer,))
+    model = Model((feature,), (spline,), (network,), layer)
+
+    classes = ("0", "1")
+    priors = (0.5, 0.5)
     costs = cost_matrix({"false_positive": 1.0, "false_negative": "x"}, classes)
-    rule = CompiledPolicy(classes=classes, costs=costs, training_priors=even, priors=even, fields=(x,))
-    count_decisions(Decider(Scorer(model), rule).decide(np.ones((1, 1))), np.zeros(BINS + 3))
+    compiled_policy = CompiledPolicy(
+        classes=classes, costs=costs, training_priors=priors, priors=priors, fields=(feature,)
+    )
+
+    decisions = Decider(Scorer(model), compiled_policy).decide(np.ones((1, 1)))
+    tally = np.zeros(BINS + 1 + len(costs.actions))  # the bins, the sum of expected costs, and a count by action
+    count_decisions(decisions, tally)
     Histogram.of(np.zeros(1))

@@ -5,36 +5,42 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 
-from breakeven._base.arrays import Floats, Ints
+from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven._base.lazy_imports import pl
-from breakeven.decision.choice import ACTION
 from breakeven.decision_log.entries import tell_apart
 from breakeven.decision_log.ids import id_fault, id_of
 from breakeven.errors import MAX_FAULTS, Fault, InvalidInput, invalid_records, pointer, quote
 from breakeven.model.encode import encode_table
 from breakeven.model.explain import Explainer
-from breakeven.scoring.batch import Identity, LogAnnotations, Result
+from breakeven.scoring.batch import Batch, IdentifiedRecords, LogSettings
+from breakeven.scoring.interface import column_name_taken
 from breakeven.scoring.pipeline import Decider
+from breakeven.scoring.results.assembly import assemble_frame, null_text
+from breakeven.scoring.results.fields import layout_of
+from breakeven.scoring.results.unseen import unseen_effects, warnings_by_record
 from breakeven.tables.cells import Cells
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable, find_column
 from breakeven.tables.table import column_named
 from breakeven.tables.write import TableFormat, check_fits, write_table
 
-_CHUNK_CELLS = 2**16  # stays in the processor's cache between being gathered and being scored
-_GAP = "An empty row above this one was left out."
-_MARKS = ("id", "explored", "replayed", "stored", "revision")
+ERROR_COLUMN = "error"
+
+_CHUNK_CELLS = 2**16  # a chunk stays in the processor's cache between being gathered and being scored
+_CHUNK_ROW_MULTIPLE = 256
+_GAP_WARNING = "An empty row above this one was left out."
+_UNTYPED_FORMATS = ("csv", "tsv", "xlsx")  # in which kept columns are written as text
 
 
 @dataclass(frozen=True, kw_only=True)
 class TableRequest:
-    """With `report_errors`, a bad row has an `error` and no other result. `keep` are columns to carry through.
+    """How to read a table, and how to answer it.
 
-    `keep=["*"]` is all of them, unless one has that name.
+    `keep` names the columns to carry through to the results. `["*"]` is all of them, unless one has that name.
+    With `report_errors`, a bad row gets an `error` and no other result. Without, it fails the request.
     """
 
     options: ReadOptions
@@ -43,8 +49,12 @@ class TableRequest:
     report_errors: bool = False
 
 
-class TableBatch:
-    """A `Batch` whose answer has a row for each row of `table`, in order."""
+class TableBatch(Batch):
+    """A batch from a table. Its answer has a row for each of the table's, in order.
+
+    `faults` says, by row number, why a row has no decision. `spellings_used` is `Cells.used`: the decimal marks, date
+    orders and units in which the columns were found to be written.
+    """
 
     def __init__(
         self,
@@ -52,192 +62,219 @@ class TableBatch:
         table: RawTable,
         request: TableRequest,
         explainer: Explainer | None = None,
-        identity: Identity | None = None,
+        log_settings: LogSettings | None = None,
     ) -> None:
-        self._decider, self._table, self._request = decider, table, request
-        self._explainer, self._identity = explainer, identity
-        self._kept = self._kept_columns()
+        self.decider = decider
+        self.explainer = explainer
+        self.log_settings = log_settings
+        self.request = request
+        self._table = table
+
+        # These checks come first, so that nothing is logged of a request that cannot be answered.
+        self._kept_columns = self._read_kept_columns()
         check_fits(table.rows, request.format)
         if explainer is not None:
             decider.check_explainable(table.rows)
+
         absent_is_missing = decider.rule.absent_is_missing
         self._encoded = encode_table(table, decider.readers, request.options, absent_is_missing=absent_is_missing)
-        self.used = self._encoded.used
-        self.faults = {row: Fault(pointer("records", row), detail) for row, detail in table.faults.items()}
-        self._most_faults = table.rows if request.report_errors else MAX_FAULTS
-        self._note_bad_cells()
-        self._ids = [] if identity is None else table_ids(table, identity.names, self.faults, most=self._most_faults)
-        self.logits, self.fields = self._decided()
+        self.spellings_used = self._encoded.used
+        self._fault_limit = table.rows if request.report_errors else MAX_FAULTS
+        self.faults = self._find_unreadable_rows()
+        self._ids = []
+        if log_settings is not None:
+            self._ids = table_ids(table, log_settings.id_fields, self.faults, most=self._fault_limit)
+        self._decide_in_chunks()
         if self.faults and not request.report_errors:
-            raise invalid_records([self.faults[row] for row in sorted(self.faults)[:MAX_FAULTS]])
-        self._good: slice | Ints = slice(None)
+            first_bad_rows = sorted(self.faults)[:MAX_FAULTS]
+            raise invalid_records([self.faults[row] for row in first_bad_rows])
+
+        self._good_rows: slice | Ints = slice(None)  # a slice copies nothing, in the usual case of no bad row
         if self.faults:
-            self._good = np.delete(np.arange(table.rows), list(self.faults))
-            self.logits, self.fields = self.logits[self._good], self.fields.take(self._good, axis=1)
-        self._unseen = {
-            place: unseen
-            for place, reader in enumerate(decider.readers)
-            if reader.feature.type == "category"
-            and decider.unseen_warning(place)
-            and (unseen := self._encoded.columns[place][self._good] < 0).any()
-        }
+            self._good_rows = np.delete(np.arange(table.rows), list(self.faults))
+            self.logits = self.logits[self._good_rows]
+            self.fields = self.fields.take(self._good_rows, axis=1)
+        self._unseen_masks = self._find_unseen()
+        self.has_unseen = len(self._unseen_masks) > 0
 
     def rows(self) -> Floats:
-        return self._encoded.rows()[self._good]
+        return self._encoded.rows()[self._good_rows]
 
-    def rows_to_compare(self, decider: Decider, places: Sequence[int] | None = None) -> Floats:
-        numbers = np.arange(self._table.rows)[self._good][slice(None) if places is None else places]
-        table, options = self._table, self._request.options
+    def rows_to_fingerprint(self, decider: Decider, indices: Sequence[int] | None = None) -> Floats:
+        table = self._table
+        options = self.request.options
+        row_numbers = np.arange(table.rows)[self._good_rows]
+        if indices is not None:
+            row_numbers = row_numbers[indices]
         encoded = self._encoded
-        if decider is not self._decider:
+        if decider is not self.decider:
             encoded = encode_table(table, decider.readers, options, absent_is_missing=True)
-        rows = np.stack([column[numbers] for column in encoded.columns], axis=1)
-        for place, bad in encoded.bad.items():
-            rows[bad[numbers], place] = np.inf
-        text = cache(lambda name: Cells(table, options).text(find_column(name, table.columns) or name))
-        return tell_apart(rows, decider.readers, lambda row, name: text(name)[int(numbers[row])])
+        rows = np.stack([column[row_numbers] for column in encoded.columns], axis=1)
+        for reader_index, is_bad in encoded.bad.items():
+            rows[is_bad[row_numbers], reader_index] = np.inf
+
+        @cache
+        def column_text(name: str) -> pl.Series:
+            return Cells(table, options).text(find_column(name, table.columns) or name)
+
+        return tell_apart(rows, decider.readers, lambda row, name: column_text(name)[int(row_numbers[row])])
+
+    def identify(self) -> IdentifiedRecords:
+        assert self.log_settings is not None
+        ids = [decision_id for row, decision_id in enumerate(self._ids) if row not in self.faults]
+        if not self.log_settings.keeps_records or not ids:
+            return IdentifiedRecords(ids, [None] * len(ids))
+        records = self._records_as_read(self.log_settings.id_fields)[self._good_rows]
+        return IdentifiedRecords(ids, records.write_ndjson().encode().splitlines())
 
     def unseen_counts(self) -> dict[int, int]:
-        return {
-            place: int(unseen.sum())
-            for place, unseen in self._unseen.items()
-            if place < len(self._decider.scorer.features)
-        }
+        return {reader_index: int(mask.sum()) for reader_index, mask in self._unseen_masks.items()}
 
-    def identified(self) -> tuple[list[str], Sequence[bytes | None]]:
-        ids = [each for row, each in enumerate(self._ids) if row not in self.faults]
-        if self._identity is None or not self._identity.keeps_records or not ids:
-            return ids, [None] * len(ids)
-        # As they were read, because the options that settled their spelling are not kept.
-        cells = Cells(self._table, self._request.options)
-        columns = {name: column for name, column in self._table.columns.items() if column.dtype != pl.Binary}
-        for reader, values in zip(self._decider.readers, self._encoded.columns, strict=True):
-            if (name := find_column(reader.feature.name, columns)) and name not in self._identity.names:
-                del columns[name]
-                kind = reader.feature.type
-                read = (
-                    cells.times(name).values
-                    if kind == "datetime"
-                    else cells.text(name).set(pl.Series(np.isnan(values)), None)
-                )
-                columns[reader.feature.name] = pl.Series(values, nan_to_null=True) if kind == "number" else read
-        return ids, pl.DataFrame(columns)[self._good].write_ndjson().encode().splitlines()
+    def record_number(self, index: int) -> int:
+        if isinstance(self._good_rows, slice):
+            return index
+        return int(self._good_rows[index])
 
-    def number_of(self, place: int) -> int:
-        return place if isinstance(self._good, slice) else int(self._good[place])
+    def answer(self) -> bytes:
+        """The body of the answer, in the request's format."""
+        return write_table(self.frame(), self.request.format)
 
-    def answer(self, marks: LogAnnotations | None = None) -> bytes:
-        return write_table(self.frame(marks), self._request.format)
+    def frame(self) -> pl.DataFrame:
+        """The kept columns, then the results."""
+        warnings = warnings_by_record(self.decider, self._unseen_masks)
+        if self._table.gaps:
+            follows_gap = np.isin(np.arange(self._table.rows), self._table.gaps)
+            warnings[_GAP_WARNING] = follows_gap[self._good_rows]
+        results = assemble_frame(self, warnings)
+        if self.request.report_errors:
+            results = self._insert_bad_rows(results)
+        result_columns = {name: results[name] for name in results.columns if name not in self._kept_columns}
+        return pl.DataFrame(self._kept_columns | result_columns)
 
-    def frame(self, marks: LogAnnotations | None = None) -> pl.DataFrame:
-        results = self._results()
-        results = results if marks is None else _marked(results, marks)
-        if self._request.report_errors:
-            places = np.full(self._table.rows, np.nan)
-            places[self._good] = np.arange(len(results))
-            errors = _no_text(len(places)).scatter(list(self.faults), [each.detail for each in self.faults.values()])
-            results = results.select(pl.all().gather(pl.Series(places, nan_to_null=True).cast(pl.UInt32)), error=errors)
-        return pl.DataFrame(self._kept | {name: results[name] for name in results.columns if name not in self._kept})
-
-    def _kept_columns(self) -> dict[str, pl.Series]:
-        """Checked first, so that nothing is remembered of a request that cannot be answered."""
-        taken = {*Result.__struct_fields__, "warning"} | ({"error"} if self._request.report_errors else set())
-        taken |= ({"reasons"} if self._explainer else set()) | (set(_MARKS) if self._identity else set())
-        if self._identity is not None and self._identity.names == ("id",):
-            taken.remove("id")
-        kept, names = {}, self._table.columns
-        keeps_all = list(self._request.keep) == ["*"] and "*" not in names
-        for name in names if keeps_all else (column_named(asked, names, at="/keep") for asked in self._request.keep):
-            if name in taken or name.startswith(("probabilities.", "expected_costs.")):
-                detail = f"The results have a column {quote(name)} too. Rename yours to keep it."
-                raise InvalidInput("invalid_input", detail, at="/keep")
-            kept[name] = self._table.columns[name]
-            if self._request.format in ("csv", "tsv", "xlsx") or kept[name].dtype == pl.Binary:
-                text = Cells(self._table, self._request.options).text(name)  # which refuses what cannot be written
-                kept[name] = kept[name] if kept[name].dtype == pl.String else text
+    def _read_kept_columns(self) -> dict[str, pl.Series]:
+        """The input columns to carry through. Refuses one that would clash with a result, or could not be written."""
+        columns = self._table.columns
+        keeps_all = list(self.request.keep) == ["*"] and "*" not in columns
+        requested_names = columns if keeps_all else self.request.keep
+        kept = {}
+        for requested_name in requested_names:
+            name = requested_name if keeps_all else column_named(requested_name, columns, at="/keep")
+            if self._is_reserved(name):
+                raise column_name_taken(name)
+            column = columns[name]
+            if self.request.format in _UNTYPED_FORMATS or column.dtype == pl.Binary:
+                text = Cells(self._table, self.request.options).text(name)  # refuses what cannot be written
+                if column.dtype != pl.String:
+                    column = text
+            kept[name] = column
         return kept
 
-    def _note_bad_cells(self) -> None:
-        for place, bad in self._encoded.bad.items():
-            feature = self._decider.readers[place].feature
-            for row in np.flatnonzero(bad)[: self._most_faults].tolist():
-                detail = (
-                    f"{self._encoded.why_bad(row, place, feature)} Correct it, or leave the cell empty for no value."
-                )
-                self.faults.setdefault(row, Fault(pointer("records", row, feature.name), detail))
+    def _is_reserved(self, name: str) -> bool:
+        """Whether the results need this column name for themselves."""
+        if name == ERROR_COLUMN:
+            return self.request.report_errors
+        if name == "id" and self.log_settings is not None and self.log_settings.id_fields == ("id",):
+            return False  # the input's column says the same as the result's
+        return layout_of(self).reserves(name)
 
-    def _decided(self) -> tuple[Floats, Floats]:
-        decider, logits, fields = self._decider, [], []
-        step = max(_CHUNK_CELLS // len(decider.readers) // 256, 1) * 256
-        for start in range(0, max(self._table.rows, 1), step):
-            rows = self._encoded.rows(start, start + step)
-            logits.append(decider.scorer.logits(rows))
-            fields.append(decider.chooser.choose(logits[-1], rows))
-            if not decider.chooser.has_fixed_costs and (
-                self._request.report_errors or len(self.faults) < 2 * MAX_FAULTS
-            ):
-                for row, fault in decider.cost_faults(rows, fields[-1], first=start, most=self._most_faults).items():
+    def _find_unreadable_rows(self) -> dict[int, Fault]:
+        """By row number, the first thing wrong with each row that is malformed or has a bad cell."""
+        faults = {row: Fault(pointer("records", row), detail) for row, detail in self._table.faults.items()}
+        for reader_index, is_bad in self._encoded.bad.items():
+            feature = self.decider.readers[reader_index].feature
+            for row in np.flatnonzero(is_bad)[: self._fault_limit].tolist():
+                cause = self._encoded.why_bad(row, reader_index, feature)
+                detail = f"{cause} Correct it, or leave the cell empty for no value."
+                faults.setdefault(row, Fault(pointer("records", row, feature.name), detail))
+        return faults
+
+    def _decide_in_chunks(self) -> None:
+        """Decides every row, bad ones too, and adds to `faults` those whose costs have no value."""
+        decider = self.decider
+        chunk_rows = max(_CHUNK_CELLS // len(decider.readers) // _CHUNK_ROW_MULTIPLE, 1) * _CHUNK_ROW_MULTIPLE
+        logit_chunks = []
+        decision_chunks = []
+        for start in range(0, max(self._table.rows, 1), chunk_rows):  # an empty table is one empty chunk
+            rows = self._encoded.rows(start, start + chunk_rows)
+            logits = decider.scorer.logits(rows)
+            decisions = decider.chooser.choose(logits, rows)
+            logit_chunks.append(logits)
+            decision_chunks.append(decisions)
+            wants_more_faults = self.request.report_errors or len(self.faults) < 2 * MAX_FAULTS
+            if wants_more_faults and not decider.chooser.has_fixed_costs:
+                cost_faults = decider.find_cost_faults(rows, decisions, first_record=start, limit=self._fault_limit)
+                for row, fault in cost_faults.items():
                     self.faults.setdefault(row, fault)
-        return np.concatenate(logits), np.concatenate(fields, axis=1)
+        self.logits = np.concatenate(logit_chunks)
+        self.fields = np.concatenate(decision_chunks, axis=1)
 
-    def _results(self) -> pl.DataFrame:
-        decider, fields = self._decider, self.fields
-        columns: dict[str, Any] = dict(zip(Result.__struct_fields__, fields, strict=False))
-        columns["action"] = pl.Series(decider.rule.costs.actions).gather(fields[ACTION].astype(np.uint32))
-        for key, by_name in decider.by_name(fields, explain=self._explainer is not None).items():
-            columns |= {f"{key}.{name}": values for name, values in by_name.items()}
-        if self._explainer is not None:
-            reasons = self._explainer.reasons(self.rows())
-            texts = ["; ".join(map(str, row)) for row in reasons]
-            columns["reasons"] = pl.Series(texts, dtype=pl.String)
-        columns["warning"] = _no_text(len(self.logits))
-        rows_by_warning = {decider.unseen_warning(place): unseen for place, unseen in self._unseen.items()}
-        if self._table.gaps:
-            rows_by_warning[_GAP] = np.isin(np.arange(self._table.rows), self._table.gaps)[self._good]
-        if rows_by_warning:
-            warnings = (pl.when(pl.Series(rows)).then(pl.lit(text)) for text, rows in rows_by_warning.items())
-            columns["warning"] = pl.select(
-                pl.concat_str(warnings, separator=" ", ignore_nulls=True).replace("", None)
-            ).to_series()
-        return pl.DataFrame(columns, nan_to_null=True)
+    def _find_unseen(self) -> dict[int, Flags]:
+        """By reader index, where it matters: a mask of the decided records that have an unseen category."""
+        masks = {}
+        for reader_index, reader in enumerate(self.decider.readers):
+            if reader.feature.type == "category" and unseen_effects(self.decider, reader_index):
+                is_unseen = self._encoded.columns[reader_index][self._good_rows] < 0
+                if is_unseen.any():
+                    masks[reader_index] = is_unseen
+        return masks
+
+    def _records_as_read(self, id_fields: Sequence[str]) -> pl.DataFrame:
+        """The table for the log to keep, with the policy's fields as they were read.
+
+        Their cells would not do, because the options that settled how they are spelled are not kept.
+        """
+        cells = Cells(self._table, self.request.options)
+        columns = {name: column for name, column in self._table.columns.items() if column.dtype != pl.Binary}
+        for reader, values in zip(self.decider.readers, self._encoded.columns, strict=True):
+            feature = reader.feature
+            name = find_column(feature.name, columns)
+            if not name or name in id_fields:
+                continue
+            del columns[name]
+            if feature.type == "number":
+                columns[feature.name] = pl.Series(values, nan_to_null=True)
+            elif feature.type == "datetime":
+                columns[feature.name] = cells.times(name).values
+            else:
+                is_missing = pl.Series(np.isnan(values))
+                columns[feature.name] = cells.text(name).set(is_missing, None)
+        return pl.DataFrame(columns)
+
+    def _insert_bad_rows(self, results: pl.DataFrame) -> pl.DataFrame:
+        """Adds a row of nulls for each bad row, and the column that says what is wrong with it."""
+        result_indices = np.full(self._table.rows, np.nan)
+        result_indices[self._good_rows] = np.arange(len(results))
+        index_or_null = pl.Series(result_indices, nan_to_null=True).cast(pl.UInt32)
+        details = [fault.detail for fault in self.faults.values()]
+        errors = null_text(self._table.rows).scatter(list(self.faults), details)
+        return results.select(pl.all().gather(index_or_null), errors.alias(ERROR_COLUMN))
 
 
 def table_ids(table: RawTable, names: Sequence[str], faults: dict[int, Fault], *, most: int) -> list[str]:
-    """Each row's id. Up to `most` rows that have none are added to `faults`."""
-    columns = []
-    for name in names:
-        if (found := find_column(name, table.columns)) is None:
-            raise InvalidInput(
-                "absent_id", f"The table has no column {quote(name)}, which identifies a decision. Add it."
-            )
-        cells = table.columns[found]
-        values = cells.to_list() if cells.dtype.is_float() else Cells(table, ReadOptions()).text(found).to_list()
-        columns.append(values)
+    """Each row's decision id, made of the columns `names`, or "" if it has none.
+
+    The first `most` rows that have none are added to `faults`.
+    """
+    columns = [_read_id_column(table, name) for name in names]
     ids = [id_of(values) or "" for values in zip(*columns, strict=True)]
-    for row in [row for row, each in enumerate(ids) if not each][:most]:
-        faults.setdefault(row, id_fault(names, [column[row] for column in columns], row))
+    rows_without_id = [row for row, decision_id in enumerate(ids) if not decision_id]
+    for row in rows_without_id[:most]:
+        values = [column[row] for column in columns]
+        faults.setdefault(row, id_fault(names, values, row))
     return ids
 
 
-def _no_text(rows: int) -> pl.Series:
-    return pl.repeat(None, rows, dtype=pl.String, eager=True)
-
-
-def _marked(results: pl.DataFrame, marks: LogAnnotations) -> pl.DataFrame:
-    """A replayed row has the first decision's values, and nulls where that has none."""
-    replayed = np.zeros(len(results), bool)
-    replayed[places := list(marks.replays)] = True
-    columns = results.to_dict() | {
-        "explored": pl.Series(marks.explored, dtype=pl.Boolean),
-        "revision": pl.repeat(None, len(results), dtype=pl.Int64, eager=True),
-    }
-    for name in columns.keys() - {"warning"} if places else ():
-        key, _, part = name.partition(".")
-        values = [each.get(key, {}).get(part) if part else each.get(key) for each in marks.replays.values()]
-        columns[name] = columns[name].clone().scatter(places, pl.Series(values, dtype=columns[name].dtype))
-    own = {
-        "id": pl.Series(marks.ids, dtype=pl.String),
-        "replayed": replayed,
-        "stored": np.full(len(results), marks.stored),
-    }
-    return pl.DataFrame(columns | own)
+def _read_id_column(table: RawTable, name: str) -> list[object]:
+    """The column's values as text. Floats stay floats, so that one that may have been rounded can be refused."""
+    column_name = find_column(name, table.columns)
+    if column_name is None:
+        raise InvalidInput(
+            "absent_id",
+            f"The table has no column {quote(name)}, which identifies a decision.",
+            remedy="Add it.",
+            parts={"column": name[:200]},
+        )
+    column = table.columns[column_name]
+    if column.dtype.is_float():
+        return column.to_list()
+    return Cells(table, ReadOptions()).text(column_name).to_list()

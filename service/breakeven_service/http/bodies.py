@@ -1,46 +1,60 @@
-"""Request bodies: their size limit, and the rules that all control bodies share."""
+"""Reads request bodies, within a size limit and under admission control."""
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope
 
 from breakeven.errors import TooLarge
 from breakeven_service.core.settings import MEGABYTE
-from breakeven_service.http.admission import LARGE_BYTES, AdmissionLimiter, AdmissionSlot
+from breakeven_service.http.admission import LARGE_BYTES, AdmissionLimiter, take_slot
 
 
-async def read_body(scope: Scope, receive: Receive, max_bytes: int, room: AdmissionLimiter | None = None) -> bytes:
-    """Refuses a body as soon as it is known to be too large. A large one has a `place` in `room` when it is read."""
-    parts, size, declared = [], 0, 0
+async def read_body(scope: Scope, receive: Receive, max_bytes: int, limiter: AdmissionLimiter | None = None) -> bytes:
+    """Reads the whole body, and refuses it as soon as it is known to be over `max_bytes`.
+
+    With a `limiter`, a request with a large body has a slot and a permit by the time that this returns.
+    """
+    declared_bytes = 0
     for name, value in scope["headers"]:
-        if name == b"content-length" and (declared := int(value)) > max_bytes:
-            raise too_large(max_bytes)
+        if name == b"content-length":
+            declared_bytes = int(value)
+            if declared_bytes > max_bytes:
+                raise body_too_large(max_bytes)
+
+    chunks = []
+    received_bytes = 0
     while True:
-        if room is not None and (declared > LARGE_BYTES or size > LARGE_BYTES):
-            scope["place"] = scope.get("place") or AdmissionSlot(room, declared)
-            scope["place"].grow_to(size)
+        if limiter is not None and (declared_bytes > LARGE_BYTES or received_bytes > LARGE_BYTES):
+            take_slot(scope, limiter, declared_bytes).grow_to(received_bytes)
         message = await receive()
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
-        parts.append(message.get("body", b""))
-        size += len(parts[-1])
-        if size > max_bytes:
-            raise too_large(max_bytes)
+        chunk = message.get("body", b"")
+        chunks.append(chunk)
+        received_bytes += len(chunk)
+        if received_bytes > max_bytes:
+            raise body_too_large(max_bytes)
         if not message.get("more_body"):
             break
-    if room is not None and size > LARGE_BYTES:
-        await admit(scope, room, size)
-    return b"".join(parts)
+
+    if limiter is not None and received_bytes > LARGE_BYTES:
+        await admit(scope, limiter, received_bytes)
+    return b"".join(chunks)
 
 
-async def admit(scope: Scope, room: AdmissionLimiter, size: int) -> None:
-    """Until it is the request's turn. The gate gives the place up."""
-    place = scope["place"] = scope.get("place") or AdmissionSlot(room, 0)
-    if not place.is_in:
-        place.grow_to(size)
-        await place.wait_for_turn()
+async def admit(scope: Scope, limiter: AdmissionLimiter, body_bytes: int) -> None:
+    """Waits until a request whose body has arrived has a slot and a permit. A second call does nothing."""
+    slot = take_slot(scope, limiter)
+    if not slot.is_admitted:
+        slot.grow_to(body_bytes)
+        await slot.acquire_permit()
 
 
-def too_large(max_bytes: int) -> TooLarge:
+def body_too_large(max_bytes: int) -> TooLarge:
+    """The error for a body over its route's limit."""
+    megabytes = max_bytes // MEGABYTE
     return TooLarge(
-        "body_too_large", f"The body is over this route's limit of {max_bytes // MEGABYTE:,} MB. Send less."
+        "body_too_large",
+        f"The body is over this route's limit of {megabytes:,} MB.",
+        remedy="Send less.",
+        parts={"limit_mb": megabytes},
     )

@@ -1,4 +1,12 @@
-"""The front of the app. Every request passes it: it finds the caller, sheds load, answers errors, and counts."""
+"""The front of the app, which every request passes: it finds the caller, sheds load, answers errors, and counts.
+
+It adds these keys to a request's ASGI scope, for the code behind it:
+
+- `request_id`: bytes, the caller's own or a new one.
+- `own_path`: the path without the prefix under which the service is mounted.
+- `snapshot`: the keys and live revisions that the request goes by. A probe has none.
+- `caller`: who sent the request. A probe has none, and a page of the console may have none.
+"""
 
 import itertools
 import re
@@ -17,122 +25,205 @@ from breakeven_service.core.context import RequestContext, request_context
 from breakeven_service.core.logs import log_request
 from breakeven_service.core.settings import Settings, is_loopback
 from breakeven_service.features.probes.metrics import Metrics
+from breakeven_service.features.scoring.delegation import Handler, Headers
 from breakeven_service.features.scoring.endpoint import ScoreEndpoint
+from breakeven_service.http.admission import SLOT_KEY, release_permit
 from breakeven_service.http.problems import answer_for
 from breakeven_service.http.schemas import NAME_PATTERN
 
-MAX_CONTROL_REQUESTS = 256
+MAX_CONTROL_REQUESTS = 256  # open at once in one worker; a control request is any that does not score
 
 _PROBES = ("/healthz", "/readyz", "/v2/health/live", "/v2/health/ready")
 _NAME = NAME_PATTERN.strip("^$")
-_DECIDING = re.compile(f"/v1/policies/({_NAME})/score|/v2/models/({_NAME})/infer")
-_ROUTES = {1: "/v1/policies/{name}/score", 2: "/v2/models/{name}/infer"}
-_DECIDED = {protocol: (route, "POST", 200) for protocol, route in _ROUTES.items()}
+# The group that matches says which route it is, and holds the policy's name.
+_SCORING_PATH = re.compile(f"/v1/policies/(?P<score>{_NAME})/score|/v2/models/(?P<infer>{_NAME})/infer")
 _NEEDS_DATABASE = re.compile("/v1/(?!caller$)")
-_REQUEST_ID = re.compile(rb"[\w.:=+/-]{1,128}")
+_VALID_REQUEST_ID = re.compile(rb"[\w.:=+/-]{1,128}")
+
+# Labels in the metrics and the log. They are a fixed set, so that a caller cannot invent more.
+_KNOWN_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+_PAGE_ROUTE = "(page)"
+_UNKNOWN_ROUTE = "(none)"
+_CALLER_HUNG_UP = 499  # as nginx has it
+
+
+class _ScoringRoute:
+    """A route that bypasses the framework: its path template, its handler, and the metrics' labels for a success."""
+
+    def __init__(self, template: str, handle: Handler) -> None:
+        self.template = template
+        self.handle = handle
+        self.success_labels = (template, "POST", 200)
 
 
 class Middleware:
-    """Scoring goes straight to its endpoint, because a framework's routing takes longer than the decision."""
+    """The outermost ASGI app.
+
+    Scoring goes straight to its endpoint, because a framework's routing takes longer than the decision.
+    Every other request goes on to `app`.
+    """
 
     def __init__(
-        self, app: ASGIApp, score: ScoreEndpoint, live: SnapshotCache, metrics: Metrics, settings: Settings
+        self, app: ASGIApp, endpoint: ScoreEndpoint, snapshots: SnapshotCache, metrics: Metrics, settings: Settings
     ) -> None:
         self.app = app
-        self._endpoints = {1: score.score, 2: score.infer}
-        self._live, self._metrics = live, metrics
-        self._on_loopback, self._prefix = is_loopback(settings.host), settings.root_path
-        self._ids = map((secrets.token_hex(6).encode() + b"-%x").__mod__, itertools.count(1))
-        self._control_requests = 0
+        self._scoring_routes = {
+            "score": _ScoringRoute("/v1/policies/{name}/score", endpoint.score),
+            "infer": _ScoringRoute("/v2/models/{name}/infer", endpoint.infer),
+        }
+        self._snapshots = snapshots
+        self._metrics = metrics
+        self._on_loopback = is_loopback(settings.host)
+        self._path_prefix = settings.root_path
+        self._request_id_format = secrets.token_hex(6).encode() + b"-%x"  # this worker's mark, and a serial number
+        self._request_numbers = itertools.count(1)
+        self._open_control_requests = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await self.app(scope, receive, send)
-        started, headers, path = perf_counter(), dict(scope["headers"]), scope["path"]
-        if self._prefix:  # a proxy may or may not have taken it off
-            path = path[len(self._prefix) :] if (path + "/").startswith(self._prefix + "/") else path
-            scope["root_path"], scope["path"] = self._prefix, self._prefix + path
-        stated = headers.get(b"x-request-id")
-        scope["request_id"] = stated if stated and _REQUEST_ID.fullmatch(stated) else next(self._ids)
+            await self.app(scope, receive, send)
+            return
+        started = perf_counter()
+        headers = dict(scope["headers"])
+        path = self._strip_prefix(scope) if self._path_prefix else scope["path"]
         scope["own_path"] = path
-        try:
-            if scope["method"] != "POST" or (deciding := _DECIDING.fullmatch(path)) is None:
-                return await self._other(scope, headers, receive, Watched(scope, send), started)
-            protocol = deciding.lastindex or 1
-            try:
-                snapshot = scope["snapshot"] = self._live.leased() or await self._live.refreshed()
-                scope["caller"] = caller_of(headers, snapshot, on_loopback=self._on_loopback)
-                await self._endpoints[protocol](deciding[protocol], headers, scope, receive, send)
-                self._metrics.answered(_DECIDED[protocol], perf_counter() - started)
-            except BaseException as error:
-                request_context.set(RequestContext(request_id=scope["request_id"].decode()))
-                await answer_failure(error, scope, receive, watched := Watched(scope, send))
-                self._note(scope, _ROUTES[protocol], watched.status, started, name=deciding[protocol])
-        finally:
-            if "place" in scope:
-                scope["place"].leave()
+        request_id = headers.get(b"x-request-id")
+        if request_id is None or not _VALID_REQUEST_ID.fullmatch(request_id):
+            request_id = self._request_id_format % next(self._request_numbers)
+        scope["request_id"] = request_id
 
-    async def _other(
-        self, scope: Scope, headers: dict[bytes, bytes], receive: Receive, send: "Watched", started: float
+        try:
+            match = _SCORING_PATH.fullmatch(path)
+            if match is None or scope["method"] != "POST":
+                await self._handle_control_request(scope, headers, receive, Watched(scope, send), started)
+                return
+            route_name = match.lastgroup
+            assert route_name is not None
+            route = self._scoring_routes[route_name]
+            policy_name = match[route_name]
+            try:
+                snapshot = self._snapshots.leased()
+                if snapshot is None:
+                    snapshot = await self._snapshots.refreshed()
+                scope["snapshot"] = snapshot
+                scope["caller"] = caller_of(headers, snapshot, on_loopback=self._on_loopback)
+                await route.handle(policy_name, headers, scope, receive, send)
+                self._metrics.answered(route.success_labels, perf_counter() - started)  # a success is not logged
+            except BaseException as error:
+                _start_request_context(scope)
+                watcher = Watched(scope, send)
+                await answer_failure(error, scope, receive, watcher)
+                self._count_and_log(scope, route.template, watcher.status, started, name=policy_name)
+        finally:
+            if SLOT_KEY in scope:
+                scope[SLOT_KEY].release()
+
+    def _strip_prefix(self, scope: Scope) -> str:
+        """Returns the path without the prefix, and leaves the scope's with it. A proxy may have taken it off or not."""
+        prefix = self._path_prefix
+        path: str = scope["path"]
+        if path == prefix or path.startswith(prefix + "/"):
+            path = path.removeprefix(prefix)
+        scope["root_path"] = prefix
+        scope["path"] = prefix + path
+        return path
+
+    async def _handle_control_request(
+        self, scope: Scope, headers: Headers, receive: Receive, send: "Watched", started: float
     ) -> None:
         path = scope["own_path"]
         if path in _PROBES:
-            return await self.app(scope, receive, send)
-        request_context.set(now := RequestContext(request_id=scope["request_id"].decode()))
-        self._control_requests += 1
+            await self.app(scope, receive, send)
+            return
+        context = _start_request_context(scope)
+        self._open_control_requests += 1
         try:
-            if not path:  # the console's addresses are relative to the folder
-                return await RedirectResponse(self._prefix + "/")(scope, receive, send)
-            snapshot = scope["snapshot"] = await self._live.current()
-            if not PAGES.fullmatch(path) or (self._on_loopback and not snapshot.has_keys):
-                caller = scope["caller"] = caller_of(headers, snapshot, on_loopback=self._on_loopback)
+            if not path:  # the console's addresses are relative, so they need the closing slash
+                await RedirectResponse(self._path_prefix + "/")(scope, receive, send)
+                return
+            snapshot = await self._snapshots.current()
+            scope["snapshot"] = snapshot
+            is_keyless = self._on_loopback and not snapshot.has_keys
+            if is_keyless or not PAGES.fullmatch(path):  # where there are keys, pages are public and ask for one
+                caller = caller_of(headers, snapshot, on_loopback=self._on_loopback)
+                scope["caller"] = caller
                 check_reach(caller, scope["method"], path)
-                now.by = caller.name
+                context.by = caller.name
             self._check_capacity(path, snapshot)
             await self.app(scope, receive, send)
         except BaseException as error:
             await answer_failure(error, scope, receive, send)
         finally:
-            self._control_requests -= 1
-        route = getattr(scope.get("route"), "path", "") if not PAGES.fullmatch(path) else "(page)"
-        return self._note(scope, route or "(none)", send.status, started, name=scope.get("path_params", {}).get("name"))
+            self._open_control_requests -= 1
+        name = scope.get("path_params", {}).get("name")
+        self._count_and_log(scope, _route_label(scope), send.status, started, name=name)
 
     def _check_capacity(self, path: str, snapshot: Snapshot) -> None:
+        """Refuses a control request at once if the database is out of reach, or too many others are open."""
         if snapshot.stale and _NEEDS_DATABASE.match(path) and not path.endswith("/score"):
-            raise Unavailable("database_unavailable", "The database cannot be reached. Try again shortly.")
-        if self._control_requests > MAX_CONTROL_REQUESTS:
-            detail = f"A worker has {MAX_CONTROL_REQUESTS} requests open beside scoring. Send it again shortly."
-            raise Overloaded("too_many_requests", detail)
+            raise Unavailable("database_unavailable", "The database cannot be reached.", remedy="Try again shortly.")
+        if self._open_control_requests > MAX_CONTROL_REQUESTS:
+            raise Overloaded(
+                "too_many_requests",
+                f"A worker has {MAX_CONTROL_REQUESTS} requests open beside scoring.",
+                remedy="Send it again shortly.",
+                parts={"limit": MAX_CONTROL_REQUESTS},
+            )
 
-    def _note(self, scope: Scope, route: str, status: int, started: float, *, name: str | None) -> None:
-        """The route, and never the path or the query, which may hold a decision's id."""
+    def _count_and_log(self, scope: Scope, route: str, status: int, started: float, *, name: str | None) -> None:
+        """Records a finished request by its route, and never by its path or query, which may hold a decision's id."""
         seconds = perf_counter() - started
-        method = scope["method"] if scope["method"] in ("GET", "POST", "PUT", "PATCH", "DELETE") else "OTHER"
+        method = scope["method"] if scope["method"] in _KNOWN_METHODS else "OTHER"
         self._metrics.answered((route, method, status), seconds)
-        if status >= 400 or route not in ("/metrics", "(page)"):
-            caller = scope.get("caller")
-            log_request(method, route, status, seconds, name=name, by=caller and caller.name, code=scope.get("code"))
+        if status < 400 and route in ("/metrics", _PAGE_ROUTE):
+            return
+        caller_name = scope["caller"].name if "caller" in scope else None
+        log_request(method, route, status, seconds, name=name, by=caller_name, code=scope.get("code"))
 
 
 class Watched:
-    """Adds the request's id to an answer, and keeps its status. 499 stands for a caller who hung up."""
+    """Wraps ASGI's `send`: adds the request's id to the response, notes its status, and releases the permit."""
 
     def __init__(self, scope: Scope, send: Send) -> None:
-        self._scope, self._send = scope, send
-        self.status, self.has_started = 499, False
+        self._scope = scope
+        self._send = send
+        self.status = _CALLER_HUNG_UP  # unless a response starts
+        self.has_started = False
 
     async def __call__(self, message: Message) -> None:
         if message["type"] == "http.response.start":
-            self.status, self.has_started = message["status"], True
-            if (own := (b"x-request-id", self._scope["request_id"])) not in (fields := message.get("headers", [])):
-                message["headers"] = [*fields, own]
-            if "place" in self._scope:
-                self._scope["place"].end_turn()
+            self.status = message["status"]
+            self.has_started = True
+            headers = message.get("headers", [])
+            id_header = (b"x-request-id", self._scope["request_id"])
+            if id_header not in headers:
+                message["headers"] = [*headers, id_header]
+            release_permit(self._scope)
         await self._send(message)
 
 
 async def answer_failure(error: BaseException, scope: Scope, receive: Receive, send: Watched) -> None:
+    """Answers an error with a problem. Raises it again if it is no failure, or if another response has begun."""
     if not is_failure(error) or send.has_started:
         raise error
     if not isinstance(error, ClientDisconnect):
-        await answer_for(error, scope)(scope, receive, send)
+        response = answer_for(error, scope)
+        await response(scope, receive, send)
+
+
+def _start_request_context(scope: Scope) -> RequestContext:
+    """Makes the request's id known to the log and the audit trail."""
+    context = RequestContext(request_id=scope["request_id"].decode())
+    request_context.set(context)
+    return context
+
+
+def _route_label(scope: Scope) -> str:
+    """The template of the route that the framework chose for a request."""
+    if PAGES.fullmatch(scope["own_path"]):
+        return _PAGE_ROUTE
+    route = scope.get("route")
+    if route is None or not route.path:
+        return _UNKNOWN_ROUTE
+    template: str = route.path
+    return template

@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 from breakeven.errors import Conflict, InvalidInput, TooLarge
-from breakeven.scoring.bulk.deciding import Task
+from breakeven.scoring.bulk.task import Task
 from tests.support.loans import loans, train, upload
 from tests.support.server import Instance, eventually, free_port
 
@@ -40,7 +40,7 @@ def rows():
 
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch, tmp_path):
-    monkeypatch.setattr("breakeven.scoring.bulk.text.BLOCK_BYTES", 2**16)
+    monkeypatch.setattr("breakeven.scoring.bulk.blocks.BLOCK_BYTES", 2**16)
     monkeypatch.setattr("breakeven.scoring.bulk.parts.PART_ROWS", 3000)
     monkeypatch.chdir(tmp_path)
 
@@ -78,7 +78,7 @@ def test_each_format_gives_the_whole_tables_results(local, rows, tmp_path, kind)
 
 
 def test_a_row_group_too_large_to_hold_is_dealt_out(local, rows, monkeypatch):
-    monkeypatch.setattr("breakeven.scoring.bulk.parts._MOST_RESULT_CELLS", 1000)
+    monkeypatch.setattr("breakeven.scoring.bulk.parts._MAX_RESULT_CELLS", 1000)
     monkeypatch.setattr("breakeven.tables.binary._BATCH_ROWS", 4000)
     rows.write_parquet("rows.parquet")
     local.score_files("rows.parquet", "out.arrow", keep="*", on_error="fail")
@@ -225,7 +225,7 @@ def test_dask_gives_the_same_file_and_outlives_a_worker(cluster, local, rows, tm
 
     address, workers = cluster
     if not sees_files:
-        monkeypatch.setattr("breakeven.scoring.bulk.pool._sees", len)
+        monkeypatch.setattr("breakeven.scoring.bulk.pool._sees_same_files", len)
     monkeypatch.setattr("breakeven.scoring.bulk.parts.PART_ROWS", 1000)
     rows.write_parquet("rows.parquet", row_group_size=1000)
     local.score_files("rows.parquet", "here.csv", keep=["id"])

@@ -1,4 +1,4 @@
-"""A file or a folder -> parts of bounded size, in order. The same input always gives the same parts."""
+"""Cuts a file into parts of bounded size, in order. The same file always gives the same parts."""
 
 from __future__ import annotations
 
@@ -7,139 +7,161 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
-from typing import IO, Any
-from urllib.parse import unquote
+from typing import IO, NamedTuple, cast
 
 from breakeven._base.lazy_imports import pl
 from breakeven._base.serialisation import GZIP_MARK
-from breakeven.errors import InvalidInput, quote
-from breakeven.scoring.bulk.text import blocks_of
+from breakeven.errors import InvalidInput
+from breakeven.scoring.bulk.blocks import cut_into_blocks
+from breakeven.scoring.bulk.sources import Source
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable, find_column
 from breakeven.tables.read import binary_format, read_file
 
 PART_ROWS = 2**17
-_MOST_RESULT_CELLS = 2**24
-_RESULT_COLUMNS = 8
 
-Load = Callable[[ReadOptions], Iterable[RawTable]]
+_MAX_RESULT_CELLS = 2**24  # in the results of one part
+_RESULT_COLUMNS = 8  # about as many as the results have, beside the kept ones
+_SIGNATURE_BYTES = 8  # enough to tell the binary formats apart
+
+# Reads a part's rows. It must be picklable, because it may be called on another machine.
+Loader = Callable[[ReadOptions], Iterable[RawTable]]
 
 
-@dataclass(frozen=True)
-class Source:
-    """`name` is its path in the folder. `partition` has the columns that folders such as `country=DE` stand for."""
+class ColumnSelection(NamedTuple):
+    """The columns that a run needs, and how many of them reach the results. Only Parquet can skip the others."""
 
-    path: Path
-    name: str
-    size: int
-    changed_at: int
-    partition: tuple[tuple[str, str | None], ...] = ()
+    names: list[str]
+    kept_count: int
 
 
 @dataclass(frozen=True)
 class Part:
-    """`share` of its source lies before its end. One that `reads_source` holds no rows, and opens the file itself."""
+    """Some consecutive rows of a source.
+
+    `end_share` is the share of the source that lies before the part's end. With `opens_file`, the part holds no rows,
+    and reads them from the file when it is loaded.
+    """
 
     source: Source
-    share: float
-    load: Load
-    reads_source: bool = False
+    end_share: float
+    load: Loader
+    opens_file: bool = False
 
     def tables(self, options: ReadOptions) -> Iterator[RawTable]:
+        """Reads its rows, and adds the partition columns that they lack."""
         for table in self.load(options):
-            own = {
-                name: pl.repeat(value, table.rows, dtype=pl.String, eager=True).alias("")
-                for name, value in self.source.partition
-                if find_column(name, table.columns) is None
-            }
-            yield replace(table, columns=table.columns | own)
+            partition_columns = {}
+            for name, value in self.source.partition:
+                if find_column(name, table.columns) is None:
+                    partition_columns[name] = pl.repeat(value, table.rows, dtype=pl.String, eager=True).alias("")
+            yield replace(table, columns=table.columns | partition_columns)
 
-    def with_its_rows(self, options: ReadOptions) -> Part:
-        """For a machine that cannot see the file."""
-        return Part(self.source, self.share, partial(_given, [*self.load(options)])) if self.reads_source else self
-
-
-def sources_in(place: Path) -> list[Source]:
-    """A folder's files by name, without those that Spark and its kin keep beside the data."""
-
-    def source(path: Path, parts: tuple[str, ...]) -> Source:
-        pairs = [map(unquote, part.split("=", 1)) for part in parts[:-1] if "=" in part[1:]]
-        partition = tuple((key, None if value == "__HIVE_DEFAULT_PARTITION__" else value) for key, value in pairs)
-        status = path.stat()
-        return Source(path.resolve(), "/".join(parts), status.st_size, status.st_mtime_ns, partition)
-
-    if not place.is_dir():
-        return [source(place, (place.name,))]
-    if (place / "_delta_log").is_dir() or any(place.glob("metadata/*.metadata.json")):
-        detail = f"{quote(str(place))} is a Delta or Iceberg table, whose files include deleted rows. Export it first."
-        raise InvalidInput("invalid_input", detail)
-    found = sorted(_files(place, ()))
-    if not found:
-        raise InvalidInput("empty_file", f"The folder {quote(str(place))} has no files. Name one that has.")
-    return [source(place.joinpath(*parts), parts) for parts in found]
+    def with_rows_loaded(self, options: ReadOptions) -> Part:
+        """The same part for a machine that cannot see the file."""
+        if not self.opens_file:
+            return self
+        return Part(self.source, self.end_share, _LoadedTables(list(self.load(options))))
 
 
-def _files(folder: Path, above: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-    for path in folder.iterdir():
-        if not path.name.startswith(".") and (not path.name.startswith("_") or "=" in path.name):
-            yield from _files(path, (*above, path.name)) if path.is_dir() else [(*above, path.name)]
+@dataclass(frozen=True)
+class _LoadedTables:
+    """The `Loader` of rows that have been read already."""
+
+    tables: list[RawTable]
+
+    def __call__(self, _: ReadOptions) -> list[RawTable]:
+        return self.tables
 
 
-def parts_of(source: Source, options: ReadOptions, *, columns: list[str] | None, kept: int | None) -> Iterator[Part]:
-    """Of Parquet only `columns` are read, and `kept` of them reach the results. None stands for all."""
+def cut_into_parts(source: Source, options: ReadOptions, selection: ColumnSelection | None) -> Iterator[Part]:
+    """The parts of a source, which may be gzipped. With no `selection`, all its columns are read and kept."""
     with source.path.open("rb") as file:
-        is_packed = file.read(2) == GZIP_MARK
+        is_gzipped = file.read(len(GZIP_MARK)) == GZIP_MARK
         file.seek(0)
-        stream: Any = gzip.open(file) if is_packed else file  # noqa: SIM115 - it holds nothing but `file`
+        stream: IO[bytes] = file
+        if is_gzipped:
+            stream = cast(IO[bytes], gzip.GzipFile(fileobj=file))  # needs no closing: it holds nothing but `file`
         try:
-            kind = binary_format(stream.read(8))
+            file_format = binary_format(stream.read(_SIGNATURE_BYTES))
             stream.seek(0)
-            if kind == "parquet" and not is_packed:
-                yield from _parquet_parts(source, columns, kept)
+            if file_format == "parquet" and not is_gzipped:
+                yield from _cut_parquet(source, selection)
+                return
+            if file_format is None:
+                loaders = _cut_text(source, stream, options)
+            elif file_format == "arrow" and not is_gzipped:
+                loaders = _cut_arrow(stream)
             else:
-                loads = _loads(source, stream, None if is_packed and kind else kind or "text", options)
-                yield from (Part(source, file.tell() / max(source.size, 1), load) for load in loads)
+                loaders = _read_whole_and_cut(source, options)
+            for loader in loaders:
+                yield Part(source, file.tell() / max(source.size_bytes, 1), loader)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise InvalidInput("unreadable_file", f"The file cannot be unpacked: {error}. Get it again.") from None
+            raise InvalidInput(
+                "unreadable_file",
+                f"The file cannot be unpacked: {error}.",
+                remedy="Get it again.",
+                parts={"reason": str(error)[:200]},
+            ) from None
 
 
-def _loads(source: Source, stream: IO[bytes], kind: str | None, options: ReadOptions) -> Iterator[Load]:
-    if kind == "arrow":
-        from breakeven.tables.binary import read_arrow_in_parts
-
-        yield from (partial(_given, [table]) for table in read_arrow_in_parts(stream))
-    elif kind == "text" and (blocks := blocks_of(stream, options.encoding)) is not None:
-        yield from blocks
-    else:
-        whole = read_file(source.path.read_bytes(), options)
-        for start in range(0, max(whole.rows, 1), PART_ROWS):
-            yield partial(_given, [whole.part(start, start + PART_ROWS)])
+def _cut_text(source: Source, stream: IO[bytes], options: ReadOptions) -> Iterator[Loader]:
+    blocks = cut_into_blocks(stream, options.encoding)
+    if blocks is None:
+        return _read_whole_and_cut(source, options)
+    return blocks
 
 
-def _parquet_parts(source: Source, columns: list[str] | None, kept: int | None) -> Iterator[Part]:
-    """Row groups are read where they are decided. One whose results would be too large is dealt out from here."""
+def _cut_arrow(stream: IO[bytes]) -> Iterator[Loader]:
+    from breakeven.tables.binary import read_arrow_in_parts
+
+    for table in read_arrow_in_parts(stream):
+        yield _LoadedTables([table])
+
+
+def _read_whole_and_cut(source: Source, options: ReadOptions) -> Iterator[Loader]:
+    """For the formats that cannot be read a piece at a time."""
+    table = read_file(source.path.read_bytes(), options)
+    for start in range(0, max(table.rows, 1), PART_ROWS):  # an empty table is one empty part
+        yield _LoadedTables([table.part(start, start + PART_ROWS)])
+
+
+def _cut_parquet(source: Source, selection: ColumnSelection | None) -> Iterator[Part]:
+    """Makes parts of whole row groups, which are read where they are decided.
+
+    Row groups whose results would be too large for one part are read here instead, and dealt out in smaller tables.
+    """
     from breakeven.tables.binary import ParquetGroups
 
-    file = ParquetGroups(source.path, source.changed_at, columns)
-    sizes, width = file.sizes()
-    groups: list[int] = []
-    rows = done = 0
-    for group, size in enumerate(sizes):
-        groups, rows = [*groups, group], rows + size
-        if rows < PART_ROWS and group + 1 < len(sizes):
-            continue
-        if rows * (_RESULT_COLUMNS + (width if kept is None else kept)) <= _MOST_RESULT_CELLS:
-            done += rows
-            yield Part(source, done / max(sum(sizes), 1), partial(file.read, groups), reads_source=True)
+    file = ParquetGroups(source.path, source.modified_ns, None if selection is None else selection.names)
+    group_sizes, column_count = file.sizes()
+    if not group_sizes:
+        yield Part(source, 1.0, partial(file.read, []), opens_file=True)
+        return
+    kept_count = column_count if selection is None else selection.kept_count
+    total_rows = max(sum(group_sizes), 1)
+    rows_done = 0
+    for groups in _gather_row_groups(group_sizes):
+        row_count = sum(group_sizes[group] for group in groups)
+        if row_count * (_RESULT_COLUMNS + kept_count) <= _MAX_RESULT_CELLS:
+            rows_done += row_count
+            yield Part(source, rows_done / total_rows, partial(file.read, groups), opens_file=True)
         else:
             for table in file.read(groups):
-                done += table.rows
-                yield Part(source, done / sum(sizes), partial(_given, [table]))
-        groups, rows = [], 0
-    if not sizes:
-        yield Part(source, 1.0, partial(file.read, []), reads_source=True)
+                rows_done += table.rows
+                yield Part(source, rows_done / total_rows, _LoadedTables([table]))
 
 
-def _given(tables: list[RawTable], _: ReadOptions) -> list[RawTable]:
-    return tables
+def _gather_row_groups(group_sizes: list[int]) -> Iterator[list[int]]:
+    """The indices of consecutive row groups, in runs that each but the last have at least `PART_ROWS` rows."""
+    groups = []
+    row_count = 0
+    for group, size in enumerate(group_sizes):
+        groups.append(group)
+        row_count += size
+        if row_count >= PART_ROWS:
+            yield groups
+            groups = []
+            row_count = 0
+    if groups:
+        yield groups

@@ -1,9 +1,8 @@
 """Where parts are decided: on this machine's cores, or on a Dask cluster's."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -11,50 +10,63 @@ from typing import Any, TypeVar
 
 from breakeven._base.dask_cluster import connected
 from breakeven._base.lazy_imports import pl
-from breakeven.scoring.bulk.parts import Part, Source
+from breakeven.scoring.bulk.parts import Part
+from breakeven.scoring.bulk.sources import Source
 from breakeven.tables.options import ReadOptions
 
 T = TypeVar("T")
 
+_PARTS_PER_THREAD = 1.5  # under way at once: enough that no thread waits, and few enough to bound the memory
+
 
 @dataclass(frozen=True)
 class Pool:
-    """`submit` gives a future. `threads` is asked anew each time, because a cluster grows and shrinks."""
+    """Threads that work on parts, here or on a cluster. `sees_files` says whether they can open the input files."""
 
-    submit: Callable[..., Any]
-    threads: Callable[[], int]
+    submit: Callable[..., Future[Any]]
+    count_threads: Callable[[], int]  # asked anew each time, because a cluster grows and shrinks
     sees_files: bool = True
 
-    def start(self, work: Callable[[Part], T], part: Part, options: ReadOptions) -> Callable[[], T]:
-        """Gives the function that waits for the result."""
-        result: Callable[[], T] = self.submit(work, part if self.sees_files else part.with_its_rows(options)).result
-        return result
+    def start(self, function: Callable[[Part], T], part: Part, options: ReadOptions) -> Future[T]:
+        """Starts `function(part)`. Dask's futures are not the standard library's, but have their `result`."""
+        if not self.sees_files:
+            part = part.with_rows_loaded(options)
+        return self.submit(function, part)
 
-    def ahead(self, started: Iterable[T]) -> Iterator[T]:
-        """The same items, taken early enough to keep every thread busy, and no earlier."""
-        waiting: deque[T] = deque()
-        for each in started:
-            waiting.append(each)
-            while len(waiting) > 1.5 * max(self.threads(), 1):
-                yield waiting.popleft()
-        while waiting:
-            yield waiting.popleft()
+    def prefetch(self, items: Iterable[T]) -> Iterator[T]:
+        """Yields the same items, but takes them early enough to keep every thread busy, and no earlier.
+
+        `items` must be lazy, so that taking one is what starts the work on it.
+        """
+        under_way: deque[T] = deque()
+        for item in items:
+            under_way.append(item)
+            while len(under_way) > _PARTS_PER_THREAD * max(self.count_threads(), 1):
+                yield under_way.popleft()
+        while under_way:
+            yield under_way.popleft()
 
 
 @contextmanager
-def pool_for(sources: list[Source], dask: str | None) -> Iterator[Pool]:
-    if dask is None:
-        threads = ThreadPoolExecutor(pl.thread_pool_size(), thread_name_prefix="part")  # which heeds a CPU quota
+def open_pool(sources: list[Source], dask_address: str | None) -> Iterator[Pool]:
+    """The pool of the Dask scheduler at that address, or else one of local threads."""
+    if dask_address is None:
+        executor = ThreadPoolExecutor(pl.thread_pool_size(), thread_name_prefix="part")  # polars heeds a CPU quota
         try:
-            yield Pool(threads.submit, pl.thread_pool_size)
+            yield Pool(executor.submit, pl.thread_pool_size)
         finally:
-            threads.shutdown(cancel_futures=True)
+            executor.shutdown(cancel_futures=True)
         return
-    with connected(dask) as client:
-        found = client.run(_sees, [(str(each.path), each.size, each.changed_at) for each in sources], on_error="return")
-        sees_files = bool(found) and all(each is True for each in found.values())
+    with connected(dask_address) as client:
+        answers = client.run(_sees_same_files, sources, on_error="return")  # by worker: True, False or an error
+        sees_files = len(answers) > 0 and all(answer is True for answer in answers.values())
         yield Pool(partial(client.submit, pure=False), lambda: sum(client.nthreads().values()), sees_files)
 
 
-def _sees(files: list[tuple[str, int, int]]) -> bool:
-    return all((status := os.stat(path)).st_size == size and status.st_mtime_ns == time for path, size, time in files)  # noqa: PTH116
+def _sees_same_files(sources: list[Source]) -> bool:
+    """Whether this machine has each file at the same path, with the same size and time."""
+    for source in sources:
+        status = source.path.stat()
+        if status.st_size != source.size_bytes or status.st_mtime_ns != source.modified_ns:
+            return False
+    return True

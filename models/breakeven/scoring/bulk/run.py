@@ -1,178 +1,267 @@
-"""One run: every part is decided and kept, and only then are the results read back in order."""
+"""One run over a file or a folder. Every part is decided and saved before any result is read back."""
 
 from __future__ import annotations
 
 import hashlib
 import io
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from breakeven._base.lazy_imports import pl
 from breakeven._base.progress import Progress
 from breakeven.errors import BreakevenError, Conflict, InvalidInput, quote, quote_all
-from breakeven.scoring.bulk import parts, text
-from breakeven.scoring.bulk.deciding import INPUT_FILE, INPUT_ROW, DecidedPart, Task
-from breakeven.scoring.bulk.parts import Part, Source, parts_of, sources_in
-from breakeven.scoring.bulk.pool import Pool, pool_for
+from breakeven.scoring.bulk import blocks, parts
+from breakeven.scoring.bulk.checkpoints import Checkpoints, open_checkpoints
+from breakeven.scoring.bulk.parts import Part, cut_into_parts
+from breakeven.scoring.bulk.pool import Pool, open_pool
+from breakeven.scoring.bulk.sources import Source, list_sources
+from breakeven.scoring.bulk.spellings import SpellingCheck, SpellingInDoubt, elect_spellings
 from breakeven.scoring.bulk.summary import Summary
-from breakeven.scoring.bulk.work import Work, working_in
+from breakeven.scoring.bulk.task import INPUT_FILE, INPUT_ROW, Candidate, DecidedPart, Task
 from breakeven.tables.cells import Ambiguous
 from breakeven.tables.spelling import key_of
 from breakeven.tables.write import TableFormat, check_fits
 
-_DECIDING = 0.9  # of the progress; the rest is writing
+_DECIDING_SHARE = 0.9  # of the progress; the rest is writing
+_ABSENT_FIELDS_IN_PARTS = 12
 
 
-class _Unsettled(Exception):
-    """A part alone does not show how a column is spelled, or two parts show different things."""
+class _InputPart(NamedTuple):
+    """A part, and the run's progress once it is done."""
 
-    def __init__(self, column: str, refusal: InvalidInput) -> None:
-        self.column, self.refusal = column, refusal
+    part: Part
+    progress: float
+
+
+class _StartedPart(NamedTuple):
+    """A part with its outcome: one that an earlier run saved, or a future."""
+
+    part: Part
+    progress: float
+    outcome: DecidedPart | Future[DecidedPart]
+
+
+class _PartStart(NamedTuple):
+    """Where a part begins in the input."""
+
+    source: Source
+    first_row: int
 
 
 class Run:
-    def __init__(self, task: Task, place: Path, kind: TableFormat, progress: Progress) -> None:
-        self._task, self._place, self._kind, self._progress = task, place, kind, progress
-        self._sources, self._is_folder = sources_in(place), place.is_dir()
-        self.summary = Summary()
-        self._starts: list[tuple[Source, int]] = []  # of each part: its source, and its first row there
-        self._types: dict[str, dict[str, Any]] = {}
+    """Scores the file or folder at `input_path`, for an output in `output_format`."""
+
+    def __init__(self, task: Task, input_path: Path, output_format: TableFormat, progress: Progress) -> None:
+        self._task = task
+        self._input_path = input_path
+        self._output_format = output_format
+        self._progress = progress
+        self._sources = list_sources(input_path)
+        self._is_folder = input_path.is_dir()
+        self._forget_parts()
 
     @contextmanager
-    def finished(self, folder: Path, dask: str | None) -> Iterator[None]:
-        """Inside the block, `frames` can be read."""
-        with working_in(folder, self._fingerprint()) as self._work:
-            with pool_for(self._sources, dask) as pool:
-                while True:
-                    task = replace(self._task, options=replace(self._task.options, settled=self._work.settled))
-                    try:
-                        self._decide_all(task, pool, self._work)
-                        break
-                    except _Unsettled as doubt:
-                        self._work.start_over(self._work.settled | self._settled(task, pool, doubt))
-            if sources_in(self._place) != self._sources:
-                raise Conflict("input_changed", "The input changed while it was read. Run the command again.")
+    def decide_all(self, checkpoint_folder: Path, dask_address: str | None) -> Iterator[None]:
+        """Decides every part. Inside the block `summary` is complete, and the frames can be read."""
+        with open_checkpoints(checkpoint_folder, self._fingerprint()) as checkpoints:
+            self._checkpoints = checkpoints
+            with open_pool(self._sources, dask_address) as pool:
+                self._decide_until_spellings_agree(pool, checkpoints)
+            if list_sources(self._input_path) != self._sources:
+                raise Conflict("input_changed", "The input changed while it was read.", remedy="Run the command again.")
             yield
 
-    def frames(self, which: str = "results") -> Iterator[pl.DataFrame]:
-        """`results` or `rejects`, all with the same columns and types."""
-        for number, (source, first) in enumerate(self._starts):
-            if (decided := self._work.load(number)) is None:
-                raise Conflict("work_lost", "A finished part was removed or damaged. Run the command again.")
-            for frame in map(pl.read_ipc, getattr(decided, which)):
-                own, nulls = frame.to_dict(), pl.repeat(None, len(frame), eager=True)
-                columns = {name: own.get(name, nulls).alias("").cast(kind) for name, kind in self._types[which].items()}
-                if self._task.on_error == "reject":
-                    columns[INPUT_ROW] += first
-                    if self._is_folder:
-                        columns = {INPUT_FILE: pl.repeat(source.name, len(frame), eager=True)} | columns
-                yield pl.DataFrame(columns)
-            self._progress(_DECIDING + (1 - _DECIDING) * (number + 1) / len(self._starts), "writing")
+    def frames(self) -> Iterator[pl.DataFrame]:
+        """The results in order, as frames that all have the same columns and types."""
+        for start, decided in self._read_back():
+            for arrow_file in decided.results:
+                yield self._to_frame(arrow_file, self._result_schema, start)
+
+    def reject_frames(self) -> Iterator[pl.DataFrame]:
+        """The bad rows in order, as frames that all have the same columns and types."""
+        for start, decided in self._read_back():
+            for arrow_file in decided.rejects:
+                yield self._to_frame(arrow_file, self._reject_schema, start)
 
     def _fingerprint(self) -> str:
+        """A digest of all that determines the parts and their results. A run resumes only one that had the same."""
         task = self._task
-        asked = version("breakeven"), parts.PART_ROWS, text.BLOCK_BYTES, task.options, task.keep, task.explain
-        return hashlib.sha256(task.policy.to_bytes() + repr((asked, task.on_error, self._sources)).encode()).hexdigest()
+        settings = (version("breakeven"), parts.PART_ROWS, blocks.BLOCK_BYTES, task.options, task.keep, task.explain)
+        description = repr((settings, task.on_error, self._sources))
+        return hashlib.sha256(task.policy.to_bytes() + description.encode()).hexdigest()
 
-    def _parts(self, task: Task, stage: str) -> Iterator[tuple[Part, Callable[[], None]]]:
-        """Each with the function that reports it as done."""
-        keeps_all, total, before = "*" in task.keep, max(sum(each.size for each in self._sources), 1), 0
-        for source in self._sources:
-            with self._naming(source):
-                columns, kept = (None, None) if keeps_all else (task.needed(), len(task.keep))
-                for part in parts_of(source, task.options, columns=columns, kept=kept):
-                    yield part, partial(self._progress, _DECIDING * (before + part.share * source.size) / total, stage)
-            before += source.size
+    def _forget_parts(self) -> None:
+        self.summary = Summary()
+        self._part_starts: list[_PartStart] = []
+        self._result_schema: dict[str, pl.DataType] = {}
+        self._reject_schema: dict[str, pl.DataType] = {}
 
-    def _decide_all(self, task: Task, pool: Pool, work: Work) -> None:
-        def started() -> Iterator[tuple[Part, Callable[[], None], DecidedPart | Callable[[], DecidedPart]]]:
-            for number, (part, report) in enumerate(self._parts(task, "scoring")):
-                yield part, report, work.load(number) or pool.start(task.decide, part, task.options)
+    def _decide_until_spellings_agree(self, pool: Pool, checkpoints: Checkpoints) -> None:
+        """Decides all parts. If a column's spelling is in doubt, settles it from the whole input, and starts over."""
+        while True:
+            options = replace(self._task.options, settled=checkpoints.settled_spellings)
+            task = replace(self._task, options=options)
+            try:
+                self._decide_parts(task, pool, checkpoints)
+                return
+            except SpellingInDoubt as doubt:
+                checkpoints.start_over(checkpoints.settled_spellings | self._settle_spellings(task, pool, doubt))
 
-        self.summary, self._starts, self._types = Summary(), [], {"results": {}, "rejects": {}}
-        rows: Counter[Source] = Counter()
-        used: dict[tuple[str, str], str] = {}
-        absent: dict[Source, set[str]] = {}
-        for number, (part, report, decided) in enumerate(pool.ahead(started())):
-            if isinstance(decided, DecidedPart):
+    def _decide_parts(self, task: Task, pool: Pool, checkpoints: Checkpoints) -> None:
+        self._forget_parts()
+        rows_so_far: Counter[Source] = Counter()
+        spellings = SpellingCheck()
+        absent_fields: dict[Source, set[str]] = {}  # those that no part of a source has had so far
+        for index, started in enumerate(pool.prefetch(self._start_parts(task, pool, checkpoints))):
+            source = started.part.source
+            if isinstance(started.outcome, DecidedPart):
+                decided = started.outcome
                 self.summary.resumed_rows += decided.summary.rows
             else:
-                work.save(number, decided := self._waited(decided, task, part, rows[part.source]))
-            _check_alike(used, decided.used)
-            self._starts.append((part.source, rows[part.source]))
-            rows[part.source] += decided.summary.rows
-            absent[part.source] = absent.get(part.source, decided.absent) & decided.absent
-            self._take(decided)
-            report()
-        for source, names in absent.items():
-            if names and (not task.policy.absent_is_missing or names & {*task.keep} or names >= {*task.policy.fields}):
-                with self._naming(source):
-                    raise InvalidInput("absent_feature", f"No record has {quote_all(sorted(names))}. Add each.")
+                decided = self._wait_for(started.outcome, task, started.part, rows_so_far[source])
+                checkpoints.save(index, decided)
+            spellings.add(decided.spellings_used)
+            self._add_part(decided, _PartStart(source, rows_so_far[source]))
+            rows_so_far[source] += decided.summary.rows
+            absent_fields[source] = absent_fields.get(source, decided.absent_fields) & decided.absent_fields
+            self._progress(started.progress, "scoring")
+        for source, names in absent_fields.items():
+            with self._naming_file(source):
+                _check_absent_fields(names, task)
 
-    def _take(self, decided: DecidedPart) -> None:
-        self.summary.add(decided.summary)
-        check_fits(self.summary.rows - self.summary.bad_rows * (self._task.on_error == "reject"), self._kind)
-        for which, types in self._types.items():
-            for data in getattr(decided, which):
-                for name, kind in pl.read_ipc_schema(io.BytesIO(data)).items():
-                    types[name] = _common_type(types.get(name, kind), kind)
+    def _cut_input(self, task: Task) -> Iterator[_InputPart]:
+        total_bytes = max(sum(source.size_bytes for source in self._sources), 1)
+        bytes_before = 0
+        for source in self._sources:
+            with self._naming_file(source):
+                for part in cut_into_parts(source, task.options, task.column_selection()):
+                    bytes_done = bytes_before + part.end_share * source.size_bytes
+                    yield _InputPart(part, _DECIDING_SHARE * bytes_done / total_bytes)
+            bytes_before += source.size_bytes
 
-    def _waited(self, result: Callable[[], DecidedPart], task: Task, part: Part, rows_before: int) -> DecidedPart:
+    def _start_parts(self, task: Task, pool: Pool, checkpoints: Checkpoints) -> Iterator[_StartedPart]:
+        for index, (part, progress) in enumerate(self._cut_input(task)):
+            saved = checkpoints.load(index)
+            if saved is None:
+                yield _StartedPart(part, progress, pool.start(task.decide, part, task.options))
+            else:
+                yield _StartedPart(part, progress, saved)
+
+    def _wait_for(self, future: Future[DecidedPart], task: Task, part: Part, rows_before: int) -> DecidedPart:
         try:
-            with self._naming(part.source):
+            with self._naming_file(part.source):
                 try:
-                    return result()
-                except InvalidInput:  # again, now that it is known where the part starts, for the error's row numbers
+                    return future.result()
+                except InvalidInput:
+                    # Only here is it known where the part starts. Decide it again, for an error with the right rows.
                     return task.decide(part, rows_before)
-        except Ambiguous as refusal:
-            raise _Unsettled(key_of(refusal.column), refusal) from None
+        except Ambiguous as error:
+            raise SpellingInDoubt(key_of(error.column), error) from None
 
-    def _settled(self, task: Task, pool: Pool, doubt: _Unsettled) -> dict[str, str]:
-        """As for a whole column: the spelling that reads more cells. Other dates are likely to be in doubt too."""
-        dates = [key_of(name) for name, kind in task.policy.fields.items() if kind == "datetime"]
-        count = partial(task.votes, [*{doubt.column, *dates}])
-        votes: dict[str, Counter[str]] = defaultdict(Counter)
-        started = ((pool.start(count, part, task.options), report) for part, report in self._parts(task, "reading"))
-        for result, report in pool.ahead(started):
-            for (column, spelling), cells in result().items():
-                votes[column][spelling] += cells
-            report()
-        settled = {column: own.most_common(1)[0][0] for column, own in votes.items() if len(set(own.values())) > 1}
-        if doubt.column not in settled or doubt.column in task.options.settled:
-            raise doubt.refusal
-        return settled
+    def _add_part(self, decided: DecidedPart, start: _PartStart) -> None:
+        """Adds a part to the summary and the schemas. Refuses as soon as the output's format cannot hold the rows."""
+        self._part_starts.append(start)
+        self.summary.add(decided.summary)
+        output_rows = self.summary.rows
+        if self._task.on_error == "reject":
+            output_rows -= self.summary.bad_rows
+        check_fits(output_rows, self._output_format)
+        _widen_schema(self._result_schema, decided.results)
+        _widen_schema(self._reject_schema, decided.rejects)
+
+    def _settle_spellings(self, task: Task, pool: Pool, doubt: SpellingInDoubt) -> dict[str, str]:
+        """Reads the whole input, and gives the column in doubt the spelling that reads more of its cells.
+
+        It settles every column of dates in the same pass, because they are likely to be in doubt too.
+        """
+        column_keys = {key_of(name) for name, field_type in task.policy.fields.items() if field_type == "datetime"}
+        column_keys.add(doubt.column_key)
+        count_votes = partial(task.count_votes, list(column_keys))
+        started = ((pool.start(count_votes, part, task.options), progress) for part, progress in self._cut_input(task))
+        votes: Counter[Candidate] = Counter()
+        for future, progress in pool.prefetch(started):
+            votes.update(future.result())
+            self._progress(progress, "reading")
+        elected = elect_spellings(votes)
+        if doubt.column_key not in elected or doubt.column_key in task.options.settled:
+            raise doubt.error
+        return elected
+
+    def _read_back(self) -> Iterator[tuple[_PartStart, DecidedPart]]:
+        """The saved parts in order. Reports the progress of writing them."""
+        for index, start in enumerate(self._part_starts):
+            decided = self._checkpoints.load(index)
+            if decided is None:
+                raise Conflict("work_lost", "A finished part was removed or damaged.", remedy="Run the command again.")
+            yield start, decided
+            self._progress(_DECIDING_SHARE + (1 - _DECIDING_SHARE) * (index + 1) / len(self._part_starts), "writing")
+
+    def _to_frame(self, arrow_file: bytes, schema: dict[str, pl.DataType], start: _PartStart) -> pl.DataFrame:
+        """Reads a part's frame into the run's schema, with its rows numbered as in their file."""
+        frame = pl.read_ipc(arrow_file)
+        saved_columns = frame.to_dict()
+        nulls = pl.repeat(None, len(frame), eager=True)
+        columns = {name: saved_columns.get(name, nulls).alias("").cast(dtype) for name, dtype in schema.items()}
+        if self._task.on_error == "reject":
+            columns[INPUT_ROW] += start.first_row
+            if self._is_folder:
+                columns = {INPUT_FILE: pl.repeat(start.source.name, len(frame), eager=True)} | columns
+        return pl.DataFrame(columns)
 
     @contextmanager
-    def _naming(self, source: Source) -> Iterator[None]:
+    def _naming_file(self, source: Source) -> Iterator[None]:
+        """Makes an error in the block say which of a folder's files it is about."""
         try:
             yield
         except BreakevenError as error:
             if self._is_folder:
                 error.cause = f"In {quote(source.name, width=200)}: {error.cause}"
+                error.parts["file"] = source.name[:200]
             raise
 
 
-def _check_alike(used: dict[tuple[str, str], str], more: set[tuple[str, str, str]]) -> None:
-    for column, aspect, value in sorted(more):
-        if (first := used.setdefault((column, aspect), value)) == value:
-            continue
-        found = f"Column {quote(column)} has {quote(first)} in some rows and {quote(value)} in later ones as its"
-        if aspect == "unit":
-            raise InvalidInput("mixed_units", f"{found} unit. Write the whole column in one unit.")
-        what, option = ("decimal mark", "decimal") if value in ".," else ("date order", "date_order")
-        raise _Unsettled(column, InvalidInput("mixed_column", f"{found} {what}. Name the right one with ?{option}=."))
+def _check_absent_fields(names: set[str], task: Task) -> None:
+    """Refuses a file in which no record has these fields, unless the policy takes them for missing.
+
+    Even then, the file must have every column that is to be kept, and at least one that the policy reads.
+    """
+    if not names:
+        return
+    lacks_kept_column = not names.isdisjoint(task.keep)
+    lacks_every_field = names.issuperset(task.policy.fields)
+    if task.policy.absent_is_missing and not lacks_kept_column and not lacks_every_field:
+        return
+    absent = sorted(names)
+    raise InvalidInput(
+        "absent_feature",
+        f"No record has {quote_all(absent)}.",
+        remedy="Add each.",
+        parts={"columns": [name[:200] for name in absent[:_ABSENT_FIELDS_IN_PARTS]]},
+    )
 
 
-def _common_type(one: Any, other: Any) -> Any:
-    """For a kept column whose type differs between files. No value is rounded."""
-    if one == other or pl.Null in (one, other):
-        return other if one == pl.Null else one
-    if one.is_signed_integer() and other.is_signed_integer():
-        return pl.Int64
-    return pl.Float64 if one.is_float() and other.is_float() else pl.String
+def _widen_schema(schema: dict[str, pl.DataType], arrow_files: list[bytes]) -> None:
+    """Changes `schema`, so that it holds the columns of these files too."""
+    for arrow_file in arrow_files:
+        for name, dtype in pl.read_ipc_schema(io.BytesIO(arrow_file)).items():
+            schema[name] = _common_type(schema.get(name, dtype), dtype)
+
+
+def _common_type(first: pl.DataType, second: pl.DataType) -> pl.DataType:
+    """A type for a kept column whose type differs between files. No value is rounded."""
+    if first == second or second == pl.Null:
+        return first
+    if first == pl.Null:
+        return second
+    if first.is_signed_integer() and second.is_signed_integer():
+        return pl.Int64()
+    if first.is_float() and second.is_float():
+        return pl.Float64()
+    return pl.String()

@@ -1,11 +1,14 @@
-"""Stores decisions in groups: requests that arrive during one commit share the next."""
+"""Stores decisions by group commit: the requests that arrive during one commit share the next."""
 
 import asyncio
 from collections import defaultdict, deque
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
+import msgspec
+from msgspec.structs import astuple
 from sqlalchemy import Connection, select
 from sqlalchemy.exc import DBAPIError
 
@@ -13,137 +16,218 @@ from breakeven_service.core.settings import Settings
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import DecisionRow
 
-NewDecision = tuple[int, str, int, int, bytes, bytes | None]  # in the order of `_COLUMNS`
-Stored = dict[str, tuple[int, bytes]]  # by id: the revision and the entry
 
-_COLUMNS = "log_id, id, revision, decided_at, entry, record"
-_TYPES = ("int", "text", "int", "bigint", "bytea", "bytea")
-_INTO_POSTGRESQL = (
-    f"INSERT INTO decisions ({_COLUMNS}) SELECT * FROM unnest({', '.join(f'%b::{kind}[]' for kind in _TYPES)}) "
+class NewDecision(msgspec.Struct, gc=False):
+    """A row to insert into `decisions`. The fields are named after its columns."""
+
+    log_id: int
+    id: str
+    revision: int
+    decided_at: int  # in microseconds since the epoch
+    entry: bytes
+    record: bytes | None
+
+
+class StoredDecision(msgspec.Struct, gc=False):
+    """As much of an earlier decision as it takes to replay it."""
+
+    revision: int
+    entry: bytes
+
+
+StoredById = dict[str, StoredDecision]
+
+_GROUP_ROWS = 5_000  # a group takes no further request once it has this many
+_ROWS_PER_STATEMENT = 2_000
+_TIMEOUT_SECONDS = 10.0
+_SLOWEST_ROWS_PER_SECOND = 5_000  # a large group gets that much more time
+
+_COLUMNS = ", ".join(NewDecision.__struct_fields__)
+_SQLITE_INSERT = f"INSERT OR IGNORE INTO decisions ({_COLUMNS}) VALUES "
+_SQLITE_ROW = "(?,?,?,?,?,?)"
+_POSTGRESQL_INSERT = (
+    f"INSERT INTO decisions ({_COLUMNS}) "
+    "SELECT * FROM unnest(%b::int[], %b::text[], %b::int[], %b::bigint[], %b::bytea[], %b::bytea[]) "
     "ON CONFLICT DO NOTHING"
 )
-_GROUP_ROWS = 5_000
-_STATEMENT_ROWS = 2_000
-_TIMEOUT_SECONDS = 10.0
-_ROWS_A_SECOND = 5_000  # more time for a large request
+
+_primary_key = attrgetter("log_id", "id")
 
 
-class _Request(NamedTuple):
+class _PendingRequest(NamedTuple):
+    """One request's decisions, and the future on which it awaits the answer of `Recorder.store`."""
+
     decisions: list[NewDecision]
-    answer: asyncio.Future[Stored]
+    answer: asyncio.Future[StoredById]
 
 
 class Recorder:
+    """Writes a worker's decisions to the log, on a thread and a connection of its own. Call it from the event loop."""
+
     def __init__(self, settings: Settings) -> None:
-        self._database = Database(settings)  # its own connection, which no busy route can hold up
+        self._database = Database(settings)  # not the app's pool, so that no busy route can hold it up
         self._connection: Connection | None = None
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="recorder")
-        self._waiting: deque[_Request] = deque()
-        self._draining: asyncio.Task[None] | None = None
+        self._pending: deque[_PendingRequest] = deque()
+        self._drain_task: asyncio.Task[None] | None = None
 
-    def store(self, decisions: list[NewDecision]) -> asyncio.Future[Stored]:
-        """Stores all of one log's `decisions`, whose ids differ; or none, and gives those that were there already."""
+    def store(self, decisions: list[NewDecision]) -> asyncio.Future[StoredById]:
+        """Stores all of a request's decisions, or none. They must be of one log, and their ids must differ.
+
+        The future gives the earlier decisions that have any of those ids. Only if there are none was anything stored.
+        """
         loop = asyncio.get_running_loop()
-        self._waiting.append(request := _Request(decisions, loop.create_future()))
-        if self._draining is None:
-            self._draining = loop.create_task(self._drain())
+        request = _PendingRequest(decisions, loop.create_future())
+        self._pending.append(request)
+        if self._drain_task is None:
+            self._drain_task = loop.create_task(self._drain())
         return request.answer
 
     def close(self) -> None:
+        """Waits for the commit that is under way, and disconnects."""
         self._thread.shutdown()
         self._disconnect()
         self._database.close()
 
-    async def _drain(self) -> None:
-        while self._waiting:
-            group, rows = [], 0
-            while self._waiting and rows < _GROUP_ROWS:
-                group.append(self._waiting.popleft())
-                rows += len(group[-1].decisions)
-            try:
-                async with asyncio.timeout(_TIMEOUT_SECONDS + rows / _ROWS_A_SECOND):
-                    answers = await asyncio.wrap_future(
-                        self._thread.submit(self._commit, [each.decisions for each in group])
-                    )
-                for request, stored in zip(group, answers, strict=True):
-                    if not request.answer.done():
-                        request.answer.set_result(stored)
-            except Exception as error:
-                for request in group:
-                    if not request.answer.done():
-                        request.answer.set_exception(error)
-        self._draining = None
+    # On the event loop.
 
-    def _commit(self, requests: list[list[NewDecision]]) -> list[Stored]:
+    async def _drain(self) -> None:
+        """Commits one group after another, until no request is pending."""
+        while self._pending:
+            await self._store_group(self._take_group())
+        self._drain_task = None
+
+    def _take_group(self) -> list[_PendingRequest]:
+        group = []
+        row_count = 0
+        while self._pending and row_count < _GROUP_ROWS:
+            request = self._pending.popleft()
+            group.append(request)
+            row_count += len(request.decisions)
+        return group
+
+    async def _store_group(self, group: list[_PendingRequest]) -> None:
+        """Commits a group, and gives each of its requests the answer or the error, unless it was cancelled."""
+        requests = [request.decisions for request in group]
+        timeout_seconds = _TIMEOUT_SECONDS + sum(map(len, requests)) / _SLOWEST_ROWS_PER_SECOND
         try:
-            return self._committed(requests)
+            async with asyncio.timeout(timeout_seconds):
+                answers = await asyncio.wrap_future(self._thread.submit(self._commit_or_reconnect, requests))
+        except Exception as error:
+            for request in group:
+                if not request.answer.done():
+                    request.answer.set_exception(error)
+            return
+        for request, answer in zip(group, answers, strict=True):
+            if not request.answer.done():
+                request.answer.set_result(answer)
+
+    # On the recorder's thread.
+
+    def _commit_or_reconnect(self, requests: list[list[NewDecision]]) -> list[StoredById]:
+        """Commits, and tries once more if the connection had died while it was idle."""
+        try:
+            return self._commit(requests)
         except DBAPIError as error:
             self._disconnect()
             if not error.connection_invalidated:
                 raise
-        return self._committed(requests)  # the connection had died while it was idle
+        return self._commit(requests)
 
-    def _committed(self, requests: list[list[NewDecision]]) -> list[Stored]:
-        connection = self._connection = self._connection or self._connect()
-        answers: list[Stored] = [{} for _ in requests]
-        new = list(chain.from_iterable(requests))
+    def _commit(self, requests: list[list[NewDecision]]) -> list[StoredById]:
+        """Stores the requests whose ids are all new, in one transaction. Returns each request's earlier decisions.
+
+        Nearly all ids are new, so they are inserted without being looked up. If one turns out to be taken, the
+        insert is rolled back, and tried again without the requests that have such an id.
+        """
+        if self._connection is None:
+            self._connection = self._connect()
+        connection = self._connection
+        answers: list[StoredById] = [{} for _ in requests]
+        to_insert = list(chain.from_iterable(requests))
         while True:
             if self._database.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            if self._inserted(connection, new) == len(new):
+            if self._insert(connection, to_insert) == len(to_insert):
                 connection.commit()
                 return answers
-            connection.rollback()  # some id is taken, and ids are mostly new, so it was not looked for first
-            answers, new = _sorted_out(connection, requests)
             connection.rollback()
+            answers = _find_earlier_decisions(connection, requests)
+            connection.rollback()  # ends the transaction that the look-up began
+            to_insert = []
+            for decisions, earlier in zip(requests, answers, strict=True):
+                if not earlier:
+                    to_insert += decisions
 
-    def _inserted(self, connection: Connection, decisions: list[NewDecision]) -> int:
-        decisions.sort(key=lambda each: each[:2])  # writers that lock ids in one order cannot deadlock
-        count = 0
-        for start in range(0, len(decisions), _STATEMENT_ROWS):
-            some = decisions[start : start + _STATEMENT_ROWS]
-            if self._database.is_sqlite:
-                # One statement, because executemany takes the interpreter back for every row.
-                statement = f"INSERT OR IGNORE INTO decisions ({_COLUMNS}) VALUES " + ",".join(
-                    ["(?,?,?,?,?,?)"] * len(some)
-                )
-                count += connection.exec_driver_sql(statement, tuple(chain.from_iterable(some))).rowcount
-            else:
-                count += connection.exec_driver_sql(
-                    _INTO_POSTGRESQL, tuple(map(list, zip(*some, strict=True)))
-                ).rowcount
-        return count
+    def _insert(self, connection: Connection, decisions: list[NewDecision]) -> int:
+        """Inserts the decisions whose ids are free, and returns how many those were. Sorts `decisions`."""
+        decisions.sort(key=_primary_key)  # writers that lock ids in the same order cannot deadlock
+        insert_rows = _insert_into_sqlite if self._database.is_sqlite else _insert_into_postgresql
+        inserted = 0
+        for start in range(0, len(decisions), _ROWS_PER_STATEMENT):
+            inserted += insert_rows(connection, decisions[start : start + _ROWS_PER_STATEMENT])
+        return inserted
 
     def _connect(self) -> Connection:
         connection = self._database.engine.connect()
-        if self._database.is_sqlite:  # random ids touch a page of the index each: hold those, and copy them back seldom
-            connection.exec_driver_sql("PRAGMA cache_size = -16000")
-            connection.exec_driver_sql("PRAGMA wal_autocheckpoint = 8000")
+        if self._database.is_sqlite:
+            # Random ids each touch another page of the index. Cache those pages, and seldom copy them out of the WAL.
+            connection.exec_driver_sql("PRAGMA cache_size = -16000")  # negative for KiB
+            connection.exec_driver_sql("PRAGMA wal_autocheckpoint = 8000")  # in pages
         return connection
 
     def _disconnect(self) -> None:
-        connection, self._connection = self._connection, None
+        connection = self._connection
+        self._connection = None
         if connection is not None:
             connection.invalidate()
             connection.close()
 
 
-def _sorted_out(connection: Connection, requests: list[list[NewDecision]]) -> tuple[list[Stored], list[NewDecision]]:
-    """Each request's answer, and the decisions of those that meet no stored id and none of an earlier request."""
-    ids: dict[int, list[str]] = defaultdict(list)
-    for log_id, decision_id, *_ in chain.from_iterable(requests):
-        ids[log_id].append(decision_id)
-    known: dict[tuple[int, str], tuple[int, bytes]] = {}
-    for log_id, own in ids.items():
-        stored = select(DecisionRow.id, DecisionRow.revision, DecisionRow.entry).where(DecisionRow.log_id == log_id)
-        for start in range(0, len(own), _STATEMENT_ROWS):
-            rows = connection.execute(stored.where(DecisionRow.id.in_(own[start : start + _STATEMENT_ROWS])))
-            known |= {(log_id, decision_id): (revision, entry) for decision_id, revision, entry in rows}
-    answers: list[Stored] = []
-    new: list[NewDecision] = []
+def _insert_into_sqlite(connection: Connection, decisions: list[NewDecision]) -> int:
+    """Inserts with one statement of many rows, because `executemany` takes the GIL back for every row."""
+    statement = _SQLITE_INSERT + ",".join([_SQLITE_ROW] * len(decisions))
+    values = tuple(chain.from_iterable(map(astuple, decisions)))
+    return connection.exec_driver_sql(statement, values).rowcount
+
+
+def _insert_into_postgresql(connection: Connection, decisions: list[NewDecision]) -> int:
+    """Inserts with one statement, which takes an array for each column."""
+    rows = map(astuple, decisions)
+    columns = tuple(list(column) for column in zip(*rows, strict=True))
+    return connection.exec_driver_sql(_POSTGRESQL_INSERT, columns).rowcount
+
+
+def _find_earlier_decisions(connection: Connection, requests: list[list[NewDecision]]) -> list[StoredById]:
+    """For each request, the decisions that have its ids: those stored, and those of a request ahead of it.
+
+    A request ahead of it counts only if that one has no earlier decisions itself, and so is about to be stored.
+    """
+    ids_by_log: dict[int, list[str]] = defaultdict(list)
+    for decision in chain.from_iterable(requests):
+        ids_by_log[decision.log_id].append(decision.id)
+    known_by_log = {log_id: _read_stored(connection, log_id, ids) for log_id, ids in ids_by_log.items()}
+
+    answers = []
     for decisions in requests:
-        answers.append({each[1]: known[each[:2]] for each in decisions if each[:2] in known})
-        if not answers[-1]:
-            known |= {each[:2]: (each[2], each[4]) for each in decisions}
-            new += decisions
-    return answers, new
+        earlier = {}
+        for decision in decisions:
+            known = known_by_log[decision.log_id]
+            if decision.id in known:
+                earlier[decision.id] = known[decision.id]
+        if not earlier:
+            for decision in decisions:
+                known_by_log[decision.log_id][decision.id] = StoredDecision(decision.revision, decision.entry)
+        answers.append(earlier)
+    return answers
+
+
+def _read_stored(connection: Connection, log_id: int, ids: list[str]) -> StoredById:
+    """The stored decisions of one log that have any of these ids."""
+    in_log = select(DecisionRow.id, DecisionRow.revision, DecisionRow.entry).where(DecisionRow.log_id == log_id)
+    stored = {}
+    for start in range(0, len(ids), _ROWS_PER_STATEMENT):
+        query = in_log.where(DecisionRow.id.in_(ids[start : start + _ROWS_PER_STATEMENT]))
+        for decision_id, revision, entry in connection.execute(query):
+            stored[decision_id] = StoredDecision(revision, entry)
+    return stored

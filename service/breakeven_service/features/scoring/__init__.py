@@ -1,1 +1,1 @@
-"""The score route, and the compiled policies that each worker holds for it."""
+"""The routes that score, and the loaded revisions that each worker holds for them. Start with `endpoint`."""

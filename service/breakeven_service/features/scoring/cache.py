@@ -1,10 +1,13 @@
-"""The compiled policies that a worker holds, within a bound on their models' size."""
+"""The loaded revisions that a worker holds, within a bound on their size."""
 
 import asyncio
 import threading
-from collections import OrderedDict, deque
+from collections import Counter, OrderedDict, deque
 from contextlib import suppress
+from typing import NamedTuple
 from weakref import WeakValueDictionary
+
+from sqlalchemy.orm import Session
 
 from breakeven.model.scorer import Scorer
 from breakeven_service.db.database import Database
@@ -13,100 +16,140 @@ from breakeven_service.features.policies.operations import find_policy, find_rev
 from breakeven_service.features.scoring.loaded_revision import LoadedRevision
 from breakeven_service.features.versions.operations import load_model
 
-_BYTES_PER_FIELD = 1000  # of a policy's own decoder
+_DECODER_BYTES_PER_FIELD = 1000  # an estimate
+_SUPERSEDED_REVISIONS = 4  # how many are held, over all policies
+
+
+class _RevisionKey(NamedTuple):
+    """Which revision of which policy."""
+
+    name: str
+    revision: int
 
 
 class PolicyCache:
-    """A name and a revision number never mean anything else, so nothing in here can go out of date.
+    """Holds each policy's newest loaded revision, and evicts the least recently used. Only the event loop may call it.
 
-    Only the event loop touches it. Policies on the same model share its scorer.
+    A name and a revision number never come to mean anything else, so nothing in here can go out of date.
+    Policies on the same model share its scorer, whose size counts once.
     """
 
     def __init__(self, database: Database, *, max_bytes: int) -> None:
         self._database = database
         self._max_bytes = max_bytes
-        self._policies: OrderedDict[str, LoadedRevision] = OrderedDict()
-        self._superseded: deque[LoadedRevision] = deque(maxlen=4)  # for repeats of ids that they decided
-        self._scorers: WeakValueDictionary[str, Scorer] = WeakValueDictionary()
-        self._loading: dict[tuple[str, int], asyncio.Task[LoadedRevision]] = {}
-        self._users: dict[Scorer, int] = {}  # how many held policies each has
         self._size_bytes = 0
-        self._listed: dict[str, int] = {}  # what `preload` was last told
-        self._one_model_at_a_time = threading.Lock()
+        self._newest: OrderedDict[str, LoadedRevision] = OrderedDict()  # by policy, the least recently used first
+        # Older revisions are loaded to replay the decisions that they made. They do not count towards the size.
+        self._superseded: deque[LoadedRevision] = deque(maxlen=_SUPERSEDED_REVISIONS)
+        self._loads_under_way: dict[_RevisionKey, asyncio.Task[LoadedRevision]] = {}
+        self._last_preloaded: dict[str, int] = {}
+        self._policies_per_scorer: Counter[Scorer] = Counter()
+        # The threads that load use these two.
+        self._scorers_by_digest: WeakValueDictionary[str, Scorer] = WeakValueDictionary()
+        self._model_load_lock = threading.Lock()
 
-    def held(self, name: str, revision: int) -> LoadedRevision | None:
-        compiled = self._policies.get(name)
-        if compiled is None or compiled.revision != revision:
+    def get(self, name: str, revision: int) -> LoadedRevision | None:
+        """The revision, if it is the one held for its policy. That counts as a use."""
+        loaded = self._newest.get(name)
+        if loaded is None or loaded.revision != revision:
             return None
-        self._policies.move_to_end(name)
-        return compiled
+        self._newest.move_to_end(name)
+        return loaded
 
     async def load(self, name: str, revision: int) -> LoadedRevision:
-        """Requests for the same revision share one load."""
-        for compiled in (self.held(name, revision), *self._superseded):
-            if compiled is not None and (compiled.name, compiled.revision) == (name, revision):
-                return compiled
-        if (name, revision) not in self._loading:
-            self._loading[name, revision] = asyncio.create_task(self._load(name, revision))
-        return await asyncio.shield(self._loading[name, revision])
+        """The revision, from the cache or else from the database. Requests for the same one share one load."""
+        loaded = self.get(name, revision)
+        if loaded is not None:
+            return loaded
+        for superseded in self._superseded:
+            if superseded.name == name and superseded.revision == revision:
+                return superseded
+        key = _RevisionKey(name, revision)
+        if key not in self._loads_under_way:
+            self._loads_under_way[key] = asyncio.create_task(self._load_and_hold(key))
+        return await asyncio.shield(self._loads_under_way[key])  # a request that is cancelled must not end the load
 
-    async def preload(self, revisions: dict[str, int]) -> None:
-        """New revisions of what it holds, and other policies until it is half full. It drops what was deleted.
+    async def preload(self, live_revisions: dict[str, int]) -> None:
+        """Loads revisions before they are asked for, so that a policy goes on scoring if the database then fails.
 
-        So a policy keeps scoring if the database fails before its next request. One that fails to load says why
-        when it is asked for.
+        It loads the new revisions of the policies that it holds, and other policies until it is half full.
+        It drops the policies that were deleted.
         """
-        for name in self._listed.keys() - revisions.keys():
+        previous = self._last_preloaded
+        self._last_preloaded = live_revisions
+        for name in previous.keys() - live_revisions.keys():
             self._drop(name)
-        changed = {name: revision for name, revision in revisions.items() if self._listed.get(name) != revision}
-        self._listed = revisions
+        changed = {name: revision for name, revision in live_revisions.items() if previous.get(name) != revision}
         for name, revision in changed.items():
-            if name in self._policies or self._size_bytes <= self._max_bytes / 2:
-                with suppress(Exception):
+            if name in self._newest or self._size_bytes <= self._max_bytes / 2:
+                with suppress(Exception):  # a revision that cannot be loaded says why when it is asked for
                     await self.load(name, revision)
 
     def size_bytes(self) -> int:
+        """An estimate of the memory that the held revisions take."""
         return self._size_bytes
 
-    def _hold(self, compiled: LoadedRevision) -> None:
-        self._policies[compiled.name] = compiled
-        self._count(compiled, 1)
+    async def _load_and_hold(self, key: _RevisionKey) -> LoadedRevision:
+        try:
+            loaded = await asyncio.to_thread(self._read_revision, key)
+        finally:
+            del self._loads_under_way[key]
+        held = self._newest.get(key.name)
+        if held is None or held.revision < key.revision:
+            self._drop(key.name)
+            self._hold(loaded)
+        else:
+            self._superseded.append(loaded)
+        self._evict_to_fit()
+        return loaded
+
+    def _hold(self, loaded: LoadedRevision) -> None:
+        self._newest[loaded.name] = loaded
+        self._size_bytes += _decoder_bytes(loaded)
+        scorer = loaded.decider.scorer
+        if scorer not in self._policies_per_scorer:
+            self._size_bytes += scorer.size_bytes
+        self._policies_per_scorer[scorer] += 1
 
     def _drop(self, name: str) -> None:
-        if name in self._policies:
-            self._count(self._policies.pop(name), -1)
+        loaded = self._newest.pop(name, None)
+        if loaded is None:
+            return
+        self._size_bytes -= _decoder_bytes(loaded)
+        scorer = loaded.decider.scorer
+        self._policies_per_scorer[scorer] -= 1
+        if self._policies_per_scorer[scorer] == 0:
+            del self._policies_per_scorer[scorer]
+            self._size_bytes -= scorer.size_bytes
 
-    def _count(self, compiled: LoadedRevision, change: int) -> None:
-        scorer = compiled.decider.scorer
-        before = self._users.pop(scorer, 0)
-        if before + change:
-            self._users[scorer] = before + change
-        is_only_user = not (before and before + change)
-        self._size_bytes += change * (
-            _BYTES_PER_FIELD * len(compiled.decider.readers) + is_only_user * scorer.size_bytes
-        )
+    def _evict_to_fit(self) -> None:
+        """Drops policies until the rest fit. The last one stays, however large it is."""
+        while len(self._newest) > 1 and self._size_bytes > self._max_bytes:
+            least_recently_used = next(iter(self._newest))
+            self._drop(least_recently_used)
 
-    async def _load(self, name: str, revision: int) -> LoadedRevision:
-        try:
-            compiled = await asyncio.to_thread(self._compile, name, revision)
-        finally:
-            del self._loading[name, revision]
-        if name not in self._policies or self._policies[name].revision < revision:
-            self._drop(name)
-            self._hold(compiled)
-        else:
-            self._superseded.append(compiled)
-        while len(self._policies) > 1 and self.size_bytes() > self._max_bytes:
-            self._drop(next(iter(self._policies)))
-        return compiled
-
-    def _compile(self, name: str, revision: int) -> LoadedRevision:
+    def _read_revision(self, key: _RevisionKey) -> LoadedRevision:
+        """Reads a revision from the database. Runs on a thread."""
         with self._database.read() as session:
-            policy, draft = find_policy(session, name), Draft.of(session, find_revision(session, name, revision))
-            digest = draft.version.digest
-            if (scorer := self._scorers.get(digest)) is None:
-                with self._one_model_at_a_time:
-                    scorer = self._scorers[digest] = self._scorers.get(digest) or Scorer(
-                        load_model(session, draft.version)
-                    )
-        return LoadedRevision.of(policy, revision, draft, scorer)
+            policy = find_policy(session, key.name)
+            draft = Draft.of(session, find_revision(session, key.name, key.revision))
+            scorer = self._shared_scorer(session, draft)
+        return LoadedRevision.build(policy, key.revision, draft, scorer)
+
+    def _shared_scorer(self, session: Session, draft: Draft) -> Scorer:
+        """The scorer of the draft's model, which is loaded unless a revision in memory has it. Runs on a thread."""
+        digest = draft.version.digest
+        scorer = self._scorers_by_digest.get(digest)
+        if scorer is not None:
+            return scorer
+        with self._model_load_lock:  # one model at a time
+            scorer = self._scorers_by_digest.get(digest)  # another thread may have loaded it in the meantime
+            if scorer is None:
+                scorer = Scorer(load_model(session, draft.version))
+                self._scorers_by_digest[digest] = scorer
+            return scorer
+
+
+def _decoder_bytes(loaded: LoadedRevision) -> int:
+    """The memory that a revision takes beside its scorer."""
+    return _DECODER_BYTES_PER_FIELD * len(loaded.decider.readers)

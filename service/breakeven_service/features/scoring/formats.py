@@ -1,14 +1,19 @@
-"""What a body to score is, and the format in which it is answered."""
+"""Media types, and how a body of JSON records is told from a table."""
 
+import codecs
 import re
+from typing import NamedTuple
 
 from breakeven._base.serialisation import GZIP_MARK, gunzip
 from breakeven.tables.write import TableFormat
-from breakeven_service.http.bodies import too_large
+from breakeven_service.http.bodies import body_too_large
 from breakeven_service.http.forms import FORM, file_in, media_type_of
 
 JSON = b"application/json"
-MEDIA_TYPES: dict[TableFormat, bytes] = {
+OCTET_STREAM = b"application/octet-stream"
+
+# The Content-Type of an answer in each format.
+CONTENT_TYPES: dict[TableFormat, bytes] = {
     "csv": b"text/csv; charset=utf-8",
     "tsv": b"text/tab-separated-values; charset=utf-8",
     "arrow": b"application/vnd.apache.arrow.stream",
@@ -17,35 +22,62 @@ MEDIA_TYPES: dict[TableFormat, bytes] = {
     "jsonl": b"application/x-ndjson",
     "json": JSON,
 }
-TABLE_TYPES: dict[bytes, TableFormat] = {media_type_of(own): kind for kind, own in MEDIA_TYPES.items() if own != JSON}
-TABLE_TYPES |= {b"application/jsonl": "jsonl", b"application/x-jsonlines": "jsonl"}
+# The media types that the API documents for tables.
+DOCUMENTED_TABLE_FORMATS: dict[bytes, TableFormat] = {
+    media_type_of(content_type): table_format
+    for table_format, content_type in CONTENT_TYPES.items()
+    if content_type != JSON
+}
+# All the media types that name a table's format.
+TABLE_FORMATS: dict[bytes, TableFormat] = {
+    **DOCUMENTED_TABLE_FORMATS,
+    b"application/jsonl": "jsonl",
+    b"application/x-jsonlines": "jsonl",
+}
 # What curl and others send when they are told nothing.
-UNSTATED = (b"", b"application/x-www-form-urlencoded", b"text/plain")
+_DEFAULT_MEDIA_TYPES = (b"", b"application/x-www-form-urlencoded", b"text/plain")
 
-_RECORDS = re.compile(rb'\s*\{\s*"records"')
-_OBJECT = re.compile(rb"\s*(?:\{(?![^\n]*\}[ \t\r]*\n\s*\{)|$)")  # one, and no JSON Lines
-_LIST = re.compile(rb"\s*\[\s*\{")
+_RECORDS_KEY = re.compile(rb'\s*\{\s*"records"')
+# A blank body, or an object that is not followed by another on the next line, as it would be in JSON Lines.
+_SINGLE_OBJECT = re.compile(rb"\s*(?:\{(?![^\n]*\}[ \t\r]*\n\s*\{)|$)")
+_LIST_OF_OBJECTS = re.compile(rb"\s*\[\s*\{")
+
+
+class UnwrappedBody(NamedTuple):
+    """A body without its form and compression. It is `{"records": [...]}` if `is_records`, and else a table."""
+
+    data: bytes
+    is_records: bool
 
 
 def is_records(body: bytes, media_type: bytes) -> bool:
-    """Whether it is meant as `{"records": [...]}`, as it stands."""
+    """Whether the body is meant as `{"records": [...]}`, and needs no unwrapping."""
     if media_type == JSON:
-        return body.startswith(b"{") or not (body.startswith((GZIP_MARK, b"\xef\xbb\xbf")) or _LIST.match(body))
-    if media_type in TABLE_TYPES:
+        if body.startswith(b"{"):
+            return True
+        return not body.startswith((GZIP_MARK, codecs.BOM_UTF8)) and not _LIST_OF_OBJECTS.match(body)
+    if media_type in TABLE_FORMATS:
         return False
-    return bool(_RECORDS.match(body) or (media_type in UNSTATED and _OBJECT.match(body)))
+    if _RECORDS_KEY.match(body):
+        return True
+    return media_type in _DEFAULT_MEDIA_TYPES and _SINGLE_OBJECT.match(body) is not None
 
 
-def opened(body: bytes, content_type: bytes, *, max_json_bytes: int, max_table_bytes: int) -> tuple[bytes, bool]:
-    """What is inside a form and gzip, and whether that is JSON records. Anything else is for the table reader."""
+def unwrap_body(body: bytes, content_type: bytes, *, max_json_bytes: int, max_table_bytes: int) -> UnwrappedBody:
+    """Takes a body out of its multipart form and its gzip. A bare JSON list of records is given its object."""
     media_type = media_type_of(content_type)
     if media_type == FORM:
         body = file_in(body, content_type)
     if body.startswith(GZIP_MARK):
         body = gunzip(body, max_json_bytes if media_type == JSON else max_table_bytes)
+
     if media_type == JSON:
-        body = body.removeprefix(b"\xef\xbb\xbf")
-        return (b'{"records":%b}' % body if _LIST.match(body) else body), True
-    if (found := is_records(body, media_type)) and len(body) > max_json_bytes:
-        raise too_large(max_json_bytes)
-    return body, found
+        body = body.removeprefix(codecs.BOM_UTF8)
+        if _LIST_OF_OBJECTS.match(body):
+            body = b'{"records":%b}' % body
+        return UnwrappedBody(body, is_records=True)
+    if not is_records(body, media_type):
+        return UnwrappedBody(body, is_records=False)
+    if len(body) > max_json_bytes:
+        raise body_too_large(max_json_bytes)
+    return UnwrappedBody(body, is_records=True)

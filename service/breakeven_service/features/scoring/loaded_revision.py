@@ -1,3 +1,5 @@
+"""A policy's revision as a worker holds it in memory."""
+
 from dataclasses import dataclass
 from typing import Self
 
@@ -6,43 +8,50 @@ import numpy as np
 from breakeven.decision_log.entries import Exploration
 from breakeven.model.explain import Explainer
 from breakeven.model.scorer import Scorer
-from breakeven.scoring.batch import Identity
-from breakeven.scoring.json_records import opening_of
+from breakeven.scoring.batch import LogSettings
+from breakeven.scoring.json_records import encode_answer_prefix
 from breakeven.scoring.pipeline import Decider
 from breakeven_service.db.models import PolicyRow
 from breakeven_service.features.policies.draft import Draft
+from breakeven_service.features.scoring.responses import Header
 from breakeven_service.features.traffic.tallies import Counted
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class LoadedRevision:
-    """All that scoring needs of one revision. With an `identity`, its decisions are stored."""
+    """All that scoring needs of one revision, so that a request reads nothing from the database."""
 
-    name: str
+    name: str  # the policy's
     revision: int
     decider: Decider
     explainer: Explainer
-    opening: bytes  # its JSON answers, up to the results
+    answer_prefix: bytes  # its JSON answers, up to the results
+    revision_header: Header
+    tally_key: Counted
     log_id: int
-    counted: Counted
-    secret: bytes
-    identity: Identity | None
+    log_settings: LogSettings | None  # None if its decisions are not logged
+    fingerprint_secret: bytes
     exploration: Exploration | None
-    needs_store: bool
+    fails_unless_stored: bool  # whether a decision that could not be logged is withheld
 
     @classmethod
-    def of(cls, policy: PolicyRow, revision: int, draft: Draft, scorer: Scorer) -> Self:
+    def build(cls, policy: PolicyRow, revision: int, draft: Draft, scorer: Scorer) -> Self:
+        """Prepares the revision that `draft` describes. `scorer` is that of its model."""
         settings = draft.settings
+        log_settings = None
+        if settings.id_field:
+            log_settings = LogSettings(settings.id_fields(), settings.keep_records)
         return cls(
             name=policy.name,
             revision=revision,
             decider=Decider(scorer, draft.rule),
             explainer=Explainer(scorer, np.array(draft.version.details["typical"], np.float64)),
-            opening=opening_of(draft.head(policy.name, revision)),
+            answer_prefix=encode_answer_prefix(draft.head(policy.name, revision)),
+            revision_header=(b"breakeven-revision", b"%d" % revision),
+            tally_key=Counted(policy.name, policy.log_id, revision, draft.rule.costs.actions, len(scorer.features)),
             log_id=policy.log_id,
-            counted=Counted(policy.name, policy.log_id, revision, draft.rule.costs.actions, len(scorer.features)),
-            secret=bytes.fromhex(policy.secret),
-            identity=Identity(settings.id_fields(), settings.keep_records) if settings.id_field else None,
+            log_settings=log_settings,
+            fingerprint_secret=bytes.fromhex(policy.secret),
             exploration=draft.exploration(),
-            needs_store=settings.on_store_failure == "fail",
+            fails_unless_stored=settings.on_store_failure == "fail",
         )

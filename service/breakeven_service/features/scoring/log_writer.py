@@ -1,4 +1,4 @@
-"""One request's decisions, on their way into the log. A repeated id gets its first decision again."""
+"""Prepares one request's decisions for the log. An id that has a decision already gets that decision again."""
 
 import time
 from collections import defaultdict
@@ -6,74 +6,117 @@ from collections.abc import Mapping
 
 from breakeven.decision_log.entries import FINGERPRINT_BYTES, Entries, fingerprints
 from breakeven.errors import MAX_FAULTS, Conflict, Fault, InvalidInput, TooLarge, pointer, quote, quote_all
-from breakeven.scoring.batch import Batch, LogAnnotations
-from breakeven_service.features.decisions.recorder import NewDecision, Stored
+from breakeven.scoring.batch import Batch, LogAnnotations, Replay
+from breakeven_service.features.decisions.recorder import NewDecision, StoredById, StoredDecision
 from breakeven_service.features.scoring.loaded_revision import LoadedRevision
 
 MAX_LOGGED_RECORDS = 100_000
 
+_IDS_NAMED_IN_ERROR = 3
+_NO_FINGERPRINT = b""  # equal to no stored one
+
 
 class LogWriter:
-    """`new` has the decisions still to be stored. Raises Conflict, before any is, if an id has two records."""
+    """Turns a batch into rows for the log, and keeps the batch's annotations. It does not touch the database.
 
-    def __init__(self, compiled: LoadedRevision, batch: Batch) -> None:
+    Constructing it explores, which changes some of the batch's actions. `pending` has the decisions still to be stored.
+    If an id comes with two different records, `Conflict` is raised before any decision is stored.
+    """
+
+    def __init__(self, loaded: LoadedRevision, batch: Batch) -> None:
         if len(batch.logits) > MAX_LOGGED_RECORDS:
             raise TooLarge(
-                "too_many_rows", f"This policy stores decisions. Send at most {MAX_LOGGED_RECORDS:,} at once."
+                "too_many_rows",
+                "This policy stores decisions.",
+                remedy=f"Send at most {MAX_LOGGED_RECORDS:,} at once.",
+                parts={"limit": MAX_LOGGED_RECORDS},
             )
-        self._revision, self._batch = compiled.revision, batch
-        (ids, records), rows, decider = batch.identified(), batch.rows(), compiled.decider
-        entries = Entries.of(
-            decider.rule, batch.fields, batch.logits, decider.chooser.costs_of(rows), compiled.exploration
-        )
-        self._fingerprints = fingerprints(batch.rows_to_compare(decider), compiled.secret)
-        self.marks = LogAnnotations(ids, entries.explored.tolist() if compiled.exploration else [False] * len(ids))
-        log_id, revision, now = compiled.log_id, compiled.revision, time.time_ns() // 1000
-        self.new: list[NewDecision] = [
-            (log_id, decision_id, revision, now, entry, record)
+        self._loaded = loaded
+        self._batch = batch
+        decider = loaded.decider
+        ids, records = batch.identify()
+        self._ids = ids
+        costs = decider.chooser.costs_of(batch.rows())
+        entries = Entries.of(decider.rule, batch.fields, batch.logits, costs, loaded.exploration)
+        self._fingerprints = fingerprints(batch.rows_to_fingerprint(decider), loaded.fingerprint_secret)
+        explored = [False] * len(ids) if loaded.exploration is None else entries.explored.tolist()
+        batch.annotations = LogAnnotations(ids, explored)
+
+        log_id = loaded.log_id
+        revision = loaded.revision
+        now_microseconds = time.time_ns() // 1000
+        self.pending = [
+            NewDecision(log_id, decision_id, revision, now_microseconds, entry, record)
             for decision_id, entry, record in zip(ids, entries.packed(self._fingerprints), records, strict=True)
         ]
         if len(ids) > 1 and len(set(ids)) < len(ids):
-            firsts = {decision[1]: decision for decision in reversed(self.new)}
-            repeats = [place for place, each in enumerate(self.new) if firsts[each[1]] is not each]
-            self._replay(repeats, {key: (revision, first[4]) for key, first in firsts.items()}, {revision: compiled})
-            self.new = list(firsts.values())
+            self._replay_repeats_within_batch()
 
-    def replay(self, stored: Stored, revisions: Mapping[int, LoadedRevision]) -> None:
-        """`revisions` are those that made the `stored` decisions."""
-        self._replay([place for place, each in enumerate(self.marks.ids) if each in stored], stored, revisions)
-        self.new = [decision for decision in self.new if decision[1] not in stored]
+    def replay(self, earlier: StoredById, revisions: Mapping[int, LoadedRevision]) -> None:
+        """Answers the records whose ids have `earlier` decisions with those. `revisions` made them."""
+        indices = [index for index, decision_id in enumerate(self._ids) if decision_id in earlier]
+        self._add_replays(indices, earlier, revisions)
+        self.pending = [decision for decision in self.pending if decision.id not in earlier]
 
-    def _replay(self, places: list[int], stored: Stored, revisions: Mapping[int, LoadedRevision]) -> None:
-        differing = []
-        by_revision = defaultdict(list)
-        for place in places:
-            by_revision[stored[self.marks.ids[place]][0]].append(place)
-        for number, own in by_revision.items():
-            first = revisions[number]
-            entries, ours = [stored[self.marks.ids[place]][1] for place in own], self._fingerprints_under(first, own)
-            differing += [
-                place for place, entry, our in zip(own, entries, ours, strict=True) if our != entry[:FINGERPRINT_BYTES]
-            ]
-            for place, result in zip(own, Entries.unpacked(first.decider.rule, entries).results(), strict=True):
-                self.marks.replays[place] = result | {"revision": number}
-        if differing:
-            raise self._conflict(sorted(differing)[:MAX_FAULTS])
+    def _replay_repeats_within_batch(self) -> None:
+        """Leaves the first decision on each id pending, and makes replays of the later ones."""
+        first_decisions: StoredById = {}
+        pending = []
+        repeats = []
+        for index, decision in enumerate(self.pending):
+            if decision.id in first_decisions:
+                repeats.append(index)
+            else:
+                first_decisions[decision.id] = StoredDecision(decision.revision, decision.entry)
+                pending.append(decision)
+        self._add_replays(repeats, first_decisions, {self._loaded.revision: self._loaded})
+        self.pending = pending
 
-    def _fingerprints_under(self, first: LoadedRevision, places: list[int]) -> list[bytes]:
-        """A record is the same if the revision that first decided it would read it the same."""
-        if first.revision == self._revision:
-            return [self._fingerprints[place] for place in places]
+    def _add_replays(self, indices: list[int], earlier: StoredById, revisions: Mapping[int, LoadedRevision]) -> None:
+        """Annotates the records at `indices` as replays. Raises `Conflict` if any is not the record first decided."""
+        indices_by_revision = defaultdict(list)
+        for index in indices:
+            indices_by_revision[earlier[self._ids[index]].revision].append(index)
+
+        replays = self._batch.annotations.replays
+        conflicts = []
+        for number, revision_indices in indices_by_revision.items():
+            first_revision = revisions[number]
+            entries = [earlier[self._ids[index]].entry for index in revision_indices]
+            new_fingerprints = self._fingerprints_under(first_revision, revision_indices)
+            results = Entries.unpacked(first_revision.decider.rule, entries).results()
+            for index, entry, fingerprint, result in zip(
+                revision_indices, entries, new_fingerprints, results, strict=True
+            ):
+                if fingerprint != entry[:FINGERPRINT_BYTES]:
+                    conflicts.append(index)
+                replays[index] = Replay(number, result)
+        if conflicts:
+            raise self._id_reused(sorted(conflicts)[:MAX_FAULTS])
+
+    def _fingerprints_under(self, first_revision: LoadedRevision, indices: list[int]) -> list[bytes]:
+        """The records' fingerprints as the revision that first decided their ids would take them.
+
+        So two records are the same if that revision reads them the same, whatever a later one reads.
+        """
+        if first_revision.revision == self._loaded.revision:
+            return [self._fingerprints[index] for index in indices]
         try:
-            return fingerprints(self._batch.rows_to_compare(first.decider, places), first.secret)
+            rows = self._batch.rows_to_fingerprint(first_revision.decider, indices)
         except InvalidInput:  # a table with none of that revision's columns
-            return [b""] * len(places)
+            return [_NO_FINGERPRINT] * len(indices)
+        return fingerprints(rows, first_revision.fingerprint_secret)
 
-    def _conflict(self, places: list[int]) -> Conflict:
-        ids = [self.marks.ids[place] for place in places]
-        faults = [
-            Fault(pointer("records", self._batch.number_of(place)), f"{quote(each)} was decided with other values.")
-            for place, each in zip(places, ids, strict=True)
-        ]
-        detail = f"The id {quote_all(ids, most=3)} has a decision on other values. Give each decision an id of its own."
-        return Conflict("id_reused", f"{detail} Nothing of this request was stored.", faults=faults)
+    def _id_reused(self, indices: list[int]) -> Conflict:
+        ids = [self._ids[index] for index in indices]
+        faults = []
+        for index, decision_id in zip(indices, ids, strict=True):
+            record = pointer("records", self._batch.record_number(index))
+            faults.append(Fault(record, f"{quote(decision_id)} was decided with other values."))
+        return Conflict(
+            "id_reused",
+            f"The id {quote_all(ids, most=_IDS_NAMED_IN_ERROR)} has a decision on other values.",
+            remedy="Give each decision an id of its own. Nothing of this request was stored.",
+            parts={"ids": ids[:_IDS_NAMED_IN_ERROR]},
+            faults=faults,
+        )

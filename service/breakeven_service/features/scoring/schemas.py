@@ -1,4 +1,7 @@
-"""The score route's shapes. Its bodies are decoded elsewhere; these document them."""
+"""The score route's schemas.
+
+Only `ScoreQuery` validates anything. The others document the bodies, which `breakeven.scoring` reads and writes.
+"""
 
 from typing import Any, Literal
 

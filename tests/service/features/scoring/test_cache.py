@@ -24,8 +24,8 @@ def test_policies_share_a_model_and_the_least_used_leaves_a_full_cache(api, data
         tight = PolicyCache(database, max_bytes=roomy.size_bytes())
         for each in (a, b):
             await tight.load(each, 1)
-        assert tight.held(a, 1) and not tight.held(a, 2)
+        assert tight.get(a, 1) and not tight.get(a, 2)
         await tight.load(c, 1)
-        assert [bool(tight.held(each, 1)) for each in names] == [True, False, True]
+        assert [bool(tight.get(each, 1)) for each in names] == [True, False, True]
 
     asyncio.run(fill())

@@ -1,178 +1,231 @@
-"""An inference request as a batch of records: the same rules, results and decision log as JSON records have."""
+"""An inference request as a batch of records, with the same rules, results and decision log as JSON records have."""
 
 import math
 from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from breakeven._base.arrays import Floats
-from breakeven.decision.choice import BY_CLASS
 from breakeven.errors import InvalidInput, quote, quote_all, suggestion
-from breakeven.model.records import note_unseen, respelled
+from breakeven.model.records import Unseen, note_unseen, respelled
 from breakeven.model.values import Reader
-from breakeven.scoring.batch import LogAnnotations
-from breakeven.scoring.json_records import JsonBatch
+from breakeven.scoring.json_records import Record, RecordBatch, decode_records
+from breakeven.scoring.pipeline import Decider
+from breakeven.scoring.results.assembly import assemble_columns
 from breakeven_service.features.scoring.loaded_revision import LoadedRevision
-from breakeven_service.features.scoring.open_inference.tensors import Column, Request, read_request, write_response
+from breakeven_service.features.scoring.open_inference.signature import input_datatypes, output_datatypes
+from breakeven_service.features.scoring.open_inference.tensors import (
+    InputTensor,
+    OutputChoice,
+    TensorResponse,
+    Values,
+    read_request,
+    write_response,
+)
 
-_NUMBERS = ("probability", "model_probability", "threshold", "expected_cost")  # in the order of `choose`'s rows
-_MARKS = {"id": "BYTES", "explored": "BOOL", "replayed": "BOOL", "stored": "BOOL", "revision": "INT64"}
-_FLOAT, _NUMERIC = frozenset([float]), frozenset([float, int])
-_NO_VALUE = ("", "nan", "None", "NaT", "<NA>")  # KServe sends each element of a BYTES tensor as `str` gives it
-
-
-def inputs_of(compiled: LoadedRevision) -> dict[str, str]:
-    """Each field's datatype, in the order of the columns of a single [N, FIELDS] input."""
-    features = (reader.feature for reader in compiled.decider.readers)
-    fields = {each.name: "FP64" if each.type == "number" else "BYTES" for each in features}
-    return fields | {
-        name: "BYTES" for name in (compiled.identity.names if compiled.identity else ()) if name not in fields
-    }
-
-
-def outputs_of(compiled: LoadedRevision) -> dict[str, str]:
-    rule = compiled.decider.rule
-    outputs = {"action": "BYTES"} | dict.fromkeys(_NUMBERS, "FP64")
-    if len(rule.classes) > 2 or len(rule.costs.actions) > 2:
-        del outputs["threshold"]
-    if len(rule.classes) > 2:
-        outputs |= {f"probabilities.{label}": "FP64" for label in rule.classes}
-    return outputs | (_MARKS if compiled.identity else {})
+_FLOAT_TYPES = frozenset([float])
+_NUMBER_TYPES = frozenset([float, int])
+_MISSING_TEXTS = ("", "nan", "None", "NaT", "<NA>")  # KServe sends each element of a BYTES tensor as `str` gives it
+_INPUTS_NAMED_IN_ERROR = 12
 
 
-class TensorBatch(JsonBatch):
-    """After `answer`, `json_length` is where the answer's JSON ends if bytes follow it, and else 0."""
+class _InputColumns(msgspec.Struct, gc=False):
+    """A request's inputs as a column for each field. `matrix` is the one input that held them all, if one did."""
 
-    __slots__ = ("_columns", "_compiled", "_count", "_matrix", "_outputs", "_request", "_stale", "json_length")
+    by_name: dict[str, Values]
+    record_count: int
+    matrix: Values | None
+
+
+class TensorBatch(RecordBatch):
+    """A batch from an inference request. `request_id` is the answer's id, unless the request states its own."""
 
     def __init__(
-        self, compiled: LoadedRevision, body: bytes, head_length: bytes | None, stale: bool, request_id: str
+        self, loaded: LoadedRevision, body: bytes, json_length_header: bytes | None, request_id: str, is_stale: bool
     ) -> None:
-        self._compiled, self._stale, self._outputs = compiled, stale, outputs_of(compiled)
-        self._request, values = read_request(body, head_length)
-        self._request.id = request_id if self._request.id is None else self._request.id
-        _check_wanted(self._request, self._outputs)
-        self._columns, self._count, self._matrix = _by_field(self._request, values, compiled)
-        compiled.decider.decoder.check_count(self._count)
-        super().__init__(compiled.decider, b"", None, compiled.identity)
+        self._loaded = loaded
+        self._is_stale = is_stale
+        self._output_datatypes = output_datatypes(loaded)
+        self._request, values_by_input = read_request(body, json_length_header)
+        if self._request.id is None:
+            self._request.id = request_id
+        if self._request.outputs:  # checked first, so that nothing is logged of a request that cannot be answered
+            _check_outputs(self._request.outputs, self._output_datatypes)
 
-    def _decode(self, body: bytes) -> Floats:
-        readers, columns = self._decider.readers, self._columns
-        if self._matrix is not None and _are_plain_numbers(readers, self._matrix):
-            rows = np.array(self._matrix, np.float64).reshape(self._count, -1 if self._count else len(readers))
-            if not np.isinf(rows).any():
-                return np.ascontiguousarray(rows[:, : len(readers)])
-        try:
-            read = [_read(reader, columns[reader.feature.name]) for reader in readers]
-        except (KeyError, ValueError, TypeError, OverflowError):  # the decoder of records says what is wrong, if any is
-            return super()._decode(msgspec.json.encode({"records": self._listed()}))
-        rows = np.array(read, np.float64).reshape(len(readers), self._count).T.copy()
-        if np.isinf(rows).any():
-            return super()._decode(msgspec.json.encode({"records": self._listed()}))
-        for place, reader in enumerate(readers):
-            if reader.feature.type == "category" and not reader.unseen_codes.isdisjoint(read[place]):
-                note_unseen(self._unseen, place, read[place], 0)
-        return rows
+        decider = loaded.decider
+        self._columns = _split_into_columns(self._request.inputs, values_by_input, loaded)
+        decider.decoder.check_count(self._columns.record_count)
+        unseen: Unseen = {}
+        rows = _encode_columns(self._columns, decider, unseen)
+        super().__init__(decider, rows, unseen, None, loaded.log_settings)
 
-    def _listed(self) -> list[dict[str, Any]]:
-        types = {reader.feature.name: reader.feature.type for reader in self._decider.readers}
-        columns = [
-            _plain(values, is_text=types.get(name) in (None, "category")) for name, values in self._columns.items()
-        ]
-        return [dict(zip(self._columns, row, strict=True)) for row in zip(*columns, strict=True)]
+    def _list_records(self) -> list[Record]:
+        return _to_records(self._columns, self.decider.readers)
 
-    def answer(self, marks: LogAnnotations | None = None) -> bytes:
-        decider, compiled = self._decider, self._compiled
-        actions, *numbers = self.fields[
-            : BY_CLASS + len(decider.rule.classes) * (len(decider.rule.classes) > 2)
-        ].tolist()
-        names = [*_NUMBERS, *(f"probabilities.{label}" for label in decider.rule.classes)]
-        values = {
-            "action": list(map(decider.action_at.__getitem__, actions)),
-            **dict(zip(names, numbers, strict=False)),
-        }
-        if marks is not None:
-            values |= _marked(values, marks, compiled.revision)
-        notes = {"warnings": " ".join(self._warnings()), "stale": self._stale} if self._unseen or self._stale else {}
-        head = {
-            "model_name": compiled.name,
-            "model_version": str(compiled.revision),
+    def answer(self) -> TensorResponse:
+        """The inference response."""
+        live_revision = self._loaded.revision
+        columns = assemble_columns(self)
+        if "revision" in columns:  # only replays have one, and a tensor of integers cannot hold a null
+            columns["revision"] = [live_revision if number is None else number for number in columns["revision"]]
+
+        parameters: dict[str, str | bool] = {"content_type": "pd"}
+        warnings = self.warnings() if self.has_unseen else None
+        if warnings:
+            parameters["warnings"] = " ".join(warnings)
+        if self._is_stale:
+            parameters["stale"] = True
+        response = {
+            "model_name": self._loaded.name,
+            "model_version": str(live_revision),
             "id": self._request.id,
-            "parameters": {"content_type": "pd"} | {name: note for name, note in notes.items() if note},
+            "parameters": parameters,
         }
-        outputs = {name: (datatype, values[name]) for name, datatype in self._outputs.items()}
-        body, self.json_length = write_response(head, outputs, self._request)
-        return body
+        return write_response(response, columns, self._output_datatypes, self._request)
 
 
-def _check_wanted(request: Request, outputs: dict[str, str]) -> None:
-    """First, so that nothing is stored of a request that cannot be answered."""
-    for name, count in Counter(each.name for each in request.outputs).items() if request.outputs else ():
-        if name not in outputs or count > 1:
-            remedy = "Ask for it once." if name in outputs else suggestion(name, outputs)
-            raise InvalidInput("invalid_input", f"The output {quote(name)} cannot be given. {remedy}", at="/outputs")
+def _check_outputs(choices: list[OutputChoice], datatypes: Mapping[str, str]) -> None:
+    """Refuses an output that the policy does not have, or that is asked for twice."""
+    for name, count in Counter(choice.name for choice in choices).items():
+        if name in datatypes and count == 1:
+            continue
+        raise InvalidInput(
+            "invalid_input",
+            f"The output {quote(name)} cannot be given.",
+            remedy="Ask for it once." if name in datatypes else suggestion(name, datatypes),
+            parts={"output": name[:200]},
+            at="/outputs",
+        )
 
 
-def _by_field(
-    request: Request, values: list[Column], compiled: LoadedRevision
-) -> tuple[dict[str, Column], int, Column]:
-    """The columns, their length, and the one input that holds them all, if one does."""
-    inputs, names = request.inputs, compiled.decider.decoder.names
-    columns = respelled({tensor.name: own for tensor, own in zip(inputs, values, strict=True)}, names)
-    if len(inputs) == 1 and (names.isdisjoint(columns) or inputs[0].shape[1:] not in ([], [1])):
-        fields, shape = inputs_of(compiled), inputs[0].shape
-        if shape[-1] == len(fields) or (len(shape) == len(fields) == 1):
-            return (
-                {name: values[0][at :: len(fields)] for at, name in enumerate(fields)},
-                len(values[0]) // len(fields),
-                values[0],
-            )
-    elif inputs and len(columns) == len(inputs):
-        count = inputs[0].shape[0]
-        if all(tensor.shape[0] == count == len(own) for tensor, own in zip(inputs, values, strict=True)):
-            return columns, count, None
-    found = quote_all(f"{tensor.name[:40]} {tensor.shape}" for tensor in inputs[:12])
-    detail = (
-        f"Send one [N] or [N, 1] input for each of {quote_all(inputs_of(compiled))}, or one input with those columns."
+def _split_into_columns(
+    inputs: list[InputTensor], values_by_input: list[Values], loaded: LoadedRevision
+) -> _InputColumns:
+    """Finds each field's values: in an input of its own, or in a column of the only input."""
+    field_names = loaded.decider.decoder.names
+    by_name = {tensor.name: values for tensor, values in zip(inputs, values_by_input, strict=True)}
+    by_name = respelled(by_name, field_names)
+
+    if len(inputs) == 1:
+        shape = inputs[0].shape
+        is_one_column = len(shape) == 1 or shape[1] == 1
+        if not is_one_column or field_names.isdisjoint(by_name):
+            return _split_matrix(inputs[0], values_by_input[0], loaded)
+    has_repeated_name = len(by_name) != len(inputs)
+    if not inputs or has_repeated_name:
+        raise _inputs_do_not_fit(inputs, loaded)
+    record_count = inputs[0].shape[0]
+    for tensor, values in zip(inputs, values_by_input, strict=True):
+        if tensor.shape[0] != record_count or len(values) != record_count:
+            raise _inputs_do_not_fit(inputs, loaded)
+    return _InputColumns(by_name, record_count, matrix=None)
+
+
+def _split_matrix(tensor: InputTensor, matrix: Values, loaded: LoadedRevision) -> _InputColumns:
+    """Splits an input of shape [N, FIELDS] or [FIELDS]. For a policy with one field, [N] will do too."""
+    names = input_datatypes(loaded)
+    width = len(names)
+    is_single_column = width == 1 and len(tensor.shape) == 1
+    if tensor.shape[-1] != width and not is_single_column:
+        raise _inputs_do_not_fit([tensor], loaded)
+    by_name = {name: matrix[position::width] for position, name in enumerate(names)}
+    return _InputColumns(by_name, len(matrix) // width, matrix)
+
+
+def _inputs_do_not_fit(inputs: list[InputTensor], loaded: LoadedRevision) -> InvalidInput:
+    received = [f"{tensor.name[:40]} {tensor.shape}" for tensor in inputs[:_INPUTS_NAMED_IN_ERROR]]
+    fields = quote_all(input_datatypes(loaded))
+    return InvalidInput(
+        "invalid_input",
+        f"The inputs are {quote_all(received) if received else 'none'}.",
+        remedy=f"Send one [N] or [N, 1] input for each of {fields}, or one input with those columns.",
+        parts={"inputs": [description[:200] for description in received]},
+        at="/inputs",
     )
-    raise InvalidInput("invalid_input", f"The inputs are {found or 'none'}. {detail}", at="/inputs")
 
 
-def _are_plain_numbers(readers: Sequence[Reader], values: Column) -> bool:
-    """Whole numbers go field by field, because one may be too large for a float."""
-    is_numeric = isinstance(values, np.ndarray) or _FLOAT.issuperset(map(type, values))
-    return is_numeric and all(reader.feature.type == "number" for reader in readers)
+def _encode_columns(columns: _InputColumns, decider: Decider, unseen: Unseen) -> Floats:
+    """Encodes the inputs as rows, by the quickest way that takes them, and notes unseen categories in `unseen`."""
+    rows = None
+    if columns.matrix is not None:
+        rows = _encode_numeric_matrix(columns.matrix, columns.record_count, decider.readers)
+    if rows is None:
+        rows = _encode_by_column(columns, decider.readers, unseen)
+    if rows is None:  # the decoder of JSON records converts the odd values, or says what is wrong with them
+        body = msgspec.json.encode({"records": _to_records(columns, decider.readers)})
+        rows = decode_records(decider.decoder, body, unseen)
+    return rows
 
 
-def _read(reader: Reader, values: Column) -> Column:
-    if reader.feature.type == "number":
+def _encode_numeric_matrix(matrix: Values, record_count: int, readers: Sequence[Reader]) -> Floats | None:
+    """The matrix as it stands, if every field is a number and no value is infinite. Otherwise None.
+
+    JSON's whole numbers are not taken here, because one may be too large for a float.
+    """
+    is_numeric = isinstance(matrix, np.ndarray) or _FLOAT_TYPES.issuperset(map(type, matrix))
+    if not is_numeric or any(reader.feature.type != "number" for reader in readers):
+        return None
+    width = len(matrix) // record_count if record_count else len(readers)
+    rows = np.array(matrix, np.float64).reshape(record_count, width)
+    if np.isinf(rows).any():
+        return None
+    return np.ascontiguousarray(rows[:, : len(readers)])  # without the id's columns, which come last
+
+
+def _encode_by_column(columns: _InputColumns, readers: Sequence[Reader], unseen: Unseen) -> Floats | None:
+    """Encodes a column at a time. Gives None if a field is absent, or has a value that is unreadable or infinite."""
+    try:
+        encoded = [_encode_column(reader, columns.by_name[reader.feature.name]) for reader in readers]
+    except (KeyError, ValueError, TypeError, OverflowError):
+        return None
+    rows = np.array(encoded, np.float64).reshape(len(readers), columns.record_count).T.copy()
+    if np.isinf(rows).any():
+        return None
+    for index, reader in enumerate(readers):
+        if reader.feature.type == "category" and not reader.unseen_codes.isdisjoint(encoded[index]):
+            note_unseen(unseen, index, encoded[index], 0)
+    return rows
+
+
+def _encode_column(reader: Reader, values: Values) -> Any:
+    """One field's values as a sequence or an array of numbers."""
+    field_type = reader.feature.type
+    if field_type == "number":
         if isinstance(values, np.ndarray):
             return values
-        if _NUMERIC.issuperset(map(type, values)):
+        if _NUMBER_TYPES.issuperset(map(type, values)):
             return array("d", values)
-    is_text = reader.feature.type == "category"
-    plain = values if is_text and type(values) is list else _plain(values, is_text=is_text)
-    return list(map(reader.read if bool in map(type, plain) else reader.__getitem__, plain))
+    is_text = field_type == "category"
+    if not is_text or type(values) is not list:
+        values = _to_json_values(values, is_text=is_text)
+    # Indexing a reader looks the value up in a dict, where True and False are the same keys as 1 and 0.
+    has_booleans = bool in map(type, values)
+    return list(map(reader.read if has_booleans else reader.__getitem__, values))
 
 
-def _plain(values: Column, *, is_text: bool) -> list[Any]:
-    """As a JSON record would have them. Infinity becomes text, which no number field takes."""
+def _to_records(columns: _InputColumns, readers: Sequence[Reader]) -> list[Record]:
+    """The inputs as the JSON records that would say the same."""
+    non_text_fields = {reader.feature.name for reader in readers if reader.feature.type != "category"}
+    names = list(columns.by_name)
+    json_columns = [
+        _to_json_values(values, is_text=name not in non_text_fields) for name, values in columns.by_name.items()
+    ]
+    return [dict(zip(names, row, strict=True)) for row in zip(*json_columns, strict=True)]
+
+
+def _to_json_values(values: Values, *, is_text: bool) -> list[Any]:
+    """A column's values as JSON records would have them, with None for a missing one."""
     if isinstance(values, np.ndarray):
-        return [each if math.isfinite(each) else None if math.isnan(each) else str(each) for each in values.tolist()]
-    return list(values) if is_text else [None if each in _NO_VALUE else each for each in values]
+        return [number if math.isfinite(number) else _spell_non_finite(number) for number in values.tolist()]
+    if is_text:
+        return list(values)
+    return [None if value in _MISSING_TEXTS else value for value in values]
 
 
-def _marked(values: dict[str, list[Any]], marks: LogAnnotations, revision: int) -> dict[str, list[Any]]:
-    """Puts a replayed decision's first results into `values`, and gives the outputs that remembering adds."""
-    count = len(marks.ids)
-    own: dict[str, list[Any]] = {"explored": list(marks.explored), "revision": [revision] * count}
-    for place, first in marks.replays.items():
-        by_class = {f"probabilities.{label}": each for label, each in first.get("probabilities", {}).items()}
-        for name, column in (values | own).items():
-            column[place] = first.get(name, by_class.get(name))
-    replayed = [place in marks.replays for place in range(count)]
-    return own | {"id": marks.ids, "replayed": replayed, "stored": [marks.stored] * count}
+def _spell_non_finite(number: float) -> str | None:
+    """NaN is a missing value. Infinity becomes text, which no number field takes."""
+    return None if math.isnan(number) else str(number)

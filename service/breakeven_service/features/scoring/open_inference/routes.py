@@ -1,35 +1,46 @@
+"""The routes of the Open Inference Protocol: health, metadata and inference."""
+
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Path, Request, Response
+from fastapi import APIRouter, Depends, Path, Request, Response, params
 
 from breakeven.errors import NotFound, quote
+from breakeven_service.features.scoring.delegation import DelegatedResponse, score_endpoint
 from breakeven_service.features.scoring.loaded_revision import LoadedRevision
 from breakeven_service.features.scoring.open_inference import schemas
-from breakeven_service.features.scoring.open_inference.batch import inputs_of, outputs_of
-from breakeven_service.features.scoring.routes import DelegatedResponse
+from breakeven_service.features.scoring.open_inference.signature import input_datatypes, output_datatypes
 from breakeven_service.http.routing import ANY_KEY, FILE, PathName, json_body, needs
 
-_ERROR = {"model": schemas.InferenceError, "description": "An error, as the protocol has them."}
-router = APIRouter(prefix="/v2", tags=["open inference protocol"], responses={"4XX": _ERROR, "5XX": _ERROR})
+_ERROR_RESPONSE = {"model": schemas.InferenceError, "description": "An error, as the protocol has them."}
+router = APIRouter(
+    prefix="/v2", tags=["open inference protocol"], responses={"4XX": _ERROR_RESPONSE, "5XX": _ERROR_RESPONSE}
+)
 
 
-async def _live(request: Request, name: PathName) -> LoadedRevision:
-    compiled: LoadedRevision = await request.app.state.score.compiled(name, request.scope)
-    return compiled
+async def _load_live_revision(request: Request, name: PathName) -> LoadedRevision:
+    return await score_endpoint(request).live_revision(name, request.scope)
 
 
-Live = Annotated[LoadedRevision, Depends(_live)]
+LiveRevision = Annotated[LoadedRevision, Depends(_load_live_revision)]
 
 
-async def _is_live(compiled: Live, version: Annotated[str, Path(description="The live revision.")]) -> None:
-    """A caller that could name an earlier revision would go on deciding by costs that were changed."""
-    if version != str(compiled.revision):
-        detail = f"Only the live revision of {quote(compiled.name)} is served, which is {compiled.revision}."
-        raise NotFound("revision_not_live", f"{detail} Leave the version out of the URL.")
+async def _check_version_is_live(
+    loaded: LiveRevision, version: Annotated[str, Path(description="The live revision.")]
+) -> None:
+    """Refuses any other version. A caller that could name one would go on deciding by costs that were changed."""
+    if version != str(loaded.revision):
+        raise NotFound(
+            "revision_not_live",
+            f"Only the live revision of {quote(loaded.name)} is served, which is {loaded.revision}.",
+            remedy="Leave the version out of the URL.",
+            parts={"policy": loaded.name, "revision": loaded.revision},
+        )
 
 
-_SCORING, _OF_A_VERSION = needs("score"), [*needs("score"), Depends(_is_live)]
+_MODEL_CHECKS = needs("score")
+_VERSION_CHECKS = [*needs("score"), Depends(_check_version_is_live)]
 
 
 @router.get("", dependencies=ANY_KEY)
@@ -50,35 +61,43 @@ async def server_ready(request: Request) -> dict[str, bool]:
     return {"ready": True, "live": True}
 
 
-@router.get("/models/{name}", dependencies=_SCORING)
-@router.get("/models/{name}/versions/{version}", dependencies=_OF_A_VERSION)
-async def model_metadata(compiled: Live) -> schemas.ModelMetadata:
-    inputs, outputs = (
-        [schemas.TensorMetadata(name=name, datatype=datatype, shape=[-1, 1]) for name, datatype in tensors.items()]
-        for tensors in (inputs_of(compiled), outputs_of(compiled))
-    )
-    versions = [str(compiled.revision)]
+@router.get("/models/{name}", dependencies=_MODEL_CHECKS)
+@router.get("/models/{name}/versions/{version}", dependencies=_VERSION_CHECKS)
+async def model_metadata(loaded: LiveRevision) -> schemas.ModelMetadata:
     return schemas.ModelMetadata(
-        name=compiled.name, versions=versions, platform="breakeven_policy", inputs=inputs, outputs=outputs
+        name=loaded.name,
+        versions=[str(loaded.revision)],
+        platform="breakeven_policy",
+        inputs=_describe_tensors(input_datatypes(loaded)),
+        outputs=_describe_tensors(output_datatypes(loaded)),
     )
 
 
-@router.get("/models/{name}/ready", dependencies=_SCORING)
-@router.get("/models/{name}/versions/{version}/ready", dependencies=_OF_A_VERSION)
-async def model_ready(compiled: Live) -> schemas.ModelReady:
-    return schemas.ModelReady(name=compiled.name, ready=True)
+def _describe_tensors(datatypes: Mapping[str, str]) -> list[schemas.TensorMetadata]:
+    """Describes each as one column, with any number of rows."""
+    return [schemas.TensorMetadata(name=name, datatype=datatype, shape=[-1, 1]) for name, datatype in datatypes.items()]
+
+
+@router.get("/models/{name}/ready", dependencies=_MODEL_CHECKS)
+@router.get("/models/{name}/versions/{version}/ready", dependencies=_VERSION_CHECKS)
+async def model_ready(loaded: LiveRevision) -> schemas.ModelReady:
+    return schemas.ModelReady(name=loaded.name, ready=True)
 
 
 async def infer(request: Request, name: PathName) -> Response:
     """The score route, with tensors."""
-    return DelegatedResponse(request.app.state.score.infer, name)  # the gate mostly goes there without this route
+    return DelegatedResponse(score_endpoint(request).infer, name)
 
 
-for _path, _checks in (("", _SCORING), ("/versions/{version}", _OF_A_VERSION)):
+def _add_infer_route(path: str, checks: Sequence[params.Depends]) -> None:
     router.post(
-        f"/models/{{name}}{_path}/infer",
+        path,
         response_model=schemas.InferenceResponse,
         responses={200: {"content": {"application/octet-stream": FILE}}},
         openapi_extra=json_body(schemas.InferenceRequest, "application/octet-stream"),
-        dependencies=_checks,
+        dependencies=checks,
     )(infer)
+
+
+_add_infer_route("/models/{name}/infer", _MODEL_CHECKS)  # the middleware mostly goes to the endpoint without this one
+_add_infer_route("/models/{name}/versions/{version}/infer", _VERSION_CHECKS)

@@ -1,10 +1,10 @@
-"""The protocol's shapes. Requests are decoded elsewhere; these document them."""
+"""The protocol's schemas. Those of inference only document it: `tensors` reads and writes its bodies."""
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-_EXAMPLE: Any = [
+_EXAMPLE_INPUTS: list[JsonValue] = [
     {"name": "amount", "shape": [1], "datatype": "FP64", "data": [900]},
     {"name": "purpose", "shape": [1], "datatype": "BYTES", "data": ["car"]},
 ]
@@ -27,7 +27,7 @@ class RequestedOutput(BaseModel):
 
 
 class InferenceRequest(BaseModel):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"inputs": _EXAMPLE}]})
+    model_config = ConfigDict(json_schema_extra={"examples": [{"inputs": _EXAMPLE_INPUTS}]})
 
     id: str | None = None
     parameters: dict[str, Any] | None = None

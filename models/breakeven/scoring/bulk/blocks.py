@@ -1,0 +1,177 @@
+"""Cuts CSV and JSON Lines into blocks of whole rows, each of which the ordinary reader can read alone."""
+
+import codecs
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import IO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from breakeven._base.jit import kernel
+from breakeven.errors import InvalidInput
+from breakeven.tables.delimited import Layout, read_delimited
+from breakeven.tables.json_rows import read_json_lines
+from breakeven.tables.options import ReadOptions
+from breakeven.tables.raw import RawTable
+from breakeven.tables.read import best_reading, decoded, known_encoding, text_format
+
+BLOCK_BYTES = 2**22
+
+_MIN_SAMPLE_BYTES = 2**18  # from which the format and the layout are detected
+_MAX_ROW_BYTES = 2**25
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+# The states of the scan for the end of a row.
+_CELL_START = 0
+_IN_PLAIN_CELL = 1
+_IN_QUOTES = 2
+_AFTER_QUOTE = 3  # the quote either closed the cell, or is the first of a doubled one
+
+_QUOTE = ord('"')
+_SPACE = ord(" ")
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole rows of a text file, which a call reads. With no `layout` they are JSON Lines.
+
+    Only the first block has the header. `lines_before` makes errors give line numbers of the whole file.
+    """
+
+    data: bytes
+    encoding: str | None
+    layout: Layout | None
+    lines_before: int
+
+    def __call__(self, options: ReadOptions) -> Iterator[RawTable]:
+        text = decoded(self.data, self.encoding)
+        if self.layout is None:
+            yield read_json_lines(text, replace(options, lines_before=self.lines_before))
+        elif self.lines_before == 0:
+            yield read_delimited(text, options, self.layout)
+        else:  # an empty line stands in for the header, whose names are in the layout
+            options = replace(options, lines_before=self.lines_before - 1)
+            yield read_delimited("\n" + text, options, self.layout._replace(start=1))
+
+
+class _Utf8Recoder:
+    """Reads a stream in any encoding as UTF-8, where the bytes of a line's end are part of no other character.
+
+    An `io.TextIOWrapper` would not do, because it closes its stream when it is dropped.
+    """
+
+    def __init__(self, stream: IO[bytes], encoding: str) -> None:
+        self._stream = stream
+        self._encoding = encoding
+        self._decoder = codecs.getincrementaldecoder(encoding)()
+        self._unread_text = ""
+
+    def read(self, characters: int) -> bytes:
+        """The next so many characters, or fewer at the end of the stream."""
+        try:
+            while len(self._unread_text) < characters:
+                data = self._stream.read(characters)
+                self._unread_text += self._decoder.decode(data, final=not data)
+                if not data:
+                    break
+            text = self._unread_text[:characters]
+            self._unread_text = self._unread_text[characters:]
+            return text.encode()
+        except UnicodeError:
+            raise InvalidInput(
+                "unreadable_file",
+                f"The file is not text in {self._encoding}.",
+                remedy="Name another encoding with ?encoding=.",
+                parts={"encoding": self._encoding, "option": "encoding"},
+            ) from None
+
+
+def cut_into_blocks(stream: IO[bytes], encoding: str | None) -> Iterator[Block] | None:
+    """The blocks of a text file, or None for a JSON document, which has no lines to cut at. `stream` must seek."""
+    is_utf16 = stream.read(len(codecs.BOM_UTF16)) in _UTF16_MARKS
+    stream.seek(0)
+    read: Callable[[int], bytes] = stream.read
+    if encoding is not None or is_utf16:
+        read = _Utf8Recoder(stream, known_encoding(encoding or "utf-16")).read
+        encoding = "utf-8"
+
+    sample = read(max(BLOCK_BYTES, _MIN_SAMPLE_BYTES))
+    lookahead = read(1)
+    sample_text = _decode_sample(sample, encoding, is_whole_file=not lookahead)
+    file_format = text_format(sample_text.lstrip("\ufeff"))
+    if file_format == "json":
+        return None
+    layout = None if file_format == "jsonl" else Layout.of(sample_text)
+    return _read_blocks(read, sample + lookahead, encoding, layout)
+
+
+def _decode_sample(sample: bytes, encoding: str | None, *, is_whole_file: bool) -> str:
+    """The whole lines at a file's start, as text."""
+    if is_whole_file:
+        return str(best_reading(sample, encoding))
+    end_of_last_line = max(sample.rfind(b"\n"), sample.rfind(b"\r")) + 1
+    if end_of_last_line == 0:  # the last character may be cut in two, but with no line only the first ones matter
+        return sample.decode(errors="ignore")
+    return str(best_reading(sample[:end_of_last_line], encoding))
+
+
+def _read_blocks(
+    read: Callable[[int], bytes], pending: bytes, encoding: str | None, layout: Layout | None
+) -> Iterator[Block]:
+    """Cuts `pending`, which has been read already, and all that `read` has yet to give."""
+    lines_before = 0
+    while chunk := read(BLOCK_BYTES):
+        end = _end_of_last_row(pending, layout)
+        if end > 0:
+            data = pending[:end]
+            pending = pending[end:]
+            yield Block(data, encoding, layout, lines_before)
+            lines_before += _count_lines(data)
+        elif len(pending) > _MAX_ROW_BYTES:
+            line = lines_before + 1
+            raise InvalidInput(
+                "unreadable_file",
+                f"The row that starts on line {line:,} does not end.",
+                remedy="Check that its quotes are closed.",
+                parts={"line": line},
+            )
+        pending += chunk
+    yield Block(pending, encoding, layout, lines_before)
+
+
+def _count_lines(data: bytes) -> int:
+    """A line ends in a line feed, a carriage return, or both."""
+    count = data.count(b"\n")
+    if b"\r" in data:
+        count += data.count(b"\r") - data.count(b"\r\n")
+    return count
+
+
+def _end_of_last_row(data: bytes, layout: Layout | None) -> int:
+    """The offset after the last whole row, or 0. The last byte is not looked at: it may be half of a line's end."""
+    line_end = b"\n" if b"\n" in data else b"\r"
+    if layout is None or b'"' not in data:
+        return data.rfind(line_end, 0, -1) + 1
+    return _last_line_end_outside_quotes(np.frombuffer(data, np.uint8)[:-1], ord(layout.delimiter), ord(line_end))
+
+
+@kernel
+def _last_line_end_outside_quotes(data: NDArray[np.uint8], delimiter: int, line_end: int) -> int:
+    """The offset after it, or 0. As the reader has it, a quote opens a cell only at its start: `5" disk` is text."""
+    state = _CELL_START
+    end_of_last_row = 0
+    for offset in range(len(data)):
+        byte = data[offset]
+        if state == _IN_QUOTES:
+            state = _AFTER_QUOTE if byte == _QUOTE else _IN_QUOTES
+        elif byte == _QUOTE and state != _IN_PLAIN_CELL:
+            state = _IN_QUOTES
+        elif byte == line_end:
+            state = _CELL_START
+            end_of_last_row = offset + 1
+        elif byte == delimiter:
+            state = _CELL_START
+        elif byte != _SPACE or state != _CELL_START:  # spaces may come before an opening quote
+            state = _IN_PLAIN_CELL
+    return end_of_last_row

@@ -1,0 +1,178 @@
+"""What is done with one part, on whichever thread or machine."""
+
+from __future__ import annotations
+
+import io
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
+
+import msgspec
+import numpy as np
+
+from breakeven._base.lazy_imports import pl
+from breakeven.errors import Fault, InvalidInput, invalid_records, pointer
+from breakeven.scoring.bulk.parts import ColumnSelection, Part
+from breakeven.scoring.bulk.summary import Summary
+from breakeven.scoring.interface import REVISION_COLUMN, column_name_taken
+from breakeven.scoring.results.assembly import null_text
+from breakeven.scoring.table_records import ERROR_COLUMN, TableBatch, TableRequest
+from breakeven.tables.cells import Cells
+from breakeven.tables.options import ColumnType, ReadOptions
+from breakeven.tables.raw import RawTable, find_column
+from breakeven.tables.spelling import key_of
+
+# With rejects, these columns say where in the input a result or a bad row came from.
+INPUT_FILE = "input_file"
+INPUT_ROW = "input_row"
+
+
+class BulkPolicy(Protocol):
+    """What scoring files needs of a policy, which must be picklable too. `LocalPolicy` is one."""
+
+    revision: int
+    absent_is_missing: bool
+    max_explained_records: int
+
+    @property
+    def fields(self) -> Mapping[str, ColumnType]:
+        """The type of each field that it reads."""
+
+    def table_batch(self, table: RawTable, request: TableRequest, *, explain: bool) -> TableBatch:
+        """Decides a table."""
+
+    def to_bytes(self) -> bytes:
+        """The policy's file, by which a resumed run tells whether it has changed."""
+
+
+class SpellingUsed(NamedTuple):
+    """How a part took a column to be written. `aspect` is `unit`, or `spelling` for a decimal mark or a date order."""
+
+    column_key: str
+    aspect: str
+    value: str
+
+
+class Candidate(NamedTuple):
+    """One way to read a column: a decimal mark or a date order."""
+
+    column_key: str
+    spelling: str
+
+
+class DecidedPart(msgspec.Struct):
+    """What came of one part. `results` and `rejects` are Arrow files, in which rows count from the part's first."""
+
+    summary: Summary
+    results: list[bytes] = []
+    rejects: list[bytes] = []
+    spellings_used: set[SpellingUsed] = msgspec.field(default_factory=set, name="used")
+    # In a format whose records each name their own fields: the needed ones that no record of this part named.
+    absent_fields: set[str] = msgspec.field(default_factory=set, name="absent")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """A policy, and the options with which to score each part. `on_error` is `fail`, `report` or `reject`."""
+
+    policy: BulkPolicy
+    options: ReadOptions
+    keep: list[str]
+    explain: bool
+    on_error: str
+
+    def column_selection(self) -> ColumnSelection | None:
+        """The columns to read, or None for all."""
+        if "*" in self.keep:
+            return None
+        return ColumnSelection(self._needed_columns(), kept_count=len(self.keep))
+
+    def decide(self, part: Part, rows_before: int = 0) -> DecidedPart:
+        """Decides a part. `rows_before` is where it starts in its file, and matters only to the numbers in an error."""
+        decided = DecidedPart(Summary())
+        for table in part.tables(self.options):
+            if table.is_sparse:  # a field that this part lacks may be in another, so only the run can refuse it
+                absent = {name for name in self._needed_columns() if find_column(name, table.columns) is None}
+                decided.absent_fields = absent
+                table = replace(table, columns=table.columns | dict.fromkeys(sorted(absent), null_text(table.rows)))
+            row_count = max(table.rows, 1)  # an empty table is one empty chunk
+            chunk_rows = self.policy.max_explained_records if self.explain else row_count
+            for start in range(0, row_count, chunk_rows):
+                self._decide_chunk(table.part(start, start + chunk_rows), decided, rows_before + decided.summary.rows)
+            decided.summary.notes += table.warnings
+        return decided
+
+    def count_votes(self, column_keys: list[str], part: Part) -> Counter[Candidate]:
+        """For each way to read these columns: how many of the part's cells can be read that way."""
+        votes: Counter[Candidate] = Counter()
+        types = {key_of(name): field_type for name, field_type in self.policy.fields.items()}
+        for table in part.tables(self.options):
+            for key in column_keys:
+                name = find_column(key, table.columns)
+                if not name or table.columns[name].dtype != pl.String:
+                    continue
+                for spelling, cell_count in Cells(table, self.options).votes(name, types[key]).items():
+                    votes[Candidate(key, spelling)] += cell_count
+        return votes
+
+    def _needed_columns(self) -> list[str]:
+        kept = [name for name in self.keep if name != "*"]
+        return [*self.policy.fields, *kept]
+
+    def _decide_chunk(self, table: RawTable, decided: DecidedPart, rows_before: int) -> None:
+        """Decides a table, and adds what comes of it to `decided`."""
+        options = replace(self.options, rows_before=rows_before)
+        request = TableRequest(options=options, keep=self.keep, report_errors=True)
+        batch = self.policy.table_batch(table, request, explain=self.explain)
+        if batch.faults and self.on_error == "fail":
+            raise _first_fault_as_error(batch.faults, rows_before)
+
+        results = batch.frame()
+        first_row = decided.summary.rows
+        decided.summary.add(Summary.of(results))
+        for (column_key, aspect), value in batch.spellings_used.items():
+            decided.spellings_used.add(SpellingUsed(column_key, aspect, value))
+
+        columns = results.to_dict()
+        columns[REVISION_COLUMN] = pl.repeat(self.policy.revision, table.rows, eager=True).cast(pl.Int64)
+        errors = columns[ERROR_COLUMN]
+        if self.on_error != "report":
+            del columns[ERROR_COLUMN]
+        if self.on_error == "reject":
+            for name in (INPUT_FILE, INPUT_ROW):
+                if name in columns:
+                    raise column_name_taken(name)
+            row_numbers = pl.Series(np.arange(first_row, first_row + table.rows))
+            columns = {INPUT_ROW: row_numbers} | columns
+            if batch.faults:
+                decided.rejects.append(_to_arrow_file(_build_rejects(table, row_numbers, errors)))
+                is_good = errors.is_null()
+                columns = {name: column.filter(is_good) for name, column in columns.items()}
+        decided.results.append(_to_arrow_file(columns))
+
+
+def _first_fault_as_error(faults: dict[int, Fault], rows_before: int) -> InvalidInput:
+    """The error for a chunk's first bad row, with the row's number in its file."""
+    row = min(faults)
+    fault = faults[row]
+    field_pointer = fault.pointer.removeprefix(pointer("records", row))  # empty if the whole row is at fault
+    return invalid_records([Fault(pointer("records", rows_before + row) + field_pointer, fault.detail)])
+
+
+def _build_rejects(table: RawTable, row_numbers: pl.Series, errors: pl.Series) -> dict[str, pl.Series]:
+    """The rows that have an error, with their cells as text, so that they can be corrected and scored again."""
+    bad_rows = errors.is_not_null().arg_true()
+    rejects = {INPUT_ROW: row_numbers[bad_rows], ERROR_COLUMN: errors[bad_rows]}
+    bad_table = replace(table, columns={name: column[bad_rows] for name, column in table.columns.items()})
+    for name, column in bad_table.columns.items():
+        if column.dtype != pl.Binary:
+            title = f"input.{name}" if name in (INPUT_FILE, INPUT_ROW, ERROR_COLUMN) else name
+            rejects[title] = Cells(bad_table, ReadOptions()).text(name)
+    return rejects
+
+
+def _to_arrow_file(columns: dict[str, pl.Series]) -> bytes:
+    file = io.BytesIO()
+    pl.DataFrame(columns).write_ipc(file)
+    return file.getvalue()

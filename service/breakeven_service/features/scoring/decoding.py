@@ -1,0 +1,88 @@
+"""Turns the score route's query and body into a decided batch."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from starlette.datastructures import QueryParams
+
+from breakeven.errors import InvalidInput
+from breakeven.model.records import MAX_CELLS
+from breakeven.scoring.json_records import JsonBatch
+from breakeven.scoring.table_records import TableBatch, TableRequest
+from breakeven.tables.read import read_with_format
+from breakeven_service.features.scoring.formats import TABLE_FORMATS, unwrap_body
+from breakeven_service.features.scoring.loaded_revision import LoadedRevision
+from breakeven_service.features.scoring.schemas import ScoreQuery
+from breakeven_service.http.forms import media_type_of
+
+EMPTY_QUERY = ScoreQuery()
+
+_REPEATABLE_OPTIONS = ("keep", "missing")
+
+
+@dataclass(frozen=True, slots=True)
+class BodyLimits:
+    """The largest bodies that the score route takes, in bytes."""
+
+    json_bytes: int
+    table_bytes: int
+
+    def for_media_type(self, media_type: bytes) -> int:
+        """The limit for a body that is not declared as JSON. One that is not declared as a table may be either."""
+        if media_type in TABLE_FORMATS:
+            return self.table_bytes
+        return max(self.json_bytes, self.table_bytes)
+
+
+@lru_cache(maxsize=64)
+def parse_query(query_string: bytes) -> ScoreQuery:
+    """Validates a query string. The result is cached, because a caller sends the same one again and again."""
+    parameters = QueryParams(query_string)
+    options: dict[str, str | list[str]] = {}
+    for key in parameters:
+        options[key] = parameters.getlist(key) if key in _REPEATABLE_OPTIONS else parameters[key]
+    return ScoreQuery.model_validate(options)
+
+
+def decide_records(loaded: LoadedRevision, body: bytes, query: ScoreQuery, is_stale: bool) -> JsonBatch:
+    """Decides the body `{"records": [...]}`."""
+    explainer = None
+    if query is not EMPTY_QUERY:
+        _refuse_table_options(query)
+        if query.explain:
+            explainer = loaded.explainer
+    return JsonBatch(loaded.decider, body, loaded.answer_prefix, explainer, loaded.log_settings, is_stale)
+
+
+def decide_any_body(
+    loaded: LoadedRevision, body: bytes, content_type: bytes, query: ScoreQuery, limits: BodyLimits, is_stale: bool
+) -> JsonBatch | TableBatch:
+    """Decides JSON records or a table, which may be inside a form or gzip."""
+    unwrapped = unwrap_body(body, content_type, max_json_bytes=limits.json_bytes, max_table_bytes=limits.table_bytes)
+    if unwrapped.is_records:
+        return decide_records(loaded, unwrapped.data, query, is_stale)
+
+    decider = loaded.decider
+    report_errors = query.on_error == "report"
+    options = replace(query.options(max_bytes=limits.table_bytes), max_cells=MAX_CELLS, reports_bad_rows=report_errors)
+    table, detected_format = read_with_format(unwrapped.data, options)
+    cells_per_row = max(len(decider.readers), decider.chooser.prices.size)  # its fields, or its cost matrix
+    options.check_shape(table.rows, cells_per_row)
+
+    answer_format = TABLE_FORMATS.get(media_type_of(content_type), detected_format)
+    request = TableRequest(options=options, format=answer_format, keep=query.keep, report_errors=report_errors)
+    explainer = loaded.explainer if query.explain else None
+    return TableBatch(decider, table, request, explainer, loaded.log_settings)
+
+
+def _refuse_table_options(query: ScoreQuery) -> None:
+    table_options = query.model_dump(exclude={"explain"}, exclude_defaults=True)
+    if table_options:
+        option = next(iter(table_options))
+        raise InvalidInput(
+            "invalid_input",
+            f"?{option}= is for tables.",
+            remedy="Leave it out, or set the Content-Type.",
+            parts={"option": option},
+            at=f"/{option}",
+        )
