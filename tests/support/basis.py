@@ -1,4 +1,4 @@
-"""Policies on made-up rows whose scores are their true probabilities, with no model and no server."""
+"""Validation data of made-up rows whose scores are their true probabilities, with no model and no server."""
 
 import numpy as np
 import polars as pl
@@ -19,17 +19,19 @@ THREE_ACTIONS = {
 
 
 class Payments:
-    """The rate differs by country. The scores know that only if `sees_country`."""
+    """A `ValidationData` of payments whose fraud rate differs by country. The scores know it only if `sees_country`."""
 
-    classes, target = ("legit", "fraud"), "label"
+    classes = ("legit", "fraud")
+    target = "label"
 
     def __init__(self, rows=20_000, seed=0, *, sees_country=True, rates=(0.02, 0.05, 0.11)):
         random = np.random.default_rng(seed)
         self.country = random.integers(3, size=rows)
         rate = np.array(rates)[self.country]
         self.labels = (random.random(rows) < rate).astype(np.int64)
-        assumed = rate if sees_country else np.full(rows, 0.06)
-        self.logit = 2 * random.normal(2.0 * self.labels) - 2 + np.log(assumed / (1 - assumed))
+        assumed_rate = rate if sees_country else np.full(rows, 0.06)
+        # A normal signal with means 0 and 2 has the log likelihood ratio 2 * signal - 2.
+        self.logit = 2 * random.normal(2.0 * self.labels) - 2 + np.log(assumed_rate / (1 - assumed_rate))
         self.amount = random.lognormal(4.5, 1, rows)
         self.training_priors = self.default_priors = np.array([0.94, 0.06])
         columns = {
@@ -50,5 +52,5 @@ class Payments:
         logits = np.column_stack([np.zeros_like(self.logit), self.logit])
         return Sample(np.arange(len(logits)), self.labels, np.ones(len(logits)), logits, self.table)
 
-    def solve(self, **terms):
-        return solve(PolicySpec(**terms), self)
+    def solve(self, **settings):
+        return solve(PolicySpec(**settings), self)

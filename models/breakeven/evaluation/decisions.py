@@ -1,21 +1,21 @@
-"""What a set of actions costs and catches."""
+"""What a set of actions costs and catches on labelled rows."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from breakeven._base.arrays import Ints
-from breakeven.evaluation.estimates import Estimate, mean_of, savings_of, share_of, shares_of
+from breakeven.evaluation.estimates import Estimate, Interval, mean_of, savings_of, share_of, shares_of
 from breakeven.evaluation.sample import DecidedSample
-
-Interval = tuple[float, float]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Performance:
-    """`savings` is against the best constant action, and is null where that costs nothing or less.
+    """What a set of actions costs and catches.
 
+    `savings` is against the best constant action, and is null where that costs nothing or less.
     `confusion` is the share of all records, by action and then true class. `intervals` are at 95%.
     """
 
@@ -34,56 +34,97 @@ class Performance:
 
 
 def flagging_estimates(decided: DecidedSample, actions: Ints) -> dict[str, Estimate | None]:
-    flagged, is_positive = np.array(decided.chooser.rule.is_catch())[actions], decided.is_positive
+    """The precision, recall and false positive rate of `actions`. One that would divide by zero is None."""
+    is_flagged = decided.is_flagged(actions)
+    is_positive = decided.is_positive
     return {
-        "precision": share_of(is_positive, decided.weights, flagged),
-        "recall": share_of(flagged, decided.weights, is_positive),
-        "false_positive_rate": share_of(flagged, decided.weights, ~is_positive),
+        "precision": share_of(is_positive, decided.weights, among=is_flagged),
+        "recall": share_of(is_flagged, decided.weights, among=is_positive),
+        "false_positive_rate": share_of(is_flagged, decided.weights, among=~is_positive),
     }
 
 
-def performance_of(decided: DecidedSample, actions: Ints) -> Performance:
-    """`actions` need not be the rule's own: they are costed as it would cost them."""
-    rule, weights = decided.chooser.rule, decided.weights
-    names, classes = rule.costs.actions, len(rule.classes)
-    constant = int((decided.realised * weights).sum(axis=1).argmin())
-    costs, baseline = decided.cost_of(actions), decided.realised[constant]
-    cost, saved = mean_of(costs, weights), mean_of(baseline - costs, weights)
-    others = {"savings": savings_of(costs, baseline, weights), **flagging_estimates(decided, actions)}
-    estimates = {"cost_per_record": cost, "saved_per_record": saved, **others}
-    rates = dict(zip(names, shares_of(actions, weights, len(names)), strict=True))
-    cells = iter(shares_of(actions * classes + decided.labels, weights, len(names) * classes))
-    table = {name: {label: next(cells) for label in rule.classes} for name in names}
+def measure_performance(decided: DecidedSample, actions: Ints) -> Performance:
+    """Measures `actions`, one for each row, under the costs of the policy that decided. They need not be its own."""
+    action_names = decided.chooser.rule.costs.actions
+    weights = decided.weights
+    best_constant_action = int((decided.realised * weights).sum(axis=1).argmin())
+    baseline_costs = decided.realised[best_constant_action]
+    costs = decided.cost_of(actions)
+
+    cost = mean_of(costs, weights)
+    saved = mean_of(baseline_costs - costs, weights)
+    estimates = {
+        "cost_per_record": cost,
+        "saved_per_record": saved,
+        "savings": savings_of(costs, baseline_costs, weights),
+        **flagging_estimates(decided, actions),
+    }
+    values = _collect_values(estimates)
+    action_rates = dict(zip(action_names, shares_of(actions, weights, len(action_names)), strict=True))
+    confusion = _estimate_confusion(decided, actions)
     return Performance(
         cost_per_record=cost.value,
+        savings=values.get("savings"),
         saved_per_record=saved.value,
-        best_constant_action=names[constant],
-        **{name: each and each.value for name, each in others.items()},
-        action_rates={name: each.value for name, each in rates.items()},
-        confusion={name: {label: each.value for label, each in row.items()} for name, row in table.items()},
-        intervals={name: each[1:] for name, each in estimates.items() if each},
-        action_rate_intervals={name: each[1:] for name, each in rates.items()},
-        confusion_intervals={name: {label: each[1:] for label, each in row.items()} for name, row in table.items()},
+        best_constant_action=action_names[best_constant_action],
+        precision=values.get("precision"),
+        recall=values.get("recall"),
+        false_positive_rate=values.get("false_positive_rate"),
+        action_rates=_collect_values(action_rates),
+        confusion={action: _collect_values(by_class) for action, by_class in confusion.items()},
+        intervals=_collect_intervals(estimates),
+        action_rate_intervals=_collect_intervals(action_rates),
+        confusion_intervals={action: _collect_intervals(by_class) for action, by_class in confusion.items()},
     )
 
 
-def flagging_metrics(decided: DecidedSample, *, beta: float) -> dict[str, float | None]:
-    """Flagged or not, against positive or not. A measure that would divide by zero is None."""
-    flagged = np.array(decided.chooser.rule.is_catch())[decided.actions]
-    tn, fn, fp, tp = np.bincount(2 * flagged + decided.is_positive, decided.weights, 4).tolist()
-    recall, specificity, precision = tp / (tp + fn), tn / (tn + fp), _ratio(tp, tp + fp)
-    chance = (tp + fp) * (tp + fn) + (tn + fn) * (tn + fp)
+def compute_flagging_metrics(decided: DecidedSample, *, beta: float) -> dict[str, float | None]:
+    """The usual metrics of a binary classifier, taking flagged rows for predicted positives.
+
+    `beta` is that of F-beta. A metric that would divide by zero is None.
+    """
+    # The two masks, as the bits of a number, give each row its cell of the confusion matrix. The cells add up to 1.
+    cells = 2 * decided.is_flagged(decided.actions) + decided.is_positive
+    tn, fn, fp, tp = np.bincount(cells, decided.weights, 4).tolist()
+    recall = tp / (tp + fn)
+    specificity = tn / (tn + fp)
+    precision = _divide(tp, tp + fp)
+    chance_agreement = (tp + fp) * (tp + fn) + (tn + fn) * (tn + fp)
     return {
         "f_beta": (1 + beta**2) * tp / ((1 + beta**2) * tp + beta**2 * fn + fp),
         "g_mean_recall_specificity": math.sqrt(recall * specificity),
         "g_mean_recall_precision": None if precision is None else math.sqrt(recall * precision),
         "balanced_accuracy": (recall + specificity) / 2,
-        "cohen_kappa": _ratio(tp + tn - chance, 1 - chance),
-        "mcc": _ratio(tp * tn - fp * fn, math.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))),
+        "cohen_kappa": _divide(tp + tn - chance_agreement, 1 - chance_agreement),
+        "mcc": _divide(tp * tn - fp * fn, math.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))),
         "accuracy": tp + tn,
         "accuracy_of_best_constant": max(tp + fn, tn + fp),
     }
 
 
-def _ratio(part: float, whole: float) -> float | None:
-    return part / whole if whole else None
+def _estimate_confusion(decided: DecidedSample, actions: Ints) -> dict[str, dict[str, Estimate]]:
+    """The share of all rows, by action and then by true class."""
+    action_names = decided.chooser.rule.costs.actions
+    classes = decided.chooser.rule.classes
+    cells = actions * len(classes) + decided.labels
+    shares = shares_of(cells, decided.weights, len(action_names) * len(classes))
+    confusion = {}
+    for index, action in enumerate(action_names):
+        first_cell = index * len(classes)
+        confusion[action] = dict(zip(classes, shares[first_cell : first_cell + len(classes)], strict=True))
+    return confusion
+
+
+def _collect_values(estimates: Mapping[str, Estimate | None]) -> dict[str, float]:
+    return {name: estimate.value for name, estimate in estimates.items() if estimate is not None}
+
+
+def _collect_intervals(estimates: Mapping[str, Estimate | None]) -> dict[str, Interval]:
+    return {name: estimate.interval for name, estimate in estimates.items() if estimate is not None}
+
+
+def _divide(numerator: float, denominator: float) -> float | None:
+    if denominator == 0:
+        return None
+    return numerator / denominator

@@ -1,17 +1,15 @@
-"""Scores that a model gave, or would give, without having seen the row."""
-
-from __future__ import annotations
+"""Builds samples whose scores a model gave, or would give, without having seen the rows."""
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from breakeven._base.arrays import Floats, Ints
-from breakeven._base.lazy_imports import pl
+from breakeven._base.arrays import Flags, Ints
 from breakeven._base.logits import logits_from, softmax
 from breakeven.evaluation.metrics import Ranking
+from breakeven.evaluation.row_overlap import CLEAR_EXCESS, RowOverlap, hash_cells, match_on_unaltered_columns
 from breakeven.evaluation.sample import Sample
 from breakeven.model.encode import rows_read_by
 from breakeven.model.fitted import OutOfFoldPredictions
@@ -19,89 +17,100 @@ from breakeven.model.scorer import Scorer
 from breakeven.tables.labels import class_codes, weights_of
 from breakeven.tables.table import Table
 
-Hashes = NDArray[np.uint64]
+_MOSTLY_EXACT_COPIES = 0.5  # With this excess of exact copies, altered ones are not looked for.
+_MIN_LABEL_AGREEMENT = 0.8  # Rows that match on only some columns are copies if more of their positives agree.
+_SUSPICIOUS_STANDARD_ERRORS = 3
 
-_CLEAR_EXCESS = 0.1
+
+class _OutOfFoldTwins(NamedTuple):
+    """For each row of a sample: whether an out-of-fold row has the same hash, and if so, that row's index."""
+
+    exists: Flags
+    indices: Ints
 
 
-def sample_of_out_of_fold(evidence: OutOfFoldPredictions) -> Sample:
-    return Sample(evidence.rows, evidence.labels, evidence.weights, logits_from(evidence.probabilities))
+class _Auc(NamedTuple):
+    value: float
+    standard_error: float
+
+
+def sample_of_out_of_fold(out_of_fold: OutOfFoldPredictions) -> Sample:
+    """The training rows, with their out-of-fold scores."""
+    return Sample(out_of_fold.rows, out_of_fold.labels, out_of_fold.weights, logits_from(out_of_fold.probabilities))
 
 
 def sample_of_table(
     scorer: Scorer, classes: tuple[str, ...], table: Table, *, target: str, weight: str | None
 ) -> Sample:
-    labels, weights = class_codes(table.columns[target], classes), weights_of(table, weight, table.columns[target])
+    """Scores a labelled table. Rows with no known label, or with no weight, are left out."""
+    labels = class_codes(table.columns[target], classes)
+    weights = weights_of(table, weight, table.columns[target])
     logits = scorer.logits(rows_read_by(table, scorer.readers))
-    return Sample(np.arange(table.rows), labels, weights, logits).take((labels >= 0) & (weights > 0))
+    is_usable = (labels >= 0) & (weights > 0)
+    return Sample(np.arange(table.rows), labels, weights, logits).take(is_usable)
 
 
 def without_leaks(
-    sample: Sample, scorer: Scorer, table: Table, training: Table, evidence: OutOfFoldPredictions
+    sample: Sample, scorer: Scorer, table: Table, training: Table, out_of_fold: OutOfFoldPredictions
 ) -> Sample:
-    """Where `table` repeats rows of the `training` table, those get their cross-fitted scores, or leave if none.
+    """Gives rows that are copies of `training` rows their out-of-fold scores, or leaves them out if they have none.
 
-    Rows can also match by chance, about as often as training rows match each other (Good 1953). Up to that
-    rate, nothing is changed. A copy is found even if it was saved as float32, or some of its columns were altered.
+    `sample` is of `table`. Unless more of its rows match than chance explains, nothing is changed. A copy is found
+    even if it was saved as float32, or some of its columns were altered.
     """
-    old, new = (_cell_hashes(rows_read_by(each, scorer.readers)) for each in (training, table))
-    new = new[:, sample.rows]
-    whole = _Match(old.sum(axis=0), new.sum(axis=0))
-    partial = _on_unaltered_columns(old, new) if whole.excess < 0.5 else whole
-    for match in (partial, whole) if partial.excess > whole.excess + _CLEAR_EXCESS else (whole,):
-        order = np.argsort(match.old[evidence.rows], kind="stable")
-        known = match.old[evidence.rows][order]
-        found = np.searchsorted(known, match.new).clip(max=len(known) - 1)
-        has_evidence, twins = known[found] == match.new, order[found]
-        positives = has_evidence & (sample.labels == sample.logits.shape[1] - 1)
-        is_copy = match is whole or (evidence.labels[twins] == sample.labels)[positives].sum() > 0.8 * positives.sum()
-        if match.excess > 0 and is_copy:
-            logits = np.where(has_evidence[:, None], logits_from(evidence.probabilities[twins]), sample.logits)
-            return replace(sample, logits=logits).take(has_evidence | ~match.repeats)
+    training_cells = hash_cells(rows_read_by(training, scorer.readers))
+    sample_cells = hash_cells(rows_read_by(table, scorer.readers))[:, sample.rows]
+    exact = RowOverlap(training_cells.sum(axis=0), sample_cells.sum(axis=0))
+
+    if exact.excess < _MOSTLY_EXACT_COPIES:
+        partial = match_on_unaltered_columns(training_cells, sample_cells)
+        if partial.excess > 0 and partial.excess > exact.excess + CLEAR_EXCESS:
+            twins = _find_twins(partial, out_of_fold)
+            if _do_labels_agree(sample, twins, out_of_fold):
+                return _rescore_copies(sample, partial, twins, out_of_fold)
+    if exact.excess > 0:
+        return _rescore_copies(sample, exact, _find_twins(exact, out_of_fold), out_of_fold)
     return sample
 
 
-def leak_warnings(sample: Sample, evidence: OutOfFoldPredictions) -> tuple[str, ...]:
-    """For training rows that were altered past recognition."""
-    here, there = (_auc(each.logits, each.labels, each.weights) for each in (sample, sample_of_out_of_fold(evidence)))
-    if here[0] - there[0] <= 3 * math.hypot(here[1], there[1]):
+def leak_warnings(sample: Sample, out_of_fold: OutOfFoldPredictions) -> tuple[str, ...]:
+    """Warns of an AUC far above the out-of-fold one, as training rows that were altered past recognition would give."""
+    auc = _estimate_auc(sample)
+    held_out_auc = _estimate_auc(sample_of_out_of_fold(out_of_fold))
+    standard_error = math.hypot(auc.standard_error, held_out_auc.standard_error)
+    if auc.value - held_out_auc.value <= _SUSPICIOUS_STANDARD_ERRORS * standard_error:
         return ()
     return (
-        f"The AUC is {here[0]:.3f} on these rows, and was {there[0]:.3f} on held-out ones. If they include rows that "
-        "the version was fitted on, these figures are too good.",
+        f"The AUC is {auc.value:.3f} on these rows, and was {held_out_auc.value:.3f} on held-out ones. If they include "
+        "rows that the version was fitted on, these figures are too good.",
     )
 
 
-def _auc(logits: Floats, labels: Ints, weights: Floats) -> tuple[float, float]:
-    """With a rough standard error."""
-    is_positive = labels == logits.shape[1] - 1
-    auc = Ranking.of(softmax(logits)[:, -1], is_positive, weights).auc()
-    return auc, math.sqrt((auc * (1 - auc) + 0.01) / 3 / is_positive.sum())
+def _find_twins(overlap: RowOverlap, out_of_fold: OutOfFoldPredictions) -> _OutOfFoldTwins:
+    hashes = overlap.training_hashes[out_of_fold.rows]
+    order = np.argsort(hashes, kind="stable")
+    sorted_hashes = hashes[order]
+    positions = np.searchsorted(sorted_hashes, overlap.new_hashes).clip(max=len(sorted_hashes) - 1)
+    return _OutOfFoldTwins(exists=sorted_hashes[positions] == overlap.new_hashes, indices=order[positions])
 
 
-class _Match:
-    """Of row hashes. `excess` is the share of new rows that repeat old ones, beyond what chance could give."""
-
-    def __init__(self, old: Hashes, new: Hashes) -> None:
-        self.old, self.new = old, new
-        distinct, counts = np.unique(old, return_counts=True)
-        self.repeats = distinct[np.searchsorted(distinct, new).clip(max=len(distinct) - 1)] == new
-        by_chance = 1 - np.count_nonzero(counts == 1) / len(old)
-        self.excess = float(self.repeats.mean()) - by_chance - 3 * math.sqrt(by_chance * (1 / len(new) + 2 / len(old)))
+def _do_labels_agree(sample: Sample, twins: _OutOfFoldTwins, out_of_fold: OutOfFoldPredictions) -> bool:
+    """Whether most positives that have a twin have a positive one. Rows that match by chance seldom do."""
+    is_positive_with_twin = twins.exists & sample.is_positive
+    has_same_label = out_of_fold.labels[twins.indices] == sample.labels
+    return bool(has_same_label[is_positive_with_twin].sum() > _MIN_LABEL_AGREEMENT * is_positive_with_twin.sum())
 
 
-def _on_unaltered_columns(old: Hashes, new: Hashes) -> _Match:
-    """Takes the columns that match best first, and then each other one unless it breaks the match."""
-    order = np.argsort([-_Match(*pair).excess for pair in zip(old, new, strict=True)])
-    match = _Match(old[order[0]], new[order[0]])
-    for column in order[1:]:
-        wider = _Match(match.old + old[column], match.new + new[column])
-        match = wider if wider.excess > match.excess - _CLEAR_EXCESS / 2 else match
-    return match
+def _rescore_copies(
+    sample: Sample, overlap: RowOverlap, twins: _OutOfFoldTwins, out_of_fold: OutOfFoldPredictions
+) -> Sample:
+    twin_logits = logits_from(out_of_fold.probabilities[twins.indices])
+    logits = np.where(twins.exists[:, None], twin_logits, sample.logits)
+    return replace(sample, logits=logits).take(twins.exists | ~overlap.is_repeat)
 
 
-def _cell_hashes(rows: Floats) -> Hashes:
-    """(features, rows). A row's hash is the sum of its cells'."""
-    with np.errstate(over="ignore"):
-        cells = (rows + 0.0).astype(np.float32).T
-    return np.array([pl.Series(own, nan_to_null=True).hash(seed).to_numpy() for seed, own in enumerate(cells)])
+def _estimate_auc(sample: Sample) -> _Auc:
+    """The standard error is rough: it counts only the positives, which are the few, and is never quite 0."""
+    auc = Ranking.of(softmax(sample.logits)[:, -1], sample.is_positive, sample.weights).auc()
+    variance = (auc * (1 - auc) + 0.01) / 3 / sample.is_positive.sum()
+    return _Auc(auc, math.sqrt(variance))

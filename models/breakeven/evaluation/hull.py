@@ -1,6 +1,7 @@
-"""The ROC convex hull (Provost and Fawcett 2001), and the measures that come from it."""
+"""The ROC convex hull (Provost and Fawcett 2001), and the H measure, which is computed from it."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,46 +9,76 @@ from breakeven._base.arrays import Floats, Ints
 from breakeven.evaluation.metrics import Ranking
 
 
-def hull_of(false_positive_rate: Floats, recall: Floats) -> Ints:
-    """The places of the points on the upper hull, from (0, 0) to (1, 1), both of which must be among them."""
+def find_roc_hull(false_positive_rate: Floats, recall: Floats) -> Ints:
+    """The indices of the points on the upper convex hull, from (0, 0) to (1, 1). Both of those must be among them."""
     order = np.lexsort((recall, false_positive_rate))
-    higher = np.append(True, recall[order][1:] > np.maximum.accumulate(recall[order])[:-1])
-    higher[-1] = True
-    hull: list[tuple[float, float, int]] = []
-    places = order[higher]
-    for x, y, place in zip(false_positive_rate[places].tolist(), recall[places].tolist(), places.tolist(), strict=True):
+    sorted_recall = recall[order]
+    # Apart from the two ends, only a point that is higher than all before it can be on the hull.
+    is_candidate = np.append(True, sorted_recall[1:] > np.maximum.accumulate(sorted_recall)[:-1])
+    is_candidate[-1] = True
+    candidates = order[is_candidate]
+    x = false_positive_rate[candidates].tolist()
+    y = recall[candidates].tolist()
+
+    # Andrew's monotone chain: each new point removes those before it that lie on or under the line to it.
+    hull: list[int] = []
+    for new in range(len(candidates)):
         while len(hull) > 1:
-            (x0, y0, _), (x1, y1, _) = hull[-2:]
-            if (y1 - y0) * (x - x0) > (y - y0) * (x1 - x0):
+            anchor = hull[-2]
+            last = hull[-1]
+            is_above_line = (y[last] - y[anchor]) * (x[new] - x[anchor]) > (y[new] - y[anchor]) * (x[last] - x[anchor])
+            if is_above_line:
                 break
             hull.pop()
-        hull.append((x, y, place))
-    return np.array([place for _, _, place in hull])
+        hull.append(new)
+    return np.asarray(candidates[hull])
 
 
-def h_measure_beta(prior: float) -> tuple[float, float]:
-    """The Beta distribution of the cut: its mode is the prior (Hand and Anagnostopoulos 2014)."""
-    return 2.0, 1 + (1 - prior) / prior
+class BetaShapes(NamedTuple):
+    """The two shape parameters of a Beta distribution."""
+
+    a: float
+    b: float
 
 
-def h_measure(ranking: Ranking) -> float:
-    """The share of a coin's least cost that the ranking saves, averaged over cuts from `h_measure_beta`."""
-    total = ranking.positives[-1] + ranking.negatives[-1]
-    hull = hull_of(ranking.false_positive_rate, ranking.recall)
-    caught, false_alarms = ranking.positives[hull] / total, ranking.negatives[hull] / total
-    return 1 - _mean_least_cost(caught, false_alarms) / _mean_least_cost(caught[[0, -1]], false_alarms[[0, -1]])
+def choose_h_measure_beta(prior: float) -> BetaShapes:
+    """The H measure's distribution of the threshold, whose mode is the prior (Hand and Anagnostopoulos 2014)."""
+    return BetaShapes(a=2.0, b=1 + (1 - prior) / prior)
 
 
-def _mean_least_cost(caught: Floats, false_alarms: Floats) -> float:
-    """At the cut c a false alarm costs c and a miss 1 - c. Each hull point is the cheapest between two cuts."""
-    a, b = h_measure_beta(caught[-1])
-    cuts = np.concatenate([[1.0], np.diff(caught) / np.diff(caught + false_alarms), [0.0]])
-    chance = np.diff(_beta_above(cuts, int(a), b))
-    mean_cut = a / (a + b) * np.diff(_beta_above(cuts, int(a) + 1, b))
-    return float(false_alarms @ mean_cut + (caught[-1] - caught) @ (chance - mean_cut))
+def compute_h_measure(ranking: Ranking) -> float:
+    """The share of a random ranking's least cost that this one saves, averaged over a distribution of thresholds."""
+    total_weight = ranking.positives[-1] + ranking.negatives[-1]
+    hull = find_roc_hull(ranking.false_positive_rate, ranking.recall)
+    true_positives = ranking.positives[hull] / total_weight
+    false_positives = ranking.negatives[hull] / total_weight
+    ends = [0, -1]  # A random ranking's hull has only these: flagging nothing, and flagging everything.
+    cost = _compute_mean_least_cost(true_positives, false_positives)
+    random_cost = _compute_mean_least_cost(true_positives[ends], false_positives[ends])
+    return 1 - cost / random_cost
 
 
-def _beta_above(x: Floats, a: int, b: float) -> Floats:
-    """P(Beta(a, b) > x), which is a finite sum for a whole a."""
-    terms = sum(math.prod(b + i for i in range(j)) / math.factorial(j) * x**j for j in range(a))
-    return np.asarray((1 - x).clip(0) ** b * terms)
+def _compute_mean_least_cost(true_positives: Floats, false_positives: Floats) -> float:
+    """The cost of the best hull point, averaged over thresholds. Both arrays are shares of all rows, by hull point.
+
+    At the threshold c, a false alarm costs c and a miss 1 - c. Each hull point is the cheapest between two thresholds.
+    """
+    prior = true_positives[-1]
+    a, b = choose_h_measure_beta(prior)
+    switches = np.diff(true_positives) / np.diff(true_positives + false_positives)
+    thresholds = np.concatenate([[1.0], switches, [0.0]])
+    # Over each point's range of thresholds: the integral of the Beta density, and that of c times the density.
+    probability = np.diff(_compute_beta_survival(thresholds, int(a), b))
+    false_alarm_cost = a / (a + b) * np.diff(_compute_beta_survival(thresholds, int(a) + 1, b))
+    miss_cost = probability - false_alarm_cost
+    false_negatives = prior - true_positives
+    return float(false_positives @ false_alarm_cost + false_negatives @ miss_cost)
+
+
+def _compute_beta_survival(x: Floats, a: int, b: float) -> Floats:
+    """P(Beta(a, b) > x). For a whole `a` it is a finite sum, and so needs no SciPy."""
+    series = np.zeros_like(x)
+    for power in range(a):
+        rising_factorial = math.prod(b + step for step in range(power))
+        series += rising_factorial / math.factorial(power) * x**power
+    return np.asarray((1 - x).clip(0) ** b * series)

@@ -1,4 +1,4 @@
-"""Measures of probabilities that need no cut. Rankings are of the positive class against the rest."""
+"""Metrics of probabilities that need no threshold. A ranking is of the positive class against all the others."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,10 +7,16 @@ import numpy as np
 
 from breakeven._base.arrays import Flags, Floats, Ints
 
+_SMALLEST_PROBABILITY = 1e-300  # keeps the log loss finite
+
 
 @dataclass(frozen=True)
 class Ranking:
-    """The weight of positives and of negatives at or above each distinct score, from an infinite one down."""
+    """The weight of positives and of negatives that each threshold on a score would flag.
+
+    `scores` are the distinct scores, highest first, after an infinite one that flags nothing. `positives` and
+    `negatives` are the total weights at or above each, so their last entries are those of all rows.
+    """
 
     scores: Floats
     positives: Floats
@@ -18,11 +24,21 @@ class Ranking:
 
     @classmethod
     def of(cls, scores: Floats, is_positive: Flags, weights: Floats) -> Self:
+        """Ranks rows by their scores."""
         order = np.argsort(-scores)
-        scores, is_positive, weights = scores[order], is_positive[order], weights[order]
-        last = np.flatnonzero(np.append(scores[1:] != scores[:-1], True))
-        positives, negatives = (np.cumsum(weights * side)[last] for side in (is_positive, ~is_positive))
-        return cls(np.append(np.inf, scores[last]), np.append(0.0, positives), np.append(0.0, negatives))
+        scores = scores[order]
+        is_positive = is_positive[order]
+        weights = weights[order]
+        last_of_each_score = np.flatnonzero(np.append(scores[1:] != scores[:-1], True))
+        # Multiplying by a mask zeroes the weights of the other rows.
+        positives = np.cumsum(weights * is_positive)[last_of_each_score]
+        negatives = np.cumsum(weights * ~is_positive)[last_of_each_score]
+        return cls(np.append(np.inf, scores[last_of_each_score]), np.append(0.0, positives), np.append(0.0, negatives))
+
+    @property
+    def flagged(self) -> Floats:
+        """The total weight at or above each score."""
+        return np.asarray(self.positives + self.negatives)
 
     @property
     def recall(self) -> Floats:
@@ -34,26 +50,32 @@ class Ranking:
 
     @property
     def precision(self) -> Floats:
-        """1 where nothing is flagged."""
-        flagged = self.positives + self.negatives
+        """The precision at each score. It is 1 where nothing is flagged."""
+        flagged = self.flagged
         return np.divide(self.positives, flagged, out=np.ones_like(flagged), where=flagged > 0)
 
     def auc(self) -> float:
+        """The area under the ROC curve."""
         return float(np.trapezoid(self.recall, self.false_positive_rate))
 
     def average_precision(self) -> float:
+        """The mean of the precision at each score, weighted by the recall gained there."""
         return float(np.diff(self.recall) @ self.precision[1:])
 
 
 def probability_metrics(probabilities: Floats, labels: Ints, weights: Floats) -> dict[str, float]:
-    """`probabilities` is (rows, classes). Brier is half the summed squared error, as usual for two classes."""
-    classes = probabilities.shape[1]
-    ranking = Ranking.of(probabilities[:, -1], labels == classes - 1, weights)
-    of_truth = probabilities[np.arange(len(labels)), labels]
-    squared_error = (probabilities**2).sum(axis=1) - 2 * of_truth + 1
+    """The AUC, average precision, log loss and Brier score of `probabilities`, which is (rows, classes).
+
+    The Brier score is half the squared error summed over classes, which for two classes is the usual one.
+    """
+    positive_index = probabilities.shape[1] - 1
+    ranking = Ranking.of(probabilities[:, positive_index], labels == positive_index, weights)
+    true_class_probabilities = probabilities[np.arange(len(labels)), labels]
+    log_losses = -np.log(np.maximum(true_class_probabilities, _SMALLEST_PROBABILITY))
+    squared_errors = (probabilities**2).sum(axis=1) - 2 * true_class_probabilities + 1
     return {
         "auc": ranking.auc(),
         "average_precision": ranking.average_precision(),
-        "log_loss": float(np.average(-np.log(np.maximum(of_truth, 1e-300)), weights=weights)),
-        "brier": float(np.average(squared_error, weights=weights) / 2),
+        "log_loss": float(np.average(log_losses, weights=weights)),
+        "brier": float(np.average(squared_errors, weights=weights) / 2),
     }

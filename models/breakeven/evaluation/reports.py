@@ -1,25 +1,30 @@
-"""A rule on labelled rows: in full, and beside another rule."""
+"""The full evaluation of one policy on labelled rows, and the comparison of two."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from breakeven.decision.choice import ACTION, EXPECTED_COST
 from breakeven.decision.chooser import Chooser
 from breakeven.errors import InvalidInput, pointer, quote, suggestion
-from breakeven.evaluation.charts import Charts, charts_of
-from breakeven.evaluation.curves import Curve, curves_of
-from breakeven.evaluation.decisions import Interval, Performance, flagging_metrics, performance_of
-from breakeven.evaluation.estimates import mean_of, shares_of
-from breakeven.evaluation.hull import h_measure, h_measure_beta
+from breakeven.evaluation.charts import Charts, build_charts
+from breakeven.evaluation.curves import Curve, build_curves
+from breakeven.evaluation.decisions import Performance, compute_flagging_metrics, measure_performance
+from breakeven.evaluation.estimates import Interval, mean_of, shares_of
+from breakeven.evaluation.hull import choose_h_measure_beta, compute_h_measure
 from breakeven.evaluation.metrics import Ranking, probability_metrics
 from breakeven.evaluation.sample import DecidedSample, Sample
 
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation:
-    """`prior` is the positive share that the rows were weighted to. `h_measure_beta` has the two shapes."""
+    """The cost, metrics and curves of a policy on labelled rows.
+
+    `prior` is the positive share that the rows were weighted to. `beta` is that of F-beta. `h_measure_beta` has the
+    two shapes of the H measure's Beta distribution.
+    """
 
     rows: int
     prior: float
@@ -33,7 +38,7 @@ class Evaluation:
 
 @dataclass(frozen=True, kw_only=True)
 class PolicyComparison:
-    """Both sets of actions on the same rows, under the proposed costs and prior. `intervals` are paired."""
+    """Two policies' actions on the same rows, both under the proposed costs and prior. `intervals` are paired."""
 
     rows: int
     current: Performance
@@ -45,60 +50,73 @@ class PolicyComparison:
     warnings: list[str]
 
 
+class ScoredPolicy(NamedTuple):
+    """One side of a comparison: rows as a policy's model scored them, and that policy's chooser."""
+
+    sample: Sample
+    chooser: Chooser
+
+
 def evaluate(sample: Sample, chooser: Chooser, *, beta: float = 1.0) -> Evaluation:
+    """Decides the sample's rows and measures the result. `beta` is that of F-beta."""
     decided = DecidedSample.of(sample, chooser)
-    ranking = Ranking.of(decided.probabilities[-1], decided.is_positive, decided.weights)
+    ranking = Ranking.of(decided.positive_probabilities, decided.is_positive, decided.weights)
     prior = float(ranking.positives[-1])
-    performance = performance_of(decided, decided.actions)
+    performance = measure_performance(decided, decided.actions)
     return Evaluation(
         rows=len(decided.labels),
         prior=prior,
         performance=performance,
         metrics={
             **probability_metrics(decided.probabilities.T, decided.labels, decided.weights),
-            "h_measure": h_measure(ranking),
-            **flagging_metrics(decided, beta=beta),
+            "h_measure": compute_h_measure(ranking),
+            **compute_flagging_metrics(decided, beta=beta),
         },
         beta=beta,
-        h_measure_beta=h_measure_beta(prior),
-        curves=curves_of(decided, ranking),
-        warnings=decided.warnings + _baseline_warnings(chooser, performance),
+        h_measure_beta=choose_h_measure_beta(prior),
+        curves=build_curves(decided, ranking),
+        warnings=decided.warnings + _find_baseline_warnings(chooser, performance),
     )
 
 
 def compare(
-    current: tuple[Sample, Chooser],
-    proposed: tuple[Sample, Chooser],
-    *,
-    renamed: Mapping[str, str],
-    with_charts: bool = False,
+    current: ScoredPolicy, proposed: ScoredPolicy, *, renamed: Mapping[str, str], with_charts: bool = False
 ) -> PolicyComparison:
-    """The two samples are the same rows. `renamed` says which proposed action a current one is costed as."""
-    sample, chooser = current
-    today = chooser.choose(sample.logits, sample.fields(chooser))
-    decided = DecidedSample.of(*proposed, among=~np.isnan(today[EXPECTED_COST]))
-    places, warnings = _matched(chooser.rule.costs.actions, decided.chooser.rule.costs.actions, renamed)
-    actions = np.array(places)[today[ACTION, decided.kept].astype(np.int64)]
-    changed = shares_of((actions != decided.actions).astype(np.int64), decided.weights, 2)[1]
-    change = mean_of(decided.cost_of(decided.actions) - decided.cost_of(actions), decided.weights)
-    performance = performance_of(decided, decided.actions)
+    """Costs the current and the proposed policy's actions, on the rows that have a cost under both.
+
+    The two samples must be the same rows. `renamed` says which proposed action a current one is costed as.
+    """
+    current_decisions = current.chooser.choose(current.sample.logits, current.sample.fields(current.chooser))
+    has_current_cost = ~np.isnan(current_decisions[EXPECTED_COST])
+    decided = DecidedSample.of(proposed.sample, proposed.chooser, among=has_current_cost)
+    counterparts, action_warnings = _match_actions(
+        current.chooser.rule.costs.actions, proposed.chooser.rule.costs.actions, renamed
+    )
+    current_actions = np.array(counterparts)[current_decisions[ACTION, decided.kept].astype(np.int64)]
+
+    is_changed = current_actions != decided.actions
+    _, changed_share = shares_of(is_changed.astype(np.int64), decided.weights, 2)
+    cost_change = mean_of(decided.cost_of(decided.actions) - decided.cost_of(current_actions), decided.weights)
+    performance = measure_performance(decided, decided.actions)
     charts = None
     if with_charts:
-        flagged = float(decided.weights @ np.array(decided.chooser.rule.is_catch())[actions])
-        charts = charts_of(decided, chooser, flagged, same_scores=np.array_equal(sample.logits, proposed[0].logits))
+        same_scores = np.array_equal(current.sample.logits, proposed.sample.logits)
+        charts = build_charts(decided, current.chooser, current_actions, same_scores=same_scores)
+    baseline_warnings = _find_baseline_warnings(proposed.chooser, performance)
     return PolicyComparison(
-        charts=charts,
-        rows=len(actions),
-        current=performance_of(decided, actions),
+        rows=len(current_actions),
+        current=measure_performance(decided, current_actions),
         proposed=performance,
-        changed_share=changed.value,
-        cost_change_per_record=change.value,
-        intervals={"changed_share": changed[1:], "cost_change_per_record": change[1:]},
-        warnings=[*sample.warnings, *decided.warnings, *warnings, *_baseline_warnings(decided.chooser, performance)],
+        changed_share=changed_share.value,
+        cost_change_per_record=cost_change.value,
+        intervals={"changed_share": changed_share.interval, "cost_change_per_record": cost_change.interval},
+        charts=charts,
+        warnings=[*current.sample.warnings, *decided.warnings, *action_warnings, *baseline_warnings],
     )
 
 
-def _baseline_warnings(chooser: Chooser, performance: Performance) -> list[str]:
+def _find_baseline_warnings(chooser: Chooser, performance: Performance) -> list[str]:
+    """Explains savings that are negative because a constraint binds."""
     if performance.saved_per_record >= 0 or not chooser.prices.any():
         return []
     return [
@@ -107,20 +125,37 @@ def _baseline_warnings(chooser: Chooser, performance: Performance) -> list[str]:
     ]
 
 
-def _matched(
-    current: tuple[str, ...], proposed: tuple[str, ...], renamed: Mapping[str, str]
+def _match_actions(
+    current_actions: tuple[str, ...], proposed_actions: tuple[str, ...], renamed: Mapping[str, str]
 ) -> tuple[list[int], list[str]]:
-    for old, new in renamed.items():
-        for name, known in ((old, current), (new, proposed)):
-            if name not in known:
-                detail = f"{quote(name)} is not an action on that side. {suggestion(name, known)}"
-                raise InvalidInput("unknown_action", detail, at=pointer("current_actions_as", old))
-    places, warnings = [], []
-    for action in current:
-        if (name := renamed.get(action, action)) not in proposed:
-            name = proposed[0 if action == current[0] else -1]
+    """The index of the proposed action that each current one is costed as, and a warning for each guess.
+
+    An action that is neither kept nor renamed is taken for the first proposed action if it was the first, and
+    otherwise for the last.
+    """
+    for old_name, new_name in renamed.items():
+        at = pointer("current_actions_as", old_name)
+        _check_action_on_side(old_name, current_actions, at=at)
+        _check_action_on_side(new_name, proposed_actions, at=at)
+    indices = []
+    warnings = []
+    for action in current_actions:
+        counterpart = renamed.get(action, action)
+        if counterpart not in proposed_actions:
+            counterpart = proposed_actions[0] if action == current_actions[0] else proposed_actions[-1]
             warnings.append(
-                f"Today's {quote(action)} was costed as {quote(name)}. Say otherwise in current_actions_as."
+                f"Today's {quote(action)} was costed as {quote(counterpart)}. Say otherwise in current_actions_as."
             )
-        places.append(proposed.index(name))
-    return places, warnings
+        indices.append(proposed_actions.index(counterpart))
+    return indices, warnings
+
+
+def _check_action_on_side(action: str, actions: tuple[str, ...], *, at: str) -> None:
+    if action not in actions:
+        raise InvalidInput(
+            "unknown_action",
+            f"{quote(action)} is not an action on that side.",
+            remedy=suggestion(action, actions),
+            parts={"action": action[:200]},
+            at=at,
+        )

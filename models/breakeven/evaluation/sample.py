@@ -1,4 +1,4 @@
-"""Labelled rows with held-out scores, and the same rows under a rule's costs and priors."""
+"""Labelled rows with held-out scores, and the same rows as a policy decides them."""
 
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -17,50 +17,71 @@ from breakeven.tables.table import Table
 
 @dataclass(frozen=True)
 class Sample:
-    """`rows` number the rows of `table`, which has the columns that rules will read. `logits` is (rows, classes)."""
+    """Labelled rows, with the scores that a model gave them without having seen them.
+
+    `rows` are indices into `table`, which has the columns that cost formulas and segments read. `labels` are indices
+    of classes, of which the last is the positive one. `logits` is (rows, classes).
+    """
 
     rows: Ints
     labels: Ints
     weights: Floats
     logits: Floats
     table: Table | None = None
-    is_real_mix: bool = False  # real traffic, which is not to be weighted to any prior
+    is_real_mix: bool = False  # The rows are real traffic, and so are not to be weighted to any prior.
     warnings: tuple[str, ...] = ()
 
-    def take(self, places: Ints | Flags) -> "Sample":
-        rows, labels = self.rows[places], self.labels[places]
-        return replace(self, rows=rows, labels=labels, weights=self.weights[places], logits=self.logits[places])
+    @property
+    def is_positive(self) -> Flags:
+        return np.asarray(self.labels == self.logits.shape[1] - 1)
+
+    def take(self, selection: Ints | Flags) -> "Sample":
+        """The sample of the rows that these indices, or this mask, select."""
+        return replace(
+            self,
+            rows=self.rows[selection],
+            labels=self.labels[selection],
+            weights=self.weights[selection],
+            logits=self.logits[selection],
+        )
 
     def fields(self, chooser: Chooser) -> Floats:
+        """The values that the chooser's formulas and segments read, as (rows, fields)."""
         if not chooser.readers:
             return np.empty((len(self.rows), 0))
         assert self.table is not None
         return rows_read_by(self.table, chooser.readers).take(self.rows, axis=0)
 
     def check_classes(self, classes: tuple[str, ...]) -> None:
-        if not (counts := np.bincount(self.labels, minlength=len(classes))).all():
-            raise InvalidInput(
-                "class_missing",
-                f"None of the {len(self.rows):,} usable rows is {quote(classes[counts.argmin()])}. "
-                "Give a labelled dataset that has every class.",
-                at="/dataset",
-            )
+        """Refuses a sample in which some class has no row."""
+        counts = np.bincount(self.labels, minlength=len(classes))
+        if counts.all():
+            return
+        missing_class = classes[counts.argmin()]
+        raise InvalidInput(
+            "class_missing",
+            f"None of the {len(self.rows):,} usable rows is {quote(missing_class)}.",
+            remedy="Give a labelled dataset that has every class.",
+            parts={"rows": len(self.rows), "label": missing_class[:200]},
+            at="/dataset",
+        )
 
 
 def on_common_rows(samples: list[Sample]) -> list[Sample]:
-    """Samples of one table, cut to the rows that all of them have."""
+    """Cuts samples of one table down to the rows that all of them have."""
     if all(np.array_equal(sample.rows, samples[0].rows) for sample in samples):
         return samples
-    shared = reduce(np.intersect1d, [sample.rows for sample in samples])
-    return [sample.take(np.isin(sample.rows, shared)) for sample in samples]
+    common_rows = reduce(np.intersect1d, [sample.rows for sample in samples])
+    return [sample.take(np.isin(sample.rows, common_rows)) for sample in samples]
 
 
 @dataclass(frozen=True)
 class DecidedSample:
-    """A sample's rows that have costs, as a rule decides them.
+    """A sample's rows as a policy decides them, less those on which a cost formula has no value.
 
-    `weights` add up to 1 and follow the rule's priors. `probabilities` (classes, rows) are corrected to those.
-    `expected` and `realised` are each action's cost (actions, rows): as expected, and on the true class.
+    `kept` marks, among the sample's rows, those that are here. `weights` add up to 1 and follow the policy's priors.
+    `probabilities` is (classes, rows), corrected to those priors. `expected` and `realised` are each action's cost,
+    as (actions, rows): as expected from the probabilities, and on the row's true class. Neither includes prices.
     """
 
     chooser: Chooser
@@ -75,45 +96,74 @@ class DecidedSample:
 
     @classmethod
     def of(cls, sample: Sample, chooser: Chooser, *, among: Flags | None = None) -> Self:
-        fields, classes = sample.fields(chooser), len(chooser.rule.classes)
-        results = chooser.choose(sample.logits, fields)
-        kept, warnings = ~np.isnan(results[EXPECTED_COST]), list(sample.warnings)
+        """Decides the sample's rows, or only those that the mask `among` selects."""
+        classes = chooser.rule.classes
+        field_values = sample.fields(chooser)
+        decisions = chooser.choose(sample.logits, field_values)
+        has_cost = ~np.isnan(decisions[EXPECTED_COST])
+        warnings = [*sample.warnings, *_check_rows_have_costs(chooser, field_values, has_cost)]
+
+        kept = has_cost if among is None else has_cost & among
         if not kept.all():
-            why = chooser.why_no_cost(fields[kept.argmin()])[1].rpartition(". ")[0]
-            if not kept.any():
-                raise InvalidInput("invalid_formula", f"No labelled row has a cost. {why}. Correct it.", at="/costs")
-            warnings.append(
-                f"{len(kept) - kept.sum():,} of {len(kept):,} labelled rows have no cost, and were left out. {why}. "
-                "Scoring refuses such records; a formula can allow for them, as in 50 if missing(x) else x."
-            )
-        kept = kept if among is None else kept & among
-        if not kept.all():
-            sample, fields, results = sample.take(kept), fields[kept], results[:, kept]
-        sample.check_classes(chooser.rule.classes)
-        costs = np.broadcast_to(chooser.costs_of(fields), (len(fields), *chooser.prices.shape))
+            sample = sample.take(kept)
+            field_values = field_values[kept]
+            decisions = decisions[:, kept]
+        sample.check_classes(classes)
+
+        row_count = len(field_values)
+        costs = np.broadcast_to(chooser.costs_of(field_values), (row_count, *chooser.prices.shape))
+        costs_by_action = costs.transpose(1, 0, 2)  # (actions, rows, classes)
         weights = sample.weights / sample.weights.sum()
         if not sample.is_real_mix:
-            weights = weights_by_segment(chooser.priors, chooser.segments_of(fields), sample.labels, weights)
+            weights = weights_by_segment(chooser.priors, chooser.segments_of(field_values), sample.labels, weights)
+        first_expected_cost = BY_CLASS + len(classes)
         return cls(
             chooser=chooser,
             kept=kept,
             labels=sample.labels,
             weights=weights,
-            actions=results[ACTION].astype(np.int64),
-            probabilities=results[BY_CLASS : BY_CLASS + classes],
-            expected=results[BY_CLASS + classes :],
-            realised=costs.transpose(1, 0, 2)[:, np.arange(len(fields)), sample.labels],
+            actions=decisions[ACTION].astype(np.int64),
+            probabilities=decisions[BY_CLASS:first_expected_cost],
+            expected=decisions[first_expected_cost:],
+            realised=costs_by_action[:, np.arange(row_count), sample.labels],
             warnings=warnings,
         )
 
     def with_prices(self, chooser: Chooser) -> "DecidedSample":
-        """The same rows under a rule that differs only in its prices."""
-        priced = self.expected + np.einsum("ak,kr->ar", chooser.prices, self.probabilities)
-        return replace(self, chooser=chooser, actions=priced.argmin(axis=0))
+        """The same rows, decided by a chooser that differs from this one's only in its prices."""
+        expected_prices = np.einsum("ak,kr->ar", chooser.prices, self.probabilities)
+        return replace(self, chooser=chooser, actions=(self.expected + expected_prices).argmin(axis=0))
 
     @property
     def is_positive(self) -> Flags:
         return np.asarray(self.labels == len(self.probabilities) - 1)
 
+    @property
+    def positive_probabilities(self) -> Floats:
+        """Each row's corrected probability of the positive class."""
+        return np.asarray(self.probabilities[-1])
+
+    def is_flagged(self, actions: Ints) -> Flags:
+        """Which of these actions, one for each row, count as flagging."""
+        return np.asarray(np.array(self.chooser.rule.is_catch())[actions])
+
     def cost_of(self, actions: Ints) -> Floats:
+        """What these actions, one for each row, cost on the rows' true classes."""
         return np.asarray(self.realised[actions, np.arange(len(actions))])
+
+
+def _check_rows_have_costs(chooser: Chooser, field_values: Floats, has_cost: Flags) -> list[str]:
+    """Raises if no row has a cost, and returns a warning if only some have."""
+    if has_cost.all():
+        return []
+    _, explanation = chooser.why_no_cost(field_values[has_cost.argmin()])
+    reason, _, _ = explanation.rpartition(". ")  # Its last sentence is advice for whoever sent a record.
+    if not has_cost.any():
+        raise InvalidInput(
+            "invalid_formula", f"No labelled row has a cost. {reason}.", remedy="Correct it.", at="/costs"
+        )
+    left_out = len(has_cost) - has_cost.sum()
+    return [
+        f"{left_out:,} of {len(has_cost):,} labelled rows have no cost, and were left out. {reason}. "
+        "Scoring refuses such records; a formula can allow for them, as in 50 if missing(x) else x."
+    ]

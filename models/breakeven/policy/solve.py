@@ -158,7 +158,7 @@ def _meet_constraints(
 ) -> tuple[DecidedSample, list[ConstraintResult]]:
     """Finds the price of each constraint, and decides the rows again with those prices added to the costs."""
     compiled_policy = decided.chooser.rule
-    solver = Solver(decided.expected, decided.probabilities[-1], decided.is_positive, decided.weights)
+    solver = Solver(decided.expected, decided.positive_probabilities, decided.is_positive, decided.weights)
     priced_constraints = solver.solve(constraints)
     class_count = len(compiled_policy.classes)
     price_matrix = np.sum([constraint.cells(price, class_count) for constraint, price in priced_constraints], axis=0)

@@ -10,21 +10,21 @@ from scipy.stats import binomtest, gmean
 from sklearn import metrics
 
 from breakeven.evaluation.estimates import shares_of
-from breakeven.evaluation.reports import compare, evaluate
-from breakeven.evaluation.sensitivity import best_versions, sensitivity
+from breakeven.evaluation.reports import ScoredPolicy, compare, evaluate
+from breakeven.evaluation.sensitivity import analyse_sensitivity, find_best_versions
 from tests.support.basis import THREE_ACTIONS, Payments
 
-BASIS = Payments(6000)
-BASIS.logit = BASIS.logit.round(1)
-Y = BASIS.labels
+PAYMENTS = Payments(6000)
+PAYMENTS.logit = PAYMENTS.logit.round(1)
+Y = PAYMENTS.labels
 WEIGHTS = np.where(Y, 0.02 / Y.sum(), 0.98 / (1 - Y).sum())
-P = 1 / (1 + np.exp(-BASIS.logit) * (0.06 / 0.94) * (0.98 / 0.02))
+P = 1 / (1 + np.exp(-PAYMENTS.logit) * (0.06 / 0.94) * (0.98 / 0.02))
 FLAGGED = P > 1 / 21
 
 
 @pytest.fixture(scope="module")
 def evaluation():
-    return evaluate(BASIS.sample(), BASIS.solve(costs={"ratio": 20}, prior=0.02).chooser, beta=2)
+    return evaluate(PAYMENTS.sample(), PAYMENTS.solve(costs={"ratio": 20}, prior=0.02).chooser, beta=2)
 
 
 def test_metrics_match_public_implementations_under_the_prior(evaluation):
@@ -56,7 +56,7 @@ def test_metrics_match_public_implementations_under_the_prior(evaluation):
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_the_h_measure_matches_the_hmeasure_package():
-    evaluation = evaluate(BASIS.sample(), BASIS.solve(costs={"ratio": 20}, prior=Y.mean()).chooser)
+    evaluation = evaluate(PAYMENTS.sample(), PAYMENTS.solve(costs={"ratio": 20}, prior=Y.mean()).chooser)
     assert evaluation.metrics["h_measure"] == pytest.approx(h_score(Y, P), rel=1e-6)
     assert evaluation.h_measure_beta == pytest.approx((2, 1 / Y.mean()))
 
@@ -89,7 +89,7 @@ def test_a_share_has_wilsons_interval():
 
 
 def test_intervals_cover_the_truth():
-    chooser = BASIS.solve(costs=THREE_ACTIONS, prior=0.06).chooser
+    chooser = PAYMENTS.solve(costs=THREE_ACTIONS, prior=0.06).chooser
     truth = evaluate(Payments(400_000, seed=99).sample(), chooser).performance
     found = [evaluate(Payments(4000, seed).sample(), chooser).performance for seed in range(100, 180)]
     for name in ("cost_per_record", "savings", "recall", "precision"):
@@ -101,14 +101,16 @@ def test_intervals_cover_the_truth():
 
 def test_a_lower_cost_does_not_look_like_a_saving():
     current, proposed = (
-        BASIS.solve(costs={"false_positive": scale, "false_negative": 20 * scale}).chooser for scale in (10, 1)
+        PAYMENTS.solve(costs={"false_positive": scale, "false_negative": 20 * scale}).chooser for scale in (10, 1)
     )
-    comparison = compare((BASIS.sample(), current), (BASIS.sample(), proposed), renamed={})
+    comparison = compare(
+        ScoredPolicy(PAYMENTS.sample(), current), ScoredPolicy(PAYMENTS.sample(), proposed), renamed={}
+    )
     assert comparison.current == comparison.proposed and comparison.changed_share == 0
 
 
 def test_sensitivity_agrees_with_policies(evaluation):
-    points, regrets = sensitivity(BASIS.sample(), 0.06, [20, 200], [0.02, 0.3])
+    points, regrets = analyse_sensitivity(PAYMENTS.sample(), 0.06, [20, 200], [0.02, 0.3])
     found = evaluation.performance
     assert (points[0].cost_per_record, points[0].savings, points[0].flag_rate) == pytest.approx(
         (found.cost_per_record, found.savings, found.action_rates["flag"])
@@ -121,14 +123,14 @@ def test_sensitivity_agrees_with_policies(evaluation):
 
 
 def test_the_hull_names_the_cheapest_version_for_each_ratio():
-    random, base = np.random.default_rng(0), BASIS.sample()
+    random, base = np.random.default_rng(0), PAYMENTS.sample()
     scores = {
         1: random.normal(1.5 * Y, 1 + 2 * Y),
         2: random.normal(1.5 * Y, 1 - 0.6 * Y),
         3: random.normal(size=len(Y)),
     }
     samples = {version: replace(base, logits=np.column_stack([0 * each, each])) for version, each in scores.items()}
-    hull, ranges = best_versions(samples, 0.05)
+    hull, ranges = find_best_versions(samples, 0.05)
     curves = {version: metrics.roc_curve(Y, each)[:2] for version, each in scores.items()}
     corners = np.vstack([[1, 0], *(np.column_stack(curve) for curve in curves.values())])
     area = np.trapezoid([point.recall for point in hull], [point.false_positive_rate for point in hull])

@@ -7,7 +7,7 @@ from scipy.sparse import eye, hstack
 
 from breakeven.decision.regions import bands_of, threshold_of
 from breakeven.errors import InvalidInput
-from breakeven.evaluation.decisions import performance_of
+from breakeven.evaluation.decisions import measure_performance
 from breakeven.evaluation.sample import DecidedSample
 from tests.support.basis import THREE_ACTIONS, Payments
 
@@ -17,7 +17,7 @@ BY_AMOUNT = {"false_positive": 10, "false_negative": "amount"}
 
 def measured(basis, chooser):
     decided = DecidedSample.of(basis.sample(), chooser)
-    return decided, performance_of(decided, decided.actions)
+    return decided, measure_performance(decided, decided.actions)
 
 
 def value_of(result, performance):

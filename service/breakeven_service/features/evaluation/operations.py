@@ -1,3 +1,5 @@
+"""Evaluates policies, proposed changes and model versions on labelled rows. Nothing here writes."""
+
 from dataclasses import replace
 
 from pydantic import BaseModel
@@ -5,13 +7,15 @@ from sqlalchemy.orm import Session
 
 from breakeven.decision.chooser import Chooser
 from breakeven.errors import Conflict
-from breakeven.evaluation.reports import Evaluation, compare, evaluate
+from breakeven.evaluation.reports import Evaluation, ScoredPolicy, compare, evaluate
 from breakeven.evaluation.sample import Sample
-from breakeven.evaluation.sensitivity import best_versions, sensitivity
+from breakeven.evaluation.sensitivity import analyse_sensitivity, find_best_versions
 from breakeven.policy.solve import solve
 from breakeven.policy.spec import PolicySpec
 from breakeven_service.db.database import Database
+from breakeven_service.db.models import VersionRow
 from breakeven_service.features.evaluation.schemas import (
+    MAX_HULL_VERSIONS,
     Hull,
     HullRequest,
     PolicyEvaluationRequest,
@@ -24,103 +28,144 @@ from breakeven_service.features.evaluation.schemas import (
 )
 from breakeven_service.features.outcomes.past_decisions import samples_of_decisions
 from breakeven_service.features.policies import guards
-from breakeven_service.features.policies.draft import Draft, changed
+from breakeven_service.features.policies.draft import Draft, apply_change
 from breakeven_service.features.policies.operations import find_revision
 from breakeven_service.features.versions.operations import find_version, newest_versions, version_view
 from breakeven_service.features.versions.validation_data import VersionValidationData, common_samples
 
 
 def preview_change(database: Database, name: str, request: PreviewRequest) -> Preview:
+    """Compares the live revision with the one that the request, as a PATCH, would make."""
     with database.read() as session:
         live = Draft.of(session, find_revision(session, name))
-        draft = changed(session, live, request)
-        proposed, current = _samples(session, name, [draft, live], request)
-    draft.describe_changes(live, request.model_fields_set)
+        proposed = apply_change(session, live, request)
+        proposed_sample, live_sample = _load_samples(session, name, [proposed, live], request)
+    proposed.describe_changes(live, request.model_fields_set)
     comparison = compare(
-        (current, Chooser(live.rule)),
-        (proposed, Chooser(draft.rule)),
+        ScoredPolicy(live_sample, Chooser(live.rule)),
+        ScoredPolicy(proposed_sample, Chooser(proposed.rule)),
         renamed=request.current_actions_as,
         with_charts=request.charts,
     )
-    warnings = [*draft.report.warnings, *comparison.warnings]
+    warnings = [*proposed.report.warnings, *comparison.warnings]
     try:
-        guards.check_no_new_fields(live.needs(), draft.needs())
+        guards.check_no_new_fields(live.needs(), proposed.needs())
     except Conflict as refusal:
         warnings.append(refusal.detail)
-    return Preview(**vars(replace(comparison, warnings=list(dict.fromkeys(warnings)))), policy=draft.report)
+    distinct_warnings = list(dict.fromkeys(warnings))
+    return Preview(
+        rows=comparison.rows,
+        current=comparison.current,
+        proposed=comparison.proposed,
+        changed_share=comparison.changed_share,
+        cost_change_per_record=comparison.cost_change_per_record,
+        intervals=comparison.intervals,
+        charts=comparison.charts,
+        warnings=distinct_warnings,
+        policy=proposed.report,
+    )
 
 
 def evaluate_policy(database: Database, name: str, request: PolicyEvaluationRequest) -> Evaluation:
+    """Evaluates a policy's live revision."""
     with database.read() as session:
         live = Draft.of(session, find_revision(session, name))
-        [sample] = _samples(session, name, [live], request)
+        [sample] = _load_samples(session, name, [live], request)
     return evaluate(sample, Chooser(live.rule), beta=request.beta)
 
 
 def evaluate_version(database: Database, name: str, number: int, request: VersionEvaluationRequest) -> Evaluation:
+    """Evaluates a model version under the request's own costs and prior."""
     with database.read() as session:
-        basis = VersionValidationData(
-            session, find_version(session, name, number), request.dataset, target=request.target
-        )
-        chooser = chooser_without_policy(request, basis)
-        sample = basis.sample([field.name for field in chooser.rule.fields])
+        version = find_version(session, name, number)
+        validation_data = VersionValidationData(session, version, request.dataset, target=request.target)
+        chooser = chooser_without_policy(request, validation_data)
+        sample = validation_data.sample([field.name for field in chooser.rule.fields])
     return evaluate(sample, chooser, beta=request.beta)
 
 
-def chooser_without_policy(request: BaseModel, basis: VersionValidationData) -> Chooser:
-    """By the request's `costs` and `prior`. With no costs, it flags above the prior."""
-    stated = request.model_dump(include={"costs", "prior"}, exclude_none=True)
-    terms = PolicySpec(costs=stated.get("costs", {"ratio": 1.0}), prior=stated.get("prior"))
-    chooser = solve(terms, basis).chooser
-    if "costs" in stated:
-        return chooser
-    return solve(replace(terms, costs={"threshold": chooser.rule.priors[-1]}), basis).chooser
+def chooser_without_policy(request: BaseModel, validation_data: VersionValidationData) -> Chooser:
+    """Solves the `costs` and `prior` of a request that names no policy. With no costs, it flags above the prior."""
+    settings = request.model_dump(include={"costs", "prior"}, exclude_none=True)
+    if "costs" in settings:
+        return solve(PolicySpec(**settings), validation_data).chooser
+    # Solving with any costs shows what the positive class's prior comes to, and that is then the threshold.
+    spec = PolicySpec(costs={"ratio": 1.0}, prior=settings.get("prior"))
+    positive_prior = solve(spec, validation_data).chooser.rule.priors[-1]
+    return solve(replace(spec, costs={"threshold": positive_prior}), validation_data).chooser
 
 
-def version_sensitivity(database: Database, name: str, number: int, request: SensitivityRequest) -> Sensitivity:
+def analyse_version_sensitivity(database: Database, name: str, number: int, request: SensitivityRequest) -> Sensitivity:
+    """How a version does at each of the request's cost ratios and priors."""
     with database.read() as session:
-        basis = VersionValidationData(
-            session, find_version(session, name, number), request.dataset, target=request.target
-        )
-        sample = basis.sample()
-    sample.check_classes(basis.classes)
-    priors = dict.fromkeys(request.priors or [float(basis.default_priors[-1])])
-    points, regret = sensitivity(sample, basis.version.training_prior, request.ratios, list(priors))
-    return Sensitivity(rows=len(sample.rows), points=points, regret=regret, warnings=list(sample.warnings))
+        version = find_version(session, name, number)
+        validation_data = VersionValidationData(session, version, request.dataset, target=request.target)
+        sample = validation_data.sample()
+    sample.check_classes(validation_data.classes)
+    if request.priors is None:
+        priors = [float(validation_data.default_priors[-1])]
+    else:
+        priors = list(dict.fromkeys(request.priors))  # each once, in order
+    points, regrets = analyse_sensitivity(sample, validation_data.version.training_prior, request.ratios, priors)
+    return Sensitivity(rows=len(sample.rows), points=points, regret=regrets, warnings=list(sample.warnings))
 
 
-def model_hull(database: Database, name: str, request: HullRequest) -> Hull:
+def build_model_hull(database: Database, name: str, request: HullRequest) -> Hull:
+    """The ROC convex hull over several versions of a model, on the rows that all of them have held out."""
     with database.read() as session:
-        numbers = sorted(set(request.versions or ()), reverse=True)
-        rows = [find_version(session, name, number, in_body=True) for number in numbers]
-        newest = VersionValidationData(session, rows[0] if rows else find_version(session, name, None))
-        for row in rows:
-            guards.check_same_classes(newest.version, version_view(row))
-        alike = (
-            row for row in newest_versions(session, name, 10) if guards.same_classes(newest.version, version_view(row))
-        )
-        rows = rows or list(alike)
-        samples = common_samples(session, rows, request.dataset, target=request.target)
+        versions = _find_hull_versions(session, name, request.versions)
+        newest = VersionValidationData(session, versions[0])
+        samples = common_samples(session, versions, request.dataset, target=request.target)
     samples[0].check_classes(newest.classes)
-    prior = request.prior or float(newest.default_priors[-1])
-    hull, ranges = best_versions({row.number: sample for row, sample in zip(rows, samples, strict=True)}, prior)
+    prior = float(newest.default_priors[-1]) if request.prior is None else request.prior
+    samples_by_version = {version.number: sample for version, sample in zip(versions, samples, strict=True)}
+    hull, ranges = find_best_versions(samples_by_version, prior)
+    warnings = []
+    for number, sample in samples_by_version.items():
+        warnings += [f"Version {number}: {warning}" for warning in sample.warnings]
     return Hull(
         rows=len(samples[0].rows),
         prior=prior,
-        versions=sorted(row.number for row in rows),
+        versions=sorted(samples_by_version),
         ranges=ranges,
         hull=hull,
-        warnings=[
-            f"Version {row.number}: {each}"
-            for row, sample in zip(rows, samples, strict=True)
-            for each in sample.warnings
-        ],
+        warnings=warnings,
     )
 
 
-def _samples(session: Session, name: str, drafts: list[Draft], request: PolicyRows) -> list[Sample]:
+def _find_hull_versions(session: Session, name: str, numbers: list[int] | None) -> list[VersionRow]:
+    """The versions to compare, newest first. All have the classes of the newest.
+
+    With no `numbers`, they are the model's newest versions, less any with other classes.
+    """
+    if numbers is None:
+        newest = version_view(find_version(session, name, None))
+        candidates = newest_versions(session, name, MAX_HULL_VERSIONS)
+        return [version for version in candidates if guards.have_same_classes(newest, version_view(version))]
+    versions = [find_version(session, name, number, in_body=True) for number in sorted(set(numbers), reverse=True)]
+    newest = version_view(versions[0])
+    for version in versions:
+        guards.check_same_classes(newest, version_view(version))
+    return versions
+
+
+def _load_samples(session: Session, name: str, drafts: list[Draft], request: PolicyRows) -> list[Sample]:
+    """The same labelled rows, as scored by the version of each draft."""
     if request.decisions is not None:
         return samples_of_decisions(session, name, drafts, request.decisions)
-    dataset = request.dataset or next(filter(None, (draft.settings.evidence_dataset for draft in drafts)), None)
-    names = {field for draft in drafts for field in draft.report.fields}
-    return common_samples(session, [draft.version for draft in drafts], dataset, target=request.target, names=names)
+    field_names: set[str] = set()
+    for draft in drafts:
+        field_names.update(draft.report.fields)
+    versions = [draft.version for draft in drafts]
+    dataset = _choose_dataset(request, drafts)
+    return common_samples(session, versions, dataset, target=request.target, names=field_names)
+
+
+def _choose_dataset(request: PolicyRows, drafts: list[Draft]) -> str | None:
+    """The request's dataset, or else the first `evidence_dataset`. None stands for the versions' held-out rows."""
+    if request.dataset is not None:
+        return request.dataset
+    for draft in drafts:
+        if draft.settings.evidence_dataset is not None:
+            return draft.settings.evidence_dataset
+    return None

@@ -1,3 +1,5 @@
+"""The routes that preview and evaluate. Each takes an optional body. A route's docstring is published in OpenAPI."""
+
 from breakeven.evaluation.reports import Evaluation
 from breakeven_service.features.evaluation import operations
 from breakeven_service.features.evaluation.schemas import (
@@ -40,10 +42,10 @@ def version_sensitivity(
     database: Db, name: PathName, version: PathNumber, body: SensitivityRequest | None = None
 ) -> Sensitivity:
     """The cut, cost and flag rate over a range of ratios and priors, and the regret of assuming a wrong ratio."""
-    return operations.version_sensitivity(database, name, version, body or SensitivityRequest())
+    return operations.analyse_version_sensitivity(database, name, version, body or SensitivityRequest())
 
 
 @router.post("/models/{name}/hull", dependencies=needs("read"))
 def model_hull(database: Db, name: PathName, body: HullRequest | None = None) -> Hull:
     """Which version is best over which range of ratios: the ROC convex hull."""
-    return operations.model_hull(database, name, body or HullRequest())
+    return operations.build_model_hull(database, name, body or HullRequest())

@@ -1,3 +1,5 @@
+"""The requests and answers of the evaluation routes. A model's docstring is published in the OpenAPI document."""
+
 from dataclasses import dataclass
 from typing import Annotated, Self
 
@@ -5,16 +7,20 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
 
 from breakeven.evaluation.reports import PolicyComparison
 from breakeven.evaluation.sensitivity import BestRange, HullPoint, OperatingPoint, Regret
+from breakeven.policy.setting_types import ActionName, Costs, Prior
 from breakeven_service.features.decisions.schemas import Span
-from breakeven_service.features.policies.feedback_schemas import ActionName
-from breakeven_service.features.policies.schemas import Costs, PolicyChange, PolicyReport, Prior
+from breakeven_service.features.policies.schemas import PolicyChange, PolicyReport
 from breakeven_service.http.schemas import Name, Number, Ordinal, RequestModel, Share, Text
 
+MAX_HULL_VERSIONS = 10
+
 Beta = Annotated[Number, Field(gt=0, le=1000, description="Of F-beta.")]
-Ratio = Annotated[Number, Field(ge=1e-9, le=1e9)]
+Ratio = Annotated[Number, Field(ge=1e-9, le=1e9)]  # how many false alarms a miss costs
 
 
 class LabelledRows(RequestModel):
+    """The labelled rows to evaluate a version on."""
+
     model_config = ConfigDict(json_schema_extra={"examples": [{}]})
 
     dataset: Name | None = Field(None, description="Labelled rows. Default: the version's held-out rows.")
@@ -22,12 +28,14 @@ class LabelledRows(RequestModel):
 
 
 class PolicyRows(LabelledRows):
+    """The labelled rows to evaluate a policy on, which may be its own stored decisions."""
+
     decisions: Span | None = Field(
         None, description="Use the stored decisions of this span, and their outcomes; {} is all."
     )
 
     @model_validator(mode="after")
-    def _one_source(self) -> Self:
+    def _require_one_source(self) -> Self:
         if self.decisions is not None and (self.dataset or self.target):
             raise ValueError("Give decisions or a dataset, not both")
         return self
@@ -44,6 +52,7 @@ class PreviewRequest(PolicyChange, PolicyRows):
     charts: StrictBool = Field(False, description="Add the distribution of scores, and the cost at every cut.")
 
 
+# The comparison of the live revision with a proposed one.
 @dataclass(frozen=True, kw_only=True)
 class Preview(PolicyComparison):
     """`policy` is what saving the change would answer."""
@@ -51,16 +60,19 @@ class Preview(PolicyComparison):
     policy: PolicyReport
 
 
+# Asks how a policy's live revision does on labelled rows.
 class PolicyEvaluationRequest(PolicyRows):
     beta: Beta = 1.0
 
 
+# Asks how a version does on labelled rows, under costs and a prior that no policy holds.
 class VersionEvaluationRequest(LabelledRows):
     beta: Beta = 1.0
     prior: Prior | None = Field(None, description="Default: the version's.")
     costs: Costs | None = Field(None, description="Default: those that flag above the prior.")
 
 
+# Asks how a version does at each of several cost ratios and priors.
 class SensitivityRequest(LabelledRows):
     ratios: list[Ratio] = Field([1, 2, 5, 10, 20, 50, 100, 200, 500, 1000], min_length=1, max_length=50)
     priors: Annotated[list[Share], Field(min_length=1, max_length=10)] | None = Field(
@@ -68,6 +80,7 @@ class SensitivityRequest(LabelledRows):
     )
 
 
+# An operating point for each prior and ratio, and the regret for each pair of ratios.
 class Sensitivity(BaseModel):
     rows: int
     points: list[OperatingPoint]
@@ -75,13 +88,15 @@ class Sensitivity(BaseModel):
     warnings: list[str]
 
 
+# Asks which of a model's versions is best at which cost ratios.
 class HullRequest(LabelledRows):
-    versions: Annotated[list[Ordinal], Field(min_length=1, max_length=10)] | None = Field(
+    versions: Annotated[list[Ordinal], Field(min_length=1, max_length=MAX_HULL_VERSIONS)] | None = Field(
         None, description="Default: the ten newest that have the classes of the newest."
     )
     prior: Share | None = Field(None, description="Default: the newest version's.")
 
 
+# The ROC convex hull over several versions, and the range of cost ratios in which each is best.
 class Hull(BaseModel):
     rows: int
     prior: float

@@ -1,4 +1,4 @@
-"""A revision before it has a number: its settings, and what they come to on its version."""
+"""The content of a revision, and how a request's change turns the live revision into the next."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -6,23 +6,43 @@ from typing import Any, Self
 import msgspec
 from sqlalchemy.orm import Session
 
+from breakeven.decision.chooser import Chooser
 from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.decision.regions import bands_of, model_threshold_of, threshold_of
 from breakeven.decision.summary import summary_of
 from breakeven.decision_log.entries import Exploration
 from breakeven.errors import InvalidInput, pointer
 from breakeven.model.scorer import score_reaching
-from breakeven.policy.solve import solve
+from breakeven.policy.solve import Solution, solve
 from breakeven.shapes import ScoreHead
 from breakeven_service.db.models import RevisionRow, VersionRow
-from breakeven_service.features.policies import guards
-from breakeven_service.features.policies.schemas import Band, PolicyChange, PolicyReport, PolicySettings, WholePolicy
+from breakeven_service.features.policies.changes import CHANGE_WARNING_PREFIX, find_change_warnings, find_changes
+from breakeven_service.features.policies.guards import (
+    InputField,
+    check_feedback_settings,
+    check_same_classes,
+    find_feedback_warnings,
+)
+from breakeven_service.features.policies.schemas import (
+    Band,
+    PolicyChange,
+    PolicyReport,
+    PolicySettings,
+    PriorSource,
+    Tracking,
+    WholePolicy,
+)
 from breakeven_service.features.versions.operations import find_version, version_view
 from breakeven_service.features.versions.validation_data import VersionValidationData
 
 
 @dataclass(frozen=True)
 class Draft:
+    """A revision apart from its number and its author: its settings, and what they come to on its model version.
+
+    It may be one that is stored, or one that is only proposed.
+    """
+
     version: VersionRow
     settings: PolicySettings
     rule: CompiledPolicy
@@ -30,42 +50,16 @@ class Draft:
 
     @classmethod
     def of(cls, session: Session, row: RevisionRow) -> Self:
-        version = session.get_one(VersionRow, row.version_id)
+        """Reads a stored revision. Nothing is solved again."""
         return cls(
-            version,
-            PolicySettings(**row.settings),
-            msgspec.convert(row.rule, CompiledPolicy),
-            PolicyReport(**row.report),
+            version=session.get_one(VersionRow, row.version_id),
+            settings=PolicySettings.model_validate(row.settings),
+            rule=msgspec.convert(row.rule, CompiledPolicy),
+            report=PolicyReport.model_validate(row.report),
         )
-
-    @classmethod
-    def solved(cls, settings: PolicySettings, basis: VersionValidationData, *, is_tracked: bool) -> Self:
-        solution, version = solve(settings.to_spec(), basis), basis.version
-        guards.check_feedback(settings, solution.chooser.rule)
-        source: Any = "tracked" if is_tracked else "stated"
-        chooser, default = solution.chooser, version.settings.prior
-        cut, bands = model_threshold_of(chooser), bands_of(chooser) if len(chooser.prices) > 2 else None
-        has_own_scale = cut is not None and version.settings.score_column is not None
-        report = PolicyReport(
-            prior=settings.prior or default or version.training_prior,
-            prior_source=source if settings.prior else "version" if default else "training_data",
-            training_prior=version.training_prior,
-            classes=version.classes,
-            positive=version.positive,
-            actions=list(chooser.rule.costs.actions),
-            summary=summary_of(chooser),
-            threshold=threshold_of(chooser),
-            model_threshold=cut,
-            score_threshold=score_reaching(basis.scorer(), cut) if cut and has_own_scale else None,
-            bands=bands and [Band(**band._asdict()) for band in bands],
-            constraint_results=solution.constraints,
-            fields={field.name: field.type for field in chooser.rule.fields},
-            warnings=solution.warnings + guards.feedback_warnings(settings),
-        )
-        return cls(basis.row, settings, chooser.rule, report)
 
     def head(self, name: str, revision: int) -> ScoreHead:
-        """What each JSON answer says of the revision."""
+        """What each JSON answer of the score route says of the revision."""
         return {
             "policy": name,
             "revision": revision,
@@ -75,53 +69,150 @@ class Draft:
             "prior": self.report.prior,
         }
 
-    def needs(self) -> guards.Needs:
-        is_required = not self.settings.absent_is_missing
-        features = {each["name"]: (each["type"], is_required) for each in self.version.details["features"]}
-        needs: guards.Needs = features | {name: (kind, True) for name, kind in self.report.fields.items()}
-        return needs | {name: (needs.get(name, (None,))[0], True) for name in self.settings.id_fields()}
+    def needs(self) -> dict[str, InputField]:
+        """Each field of a record that the revision reads, by name.
+
+        A feature may be absent if `absent_is_missing` allows it. What formulas, segments or the id read never may.
+        """
+        fields = {}
+        for feature in self.version.details["features"]:
+            fields[feature["name"]] = InputField(feature["type"], is_required=not self.settings.absent_is_missing)
+        for name, field_type in self.report.fields.items():
+            fields[name] = InputField(field_type, is_required=True)
+        for name in self.settings.id_fields():
+            known_type = fields[name].type if name in fields else None
+            fields[name] = InputField(known_type, is_required=True)
+        return fields
 
     def exploration(self) -> Exploration | None:
-        explore, actions = self.settings.explore, self.rule.costs.actions
-        return (
-            None
-            if explore is None
-            else Exploration(actions.index(explore["from"]), actions.index(explore["to"]), explore["share"])
-        )
+        """The `explore` setting, with its actions as indices."""
+        explore = self.settings.explore
+        if explore is None:
+            return None
+        actions = self.rule.costs.actions
+        return Exploration(actions.index(explore["from"]), actions.index(explore["to"]), explore["share"])
 
-    def describe_changes(self, live: "Draft | None", named: set[str]) -> None:
-        """`named` are the fields that the request named."""
-        self.report.changes = guards.changes_between(live.settings if live else None, self.settings)
-        lasting = [warning for warning in self.report.warnings if not warning.startswith(guards.OF_A_CHANGE)]
-        self.report.warnings = lasting + guards.change_warnings(self.report.changes, named)
+    def describe_changes(self, live: "Draft | None", named_fields: set[str]) -> None:
+        """Writes into the report how this differs from `live`. `named_fields` are the keys of the request."""
+        report = self.report
+        report.changes = find_changes(None if live is None else live.settings, self.settings)
+        lasting_warnings = [warning for warning in report.warnings if not warning.startswith(CHANGE_WARNING_PREFIX)]
+        report.warnings = lasting_warnings + find_change_warnings(report.changes, named_fields)
 
 
-def changed(session: Session, live: Draft | None, change: PolicyChange) -> Draft:
-    """What `live` becomes. Only a new policy, another model or a stated version moves the pin."""
-    named = change.model_fields_set
-    kept = {} if live is None or isinstance(change, WholePolicy) else live.settings.model_dump(exclude=named)
-    fields: dict[str, Any] = kept | change.model_dump(include=set(PolicySettings.model_fields), exclude_none=True)
-    for field in ("model", "costs"):
-        if field not in fields:
-            raise InvalidInput("invalid_input", f"{field} has no default to reset to. Give a value.", at=pointer(field))
-    number = None if change.version == "latest" else change.version
-    if change.version is None and live is not None and live.settings.model == fields["model"]:
-        number = live.settings.version
-    version = find_version(session, fields["model"], number, in_body=True)
+def apply_change(session: Session, live: Draft | None, change: PolicyChange) -> Draft:
+    """Works out what `live` becomes under `change`, and stores nothing. For a new policy, `live` is None."""
+    named_fields = change.model_fields_set
+    values = _merge_settings(live, change)
+    version = find_version(session, values["model"], _choose_version(live, change, values["model"]), in_body=True)
     if live is not None:
-        guards.check_same_classes(version_view(live.version), version_view(version))
-    settings = PolicySettings(**fields | {"version": version.number, "tracking": _tracking(fields, named)})
+        check_same_classes(version_view(live.version), version_view(version))
+    values["version"] = version.number
+    values["tracking"] = _choose_tracking(values, named_fields)
+
     # A tracked prior stays until one is stated, even through a PUT, as long as tracking does.
-    is_tracked = live is not None and live.report.prior_source == "tracked" and "prior" not in named
-    if live is not None and is_tracked and settings.track_prior is not None:
-        settings = settings.model_copy(update={"prior": live.settings.prior})
-    basis = VersionValidationData(session, version, settings.evidence_dataset, at="/evidence_dataset")
+    is_prior_tracked = False
+    if live is not None and live.report.prior_source == "tracked" and "prior" not in named_fields:
+        is_prior_tracked = True
+        if values.get("track_prior") is not None:
+            values["prior"] = live.settings.prior
+    settings = PolicySettings.model_validate(values)
+
+    validation_data = VersionValidationData(session, version, settings.evidence_dataset, at="/evidence_dataset")
     if settings.evidence_dataset is not None:
-        basis.sample()  # it must be usable, whether or not these settings need it
-    return Draft.solved(settings, basis, is_tracked=is_tracked)
+        validation_data.sample()  # The dataset must be usable, whether or not these settings need it.
+    solution = solve(settings.to_spec(), validation_data)
+    check_feedback_settings(settings, solution.chooser.rule)
+    report = _build_report(settings, solution, validation_data, is_prior_tracked=is_prior_tracked)
+    return Draft(version, settings, solution.chooser.rule, report)
 
 
-def _tracking(fields: dict[str, Any], named: set[str]) -> str | None:
-    if fields.get("track_prior") is None:
+def _merge_settings(live: Draft | None, change: PolicyChange) -> dict[str, Any]:
+    """The change's values over those that it keeps from `live`. A setting that it resets is left out."""
+    values = {}
+    if live is not None and not isinstance(change, WholePolicy):
+        values = live.settings.model_dump(exclude=change.model_fields_set)
+    values |= change.model_dump(include=set(PolicySettings.model_fields), exclude_none=True)
+    for name in ("model", "costs"):
+        if name not in values:
+            raise InvalidInput(
+                "invalid_input",
+                f"{name} has no default to reset to.",
+                remedy="Give a value.",
+                parts={"setting": name},
+                at=pointer(name),
+            )
+    return values
+
+
+def _choose_version(live: Draft | None, change: PolicyChange, model: str) -> int | None:
+    """The version to pin, or None for the latest. Only a new policy, another model or a stated version moves a pin."""
+    if change.version == "latest":
         return None
-    return "on" if "track_prior" in named else "paused" if "prior" in named else fields["tracking"]
+    if change.version is not None:
+        return change.version
+    if live is not None and live.settings.model == model:
+        return live.settings.version
+    return None
+
+
+def _choose_tracking(values: dict[str, Any], named_fields: set[str]) -> Tracking | None:
+    """Naming `track_prior` turns tracking on. Stating a prior without it pauses tracking."""
+    if values.get("track_prior") is None:
+        return None
+    if "track_prior" in named_fields:
+        return "on"
+    if "prior" in named_fields:
+        return "paused"
+    unchanged: Tracking | None = values["tracking"]
+    return unchanged
+
+
+def _build_report(
+    settings: PolicySettings, solution: Solution, validation_data: VersionValidationData, *, is_prior_tracked: bool
+) -> PolicyReport:
+    version = validation_data.version
+    chooser = solution.chooser
+
+    prior_source: PriorSource
+    if settings.prior:
+        prior = settings.prior
+        prior_source = "tracked" if is_prior_tracked else "stated"
+    elif version.settings.prior:
+        prior = version.settings.prior
+        prior_source = "version"
+    else:
+        prior = version.training_prior
+        prior_source = "training_data"
+
+    model_threshold = model_threshold_of(chooser)
+    score_threshold = None
+    if model_threshold and version.settings.score_column is not None:
+        score_threshold = score_reaching(validation_data.scorer(), model_threshold)
+
+    return PolicyReport(
+        prior=prior,
+        prior_source=prior_source,
+        training_prior=version.training_prior,
+        classes=version.classes,
+        positive=version.positive,
+        actions=list(chooser.rule.costs.actions),
+        summary=summary_of(chooser),
+        threshold=threshold_of(chooser),
+        model_threshold=model_threshold,
+        score_threshold=score_threshold,
+        bands=_build_bands(chooser),
+        constraint_results=solution.constraints,
+        fields={field.name: field.type for field in chooser.rule.fields},
+        warnings=solution.warnings + find_feedback_warnings(settings),
+    )
+
+
+def _build_bands(chooser: Chooser) -> list[Band] | None:
+    """None where costs vary by record, and for two actions, which the threshold describes."""
+    if len(chooser.rule.costs.actions) <= 2:
+        return None
+    bands = bands_of(chooser)
+    if bands is None:
+        return None
+    return [Band(action=band.action, low=band.low, high=band.high) for band in bands]

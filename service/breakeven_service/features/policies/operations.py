@@ -1,14 +1,16 @@
-"""Reading policies, and making revisions."""
+"""Reads policies, and makes their revisions."""
 
 import secrets
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import and_, delete, select, true
+from sqlalchemy import and_, delete, select
 from sqlalchemy.orm import Session
 
 from breakeven.errors import Conflict, InvalidInput, NotFound, quote
+from breakeven.policy.fields import MAX_PART_LENGTH
 from breakeven_service.core.clock import now
 from breakeven_service.db.counters import next_number
 from breakeven_service.db.database import Database
@@ -18,12 +20,14 @@ from breakeven_service.db.pages import Page, PageQuery, page_of
 from breakeven_service.db.retention import purge_log
 from breakeven_service.features.datasets.operations import find_dataset
 from breakeven_service.features.policies import guards
-from breakeven_service.features.policies.draft import Draft, changed
+from breakeven_service.features.policies.draft import Draft, apply_change
 from breakeven_service.features.policies.schemas import CostTable, Policy, PolicyChange, Rollback, WholePolicy
+
+_TRACKER_NAME = "(tracker)"  # the author of the revisions that prior tracking makes
 
 
 @dataclass(frozen=True, kw_only=True)
-class Writer:
+class Author:
     """Who changes a policy, and on what conditions."""
 
     name: str
@@ -32,145 +36,205 @@ class Writer:
     accept_new_fields: bool = False
 
     def check_conditions(self, revision: int | None) -> None:
+        """Raises unless the conditions allow a change to `revision`, which is None if there is no such policy."""
         guards.check_conditions(revision, if_match=self.if_match, if_none_match=self.if_none_match)
 
 
-class _Overtaken(Exception):
-    pass
+class SavedPolicy(NamedTuple):
+    """A policy after a change, and whether that change made it."""
+
+    policy: Policy
+    is_new: bool
+
+
+class _ConcurrentChange(Exception):
+    """The policy was changed, or the version deleted, while a revision was being worked out."""
 
 
 def get_policy(database: Database, name: str, number: int | None = None) -> Policy:
+    """That revision, or with no `number` the live one."""
     with database.read() as session:
-        return _view(find_revision(session, name, number))
+        return _build_view(find_revision(session, name, number))
 
 
 def get_cost_table(database: Database, name: str, number: int) -> CostTable:
     with database.read() as session:
-        rule = Draft.of(session, find_revision(session, name, number)).rule
-    return CostTable(actions=rule.costs.actions, classes=rule.classes, cells=rule.costs.cells)
+        compiled_policy = Draft.of(session, find_revision(session, name, number)).rule
+    costs = compiled_policy.costs
+    return CostTable(actions=costs.actions, classes=compiled_policy.classes, cells=costs.cells)
 
 
-def list_policies(database: Database, query: PageQuery, only: Collection[str] | None) -> Page[Policy]:
+def list_policies(database: Database, query: PageQuery, allowed_names: Collection[str] | None) -> Page[Policy]:
+    """The live revision of each policy, or only of those in `allowed_names` if that is given."""
     is_live = and_(PolicyRow.name == RevisionRow.policy, PolicyRow.revision == RevisionRow.number)
-    live = select(RevisionRow).join(PolicyRow, is_live).where(true() if only is None else PolicyRow.name.in_(only))
+    live_revisions = select(RevisionRow).join(PolicyRow, is_live)
+    if allowed_names is not None:
+        live_revisions = live_revisions.where(PolicyRow.name.in_(allowed_names))
     with database.read() as session:
-        return page_of(session, live, RevisionRow.policy, query, _view)
+        return page_of(session, live_revisions, RevisionRow.policy, query, _build_view)
 
 
 def list_revisions(database: Database, name: str, query: PageQuery) -> Page[Policy]:
+    revisions = select(RevisionRow).where(RevisionRow.policy == name)
     with database.read() as session:
-        find_revision(session, name)
-        return page_of(session, select(RevisionRow).where(RevisionRow.policy == name), RevisionRow.number, query, _view)
+        find_revision(session, name)  # An unknown policy is an error, and not an empty page.
+        return page_of(session, revisions, RevisionRow.number, query, _build_view)
 
 
-def delete_policy(database: Database, name: str, writer: Writer, *, purge: bool) -> None:
+def delete_policy(database: Database, name: str, author: Author, *, purge: bool) -> None:
+    """Deletes a policy and its revisions. One that has stored decisions needs `purge`, which deletes those too."""
     with live_change(database) as session:
         policy = find_policy(session, name)
-        writer.check_conditions(policy.revision)
-        if not purge and session.scalar(select(DecisionRow.id).where(DecisionRow.log_id == policy.log_id).limit(1)):
+        author.check_conditions(policy.revision)
+        if not purge and _has_decisions(session, policy):
             raise Conflict(
                 "policy_has_decisions",
-                f"{quote(name)} has stored decisions. To delete them too, use an admin key and ?purge=true.",
+                f"{quote(name)} has stored decisions.",
+                remedy="To delete them too, use an admin key and ?purge=true.",
+                parts={"policy": name, "option": "purge"},
             )
         session.execute(delete(RevisionRow).where(RevisionRow.policy == name))
         session.delete(policy)
     purge_log(database, policy.log_id)
 
 
-def change_policy(database: Database, name: str, change: PolicyChange, writer: Writer) -> tuple[Policy, bool]:
-    """The policy, and whether it is new. A `WholePolicy` resets what it leaves out, and may make the policy."""
+def change_policy(database: Database, name: str, change: PolicyChange, author: Author) -> SavedPolicy:
+    """Makes the revision that `change` asks for. A `WholePolicy` resets what it leaves out, and may make the policy."""
 
-    def draft(session: Session, live: Draft | None) -> Draft:
+    def build_draft(session: Session, live: Draft | None) -> Draft:
         if live is None and not isinstance(change, WholePolicy):
             raise policy_not_found(name)
-        return changed(session, live, change)
+        return apply_change(session, live, change)
 
-    return _revise(database, name, draft, writer, note=change.note, named=change.model_fields_set)
+    return _revise(database, name, build_draft, author, note=change.note, named_fields=change.model_fields_set)
 
 
-def roll_back(database: Database, name: str, rollback: Rollback, writer: Writer) -> Policy:
-    def draft(session: Session, _: Draft | None) -> Draft:
+def roll_back(database: Database, name: str, rollback: Rollback, author: Author) -> Policy:
+    """Makes a revision that copies an earlier one, without solving it again. Any tracking is paused."""
+
+    def build_draft(session: Session, live: Draft | None) -> Draft:
         earlier = Draft.of(session, find_revision(session, name, rollback.revision, at="/revision"))
-        earlier.settings.tracking = earlier.settings.tracking and "paused"
+        if earlier.settings.tracking is not None:
+            earlier.settings.tracking = "paused"
         return earlier
 
     note = rollback.note or f"Rolled back to revision {rollback.revision}."
-    return _revise(database, name, draft, writer, note=note, named=set())[0]
+    return _revise(database, name, build_draft, author, note=note, named_fields=set()).policy
 
 
 def move_prior(database: Database, name: str, prior: float, *, reason: str, after: int) -> None:
-    """The tracker's revision, if the policy is still at revision `after`."""
+    """Makes the tracker's revision. It raises `PreconditionFailed` unless the policy is still at revision `after`."""
 
-    def draft(session: Session, live: Draft | None) -> Draft:
-        moved = changed(session, live, PolicyChange.model_validate({"prior": prior}))
-        moved.settings.tracking, moved.report.prior_source = "on", "tracked"
-        return moved
+    def build_draft(session: Session, live: Draft | None) -> Draft:
+        draft = apply_change(session, live, PolicyChange.model_validate({"prior": prior}))
+        # That took the prior for one that a person stated, which pauses tracking.
+        draft.settings.tracking = "on"
+        draft.report.prior_source = "tracked"
+        return draft
 
-    _revise(database, name, draft, Writer(name="(tracker)", if_match=str(after)), note=reason, named={"prior"})
+    tracker = Author(name=_TRACKER_NAME, if_match=str(after))
+    _revise(database, name, build_draft, tracker, note=reason, named_fields={"prior"})
 
 
 def find_policy(session: Session, name: str) -> PolicyRow:
-    if (policy := session.get(PolicyRow, name)) is None:
+    """The policy's row, or a `NotFound`."""
+    policy = session.get(PolicyRow, name)
+    if policy is None:
         raise policy_not_found(name)
     return policy
 
 
 def find_revision(session: Session, name: str, number: int | None = None, *, at: str | None = None) -> RevisionRow:
-    """With no `number`, the live one. `at` points to where a body gave the number."""
+    """That revision's row, or with no `number` the live one's.
+
+    `at` points to where a request's body gave the number. With it, an unknown number is invalid input and not a 404.
+    """
     policy = find_policy(session, name)
-    if (row := session.get(RevisionRow, (name, number or policy.revision))) is None:
-        detail = f"The policy {quote(name)} has no revision {number}. Its newest is {policy.revision}."
-        raise (
-            NotFound("revision_not_found", detail) if at is None else InvalidInput("revision_not_found", detail, at=at)
-        )
-    return row
+    row = session.get(RevisionRow, (name, policy.revision if number is None else number))
+    if row is not None:
+        return row
+    cause = f"The policy {quote(name)} has no revision {number}. Its newest is {policy.revision}."
+    parts = {"policy": name, "revision": number, "newest": policy.revision}
+    if at is None:
+        raise NotFound("revision_not_found", cause, parts=parts)
+    raise InvalidInput("revision_not_found", cause, parts=parts, at=at)
 
 
 def policy_not_found(name: str) -> NotFound:
-    return NotFound("policy_not_found", f"There is no policy {quote(name)}. Make it with PUT /v1/policies/{name}.")
+    """The error for a name that no policy has."""
+    return NotFound(
+        "policy_not_found",
+        f"There is no policy {quote(name)}.",
+        remedy=f"Make it with PUT /v1/policies/{name}.",
+        parts={"policy": name[:MAX_PART_LENGTH]},
+    )
+
+
+def _has_decisions(session: Session, policy: PolicyRow) -> bool:
+    any_decision = select(DecisionRow.id).where(DecisionRow.log_id == policy.log_id).limit(1)
+    return session.scalar(any_decision) is not None
 
 
 def _revise(
     database: Database,
     name: str,
-    make: Callable[[Session, Draft | None], Draft],
-    writer: Writer,
+    build_draft: Callable[[Session, Draft | None], Draft],
+    author: Author,
     *,
     note: str | None,
-    named: set[str],
-) -> tuple[Policy, bool]:
-    """Works the revision out without the write lock, and starts again if another got there first."""
+    named_fields: set[str],
+) -> SavedPolicy:
+    """Stores the revision that `build_draft` makes of the live one.
+
+    Solving can be slow, so it is done without the write lock, and done again if another change got there first.
+    A request that names fields, but changes neither them nor the note, makes no revision. A rollback names none.
+    """
     while True:
         with database.read() as session:
-            row = find_revision(session, name) if session.get(PolicyRow, name) else None
-            writer.check_conditions(row.number if row else None)
-            live = Draft.of(session, row) if row else None
-            draft = make(session, live)
-        if live is not None and not writer.accept_new_fields:
+            live_row = None
+            live = None
+            if session.get(PolicyRow, name) is not None:
+                live_row = find_revision(session, name)
+                live = Draft.of(session, live_row)
+            author.check_conditions(None if live_row is None else live_row.number)
+            draft = build_draft(session, live)
+        if live is not None and not author.accept_new_fields:
             guards.check_no_new_fields(live.needs(), draft.needs())
-        draft.describe_changes(live, named)
+        draft.describe_changes(live, named_fields)
         try:
             with live_change(database) as session:
-                if row is not None and not draft.report.changes and note in (None, row.note) and named:
-                    return _view(row).model_copy(update={"changes": {}, "warnings": draft.report.warnings}), False
-                return _view(_store(session, name, draft, after=row, note=note, by=writer.name)), row is None
-        except _Overtaken:
+                if live_row is not None and named_fields and _changes_nothing(draft, note, live_row):
+                    update = {"changes": {}, "warnings": draft.report.warnings}
+                    return SavedPolicy(_build_view(live_row).model_copy(update=update), is_new=False)
+                row = _store_revision(session, name, draft, previous=live_row, note=note, author=author)
+                return SavedPolicy(_build_view(row), is_new=live_row is None)
+        except _ConcurrentChange:
             continue
 
 
-def _store(
-    session: Session, name: str, draft: Draft, *, after: RevisionRow | None, note: str | None, by: str
+def _changes_nothing(draft: Draft, note: str | None, live_row: RevisionRow) -> bool:
+    return not draft.report.changes and note in (None, live_row.note)
+
+
+def _store_revision(
+    session: Session, name: str, draft: Draft, *, previous: RevisionRow | None, note: str | None, author: Author
 ) -> RevisionRow:
+    """Makes `draft` the live revision, provided that `previous` still is. The session must hold the write lock."""
     policy = session.get(PolicyRow, name)
-    if (policy and policy.revision) != (after and after.number) or session.get(VersionRow, draft.version.id) is None:
-        raise _Overtaken
+    live_number = None if policy is None else policy.revision
+    expected_number = None if previous is None else previous.number
+    if live_number != expected_number or session.get(VersionRow, draft.version.id) is None:
+        raise _ConcurrentChange
     if draft.settings.evidence_dataset is not None:
-        find_dataset(session, draft.settings.evidence_dataset, at="/evidence_dataset")
-    policy = policy or PolicyRow(name=name, log_id=next_number(session, "logs"), secret=secrets.token_hex(32))
+        find_dataset(session, draft.settings.evidence_dataset, at="/evidence_dataset")  # It may have been deleted.
+
+    if policy is None:
+        policy = PolicyRow(name=name, log_id=next_number(session, "logs"), secret=secrets.token_hex(32))
     policy.tracks = draft.settings.tracking == "on"
     policy.revision = next_number(session, f"policies/{name}")
     session.add(policy)
     session.flush()
+
     row = RevisionRow(
         policy=name,
         number=policy.revision,
@@ -181,12 +245,22 @@ def _store(
         report=draft.report.model_dump(mode="json"),
         note=note,
         created_at=now(),
-        created_by=by,
+        created_by=author.name,
     )
     session.add(row)
     return row
 
 
-def _view(row: RevisionRow) -> Policy:
-    own = {"note": row.note, "created_at": row.created_at, "created_by": row.created_by}
-    return Policy.model_validate({"name": row.policy, "revision": row.number, **row.settings, **row.report, **own})
+def _build_view(row: RevisionRow) -> Policy:
+    """A stored revision as the API answers it. The report's `prior` takes the place of the settings'."""
+    return Policy.model_validate(
+        {
+            "name": row.policy,
+            "revision": row.number,
+            **row.settings,
+            **row.report,
+            "note": row.note,
+            "created_at": row.created_at,
+            "created_by": row.created_by,
+        }
+    )

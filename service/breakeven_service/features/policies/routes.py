@@ -1,3 +1,5 @@
+"""The routes under /v1/policies that read and change a policy. A route's docstring is published in OpenAPI."""
+
 from typing import Annotated
 
 from fastapi import Depends, Header, Query, Response
@@ -5,50 +7,54 @@ from fastapi import Depends, Header, Query, Response
 from breakeven._base.serialisation import pack
 from breakeven_service.db.pages import Page
 from breakeven_service.features.policies import operations
-from breakeven_service.features.policies.download import policy_file
+from breakeven_service.features.policies.download import build_policy_file
 from breakeven_service.features.policies.guards import etag_of
-from breakeven_service.features.policies.operations import Writer
+from breakeven_service.features.policies.operations import Author
 from breakeven_service.features.policies.schemas import CostTable, Policy, PolicyChange, Rollback, WholePolicy
 from breakeven_service.http.routing import FILE, CurrentCaller, Db, Paged, PathName, PathNumber, needs, router_for
 
 router = router_for("policies", "/v1/policies")
 
 
-async def _writer(
+async def _read_author(
     caller: CurrentCaller,
     if_match: Annotated[str | None, Header(description="The ETag last read; a stale one is a 412.")] = None,
     if_none_match: Annotated[str | None, Header(description="`*` makes a policy that exists a 412.")] = None,
     accept_new_fields: Annotated[bool, Query(description="Allow a change that needs more from callers.")] = False,
-) -> Writer:
-    return Writer(name=caller.name, if_match=if_match, if_none_match=if_none_match, accept_new_fields=accept_new_fields)
+) -> Author:
+    """Who is changing a policy, with the conditions from the request's headers and query."""
+    return Author(name=caller.name, if_match=if_match, if_none_match=if_none_match, accept_new_fields=accept_new_fields)
 
 
-Writing = Annotated[Writer, Depends(_writer)]
+CurrentAuthor = Annotated[Author, Depends(_read_author)]
 
 
-def _tagged(response: Response, policy: Policy) -> Policy:
+def _add_etag(response: Response, policy: Policy) -> Policy:
+    """Puts the policy's ETag on the response, and returns the policy."""
     response.headers["ETag"] = etag_of(policy.revision)
     return policy
 
 
 @router.put("/{name}", responses={201: {"model": Policy, "description": "A new policy."}}, dependencies=needs("write"))
-def set_policy(database: Db, name: PathName, body: WholePolicy, writer: Writing, response: Response) -> Policy:
+def set_policy(database: Db, name: PathName, body: WholePolicy, author: CurrentAuthor, response: Response) -> Policy:
     """Holds from the next request, on every worker. Nothing is retrained."""
-    policy, is_new = operations.change_policy(database, name, body, writer)
-    response.status_code = 201 if is_new else 200
-    return _tagged(response, policy)
+    saved = operations.change_policy(database, name, body, author)
+    response.status_code = 201 if saved.is_new else 200
+    return _add_etag(response, saved.policy)
 
 
 @router.patch("/{name}", dependencies=needs("write"))
-def change_policy(database: Db, name: PathName, body: PolicyChange, writer: Writing, response: Response) -> Policy:
+def change_policy(
+    database: Db, name: PathName, body: PolicyChange, author: CurrentAuthor, response: Response
+) -> Policy:
     """Holds from the next request, on every worker. Nothing is retrained."""
-    return _tagged(response, operations.change_policy(database, name, body, writer)[0])
+    return _add_etag(response, operations.change_policy(database, name, body, author).policy)
 
 
 @router.post("/{name}/rollback", dependencies=needs("write"))
-def roll_back(database: Db, name: PathName, body: Rollback, writer: Writing, response: Response) -> Policy:
+def roll_back(database: Db, name: PathName, body: Rollback, author: CurrentAuthor, response: Response) -> Policy:
     """Makes a new revision equal to an earlier one."""
-    return _tagged(response, operations.roll_back(database, name, body, writer))
+    return _add_etag(response, operations.roll_back(database, name, body, author))
 
 
 @router.get("", dependencies=needs("read"))
@@ -58,7 +64,7 @@ def list_policies(database: Db, caller: CurrentCaller, query: Paged) -> Page[Pol
 
 @router.get("/{name}", dependencies=needs("read"))
 def get_policy(database: Db, name: PathName, response: Response) -> Policy:
-    return _tagged(response, operations.get_policy(database, name))
+    return _add_etag(response, operations.get_policy(database, name))
 
 
 @router.get("/{name}/revisions", dependencies=needs("read"))
@@ -84,9 +90,10 @@ def download_policy(
     revision: Annotated[int | None, Query(ge=1, lt=2**31, description="Default: the live one.")] = None,
 ) -> Response:
     """One file that decides with no server: the model, the rule and typical values, as data."""
-    file = policy_file(database, name, revision)
-    headers = {"Content-Disposition": f'attachment; filename="{name}-{file.head["revision"]}.policy"'}
-    return Response(pack(file), headers=headers, media_type="application/gzip")
+    policy_file = build_policy_file(database, name, revision)
+    file_name = f"{name}-{policy_file.head['revision']}.policy"
+    headers = {"Content-Disposition": f'attachment; filename="{file_name}"'}
+    return Response(pack(policy_file), headers=headers, media_type="application/gzip")
 
 
 @router.get("/{name}/revisions/{revision}/costs", dependencies=needs("read"))
@@ -99,10 +106,10 @@ def get_cost_table(database: Db, name: PathName, revision: PathNumber) -> CostTa
 def delete_policy(
     database: Db,
     name: PathName,
-    writer: Writing,
+    author: CurrentAuthor,
     caller: CurrentCaller,
     purge: Annotated[bool, Query(description="Delete its stored decisions too; needs `admin`.")] = False,
 ) -> None:
     """Deletes its history too."""
     caller.require("admin" if purge else "write")
-    operations.delete_policy(database, name, writer, purge=purge)
+    operations.delete_policy(database, name, author, purge=purge)
