@@ -17,7 +17,7 @@ from breakeven._base.python_values import known_fields
 from breakeven.client.client import Client
 from breakeven.client.models import RemoteModel
 from breakeven.client.policies import Change
-from breakeven.errors import BreakevenError, InvalidInput, NotFound, quote
+from breakeven.errors import BreakevenError, InvalidInput, NotFound, clip, quote
 from breakeven.shapes import Json, PolicySettings, Revision, Version
 
 # An imported model comes without its training file, so settings that read that file's columns fail with these codes.
@@ -86,7 +86,7 @@ def apply_policy(
                 "invalid_model",
                 f"{quote(str(path))} pins another model than its file has.",
                 remedy="Export again.",
-                parts={"file": str(path)[:200]},
+                parts={"file": clip(path)},
             )
         change = exported.settings | {
             "version": version["version"],
@@ -141,7 +141,7 @@ def _read_exported_policy(path: Path) -> _ExportedPolicy:
         exported = msgspec.json.decode(path.read_bytes(), type=_ExportedPolicy)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InvalidInput(
-            "unreadable_file", f"{quote(str(path))} is no exported policy: {error}.", parts={"file": str(path)[:200]}
+            "unreadable_file", f"{quote(str(path))} is no exported policy: {error}.", parts={"file": clip(path)}
         ) from None
     known_fields(exported.settings, PolicySettings)
     return exported

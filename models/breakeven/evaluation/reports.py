@@ -8,7 +8,7 @@ import numpy as np
 
 from breakeven.decision.choice import ACTION, EXPECTED_COST
 from breakeven.decision.chooser import Chooser
-from breakeven.errors import InvalidInput, pointer, quote, suggestion
+from breakeven.errors import InvalidInput, clip, pointer, quote, suggestion
 from breakeven.evaluation.charts import Charts, build_charts
 from breakeven.evaluation.curves import Curve, build_curves
 from breakeven.evaluation.decisions import Performance, compute_flagging_metrics, measure_performance
@@ -156,6 +156,6 @@ def _check_action_on_side(action: str, actions: tuple[str, ...], *, at: str) -> 
             "unknown_action",
             f"{quote(action)} is not an action on that side.",
             remedy=suggestion(action, actions),
-            parts={"action": action[:200]},
+            parts={"action": clip(action)},
             at=at,
         )

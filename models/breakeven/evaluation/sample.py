@@ -10,7 +10,7 @@ from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.decision.choice import ACTION, BY_CLASS, EXPECTED_COST
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.segments import weights_by_segment
-from breakeven.errors import InvalidInput, quote
+from breakeven.errors import InvalidInput, clip, quote
 from breakeven.model.encode import rows_read_by
 from breakeven.tables.table import Table
 
@@ -62,7 +62,7 @@ class Sample:
             "class_missing",
             f"None of the {len(self.rows):,} usable rows is {quote(missing_class)}.",
             remedy="Give a labelled dataset that has every class.",
-            parts={"rows": len(self.rows), "label": missing_class[:200]},
+            parts={"rows": len(self.rows), "label": clip(missing_class)},
             at="/dataset",
         )
 
@@ -156,8 +156,8 @@ def _check_rows_have_costs(chooser: Chooser, field_values: Floats, has_cost: Fla
     """Raises if no row has a cost, and returns a warning if only some have."""
     if has_cost.all():
         return []
-    _, explanation = chooser.why_no_cost(field_values[has_cost.argmin()])
-    reason, _, _ = explanation.rpartition(". ")  # Its last sentence is advice for whoever sent a record.
+    fault = chooser.why_no_cost(field_values[has_cost.argmin()])
+    reason, _, _ = fault.detail.rpartition(". ")  # Its last sentence is advice for whoever sent a record.
     if not has_cost.any():
         raise InvalidInput(
             "invalid_formula", f"No labelled row has a cost. {reason}.", remedy="Correct it.", at="/costs"

@@ -10,7 +10,7 @@ from breakeven.decision.costs import formulas_in
 from breakeven.decision.formulas.compiler import guess_feature, steps_of
 from breakeven.decision.formulas.interpreter import Op
 from breakeven.decision.formulas.parser import Formula
-from breakeven.errors import InvalidInput, quote, quote_all, suggestion
+from breakeven.errors import InvalidInput, clip, quote, quote_all, suggestion
 from breakeven.model.form import Feature
 from breakeven.model.values import UNSEEN, Reader
 from breakeven.policy.spec import PolicySpec
@@ -18,8 +18,6 @@ from breakeven.policy.validation_data import ValidationData
 from breakeven.tables.cells import MISSING_WORDS
 from breakeven.tables.raw import find_column
 from breakeven.tables.spelling import key_of
-
-MAX_PART_LENGTH = 200  # of a user's text among an error's parts
 
 
 class FieldCollector:
@@ -51,7 +49,7 @@ class FieldCollector:
                 "invalid_prior",
                 f"{quote(name)} holds times.",
                 remedy="Name a category.",
-                parts={"column": name[:MAX_PART_LENGTH]},
+                parts={"column": clip(name)},
                 at="/prior/by",
             )
         return field
@@ -96,19 +94,12 @@ class FieldCollector:
         try:
             name = self._resolve_name(node.id)
         except InvalidInput as error:
-            mistake = formula.mistake(node, error.cause)
-            raise InvalidInput(
-                mistake.code,
-                mistake.detail,
-                remedy=error.remedy,
-                parts=error.parts | mistake.parts,
-                at=mistake.faults[0].pointer,
-            ) from None
+            raise formula.mistake(node, error.cause, remedy=error.remedy, parts=error.parts) from None
         return self._add_field(name)
 
     def _resolve_name(self, spelling: str, *, at: str = "") -> str:
         """The name of the column or declared field that `spelling` stands for."""
-        parts = {"column": spelling[:MAX_PART_LENGTH]}
+        parts = {"column": clip(spelling)}
         target = self._validation_data.target
         if target is not None and key_of(spelling) == key_of(target):
             cause = f"{quote(spelling)} is the target, which is not known when a record is decided."

@@ -8,9 +8,8 @@ from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.decision.constraints import Constraint
 from breakeven.decision.costs import PASS_AND_FLAG
 from breakeven.decision.regions import winning_actions
-from breakeven.errors import InvalidInput, quote, quote_all
+from breakeven.errors import InvalidInput, clip, quote, quote_all
 from breakeven.evaluation.sample import DecidedSample
-from breakeven.policy.fields import MAX_PART_LENGTH
 
 
 def check_cost_direction(compiled_policy: CompiledPolicy, costs: Floats, constraints: list[Constraint]) -> list[str]:
@@ -46,7 +45,7 @@ def check_cost_direction(compiled_policy: CompiledPolicy, costs: Floats, constra
         "flagging ones in catches."
     )
     if has_default_catches and any(constraint.kind != "max_rate" for constraint in constraints):
-        parts = {"actions": flagging_actions, "positive": positive[:MAX_PART_LENGTH]}
+        parts = {"actions": flagging_actions, "positive": clip(positive)}
         raise InvalidInput("reversed_costs", cause, remedy=remedy, parts=parts, at="/catches")
     return [f"{cause} {remedy}"]
 

@@ -9,11 +9,11 @@ from breakeven._base.arrays import Floats
 from breakeven.decision.compiled_policy import Segments
 from breakeven.decision.priors import class_priors, log_shift
 from breakeven.decision.segments import segment_shifts
-from breakeven.errors import InvalidInput, pointer, quote
+from breakeven.errors import InvalidInput, clip, pointer, quote
 from breakeven.model.encode import rows_read_by
 from breakeven.model.form import Feature
 from breakeven.model.values import Reader
-from breakeven.policy.fields import MAX_PART_LENGTH, FieldCollector
+from breakeven.policy.fields import FieldCollector
 from breakeven.policy.setting_types import MAX_SEGMENTS
 from breakeven.policy.validation_data import ValidationData
 from breakeven.tables.spelling import as_text, key_of
@@ -73,7 +73,7 @@ def _read_listed_priors(
             raise InvalidInput(
                 "invalid_prior",
                 f"{quote(field.name)} holds {expected}, and not {quote(spelling)}.",
-                parts={"column": field.name[:MAX_PART_LENGTH], "value": spelling[:MAX_PART_LENGTH]},
+                parts={"column": clip(field.name), "value": clip(spelling)},
                 at=at,
             ) from None
         is_new_category = field.type == "category" and code < 0
@@ -83,7 +83,7 @@ def _read_listed_priors(
                 "invalid_prior",
                 f"The segment {quote(spelling)} is listed twice.",
                 remedy="Keep one.",
-                parts={"value": spelling[:MAX_PART_LENGTH]},
+                parts={"value": clip(spelling)},
                 at=at,
             )
         priors_by_value[value] = class_priors(prior, classes, default_priors, at=at)
@@ -105,7 +105,7 @@ def _fit_shifts(
             "invalid_prior",
             f"{quote(field.name)} has {len(distinct_codes):,} values.",
             remedy=f"Name a field with at most {MAX_SEGMENTS:,}.",
-            parts={"column": field.name[:MAX_PART_LENGTH], "count": len(distinct_codes), "limit": MAX_SEGMENTS},
+            parts={"column": clip(field.name), "count": len(distinct_codes), "limit": MAX_SEGMENTS},
             at="/prior/by",
         )
     sample.check_classes(validation_data.classes)

@@ -14,11 +14,11 @@ from breakeven.decision.constraints import Constraint, Kind, Solver
 from breakeven.decision.costs import cost_matrix
 from breakeven.decision.priors import class_priors
 from breakeven.decision.regions import check_is_a_choice
-from breakeven.errors import InvalidInput, pointer, quote, suggestion
+from breakeven.errors import InvalidInput, clip, pointer, quote, suggestion
 from breakeven.evaluation.decisions import flagging_estimates
 from breakeven.evaluation.estimates import Estimate, shares_of
 from breakeven.evaluation.sample import DecidedSample
-from breakeven.policy.fields import MAX_PART_LENGTH, FieldCollector
+from breakeven.policy.fields import FieldCollector
 from breakeven.policy.plausibility import check_cost_direction, find_idle_action_warnings, find_prior_warnings
 from breakeven.policy.segments import build_segments
 from breakeven.policy.setting_types import is_by_segment
@@ -94,7 +94,7 @@ def check_action(action: str, actions: tuple[str, ...], *, at: str) -> None:
             "unknown_action",
             f"{quote(action)} is not an action.",
             remedy=suggestion(action, actions),
-            parts={"action": action[:MAX_PART_LENGTH]},
+            parts={"action": clip(action)},
             at=at,
         )
 

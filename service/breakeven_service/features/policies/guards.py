@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from breakeven.decision.compiled_policy import CompiledPolicy
-from breakeven.errors import Conflict, Fault, InvalidInput, PreconditionFailed, pointer, quote, quote_all
-from breakeven.policy.fields import MAX_PART_LENGTH
+from breakeven.errors import Conflict, Fault, InvalidInput, PreconditionFailed, clip, pointer, quote, quote_all
 from breakeven.policy.solve import check_action
 from breakeven.tables.labels import class_index
 from breakeven.tables.spelling import key_of
@@ -34,7 +33,7 @@ def check_conditions(revision: int | None, *, if_match: str | None, if_none_matc
             "stale_revision",
             f"If-Match has {quote(if_match)}, and the policy {state}.",
             remedy="Read it again, then retry.",
-            parts={"value": if_match[:MAX_PART_LENGTH], "revision": revision},
+            parts={"value": clip(if_match), "revision": revision},
         )
     if if_none_match is not None and _matches_revision(if_none_match, revision):
         raise PreconditionFailed(
@@ -79,7 +78,7 @@ def check_no_new_fields(before: dict[str, InputField], after: dict[str, InputFie
         problem = _describe_new_demand(name, before.get(name), field)
         if problem is not None:
             faults.append(Fault(pointer(name), problem))
-            names.append(name[:MAX_PART_LENGTH])
+            names.append(clip(name))
     if faults:
         problems = " ".join(fault.detail for fault in faults[:_FAULTS_IN_MESSAGE])
         raise Conflict(
@@ -128,13 +127,13 @@ def check_feedback_settings(settings: PolicySettings, compiled_policy: CompiledP
 
 
 def _refuse_settings_that_need_ids(settings: PolicySettings) -> None:
-    is_used = {
+    is_used_by_name = {
         "keep_records": settings.keep_records,
         "assume_outcome": settings.assume_outcome is not None,
         "explore": settings.explore is not None,
     }
-    for name in is_used:
-        if is_used[name]:
+    for name, is_used in is_used_by_name.items():
+        if is_used:
             raise InvalidInput(
                 "invalid_input",
                 f"{name} needs stored decisions.",

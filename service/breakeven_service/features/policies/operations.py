@@ -9,8 +9,7 @@ import msgspec
 from sqlalchemy import and_, delete, select
 from sqlalchemy.orm import Session
 
-from breakeven.errors import Conflict, InvalidInput, NotFound, quote
-from breakeven.policy.fields import MAX_PART_LENGTH
+from breakeven.errors import Conflict, InvalidInput, NotFound, clip, quote
 from breakeven_service.core.clock import now
 from breakeven_service.db.counters import next_number
 from breakeven_service.db.database import Database
@@ -166,7 +165,7 @@ def policy_not_found(name: str) -> NotFound:
         "policy_not_found",
         f"There is no policy {quote(name)}.",
         remedy=f"Make it with PUT /v1/policies/{name}.",
-        parts={"policy": name[:MAX_PART_LENGTH]},
+        parts={"policy": clip(name)},
     )
 
 
