@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from breakeven.decision.costs import Cell, CostMatrix
 from breakeven.errors import InvalidInput, pointer, quote, quote_all
-from breakeven.training.catalog.registry import NATURAL, STRATEGIES, strategy_named
+from breakeven.training.catalog.registry import NATURAL, STRATEGIES, find_strategy
 from breakeven.training.catalog.strategy import OPTIONS_AT
 
 DEFAULT_BUDGET_SECONDS = 300.0
@@ -59,7 +59,7 @@ def entrants_of(names: Sequence[str] | None, options: Mapping[str, Mapping[str, 
     if names is None:
         families = [list(own) for _, own in groupby(STRATEGIES, key=lambda name: STRATEGIES[name].family)]
         names = [name for turn in zip_longest(*families) for name in turn if name]
-    entrants: Entrants = {strategy_named(name, at=pointer("strategies", i)).name: {} for i, name in enumerate(names)}
+    entrants: Entrants = {find_strategy(name, at=pointer("strategies", i)).name: {} for i, name in enumerate(names)}
     for name, own in (options or {}).items():
         at = OPTIONS_AT + pointer(name)
         if name not in entrants:

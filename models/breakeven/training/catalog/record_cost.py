@@ -1,4 +1,7 @@
-"""A cost that a strategy weighs rows by. It reads only features, or its effect could not be taken out at scoring."""
+"""The cost of a mistake on each record, by which a strategy weights its rows.
+
+It may read only the model's features. Otherwise its effect on the score could not be taken out at scoring.
+"""
 
 from collections.abc import Sequence
 
@@ -15,33 +18,61 @@ from breakeven.model.form import Feature
 from breakeven.model.values import Reader
 from breakeven.tables.raw import find_column
 
+# Costs are kept within this factor of their median, so that no single row decides the fit.
+_MAX_FACTOR_FROM_MEDIAN = 100
 
-def feature_place(asked: str, features: Sequence[Feature], *, at: str) -> int:
-    names = [feature.name for feature in features]
-    if (name := find_column(asked, names)) is None:
-        detail = f"{quote(asked)} is not one of the model's features. {suggestion(asked, names)}"
-        raise InvalidInput("unknown_field", detail, at=at)
-    return names.index(name)
+
+def find_feature_index(name: str, features: Sequence[Feature], *, at: str) -> int:
+    """The index of the feature that a user named. Raises InvalidInput, pointing to `at`, if there is none."""
+    feature_names = [feature.name for feature in features]
+    feature_name = find_column(name, feature_names)
+    if feature_name is None:
+        raise InvalidInput(
+            "unknown_field",
+            f"{quote(name)} is not one of the model's features.",
+            remedy=suggestion(name, feature_names),
+            parts={"field": name[:200]},
+            at=at,
+        )
+    return feature_names.index(feature_name)
 
 
 class RecordCost:
-    """`places` are those of the features that it reads."""
+    """A number or a formula, checked against the model's features. `feature_indices` are those that it reads."""
 
     def __init__(self, cost: Cell, features: Sequence[Feature], *, at: str) -> None:
-        self._cost, self._features, self._at = cost, features, at
+        self._cost = cost
+        self._features = features
+        self._at = at
         formula = Formula(str(cost), at=at)
-        steps = steps_of(formula, lambda node: features[feature_place(node.id, features, at=at)])
-        self.places = sorted({features.index(step.field) for step in steps if step.field})
+        steps = steps_of(formula, lambda node: features[find_feature_index(node.id, features, at=at)])
+        self.feature_indices = sorted({features.index(step.field) for step in steps if step.field})
 
-    def of(self, rows: Floats) -> Floats:
-        """Within a factor of 100 of the median, so that no row is the whole fit. An unknown cost is the median."""
-        fields = tuple(self._features[place] for place in self.places)
-        matrix = CostMatrix(("mistake",), ((self._cost,),))
-        rule = CompiledPolicy(classes=("any",), costs=matrix, training_priors=(1.0,), priors=(1.0,), fields=fields)
-        chooser = Chooser(rule, [Reader(feature) for feature in self._features])
-        costs = np.broadcast_to(chooser.costs_of(np.ascontiguousarray(rows))[:, 0, 0], len(rows))
-        if not (costs > 0).any():
-            detail = f"The cost {quote(self._cost)} is above 0 for no training row, so it can weigh none. Correct it."
-            raise InvalidInput("invalid_formula", detail, at=self._at)
-        median = np.median(costs[costs > 0])
-        return np.asarray(np.where(np.isnan(costs), median, costs).clip(median / 100, median * 100))
+    def evaluate(self, rows: Floats) -> Floats:
+        """Each row's cost, clipped to a band around the median. A cost that cannot be computed is the median."""
+        costs = self._evaluate_unclipped(rows)
+        is_above_zero = costs > 0
+        if not is_above_zero.any():
+            raise InvalidInput(
+                "invalid_formula",
+                f"The cost {quote(self._cost)} is above 0 for no training row, so it can weigh none.",
+                remedy="Correct it.",
+                parts={"formula": str(self._cost)[:200]},
+                at=self._at,
+            )
+        median = np.median(costs[is_above_zero])
+        costs = np.where(np.isnan(costs), median, costs)
+        return np.asarray(costs.clip(median / _MAX_FACTOR_FROM_MEDIAN, median * _MAX_FACTOR_FROM_MEDIAN))
+
+    def _evaluate_unclipped(self, rows: Floats) -> Floats:
+        """Evaluates the formula as scoring would, as the only cell of a policy with one action and one class."""
+        compiled_policy = CompiledPolicy(
+            classes=("any",),
+            costs=CostMatrix(("mistake",), ((self._cost,),)),
+            training_priors=(1.0,),
+            priors=(1.0,),
+            fields=tuple(self._features[index] for index in self.feature_indices),
+        )
+        chooser = Chooser(compiled_policy, [Reader(feature) for feature in self._features])
+        matrices = chooser.costs_of(np.ascontiguousarray(rows))
+        return np.broadcast_to(matrices[:, 0, 0], len(rows))

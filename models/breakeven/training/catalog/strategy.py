@@ -1,4 +1,4 @@
-"""What the registry knows of one strategy."""
+"""A strategy's entry in the registry, and the checking of its options."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -9,11 +9,12 @@ import msgspec
 from breakeven.errors import InvalidInput, pointer, quote, suggestion
 from breakeven.model.form import Feature
 
+# The JSON Pointer to a strategy's options in a request.
 OPTIONS_AT = "/strategy_options"
 
 
 class Options(msgspec.Struct, frozen=True):
-    """A strategy's options. Give each a default, and bounds and a description with `msgspec.Meta`."""
+    """The base of a strategy's options. Give each option a default, and bounds and a description with `Meta`."""
 
     def check(self, features: Sequence[Feature]) -> None:
         """Raises InvalidInput if an option names a feature that it cannot use. Called before any fit."""
@@ -21,10 +22,12 @@ class Options(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Strategy:
-    """`learner` is "module:name" of what fits it (see `breakeven.training.strategies.base`), imported only to train.
+    """One way to train, as the registry lists it.
 
-    By default it is `fit` in the file of its own name. With more than two classes each is learned against the rest,
-    unless the strategy is for `two_classes` only.
+    `fit_function` is the "module:name" of what fits it (see `breakeven.training.strategies.base`), which is imported
+    only to train. Left empty, it is `fit` in the module of the strategy's own name.
+
+    With more than two classes each is learned against the rest, unless the strategy is for `two_classes` only.
     """
 
     name: str
@@ -32,28 +35,47 @@ class Strategy:
     options: type[Options]
     summary: str
     _: KW_ONLY
-    learner: str = ""
+    fit_function: str = ""
     holds_training_rows: bool = False
     two_classes: bool = False
 
-    def checked(self, stated: Mapping[str, Any] | None, *, at: str = OPTIONS_AT) -> Options:
-        kinds = {field.name: field.type for field in msgspec.structs.fields(self.options)}
+    def checked(self, raw_options: Mapping[str, Any] | None, *, at: str = OPTIONS_AT) -> Options:
+        """Validates the options that a user sent. Any that is left out or null gets its default."""
+        if raw_options is None:
+            return self.options()
+        types = {field.name: field.type for field in msgspec.structs.fields(self.options)}
         values = {}
-        for key, value in (stated or {}).items():
-            if key not in kinds:
-                remedy = suggestion(key, kinds) if kinds else "It has none: leave them out."
-                detail = f"The strategy {quote(self.name)} has no option {quote(key)}. {remedy}"
-                raise InvalidInput("invalid_input", detail, at=at + pointer(key))
+        for option, value in raw_options.items():
+            if option not in types:
+                raise self._unknown_option_error(option, list(types), at)
+            if value is None:
+                continue
             try:
-                if value is not None:
-                    values[key] = msgspec.convert(value, kinds[key])
+                values[option] = msgspec.convert(value, types[option])
             except (msgspec.ValidationError, UnicodeError) as error:
-                choices = self.described_options()[key].get("enum")
-                remedy = suggestion(str(value), choices) if choices else f"{error}."
-                detail = f"The option {key} of {quote(self.name)} cannot be {quote(value)}. {remedy}"
-                raise InvalidInput("invalid_input", detail, at=at + pointer(key)) from None
+                raise self._invalid_value_error(option, value, error, at) from None
         return self.options(**values)
 
     def described_options(self) -> dict[str, dict[str, Any]]:
         """The JSON Schema of each option."""
-        return dict(msgspec.json.schema_components([self.options])[1][self.options.__name__]["properties"])
+        _, schemas = msgspec.json.schema_components([self.options])
+        return dict(schemas[self.options.__name__]["properties"])
+
+    def _unknown_option_error(self, option: str, known_options: list[str], at: str) -> InvalidInput:
+        return InvalidInput(
+            "invalid_input",
+            f"The strategy {quote(self.name)} has no option {quote(option)}.",
+            remedy=suggestion(option, known_options) if known_options else "It has none: leave them out.",
+            parts={"strategy": self.name, "option": option[:200]},
+            at=at + pointer(option),
+        )
+
+    def _invalid_value_error(self, option: str, value: object, error: Exception, at: str) -> InvalidInput:
+        choices = self.described_options()[option].get("enum")
+        return InvalidInput(
+            "invalid_input",
+            f"The option {option} of {quote(self.name)} cannot be {quote(value)}.",
+            remedy=suggestion(str(value), choices) if choices else f"{error}.",
+            parts={"strategy": self.name, "option": option},
+            at=at + pointer(option),
+        )

@@ -1,31 +1,39 @@
-"""scikit-learn's AdaBoost."""
+"""scikit-learn's AdaBoost on small trees. The candidates are numbers of trees."""
 
 import numpy as np
 from numpy.random import Generator
 from sklearn.ensemble import AdaBoostClassifier
 
 from breakeven.training.base_learners.base import Estimator, Problem
-from breakeven.training.catalog.options import Rounds
-from breakeven.training.strategies.base import seed_from
-from breakeven.training.strategies.rounds import MOST_ROWS, AdaBoosting, says_positive, weak_tree
-from breakeven.training.strategies.rows import at_most
-from breakeven.training.strategies.trees import TreeSum, bins_of, stages
+from breakeven.training.catalog.options import AdaBoostOptions
+from breakeven.training.strategies.adaboost_loop import (
+    MAX_BOOSTED_ROWS,
+    AdaBoostLoop,
+    build_weak_learner,
+    positive_node_mask,
+)
+from breakeven.training.strategies.base import draw_seed
+from breakeven.training.strategies.resampling import limit_rows
+from breakeven.training.strategies.tree_sum import TreeSum, bin_matrix, candidate_sizes
 
 
-def fit(problem: Problem, rng: Generator, options: Rounds) -> Estimator:
-    part = at_most(problem, MOST_ROWS, rng)
+def fit(problem: Problem, rng: Generator, options: AdaBoostOptions) -> Estimator:
+    problem = limit_rows(problem, MAX_BOOSTED_ROWS, rng)
     booster = AdaBoostClassifier(
-        weak_tree(part, options, rng),
+        build_weak_learner(problem, options, rng),
         n_estimators=options.trees,
         learning_rate=options.learning_rate,
-        random_state=seed_from(rng),
+        random_state=draw_seed(rng),
     )
     try:
-        booster.fit(bins_of(part.encoded), part.data.is_positive, sample_weight=part.data.weights)
-    except ValueError:  # its first tree was no better than chance, which the shared loop can bear
-        return AdaBoosting(part, rng, options).run()
-    trees = [each.tree_ for each in booster.estimators_]
-    votes = [
-        np.where(says_positive(tree), own, -own) for tree, own in zip(trees, booster.estimator_weights_, strict=False)
-    ]
-    return TreeSum(problem.encoder, trees, votes, stages(options.trees))
+        booster.fit(bin_matrix(problem.encoded), problem.data.is_positive, sample_weight=problem.data.weights)
+    except ValueError:
+        # scikit-learn gives up if its first tree is no better than chance. Our own loop carries on.
+        return AdaBoostLoop(problem, rng, options).run()
+
+    trees = [classifier.tree_ for classifier in booster.estimators_]
+    votes = []
+    # Not strict: a booster that stopped early has fewer trees than weights.
+    for tree, strength in zip(trees, booster.estimator_weights_, strict=False):
+        votes.append(np.where(positive_node_mask(tree), strength, -strength))
+    return TreeSum(problem.encoder, trees, votes, candidate_sizes(options.trees))

@@ -1,32 +1,36 @@
-"""Wallace et al.: the mean of trees, each grown on a bootstrap sample with as many common rows as rare ones."""
+"""Balanced bagging (Wallace et al.): the mean of trees, each grown on a bootstrap sample with level classes."""
 
 import numpy as np
 from imblearn.ensemble import BalancedRandomForestClassifier
 from numpy.random import Generator
 
 from breakeven.training.base_learners.base import Estimator, Problem
-from breakeven.training.catalog.options import Forest
-from breakeven.training.strategies.base import seed_from
-from breakeven.training.strategies.rows import unweighted
-from breakeven.training.strategies.trees import bins_of, forest_of
+from breakeven.training.catalog.options import ForestOptions
+from breakeven.training.strategies.base import draw_seed
+from breakeven.training.strategies.resampling import resample_to_unit_weights
+from breakeven.training.strategies.tree_sum import bin_matrix, wrap_forest
 
-_MOST_ROWS_PER_SIDE, _MOST_INPUTS_PER_SPLIT = 2_500, 24
+_MAX_ROWS_PER_CLASS = 2_500
+_MAX_INPUTS_PER_SPLIT = 24
+# Keeps the log-odds finite where every tree agrees.
+_SMOOTHING = 0.02
 
 
-def fit(problem: Problem, rng: Generator, options: Forest) -> Estimator:
+def fit(problem: Problem, rng: Generator, options: ForestOptions) -> Estimator:
     # Small leaves hardly heed weights: a few heavy rows claim no more room than a few light ones.
-    problem = unweighted(problem, rng)
-    bins, rows = bins_of(problem.encoded), min(problem.rare_rows, _MOST_ROWS_PER_SIDE)
-    bag = BalancedRandomForestClassifier(
+    problem = resample_to_unit_weights(problem, rng)
+    bins = bin_matrix(problem.encoded)
+    rows_per_class = min(problem.rare_rows, _MAX_ROWS_PER_CLASS)
+    forest = BalancedRandomForestClassifier(
         options.trees,
         criterion="entropy",
         max_leaf_nodes=options.leaves,
         min_samples_leaf=3,
-        max_features=min(bins.shape[1], _MOST_INPUTS_PER_SPLIT),
-        sampling_strategy={0: rows, 1: rows},
+        max_features=min(bins.shape[1], _MAX_INPUTS_PER_SPLIT),
+        sampling_strategy={0: rows_per_class, 1: rows_per_class},
         replacement=True,
         bootstrap=False,
-        random_state=seed_from(rng),
+        random_state=draw_seed(rng),
     )
-    bag.fit(bins, problem.data.is_positive.astype(np.int64))
-    return forest_of(problem.encoder, bag, smoothing=0.02)
+    forest.fit(bins, problem.data.is_positive.astype(np.int64))
+    return wrap_forest(problem.encoder, forest.estimators_, smoothing=_SMOOTHING)

@@ -1,27 +1,31 @@
-"""What a strategy is.
+"""The contract that every strategy meets.
 
-A strategy is a line in `breakeven.training.catalog.registry`, and a function (or a class) that the line names:
+A strategy is an entry in `breakeven.training.catalog.registry`, and a function that the entry names:
 
     def fit(problem: Problem, rng: Generator, options: MyOptions) -> Estimator
 
-It is called for each fold and once for all rows, with training rows only, so whatever it resamples or reweights
-cannot reach a held-out row. There are at least two rows on each side, and it must answer for any such rows.
+It is called once for each fold and once for all rows. It gets training rows only, so whatever it resamples or
+reweights cannot reach a held-out row. Each class has at least two rows, and it must answer for any such rows.
 
-It reads
-- raw rows: `problem.features`, and `problem.data` with `rows` (rows, features; see `scorer/form.py`), `is_positive`,
-  `weights` (real rows that each stands for, of mean 1 in a class) and `groups` (keep each whole in any inner split);
-- or inputs, which are scaled and never missing: `problem.encoded.values` and `.bins`, both (inputs, rows).
+It can read the rows in two forms:
+- Raw: `problem.features`, and `problem.data`. That has `rows` (rows, features; see `breakeven.model.form`),
+  `is_positive`, `weights` (how many real rows each stands for, with a mean of 1 in each class) and `groups` (keep each
+  group whole in any inner split).
+- Encoded as inputs, which are scaled and never missing: `problem.encoded.values` and `.bins`, both (inputs, rows).
 
-Its `Estimator` must pickle, and has two methods:
-- `scores(encoded)` gives (candidates, rows), finite, for `encoded.rows`: raw rows that may hold NaN and category
-  positions out of range. A higher score is likelier positive, and 0 is where the method itself would cut, so log-odds
-  will do. Any scale serves, as long as it is alike from fold to fold. One candidate is enough; of several, held-out
-  rows choose. Their number must not depend on the rows.
-- `stored(candidate, place)` gives the same score as `Stored(members, bias, rules)`. `place` takes an `Input`, or a
-  `Value`, `Curve` or `Lookup`, and answers the column number for members to use. `rules` become `Model.rules`.
+The `Estimator` that it returns must pickle, and has two methods:
+- `scores(encoded)` gives finite scores, (candidates, rows), for `encoded.rows`. Those are raw rows, which may hold NaN
+  and category indices out of range. A higher score is likelier positive, and 0 is where the method itself would cut,
+  so log-odds will do. Any scale serves, as long as it is alike from fold to fold. A *candidate* is one setting of a
+  hyperparameter, such as the number of trees. One is enough; of several, the out-of-fold predictions choose. Their
+  number must not depend on the rows.
+- `stored(candidate, index_of)` gives the same score in the stored form: base learners, a bias, and any rules, which
+  become `Model.rules`. `index_of` takes a `LearnerInput`, or a `Value`, `Spline` or `Lookup`, and returns the number of
+  the stored column that the base learners should read.
 
-`method.py` does the rest: it calibrates the score on held-out rows, and training fails unless the stored form scores as
-the estimator does. A strategy whose weights vary by record returns `Tilted`, so that their effect is taken out first.
+`method.py` does the rest. It calibrates the score on out-of-fold predictions, and training fails unless the stored
+form scores as the estimator does. A strategy whose weights vary by record returns a `TiltedEstimator`, so that the
+effect of those weights is taken out first.
 """
 
 from dataclasses import dataclass
@@ -34,18 +38,22 @@ from breakeven.training.inputs import Encoded
 
 
 @dataclass(frozen=True)
-class Tilted:
-    """`tilt` scores each record's log weight ratio: its weight were it positive, over its weight were it not."""
+class TiltedEstimator:
+    """An estimator that was fitted with weights that vary by record, together with the bias that they cause.
 
-    fitted: Estimator
+    `tilt` scores that bias in log-odds: the log of a record's weight were it positive, over its weight were it not.
+    """
+
+    estimator: Estimator
     tilt: Estimator
 
     def scores(self, encoded: Encoded) -> Floats:
-        return self.fitted.scores(encoded)
+        return self.estimator.scores(encoded)
 
-    def stored(self, candidate: int, place: ColumnIndexer) -> Stored:
-        return self.fitted.stored(candidate, place)
+    def stored(self, candidate: int, index_of: ColumnIndexer) -> Stored:
+        return self.estimator.stored(candidate, index_of)
 
 
-def seed_from(rng: Generator) -> int:
+def draw_seed(rng: Generator) -> int:
+    """Draws a `random_state` for scikit-learn or imbalanced-learn, which take no Generator."""
     return int(rng.integers(2**31))

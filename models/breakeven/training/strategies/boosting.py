@@ -1,7 +1,6 @@
-"""scikit-learn's histogram boosting. The candidates are its first so many trees."""
+"""scikit-learn's histogram gradient boosting. The candidates are numbers of trees."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -10,40 +9,42 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from breakeven._base.arrays import Floats
 from breakeven.model.form import TreeNodes, Trees
 from breakeven.training.base_learners.base import ColumnIndexer, Estimator, Problem, Stored, tree_nodes
-from breakeven.training.catalog.options import Boosting
+from breakeven.training.catalog.options import BoostingOptions
 from breakeven.training.inputs import Encoded, Encoder
-from breakeven.training.strategies.base import seed_from
-from breakeven.training.strategies.trees import bins_of, stages
+from breakeven.training.strategies.base import draw_seed
+from breakeven.training.strategies.sklearn_private import BoostedTree, read_baseline, read_trees
+from breakeven.training.strategies.tree_sum import bin_matrix, candidate_sizes
 
 
 @dataclass(frozen=True)
-class _Boosted:
+class _BoostingEstimator:
+    """A booster that was fitted on the inputs' bins."""
+
     encoder: Encoder
-    booster: Any
+    booster: HistGradientBoostingClassifier
 
     def scores(self, encoded: Encoded) -> Floats:
-        by_stage = list(self.booster.staged_decision_function(bins_of(encoded)))
-        return np.array([by_stage[length - 1].ravel() for length in stages(len(by_stage))])
+        scores_by_round = list(self.booster.staged_decision_function(bin_matrix(encoded)))
+        return np.array([scores_by_round[count - 1].ravel() for count in candidate_sizes(len(scores_by_round))])
 
-    def stored(self, candidate: int, place: ColumnIndexer) -> Stored:
-        # No public attribute has these trees. Should the private ones change, training's own check fails.
-        rounds = self.booster._predictors[: stages(self.booster.n_iter_)[candidate]]
-        trees = Trees.from_nodes([self._nodes(tree.nodes, place) for (tree,) in rounds])
-        return Stored([trees], self.booster._baseline_prediction.item())
+    def stored(self, candidate: int, index_of: ColumnIndexer) -> Stored:
+        count = candidate_sizes(self.booster.n_iter_)[candidate]
+        nodes = [self._convert_tree(tree, index_of) for tree in read_trees(self.booster)[:count]]
+        return Stored([Trees.from_nodes(nodes)], read_baseline(self.booster))
 
-    def _nodes(self, nodes: Any, place: ColumnIndexer) -> TreeNodes:
+    def _convert_tree(self, tree: BoostedTree, index_of: ColumnIndexer) -> TreeNodes:
         return tree_nodes(
             self.encoder,
-            place,
-            left=np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.int64)),
-            right=nodes["right"],
-            inputs=nodes["feature_idx"],
-            last_left_bin=np.floor(nodes["num_threshold"]).astype(np.int64),
-            values=nodes["value"],
+            index_of,
+            left=tree.left,
+            right=tree.right,
+            inputs=tree.inputs,
+            last_left_bin=np.floor(tree.thresholds).astype(np.int64),
+            values=tree.values,
         )
 
 
-def fit(problem: Problem, rng: Generator, options: Boosting) -> Estimator:
+def fit(problem: Problem, rng: Generator, options: BoostingOptions) -> Estimator:
     booster = HistGradientBoostingClassifier(
         max_iter=options.trees,
         max_leaf_nodes=options.leaves,
@@ -53,7 +54,9 @@ def fit(problem: Problem, rng: Generator, options: Boosting) -> Estimator:
         l2_regularization=5,
         max_features=0.3,
         early_stopping=False,
-        random_state=seed_from(rng),
+        random_state=draw_seed(rng),
     )
-    weights = None if (problem.data.weights == 1).all() else problem.data.weights  # which is faster
-    return _Boosted(problem.encoder, booster.fit(bins_of(problem.encoded), problem.data.is_positive, weights))
+    # The fit is faster with no weights than with weights of 1.
+    weights = None if (problem.data.weights == 1).all() else problem.data.weights
+    booster.fit(bin_matrix(problem.encoded), problem.data.is_positive, sample_weight=weights)
+    return _BoostingEstimator(problem.encoder, booster)

@@ -1,16 +1,15 @@
-"""Each class gets half of the weight."""
+"""Balanced class weights: each class gets half of the total weight."""
 
 import numpy as np
 from numpy.random import Generator
 
 from breakeven.training.base_learners.base import Estimator, Problem
-from breakeven.training.catalog.options import Wrapper
-from breakeven.training.strategies.learners import fit_plain
-from breakeven.training.strategies.rows import reweighted
+from breakeven.training.catalog.options import WrapperOptions
+from breakeven.training.strategies.plain_learners import fit_plain
+from breakeven.training.strategies.resampling import reweight
 
 
-def fit(problem: Problem, rng: Generator, options: Wrapper) -> Estimator:
+def fit(problem: Problem, rng: Generator, options: WrapperOptions) -> Estimator:
     prior = problem.data.prior
-    return fit_plain(
-        options.learner, reweighted(problem, 1 / np.where(problem.data.is_positive, prior, 1 - prior)), rng
-    )
+    class_shares = np.where(problem.data.is_positive, prior, 1 - prior)
+    return fit_plain(options.learner, reweight(problem, 1 / class_shares), rng)

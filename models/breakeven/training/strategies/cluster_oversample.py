@@ -1,43 +1,59 @@
 """Cluster-based over-sampling, against imbalance within each class as well as between them.
 
 Each common cluster is brought to the size of the largest, and the rare clusters to equal parts of the same total. How
-often a row is repeated then depends on where it lies, so that is a tilt.
+often a row is repeated then depends on where it lies, so the estimator comes with a tilt.
 """
 
 import numpy as np
 from numpy.random import Generator
 
+from breakeven._base.arrays import Floats
 from breakeven.training.base_learners.base import Estimator, Problem
-from breakeven.training.catalog.options import Clustered
-from breakeven.training.strategies.base import Tilted
-from breakeven.training.strategies.learners import fit_plain
-from breakeven.training.strategies.mixing import weighted
-from breakeven.training.strategies.nearest_neighbours import Vote
-from breakeven.training.strategies.rows import MOST_OVERSAMPLED_ROWS, at_most, counted, is_rare, take
-from breakeven.training.strategies.space import Space, clustered
+from breakeven.training.catalog.options import ClusterOversampleOptions
+from breakeven.training.strategies.base import TiltedEstimator
+from breakeven.training.strategies.distances import DistanceSpace, cluster_points
+from breakeven.training.strategies.mixing import weighted_sum_of
+from breakeven.training.strategies.nearest_neighbours import NeighbourVote
+from breakeven.training.strategies.plain_learners import fit_plain
+from breakeven.training.strategies.resampling import prepare_to_oversample, rare_mask, take_rows
 
-_MOST_ROWS_PER_SIDE = 100_000
-_FAINT_VOTE = 0.01
-
-
-def fit(problem: Problem, rng: Generator, options: Clustered) -> Estimator:
-    level, tilt = levelled(counted(at_most(problem, MOST_OVERSAMPLED_ROWS, rng)), options.clusters, rng)
-    return Tilted(fit_plain(options.learner, level, rng), tilt)
+_MAX_ROWS_PER_CLASS = 100_000
+# Faint, so that it counts only where two centres are about equally near.
+_PRIOR_VOTE = 0.01
 
 
-def levelled(problem: Problem, clusters: int, rng: Generator) -> tuple[Problem, Estimator]:
-    """The rows with their repeats, and the tilt."""
-    space, rare = Space.of(problem), is_rare(problem)
-    points, sides = space.points(problem.encoded), [np.flatnonzero(~rare), np.flatnonzero(rare)]
-    found = [clustered(points[side], clusters, rng) for side in sides]
-    common_sizes = np.bincount(found[0][1])
-    total = min(common_sizes.max() * len(common_sizes), _MOST_ROWS_PER_SIDE)
-    places, log_repeats = [np.arange(len(points))], []
-    for side, (centres, cluster_of) in zip(sides, found, strict=True):
-        sizes = np.bincount(cluster_of)
-        extra = (total // len(sizes) - sizes).clip(0)
-        places += [rng.choice(side[cluster_of == cluster], count) for cluster, count in enumerate(extra)]
-        votes = np.vstack([(1 + extra / sizes)[:, None] ** [-0.5, 0.5], np.full(2, _FAINT_VOTE)])
-        log_repeats.append(Vote(space, centres, votes, np.ones(1, np.int64)))
-    signs = np.array([1.0 if problem.data.is_positive[side[0]] else -1.0 for side in sides])
-    return take(problem, np.concatenate(places)), weighted(log_repeats, signs)
+def fit(problem: Problem, rng: Generator, options: ClusterOversampleOptions) -> Estimator:
+    problem = prepare_to_oversample(problem, rng)
+    space = DistanceSpace.fit(problem)
+    points = space.project(problem.encoded)
+    is_rare = rare_mask(problem)
+    common_rows = np.flatnonzero(~is_rare)
+    rare_rows = np.flatnonzero(is_rare)
+    common_clusters = cluster_points(points[common_rows], options.clusters, rng)
+    rare_clusters = cluster_points(points[rare_rows], options.clusters, rng)
+    common_sizes = np.bincount(common_clusters.labels)
+    rows_per_class = min(common_sizes.max() * len(common_sizes), _MAX_ROWS_PER_CLASS)
+
+    indices = [np.arange(len(points))]
+    log_repeats = []
+    signs = []
+    for class_rows, clusters in ((common_rows, common_clusters), (rare_rows, rare_clusters)):
+        sizes = np.bincount(clusters.labels)
+        shortfalls = (rows_per_class // len(sizes) - sizes).clip(min=0)
+        for cluster, shortfall in enumerate(shortfalls):
+            indices.append(rng.choice(class_rows[clusters.labels == cluster], shortfall))
+        log_repeats.append(_build_log_repeats(space, clusters.centres, repeats=1 + shortfalls / sizes))
+        signs.append(1.0 if problem.data.is_positive[class_rows[0]] else -1.0)
+
+    estimator = fit_plain(options.learner, take_rows(problem, np.concatenate(indices)), rng)
+    return TiltedEstimator(estimator, tilt=weighted_sum_of(log_repeats, np.array(signs)))
+
+
+def _build_log_repeats(space: DistanceSpace, centres: Floats, repeats: Floats) -> Estimator:
+    """An estimator that scores the log of how often the rows of the nearest cluster are repeated.
+
+    It is a vote of one neighbour, in which a centre's two votes stand in the ratio of its `repeats`.
+    """
+    centre_votes = repeats[:, None] ** [-0.5, 0.5]
+    votes = np.vstack([centre_votes, np.full(2, _PRIOR_VOTE)])
+    return NeighbourVote(space, centres, votes, neighbour_counts=np.ones(1, np.int64))

@@ -1,4 +1,4 @@
-"""Logistic regression on the inputs. The candidates are ridge penalties."""
+"""Logistic regression on the encoded inputs. The candidates are ridge penalties, from the strongest on."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 from breakeven._base.arrays import Floats
 from breakeven.model.form import Layer, Network
-from breakeven.training.base_learners.base import ColumnIndexer, Problem, Stored
+from breakeven.training.base_learners.base import ColumnIndexer, Estimator, Problem, Stored
 from breakeven.training.catalog.strategy import Options
 from breakeven.training.inputs import Encoded, LearnerInput
 
@@ -16,8 +16,8 @@ _INVERSE_PENALTIES = (0.01, 0.1, 1.0)
 
 
 @dataclass(frozen=True)
-class Linear:
-    """`slopes` is (candidates, inputs)."""
+class _LinearEstimator:
+    """A linear score for each candidate. `slopes` is (candidates, inputs)."""
 
     inputs: list[LearnerInput]
     slopes: Floats
@@ -26,15 +26,20 @@ class Linear:
     def scores(self, encoded: Encoded) -> Floats:
         return np.asarray(self.slopes @ encoded.values + self.intercepts[:, None])
 
-    def stored(self, candidate: int, place: ColumnIndexer) -> Stored:
-        line = Layer(self.slopes[candidate][:, None], self.intercepts[candidate, None])
-        return Stored([Network(np.array([place(each) for each in self.inputs]), (line,))])
+    def stored(self, candidate: int, index_of: ColumnIndexer) -> Stored:
+        columns = np.array([index_of(learner_input) for learner_input in self.inputs])
+        layer = Layer(self.slopes[candidate][:, None], self.intercepts[candidate, None])
+        return Stored([Network(columns, (layer,))])
 
 
-def fit(problem: Problem, rng: Generator, options: Options) -> Linear:
-    x, data = np.ascontiguousarray(problem.encoded.values.T), problem.data
-    regression, path = LogisticRegression(tol=1e-4, max_iter=1000, warm_start=True), []
-    for inverse_penalty in _INVERSE_PENALTIES:
-        regression.set_params(C=inverse_penalty).fit(x, data.is_positive, sample_weight=data.weights)
-        path.append(np.append(regression.coef_, regression.intercept_))
-    return Linear(problem.encoder.inputs, np.array(path)[:, :-1], np.array(path)[:, -1])
+def fit(problem: Problem, rng: Generator, options: Options) -> Estimator:
+    points = np.ascontiguousarray(problem.encoded.values.T)
+    regression = LogisticRegression(tol=1e-4, max_iter=1000, warm_start=True)
+    slopes = np.empty((len(_INVERSE_PENALTIES), points.shape[1]))
+    intercepts = np.empty(len(_INVERSE_PENALTIES))
+    for candidate, inverse_penalty in enumerate(_INVERSE_PENALTIES):
+        regression.set_params(C=inverse_penalty)
+        regression.fit(points, problem.data.is_positive, sample_weight=problem.data.weights)
+        slopes[candidate] = regression.coef_[0]
+        intercepts[candidate] = regression.intercept_[0]
+    return _LinearEstimator(problem.encoder.inputs, slopes, intercepts)

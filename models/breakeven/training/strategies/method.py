@@ -1,4 +1,4 @@
-"""Trains by a strategy of the registry."""
+"""Turns a strategy of the registry into a `Method`, which is what cross-validated training runs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,34 +8,50 @@ from numpy.random import Generator
 
 from breakeven.training.base_learners.base import Estimator, Problem
 from breakeven.training.catalog.registry import NATURAL, strategy_for
-from breakeven.training.catalog.strategy import Options
+from breakeven.training.catalog.strategy import Options, Strategy
 from breakeven.training.default_ensemble import DefaultEnsemble
 from breakeven.training.ensemble import Method
 from breakeven.training.options import TrainingOptions
 from breakeven.training.sample import TrainingSample
 from breakeven.training.stack import Blend, HeldOut
-from breakeven.training.strategies.base import Tilted
+from breakeven.training.strategies.base import TiltedEstimator
 from breakeven.training.strategies.correction import fit_correction
+
+FitFunction = Callable[[Problem, Generator, Options], Estimator]
 
 
 @dataclass(frozen=True)
-class _Corrected:
-    learner: Callable[[Problem, Generator, Options], Estimator]
+class _StrategyMethod:
+    """Fits one strategy, and calibrates its score with the correction that all strategies share."""
+
+    fit_function: FitFunction
     options: Options
     steps: int = 1
 
     def fit(self, problem: Problem, rng: Generator, tick: Callable[[], None]) -> list[Estimator]:
-        estimator = self.learner(problem, rng, self.options)
+        """The strategy's estimator, followed by its tilt if it has one."""
+        fitted = self.fit_function(problem, rng, self.options)
         tick()
-        return [estimator.fitted, estimator.tilt] if isinstance(estimator, Tilted) else [estimator]
+        if isinstance(fitted, TiltedEstimator):
+            return [fitted.estimator, fitted.tilt]
+        return [fitted]
 
-    def blend(self, held: HeldOut) -> Blend:
-        return fit_correction(held)
+    def blend(self, out_of_fold: HeldOut) -> Blend:
+        return fit_correction(out_of_fold)
 
 
 def method_for(sample: TrainingSample, options: TrainingOptions) -> Method:
-    strategy, own = strategy_for(options, sample.labels.classes)
+    """Builds the method for the strategy that `options` name, after checking its options against the sample."""
+    strategy, strategy_options = strategy_for(options, sample.labels.classes)
     if strategy.name == NATURAL:
         return DefaultEnsemble(sample, options.effort)
-    own.check(sample.features)
-    return _Corrected(resolve_name(strategy.learner or f"{__package__}.{strategy.name}:fit"), own)
+    strategy_options.check(sample.features)
+    return _StrategyMethod(_import_fit_function(strategy), strategy_options)
+
+
+def _import_fit_function(strategy: Strategy) -> FitFunction:
+    path = strategy.fit_function
+    if not path:
+        path = f"{__package__}.{strategy.name}:fit"
+    fit_function: FitFunction = resolve_name(path)
+    return fit_function

@@ -1,80 +1,104 @@
-"""Scores that are made of other scores, as estimators and in the stored form."""
+"""Estimators that combine the scores of other estimators, and their stored form, which is a small ReLU network."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
 from breakeven._base.arrays import Floats
-from breakeven.model.form import Layer, Mixer, Network, scores_after
+from breakeven.model.form import BaseLearner, Layer, Mixer, Network, scores_after
+from breakeven.model.rule_form import Rule
 from breakeven.training.base_learners.base import ColumnIndexer, Estimator, Stored
 from breakeven.training.inputs import Encoded, LearnerInput
 
-_BEYOND_ANY_SCORE = 1e9
+_LARGER_THAN_ANY_SCORE = 1e9
 
 
-def mixed(parts: Sequence[Stored], first: Layer, *later: Layer) -> Stored:
-    """A network over the scores of `parts`, which has one output."""
-    weights = np.repeat(first.weights, [scores_after(part.members) for part in parts], axis=0)
-    mixer = Mixer((Layer(weights, first.bias + np.array([part.bias for part in parts]) @ first.weights), *later))
-    members = [member for part in parts for member in part.members]
-    return Stored([*members, mixer], rules=tuple(rule for part in parts for rule in part.rules))
+def mixed(parts: Sequence[Stored], first_layer: Layer, *later_layers: Layer) -> Stored:
+    """Builds the stored form of a network that takes the score of each part, and has one output."""
+    # A part's score is the sum of its base learners' scores and its bias, so the first layer takes on that sum.
+    scores_per_part = [scores_after(part.members) for part in parts]
+    weights = np.repeat(first_layer.weights, scores_per_part, axis=0)
+    bias = first_layer.bias + np.array([part.bias for part in parts]) @ first_layer.weights
+    mixer = Mixer((Layer(weights, bias), *later_layers))
+
+    base_learners: list[BaseLearner] = []
+    rules: list[Rule] = []
+    for part in parts:
+        base_learners.extend(part.members)
+        rules.extend(part.rules)
+    return Stored([*base_learners, mixer], rules=tuple(rules))
 
 
 @dataclass(frozen=True)
-class Mixed:
+class MixedEstimator:
     """A ReLU network over its parts' scores, candidate by candidate. A part with one candidate serves for all."""
 
     parts: Sequence[Estimator]
     layers: Sequence[Layer]
 
     def scores(self, encoded: Encoded) -> Floats:
-        units = np.stack(np.broadcast_arrays(*(part.scores(encoded) for part in self.parts)), axis=-1)
-        for number, layer in enumerate(self.layers):
-            units = (units.clip(0) if number else units) @ layer.weights + layer.bias
+        part_scores = np.broadcast_arrays(*(part.scores(encoded) for part in self.parts))
+        first_layer, *later_layers = self.layers
+        units = np.stack(part_scores, axis=-1) @ first_layer.weights + first_layer.bias
+        for layer in later_layers:
+            units = units.clip(min=0) @ layer.weights + layer.bias
         return np.asarray(units[..., 0])
 
-    def stored(self, candidate: int, place: ColumnIndexer) -> Stored:
-        return mixed([part.stored(candidate, place) for part in self.parts], *self.layers)
+    def stored(self, candidate: int, index_of: ColumnIndexer) -> Stored:
+        return mixed([part.stored(candidate, index_of) for part in self.parts], *self.layers)
 
 
 @dataclass(frozen=True)
-class Curves:
-    """The sum of functions of one feature each, and a constant."""
+class AdditiveScore:
+    """An estimator that adds up a constant and functions of one feature each."""
 
     terms: Sequence[LearnerInput]
     constant: float = 0.0
 
     def scores(self, encoded: Encoded) -> Floats:
-        values = (term.axis.values(term.profile, encoded.rows) for term in self.terms)
-        return sum(values, np.full((1, len(encoded.rows)), self.constant))
+        total = np.full((1, len(encoded.rows)), self.constant)
+        for term in self.terms:
+            total = total + term.axis.values(term.profile, encoded.rows)
+        return total
 
-    def stored(self, candidate: int, place: ColumnIndexer) -> Stored:
-        columns = np.array([place(term) for term in self.terms], np.int64)
-        return Stored([Network(columns, (plain_layer(np.ones((len(columns), 1))),))], self.constant)
-
-
-def plain_layer(weights: Floats | list[list[int]]) -> Layer:
-    return Layer(np.array(weights, np.float64), np.zeros(np.shape(weights)[1]))
-
-
-def weighted(parts: Sequence[Estimator], weights: Floats, bias: float = 0.0) -> Estimator:
-    return Mixed(parts, [Layer(weights[:, None], np.array([bias]))])
+    def stored(self, candidate: int, index_of: ColumnIndexer) -> Stored:
+        columns = np.array([index_of(term) for term in self.terms], np.int64)
+        sum_layer = layer_without_bias(np.ones((len(columns), 1)))
+        return Stored([Network(columns, (sum_layer,))], self.constant)
 
 
-def mean(parts: Sequence[Estimator]) -> Estimator:
-    return weighted(parts, np.full(len(parts), 1 / len(parts)))
+def layer_without_bias(weights: Floats | list[list[int]]) -> Layer:
+    """A layer with these weights, (inputs, outputs), and a bias of zero."""
+    outputs = np.shape(weights)[1]
+    return Layer(np.array(weights, np.float64), np.zeros(outputs))
 
 
-def largest(parts: Sequence[Estimator]) -> Estimator:
-    """The larger of a and b is `relu(a - b) + relu(b) - relu(-b)`."""
-    layers = [plain_layer([[1, 0, 0], [-1, 1, -1]]), plain_layer([[1], [1], [-1]])]
-    return reduce(lambda a, b: Mixed([a, b], layers), parts)
+def weighted_sum_of(parts: Sequence[Estimator], weights: Floats, bias: float = 0.0) -> Estimator:
+    return MixedEstimator(parts, [Layer(weights[:, None], np.array([bias]))])
 
 
-def switched(parts: Sequence[Estimator], mutes: Sequence[Estimator]) -> Estimator:
-    """The sum of the parts whose mute scores 0, and not 1."""
-    signs = np.hstack([np.eye(len(parts)), -np.eye(len(parts))])
-    layers = [plain_layer(np.vstack([signs, -_BEYOND_ANY_SCORE * np.abs(signs)])), plain_layer(signs.sum(0)[:, None])]
-    return Mixed([*parts, *mutes], layers)
+def average_of(parts: Sequence[Estimator]) -> Estimator:
+    return weighted_sum_of(parts, np.full(len(parts), 1 / len(parts)))
+
+
+def maximum_of(parts: Sequence[Estimator]) -> Estimator:
+    """The highest of the parts' scores, taken in pairs: max(a, b) = relu(a - b) + relu(b) - relu(-b)."""
+    layers = [layer_without_bias([[1, 0, 0], [-1, 1, -1]]), layer_without_bias([[1], [1], [-1]])]
+    maximum = parts[0]
+    for part in parts[1:]:
+        maximum = MixedEstimator([maximum, part], layers)
+    return maximum
+
+
+def gated_sum_of(parts: Sequence[Estimator], mutes: Sequence[Estimator]) -> Estimator:
+    """The sum of the parts that are not muted. Each part has a mute, which scores 1 to silence it and otherwise 0.
+
+    A score x passes as relu(x) - relu(-x). Its mute pushes both of those units far below zero.
+    """
+    identity = np.eye(len(parts))
+    score_weights = np.hstack([identity, -identity])
+    mute_weights = -_LARGER_THAN_ANY_SCORE * np.abs(score_weights)
+    hidden_layer = layer_without_bias(np.vstack([score_weights, mute_weights]))
+    output_layer = layer_without_bias(score_weights.sum(axis=0)[:, None])
+    return MixedEstimator([*parts, *mutes], [hidden_layer, output_layer])

@@ -1,4 +1,4 @@
-"""A vote of the nearest rows, in which nearer ones count more. The candidates are numbers of neighbours."""
+"""A vote of the nearest training rows, in which nearer ones count more. The candidates are numbers of neighbours."""
 
 import numpy as np
 from numpy.random import Generator
@@ -7,51 +7,70 @@ from sklearn.neighbors import NearestNeighbors
 from breakeven._base.arrays import Floats, Ints
 from breakeven.model.form import LEAST_REACH, Nearest
 from breakeven.training.base_learners.base import ColumnIndexer, Problem, Stored
-from breakeven.training.catalog.options import Neighbours
+from breakeven.training.catalog.options import NeighboursOptions
 from breakeven.training.inputs import Encoded
-from breakeven.training.strategies.rows import at_most
-from breakeven.training.strategies.space import Space
-from breakeven.training.strategies.trees import stages
+from breakeven.training.strategies.distances import DistanceSpace
+from breakeven.training.strategies.resampling import limit_rows
+from breakeven.training.strategies.tree_sum import candidate_sizes
 
-_MOST_ROWS = 5_000
-_PRIOR_VOTES = 2.0
+_MAX_ROWS = 5_000
+# The prior counts as this many rows in every vote, which keeps the log-odds finite.
+_PRIOR_ROWS = 2.0
 _BLOCK_ROWS = 256
+_FAR_AWAY = 1000
 
 
-class Vote:
-    """Scores as `Nearest` does; `votes` ends in the row that always counts."""
+class NeighbourVote:
+    """An estimator that scores the log-odds of a vote among the nearest centres, as the stored `Nearest` does.
 
-    def __init__(self, space: Space, centres: Floats, votes: Floats, neighbours: Ints) -> None:
-        if len(centres) == 1:  # a far and silent centre, for the lone one's vote to fade towards
-            centres, votes = np.vstack([centres, centres + 1000]), np.insert(votes, 1, 0, axis=0)
-        self.space, self.centres, self.votes = space, centres, votes
-        self.neighbours = neighbours.clip(max=len(centres) - 1)
+    `votes` is (centres + 1, 2): each centre's weight for the negative and the positive class, and last the prior's,
+    which always counts. A neighbour's vote fades with its squared distance, to 0 at the first centre that is left out.
+    """
+
+    def __init__(self, space: DistanceSpace, centres: Floats, votes: Floats, neighbour_counts: Ints) -> None:
+        if len(centres) == 1:
+            # Add a far centre with no votes, for the lone one's vote to fade towards.
+            centres = np.vstack([centres, centres + _FAR_AWAY])
+            votes = np.insert(votes, 1, 0, axis=0)
+        self.space = space
+        self.centres = centres
+        self.votes = votes
+        self.neighbour_counts = neighbour_counts.clip(max=len(centres) - 1)
 
     def scores(self, encoded: Encoded) -> Floats:
-        points = self.space.points(encoded)
-        search = NearestNeighbors(n_neighbors=self.neighbours.max() + 1, algorithm="brute").fit(self.centres)
-        nearest = search.kneighbors(points, return_distance=False)
+        points = self.space.project(encoded)
+        search = NearestNeighbors(n_neighbors=self.neighbour_counts.max() + 1, algorithm="brute").fit(self.centres)
+        neighbours = search.kneighbors(points, return_distance=False)
         blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, len(points), _BLOCK_ROWS)]
-        return np.hstack([self._log_odds(points[block], nearest[block]) for block in blocks])
+        return np.hstack([self._score_block(points[block], neighbours[block]) for block in blocks])
 
-    def stored(self, candidate: int, place: ColumnIndexer) -> Stored:
-        columns, neighbours = self.space.columns(place), int(self.neighbours[candidate])
-        return Stored([Nearest(columns, self.space.projection, self.centres, self.votes, neighbours)])
+    def stored(self, candidate: int, index_of: ColumnIndexer) -> Stored:
+        columns = self.space.stored_columns(index_of)
+        neighbour_count = int(self.neighbour_counts[candidate])
+        return Stored([Nearest(columns, self.space.projection, self.centres, self.votes, neighbour_count)])
 
-    def _log_odds(self, points: Floats, nearest: Ints) -> Floats:
+    def _score_block(self, points: Floats, neighbours: Ints) -> Floats:
         # The search's own distances come from dot products, and are too rough for close rows.
-        squares = np.square(self.centres[nearest] - points[:, None]).sum(axis=2)
-        reach = np.sort(squares).T[self.neighbours, :, None]
-        weights = ((reach - squares) / (reach + LEAST_REACH)).clip(0)
-        totals = np.einsum("crn,rns->crs", weights, self.votes[nearest]) + self.votes[-1]
+        squared_distances = np.square(self.centres[neighbours] - points[:, None]).sum(axis=2)
+        # The squared distance to the first centre that each candidate leaves out, (candidates, rows, 1).
+        bandwidths = np.sort(squared_distances).T[self.neighbour_counts, :, None]
+        weights = ((bandwidths - squared_distances) / (bandwidths + LEAST_REACH)).clip(min=0)
+        prior_votes = self.votes[-1]
+        # The axes are candidates (c), rows (r), neighbours (n) and classes (s).
+        totals = np.einsum("crn,rns->crs", weights, self.votes[neighbours]) + prior_votes
         return np.asarray(np.log(totals[..., 1] / totals[..., 0]))
 
 
-def fit(problem: Problem, rng: Generator, options: Neighbours) -> Vote:
-    space, part = Space.of(problem), at_most(problem, _MOST_ROWS, rng)
-    centres, centre_of = np.unique(space.points(part.encoded), axis=0, return_inverse=True)
-    votes = np.zeros((len(centres) + 1, 2))
-    np.add.at(votes, (centre_of, part.data.is_positive.astype(np.int64)), part.data.weights)
-    votes[-1] = _PRIOR_VOTES * np.array([1 - part.data.prior, part.data.prior])
-    order = rng.permutation(len(centres))  # sorted centres would each be nearer than the last, which is slow to score
-    return Vote(space, centres[order], votes[np.append(order, -1)], stages(options.neighbours))
+def fit(problem: Problem, rng: Generator, options: NeighboursOptions) -> NeighbourVote:
+    space = DistanceSpace.fit(problem)
+    subset = limit_rows(problem, _MAX_ROWS, rng)
+    data = subset.data
+    # Equal rows share one centre, which has all their votes.
+    centres, centre_of_row = np.unique(space.project(subset.encoded), axis=0, return_inverse=True)
+    votes = np.zeros((len(centres), 2))
+    np.add.at(votes, (centre_of_row, data.is_positive.astype(np.int64)), data.weights)
+    prior_votes = _PRIOR_ROWS * np.array([1 - data.prior, data.prior])
+    # Sorted centres would each be nearer than the last, which is slow to score.
+    order = rng.permutation(len(centres))
+    all_votes = np.vstack([votes[order], prior_votes])
+    return NeighbourVote(space, centres[order], all_votes, candidate_sizes(options.neighbours))

@@ -10,42 +10,52 @@ from sklearn.svm import OneClassSVM
 from breakeven._base.arrays import Floats
 from breakeven.model.form import Layer, RbfFeatures
 from breakeven.training.base_learners.base import ColumnIndexer, Estimator, Problem, Stored
-from breakeven.training.catalog.options import OneClassSvm
+from breakeven.training.catalog.options import OneClassSvmOptions
 from breakeven.training.inputs import Encoded
-from breakeven.training.strategies.rows import drawn, take
-from breakeven.training.strategies.space import Space
+from breakeven.training.strategies.distances import DistanceSpace
+from breakeven.training.strategies.resampling import draw_distinct_rows, take_rows
 
-# The kernel matrix has an entry for each pair.
-_MOST_ROWS = 2_000
+# The kernel matrix has an entry for each pair of rows.
+_MAX_ROWS = 2_000
+# Added to the class's spread, in case all its rows are alike.
+_MIN_SPREAD = 0.1
 
 
 @dataclass(frozen=True)
-class _Boundary:
-    space: Space
-    supports: Floats
-    heights: Floats
+class _SvmEstimator:
+    """A weighted sum of kernels around the support vectors."""
+
+    space: DistanceSpace
+    support_vectors: Floats
+    coefficients: Floats
     bias: float
 
     def scores(self, encoded: Encoded) -> Floats:
-        return np.asarray(self.heights @ _kernel(self.supports, self.space.points(encoded)) + self.bias)[None]
+        similarities = _kernel(self.support_vectors, self.space.project(encoded))
+        return np.asarray(self.coefficients @ similarities + self.bias)[None]
 
-    def stored(self, candidate: int, place: ColumnIndexer) -> Stored:
-        return Stored(
-            [RbfFeatures(self.space.columns(place), self.space.projection, self.supports, self.heights)], self.bias
-        )
+    def stored(self, candidate: int, index_of: ColumnIndexer) -> Stored:
+        columns = self.space.stored_columns(index_of)
+        return Stored([RbfFeatures(columns, self.space.projection, self.support_vectors, self.coefficients)], self.bias)
 
 
-def fit(problem: Problem, rng: Generator, options: OneClassSvm) -> Estimator:
-    space, is_inside_positive = Space.of(problem), options.learns == "rare"
-    own = take(problem, drawn(problem, problem.data.is_positive == is_inside_positive, _MOST_ROWS, rng)).encoded
-    spread = np.sqrt(space.points(own).var(axis=0).sum()) + 0.1
+def fit(problem: Problem, rng: Generator, options: OneClassSvmOptions) -> Estimator:
+    encloses_positives = options.learns == "rare"
+    is_enclosed = problem.data.is_positive if encloses_positives else ~problem.data.is_positive
+    enclosed = take_rows(problem, draw_distinct_rows(problem, is_enclosed, _MAX_ROWS, rng)).encoded
+
+    # The kernel has no width of its own, so distances are measured in units of the class's spread.
+    space = DistanceSpace.fit(problem)
+    spread = np.sqrt(space.project(enclosed).var(axis=0).sum()) + _MIN_SPREAD
     space = replace(space, projection=Layer(space.projection.weights / spread, space.projection.bias))
-    points = space.points(own)
+    points = space.project(enclosed)
     svm = OneClassSVM(kernel="precomputed", nu=options.outside).fit(_kernel(points, points))
-    # In units of the boundary's level, which grows with the rows, so that folds agree.
-    scale = (1 if is_inside_positive else -1) / svm.offset_.item()
-    return _Boundary(space, points[svm.support_], scale * svm.dual_coef_[0], scale * svm.intercept_.item())
+
+    # The offset grows with the number of rows, so scores are in units of it, for the folds to agree.
+    sign = 1 if encloses_positives else -1
+    scale = sign / svm.offset_.item()
+    return _SvmEstimator(space, points[svm.support_], scale * svm.dual_coef_[0], scale * svm.intercept_.item())
 
 
-def _kernel(a: Floats, b: Floats) -> Floats:
-    return np.asarray(1 / (1 + cdist(a, b)))
+def _kernel(points: Floats, other_points: Floats) -> Floats:
+    return np.asarray(1 / (1 + cdist(points, other_points)))

@@ -1,12 +1,12 @@
-"""Random over-sampling."""
+"""Random over-sampling: rare rows are repeated."""
 
 from numpy.random import Generator
 
 from breakeven.training.base_learners.base import Estimator, Problem
-from breakeven.training.catalog.options import Sampling
-from breakeven.training.strategies.learners import fit_plain
-from breakeven.training.strategies.rows import oversampled
+from breakeven.training.catalog.options import SamplingOptions
+from breakeven.training.strategies.plain_learners import fit_plain
+from breakeven.training.strategies.resampling import oversample
 
 
-def fit(problem: Problem, rng: Generator, options: Sampling) -> Estimator:
-    return fit_plain(options.learner, oversampled(problem, options.ratio, rng), rng)
+def fit(problem: Problem, rng: Generator, options: SamplingOptions) -> Estimator:
+    return fit_plain(options.learner, oversample(problem, options.ratio, rng), rng)

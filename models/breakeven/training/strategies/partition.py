@@ -1,6 +1,6 @@
-"""Chan and Stolfo: the common rows are dealt into parts, and each part is learned with all the rare rows.
+"""Chan and Stolfo's partitioning: the common rows are dealt into parts, and each is learned with all the rare rows.
 
-So each model sees a level mix and no row is wasted. A meta-learner, fitted on rows that they did not see, weighs them.
+So each model sees a level mix and no row is wasted. A meta-learner, fitted on rows that they did not see, weights them.
 """
 
 import numpy as np
@@ -8,45 +8,54 @@ from numpy.random import Generator
 
 from breakeven._base.arrays import Flags, Floats
 from breakeven.training.base_learners.base import Estimator, Problem
-from breakeven.training.catalog.options import Partition
+from breakeven.training.catalog.options import PartitionOptions
 from breakeven.training.stack import fit_weights
-from breakeven.training.strategies.learners import fit_plain
-from breakeven.training.strategies.mixing import mean, weighted
-from breakeven.training.strategies.rows import is_rare, take
+from breakeven.training.strategies.mixing import average_of, weighted_sum_of
+from breakeven.training.strategies.plain_learners import fit_plain
+from breakeven.training.strategies.resampling import count_common_rows, rare_mask, take_rows
 
+# One group in this many is held out for the meta-learner.
 _META_FOLDS = 4
-_PULL_TOGETHER, _PULL_OF_TOTAL = 50.0, 1.0
+# Precisions of the Gaussian prior on the meta-learner's weights. It draws them together, and their sum towards 1.
+_SHRINKAGE_TO_EQUAL = 50.0
+_SHRINKAGE_OF_SUM = 1.0
 
 
-def fit(problem: Problem, rng: Generator, options: Partition) -> Estimator:
-    parts = parts_of(problem, options.parts, rng)
+def fit(problem: Problem, rng: Generator, options: PartitionOptions) -> Estimator:
+    def fit_models(masks: list[Flags]) -> list[Estimator]:
+        return [fit_plain(options.learner, take_rows(problem, mask), rng) for mask in masks]
 
-    def models(among: Flags) -> list[Estimator]:
-        return [fit_plain(options.learner, take(problem, part & among), rng) for part in parts]
-
-    is_positive, for_meta = problem.data.is_positive, problem.data.groups % _META_FOLDS == 0
-    sets = [for_meta, *(part & ~for_meta for part in parts)]
-    if any(np.bincount(is_positive[own], minlength=2).min() < 2 for own in sets):
-        return mean(models(np.ones_like(for_meta)))
-    weights, bias = meta_weights(models(~for_meta), take(problem, for_meta))
-    return weighted(models(np.ones_like(for_meta)), weights, bias)
-
-
-def parts_of(problem: Problem, most: int, rng: Generator) -> list[Flags]:
-    rare = is_rare(problem)
-    count = min(round((~rare).sum() / rare.sum()), most)
-    part_of = np.full(len(rare), -1)
-    part_of[~rare] = rng.permutation((~rare).sum()) % count
-    return [rare | (part_of == part) for part in range(count)]
+    parts = _deal_parts(problem, options.parts, rng)
+    is_held_out = problem.data.groups % _META_FOLDS == 0
+    inner_parts = [part & ~is_held_out for part in parts]
+    if not all(_has_two_of_each_class(problem, mask) for mask in (is_held_out, *inner_parts)):
+        return average_of(fit_models(parts))
+    weights, bias = fit_meta_learner(fit_models(inner_parts), take_rows(problem, is_held_out))
+    return weighted_sum_of(fit_models(parts), weights, bias)
 
 
-def meta_weights(models: list[Estimator], held: Problem) -> tuple[Floats, float]:
+def fit_meta_learner(models: list[Estimator], held_out: Problem) -> tuple[Floats, float]:
+    """Stacks the models' last candidates by logistic regression. Returns their weights, none negative, and a bias."""
     count = len(models)
     return fit_weights(
-        np.array([model.scores(held.encoded)[-1] for model in models]),
-        held.data.is_positive,
-        held.data.weights,
+        np.array([model.scores(held_out.encoded)[-1] for model in models]),
+        held_out.data.is_positive,
+        held_out.data.weights,
         centre=np.full(count, 1 / count),
-        precision=_PULL_TOGETHER * count * (np.eye(count) - 1 / count) + _PULL_OF_TOTAL,
+        precision=_SHRINKAGE_TO_EQUAL * count * (np.eye(count) - 1 / count) + _SHRINKAGE_OF_SUM,
         floors=np.zeros(count),
     )
+
+
+def _deal_parts(problem: Problem, max_parts: int, rng: Generator) -> list[Flags]:
+    """A mask for each part: all the rare rows, and an equal random share of the common ones."""
+    is_rare = rare_mask(problem)
+    common_count = count_common_rows(problem)
+    part_count = min(round(common_count / problem.rare_rows), max_parts)
+    part_of_row = np.full(len(is_rare), -1)
+    part_of_row[~is_rare] = rng.permutation(common_count) % part_count
+    return [is_rare | (part_of_row == part) for part in range(part_count)]
+
+
+def _has_two_of_each_class(problem: Problem, mask: Flags) -> bool:
+    return bool(np.bincount(problem.data.is_positive[mask], minlength=2).min() >= 2)

@@ -1,44 +1,75 @@
-"""SMOTE: synthetic rare rows, each on the line from a rare row to one of its neighbours."""
+"""SMOTE: adds synthetic rare rows, each on the line from a rare row to one of its neighbours."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from imblearn.over_sampling import SMOTE
 from numpy.random import Generator
 from sklearn.metrics import pairwise_distances_argmin
 
-from breakeven._base.arrays import Ints
+from breakeven._base.arrays import Floats, Ints
 from breakeven.training.base_learners.base import Estimator, Problem
-from breakeven.training.catalog.options import Smote
-from breakeven.training.strategies.base import seed_from
-from breakeven.training.strategies.learners import fit_plain
-from breakeven.training.strategies.rows import MOST_OVERSAMPLED_ROWS, at_most, counted, is_rare, rare_rows_wanted, take
+from breakeven.training.catalog.options import SmoteOptions
+from breakeven.training.strategies.base import draw_seed
+from breakeven.training.strategies.plain_learners import fit_plain
+from breakeven.training.strategies.resampling import (
+    COMMON,
+    RARE,
+    count_rare_rows_to_add,
+    prepare_to_oversample,
+    rare_mask,
+    take_rows,
+)
 
-_MOST_PARENTS = 5_000
+# The most rare rows between which synthetic ones are made.
+_MAX_PARENTS = 5_000
 
 
-def fit(problem: Problem, rng: Generator, options: Smote) -> Estimator:
-    problem = counted(at_most(problem, MOST_OVERSAMPLED_ROWS, rng))
-    count = rare_rows_wanted(problem, options.ratio) - problem.rare_rows
-    return fit_plain(options.learner, with_synthetic(problem, count, options.neighbours, rng)[0], rng)
+class AugmentedProblem(NamedTuple):
+    """A problem whose real rows are followed by synthetic ones, and the real row nearest to each synthetic one."""
+
+    problem: Problem
+    nearest_real_rows: Ints
 
 
-def with_synthetic(problem: Problem, count: int, neighbours: int, rng: Generator) -> tuple[Problem, Ints]:
-    """The rows, followed by `count` synthetic ones; and the real row nearest to each of those.
+def fit(problem: Problem, rng: Generator, options: SmoteOptions) -> Estimator:
+    problem = prepare_to_oversample(problem, rng)
+    count = count_rare_rows_to_add(problem, options.ratio)
+    augmented = add_synthetic_rows(problem, count, options.neighbours, rng)
+    return fit_plain(options.learner, augmented.problem, rng)
 
-    Only numbers are mixed. Categories, the marks of missing values and the weight are those of that nearest row.
+
+def add_synthetic_rows(problem: Problem, count: int, neighbours: int, rng: Generator) -> AugmentedProblem:
+    """Appends `count` synthetic rare rows.
+
+    Only numbers are interpolated. Categories, missing-value indicators and the weight come from the nearest real row.
     """
-    if not count:
-        return problem, np.empty(0, np.int64)
-    parents, real = rng.permutation(np.flatnonzero(is_rare(problem)))[:_MOST_PARENTS], len(problem.data.rows)
-    x = problem.encoded.values[:, parents].T
+    if count == 0:
+        return AugmentedProblem(problem, np.empty(0, np.int64))
+    parents = rng.permutation(np.flatnonzero(rare_mask(problem)))[:_MAX_PARENTS]
+    parent_points = problem.encoded.values[:, parents].T
+    synthetic_points = _interpolate(parent_points, count, neighbours, rng)
+    nearest_real_rows = parents[pairwise_distances_argmin(synthetic_points, parent_points)]
+
+    # Each synthetic row starts as a copy of its nearest real row, and then has its numbers overwritten.
+    real_count = len(problem.data.rows)
+    augmented = take_rows(problem, np.append(np.arange(real_count), nearest_real_rows))
+    values = augmented.encoded.values
+    is_number = [learner_input.kind == "number" for learner_input in problem.encoder.inputs]
+    values[is_number, real_count:] = synthetic_points.T[is_number]
+    encoded = problem.encoder.binned(augmented.data.rows, values)
+    return AugmentedProblem(replace(augmented, encoded=encoded), nearest_real_rows)
+
+
+def _interpolate(points: Floats, count: int, neighbours: int, rng: Generator) -> Floats:
+    """Makes `count` new points between `points` and their neighbours, (count, inputs)."""
     sampler = SMOTE(
-        sampling_strategy={1: len(x) + count}, k_neighbors=min(neighbours, len(x) - 1), random_state=seed_from(rng)
+        sampling_strategy={RARE: len(points) + count},
+        k_neighbors=min(neighbours, len(points) - 1),
+        random_state=draw_seed(rng),
     )
-    # The sampler wants a second class, of which it reads nothing.
-    made = sampler.fit_resample(np.vstack([x, x[:1]]), np.append(np.ones(len(x), np.int64), 0))[0][-count:]
-    nearest = parents[pairwise_distances_argmin(made, x)]
-    wider = take(problem, np.append(np.arange(real), nearest))
-    values, is_number = wider.encoded.values, [each.kind == "number" for each in problem.encoder.inputs]
-    values[is_number, real:] = made.T[is_number]
-    return replace(wider, encoded=problem.encoder.binned(wider.data.rows, values)), nearest
+    # The sampler insists on a second class, of which it reads nothing, so it gets one dummy row.
+    labels = np.append(np.full(len(points), RARE), COMMON)
+    resampled_points, _ = sampler.fit_resample(np.vstack([points, points[:1]]), labels)
+    return np.asarray(resampled_points[-count:])

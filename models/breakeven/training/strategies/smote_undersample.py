@@ -1,16 +1,16 @@
-"""Some synthetic rare rows, and then random under-sampling for the rest of the way to the ratio."""
+"""SMOTE for part of the way to the class ratio, and then random under-sampling for the rest."""
 
 from numpy.random import Generator
 
 from breakeven.training.base_learners.base import Estimator, Problem
-from breakeven.training.catalog.options import SmoteUndersample
-from breakeven.training.strategies.learners import fit_plain
-from breakeven.training.strategies.rows import MOST_OVERSAMPLED_ROWS, at_most, counted, rare_rows_wanted, undersampled
-from breakeven.training.strategies.smote import with_synthetic
+from breakeven.training.catalog.options import SmoteUndersampleOptions
+from breakeven.training.strategies.plain_learners import fit_plain
+from breakeven.training.strategies.resampling import count_rare_rows_to_add, prepare_to_oversample, undersample
+from breakeven.training.strategies.smote import add_synthetic_rows
 
 
-def fit(problem: Problem, rng: Generator, options: SmoteUndersample) -> Estimator:
-    problem = counted(at_most(problem, MOST_OVERSAMPLED_ROWS, rng))
-    room = rare_rows_wanted(problem, options.ratio) - problem.rare_rows
-    wider, _ = with_synthetic(problem, min(round(options.synthetic * problem.rare_rows), room), options.neighbours, rng)
-    return fit_plain(options.learner, undersampled(wider, options.ratio, rng), rng)
+def fit(problem: Problem, rng: Generator, options: SmoteUndersampleOptions) -> Estimator:
+    problem = prepare_to_oversample(problem, rng)
+    count = min(round(options.synthetic * problem.rare_rows), count_rare_rows_to_add(problem, options.ratio))
+    augmented = add_synthetic_rows(problem, count, options.neighbours, rng)
+    return fit_plain(options.learner, undersample(augmented.problem, options.ratio, rng), rng)

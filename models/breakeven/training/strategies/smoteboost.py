@@ -1,33 +1,40 @@
 """SMOTEBoost: each round's tree also sees synthetic rare rows, and is then judged on the real rows alone."""
 
-from typing import Any
-
 import numpy as np
 from numpy.random import Generator
 
-from breakeven._base.arrays import Flags, Floats
+from breakeven._base.arrays import Floats
 from breakeven.training.base_learners.base import Estimator, Problem
-from breakeven.training.catalog.options import SmoteBoost
-from breakeven.training.strategies.rounds import MOST_ROWS, AdaBoosting
-from breakeven.training.strategies.smote import with_synthetic
-from breakeven.training.strategies.trees import bins_of
+from breakeven.training.catalog.options import SmoteBoostOptions
+from breakeven.training.strategies.adaboost_loop import MAX_BOOSTED_ROWS, AdaBoostLoop, RoundRows
+from breakeven.training.strategies.smote import add_synthetic_rows
+from breakeven.training.strategies.tree_sum import bin_matrix
+
+_MAX_SYNTHETIC_ROWS_PER_ROUND = MAX_BOOSTED_ROWS // 2
+_MAX_POOL_ROWS = 2 * MAX_BOOSTED_ROWS
 
 
-class SmoteBoosting(AdaBoosting):
-    """Rounds draw from one pool. A synthetic row has the current weight of the real row nearest to it."""
+class SmoteBoostLoop(AdaBoostLoop):
+    """AdaBoost whose rounds each draw synthetic rows from one pool, which is made at the start.
 
-    def __init__(self, problem: Problem, rng: Generator, options: SmoteBoost) -> None:
+    A synthetic row has the current weight of the real row nearest to it.
+    """
+
+    def __init__(self, problem: Problem, rng: Generator, options: SmoteBoostOptions) -> None:
         super().__init__(problem, rng, options)
-        self.count = int(np.clip(options.synthetic * self.problem.rare_rows, 1, MOST_ROWS / 2))
-        size = min(self.count * options.trees, 2 * MOST_ROWS)
-        wider, self.nearest = with_synthetic(self.problem, size, options.neighbours, rng)
-        self.pool = bins_of(wider.encoded)[-size:]
+        wanted_per_round = options.synthetic * self.problem.rare_rows
+        self._rows_per_round = int(np.clip(wanted_per_round, 1, _MAX_SYNTHETIC_ROWS_PER_ROUND))
+        pool_size = min(self._rows_per_round * options.trees, _MAX_POOL_ROWS)
+        augmented = add_synthetic_rows(self.problem, pool_size, options.neighbours, rng)
+        self._pool_bins = bin_matrix(augmented.problem.encoded)[-pool_size:]
+        self._nearest_real_rows = augmented.nearest_real_rows
 
-    def training_rows(self, weights: Floats) -> tuple[Any, Flags, Floats]:
-        picked = self.rng.choice(len(self.pool), self.count, replace=False)
-        like = np.append(np.arange(len(weights)), self.nearest[picked])
-        return np.vstack([self.bins, self.pool[picked]]), self.is_positive[like], weights[like]
+    def round_rows(self, weights: Floats) -> RoundRows:
+        picked = self.rng.choice(len(self._pool_bins), self._rows_per_round, replace=False)
+        bins = np.vstack([self.bins, self._pool_bins[picked]])
+        source_rows = np.append(np.arange(len(weights)), self._nearest_real_rows[picked])
+        return RoundRows(bins, self.is_positive[source_rows], weights[source_rows])
 
 
-def fit(problem: Problem, rng: Generator, options: SmoteBoost) -> Estimator:
-    return SmoteBoosting(problem, rng, options).run()
+def fit(problem: Problem, rng: Generator, options: SmoteBoostOptions) -> Estimator:
+    return SmoteBoostLoop(problem, rng, options).run()

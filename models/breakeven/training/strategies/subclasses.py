@@ -1,26 +1,32 @@
-"""Japkowicz: the positive rows are clustered, and each cluster is learned against the negatives as a class of its own.
+"""Japkowicz's subclasses: the positive rows are clustered, and each cluster is learned against all the negatives.
 
-A row is as likely positive as its likeliest subclass makes it. So a simple learner can find groups that lie apart.
+A row gets the score of its likeliest subclass. So a simple learner can find groups that lie apart.
 """
 
 import numpy as np
 from numpy.random import Generator
 
 from breakeven.training.base_learners.base import Estimator, Problem
-from breakeven.training.catalog.options import Subclasses
-from breakeven.training.strategies.learners import fit_plain
-from breakeven.training.strategies.mixing import largest
-from breakeven.training.strategies.rows import take
-from breakeven.training.strategies.space import Space, clustered
+from breakeven.training.catalog.options import SubclassesOptions
+from breakeven.training.strategies.distances import DistanceSpace, cluster_points
+from breakeven.training.strategies.mixing import maximum_of
+from breakeven.training.strategies.plain_learners import fit_plain
+from breakeven.training.strategies.resampling import take_rows
 
+# There is at most one subclass for every so many positives.
 _ROWS_PER_SUBCLASS = 10
 
 
-def fit(problem: Problem, rng: Generator, options: Subclasses) -> Estimator:
+def fit(problem: Problem, rng: Generator, options: SubclassesOptions) -> Estimator:
     is_positive = problem.data.is_positive
-    points = Space.of(problem).points(problem.encoded)[is_positive]
-    count = int(np.clip(len(points) // _ROWS_PER_SUBCLASS, 1, options.clusters))
-    subclass = np.full(len(is_positive), -1)
-    subclass[is_positive] = clustered(points, count, rng)[1]
-    own_rows = (~is_positive | (subclass == each) for each in range(subclass.max() + 1))
-    return largest([fit_plain(options.learner, take(problem, own), rng) for own in own_rows])
+    positive_points = DistanceSpace.fit(problem).project(problem.encoded)[is_positive]
+    max_clusters = int(np.clip(len(positive_points) // _ROWS_PER_SUBCLASS, 1, options.clusters))
+    clusters = cluster_points(positive_points, max_clusters, rng)
+    subclass_of_row = np.full(len(is_positive), -1)
+    subclass_of_row[is_positive] = clusters.labels
+
+    models = []
+    for subclass in range(len(clusters.centres)):
+        subset = take_rows(problem, ~is_positive | (subclass_of_row == subclass))
+        models.append(fit_plain(options.learner, subset, rng))
+    return maximum_of(models)

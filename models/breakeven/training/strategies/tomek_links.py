@@ -1,24 +1,25 @@
-"""A rare and a common row that are each other's nearest neighbour form a Tomek link. The common one is dropped."""
-
-from typing import Any
+"""Tomek links: where a rare and a common row are each other's nearest neighbour, the common one is dropped."""
 
 from imblearn.under_sampling import TomekLinks
 from numpy.random import Generator
 
 from breakeven.training.base_learners.base import Estimator, Problem
-from breakeven.training.catalog.options import Wrapper
-from breakeven.training.strategies.learners import fit_plain
-from breakeven.training.strategies.rows import at_most, sampled
-from breakeven.training.strategies.space import Space
+from breakeven.training.catalog.options import WrapperOptions
+from breakeven.training.strategies.distances import DistanceSpace
+from breakeven.training.strategies.plain_learners import fit_plain
+from breakeven.training.strategies.resampling import COMMON, IndexSampler, apply_sampler, limit_rows
 
 # Every row is measured against every other.
-_MOST_ROWS = 20_000
+_MAX_ROWS = 20_000
 
 
-def fit(problem: Problem, rng: Generator, options: Wrapper) -> Estimator:
-    return fit_plain(options.learner, cleaned(problem, TomekLinks(sampling_strategy=[0]), rng), rng)
+def fit(problem: Problem, rng: Generator, options: WrapperOptions) -> Estimator:
+    sampler = TomekLinks(sampling_strategy=[COMMON])
+    return fit_plain(options.learner, clean_by_neighbours(problem, sampler, rng), rng)
 
 
-def cleaned(problem: Problem, sampler: Any, rng: Generator) -> Problem:
-    part = at_most(problem, _MOST_ROWS, rng)
-    return sampled(part, sampler, Space.of(part).points(part.encoded))
+def clean_by_neighbours(problem: Problem, sampler: IndexSampler, rng: Generator) -> Problem:
+    """Applies a sampler that judges rows by their nearest neighbours, to a bounded subset of the rows."""
+    subset = limit_rows(problem, _MAX_ROWS, rng)
+    points = DistanceSpace.fit(subset).project(subset.encoded)
+    return apply_sampler(subset, sampler, points)

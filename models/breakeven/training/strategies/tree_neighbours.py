@@ -1,18 +1,20 @@
-"""Ting: a tree decides in its large leaves. Errors gather in the small ones, so there the nearest neighbours do."""
+"""Ting's hybrid: a tree decides in its large leaves, and nearest neighbours in the small ones, where errors gather."""
 
 import numpy as np
 from numpy.random import Generator
 
 from breakeven.training.base_learners.base import Estimator, Problem
-from breakeven.training.catalog.options import Neighbours, TreeNeighbours
+from breakeven.training.catalog.options import NeighboursOptions, TreeNeighboursOptions
 from breakeven.training.strategies import nearest_neighbours, tree
-from breakeven.training.strategies.mixing import switched
-from breakeven.training.strategies.trees import one_tree
+from breakeven.training.strategies.mixing import gated_sum_of
+from breakeven.training.strategies.tree_sum import wrap_tree
 
 
-def fit(problem: Problem, rng: Generator, options: TreeNeighbours) -> Estimator:
-    grown = tree.fit(problem, rng, options)
-    vote = nearest_neighbours.fit(problem, rng, Neighbours(options.neighbours))
-    is_small = grown.trees[0].n_node_samples <= options.small_leaf
-    mutes = [one_tree(problem.encoder, grown.trees[0], each.astype(np.float64)) for each in (is_small, ~is_small)]
-    return switched([grown, vote], mutes)
+def fit(problem: Problem, rng: Generator, options: TreeNeighboursOptions) -> Estimator:
+    tree_model = tree.fit(problem, rng, options)
+    neighbour_vote = nearest_neighbours.fit(problem, rng, NeighboursOptions(options.neighbours))
+    (fitted_tree,) = tree_model.trees
+    is_small = fitted_tree.n_node_samples <= options.small_leaf
+    in_small_leaf = wrap_tree(problem.encoder, fitted_tree, np.where(is_small, 1.0, 0.0))
+    in_large_leaf = wrap_tree(problem.encoder, fitted_tree, np.where(is_small, 0.0, 1.0))
+    return gated_sum_of([tree_model, neighbour_vote], mutes=[in_small_leaf, in_large_leaf])

@@ -1,12 +1,12 @@
-"""Random under-sampling."""
+"""Random under-sampling: common rows are dropped."""
 
 from numpy.random import Generator
 
 from breakeven.training.base_learners.base import Estimator, Problem
-from breakeven.training.catalog.options import Sampling
-from breakeven.training.strategies.learners import fit_plain
-from breakeven.training.strategies.rows import undersampled
+from breakeven.training.catalog.options import SamplingOptions
+from breakeven.training.strategies.plain_learners import fit_plain
+from breakeven.training.strategies.resampling import undersample
 
 
-def fit(problem: Problem, rng: Generator, options: Sampling) -> Estimator:
-    return fit_plain(options.learner, undersampled(problem, options.ratio, rng), rng)
+def fit(problem: Problem, rng: Generator, options: SamplingOptions) -> Estimator:
+    return fit_plain(options.learner, undersample(problem, options.ratio, rng), rng)

@@ -10,17 +10,17 @@ from sklearn.tree import DecisionTreeClassifier
 
 from breakeven.model.form import Feature
 from breakeven.training.base_learners.base import Problem
-from breakeven.training.catalog.options import Rounds, SmoteBoost
+from breakeven.training.catalog.options import AdaBoostOptions, SmoteBoostOptions
 from breakeven.training.catalog.registry import STRATEGIES
 from breakeven.training.inputs import Encoder, Labelled
-from breakeven.training.strategies import learners, partition
-from breakeven.training.strategies.inne import spheres_around
-from breakeven.training.strategies.isolation_forest import float64_cuts
-from breakeven.training.strategies.mixing import Curves
-from breakeven.training.strategies.rounds import AdaBoosting
-from breakeven.training.strategies.rows import at_most
-from breakeven.training.strategies.smoteboost import SmoteBoosting
-from breakeven.training.strategies.trees import bins_of
+from breakeven.training.strategies import partition, plain_learners
+from breakeven.training.strategies.adaboost_loop import AdaBoostLoop
+from breakeven.training.strategies.inne import build_spheres
+from breakeven.training.strategies.isolation_forest import widen_thresholds
+from breakeven.training.strategies.mixing import AdditiveScore
+from breakeven.training.strategies.resampling import limit_rows
+from breakeven.training.strategies.smoteboost import SmoteBoostLoop
+from breakeven.training.strategies.tree_sum import bin_matrix
 from tests.support.problems import auc, draw
 
 NUMBERS = tuple(Feature(name, "number") for name in "abcd")
@@ -79,7 +79,7 @@ def handed(monkeypatch):
 
         def spy(learner, own, rng):
             problems.append(own)
-            return learners.fit_plain("tree", own, rng)
+            return plain_learners.fit_plain("tree", own, rng)
 
         monkeypatch.setattr(module_of(name), "fit_plain", spy)
         fit(name, problem, **options)
@@ -187,7 +187,7 @@ def test_a_partition_uses_each_common_row_once_where_undersampling_drops_most(ha
 def test_the_meta_learner_prefers_the_better_model_where_a_mean_would_not(rng):
     rows = rng.normal(size=(8000, 2))
     problem = problem_of(rows, draw(rng, 2 * rows[:, 0] - 2))
-    (good, useless), _ = partition.meta_weights([Curves([each]) for each in problem.encoder.inputs], problem)
+    (good, useless), _ = partition.fit_meta_learner([AdditiveScore([each]) for each in problem.encoder.inputs], problem)
     assert good > 3 * useless
 
 
@@ -201,13 +201,13 @@ def test_the_experts_cover_both_ways_at_several_rates_and_the_more_suspicious_on
 
 
 def test_the_shared_loop_is_adaboost(overlapping, rng):
-    ours = AdaBoosting(overlapping, rng, Rounds(trees=4, depth=1)).run().scores(overlapping.encoded)[-1]
+    ours = AdaBoostLoop(overlapping, rng, AdaBoostOptions(trees=4, depth=1)).run().scores(overlapping.encoded)[-1]
     assert ours == pytest.approx(scores("adaboost", overlapping, trees=4, depth=1), abs=0.03)
 
 
 def test_adacost_keeps_catching_the_costly_class_where_adaboost_from_the_same_weights_lets_go(overlapping, rng):
-    plain = AdaBoosting(overlapping, rng, Rounds(trees=20, depth=1))
-    plain.first_weights = lambda: np.where(overlapping.data.is_positive, 5.0, 1.0)
+    plain = AdaBoostLoop(overlapping, rng, AdaBoostOptions(trees=20, depth=1))
+    plain.initial_weights = lambda: np.where(overlapping.data.is_positive, 5.0, 1.0)
     caught = (plain.run().scores(overlapping.encoded)[-1, 950:] > 0).mean()
     assert recall("adacost", overlapping, trees=20, depth=1, cost_ratio=5) > caught + 0.15
 
@@ -220,22 +220,22 @@ def test_rareboost_trusts_each_kind_of_vote_by_its_own_record():
 
 
 def test_smoteboost_shows_each_tree_other_synthetic_rows(overlapping, rng):
-    boosting = SmoteBoosting(overlapping, rng, SmoteBoost())
-    (first, labels, _), (second, _, _) = (boosting.training_rows(np.ones(1000)) for _ in range(2))
-    assert np.array_equal(first[:1000], bins_of(overlapping.encoded)) and labels[1000:].tolist() == [True] * 100
+    boosting = SmoteBoostLoop(overlapping, rng, SmoteBoostOptions())
+    (first, labels, _), (second, _, _) = (boosting.round_rows(np.ones(1000)) for _ in range(2))
+    assert np.array_equal(first[:1000], bin_matrix(overlapping.encoded)) and labels[1000:].tolist() == [True] * 100
     assert not np.array_equal(np.sort(first[1000:], axis=0), np.sort(second[1000:], axis=0))
     assert recall("smoteboost", overlapping, trees=1, synthetic=8) > recall("adaboost", overlapping, trees=1) + 0.3
 
 
 def test_a_stored_cut_falls_exactly_where_float32_puts_it(rng):
     thresholds = np.append(rng.normal(size=500), rng.normal(size=500).astype(np.float32))
-    cuts = float64_cuts(thresholds)
+    cuts = widen_thresholds(thresholds)
     assert (cuts.astype(np.float32) <= thresholds).all()
     assert (np.nextafter(cuts, np.inf).astype(np.float32) > thresholds).all()
 
 
 def test_inne_judges_a_row_by_the_density_near_it_where_plain_distance_cannot(rng):
-    _, radii, isolation = spheres_around(np.array([[10.0], [0], [1], [4]]))
+    _, radii, isolation = build_spheres(np.array([[10.0], [0], [1], [4]]))
     assert (radii, isolation) == (pytest.approx([1, 1, 3, 6]), pytest.approx([0, 0, 2 / 3, 1 / 2]))
     angles = rng.uniform(0, 2 * np.pi, 20)
     dense, sparse = rng.normal(-6, 0.01, (100, 2)), rng.uniform(0, 8, (100, 2))
@@ -276,7 +276,7 @@ def test_segments_let_a_line_slope_each_way(rng, by):
 
 def test_only_a_small_leaf_defers_to_the_neighbours(overlapping):
     tree = fit("tree", overlapping).trees[0]
-    is_small = tree.n_node_samples[tree.apply(bins_of(overlapping.encoded))] <= 50
+    is_small = tree.n_node_samples[tree.apply(bin_matrix(overlapping.encoded))] <= 50
     own, plain, near = (scores(name, overlapping) for name in ("tree_neighbours", "tree", "nearest_neighbours"))
     assert own == pytest.approx(np.where(is_small, near, plain))
     assert 0.1 < is_small.mean() < 0.9 and own != pytest.approx(plain)
@@ -284,7 +284,7 @@ def test_only_a_small_leaf_defers_to_the_neighbours(overlapping):
 
 def test_a_large_table_is_cut_down_with_its_mix_kept(rng):
     problem = two_sides(rng.normal(size=(29_000, 2)), rng.normal(size=(1000, 2)))
-    part = at_most(problem, 3000, rng)
+    part = limit_rows(problem, 3000, rng)
     assert (counts(part), part.data.prior) == ([2000, 1000], pytest.approx(problem.data.prior))
     assert len(fit("nearest_neighbours", problem).centres) <= 5000
-    assert len(fit("one_class_svm", problem).supports) <= 2000
+    assert len(fit("one_class_svm", problem).support_vectors) <= 2000
