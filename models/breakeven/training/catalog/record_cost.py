@@ -13,7 +13,7 @@ from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.decision.costs import Cell, CostMatrix
 from breakeven.decision.formulas.compiler import steps_of
 from breakeven.decision.formulas.parser import Formula
-from breakeven.errors import InvalidInput, quote, suggestion
+from breakeven.errors import InvalidInput, clip, quote, suggestion
 from breakeven.model.form import Feature
 from breakeven.model.values import Reader
 from breakeven.tables.raw import find_column
@@ -31,7 +31,7 @@ def find_feature_index(name: str, features: Sequence[Feature], *, at: str) -> in
             "unknown_field",
             f"{quote(name)} is not one of the model's features.",
             remedy=suggestion(name, feature_names),
-            parts={"field": name[:200]},
+            parts={"field": clip(name)},
             at=at,
         )
     return feature_names.index(feature_name)
@@ -57,7 +57,7 @@ class RecordCost:
                 "invalid_formula",
                 f"The cost {quote(self._cost)} is above 0 for no training row, so it can weigh none.",
                 remedy="Correct it.",
-                parts={"formula": str(self._cost)[:200]},
+                parts={"formula": clip(self._cost)},
                 at=self._at,
             )
         median = np.median(costs[is_above_zero])

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from breakeven.errors import InvalidInput, quote, quote_all, suggestion
+from breakeven.errors import InvalidInput, clip, quote, quote_all, suggestion
 from breakeven.training.catalog.options import (
     AdaBoostOptions,
     AdaCostOptions,
@@ -229,7 +229,7 @@ def find_strategy(name: str, *, at: str = "/strategy") -> Strategy:
             "unknown_strategy",
             f"{quote(name)} is not a strategy.",
             remedy=f"{suggestion(name, STRATEGIES)} GET /v1/strategies lists them all.",
-            parts={"strategy": name[:200]},
+            parts={"strategy": clip(name)},
             at=at,
         )
     return STRATEGIES[name]
@@ -251,7 +251,7 @@ def strategy_for(options: TrainingOptions, classes: Sequence[str]) -> tuple[Stra
             "too_many_classes",
             f"The strategy {quote(strategy.name)} is for two classes, and the target has {quote_all(classes)}.",
             remedy="Merge classes, or use another strategy.",
-            parts={"strategy": strategy.name, "classes": [label[:200] for label in classes[:12]]},
+            parts={"strategy": strategy.name, "classes": [clip(label) for label in classes[:12]]},
             at="/strategy",
         )
     return strategy, strategy.checked(options.strategy_options)

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from breakeven.errors import InvalidInput, pointer, quote, suggestion
+from breakeven.errors import InvalidInput, clip, pointer, quote, suggestion
 from breakeven.model.form import Feature
 
 # The JSON Pointer to a strategy's options in a request.
@@ -66,7 +66,7 @@ class Strategy:
             "invalid_input",
             f"The strategy {quote(self.name)} has no option {quote(option)}.",
             remedy=suggestion(option, known_options) if known_options else "It has none: leave them out.",
-            parts={"strategy": self.name, "option": option[:200]},
+            parts={"strategy": self.name, "option": clip(option)},
             at=at + pointer(option),
         )
 
