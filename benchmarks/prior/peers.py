@@ -14,7 +14,7 @@ from benchmarks.environments import environment
 from benchmarks.quality.peers.runner import ONE_THREAD, ROOT
 from breakeven._base.arrays import Floats
 from breakeven.model.fitted import OutOfFoldPredictions
-from breakeven.traffic.histogram import CENTRES
+from breakeven.traffic.histogram import BIN_CENTRES
 
 TITLES = ("QuaPy EMQ", "QuaPy PACC")
 REQUIREMENTS = Path(__file__).with_name("quapy.txt")
@@ -22,7 +22,7 @@ REQUIREMENTS = Path(__file__).with_name("quapy.txt")
 
 def quapy_estimates(evidence: Sequence[OutOfFoldPredictions], batches: Sequence[Floats]) -> Floats:
     """(batches, methods), for each model's evidence and its (batches, bins) in turn."""
-    arrays: dict[str, Any] = {"studies": len(evidence), "bins": expit(CENTRES)}
+    arrays: dict[str, Any] = {"studies": len(evidence), "bins": expit(BIN_CENTRES)}
     for study, (own, counts) in enumerate(zip(evidence, batches, strict=True)):
         arrays |= {f"held_out_{study}": own.probabilities[:, 1], f"labels_{study}": own.labels}
         arrays[f"batches_{study}"] = counts

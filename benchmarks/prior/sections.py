@@ -16,7 +16,7 @@ from benchmarks.quality.report import table
 from breakeven._base.arrays import Floats
 from breakeven.traffic.estimate import PriorEstimate, estimate_prior, most_likely_prior
 from breakeven.traffic.histogram import Histogram
-from breakeven.traffic.tracking import next_prior
+from breakeven.traffic.tracking import propose_move
 
 Groups = dict[str, list[Subject]]
 
@@ -40,14 +40,14 @@ class Batch:
         return cls(subject, prior, pool.draw(prior, records, rng) if subject.drifted else pool.deal(prior, rng))
 
     def estimated(self) -> PriorEstimate:
-        scores = Histogram.of_counts(self.counts)
-        return estimate_prior(scores, self.subject.reference, today=self.subject.training_prior)
+        scores = Histogram.from_counts(self.counts)
+        return estimate_prior(scores, self.subject.reference, current_prior=self.subject.training_prior)
 
     def own_priors(self) -> dict[str, float]:
         found = self.estimated()
         return {
             "the true prior": self.prior,
-            PLAIN_EM: most_likely_prior(Histogram.of_counts(self.counts), self.subject.training_prior),
+            PLAIN_EM: most_likely_prior(Histogram.from_counts(self.counts), self.subject.training_prior),
             "`estimate`": found.estimate,
             "`suggested_prior`": found.suggested_prior,
         }
@@ -146,12 +146,17 @@ def _stream(subject: Subject, records: int, rng: Generator) -> tuple[float, int,
 
 def speed(groups: Groups, rng: Generator) -> str:
     subject = next(_synthetic(groups))[1][0]
-    today, (lowest, highest) = subject.training_prior, BOUNDS
+    current_prior, (min_prior, max_prior) = subject.training_prior, BOUNDS
     history = np.array([subject.pool.draw(subject.times(1 + 3 * (i > 900)), 500, rng) for i in range(1000)])
     calls = {
-        "`estimate_prior`": Batch(subject, today, history[0]).estimated,
-        "`next_prior`, 1,000 moments with a change": lambda: next_prior(
-            history, subject.reference, today=today, was_tracked=False, lowest=lowest, highest=highest
+        "`estimate_prior`": Batch(subject, current_prior, history[0]).estimated,
+        "`propose_move`, 1,000 moments with a change": lambda: propose_move(
+            history,
+            subject.reference,
+            current_prior=current_prior,
+            was_tracked=False,
+            min_prior=min_prior,
+            max_prior=max_prior,
         ),
     }
     rows = [[name, f"{1000 * np.median(timeit.repeat(call, number=1, repeat=50)):.1f}"] for name, call in calls.items()]

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from benchmarks.prior.traffic import Pool, Subject
 from breakeven._base.arrays import Floats
 from breakeven.traffic.reference import Reference
-from breakeven.traffic.tracking import next_prior
+from breakeven.traffic.tracking import propose_move
 
 BOUNDS = (0.0001, 0.9)
 
@@ -16,7 +16,7 @@ BOUNDS = (0.0001, 0.9)
 @dataclass
 class Stream:
     reference: Reference
-    today: float
+    current_prior: float
     rng: Generator
     records: int = 2000  # in a moment
     window: int = 100  # moments
@@ -27,18 +27,18 @@ class Stream:
         """The prior by which each moment was decided."""
         assumed = []
         for _ in range(moments):
-            assumed.append(self.today)
+            assumed.append(self.current_prior)
             self.history = [*self.history, pool.draw(prior, self.records, self.rng)][-self.window :]
-            move = next_prior(
+            move = propose_move(
                 np.array(self.history),
                 self.reference,
-                today=self.today,
+                current_prior=self.current_prior,
                 was_tracked=self.moves > 0,
-                lowest=BOUNDS[0],
-                highest=BOUNDS[1],
+                min_prior=BOUNDS[0],
+                max_prior=BOUNDS[1],
             )
             if move:
-                self.today, self.moves = move.prior, self.moves + 1
+                self.current_prior, self.moves = move.prior, self.moves + 1
         return assumed
 
     def moves_under(self, pool: Pool, prior: float, moments: int) -> int:

@@ -10,7 +10,7 @@ from scipy.special import logit
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven.model.fitted import OutOfFoldPredictions
-from breakeven.traffic.histogram import CENTRES, Histogram
+from breakeven.traffic.histogram import BIN_CENTRES, Histogram
 from breakeven.traffic.reference import Reference
 
 FACTORS = {"rate ÷ 4": 0.25, "unchanged": 1.0, "rate x 4": 4.0}
@@ -44,7 +44,7 @@ class Pool:
 
     def costs(self, shift: float, prior: float, ratios: tuple[float, ...]) -> Floats:
         """The expected cost of a record at `prior`, for each ratio, when `shift` is added to the scores' log-odds."""
-        tops = CENTRES + (CENTRES[1] - CENTRES[0]) / 2
+        tops = BIN_CENTRES + (BIN_CENTRES[1] - BIN_CENTRES[0]) / 2
         cleared, missed = (np.interp(-np.log(ratios) - shift, tops, np.cumsum(own), left=0) for own in self.shares)
         return np.asarray((1 - prior) * (1 - cleared) + prior * missed * ratios)
 

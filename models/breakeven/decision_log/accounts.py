@@ -1,46 +1,39 @@
-"""What outcomes show of past decisions, and where they show nothing.
+"""What past decisions cost, as far as their outcomes show, and where they show nothing.
 
-Whether an outcome is reported depends on the action and often on the outcome itself. So decisions are grouped by
-the action that was planned, and a group counts only if nearly all of it has outcomes, or nearly all of the random
-part of it that was explored. That part then stands for the whole group, weighted by one over its share.
+The figures come from the sums of `totals.py`, weighted as in `weights.py`.
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from breakeven._base.arrays import Floats, Ints
-from breakeven.decision.choice import EXPECTED_COST, PROBABILITY
-from breakeven.decision_log.entries import Entries, Exploration
-from breakeven.errors import quote
+from breakeven._base.arrays import Floats
+from breakeven.decision_log.totals import (
+    AS_PLANNED,
+    EXPLORED,
+    PROBABILITY_BINS,
+    PROBABILITY_EDGES,
+    BinnedTotals,
+    Design,
+    TotalsByDesign,
+    action_totals,
+    arm_totals,
+    grand_totals,
+)
+from breakeven.decision_log.weights import explain_unidentified, is_unidentified, outcome_weights
 
-UNKNOWN_SHARE = 0.05  # of the rarer side, since every missing outcome could be one of those
-MIN_EXPLORED = 20
-
-_EDGES = (0.0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7, 1.0)
-# The sums kept. `_LEAST` and `_MOST` bound the cost paid; from `_PAID` on they are over decisions with outcomes.
-_COUNT, _EXPECTED, _LEAST, _MOST, _LABELLED, _PAID, _PAID_2, _PLANNED, _PLANNED_2, _PROBABILITY, _POSITIVE = range(11)
-_KEPT, _EXPLORED = range(2)
-
-
-class Design(NamedTuple):
-    """Revisions with the same design can be pooled."""
-
-    actions: tuple[str, ...]
-    exploration: Exploration | None
-
-
-Books = dict[Design, Floats]  # sums by planned action, kept or explored, and bin of probability
+_Z_95 = 1.959964  # the half-width of a 95% normal interval, in standard errors
 
 
 @dataclass(frozen=True, kw_only=True)
 class CalibrationBin:
-    """`probability` and `observed` are null where some of the bin's outcomes are unknown."""
+    """The mean predicted probability and the observed share of positives, in one bin of probability.
+
+    `probability` and `observed` are null where some of the bin's outcomes are unknown.
+    """
 
     low: float
     high: float
@@ -51,7 +44,7 @@ class CalibrationBin:
 
 @dataclass(frozen=True, kw_only=True)
 class ActionAccount:
-    """Of the decisions for which this action was planned."""
+    """The counts and the costs per decision of the decisions for which one action was planned."""
 
     decisions: int
     with_outcome: int
@@ -61,8 +54,9 @@ class ActionAccount:
 
 @dataclass(frozen=True, kw_only=True)
 class Account:
-    """Costs are per decision. A null figure cannot be identified, and `unidentified` says why.
+    """What a set of decisions was expected to cost, and what their outcomes show that they did cost.
 
+    Costs are per decision. A null figure cannot be identified, and `unidentified` says why.
     `realised_cost_interval` is at 95%. `realised_cost_bounds` hold whatever the unknown outcomes are.
     """
 
@@ -78,141 +72,179 @@ class Account:
     unidentified: list[str]
 
 
-def sums_of(entries: Entries, labels: Ints) -> Floats:
-    """`labels` are -1 where there is no outcome."""
-    each, costs, has = np.arange(len(labels)), entries.costs, labels >= 0
-    taken, p = costs[each, entries.actions], entries.numbers[:, PROBABILITY]
-    paid, planned = has * taken[each, labels], has * costs[each, entries.planned, labels]
-    bounds = (np.where(has, paid, taken.min(axis=1)), np.where(has, paid, taken.max(axis=1)))
-    columns = [np.ones(len(each)), entries.numbers[:, EXPECTED_COST], *bounds, has, paid, paid**2, planned, planned**2]
-    columns += [has * p, labels == costs.shape[2] - 1]
-    shape = costs.shape[1], 2, len(_EDGES) - 1
-    cells = np.ravel_multi_index(
-        (entries.planned, entries.explored.astype(np.int64), np.digitize(p, _EDGES[1:-1])), shape
-    )
-    sums = [np.bincount(cells, column, math.prod(shape)) for column in columns]
-    return np.array(sums, np.float64).T.reshape(*shape, -1)
+@dataclass(frozen=True)
+class _CostEstimate:
+    """An estimate of a total cost, and its variance. Both are NaN if it is not identified, and then so is any sum."""
+
+    total: float
+    variance: float
+
+    def __add__(self, other: "_CostEstimate") -> "_CostEstimate":
+        return _CostEstimate(self.total + other.total, self.variance + other.variance)
+
+    def mean(self, decisions: float) -> float | None:
+        """The cost per decision."""
+        if math.isnan(self.total):
+            return None
+        return self.total / decisions
+
+    def interval_of_mean(self, decisions: float) -> tuple[float, float] | None:
+        """The 95% interval of the cost per decision."""
+        if math.isnan(self.total):
+            return None
+        margin = _Z_95 * math.sqrt(self.variance)
+        return (self.total - margin) / decisions, (self.total + margin) / decisions
 
 
-def pooled(books: Iterable[Books]) -> Books:
-    total: Books = {}
-    for design, sums in (item for each in books for item in each.items()):
-        total[design] = total.get(design, 0.0) + sums
-    return total
+_NO_COST = _CostEstimate(total=0.0, variance=0.0)
+_UNIDENTIFIED_COST = _CostEstimate(total=math.nan, variance=math.nan)
 
 
-def outcome_weights(books: Books) -> dict[Design, Floats]:
-    """(planned actions, 2): how many decisions one with an outcome stands for, kept or explored; NaN if none can."""
-    explored: dict[str, Floats] = defaultdict(lambda: np.zeros(_POSITIVE + 1))
-    for design, sums in books.items():
-        for name, own in zip(design.actions, sums[:, _EXPLORED].sum(axis=1), strict=True):
-            explored[name] += own
-    found = {design: np.full((len(design.actions), 2), np.nan) for design in books}
-    for design, sums in books.items():
-        for action, (name, group) in enumerate(zip(design.actions, sums.sum(axis=2), strict=True)):
-            whole, drawn, exploration = group.sum(axis=0), group[_EXPLORED], design.exploration
-            if _is_complete(whole):
-                found[design][action] = whole[_COUNT] / whole[_LABELLED] if whole[_LABELLED] else 0
-            elif exploration and exploration.source == action and _is_complete(explored[name], least=MIN_EXPLORED):
-                # The share that was drawn is the better weight, once there are enough to go by.
-                is_many = drawn[_LABELLED] >= MIN_EXPLORED
-                found[design][action] = 0, whole[_COUNT] / drawn[_LABELLED] if is_many else 1 / exploration.share
-    return found
+@dataclass
+class _ActionSums:
+    """The sums of one planned action, over every design that has an action of that name."""
+
+    decisions: float = 0.0
+    with_outcome: float = 0.0
+    expected_cost: float = 0.0
+    realised_cost: _CostEstimate = _NO_COST
 
 
-def _is_complete(sums: Floats, *, least: int = 0) -> bool:
-    rarer = min(sums[_POSITIVE], sums[_LABELLED] - sums[_POSITIVE])
-    return bool(sums[_COUNT] - sums[_LABELLED] <= UNKNOWN_SHARE * rarer and sums[_LABELLED] >= least)
+class _BinSums(NamedTuple):
+    """The sums of each bin of probability. In the weighted ones, decisions with an outcome stand for all."""
+
+    decisions: Floats
+    unidentified_decisions: Floats
+    weighted_decisions: Floats
+    weighted_probability: Floats
+    weighted_positives: Floats
 
 
-def unidentified(books: Books) -> list[str]:
-    reasons = []
-    for design, weights in outcome_weights(books).items():
-        for action in np.flatnonzero(np.isnan(weights[:, 0])):
-            group, name = books[design][action].sum(axis=1), quote(design.actions[action])
-            if design.exploration is not None and design.exploration.source == action:
-                count, labelled = group[_EXPLORED, [_COUNT, _LABELLED]]
-                reasons.append(
-                    f"Of the {count:,.0f} explored decisions that would have been {name}, {labelled:,.0f} have an "
-                    f"outcome. It takes nearly all, and at least {MIN_EXPLORED}."
-                )
-            else:
-                count, labelled = group[:, [_COUNT, _LABELLED]].sum(axis=0)
-                reasons.append(
-                    f"Of the {count:,.0f} decisions that were {name}, {labelled:,.0f} have an outcome, and the rest "
-                    "may differ. Report them, set assume_outcome if silence has a meaning, or explore."
-                )
-    return reasons
+def build_account(totals_by_design: TotalsByDesign) -> Account:
+    """Works out the account of the decisions in these totals, of which there must be at least one."""
+    totals = grand_totals(totals_by_design)
+    weights_by_design = outcome_weights(totals_by_design)
+    sums_by_action = _sum_by_action(totals_by_design, weights_by_design)
+    bin_sums = _sum_by_bin(totals_by_design, weights_by_design)
 
-
-def account_of(books: Books) -> Account:
-    """Of at least one decision."""
-    totals = np.sum([sums.sum(axis=(0, 1, 2)) for sums in books.values()], axis=0)
-    weighed = [(design, books[design], weights) for design, weights in outcome_weights(books).items()]
-    weighted = np.sum([np.einsum("as,asbc->bc", np.nan_to_num(weights), sums) for _, sums, weights in weighed], axis=0)
-    unknown = np.sum([sums[np.isnan(weights)][..., _COUNT].sum(axis=0) for _, sums, weights in weighed], axis=0)
-    counts = np.sum([sums[..., _COUNT].sum(axis=(0, 1)) for sums in books.values()], axis=0)
-    by_action: dict[str, Floats] = {}
-    for design, sums, own_weights in weighed:
-        for name, group, weights in zip(design.actions, sums.sum(axis=2), own_weights, strict=True):
-            own = np.array([*group[:, [_COUNT, _LABELLED, _EXPECTED]].sum(axis=0), *_realised(group, weights)])
-            by_action[name] = by_action.get(name, 0.0) + own
-    count = float(totals[_COUNT])
-    paid, variance = np.sum(list(by_action.values()), axis=0)[3:].tolist()
-    reach = 1.959964 * math.sqrt(variance)
+    realised_cost = sum((sums.realised_cost for sums in sums_by_action.values()), start=_NO_COST)
+    realised_prior = None
+    if not bin_sums.unidentified_decisions.any():
+        realised_prior = float(bin_sums.weighted_positives.sum()) / totals.decisions
     return Account(
-        decisions=round(count),
-        share_with_outcome=totals[_LABELLED] / count,
-        expected_cost=totals[_EXPECTED] / count,
-        realised_cost=_known(paid / count),
-        realised_cost_interval=None if math.isnan(paid) else ((paid - reach) / count, (paid + reach) / count),
-        realised_cost_bounds=(totals[_LEAST] / count, totals[_MOST] / count),
-        realised_prior=None if unknown.any() else weighted[:, _POSITIVE].sum() / count,
-        by_action={name: _action_account(*own[:4]) for name, own in by_action.items() if own[0]},
-        calibration=_calibration(counts, weighted, unknown),
-        unidentified=unidentified(books),
+        decisions=round(totals.decisions),
+        share_with_outcome=totals.with_outcome / totals.decisions,
+        expected_cost=totals.expected_cost / totals.decisions,
+        realised_cost=realised_cost.mean(totals.decisions),
+        realised_cost_interval=realised_cost.interval_of_mean(totals.decisions),
+        realised_cost_bounds=(totals.min_cost / totals.decisions, totals.max_cost / totals.decisions),
+        realised_prior=realised_prior,
+        by_action={name: _build_action_account(sums) for name, sums in sums_by_action.items() if sums.decisions > 0},
+        calibration=_build_calibration(bin_sums),
+        unidentified=explain_unidentified(totals_by_design),
     )
 
 
-def _realised(group: Floats, weights: Floats) -> tuple[float, float]:
-    """A group's total cost and its variance. An explored decision's outcome also prices the action that was planned."""
-    kept, explored = group[_KEPT], group[_EXPLORED]
-    count = kept[_COUNT] + explored[_COUNT]
-    if np.isnan(weights[0]):  # a cost that is the same for every class needs no outcome
-        least, most = group[:, _LEAST].sum(), group[:, _MOST].sum()
-        return (least, 0.0) if least == most else (math.nan, math.nan)
-    if weights[_KEPT] or not count:
-        return _total(count, *group[:, [_LABELLED, _PAID, _PAID_2]].sum(axis=0))
-    planned = _total(
-        weights[_EXPLORED] * explored[_LABELLED] - explored[_COUNT], *explored[[_LABELLED, _PLANNED, _PLANNED_2]]
+def _sum_by_action(totals_by_design: TotalsByDesign, weights_by_design: dict[Design, Floats]) -> dict[str, _ActionSums]:
+    sums_by_action: dict[str, _ActionSums] = {}
+    for design, binned in totals_by_design.items():
+        for action, name in enumerate(design.actions):
+            group = action_totals(binned, action)
+            sums = sums_by_action.setdefault(name, _ActionSums())
+            sums.decisions += group.decisions
+            sums.with_outcome += group.with_outcome
+            sums.expected_cost += group.expected_cost
+            sums.realised_cost += _estimate_realised_cost(binned, weights_by_design[design], action)
+    return sums_by_action
+
+
+def _estimate_realised_cost(binned: BinnedTotals, weights: Floats, action: int) -> _CostEstimate:
+    """Estimates the total cost of the decisions of one design for which `action` was planned."""
+    group = action_totals(binned, action)
+    if group.decisions == 0:
+        return _NO_COST
+
+    if is_unidentified(weights)[action]:
+        if group.min_cost == group.max_cost:  # a cost that is the same for every class needs no outcome
+            return _CostEstimate(total=group.min_cost, variance=0.0)
+        return _UNIDENTIFIED_COST
+
+    if weights[action, AS_PLANNED] > 0:  # nearly all of the group has outcomes
+        return _scale_up(
+            group.realised_cost, group.realised_cost_squared, sample_size=group.with_outcome, population=group.decisions
+        )
+
+    # Only the explored arm has outcomes. They also show what the planned action cost the decisions that took it.
+    explored = arm_totals(binned, action, EXPLORED)
+    represented_decisions = float(weights[action, EXPLORED]) * explored.with_outcome
+    cost_as_planned = _scale_up(
+        explored.planned_cost,
+        explored.planned_cost_squared,
+        sample_size=explored.with_outcome,
+        population=represented_decisions - explored.decisions,
     )
-    paid = _total(explored[_COUNT], *explored[[_LABELLED, _PAID, _PAID_2]])
-    return planned[0] + paid[0], planned[1] + paid[1]
+    cost_of_explored = _scale_up(
+        explored.realised_cost,
+        explored.realised_cost_squared,
+        sample_size=explored.with_outcome,
+        population=explored.decisions,
+    )
+    return cost_as_planned + cost_of_explored
 
 
-def _total(count: float, seen: float, total: float, squares: float) -> tuple[float, float]:
-    return (count * total / seen, count**2 / seen * max(squares / seen - (total / seen) ** 2, 0)) if seen else (0, 0)
+def _scale_up(sum_of_costs: float, sum_of_squares: float, *, sample_size: float, population: float) -> _CostEstimate:
+    """The expansion estimator: the total cost of `population` decisions, from a random sample of their costs."""
+    if sample_size == 0:
+        return _NO_COST
+    mean = sum_of_costs / sample_size
+    sample_variance = max(sum_of_squares / sample_size - mean**2, 0)  # rounding could take it below 0
+    return _CostEstimate(
+        total=population * sum_of_costs / sample_size,
+        variance=population**2 / sample_size * sample_variance,
+    )
 
 
-def _known(value: float) -> float | None:
-    return None if math.isnan(value) else value
-
-
-def _action_account(count: float, labelled: float, expected: float, paid: float) -> ActionAccount:
+def _build_action_account(sums: _ActionSums) -> ActionAccount:
     return ActionAccount(
-        decisions=round(count),
-        with_outcome=round(labelled),
-        expected_cost=expected / count,
-        realised_cost=_known(paid / count),
+        decisions=round(sums.decisions),
+        with_outcome=round(sums.with_outcome),
+        expected_cost=sums.expected_cost / sums.decisions,
+        realised_cost=sums.realised_cost.mean(sums.decisions),
     )
 
 
-def _calibration(counts: Floats, weighted: Floats, unknown: Floats) -> list[CalibrationBin]:
+def _sum_by_bin(totals_by_design: TotalsByDesign, weights_by_design: dict[Design, Floats]) -> _BinSums:
+    decisions = np.zeros(PROBABILITY_BINS)
+    unidentified_decisions = np.zeros(PROBABILITY_BINS)
+    weighted_decisions = np.zeros(PROBABILITY_BINS)
+    weighted_probability = np.zeros(PROBABILITY_BINS)
+    weighted_positives = np.zeros(PROBABILITY_BINS)
+    for design, binned in totals_by_design.items():
+        weights = weights_by_design[design]
+        decisions += binned.decisions.sum(axis=(0, 1))
+        unidentified_decisions += binned.decisions[is_unidentified(weights)].sum(axis=(0, 1))
+        weighted_decisions += _weighted_sum(binned.with_outcome, weights)
+        weighted_probability += _weighted_sum(binned.probability, weights)
+        weighted_positives += _weighted_sum(binned.positives, weights)
+    return _BinSums(decisions, unidentified_decisions, weighted_decisions, weighted_probability, weighted_positives)
+
+
+def _weighted_sum(sums: Floats, weights: Floats) -> Floats:
+    """Adds up (actions, arms, bins) over actions and arms. An action that is not identified counts for nothing."""
+    return np.asarray(np.einsum("ar,arb->b", np.nan_to_num(weights), sums))
+
+
+def _build_calibration(sums: _BinSums) -> list[CalibrationBin]:
+    """The calibration table, without its empty bins."""
     bins = []
-    for (low, high), count, sums, lacking in zip(pairwise(_EDGES), counts, weighted, unknown, strict=True):
-        means = sums[[_PROBABILITY, _POSITIVE]] / sums[_LABELLED] if sums[_LABELLED] and not lacking else (None, None)
-        if count:
-            bins.append(
-                CalibrationBin(low=low, high=high, decisions=round(count), probability=means[0], observed=means[1])
-            )
+    for index, (low, high) in enumerate(pairwise(PROBABILITY_EDGES)):
+        decisions = round(sums.decisions[index])
+        if decisions == 0:
+            continue
+        probability = None
+        observed = None
+        if sums.weighted_decisions[index] > 0 and sums.unidentified_decisions[index] == 0:
+            probability = float(sums.weighted_probability[index] / sums.weighted_decisions[index])
+            observed = float(sums.weighted_positives[index] / sums.weighted_decisions[index])
+        bins.append(CalibrationBin(low=low, high=high, decisions=decisions, probability=probability, observed=observed))
     return bins

@@ -1,8 +1,7 @@
-"""A decision as it is stored: a fingerprint of 16 bytes, then little-endian float64s.
+"""A decision as the log stores it, and exploration, which happens as the entry is made.
 
-The floats are the rows of `choose`'s answer, the model's logit by class, the costs by action and class, the action
-that was planned, and the probability with which the action that was taken would be. A change to any of these,
-`choose`'s rows included, needs a migration.
+An entry is a fingerprint of the record, of 16 bytes, followed by the little-endian float64s of `EntryLayout`.
+A change to that layout, or to the rows of `choose`'s answer with which it starts, needs a migration.
 """
 
 import hashlib
@@ -10,6 +9,7 @@ import math
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -22,121 +22,227 @@ from breakeven.tables.spelling import key_of
 
 FINGERPRINT_BYTES = 16
 
+_STORED_FLOAT = np.dtype("<f8")
+
 _random = np.random.default_rng()
 
 
 class Exploration(NamedTuple):
-    """A random `share` of the records that would take the action at `source` take the one at `target`."""
+    """A random `share` of the records that would take the action at index `source` take the one at `target`."""
 
     source: int
     target: int
     share: float
 
 
+class EntryLayout(NamedTuple):
+    """Where each number is among the floats of an entry."""
+
+    decision: slice  # the rows of `choose`'s answer, so `ACTION`, `PROBABILITY` and the rest index an entry too
+    class_probabilities: slice  # a part of `decision`
+    expected_costs: slice  # by action; a part of `decision`
+    logits: slice  # the model's own, by class
+    costs: slice  # by action, then by class
+    planned_action: int  # the action before any exploring
+    action_probability: int  # the probability with which the action that was taken would be
+    size: int
+
+
+@cache
+def entry_layout(actions: int, classes: int) -> EntryLayout:
+    """The layout of the entries of a policy with so many actions and classes."""
+    class_probabilities = slice(BY_CLASS, BY_CLASS + classes)
+    expected_costs = slice(class_probabilities.stop, class_probabilities.stop + actions)
+    logits = slice(expected_costs.stop, expected_costs.stop + classes)
+    costs = slice(logits.stop, logits.stop + actions * classes)
+    return EntryLayout(
+        decision=slice(0, expected_costs.stop),
+        class_probabilities=class_probabilities,
+        expected_costs=expected_costs,
+        logits=logits,
+        costs=costs,
+        planned_action=costs.stop,
+        action_probability=costs.stop + 1,
+        size=costs.stop + 2,
+    )
+
+
 def tell_apart(rows: Floats, readers: Sequence[Reader], value_at: Callable[[int, str], object]) -> Floats:
-    """`rows`, with a code of its own for each unseen category. `value_at` gives a row's value of a field."""
+    """A copy of encoded `rows` in which each unseen category has a code of its own, so that its fingerprint differs.
+
+    `value_at(row, name)` gives the value of a field as it was sent.
+    """
     rows = rows.copy()
-    for place, reader in enumerate(readers):
-        if reader.feature.type == "category":
-            for row in np.flatnonzero(rows[:, place] == UNSEEN).tolist():
-                rows[row, place] = (
-                    UNSEEN - 0.5 - zlib.crc32(key_of(value_at(row, reader.feature.name)).encode(errors="replace"))
-                )
+    for column, reader in enumerate(readers):
+        if reader.feature.type != "category":
+            continue
+        for row in np.flatnonzero(rows[:, column] == UNSEEN).tolist():
+            category = key_of(value_at(row, reader.feature.name))
+            checksum = zlib.crc32(category.encode(errors="replace"))
+            rows[row, column] = UNSEEN - 0.5 - checksum  # never a whole number, as the codes of categories are
     return rows
 
 
 def fingerprints(rows: Floats, secret: bytes) -> list[bytes]:
-    """A keyed hash of each row as the policy reads it, so that no record can be looked up from it."""
-    data = np.fmax(rows + 0.0, -np.inf).astype("<f8", copy=False).tobytes()  # one spelling of 0, and of NaN
-    size = 8 * rows.shape[1]
+    """A hash of each row as the policy reads it. It is keyed, so that no record can be looked up from it."""
+    # Equal values must have equal bytes. Adding 0.0 turns -0.0 into 0.0, and `fmax` turns every NaN into -inf.
+    canonical = np.fmax(rows + 0.0, -np.inf)
+    data = canonical.astype(_STORED_FLOAT, copy=False).tobytes()
+    row_bytes = _STORED_FLOAT.itemsize * rows.shape[1]
     return [
-        hashlib.blake2b(data[start : start + size], key=secret, digest_size=FINGERPRINT_BYTES).digest()
-        for start in range(0, len(data), size)
+        hashlib.blake2b(data[start : start + row_bytes], key=secret, digest_size=FINGERPRINT_BYTES).digest()
+        for start in range(0, len(data), row_bytes)
     ]
 
 
 @dataclass(frozen=True)
 class Entries:
-    """Decisions of one revision; `numbers` has a row for each."""
+    """The entries of some decisions of one revision, without their fingerprints.
 
-    rule: CompiledPolicy
+    `numbers` has a row for each decision, laid out as `layout` says. The properties give its columns by name.
+    """
+
+    compiled_policy: CompiledPolicy
     numbers: Floats
 
     @classmethod
     def of(
-        cls, rule: CompiledPolicy, fields: Floats, logits: Floats, costs: Floats, exploration: Exploration | None
+        cls,
+        compiled_policy: CompiledPolicy,
+        decisions: Floats,
+        logits: Floats,
+        costs: Floats,
+        exploration: Exploration | None,
     ) -> Self:
-        """Explores, and writes the actions then taken back into `fields`."""
-        width, classes = len(fields), logits.shape[1]
-        numbers = np.empty((len(logits), width + classes + costs.shape[1] * classes + 2), "<f8")
-        numbers[:, -2], numbers[:, -1] = fields[ACTION], 1.0
-        if exploration is not None and len(planned := np.flatnonzero(fields[ACTION] == exploration.source)):
-            drawn = planned[_random.random(len(planned)) < exploration.share]
-            numbers[planned, -1], numbers[drawn, -1] = 1 - exploration.share, exploration.share
-            fields[ACTION, drawn] = exploration.target
-            fields[EXPECTED_COST, drawn] = fields[BY_CLASS + classes + exploration.target, drawn]
-        numbers[:, :width], numbers[:, width : width + classes] = fields.T, logits
-        numbers[:, width + classes : -2] = costs.reshape(len(costs), costs.shape[1] * classes)
-        return cls(rule, numbers)
+        """Explores, and makes the entries of new decisions.
+
+        `decisions` is the answer of `choose`. It is changed in place, to the action and expected cost that an explored
+        decision takes. `logits` is (records, classes), and `costs` is (records or 1, actions, classes).
+        """
+        _, actions, classes = costs.shape
+        layout = entry_layout(actions, classes)
+        numbers = np.empty((len(logits), layout.size), _STORED_FLOAT)
+        numbers[:, layout.planned_action] = decisions[ACTION]
+        numbers[:, layout.action_probability] = 1.0
+        if exploration is not None:
+            _explore(exploration, decisions, numbers, layout)
+        numbers[:, layout.decision] = decisions.T
+        numbers[:, layout.logits] = logits
+        numbers[:, layout.costs] = costs.reshape(len(costs), actions * classes)
+        return cls(compiled_policy, numbers)
 
     @classmethod
-    def unpacked(cls, rule: CompiledPolicy, stored: Sequence[bytes]) -> Self:
-        return cls(rule, np.frombuffer(b"".join(stored), "<f8").reshape(len(stored), -1)[:, FINGERPRINT_BYTES // 8 :])
+    def unpacked(cls, compiled_policy: CompiledPolicy, stored: Sequence[bytes]) -> Self:
+        """Reads stored entries, all of which `compiled_policy` made."""
+        with_fingerprints = np.frombuffer(b"".join(stored), _STORED_FLOAT).reshape(len(stored), -1)
+        fingerprint_columns = FINGERPRINT_BYTES // _STORED_FLOAT.itemsize
+        return cls(compiled_policy, with_fingerprints[:, fingerprint_columns:])
 
     def packed(self, fingerprints: Sequence[bytes]) -> list[bytes]:
-        data, size = self.numbers.tobytes(), 8 * self.numbers.shape[1]
-        return [each + data[place * size : (place + 1) * size] for place, each in enumerate(fingerprints)]
+        """Each entry as it is stored, given the fingerprint of each record."""
+        data = self.numbers.tobytes()
+        row_bytes = _STORED_FLOAT.itemsize * self.numbers.shape[1]
+        return [
+            fingerprint + data[row * row_bytes : (row + 1) * row_bytes] for row, fingerprint in enumerate(fingerprints)
+        ]
+
+    def select(self, mask: Flags) -> "Entries":
+        """The entries for which `mask` is true."""
+        return Entries(self.compiled_policy, self.numbers[mask])
+
+    @property
+    def layout(self) -> EntryLayout:
+        return entry_layout(len(self.compiled_policy.costs.actions), len(self.compiled_policy.classes))
 
     @property
     def actions(self) -> Ints:
+        """The index of the action that was taken."""
         return self.numbers[:, ACTION].astype(np.int64)
 
     @property
-    def planned(self) -> Ints:
-        return self.numbers[:, -2].astype(np.int64)
+    def planned_actions(self) -> Ints:
+        """The index of the action that the policy chose, before any exploring."""
+        return self.numbers[:, self.layout.planned_action].astype(np.int64)
 
     @property
     def explored(self) -> Flags:
-        return np.asarray(self.numbers[:, ACTION] != self.numbers[:, -2])
+        return np.asarray(self.numbers[:, ACTION] != self.numbers[:, self.layout.planned_action])
+
+    @property
+    def action_probability(self) -> Floats:
+        """The propensity: the probability with which the action that was taken would be."""
+        return self.numbers[:, self.layout.action_probability]
+
+    @property
+    def probability(self) -> Floats:
+        """The probability of the positive class, corrected to the policy's prior."""
+        return self.numbers[:, PROBABILITY]
+
+    @property
+    def model_probability(self) -> Floats:
+        """The probability of the positive class, as the model gave it."""
+        return self.numbers[:, MODEL_PROBABILITY]
+
+    @property
+    def threshold(self) -> Floats:
+        """The probability at which the two actions tie. It is NaN unless there are two classes and two actions."""
+        return self.numbers[:, THRESHOLD]
+
+    @property
+    def expected_cost(self) -> Floats:
+        """The expected cost of the action that was taken."""
+        return self.numbers[:, EXPECTED_COST]
+
+    @property
+    def class_probabilities(self) -> Floats:
+        """The corrected probabilities, (decisions, classes)."""
+        return self.numbers[:, self.layout.class_probabilities]
 
     @property
     def logits(self) -> Floats:
-        start = BY_CLASS + len(self.rule.classes) + len(self.rule.costs.actions)
-        return self.numbers[:, start : start + len(self.rule.classes)]
+        """The model's uncorrected logits, (decisions, classes)."""
+        return self.numbers[:, self.layout.logits]
 
     @property
     def costs(self) -> Floats:
-        """(decisions, actions, classes)."""
-        shape = len(self.rule.costs.actions), len(self.rule.classes)
-        return self.numbers[:, -2 - math.prod(shape) : -2].reshape(-1, *shape)
+        """Each record's own cost matrix, (decisions, actions, classes)."""
+        actions = len(self.compiled_policy.costs.actions)
+        classes = len(self.compiled_policy.classes)
+        return self.numbers[:, self.layout.costs].reshape(-1, actions, classes)
+
+    @property
+    def costs_of_taken_actions(self) -> Floats:
+        """What the action that was taken costs for each class, (decisions, classes)."""
+        return self.costs[np.arange(len(self.numbers)), self.actions]
 
     def results(self) -> list[dict[str, Any]]:
-        """As the score route first gave them."""
-        actions, classes = self.rule.costs.actions, self.rule.classes
-        return [
-            {
+        """The decisions as the score route first gave them."""
+        actions = self.compiled_policy.costs.actions
+        classes = self.compiled_policy.classes
+        layout = self.layout
+        results = []
+        for row in self.numbers.tolist():
+            result = {
                 "action": actions[int(row[ACTION])],
                 "probability": row[PROBABILITY],
                 "model_probability": row[MODEL_PROBABILITY],
                 "threshold": None if math.isnan(row[THRESHOLD]) else row[THRESHOLD],
                 "expected_cost": row[EXPECTED_COST],
-                **({"probabilities": dict(zip(classes, row[BY_CLASS:], strict=False))} if len(classes) > 2 else {}),
-                "explored": row[ACTION] != row[-2],
             }
-            for row in self.numbers.tolist()
-        ]
+            if len(classes) > 2:
+                result["probabilities"] = dict(zip(classes, row[layout.class_probabilities], strict=True))
+            result["explored"] = row[ACTION] != row[layout.planned_action]
+            results.append(result)
+        return results
 
-    def details(self) -> list[dict[str, Any]]:
-        actions, classes = self.rule.costs.actions, self.rule.classes
-        return [
-            result
-            | {
-                "probabilities": dict(zip(classes, row[BY_CLASS:], strict=False)),
-                "costs": {
-                    action: dict(zip(classes, own, strict=True)) for action, own in zip(actions, costs, strict=True)
-                },
-                "planned_action": actions[int(row[-2])],
-                "action_probability": row[-1],
-            }
-            for result, row, costs in zip(self.results(), self.numbers.tolist(), self.costs.tolist(), strict=True)
-        ]
+
+def _explore(exploration: Exploration, decisions: Floats, numbers: Floats, layout: EntryLayout) -> None:
+    """Draws the records that explore. It changes their `decisions`, and writes the propensities into `numbers`."""
+    eligible = np.flatnonzero(decisions[ACTION] == exploration.source)
+    if len(eligible) == 0:
+        return
+    drawn = eligible[_random.random(len(eligible)) < exploration.share]
+    numbers[eligible, layout.action_probability] = 1 - exploration.share
+    numbers[drawn, layout.action_probability] = exploration.share
+    decisions[ACTION, drawn] = exploration.target
+    decisions[EXPECTED_COST, drawn] = decisions[layout.expected_costs.start + exploration.target, drawn]

@@ -6,26 +6,46 @@ from breakeven.errors import Fault, pointer, quote
 from breakeven.tables.spelling import as_text
 
 MAX_ID_LENGTH = 200
-EXPECTED = f"text of up to {MAX_ID_LENGTH} characters in all, or a whole number"
+VALID_ID_DESCRIPTION = f"text of up to {MAX_ID_LENGTH} characters in all, or a whole number"
+
+_EXACT_FLOAT_LIMIT = 2**53  # a float from here on may be another id, rounded
 
 
 def id_of(values: Sequence[object]) -> str | None:
-    """Several fields' values have commas between them, and a backslash before a comma or backslash of their own."""
-    parts = list(map(_part, values))
-    text = parts[0] if len(parts) == 1 else ",".join(part.replace("\\", "\\\\").replace(",", "\\,") for part in parts)
-    return text if parts and all(parts) and len(text) <= MAX_ID_LENGTH and text.isprintable() else None
+    """The id that the values of a record's id fields make, or None if they make none.
+
+    Several values have commas between them, and a backslash before any comma or backslash of their own.
+    """
+    parts = list(map(_as_id_text, values))
+    if not parts or not all(parts):
+        return None
+    if len(parts) == 1:
+        text = parts[0]
+    else:
+        escaped = [part.replace("\\", "\\\\").replace(",", "\\,") for part in parts]
+        text = ",".join(escaped)
+    if len(text) > MAX_ID_LENGTH or not text.isprintable():
+        return None
+    return text
 
 
 def id_fault(names: Sequence[str], values: Sequence[object], record: int) -> Fault:
-    """For values that make no id."""
-    name, value = next((pair for pair in zip(names, values, strict=True) if not id_of(pair[1:])), (names[0], values[0]))
+    """The fault of a record whose id fields, `names`, have `values` that make no id.
+
+    It points to the first value that is no id by itself, or to the first field if they are only too long together.
+    """
+    unusable = [index for index, value in enumerate(values) if id_of([value]) is None]
+    index = unusable[0] if unusable else 0
     return Fault(
-        pointer("records", record, name),
-        f"{quote(name)} is {quote(value)}. It identifies the decision: send {EXPECTED}.",
+        pointer("records", record, names[index]),
+        f"{quote(names[index])} is {quote(values[index])}. It identifies the decision: send {VALID_ID_DESCRIPTION}.",
     )
 
 
-def _part(value: object) -> str:
-    """A float past 2**53 may be another id, rounded."""
-    is_whole = type(value) is float and value.is_integer() and abs(value) < 2**53
-    return as_text(value) if type(value) in (str, int) or is_whole else ""
+def _as_id_text(value: object) -> str:
+    """One value as text, which is empty if the value cannot be part of an id."""
+    if type(value) in (str, int):  # not `isinstance`, to which a boolean is an int
+        return as_text(value)
+    if type(value) is float and value.is_integer() and abs(value) < _EXACT_FLOAT_LIMIT:
+        return as_text(value)
+    return ""

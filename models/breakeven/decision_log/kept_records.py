@@ -1,4 +1,4 @@
-"""Kept records -> a table."""
+"""Turns the JSON records that were kept with decisions into a table."""
 
 from __future__ import annotations
 
@@ -18,52 +18,99 @@ from breakeven.tables.raw import RawTable
 from breakeven.tables.spelling import as_text
 from breakeven.tables.table import Table
 
-_AT_ONCE = 5000
+_RECORDS_PER_CHUNK = 5000
+_MICROSECONDS_PER_SECOND = 1e6
 
 
-def table_of_records(
+def read_kept_records(
     records: Sequence[bytes], types: Mapping[str, ColumnType | None], *, required: Collection[str]
 ) -> Table:
-    """These fields of JSON `records`, read as scoring reads them. One with no type is typed as an upload's column."""
-    values: dict[str, list[object]] = {name: [] for name in types}
-    absent: Counter[str] = Counter()
-    for start in range(0, len(records), _AT_ONCE):
-        some = msgspec.json.decode(b"[%b]" % b",".join(records[start : start + _AT_ONCE]))
-        for name, own in values.items():
-            own += [record.get(name) for record in some]
-            absent[name] += sum(name not in record for record in some)
+    """Reads the fields named in `types` from JSON `records`, as scoring reads them.
+
+    A field whose type is None is typed as a column of an upload would be. It is an error if any record lacks a
+    `required` field, or if every record lacks a field.
+    """
+    values_by_field: dict[str, list[object]] = {name: [] for name in types}
+    absences: Counter[str] = Counter()
+    for start in range(0, len(records), _RECORDS_PER_CHUNK):
+        json_array = b"[%b]" % b",".join(records[start : start + _RECORDS_PER_CHUNK])
+        chunk = msgspec.json.decode(json_array)
+        for name, values in values_by_field.items():
+            values.extend([record.get(name) for record in chunk])
+            absences[name] += len([record for record in chunk if name not in record])
+
+    warnings = _check_absences(absences, len(records), required)
+    columns = {}
+    for name, column_type in types.items():
+        values = values_by_field.pop(name)  # so that each list is freed once it is a column
+        columns[name] = _build_column(name, column_type, values, warnings)
+    return Table(columns, warnings)
+
+
+def _check_absences(absences: Mapping[str, int], records: int, required: Collection[str]) -> list[str]:
+    """Returns a warning for each field that some records lack, or raises if the table cannot do without it."""
     warnings = []
-    for name, count in (+absent).items():
-        lacking = f"{count:,} of {len(records):,} kept records lack {quote(name)}"
-        if name in required or count == len(records):
-            raise InvalidInput("absent_field", f"{lacking}. Give a since from which callers have sent it.")
-        warnings.append(f"{lacking}, and have no value there.")
-    return Table({name: _column(name, kind, values.pop(name), warnings) for name, kind in types.items()}, warnings)
+    for name, count in absences.items():
+        if count == 0:
+            continue
+        lack = f"{count:,} of {records:,} kept records lack {quote(name)}"
+        if name in required or count == records:
+            raise InvalidInput(
+                "absent_field",
+                f"{lack}.",
+                remedy="Give a since from which callers have sent it.",
+                parts={"field": name[:200], "count": count, "records": records},
+            )
+        warnings.append(f"{lack}, and have no value there.")
+    return warnings
 
 
-def _inferred(name: str, text: pl.Series, warnings: list[str]) -> pl.Series:
-    """Extra columns of a CSV file are kept as text."""
-    every_row = pl.repeat(1.0, len(text), eager=True)  # so that none counts as empty
+def _build_column(name: str, column_type: ColumnType | None, values: list[object], warnings: list[str]) -> pl.Series:
+    """One field's values as a column. It may add to `warnings`."""
+    if column_type is None:
+        value_types = set(map(type, values))
+        if value_types <= {int, float, type(None)}:
+            return _read_numbers(name, "number", values)
+        return _infer_type(name, _read_text(values), warnings)
+    if column_type == "category":
+        return _read_text(values)
+    if column_type == "number":
+        return _read_numbers(name, column_type, values)
+    seconds = _read_numbers(name, column_type, values)
+    return (seconds * _MICROSECONDS_PER_SECOND).round().cast(pl.Int64).cast(utc_time())
+
+
+def _read_text(values: list[object]) -> pl.Series:
+    """A column of text, in which empty text is null."""
+    texts = []
+    for value in values:
+        text = "" if value is None else as_text(value)
+        texts.append(text if text else None)
+    return pl.Series(texts, dtype=pl.String)
+
+
+def _read_numbers(name: str, column_type: ColumnType, values: list[object]) -> pl.Series:
+    """A column of numbers, or of times in seconds since 1970."""
+    is_number = column_type == "number"
+    reader = Reader(Feature(name, column_type, flag=is_number))  # as a flag, so that true and false are read too
     try:
-        return typed_table(RawTable(columns={name: text, "": every_row}, rows=len(text)), ReadOptions()).columns[name]
+        numbers = [value if is_number and type(value) is float else reader.read(value) for value in values]
+    except ValueError as expected:  # the reader's message names what it expected
+        raise InvalidInput(
+            "invalid_record",
+            f"Some kept records have a {quote(name)} that is not {expected}.",
+            remedy="Give a later since.",
+            parts={"field": name[:200], "expected": str(expected)[:200]},
+        ) from None
+    return pl.Series(numbers, dtype=pl.Float64).fill_nan(None)
+
+
+def _infer_type(name: str, text: pl.Series, warnings: list[str]) -> pl.Series:
+    """Types a column of text as an upload's would be. The extra columns of a scored CSV file were kept as text."""
+    filler = pl.repeat(1.0, len(text), eager=True)  # a second column, so that no row is dropped as empty
+    raw_table = RawTable(columns={name: text, "": filler}, rows=len(text))
+    try:
+        return typed_table(raw_table, ReadOptions()).columns[name]
     except InvalidInput:
         warnings.append(f"{quote(name)} was read as a category, because its values can be read in more than one way.")
         return text
-
-
-def _column(name: str, kind: ColumnType | None, values: list[object], warnings: list[str]) -> pl.Series:
-    if kind is None and set(map(type, values)) <= {int, float, type(None)}:
-        kind = "number"
-    if kind is None or kind == "category":
-        text = pl.Series([None if value is None else as_text(value) or None for value in values], dtype=pl.String)
-        return _inferred(name, text, warnings) if kind is None else text
-    reader = Reader(Feature(name, kind, flag=kind == "number"))
-    try:
-        numbers = pl.Series(
-            [each if type(each) is float and kind == "number" else reader.read(each) for each in values],
-            dtype=pl.Float64,
-        ).fill_nan(None)
-    except ValueError as expected:
-        detail = f"Some kept records have a {quote(name)} that is not {expected}. Give a later since."
-        raise InvalidInput("invalid_record", detail) from None
-    return numbers if kind == "number" else (numbers * 1e6).round().cast(pl.Int64).cast(utc_time())

@@ -7,17 +7,28 @@ from breakeven.traffic.histogram import Histogram
 from breakeven.traffic.reference import Reference
 
 _DECILES = 10
-# Trees give many records one score, and a refit moves that spike a little. Blurred, it cannot jump a decile whole.
-_BLUR = np.exp(-np.square(np.linspace(-3, 3, 37)) / 2)
+_PSEUDO_RECORDS = 0.5  # added to each decile, so that an empty one has a finite logarithm
+
+# A Gaussian kernel over 37 bins, out to three standard deviations on each side.
+_GAUSSIAN = np.exp(-np.square(np.linspace(-3, 3, 37)) / 2)
 
 
 def score_drift(scores: Histogram, reference: Reference, prior: float) -> float:
-    """The population stability index, against the scores expected at `prior`, over their deciles."""
-    seen, expected = (np.convolve(each, _BLUR / _BLUR.sum(), "same") for each in (scores.shares, reference.mix(prior)))
-    deciles = ((np.cumsum(expected) - expected / 2) * _DECILES).astype(np.int64).clip(max=_DECILES - 1)
+    """The population stability index of `scores`, over the deciles of the scores that are expected at `prior`."""
+    observed_by_bin = _smooth(scores.shares)
+    expected_by_bin = _smooth(reference.mixture(prior))
 
-    def by_decile(shares: Floats) -> Floats:
-        return np.asarray(np.bincount(deciles, shares, _DECILES) + 0.5 / scores.total)
+    quantile_of_bin = np.cumsum(expected_by_bin) - expected_by_bin / 2  # at the middle of the bin
+    decile_of_bin = (quantile_of_bin * _DECILES).astype(np.int64).clip(max=_DECILES - 1)
+    pseudo_share = _PSEUDO_RECORDS / scores.total
+    observed = np.bincount(decile_of_bin, weights=observed_by_bin, minlength=_DECILES) + pseudo_share
+    expected = np.bincount(decile_of_bin, weights=expected_by_bin, minlength=_DECILES) + pseudo_share
+    return float((observed - expected) @ np.log(observed / expected))
 
-    seen, expected = by_decile(seen), by_decile(expected)
-    return float((seen - expected) @ np.log(seen / expected))
+
+def _smooth(bin_shares: Floats) -> Floats:
+    """Blurs a histogram, so that a spike cannot jump whole from one decile to the next.
+
+    Trees give many records one score, and a refit moves that spike a little.
+    """
+    return np.asarray(np.convolve(bin_shares, _GAUSSIAN / _GAUSSIAN.sum(), "same"))

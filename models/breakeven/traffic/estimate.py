@@ -5,21 +5,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from breakeven.traffic.fit import LOG_ODDS, PRIORS, Fit
+from breakeven.traffic.fit import GRID_LOG_ODDS, GRID_PRIORS, MixtureFit
 from breakeven.traffic.histogram import Histogram
-from breakeven.traffic.reference import Reference
+from breakeven.traffic.reference import POSITIVE, Reference
 
-FITS_ABOVE = 0.005  # strict, as the refit now and then strays further than its folds did
-INTERVAL_ERRORS = 1.96
+Z_95 = 1.96  # the half-width of a 95% interval, in standard errors
 
-_USABLE_SPAN = 10.0  # of the interval's odds
-# How likely it is, beforehand, that the prior is where it was thought to be, at each relative standard error.
+_SIGNIFICANCE_LEVEL = 0.005  # of the test of fit; strict, as the refit now and then strays further than its folds did
+_MAX_USABLE_ODDS_RATIO = 10.0  # between the ends of the interval
+_BISECTIONS = 50
+
+# The maximum-likelihood prior is kept within so many standard errors of the least-squares one.
+_AGREEMENT_Z = 0.5
+# A shift of fewer standard errors than the first is shrunk in full, and one of more than the second not at all.
+_DOUBTFUL_SHIFT_Z = 2.5
+_PLAIN_SHIFT_Z = 4.0
+
+# How probable it is, beforehand, that the prior is where it was thought to be, at each relative standard error.
 # A false move costs little where the estimate is sharp, so there it is resisted less.
-_RELATIVE_ERRORS, _UNCHANGED = (0.2, 0.7), (0.3, 0.8)
-_USUAL_STEP = 1.5  # in log-odds, when the prior has moved
-_STAKE_POWER = 0.3
-_AGREEMENT_ERRORS = 0.5
-_DOUBTFUL, _PLAIN = 2.5, 4.0  # a shift, in standard errors
+_RELATIVE_STANDARD_ERRORS = (0.2, 0.7)
+_UNCHANGED_PROBABILITIES = (0.3, 0.8)
+_SHIFT_STANDARD_DEVIATION = 1.5  # in log-odds, when the prior has moved
+_STAKE_EXPONENT = 0.3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,78 +47,109 @@ class PriorEstimate:
     warnings: list[str]
 
 
-def estimate_prior(scores: Histogram, reference: Reference, *, today: float) -> PriorEstimate:
-    """`scores` are uncorrected, and not empty."""
-    fit, likeliest = Fit(scores, reference), most_likely_prior(scores, reference.prior)
-    fits, (low, high) = fit.chance > FITS_ABOVE, fit.interval(INTERVAL_ERRORS)
+def estimate_prior(scores: Histogram, reference: Reference, *, current_prior: float) -> PriorEstimate:
+    """Estimates the share of the positive class behind `scores`, which are uncorrected and not empty.
+
+    `current_prior` is the one by which records are decided now. It bears only on `suggested_prior`.
+    """
+    fit = MixtureFit(scores, reference)
+    fits = fit.p_value > _SIGNIFICANCE_LEVEL
+    most_likely = most_likely_prior(scores, reference.prior)
     if fits:
         # The likelihood takes the calibration on trust, so the held-out labels get a say.
-        likeliest = float(np.clip(likeliest, *fit.interval(_AGREEMENT_ERRORS)))
-    doubt = float(np.interp(abs(fit.errors_at(reference.prior)), (_DOUBTFUL, _PLAIN), (1, 0)))
-    estimate = likeliest + doubt * (suggested_prior(fit, reference.prior) - likeliest)
-    low, high = min(low, estimate), max(high, estimate)
+        most_likely = float(np.clip(most_likely, *fit.interval(_AGREEMENT_Z)))
+
+    shift_z = abs(fit.z_score_at(reference.prior))
+    shrinkage = float(np.interp(shift_z, (_DOUBTFUL_SHIFT_Z, _PLAIN_SHIFT_Z), (1, 0)))
+    estimate = most_likely + shrinkage * (suggest_prior(fit, reference.prior) - most_likely)
+
+    low, high = fit.interval(Z_95)
+    low = min(low, estimate)
+    high = max(high, estimate)
     return PriorEstimate(
         estimate=estimate,
         low=low,
         high=high,
-        suggested_prior=suggested_prior(fit, today) if fits else today,
+        suggested_prior=suggest_prior(fit, current_prior) if fits else current_prior,
         records=round(scores.total),
         fits=fits,
-        warnings=_warnings(scores, reference, fits=fits, likeliest=likeliest, interval=(low, high)),
+        warnings=_list_warnings(scores, reference, fits=fits, most_likely=most_likely, low=low, high=high),
     )
 
 
 def most_likely_prior(scores: Histogram, reference_prior: float) -> float:
-    """The likelihood is concave, so its slope is bracketed. EM's usual stop ends far short at a small prior."""
-    ratios = np.exp(scores.logits) * (1 - reference_prior) / reference_prior
+    """The maximum-likelihood prior of scores that are calibrated to `reference_prior`.
+
+    EM converges to it, but with its usual stopping rule ends far short at a small prior. The log-likelihood is
+    concave, so the root of its slope is found by bisection.
+    """
+    likelihood_ratios = np.exp(scores.logits) * (1 - reference_prior) / reference_prior
 
     def slope(prior: float) -> float:
-        return float(scores.counts @ ((ratios - 1) / (1 - prior + prior * ratios)))
+        return float(scores.counts @ ((likelihood_ratios - 1) / (1 - prior + prior * likelihood_ratios)))
 
-    if slope(0.0) <= 0 or slope(1.0) >= 0:
-        return float(slope(0.0) > 0)
-    low, high = 0.0, 1.0
-    for _ in range(50):
+    low = 0.0
+    high = 1.0
+    if slope(low) <= 0:
+        return low
+    if slope(high) >= 0:
+        return high
+    for _ in range(_BISECTIONS):
         middle = (low + high) / 2
-        low, high = (middle, high) if slope(middle) > 0 else (low, middle)
+        if slope(middle) > 0:
+            low = middle
+        else:
+            high = middle
     return (low + high) / 2
 
 
-def suggested_prior(fit: Fit, today: float) -> float:
-    relative_error = fit.standard_error_at(today) / min(today, 1 - today)
-    return posterior_prior(fit, today, unchanged=float(np.interp(relative_error, _RELATIVE_ERRORS, _UNCHANGED)))
+def suggest_prior(fit: MixtureFit, current_prior: float) -> float:
+    """The prior to decide by. The less sharp the fit is, the nearer it stays to `current_prior`."""
+    relative_error = fit.standard_error_at(current_prior) / min(current_prior, 1 - current_prior)
+    unchanged_probability = float(np.interp(relative_error, _RELATIVE_STANDARD_ERRORS, _UNCHANGED_PROBABILITIES))
+    return posterior_mean(fit, current_prior, unchanged_probability=unchanged_probability)
 
 
-def posterior_prior(fit: Fit, today: float, *, unchanged: float) -> float:
-    """The prior to decide by, where the true one is `today` with chance `unchanged`, or a log-normal step from it."""
+def posterior_mean(fit: MixtureFit, current_prior: float, *, unchanged_probability: float) -> float:
+    """A weighted posterior mean of the class prior, under a spike-and-slab belief about it.
+
+    The spike is at `current_prior`, and has `unchanged_probability`. The slab is a normal step from there in log-odds.
+    """
     likelihood = fit.likelihood()
-    moved = np.exp(-np.square((LOG_ODDS - log_odds(today)) / _USUAL_STEP) / 2)
-    stayed = unchanged * np.interp(today, PRIORS, likelihood)
-    priors, chances = np.append(PRIORS, today), np.append((1 - unchanged) * likelihood * moved / moved.sum(), stayed)
+    slab = np.exp(-np.square((GRID_LOG_ODDS - log_odds(current_prior)) / _SHIFT_STANDARD_DEVIATION) / 2)
+    posterior_if_moved = (1 - unchanged_probability) * likelihood * slab / slab.sum()
+    posterior_if_unchanged = unchanged_probability * np.interp(current_prior, GRID_PRIORS, likelihood)
+
+    priors = np.append(GRID_PRIORS, current_prior)
+    posterior = np.append(posterior_if_moved, posterior_if_unchanged)
     # Less is at stake under a rarer prior, so a plain mean would give up a large share of that cost to save little.
-    return float(np.average(priors, weights=chances / (priors * (1 - priors)) ** _STAKE_POWER))
+    stakes = (priors * (1 - priors)) ** _STAKE_EXPONENT
+    return float(np.average(priors, weights=posterior / stakes))
 
 
 def log_odds(prior: float) -> float:
     return math.log(prior / (1 - prior))
 
 
-def _warnings(
-    scores: Histogram, reference: Reference, *, fits: bool, likeliest: float, interval: tuple[float, float]
+def _list_warnings(
+    scores: Histogram, reference: Reference, *, fits: bool, most_likely: float, low: float, high: float
 ) -> list[str]:
-    (low, high), warnings = interval, []
+    warnings = []
     if not fits:
         warnings.append(
             "No change of prior explains these scores, so the features have drifted or the classes look different. "
             "Do not use the estimate: recalibrate from outcomes, or train again."
         )
-    if likeliest in (0, 1):
+    if most_likely in (0, 1):
         warnings.append(
-            f"The most likely prior is on the boundary, at {likeliest:g}, which is no usable prior. Go by the interval."
+            f"The most likely prior is on the boundary, at {most_likely:g}, which is no usable prior. "
+            "Go by the interval."
         )
-    if high * (1 - low) >= _USABLE_SPAN * low * (1 - high):
+    # The odds ratio is multiplied out, as the interval may end at 0 or 1.
+    if high * (1 - low) >= _MAX_USABLE_ODDS_RATIO * low * (1 - high):
         warnings.append(
             f"The interval is too wide to use. It rests on {scores.total:,.0f} records and on "
-            f"{reference.rows[1]:,.0f} labelled positives; more of either, or a sharper model, would narrow it."
+            f"{reference.effective_rows[POSITIVE]:,.0f} labelled positives; "
+            "more of either, or a sharper model, would narrow it."
         )
     return warnings

@@ -1,113 +1,146 @@
-"""When live scores are reason enough to move a prior."""
+"""Decides when live scores are reason enough to move a policy's prior.
+
+The traffic is cut into segments at its change points, and the prior is estimated from the latest. Earlier segments
+come from the same model, so they sharpen both that estimate and the test that nothing but the prior has changed.
+"""
 
 from dataclasses import dataclass
-
-import numpy as np
+from typing import NamedTuple
 
 from breakeven._base.arrays import Floats
-from breakeven.traffic.estimate import INTERVAL_ERRORS, log_odds, posterior_prior, suggested_prior
-from breakeven.traffic.fit import Earlier, Fit, chance_in_line
+from breakeven.traffic.change_points import split_at_change_points
+from breakeven.traffic.estimate import Z_95, log_odds, posterior_mean, suggest_prior
+from breakeven.traffic.fit import Baseline, MixtureFit, collinearity_p_value
 from breakeven.traffic.histogram import Histogram
-from breakeven.traffic.reference import Reference, covariance
-
-# These are strict because the same records are tested again every few seconds.
-_SUSPECT_MISFIT, _BREAK_MISFIT = 27.0, 50.0  # chi-squared
-_MOVE_ERRORS = 3.0  # how firmly a prior that someone chose must be ruled out
-_MOVE_NOISES, _URGENT_NOISES = 5.0, 12.0  # a move's size, in standard errors from the traffic alone
-_MOVE_FITS_ABOVE = 0.01
-_SOUND_ABOVE = 1e-4  # enough against the held-out rows, where earlier traffic gives a sharper test
+from breakeven.traffic.reference import POSITIVE, Reference
 
 _MIN_RECORDS = 500
-_PRECISION = 0.2  # relative to the new prior
-_MIN_STEP = 0.25  # in log-odds
-_AT_HOME_ERRORS = 2.5
-_MOST_SPELLS = 4
+_MIN_MOVE_LOG_ODDS = 0.25
+
+# The limits of the tests are strict, because the same records are tested again every few seconds.
+_STATED_PRIOR_Z = 3.0  # how firmly a prior that someone chose must be ruled out, in standard errors
+_MIN_MOVE_Z = 5.0  # the size of a move, in standard errors of the traffic alone
+_URGENT_MOVE_Z = 12.0  # a move of this size does not wait for `_MAX_RELATIVE_ERROR`
+_MAX_RELATIVE_ERROR = 0.2  # the traffic's standard error, relative to the new prior
+
+_MIN_P_VALUE = 0.01  # of each test of fit that a move must pass
+_LENIENT_MIN_P_VALUE = 1e-4  # enough against the held-out rows, where earlier traffic gives a sharper test
+
+_MAX_BASELINE_Z = 2.5  # how near to the usual prior an earlier segment must be, to serve as the baseline
+
 # So few positives say little of how positives score, and then a drift looks like a rise of this many log-odds or more.
-_FEW_POSITIVES, _LEAP = 100, 2.5
+_FEW_POSITIVES = 100
+_SUSPECT_RISE_LOG_ODDS = 2.5
 
 
 @dataclass(frozen=True)
-class Move:
+class PriorMove:
+    """A new prior for a policy, and the note that explains it."""
+
     prior: float
     reason: str
 
 
-def next_prior(
-    history: Floats, reference: Reference, *, today: float, was_tracked: bool, lowest: float, highest: float
-) -> Move | None:
-    """`history` is (moments, bins) of uncorrected scores, oldest first. `was_tracked` is whether a move set `today`."""
-    if history.sum() < _MIN_RECORDS or not (spells := _spells(history, reference)):
+class _Segment(NamedTuple):
+    """The scores between two change points, and their fit against the held-out rows."""
+
+    scores: Histogram
+    fit: MixtureFit
+
+
+def propose_move(
+    counts: Floats, reference: Reference, *, current_prior: float, was_tracked: bool, min_prior: float, max_prior: float
+) -> PriorMove | None:
+    """The move that the traffic calls for, or None if the prior should stay.
+
+    `counts` is (intervals, bins) of uncorrected scores, oldest first. `was_tracked` is whether an earlier move, and
+    not a person, set `current_prior`.
+    """
+    if counts.sum() < _MIN_RECORDS:
         return None
-    *before, scores = spells
-    fit = _sharpest_fit(scores, before, reference, home=reference.prior if was_tracked else today)
+    segments = split_at_change_points(counts, reference)
+    if not segments:
+        return None
+    *earlier, latest = segments
+    if latest.total < _MIN_RECORDS:
+        return None
+
+    usual_prior = reference.prior if was_tracked else current_prior
+    fit = _fit_latest_segment(latest, earlier, reference, usual_prior)
     if fit is None:
         return None
-    aim = posterior_prior(fit, today, unchanged=0)
-    low, high = fit.interval(INTERVAL_ERRORS if was_tracked else _MOVE_ERRORS)
-    prior = min(max(float(f"{aim:.3g}"), lowest), highest)
-    if low <= today <= high or fit.noise_at(aim) > _allowed_noise(today, aim):
+    estimate = posterior_mean(fit, current_prior, unchanged_probability=0)
+    if not _is_significant(fit, estimate, current_prior, was_tracked=was_tracked):
         return None
-    is_leap = reference.rows[1] < _FEW_POSITIVES and log_odds(aim) - log_odds(today) > _LEAP
-    if is_leap or abs(log_odds(prior) - log_odds(today)) < _MIN_STEP:
+    if _could_be_drift(estimate, current_prior, reference):
         return None
-    low, high = fit.interval(INTERVAL_ERRORS)
-    reason = f"Tracking: the last {scores.total:,.0f} records put the prior between {low:.3g} and {high:.3g}."
-    return Move(prior, reason if lowest <= aim <= highest else f"{reason} It stops at the bound of {prior:g}.")
+
+    rounded = float(f"{estimate:.3g}")
+    new_prior = min(max(rounded, min_prior), max_prior)
+    if abs(log_odds(new_prior) - log_odds(current_prior)) < _MIN_MOVE_LOG_ODDS:
+        return None
+    low, high = fit.interval(Z_95)
+    reason = f"Tracking: the last {latest.total:,.0f} records put the prior between {low:.3g} and {high:.3g}."
+    if not min_prior <= estimate <= max_prior:
+        reason += f" It stops at the bound of {new_prior:g}."
+    return PriorMove(new_prior, reason)
 
 
-def _allowed_noise(today: float, aim: float) -> float:
-    """A fall shows long before its end is known. It waits for that, unless it is too large to wait with."""
-    step = abs(aim - today)
-    return min(step / _MOVE_NOISES, max(_PRECISION * aim, step / _URGENT_NOISES))
+def _fit_latest_segment(
+    latest: Histogram, earlier: list[Histogram], reference: Reference, usual_prior: float
+) -> MixtureFit | None:
+    """The sharpest fit of the latest segment, or None if more than its prior has changed.
 
-
-def _sharpest_fit(scores: Histogram, before: list[Histogram], reference: Reference, *, home: float) -> Fit | None:
-    """None unless the scores differ by a prior alone, both from the held-out rows and from the earlier spells.
-
-    Where an earlier spell looks like the prior `home`, the change since then says more than the held-out rows do.
+    It must differ by a prior alone from the held-out rows, and from each earlier segment that fits them. Where one
+    of those looks like `usual_prior`, the change since then says more than the held-out rows do.
     """
-    fit = Fit(scores, reference)
-    sound = [(spell, then) for spell in before if (then := Fit(spell, reference)).chance > _SOUND_ABOVE]
-    if scores.total < _MIN_RECORDS or fit.chance <= (_SOUND_ABOVE if sound else _MOVE_FITS_ABOVE):
+    held_out_fit = MixtureFit(latest, reference)
+    segments = _segments_that_fit(earlier, reference)
+    min_p_value = _LENIENT_MIN_P_VALUE if segments else _MIN_P_VALUE
+    if held_out_fit.p_value <= min_p_value:
         return None
-    if len(sound) > 1 and chance_in_line(scores, sound[0][0], sound[-1][0], reference) <= _MOVE_FITS_ABOVE:
-        return None
-    sharpest, nearest = fit, min(_AT_HOME_ERRORS, abs(fit.errors_at(home)))
-    for spell, then in sound:
-        since = Fit(scores, reference, Earlier(spell, suggested_prior(then, home)))
-        if since.chance <= _MOVE_FITS_ABOVE:
+    if len(segments) >= 2:
+        p_value = collinearity_p_value(latest, segments[0].scores, segments[-1].scores, reference)
+        if p_value <= _MIN_P_VALUE:
             return None
-        if (distance := abs(then.errors_at(home))) < nearest:
-            sharpest, nearest = since, distance
-    return sharpest
+
+    # The baseline is the segment nearest to the usual prior, provided that it is nearer than the latest one is.
+    sharpest_fit = held_out_fit
+    nearest_z = min(_MAX_BASELINE_Z, abs(held_out_fit.z_score_at(usual_prior)))
+    for segment in segments:
+        baseline = Baseline(segment.scores, suggest_prior(segment.fit, usual_prior))
+        baseline_fit = MixtureFit(latest, reference, baseline)
+        if baseline_fit.p_value <= _MIN_P_VALUE:
+            return None
+        segment_z = abs(segment.fit.z_score_at(usual_prior))
+        if segment_z < nearest_z:
+            sharpest_fit = baseline_fit
+            nearest_z = segment_z
+    return sharpest_fit
 
 
-def _spells(history: Floats, reference: Reference) -> list[Histogram]:
-    """Cuts at the clearest change, then again on each side, so that an old rate does not dilute a new one.
-
-    There are none while the latest may hold a change that is not yet certain.
-    """
-    counts, sums, pooled = history.sum(axis=1), history @ reference.steps.T, history.sum(axis=0)
-    scatter = covariance(reference.steps, pooled / pooled.sum())
-    waiting = [(0, len(history))]
-    spells: list[Histogram] = []
-    while waiting and len(spells) < _MOST_SPELLS:
-        start, end = waiting.pop()  # the latest first
-        cut, misfit = _clearest_break(counts[start:end], sums[start:end], scatter)
-        if misfit > _BREAK_MISFIT:
-            waiting += [(start, start + cut), (start + cut, end)]
-        elif misfit > _SUSPECT_MISFIT and not spells:
-            return []
-        else:
-            spells.append(Histogram.of_counts(history[start:end].sum(axis=0)))
-    return spells[::-1]
+def _segments_that_fit(histograms: list[Histogram], reference: Reference) -> list[_Segment]:
+    """The segments that some mixture of the held-out classes explains."""
+    segments = [_Segment(scores, MixtureFit(scores, reference)) for scores in histograms]
+    return [segment for segment in segments if segment.fit.p_value > _LENIENT_MIN_P_VALUE]
 
 
-def _clearest_break(counts: Floats, sums: Floats, scatter: Floats) -> tuple[int, float]:
-    """The first moment after it, and its chi-squared. Adding 1 to the variance keeps a lone record from making one."""
-    before, total = np.cumsum(counts), counts.sum()
-    sizes = before * (total - before) / total
-    variances, axes = np.linalg.eigh(scatter)
-    gaps = (np.cumsum(sums, axis=0) - np.outer(before / total, sums.sum(axis=0))) @ axes
-    misfits = (np.square(gaps) / (np.outer(sizes, variances) + 1)).sum(axis=1)
-    return int(misfits.argmax()) + 1, float(misfits.max())
+def _is_significant(fit: MixtureFit, estimate: float, current_prior: float, *, was_tracked: bool) -> bool:
+    """Whether the current prior is ruled out, and there is traffic enough to say where the new one is."""
+    low, high = fit.interval(Z_95 if was_tracked else _STATED_PRIOR_Z)
+    if low <= current_prior <= high:
+        return False
+    standard_error = fit.traffic_standard_error_at(estimate)
+    move_size = abs(estimate - current_prior)
+    if standard_error > move_size / _MIN_MOVE_Z:
+        return False
+    # A fall shows long before its end is known. The move waits for that, unless it is too large to wait with.
+    is_precise = standard_error <= _MAX_RELATIVE_ERROR * estimate
+    is_urgent = standard_error <= move_size / _URGENT_MOVE_Z
+    return is_precise or is_urgent
+
+
+def _could_be_drift(estimate: float, current_prior: float, reference: Reference) -> bool:
+    """Whether the rise is too steep to believe of a model that has few labelled positives."""
+    rise = log_odds(estimate) - log_odds(current_prior)
+    return bool(reference.effective_rows[POSITIVE] < _FEW_POSITIVES and rise > _SUSPECT_RISE_LOG_ODDS)

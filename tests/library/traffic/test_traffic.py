@@ -14,7 +14,7 @@ from breakeven.traffic.drift import score_drift
 from breakeven.traffic.estimate import estimate_prior, most_likely_prior
 from breakeven.traffic.histogram import BINS, Histogram
 from breakeven.traffic.reference import Reference
-from breakeven.traffic.tracking import next_prior
+from breakeven.traffic.tracking import propose_move
 from breakeven.training.options import TrainingOptions
 from breakeven.training.train import train
 
@@ -82,7 +82,9 @@ def two_scores(high, low):
 def test_the_known_answers(rows):
     labels = np.repeat([1, 0, 1, 0], np.array([4, 1, 1, 4]) * rows // 10)
     reference = Reference.of(evidence_of(two_scores(rows // 2, rows // 2), labels))
-    inside, edge = (estimate_prior(Histogram.of(two_scores(n, 100 - n)), reference, today=0.5) for n in (26, 15))
+    inside, edge = (
+        estimate_prior(Histogram.of(two_scores(n, 100 - n)), reference, current_prior=0.5) for n in (26, 15)
+    )
     assert inside.estimate == pytest.approx(0.1) and inside.fits and inside.records == 100
     assert "boundary" not in " ".join(inside.warnings)
     assert edge.estimate == edge.low == 0 and "boundary" in edge.warnings[0]
@@ -101,8 +103,8 @@ def test_the_likeliest_prior_is_where_em_ends():
 def test_intervals_cover_and_pure_shifts_fit(subject, positives, records):
     rng, covered, fits = np.random.default_rng(positives), [], []
     for prior in np.tile([PRIOR / 4, PRIOR, PRIOR * 4], 100):
-        scores = Histogram.of_counts(subject.pool.draw(prior, records, rng))
-        found = estimate_prior(scores, Reference.of(labelled(rng, positives)), today=PRIOR)
+        scores = Histogram.from_counts(subject.pool.draw(prior, records, rng))
+        found = estimate_prior(scores, Reference.of(labelled(rng, positives)), current_prior=PRIOR)
         covered.append(found.low <= prior <= found.high)
         fits.append(found.fits)
     assert 0.9 <= np.mean(covered) <= 0.995
@@ -113,7 +115,9 @@ def test_intervals_cover_and_pure_shifts_fit(subject, positives, records):
 def test_a_refitted_model_fits_however_many_records_come(trained, factor):
     prior = trained.times(factor)
     found = estimate_prior(
-        Histogram.of_counts(1e7 * np.array([1 - prior, prior]) @ trained.pool.shares), trained.reference, today=0.05
+        Histogram.from_counts(1e7 * np.array([1 - prior, prior]) @ trained.pool.shares),
+        trained.reference,
+        current_prior=0.05,
     )
     assert found.fits and found.low <= prior <= found.high < prior + 0.05
 
@@ -121,8 +125,8 @@ def test_a_refitted_model_fits_however_many_records_come(trained, factor):
 def test_shrinking_halves_ems_excess_cost_and_costs_little_when_nothing_shifts(subject):
     rng, costs = np.random.default_rng(3), []
     for prior in np.tile([PRIOR / 4, PRIOR, PRIOR * 4], 150):
-        scores = Histogram.of_counts(subject.pool.draw(prior, 300, rng))
-        found = estimate_prior(scores, subject.reference, today=PRIOR)
+        scores = Histogram.from_counts(subject.pool.draw(prior, 300, rng))
+        found = estimate_prior(scores, subject.reference, current_prior=PRIOR)
         assumed = (prior, most_likely_prior(scores, PRIOR), found.estimate, found.suggested_prior)
         costs.append([subject.relative_cost(each, prior) for each in assumed])
     best, plain, *ours = np.mean(costs, axis=0)
@@ -134,16 +138,16 @@ def test_shrinking_halves_ems_excess_cost_and_costs_little_when_nothing_shifts(s
 def test_drifted_features_do_not_fit(subject, drift):
     rng = np.random.default_rng(4)
     scores, plain = (
-        Histogram.of_counts(pool.draw(PRIOR, 5000, rng)) for pool in (subject.drifted[drift], subject.pool)
+        Histogram.from_counts(pool.draw(PRIOR, 5000, rng)) for pool in (subject.drifted[drift], subject.pool)
     )
-    found = estimate_prior(scores, subject.reference, today=0.04)
+    found = estimate_prior(scores, subject.reference, current_prior=0.04)
     assert not found.fits and "drifted" in found.warnings[0] and found.suggested_prior == 0.04
     assert score_drift(scores, subject.reference, PRIOR) > 0.05 > 5 * score_drift(plain, subject.reference, PRIOR)
 
 
 @pytest.mark.parametrize("score", [1e-15, 0.03, 0.5, 1 - 1e-15])
 def test_one_record_says_next_to_nothing(subject, score):
-    found = estimate_prior(Histogram.of(np.array([score])), subject.reference, today=PRIOR)
+    found = estimate_prior(Histogram.of(np.array([score])), subject.reference, current_prior=PRIOR)
     assert found.records == 1 and 0 <= found.low <= found.estimate <= found.high <= 1
     assert "too wide" in found.warnings[-1] and 0 < found.suggested_prior < 1
 
@@ -151,16 +155,16 @@ def test_one_record_says_next_to_nothing(subject, score):
 def test_a_constant_model_leaves_the_prior_alone():
     reference = Reference.of(evidence_of(np.full(1000, 0.05), np.arange(1000) < 50))
     scores = Histogram.of(np.full(100_000, 0.05))
-    found = estimate_prior(scores, reference, today=0.02)
+    found = estimate_prior(scores, reference, current_prior=0.02)
     assert (found.low, found.high, found.fits) == (0, 1, True) and "too wide" in found.warnings[-1]
     assert found.suggested_prior == pytest.approx(0.02, rel=0.2)
-    assert moved(np.tile(scores.counts, (5, 1)), reference, today=0.02) is None
+    assert moved(np.tile(scores.counts, (5, 1)), reference, current_prior=0.02) is None
 
 
 def test_a_perfect_model_counts():
     labels = np.arange(2000) < 200
     reference = Reference.of(evidence_of(labels, labels))
-    found = estimate_prior(Histogram.of(np.arange(10_000) < 3000), reference, today=0.1)
+    found = estimate_prior(Histogram.of(np.arange(10_000) < 3000), reference, current_prior=0.1)
     assert found.fits and found.estimate == pytest.approx(0.3, abs=1e-4)
     assert (found.low, found.high) == pytest.approx((0.291, 0.309), abs=0.002)
 
@@ -172,7 +176,7 @@ def test_weights_undo_a_sample_and_count_for_fewer_rows():
     weights = np.where(labels, PRIOR, 1 - PRIOR)
     uneven = weights * rng.lognormal(size=4000)
     even, scaled, rough = (
-        estimate_prior(new, Reference.of(evidence_of(scores, labels, each)), today=PRIOR)
+        estimate_prior(new, Reference.of(evidence_of(scores, labels, each)), current_prior=PRIOR)
         for each in (weights, 1000 * weights, uneven)
     )
     assert even.fits and even.estimate == pytest.approx(0.1, abs=0.01)
@@ -188,12 +192,14 @@ def test_of_three_classes_the_last_is_estimated():
         return softmax(rng.normal(centres[labels]) @ centres + np.log(training), axis=1), labels
 
     reference = Reference.of(evidence_of(*scored(training, 10_000)))
-    found = estimate_prior(Histogram.of(scored([0.4, 0.2, 0.4], 20_000)[0][:, -1]), reference, today=0.1)
+    found = estimate_prior(Histogram.of(scored([0.4, 0.2, 0.4], 20_000)[0][:, -1]), reference, current_prior=0.1)
     assert found.fits and found.low < 0.4 < found.high < found.low + 0.05
 
 
-def moved(history, reference, *, today=PRIOR, lowest=0.001, highest=0.5):
-    return next_prior(history, reference, today=today, was_tracked=False, lowest=lowest, highest=highest)
+def moved(history, reference, *, current_prior=PRIOR, min_prior=0.001, max_prior=0.5):
+    return propose_move(
+        history, reference, current_prior=current_prior, was_tracked=False, min_prior=min_prior, max_prior=max_prior
+    )
 
 
 @pytest.mark.parametrize(("model", "records"), [("subject", 500), ("trained", 1000), ("trained", 50_000)])
@@ -209,7 +215,7 @@ def test_the_tracker_follows_the_rate_and_not_the_features(request, model, recor
     assert stream.moves <= 2 and stream.moves_under(subject.pool, prior, 120) == 0
     assert [name for name, pool in subject.drifted.items() if stream.moves_under(pool, prior, 40)] == []
     stream.run(subject.pool, subject.training_prior, 40)
-    assert subject.relative_cost(stream.today, subject.training_prior) < 1.03
+    assert subject.relative_cost(stream.current_prior, subject.training_prior) < 1.03
 
 
 @pytest.mark.parametrize("records", [1, 30, 100_000])
@@ -221,10 +227,10 @@ def test_asking_again_and_again_moves_nothing(subject, records):
 def test_a_move_stops_at_its_bound_and_says_why(subject):
     history = subject.pool.draw(0.2, 20_000, np.random.default_rng(9))[None]
     assert moved(history, subject.reference).prior == pytest.approx(0.2, abs=0.02)
-    move = moved(history, subject.reference, highest=0.1)
+    move = moved(history, subject.reference, max_prior=0.1)
     assert move.prior == 0.1 and "20,000 records" in move.reason and "bound" in move.reason
-    assert moved(history, subject.reference, today=0.1, highest=0.1) is None
-    assert moved(history, subject.reference, today=0.6, lowest=0.3, highest=0.7).prior == 0.3
+    assert moved(history, subject.reference, current_prior=0.1, max_prior=0.1) is None
+    assert moved(history, subject.reference, current_prior=0.6, min_prior=0.3, max_prior=0.7).prior == 0.3
 
 
 def test_a_leap_is_not_believed_on_few_positives(subject):
@@ -234,7 +240,7 @@ def test_a_leap_is_not_believed_on_few_positives(subject):
     assert moved(subject.pool.draw(0.15, 20_000, rng)[None], few).prior == pytest.approx(0.15, rel=0.3)
 
 
-def test_empty_moments_change_nothing(subject):
+def test_empty_intervals_change_nothing(subject):
     rng = np.random.default_rng(10)
     history = np.zeros((7, BINS))
     assert moved(history[:0], subject.reference) is None and moved(history, subject.reference) is None

@@ -1,4 +1,4 @@
-"""Reads a policy's stored decisions, in pieces of one revision each."""
+"""Reads a policy's stored decisions, in chunks of one revision each."""
 
 import time
 from collections import defaultdict
@@ -12,19 +12,21 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from breakeven._base.arrays import Ints
-from breakeven.decision_log.accounts import Design
 from breakeven.decision_log.entries import Entries
+from breakeven.decision_log.totals import NO_OUTCOME, Design
 from breakeven.tables.labels import class_index
 from breakeven_service.db.models import MICROSECONDS, DecisionRow, RevisionRow
 from breakeven_service.features.policies.draft import Draft
 from breakeven_service.features.policies.operations import find_policy, find_revision
 
-_AT_ONCE = 5000
+SECONDS_PER_DAY = 86_400
+
+_ROWS_PER_FETCH = 5000
 
 
 @dataclass(frozen=True)
-class Piece:
-    """`rows` have the columns of `DecisionRow`, in the order of `entries`."""
+class DecisionChunk:
+    """Some stored decisions of one revision. `rows` have the columns of `DecisionRow`, in the order of `entries`."""
 
     revision: int
     draft: Draft
@@ -35,64 +37,93 @@ class Piece:
     def design(self) -> Design:
         return Design(self.draft.rule.costs.actions, self.draft.exploration())
 
+    @property
+    def decided_at(self) -> Ints:
+        """The time of each decision, in microseconds since 1970."""
+        return np.array([row.decided_at for row in self.rows], np.int64)
+
 
 class Log:
-    """The live revision says how long outcomes take, for decisions of any revision."""
+    """One policy's stored decisions, and the revisions that made them.
+
+    A decision is mature once its outcome has had time to arrive, which is so of those before `mature_until`, in seconds
+    since 1970. The live revision says how long outcomes take, for decisions of any revision.
+    """
 
     def __init__(self, session: Session, name: str) -> None:
-        self._session, self.name = session, name
-        self.log_id = find_policy(session, name).log_id
+        self._session = session
         self._drafts: dict[int, Draft] = {}
-        self._assumed: dict[str, str | None] = {}
-        self.live = self.draft(find_revision(session, name).number)
-        self.mature_until = time.time() - 86400 * self.live.settings.outcome_delay_days
+        self._assumed_labels: dict[str, str | None] = {}
+        self.name = name
+        self.log_id = find_policy(session, name).log_id
+        self.live = self.load_revision(find_revision(session, name).number)
+        self.mature_until = time.time() - SECONDS_PER_DAY * self.live.settings.outcome_delay_days
 
-    def draft(self, revision: int) -> Draft:
+    def load_revision(self, revision: int) -> Draft:
+        """The revision with this number, which is read from the database only once."""
         if revision not in self._drafts:
-            self._drafts[revision] = Draft.of(self._session, self._session.get_one(RevisionRow, (self.name, revision)))
+            row = self._session.get_one(RevisionRow, (self.name, revision))
+            self._drafts[revision] = Draft.of(self._session, row)
         return self._drafts[revision]
 
-    def pieces(
-        self, *conditions: ColumnElement[bool], with_records: bool, newest_first: bool = False
-    ) -> Iterator[Piece]:
+    def read_chunks(
+        self, condition: ColumnElement[bool], *, with_records: bool, newest_first: bool = False
+    ) -> Iterator[DecisionChunk]:
+        """Streams the decisions that meet `condition` by time. Those fetched together are then grouped by revision."""
         columns = [column for column in DecisionRow.__table__.columns if with_records or column.name != "record"]
         order = DecisionRow.decided_at.desc() if newest_first else DecisionRow.decided_at.asc()
-        found = select(*columns).where(DecisionRow.log_id == self.log_id, *conditions).order_by(order)
-        with self._session.execute(found.execution_options(yield_per=_AT_ONCE)) as result:
-            for rows in result.partitions():
-                by_revision = defaultdict(list)
-                for row in rows:
-                    by_revision[row.revision].append(row)
-                yield from (self.piece(own) for own in by_revision.values())
+        query = select(*columns).where(DecisionRow.log_id == self.log_id, condition).order_by(order)
+        with self._session.execute(query.execution_options(yield_per=_ROWS_PER_FETCH)) as result:
+            for fetched in result.partitions():
+                rows_by_revision = defaultdict(list)
+                for row in fetched:
+                    rows_by_revision[row.revision].append(row)
+                for revision, rows in rows_by_revision.items():
+                    draft = self.load_revision(revision)
+                    entries = Entries.unpacked(draft.rule, [row.entry for row in rows])
+                    yield DecisionChunk(revision, draft, rows, entries)
 
-    def piece(self, rows: Sequence[Any]) -> Piece:
-        draft = self.draft(rows[0].revision)
-        return Piece(rows[0].revision, draft, rows, Entries.unpacked(draft.rule, [row.entry for row in rows]))
+    def read_labels(self, chunk: DecisionChunk) -> Ints:
+        """The class that was reported, or else is assumed, for each of a chunk of mature decisions.
 
-    def labels(self, piece: Piece) -> Ints:
-        """For mature decisions: the class reported or assumed, in the piece's own order of classes; else -1."""
-        rule, outcomes = piece.draft.rule, [row.outcome for row in piece.rows]
-        places = {label: -1 if label is None else class_index(label, rule.classes, at="") for label in set(outcomes)}
-        labels = np.array([places[outcome] for outcome in outcomes])
-        assumed = [self._assumed_label(action) for action in rule.costs.actions]
-        by_action = np.array([-1 if label is None else class_index(label, rule.classes, at="") for label in assumed])
-        return np.where(labels < 0, by_action[piece.entries.actions], labels)
+        Labels index the classes of the chunk's own revision, and are `NO_OUTCOME` where there is neither.
+        """
+        classes = chunk.draft.rule.classes
+        outcomes = [row.outcome for row in chunk.rows]
+        index_by_outcome = {outcome: _label_index(outcome, classes) for outcome in set(outcomes)}
+        reported = np.array([index_by_outcome[outcome] for outcome in outcomes])
+
+        actions = chunk.draft.rule.costs.actions
+        assumed_by_action = np.array([_label_index(self._assumed_label(action), classes) for action in actions])
+        return np.where(reported == NO_OUTCOME, assumed_by_action[chunk.entries.actions], reported)
 
     def _assumed_label(self, action: str) -> str | None:
-        """As the newest revision that has this action says."""
-        if action not in self._assumed:
-            numbers = (
-                select(RevisionRow.number).where(RevisionRow.policy == self.name).order_by(RevisionRow.number.desc())
-            )
-            drafts = map(self.draft, self._session.scalars(numbers).all())
-            stated = next(each for each in drafts if action in each.rule.costs.actions).settings.assume_outcome
-            self._assumed[action] = stated["label"] if stated and action in stated["actions"] else None
-        return self._assumed[action]
+        """The label that silence means after this action, as the newest revision that has the action says."""
+        if action not in self._assumed_labels:
+            assumption = self._newest_revision_with(action).settings.assume_outcome
+            if assumption is not None and action in assumption["actions"]:
+                self._assumed_labels[action] = assumption["label"]
+            else:
+                self._assumed_labels[action] = None
+        return self._assumed_labels[action]
+
+    def _newest_revision_with(self, action: str) -> Draft:
+        query = select(RevisionRow.number).where(RevisionRow.policy == self.name).order_by(RevisionRow.number.desc())
+        drafts = (self.load_revision(number) for number in self._session.scalars(query).all())
+        return next(draft for draft in drafts if action in draft.rule.costs.actions)
 
 
 def decided_between(since: float, until: float) -> ColumnElement[bool]:
+    """The condition that a decision was made from `since` and before `until`, both in seconds since 1970."""
     return DecisionRow.decided_at.between(round(since * MICROSECONDS), round(until * MICROSECONDS) - 1)
 
 
-def time_of(microseconds: int) -> datetime:
+def from_microseconds(microseconds: int) -> datetime:
+    """A time as the log stores it, as a datetime."""
     return datetime.fromtimestamp(microseconds / MICROSECONDS, UTC)
+
+
+def _label_index(label: str | None, classes: tuple[str, ...]) -> int:
+    if label is None:
+        return NO_OUTCOME
+    return class_index(label, classes, at="")

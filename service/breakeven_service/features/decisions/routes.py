@@ -1,13 +1,13 @@
 """The routes of the decision log."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import Path, Query, Response
 from fastapi.responses import StreamingResponse
 
 from breakeven_service.db.pages import Page
-from breakeven_service.features.decisions import operations as decisions
-from breakeven_service.features.decisions.schemas import Decision, DecisionPageQuery, Span
+from breakeven_service.features.decisions import export, operations
+from breakeven_service.features.decisions.schemas import FILE_MEDIA_TYPES, Decision, DecisionPageQuery, FileFormat, Span
 from breakeven_service.http.routing import (
     FILE,
     Db,
@@ -18,35 +18,31 @@ from breakeven_service.http.routing import (
 
 router = router_for("feedback", "/v1/policies/{name}")
 
-_MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
-
 DecisionId = Annotated[str, Path(description="As in the result. Several id fields have commas between them.")]
 
 
 @router.get("/decisions", dependencies=needs("read"))
 def list_decisions(database: Db, name: PathName, query: Annotated[DecisionPageQuery, Query()]) -> Page[Decision]:
-    """In the order of their ids."""
-    return decisions.list_decisions(database, name, query)
+    """Lists the stored decisions, in the order of their ids."""
+    return operations.list_decisions(database, name, query)
 
 
 @router.get("/decisions/{id:path}", dependencies=needs("read"))
 def get_decision(database: Db, name: PathName, id: DecisionId) -> Decision:
-    return decisions.get_decision(database, name, id)
+    return operations.get_decision(database, name, id)
 
 
 @router.delete("/decisions/{id:path}", status_code=204, dependencies=needs("write"))
 def erase_decision(database: Db, name: PathName, id: DecisionId) -> None:
-    """With its record and outcome. The id is then new again."""
-    decisions.erase_decision(database, name, id)
+    """Erases a decision, with its record and outcome. The id is then new again."""
+    operations.erase_decision(database, name, id)
 
 
 @router.get(
     "/decisions.{format}",
     response_class=Response,
-    responses={200: {"content": dict.fromkeys(_MEDIA_TYPES.values(), FILE)}},
+    responses={200: {"content": dict.fromkeys(FILE_MEDIA_TYPES.values(), FILE)}},
     dependencies=needs("read"),
 )
-def export_decisions(
-    database: Db, name: PathName, format: Literal["csv", "parquet"], span: Annotated[Span, Query()]
-) -> Response:
-    return StreamingResponse(decisions.export_decisions(database, name, span, format), media_type=_MEDIA_TYPES[format])
+def export_decisions(database: Db, name: PathName, format: FileFormat, span: Annotated[Span, Query()]) -> Response:
+    return StreamingResponse(export.export_decisions(database, name, span, format), media_type=FILE_MEDIA_TYPES[format])

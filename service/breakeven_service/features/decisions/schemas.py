@@ -1,42 +1,58 @@
 """The requests and answers of the decision log's routes."""
 
-from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from breakeven_service.db.pages import PageQuery
 from breakeven_service.http.schemas import RequestModel
 
+FileFormat = Literal["csv", "parquet"]
+FILE_MEDIA_TYPES: dict[FileFormat, str] = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
 
-def _moment(text: object) -> datetime:
-    with suppress(ValueError, TypeError, OverflowError):
-        time = text if isinstance(text, datetime) else datetime.fromisoformat(text)  # type: ignore[arg-type]
-        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
-    raise ValueError("Write a date or time, such as 2026-03-31 or 2026-03-31T14:00:00Z")
+_FAR_FUTURE_SECONDS = 2.0**37  # in the year 6325, which a datetime and a 64-bit count of microseconds can both hold
+_TIME_REMEDY = "Write a date or time, such as 2026-03-31 or 2026-03-31T14:00:00Z"
 
 
-Moment = Annotated[datetime, BeforeValidator(_moment)]
+def _parse_time(value: object) -> datetime:
+    """Reads an ISO 8601 date or time, and gives it in UTC."""
+    if not isinstance(value, str | datetime):
+        raise ValueError(_TIME_REMEDY)
+    try:
+        time = datetime.fromisoformat(value) if isinstance(value, str) else value
+        if time.tzinfo is None:
+            return time.replace(tzinfo=UTC)
+        return time.astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise ValueError(_TIME_REMEDY) from None
+
+
+UtcTime = Annotated[datetime, BeforeValidator(_parse_time)]
 
 
 class Span(RequestModel):
-    """Of the time of deciding. A time with no offset is UTC."""
+    """A span of the time of deciding. A time with no offset is UTC."""
 
-    since: Moment | None = None
-    until: Moment | None = None
+    since: UtcTime | None = None
+    until: UtcTime | None = None
 
     @model_validator(mode="after")
-    def _in_order(self) -> Self:
-        if self.since and self.until and self.since >= self.until:
+    def _check_order(self) -> Self:
+        if self.since is not None and self.until is not None and self.since >= self.until:
             raise ValueError("Make since earlier than until")
         return self
 
     def seconds(self) -> tuple[float, float]:
-        return self.since.timestamp() if self.since else 0.0, self.until.timestamp() if self.until else 2.0**37
+        """`since` and `until` in seconds since 1970. An end that was left out excludes nothing."""
+        since = 0.0 if self.since is None else self.since.timestamp()
+        until = _FAR_FUTURE_SECONDS if self.until is None else self.until.timestamp()
+        return since, until
 
 
 class Decision(BaseModel):
+    """A stored decision, with its outcome if one was reported."""
+
     id: str
     revision: int
     decided_at: datetime
@@ -56,4 +72,6 @@ class Decision(BaseModel):
 
 
 class DecisionPageQuery(PageQuery):
+    """A page of decisions, whose cursor is an id and so may be any text."""
+
     cursor: str | None = Field(None, pattern=r"^[^\x00]+$", description="`next` of the page before.")

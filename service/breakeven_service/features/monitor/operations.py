@@ -2,123 +2,220 @@
 
 import time
 from collections import defaultdict
-from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from sqlalchemy.orm import Session
 
 from breakeven._base.arrays import Floats
 from breakeven.decision.chooser import Chooser
-from breakeven.decision_log.accounts import Books, account_of, pooled, sums_of
-from breakeven.decision_log.entries import Entries
+from breakeven.decision_log.accounts import Account, build_account
+from breakeven.decision_log.totals import TotalsByDesign, pool_totals, sum_decisions
 from breakeven.errors import InvalidInput
 from breakeven.evaluation.sample import DecidedSample
 from breakeven.traffic.drift import score_drift
 from breakeven.traffic.estimate import estimate_prior
-from breakeven.traffic.histogram import BINS, Histogram
+from breakeven.traffic.histogram import TALLY_EXPECTED_COST, TALLY_SCORES, Histogram, TallyLayout
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import MICROSECONDS
-from breakeven_service.features.decisions.log import Log, decided_between
+from breakeven_service.features.decisions.log import SECONDS_PER_DAY, Log, decided_between
 from breakeven_service.features.monitor.schemas import Monitor, MonitorQuery, MonitorRow
 from breakeven_service.features.policies.draft import Draft
-from breakeven_service.features.traffic.tallies import read_tallies
+from breakeven_service.features.traffic.tallies import SECONDS_PER_HOUR, read_tallies
 from breakeven_service.features.versions.validation_data import VersionValidationData
 
 MAX_ROWS = 400
 
-_SECONDS = {"hour": 3600, "day": 86400, "week": 7 * 86400}
-_FIRST_MONDAY = 4 * 86400
+_DEFAULT_PERIODS = 30
+_PERIOD_SECONDS = {"hour": SECONDS_PER_HOUR, "day": SECONDS_PER_DAY, "week": 7 * SECONDS_PER_DAY}
+_FIRST_MONDAY = 4 * SECONDS_PER_DAY  # of 1970, which began on a Thursday; weeks are counted from there
 
-Key = tuple[float, int]  # a period's start, and a revision
+_Seconds = TypeVar("_Seconds", float, Floats)
 
 
-def monitor(database: Database, name: str, query: MonitorQuery) -> Monitor:
-    length, (since, until) = _SECONDS[query.period], query.seconds()
+class _RowKey(NamedTuple):
+    period_start: float  # in seconds since 1970
+    revision: int
+
+
+class _Activity:
+    """What one revision did in some time: the tallies of its traffic, and the totals of its mature decisions."""
+
+    def __init__(self) -> None:
+        self.tally: Floats | None = None
+        self.totals: TotalsByDesign = {}
+
+    def add_tally(self, tally: Floats) -> None:
+        self.tally = tally if self.tally is None else self.tally + tally
+
+    def add_totals(self, totals: TotalsByDesign) -> None:
+        self.totals = pool_totals([self.totals, totals])
+
+
+class _Plan(NamedTuple):
+    """What a revision does on held-out rows. `action_rates` is None if those lack a field that it needs."""
+
+    prior: float
+    action_rates: dict[str, float] | None
+
+
+def monitor_policy(database: Database, name: str, query: MonitorQuery) -> Monitor:
+    """Reports on a policy's traffic and outcomes: in all, by revision, and by period and revision."""
+    period_seconds = _PERIOD_SECONDS[query.period]
+    since, until = query.seconds()
     with database.read() as session:
         log = Log(session, name)
         if query.since is None:
-            since = _start_of(max(min(until, time.time(), log.mature_until) - 29 * length, 0), length)
-        counts: dict[Key, Any] = defaultdict(float)
+            end = min(until, time.time(), log.mature_until)
+            since = _period_start(max(end - (_DEFAULT_PERIODS - 1) * period_seconds, 0.0), period_seconds)
+
+        activities: dict[_RowKey, _Activity] = defaultdict(_Activity)
+        volume = 0.0
         for tally in read_tallies(session, log.log_id, since, until):
-            counts[_start_of(tally.started_at, length), tally.revision] += tally.counts
-        books = _books(log, since, min(until, log.mature_until), length)
-        keys = sorted(counts.keys() | books.keys())
-        revisions, periods = [], []
-        for number in sorted({revision for _, revision in keys[-MAX_ROWS:]}):
-            view, own = _RevisionView(session, number, log.draft(number)), [key for key in keys if key[1] == number]
-            revisions.append(view.row(None, sum(counts[key] for key in own), pooled(books.get(key, {}) for key in own)))
-            periods += [view.row(key[0], counts[key], books.get(key, {})) for key in own if key >= keys[-MAX_ROWS:][0]]
+            key = _RowKey(_period_start(tally.started_at, period_seconds), tally.revision)
+            activities[key].add_tally(tally.counts)
+            volume += tally.counts[TALLY_SCORES].sum()
+        totals_by_key = _sum_decisions_by_period(log, since, min(until, log.mature_until), period_seconds)
+        for key, totals in totals_by_key.items():
+            activities[key].add_totals(totals)
+        revision_rows, period_rows = _build_rows(session, log, activities)
+
     return Monitor(
         policy=name,
-        since=query.since or _time(since),
-        mature_until=_time(log.mature_until),
-        volume=round(sum(each[:BINS].sum() for each in counts.values() if np.ndim(each))),
-        outcomes=account_of(pooled(books.values())) if books else None,
-        revisions=revisions,
-        periods=sorted(periods, key=lambda row: (row.start, row.revision)),
-        warnings=_warnings(log.live, len(keys)),
+        since=_from_seconds(since) if query.since is None else query.since,
+        mature_until=_from_seconds(log.mature_until),
+        volume=round(volume),
+        outcomes=_account_or_none(pool_totals(totals_by_key.values())),
+        revisions=revision_rows,
+        periods=period_rows,
+        warnings=_list_warnings(log.live, len(activities)),
     )
 
 
-class _RevisionView:
-    def __init__(self, session: Session, number: int, draft: Draft) -> None:
-        self._number, self._draft = number, draft
-        basis = VersionValidationData(session, draft.version, draft.settings.evidence_dataset)
-        self._reference, self._plan, self._prior = basis.reference(), None, draft.rule.priors[-1]
-        with suppress(InvalidInput):  # the held-out rows lack a field
-            decided = DecidedSample.of(basis.sample(draft.report.fields), Chooser(draft.rule))
-            rates = np.bincount(decided.actions, decided.weights, len(draft.rule.costs.actions))
-            if (exploration := draft.exploration()) is not None:
-                rates[[exploration.source, exploration.target]] += (
-                    rates[exploration.source] * exploration.share * np.array([-1, 1])
-                )
-            self._plan = dict(zip(draft.rule.costs.actions, rates.tolist(), strict=True))
-            self._prior = float(decided.weights @ decided.is_positive)
+def _sum_decisions_by_period(
+    log: Log, since: float, until: float, period_seconds: int
+) -> dict[_RowKey, TotalsByDesign]:
+    totals_by_key: dict[_RowKey, TotalsByDesign] = {}
+    for chunk in log.read_chunks(decided_between(since, until), with_records=False):
+        labels = log.read_labels(chunk)
+        period_starts = _period_start(chunk.decided_at / MICROSECONDS, period_seconds)
+        for period_start in np.unique(period_starts).tolist():
+            in_period = period_starts == period_start
+            binned = sum_decisions(chunk.entries.select(in_period), labels[in_period])
+            key = _RowKey(period_start, chunk.revision)
+            totals_by_key[key] = pool_totals([totals_by_key.get(key, {}), {chunk.design: binned}])
+    return totals_by_key
 
-    def row(self, start: float | None, counts: Floats | float, books: Books) -> MonitorRow:
-        actions, features = self._draft.rule.costs.actions, self._draft.version.details["features"]
-        tally = counts + np.zeros(BINS + 1 + len(actions) + len(features))
-        scores = Histogram.of_counts(tally)
-        volume, unseen = scores.total, zip(features, tally[-len(features) :], strict=True)
-        return MonitorRow(
-            start=None if start is None else _time(start),
-            revision=self._number,
+
+def _build_rows(
+    session: Session, log: Log, activities: dict[_RowKey, _Activity]
+) -> tuple[list[MonitorRow], list[MonitorRow]]:
+    """The rows of the revisions and the rows of the periods.
+
+    Only the last `MAX_ROWS` periods are listed, with their revisions. A revision's row covers the whole span even so.
+    """
+    keys = sorted(activities)
+    listed_keys = keys[-MAX_ROWS:]
+    builders = {}
+    revision_rows = []
+    for revision in sorted({key.revision for key in listed_keys}):
+        builders[revision] = _RowBuilder(session, revision, log.load_revision(revision))
+        whole_span = _combine([activities[key] for key in keys if key.revision == revision])
+        revision_rows.append(builders[revision].build(whole_span, start=None))
+    period_rows = [
+        builders[key.revision].build(activities[key], start=_from_seconds(key.period_start)) for key in listed_keys
+    ]
+    return revision_rows, period_rows
+
+
+def _combine(activities: list[_Activity]) -> _Activity:
+    combined = _Activity()
+    for activity in activities:
+        if activity.tally is not None:
+            combined.add_tally(activity.tally)
+        combined.add_totals(activity.totals)
+    return combined
+
+
+class _RowBuilder:
+    """Builds the rows of one revision, which share its plan and its held-out scores."""
+
+    def __init__(self, session: Session, revision: int, draft: Draft) -> None:
+        self._revision = revision
+        self._draft = draft
+        validation_data = VersionValidationData(session, draft.version, draft.settings.evidence_dataset)
+        self._reference = validation_data.reference()
+        self._plan = _work_out_plan(draft, validation_data)
+
+    def build(self, activity: _Activity, *, start: datetime | None) -> MonitorRow:
+        row = MonitorRow(
+            start=start,
+            revision=self._revision,
             version=self._draft.settings.version,
-            volume=round(volume),
-            action_rates=dict(zip(actions, tally[BINS + 1 :] / volume, strict=False)) if volume else {},
-            planned_action_rates=self._plan,
-            prior=self._prior,
-            estimated_prior=estimate_prior(scores, self._reference, today=self._prior) if volume else None,
-            score_drift=score_drift(scores, self._reference, self._prior) if volume else None,
-            unseen_categories={feature["name"]: round(count) for feature, count in unseen if count},
-            expected_cost=tally[BINS] / volume if volume else None,
-            outcomes=account_of(books) if books else None,
+            volume=0,
+            action_rates={},
+            planned_action_rates=self._plan.action_rates,
+            prior=self._plan.prior,
+            estimated_prior=None,
+            score_drift=None,
+            unseen_categories={},
+            expected_cost=None,
+            outcomes=_account_or_none(activity.totals),
         )
+        if activity.tally is not None and activity.tally[TALLY_SCORES].any():
+            self._fill_in_traffic(row, activity.tally)
+        return row
+
+    def _fill_in_traffic(self, row: MonitorRow, tally: Floats) -> None:
+        actions = self._draft.rule.costs.actions
+        features = self._draft.version.details["features"]
+        layout = TallyLayout(actions=len(actions), features=len(features))
+        scores = Histogram.from_counts(tally[TALLY_SCORES])
+        action_rates = tally[layout.action_counts] / scores.total
+
+        row.volume = round(scores.total)
+        row.action_rates = dict(zip(actions, action_rates.tolist(), strict=True))
+        row.estimated_prior = estimate_prior(scores, self._reference, current_prior=self._plan.prior)
+        row.score_drift = score_drift(scores, self._reference, self._plan.prior)
+        row.expected_cost = float(tally[TALLY_EXPECTED_COST]) / scores.total
+        for feature, count in zip(features, tally[layout.unseen_counts].tolist(), strict=True):
+            if count != 0:
+                row.unseen_categories[feature["name"]] = round(count)
 
 
-def _books(log: Log, since: float, until: float, length: int) -> dict[Key, Books]:
-    books: dict[Key, Books] = {}
-    for piece in log.pieces(decided_between(since, until), with_records=False):
-        labels = log.labels(piece)
-        starts = _start_of(np.array([row.decided_at for row in piece.rows]) / MICROSECONDS, length)
-        for start in np.unique(starts).tolist():
-            inside = starts == start
-            sums = sums_of(Entries(piece.entries.rule, piece.entries.numbers[inside]), labels[inside])
-            books[start, piece.revision] = pooled([books.get((start, piece.revision), {}), {piece.design: sums}])
-    return books
+def _work_out_plan(draft: Draft, validation_data: VersionValidationData) -> _Plan:
+    try:
+        decided = DecidedSample.of(validation_data.sample(draft.report.fields), Chooser(draft.rule))
+    except InvalidInput:  # the held-out rows lack a field
+        return _Plan(prior=draft.rule.priors[-1], action_rates=None)
+    actions = draft.rule.costs.actions
+    rates = np.bincount(decided.actions, weights=decided.weights, minlength=len(actions))
+    exploration = draft.exploration()
+    if exploration is not None:
+        explored_rate = rates[exploration.source] * exploration.share
+        rates[exploration.source] -= explored_rate
+        rates[exploration.target] += explored_rate
+    return _Plan(
+        prior=float(decided.weights @ decided.is_positive),  # the weight under the mask; the weights add up to 1
+        action_rates=dict(zip(actions, rates.tolist(), strict=True)),
+    )
 
 
-def _start_of(seconds: Any, length: int) -> Any:
-    return (seconds - _FIRST_MONDAY) // length * length + _FIRST_MONDAY
+def _account_or_none(totals: TotalsByDesign) -> Account | None:
+    return build_account(totals) if totals else None
 
 
-def _time(seconds: float) -> datetime:
+def _period_start(seconds: _Seconds, period_seconds: int) -> _Seconds:
+    """The start of the period in which a time, or each of an array of times, falls."""
+    return (seconds - _FIRST_MONDAY) // period_seconds * period_seconds + _FIRST_MONDAY
+
+
+def _from_seconds(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
-def _warnings(live: Draft, rows: int) -> list[str]:
+def _list_warnings(live: Draft, rows: int) -> list[str]:
     warnings = []
     if live.settings.id_field is None:
         warnings.append("The policy stores no decisions, so it can have no outcomes. Set id_field.")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Query
 
-from breakeven_service.features.monitor import operations as monitor
+from breakeven_service.features.monitor import operations
 from breakeven_service.features.monitor.schemas import Monitor, MonitorQuery
 from breakeven_service.http.routing import WITH_OWN_COUNTS, Db, PathName, needs, router_for
 
@@ -13,4 +13,4 @@ router = router_for("feedback", "/v1/policies/{name}")
 
 @router.get("/monitor", dependencies=[*needs("read"), WITH_OWN_COUNTS])
 def monitor_policy(database: Db, name: PathName, query: Annotated[MonitorQuery, Query()]) -> Monitor:
-    return monitor.monitor(database, name, query)
+    return operations.monitor_policy(database, name, query)

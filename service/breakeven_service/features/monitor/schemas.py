@@ -11,12 +11,14 @@ from breakeven_service.features.decisions.schemas import Span
 
 
 class MonitorQuery(Span):
-    """By default, the last 30 periods, and as much before as outcomes take."""
+    """The span and the length of a period. By default, the last 30 periods, and as much before as outcomes take."""
 
     period: Literal["hour", "day", "week"] = "day"
 
 
 class MonitorRow(BaseModel):
+    """What one revision did in one period, or in the whole span."""
+
     start: datetime | None = Field(description="Null in a row for the whole span.")
     revision: int
     version: int
@@ -32,6 +34,8 @@ class MonitorRow(BaseModel):
 
 
 class Monitor(BaseModel):
+    """A policy's traffic and outcomes: in all, by revision, and by period and revision."""
+
     policy: str
     since: datetime
     mature_until: datetime = Field(description="Later decisions do not count under `outcomes` yet.")

@@ -1,1 +1,1 @@
-"""Remembered decisions, their outcomes, and what is made of them."""
+"""The outcomes of stored decisions: reporting them, weighting them, and making datasets of them."""

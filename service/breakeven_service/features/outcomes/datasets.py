@@ -1,15 +1,14 @@
-"""Closing the loop: outcomes become a dataset, or a version with a new calibration."""
+"""Makes a dataset to train on from a policy's kept records and their outcomes."""
 
 from __future__ import annotations
-
-from typing import Any
 
 import numpy as np
 
 from breakeven._base.lazy_imports import pl
-from breakeven.decision_log.kept_records import table_of_records
+from breakeven.decision_log.kept_records import read_kept_records
 from breakeven.errors import InvalidInput, quote
 from breakeven.tables.dates import utc_time
+from breakeven.tables.options import ColumnType
 from breakeven.tables.raw import find_column
 from breakeven.tables.table import Table
 from breakeven_service.db.database import Database
@@ -17,33 +16,46 @@ from breakeven_service.features.datasets.operations import store_dataset
 from breakeven_service.features.datasets.parsing import ParsedUpload
 from breakeven_service.features.datasets.schemas import Dataset
 from breakeven_service.features.decisions.log import Log
-from breakeven_service.features.outcomes.past_decisions import history_of
+from breakeven_service.features.outcomes.past_decisions import (
+    feature_types,
+    history_of,
+    policy_field_types,
+    required_fields,
+)
 from breakeven_service.features.outcomes.schemas import DatasetRequest
 
-WEIGHT = "decision_weight"
+WEIGHT = "decision_weight"  # the column that says how many decisions a row stands for
 
 
 def make_dataset(database: Database, name: str, request: DatasetRequest, *, by: str) -> tuple[Dataset, bool]:
+    """Stores the dataset, and returns it with whether it is new."""
     with database.read() as session:
         log = Log(session, name)
-        history = history_of(session, log, request, with_records=True)
-    live, target = log.live, log.live.version.details["settings"]["target"]
-    types: dict[str, Any] = dict.fromkeys(request.more_fields) | {
-        each["name"]: each["type"] for each in live.version.details["features"]
+        decisions = history_of(session, log, request, with_records=True)
+    live = log.live
+    types: dict[str, ColumnType | None] = dict.fromkeys(request.more_fields)
+    types.update(feature_types(live))
+    types.update(policy_field_types(live))
+    records = read_kept_records(decisions.records, types, required=required_fields([live]))
+
+    target = live.version.details["settings"]["target"]
+    added_columns = {
+        target: pl.Series(live.rule.classes)[decisions.labels],
+        WEIGHT: pl.Series(decisions.weights),
+        "decided_at": pl.Series(decisions.decided_at).cast(utc_time()),
     }
-    types |= live.report.fields
-    kept = table_of_records(history.records, types, required={name for name, (_, must) in live.needs().items() if must})
-    columns = kept.columns
-    own = {
-        target: pl.Series(live.rule.classes)[history.labels],
-        WEIGHT: pl.Series(history.weights),
-        "decided_at": pl.Series(history.decided_at).cast(utc_time()),
-    }
-    if taken := [title for title in own if find_column(title, columns)]:
-        raise InvalidInput(
-            "invalid_input", f"The dataset has its own {quote(taken[0])}. Leave that field out.", at="/more_fields"
-        )
-    warnings = kept.warnings
-    if np.ptp(history.weights):
+    for column in added_columns:
+        if find_column(column, records.columns):
+            raise InvalidInput(
+                "invalid_input",
+                f"The dataset has its own {quote(column)}.",
+                remedy="Leave that field out.",
+                parts={"column": column[:200]},
+                at="/more_fields",
+            )
+
+    warnings = records.warnings
+    if np.ptp(decisions.weights) > 0:
         warnings.append(f'Some rows stand for many decisions. Train with "weight": "{WEIGHT}", or the model is biased.')
-    return store_dataset(database, request.name, ParsedUpload.of(Table(columns | own, warnings)), by=by)
+    table = Table(records.columns | added_columns, warnings)
+    return store_dataset(database, request.name, ParsedUpload.of(table), by=by)

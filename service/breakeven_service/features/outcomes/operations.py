@@ -1,126 +1,64 @@
-"""Outcomes arrive late, by id. Sending one twice changes nothing, and another label corrects it."""
+"""Stores outcomes, which arrive late, by id. Sending one twice changes nothing, and another label corrects it."""
 
-import re
 import time
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import Any
 
-import msgspec
 from sqlalchemy import select, update
 
-from breakeven._base.serialisation import GZIP_MARK, gunzip
-from breakeven.decision_log.ids import EXPECTED, id_of
-from breakeven.errors import Fault, InvalidInput, invalid_records, pointer, quote, quote_all, suggestion
-from breakeven.scoring.table_records import table_ids
-from breakeven.tables.cells import Cells
-from breakeven.tables.labels import class_index
 from breakeven.tables.options import ReadOptions
-from breakeven.tables.raw import find_column
-from breakeven.tables.read import read_file
 from breakeven_service.db.audit import record
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import DecisionRow
 from breakeven_service.features.decisions.log import Log
+from breakeven_service.features.outcomes.parsing import LabelsById, parse_outcomes
 from breakeven_service.features.outcomes.schemas import OutcomesReport
-from breakeven_service.features.policies.draft import Draft
 
-_AT_ONCE = 2000
-_LISTED_IDS = 1000
-# Any other JSON is a table, unless it is empty or has its list under a mistyped key.
-_REQUEST = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*(?:\}|"(?!records"|data")[^"]*"\s*:\s*\[\s*[{\]]|"outcomes")')
-_SHAPE = 'Send {"outcomes": [{"id": ID, "label": LABEL}, ...]}, or a table with those two columns.'
-
-
-class _Outcome(msgspec.Struct, forbid_unknown_fields=True, gc=False):
-    id: str | int | float | list[str | int | float]
-    label: str | int | float | bool | None
-
-
-class _Outcomes(msgspec.Struct, forbid_unknown_fields=True):
-    outcomes: list[_Outcome]
+_OUTCOMES_PER_TRANSACTION = 2000
+_MAX_LISTED_IDS = 1000
 
 
 def report_outcomes(database: Database, name: str, body: bytes, options: ReadOptions) -> OutcomesReport:
-    """Nothing is stored unless all can be read. Where an id comes twice, the later one counts."""
+    """Stores the outcomes in `body`, and counts what became of them. Nothing is stored unless all can be read."""
     with database.read() as session:
         log = Log(session, name)
-    body = gunzip(body, options.max_bytes) if body.startswith(GZIP_MARK) else body
-    is_json = _REQUEST.match(body[:1000])
-    outcomes = _from_json(body, log.live) if is_json else _from_table(body, log.live, options)
-    report, ids = OutcomesReport(), list(outcomes)
-    for start in range(0, len(ids), _AT_ONCE):
-        _store(database, log, {each: outcomes[each] for each in ids[start : start + _AT_ONCE]}, report)
+    outcomes = list(parse_outcomes(body, log.live, options).items())
+    report = OutcomesReport()
+    for start in range(0, len(outcomes), _OUTCOMES_PER_TRANSACTION):
+        _store_outcomes(database, log, dict(outcomes[start : start + _OUTCOMES_PER_TRANSACTION]), report)
     return report
 
 
-def _store(database: Database, log: Log, outcomes: dict[str, str | None], report: OutcomesReport) -> None:
-    in_log, changes = DecisionRow.log_id == log.log_id, defaultdict(list)
+def _store_outcomes(database: Database, log: Log, labels: LabelsById, report: OutcomesReport) -> None:
+    """Stores some outcomes in one transaction, and adds them to the counts in `report`."""
+    in_log = DecisionRow.log_id == log.log_id
     with database.write() as session:
-        stored = dict(
-            session.execute(
-                select(DecisionRow.id, DecisionRow.outcome).where(in_log, DecisionRow.id.in_(outcomes))
-            ).all()
-        )
-        for decision_id, label in outcomes.items():
-            if decision_id not in stored:
-                report.unknown += 1
-                report.unknown_ids += [decision_id] if len(report.unknown_ids) < _LISTED_IDS else []
-            elif stored[decision_id] == label:
-                report.unchanged += 1
-            else:
-                report.recorded += stored[decision_id] is None
-                report.corrected += stored[decision_id] is not None
-                changes[label].append(decision_id)
-        for label, ids in changes.items():
-            change = update(DecisionRow).where(in_log, DecisionRow.id.in_(ids))
-            session.connection().execute(change.values(outcome=label, outcome_at=label and time.time_ns() // 1000))
-        if changes:
-            record(session, "outcomes.reported", f"policies/{log.name}", {"changed": sum(map(len, changes.values()))})
+        query = select(DecisionRow.id, DecisionRow.outcome).where(in_log, DecisionRow.id.in_(labels))
+        stored_labels = {row.id: row.outcome for row in session.execute(query)}
+        ids_by_new_label = _find_changes(labels, stored_labels, report)
+        changed = 0
+        for label, ids in ids_by_new_label.items():
+            microseconds = None if label is None else time.time_ns() // 1000
+            statement = update(DecisionRow).where(in_log, DecisionRow.id.in_(ids))
+            session.connection().execute(statement.values(outcome=label, outcome_at=microseconds))
+            changed += len(ids)
+        if changed > 0:
+            record(session, "outcomes.reported", f"policies/{log.name}", {"changed": changed})
 
 
-def _from_json(body: bytes, live: Draft) -> dict[str, str | None]:
-    try:
-        outcomes = msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"), type=_Outcomes).outcomes
-    except (ValueError, RecursionError) as error:
-        at = pointer(*re.findall(r"\w+", str(error).partition(" - at `$")[2]))
-        unknown = re.search("unknown field `(.*?)`", str(error))
-        remedy = suggestion(unknown[1], ["id", "label"] if at else ["outcomes"]) if unknown else _SHAPE
-        raise InvalidInput("invalid_input", f"{str(error)[:200]}. {remedy}", at=at) from None
-    ids = []
-    for place, outcome in enumerate(outcomes):
-        if (found := id_of(outcome.id if isinstance(outcome.id, list) else [outcome.id])) is None:
-            detail = f"{quote(outcome.id)} is no id. Send {EXPECTED}."
-            raise InvalidInput("invalid_input", detail, at=pointer("outcomes", place, "id"))
-        ids.append(found)
-    return dict(zip(ids, _classes((outcome.label for outcome in outcomes), live), strict=True))
-
-
-def _from_table(body: bytes, live: Draft, options: ReadOptions) -> dict[str, str | None]:
-    """A row with no label says nothing, and takes nothing back."""
-    table, names, target = (
-        read_file(body, options),
-        live.settings.id_fields(),
-        live.version.details["settings"]["target"],
-    )
-    label = find_column("label", table.columns) or find_column(target or "label", table.columns)
-    names = names if names and all(find_column(name, table.columns) for name in names) else ("id",)
-    if label is None or find_column(names[0], table.columns) is None:
-        raise InvalidInput("invalid_input", f"The body has the fields {quote_all(table.columns)}. {_SHAPE}")
-    faults: dict[int, Fault] = {}
-    ids = table_ids(table, names, faults, most=table.rows)
-    labels = _classes(Cells(table, options).categories(label), live)
-    if bad := [fault for row, fault in sorted(faults.items()) if labels[row] is not None]:
-        raise invalid_records(bad[:20])
-    return {decision_id: label for decision_id, label in zip(ids, labels, strict=True) if label is not None}
-
-
-def _classes(labels: Iterable[object], live: Draft) -> list[str | None]:
-    classes = live.rule.classes
-    found: dict[Any, str | None] = {None: None}
-    spelled = []
-    for place, label in enumerate(labels):
-        if label not in found:
-            found[label] = classes[class_index(label, classes, at=pointer("outcomes", place, "label"))]
-        spelled.append(found[label])
-    return spelled
+def _find_changes(labels: LabelsById, stored_labels: LabelsById, report: OutcomesReport) -> dict[str | None, list[str]]:
+    """The ids of the decisions that must change, by their new label. It counts every outcome in `report`."""
+    ids_by_new_label = defaultdict(list)
+    for decision_id, label in labels.items():
+        if decision_id not in stored_labels:
+            report.unknown += 1
+            if len(report.unknown_ids) < _MAX_LISTED_IDS:
+                report.unknown_ids.append(decision_id)
+        elif stored_labels[decision_id] == label:
+            report.unchanged += 1
+        elif stored_labels[decision_id] is None:
+            report.recorded += 1
+            ids_by_new_label[label].append(decision_id)
+        else:
+            report.corrected += 1
+            ids_by_new_label[label].append(decision_id)
+    return ids_by_new_label

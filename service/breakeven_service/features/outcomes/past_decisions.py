@@ -2,21 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from breakeven._base.arrays import Floats, Ints
-from breakeven.decision_log.accounts import Books, Design, outcome_weights, pooled, sums_of, unidentified
-from breakeven.decision_log.kept_records import table_of_records
+from breakeven.decision_log.kept_records import read_kept_records
+from breakeven.decision_log.totals import (
+    AS_PLANNED,
+    EXPLORED,
+    NO_OUTCOME,
+    Design,
+    TotalsByDesign,
+    pool_totals,
+    sum_decisions,
+)
+from breakeven.decision_log.weights import explain_unidentified, outcome_weights
 from breakeven.errors import Conflict, quote
 from breakeven.evaluation.sample import Sample, on_common_rows
 from breakeven.model.encode import rows_read_by
 from breakeven.tables.labels import class_index
+from breakeven.tables.options import ColumnType
 from breakeven_service.db.models import RevisionRow
-from breakeven_service.features.decisions.log import Log, Piece, decided_between
+from breakeven_service.features.decisions.log import DecisionChunk, Log, decided_between
 from breakeven_service.features.decisions.schemas import Span
 from breakeven_service.features.policies.draft import Draft
 from breakeven_service.features.versions.validation_data import VersionValidationData
@@ -25,105 +35,172 @@ MAX_DECISIONS = 1_000_000
 
 
 @dataclass(frozen=True)
-class History:
-    """Oldest first. `labels` and `logits` are in the live revision's order of classes."""
+class LabelledDecisions:
+    """Decisions that have an outcome, oldest first, and how many decisions each stands for.
+
+    `labels` and `logits` are in the live revision's order of classes. `records` is empty unless they were asked for.
+    """
 
     labels: Ints
     weights: Floats
     logits: Floats
-    decided_at: Ints
+    decided_at: Ints  # in microseconds since 1970
     records: list[bytes]
 
 
-def history_of(session: Session, log: Log, span: Span, *, with_records: bool) -> History:
-    """The newest mature decisions: of the revisions that kept records, or else of those on the live version."""
-    revisions = session.execute(
-        select(RevisionRow.number, RevisionRow.version_id, RevisionRow.settings).where(RevisionRow.policy == log.name)
-    )
-    usable = {
-        number
-        for number, version, settings in revisions
-        if (settings["keep_records"] if with_records else version == log.live.version.id)
-    }
-    since, until = span.seconds()
-    books: Books = {}
-    parts, seen = [], 0
-    for piece in log.pieces(
-        decided_between(since, min(until, log.mature_until)), with_records=with_records, newest_first=True
-    ):
-        if piece.revision in usable and seen < MAX_DECISIONS:
-            labels, seen = log.labels(piece), seen + len(piece.rows)
-            books = pooled([books, {piece.design: sums_of(piece.entries, labels)}])
-            parts.append(_Part.of(piece, labels, log.live.rule.classes))
-        elif seen >= MAX_DECISIONS:
-            break
-    if not books:
-        kind = "with a kept record (see keep_records)" if with_records else "of its present version"
-        raise Conflict(
-            "no_decisions",
-            f"{quote(log.name)} has no stored decision {kind} in that span that is older than its outcome_delay_days.",
-        )
-    if reasons := unidentified(books):
-        raise Conflict(
-            "not_identified",
-            f"The outcomes do not stand for all decisions, so any result would be biased. {' '.join(reasons)} "
-            "Or narrow the span with since and until.",
-        )
-    by_design = outcome_weights(books)
-    weights = np.concatenate([by_design[part.design][part.planned, part.explored] for part in parts])
-    times, labels, logits = (
-        np.concatenate([getattr(part, name) for part in parts]) for name in ("decided_at", "labels", "logits")
-    )
-    order = np.argsort(times, kind="stable")
-    order, records = order[weights[order] > 0], [record for part in parts for record in part.records]
-    return History(
-        labels[order], weights[order], logits[order], times[order], [records[at] for at in order] if records else []
-    )
-
-
-def samples_of_decisions(session: Session, name: str, drafts: Sequence[Draft], span: Span) -> list[Sample]:
-    """For each draft, the policy's past traffic as it would score it."""
-    log = Log(session, name)
-    others = [draft for draft in drafts if draft.version.id != log.live.version.id]
-    types: dict[str, Any] = {name: kind for draft in drafts for name, kind in draft.report.fields.items()}
-    history = history_of(session, log, span, with_records=bool(types or others))
-    if history.records:
-        types |= {each["name"]: each["type"] for draft in drafts for each in draft.version.details["features"]}
-    required = {name for draft in drafts for name, (_, is_required) in draft.needs().items() if is_required}
-    table, samples = table_of_records(history.records, types, required=required) if history.records else None, []
-    for draft in drafts:
-        basis = VersionValidationData(session, draft.version)
-        labels = np.array([class_index(label, basis.classes, at="") for label in log.live.rule.classes])[history.labels]
-        sample = Sample(np.arange(len(labels)), labels, history.weights, history.logits, table, is_real_mix=True)
-        if table is not None:
-            logits = basis.scorer().logits(rows_read_by(table, basis.scorer().readers))
-            sample = basis.without_leaks(replace(sample, logits=logits), table)
-        samples.append(sample)
-    return on_common_rows(samples)
-
-
-class _Part(NamedTuple):
-    """The decisions of a piece that have an outcome."""
+class _LabelledChunk(NamedTuple):
+    """The decisions of one chunk that have an outcome. Their weights are known only once every chunk is read."""
 
     design: Design
-    planned: Ints
-    explored: Ints
+    planned_actions: Ints
+    arms: Ints
     labels: Ints
     logits: Floats
     decided_at: Ints
     records: list[bytes]
 
-    @classmethod
-    def of(cls, piece: Piece, labels: Ints, classes: tuple[str, ...]) -> "_Part":
-        entries, has = piece.entries, np.flatnonzero(labels >= 0)
-        places = np.array([class_index(label, classes, at="") for label in entries.rule.classes])
-        rows = [piece.rows[at] for at in has.tolist()]
-        return cls(
-            piece.design,
-            entries.planned[has],
-            entries.explored[has].astype(np.int64),
-            places[labels[has]],
-            entries.logits[has][:, np.argsort(places)],
-            np.array([row.decided_at for row in rows], np.int64),
-            [row.record for row in rows if "record" in row._fields],
+
+def history_of(session: Session, log: Log, span: Span, *, with_records: bool) -> LabelledDecisions:
+    """Reads the newest mature decisions of `span`, up to about `MAX_DECISIONS`, and weighs those with an outcome.
+
+    `with_records`, they are those of the revisions that kept records. Otherwise they are those on the live version.
+    """
+    revisions = _find_usable_revisions(session, log, with_records=with_records)
+    since, until = span.seconds()
+    is_mature_in_span = decided_between(since, min(until, log.mature_until))
+    totals: TotalsByDesign = {}
+    labelled_chunks = []
+    decisions_read = 0
+    for chunk in log.read_chunks(is_mature_in_span, with_records=with_records, newest_first=True):
+        if decisions_read >= MAX_DECISIONS:
+            break
+        if chunk.revision not in revisions:
+            continue
+        decisions_read += len(chunk.rows)
+        labels = log.read_labels(chunk)
+        totals = pool_totals([totals, {chunk.design: sum_decisions(chunk.entries, labels)}])
+        labelled_chunks.append(_keep_labelled(chunk, labels, log.live.rule.classes, with_records=with_records))
+    _check_identified(totals, log.name, with_records=with_records)
+    return _weigh_and_join(labelled_chunks, outcome_weights(totals))
+
+
+def samples_of_decisions(session: Session, name: str, drafts: Sequence[Draft], span: Span) -> list[Sample]:
+    """For each draft, the policy's past traffic as that draft would score it."""
+    log = Log(session, name)
+    types: dict[str, ColumnType | None] = {}
+    for draft in drafts:
+        types.update(policy_field_types(draft))
+    # The stored logits are enough, unless a draft reads fields of its own or has another version of the model.
+    has_other_version = any(draft.version.id != log.live.version.id for draft in drafts)
+    decisions = history_of(session, log, span, with_records=len(types) > 0 or has_other_version)
+
+    table = None
+    if decisions.records:
+        for draft in drafts:
+            types.update(feature_types(draft))
+        table = read_kept_records(decisions.records, types, required=required_fields(drafts))
+
+    samples = []
+    for draft in drafts:
+        validation_data = VersionValidationData(session, draft.version)
+        labels = _class_indices(log.live.rule.classes, among=validation_data.classes)[decisions.labels]
+        sample = Sample(np.arange(len(labels)), labels, decisions.weights, decisions.logits, table, is_real_mix=True)
+        if table is not None:
+            scorer = validation_data.scorer()
+            logits = scorer.logits(rows_read_by(table, scorer.readers))
+            sample = validation_data.without_leaks(replace(sample, logits=logits), table)
+        samples.append(sample)
+    return on_common_rows(samples)
+
+
+def feature_types(draft: Draft) -> dict[str, ColumnType]:
+    """The type of each feature of a draft's model."""
+    return {feature["name"]: feature["type"] for feature in draft.version.details["features"]}
+
+
+def policy_field_types(draft: Draft) -> dict[str, ColumnType]:
+    """The type of each field that a draft's formulas and segments read."""
+    return cast(dict[str, ColumnType], draft.report.fields)
+
+
+def required_fields(drafts: Sequence[Draft]) -> set[str]:
+    """The fields that a record must have, to be scored by all of `drafts`."""
+    names = set()
+    for draft in drafts:
+        for name, (_, is_required) in draft.needs().items():
+            if is_required:
+                names.add(name)
+    return names
+
+
+def _find_usable_revisions(session: Session, log: Log, *, with_records: bool) -> set[int]:
+    query = select(RevisionRow.number, RevisionRow.version_id, RevisionRow.settings)
+    revisions = session.execute(query.where(RevisionRow.policy == log.name))
+    if with_records:
+        return {revision.number for revision in revisions if revision.settings["keep_records"]}
+    return {revision.number for revision in revisions if revision.version_id == log.live.version.id}
+
+
+def _check_identified(totals: TotalsByDesign, policy: str, *, with_records: bool) -> None:
+    """Raises unless there are decisions, and their outcomes can stand for all of them."""
+    if not totals:
+        kind = "with a kept record (see keep_records)" if with_records else "of its present version"
+        raise Conflict(
+            "no_decisions",
+            f"{quote(policy)} has no stored decision {kind} in that span that is older than its outcome_delay_days.",
+            parts={"policy": policy},
         )
+    reasons = explain_unidentified(totals)
+    if reasons:
+        raise Conflict(
+            "not_identified",
+            f"The outcomes do not stand for all decisions, so any result would be biased. {' '.join(reasons)}",
+            remedy="Or narrow the span with since and until.",
+        )
+
+
+def _class_indices(classes: Sequence[str], *, among: Sequence[str]) -> Ints:
+    """The index of each of `classes` in another order or spelling of the same classes."""
+    return np.array([class_index(label, among, at="") for label in classes])
+
+
+def _keep_labelled(
+    chunk: DecisionChunk, labels: Ints, live_classes: tuple[str, ...], *, with_records: bool
+) -> _LabelledChunk:
+    """The decisions of `chunk` that have an outcome, with their classes in the live revision's order."""
+    has_outcome = labels != NO_OUTCOME
+    entries = chunk.entries
+    live_indices = _class_indices(chunk.draft.rule.classes, among=live_classes)
+    records = []
+    if with_records:
+        records = [chunk.rows[index].record for index in np.flatnonzero(has_outcome).tolist()]
+    return _LabelledChunk(
+        design=chunk.design,
+        planned_actions=entries.planned_actions[has_outcome],
+        arms=np.where(entries.explored[has_outcome], EXPLORED, AS_PLANNED),
+        labels=live_indices[labels[has_outcome]],
+        logits=entries.logits[has_outcome][:, np.argsort(live_indices)],
+        decided_at=chunk.decided_at[has_outcome],
+        records=records,
+    )
+
+
+def _weigh_and_join(chunks: list[_LabelledChunk], weights_by_design: dict[Design, Floats]) -> LabelledDecisions:
+    """Joins the chunks in order of time, without the decisions whose weight is 0."""
+    weights = np.concatenate([weights_by_design[chunk.design][chunk.planned_actions, chunk.arms] for chunk in chunks])
+    labels = np.concatenate([chunk.labels for chunk in chunks])
+    logits = np.concatenate([chunk.logits for chunk in chunks])
+    decided_at = np.concatenate([chunk.decided_at for chunk in chunks])
+    records = []
+    for chunk in chunks:
+        records.extend(chunk.records)
+
+    by_time = np.argsort(decided_at, kind="stable")
+    kept = by_time[weights[by_time] > 0]
+    return LabelledDecisions(
+        labels=labels[kept],
+        weights=weights[kept],
+        logits=logits[kept],
+        decided_at=decided_at[kept],
+        records=[records[index] for index in kept] if records else [],
+    )

@@ -1,11 +1,13 @@
+"""The routes that report outcomes, and make a dataset of them."""
+
 from typing import Annotated
 
 from fastapi import Query, Response
 
 from breakeven_service.core.settings import MEGABYTE
 from breakeven_service.features.datasets.schemas import Dataset, FileQuery
-from breakeven_service.features.outcomes import datasets as learning
-from breakeven_service.features.outcomes import operations as outcomes
+from breakeven_service.features.decisions.schemas import FILE_MEDIA_TYPES
+from breakeven_service.features.outcomes import datasets, operations
 from breakeven_service.features.outcomes.schemas import DatasetRequest, OutcomesReport, OutcomesRequest
 from breakeven_service.http.routing import (
     AppSettings,
@@ -21,24 +23,22 @@ from breakeven_service.http.routing import (
 router = router_for("feedback", "/v1/policies/{name}")
 
 
-_MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}
-
-
-@router.post("/outcomes", dependencies=needs("write"), openapi_extra=json_body(OutcomesRequest, *_MEDIA_TYPES.values()))
+@router.post(
+    "/outcomes", dependencies=needs("write"), openapi_extra=json_body(OutcomesRequest, *FILE_MEDIA_TYPES.values())
+)
 def report_outcomes(
     database: Db, settings: AppSettings, name: PathName, query: Annotated[FileQuery, Query()], body: BulkBody
 ) -> OutcomesReport:
-    """As JSON or a table. Unknown ids are reported, and the rest are kept."""
-    return outcomes.report_outcomes(
-        database, name, body, query.options(max_bytes=settings.max_score_table_mb * MEGABYTE)
-    )
+    """Stores outcomes, sent as JSON or a table. Unknown ids are reported, and the rest are kept."""
+    options = query.options(max_bytes=settings.max_score_table_mb * MEGABYTE)
+    return operations.report_outcomes(database, name, body, options)
 
 
 @router.post("/datasets", status_code=201, dependencies=needs("write"))
 def make_dataset(
     database: Db, caller: CurrentCaller, name: PathName, body: DatasetRequest, response: Response
 ) -> Dataset:
-    """From kept records and their outcomes."""
-    dataset, is_new = learning.make_dataset(database, name, body, by=caller.name)
+    """Makes a dataset from kept records and their outcomes."""
+    dataset, is_new = datasets.make_dataset(database, name, body, by=caller.name)
     response.status_code = 201 if is_new else 200
     return dataset

@@ -1,3 +1,5 @@
+"""The requests and answers of the outcome routes."""
+
 from pydantic import BaseModel, ConfigDict, Field
 
 from breakeven_service.features.decisions.schemas import Span
@@ -5,17 +7,23 @@ from breakeven_service.http.schemas import Name, Text
 
 
 class Outcome(BaseModel):
+    """The true class of the record of one decision."""
+
     id: str | int | list[str | int] = Field(description="As in the result; or the values of several id fields.")
     label: str | int | bool | None = Field(description="Null takes an outcome back.")
 
 
 class OutcomesRequest(BaseModel):
+    """Outcomes, as JSON."""
+
     model_config = ConfigDict(json_schema_extra={"examples": [{"outcomes": [{"id": "A-1", "label": "yes"}]}]})
 
     outcomes: list[Outcome]
 
 
 class OutcomesReport(BaseModel):
+    """How many of the outcomes were new, changed a label, changed nothing, or matched no decision."""
+
     recorded: int = 0
     corrected: int = 0
     unchanged: int = 0
@@ -24,6 +32,8 @@ class OutcomesReport(BaseModel):
 
 
 class DatasetRequest(Span):
+    """The dataset to make, and the span of the decisions that go into it."""
+
     model_config = ConfigDict(json_schema_extra={"examples": [{"name": "loans-2027"}]})
 
     name: Name

@@ -3,7 +3,6 @@
 import time
 from collections import defaultdict
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import pydantic_core
@@ -14,83 +13,113 @@ from breakeven._base.arrays import Floats
 from breakeven._base.logits import softmax
 from breakeven.errors import Conflict, InvalidInput, PreconditionFailed, quote
 from breakeven.model.records import RecordDecoder
+from breakeven.model.scorer import Scorer
 from breakeven.traffic.estimate import PriorEstimate, estimate_prior
-from breakeven.traffic.histogram import BINS, Histogram
-from breakeven.traffic.tracking import next_prior
+from breakeven.traffic.histogram import BINS, TALLY_SCORES, Histogram
+from breakeven.traffic.tracking import propose_move
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import RevisionRow
 from breakeven_service.features.policies.draft import Draft
 from breakeven_service.features.policies.operations import find_policy, find_revision, move_prior
 from breakeven_service.features.traffic.schemas import PriorRequest
-from breakeven_service.features.traffic.tallies import read_tallies
+from breakeven_service.features.traffic.tallies import SECONDS_PER_HOUR, read_tallies
 from breakeven_service.features.versions.operations import find_version
 from breakeven_service.features.versions.validation_data import VersionValidationData
 
 _SMALL_BODY_BYTES = 1000
+_CLOCK_SKEW_SECONDS = SECONDS_PER_HOUR  # how far ahead another replica's tallies may be dated
 
 
 def estimate_for_version(database: Database, name: str, number: int, body: bytes) -> PriorEstimate:
+    """Estimates the prior of the records in `body`, or of the dataset that it names."""
     dataset = _dataset_named_in(body)
+    logits = None
     with database.read() as session:
-        basis = VersionValidationData(session, find_version(session, name, number), dataset)
-        reference, scorer = basis.reference(), basis.scorer()
-        parts = [] if dataset is None else [basis.unlabelled_logits()]
-    if dataset is None:
-        decoder = RecordDecoder(scorer.readers, absent_is_missing=False)
-        parts = [scorer.logits(rows) for _, rows in decoder.pieces(body, {})]
-    if not len(logits := np.concatenate(parts)):
-        raise InvalidInput("invalid_input", "There are no records to estimate from. Send some.", at="/records")
-    return estimate_prior(Histogram.of(softmax(logits)[:, -1]), reference, today=float(basis.default_priors[-1]))
+        validation_data = VersionValidationData(session, find_version(session, name, number), dataset)
+        reference = validation_data.reference()
+        scorer = validation_data.scorer()
+        if dataset is not None:
+            logits = validation_data.unlabelled_logits()
+    if logits is None:
+        logits = _score_records(scorer, body)
+    if len(logits) == 0:
+        raise InvalidInput(
+            "invalid_input", "There are no records to estimate from.", remedy="Send some.", at="/records"
+        )
+    scores = Histogram.of(softmax(logits)[:, -1])
+    return estimate_prior(scores, reference, current_prior=float(validation_data.default_priors[-1]))
 
 
 def estimate_for_policy(database: Database, name: str, window_hours: float) -> PriorEstimate:
+    """Estimates the prior of what the policy has lately scored with its present version."""
     with database.read() as session:
         live = Draft.of(session, find_revision(session, name))
-        history, reference = (
-            _history(session, name, live, window_hours),
-            VersionValidationData(session, live.version).reference(),
-        )
-    if not history.any():
+        counts = _read_score_counts(session, name, live, window_hours)
+        reference = VersionValidationData(session, live.version).reference()
+    if not counts.any():
         raise Conflict(
             "no_traffic",
-            f"{quote(name)} has scored nothing with its present version in the last {window_hours:g} hours. "
-            "Score some records, or widen ?window_hours=.",
+            f"{quote(name)} has scored nothing with its present version in the last {window_hours:g} hours.",
+            remedy="Score some records, or widen ?window_hours=.",
+            parts={"policy": name, "window_hours": window_hours},
         )
-    return estimate_prior(Histogram.of_counts(history.sum(axis=0)), reference, today=live.rule.priors[-1])
+    scores = Histogram.from_counts(counts.sum(axis=0))
+    return estimate_prior(scores, reference, current_prior=live.rule.priors[-1])
 
 
 def track(database: Database, name: str) -> None:
     """Moves the policy's prior if its traffic says so. Of several replicas that would, one does."""
     with database.read() as session:
-        row = find_revision(session, name)
-        live = Draft.of(session, row)
-        if live.settings.tracking != "on" or (limits := live.settings.track_prior) is None:
+        revision = find_revision(session, name)
+        live = Draft.of(session, revision)
+        tracking = live.settings.track_prior
+        if tracking is None or live.settings.tracking != "on":
             return
-        history = _history(session, name, live, limits["window_hours"])
+        counts = _read_score_counts(session, name, live, tracking["window_hours"])
         reference = VersionValidationData(session, live.version).reference()
-    today, was_tracked = live.rule.priors[-1], live.report.prior_source == "tracked"
-    if move := next_prior(
-        history, reference, today=today, was_tracked=was_tracked, lowest=limits["min"], highest=limits["max"]
-    ):
-        with suppress(PreconditionFailed):
-            move_prior(database, name, move.prior, reason=move.reason, after=row.number)
+    move = propose_move(
+        counts,
+        reference,
+        current_prior=live.rule.priors[-1],
+        was_tracked=live.report.prior_source == "tracked",
+        min_prior=tracking["min"],
+        max_prior=tracking["max"],
+    )
+    if move is not None:
+        with suppress(PreconditionFailed):  # another replica, or a person, changed the policy first
+            move_prior(database, name, move.prior, reason=move.reason, after=revision.number)
 
 
-def _history(session: Session, name: str, live: Draft, window_hours: float) -> Floats:
-    """(moments, bins) of the live version's own scores, under whichever revisions."""
-    revisions = select(RevisionRow.number).where(RevisionRow.policy == name, RevisionRow.version_id == live.version.id)
-    numbers, now = set(session.scalars(revisions)), time.time()
-    moments: dict[int, Any] = defaultdict(float)
-    for tally in read_tallies(session, find_policy(session, name).log_id, now - 3600 * window_hours, now + 3600):
-        if tally.revision in numbers:
-            moments[int(tally.started_at)] += tally.counts[:BINS]
-    return np.array(list(moments.values())).reshape(-1, BINS)
+def _read_score_counts(session: Session, name: str, live: Draft, window_hours: float) -> Floats:
+    """The counts of the live version's own scores, under whichever revisions, as (intervals, bins), oldest first."""
+    query = select(RevisionRow.number).where(RevisionRow.policy == name, RevisionRow.version_id == live.version.id)
+    revisions = set(session.scalars(query))
+    log_id = find_policy(session, name).log_id
+    now = time.time()
+    counts_by_second: dict[int, Floats] = defaultdict(lambda: np.zeros(BINS))
+    for tally in read_tallies(session, log_id, now - SECONDS_PER_HOUR * window_hours, now + _CLOCK_SKEW_SECONDS):
+        if tally.revision in revisions:
+            counts_by_second[int(tally.started_at)] += tally.counts[TALLY_SCORES]
+    return np.array(list(counts_by_second.values())).reshape(-1, BINS)
+
+
+def _score_records(scorer: Scorer, body: bytes) -> Floats:
+    """The logits of the records in a JSON body."""
+    decoder = RecordDecoder(scorer.readers, absent_is_missing=False)
+    return np.concatenate([scorer.logits(rows) for _, rows in decoder.pieces(body, {})])
 
 
 def _dataset_named_in(body: bytes) -> str | None:
-    """Records are many, and go to the model's own decoder."""
+    """The dataset that `body` names, if any.
+
+    Only a small body is validated here. A large one holds records, which go to the model's own decoder.
+    """
+    if len(body) >= _SMALL_BODY_BYTES:
+        return None
     try:
-        request = pydantic_core.from_json(body) if len(body) < _SMALL_BODY_BYTES else None
+        request = pydantic_core.from_json(body)
     except ValueError:
         return None
-    return PriorRequest.model_validate(request).dataset if isinstance(request, dict) else None
+    if not isinstance(request, dict):
+        return None
+    return PriorRequest.model_validate(request).dataset

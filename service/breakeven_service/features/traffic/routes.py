@@ -1,3 +1,5 @@
+"""The routes that estimate a prior from unlabelled records."""
+
 from typing import Annotated
 
 from fastapi import Query
@@ -24,7 +26,7 @@ router = router_for("feedback", "/v1")
     "/models/{name}/versions/{version}/prior", dependencies=needs("read"), openapi_extra=json_body(PriorRequest)
 )
 def estimate_prior(database: Db, name: PathName, version: PathNumber, body: BulkBody) -> PriorEstimate:
-    """The share of the positive class among unlabelled records."""
+    """Estimates the share of the positive class among unlabelled records."""
     return operations.estimate_for_version(database, name, version, body)
 
 
@@ -32,5 +34,5 @@ def estimate_prior(database: Db, name: PathName, version: PathNumber, body: Bulk
 def estimate_live_prior(
     database: Db, name: PathName, window_hours: Annotated[float, Query(gt=0, le=MAX_WINDOW_HOURS)] = 168
 ) -> PriorEstimate:
-    """The same, from what the policy has scored with its present version."""
+    """Estimates the share of the positive class from what the policy has scored with its present version."""
     return operations.estimate_for_policy(database, name, window_hours)

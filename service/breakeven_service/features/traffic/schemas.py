@@ -1,3 +1,5 @@
+"""The request for an estimate of the prior."""
+
 from typing import Any, Self
 
 from pydantic import ConfigDict, model_validator
@@ -6,7 +8,7 @@ from breakeven_service.http.schemas import Name, RequestModel
 
 
 class PriorRequest(RequestModel):
-    """No labels are needed."""
+    """The records to estimate from, or the name of a dataset that has them. No labels are needed."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"dataset": "loans"}]})
 
@@ -14,7 +16,7 @@ class PriorRequest(RequestModel):
     dataset: Name | None = None
 
     @model_validator(mode="after")
-    def _one_source(self) -> Self:
+    def _check_one_source(self) -> Self:
         if (self.records is None) == (self.dataset is None):
             raise ValueError('Send either {"records": [...]} or {"dataset": NAME}')
         return self

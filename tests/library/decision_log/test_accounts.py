@@ -1,0 +1,104 @@
+"""Accounts of past decisions, against a slow computation over each decision, with asymmetric costs."""
+
+import math
+import statistics
+
+import numpy as np
+import pytest
+
+from breakeven.decision.choice import choose
+from breakeven.decision.compiled_policy import CompiledPolicy
+from breakeven.decision.costs import cost_matrix
+from breakeven.decision_log import entries as entries_module
+from breakeven.decision_log.accounts import build_account
+from breakeven.decision_log.entries import Entries, Exploration
+from breakeven.decision_log.totals import NO_OUTCOME, Design, pool_totals, sum_decisions
+
+CLASSES = ("legit", "fraud")
+POLICY = CompiledPolicy(
+    classes=CLASSES, costs=cost_matrix({"ratio": 10}, CLASSES), training_priors=(0.9, 0.1), priors=(0.9, 0.1)
+)
+PASS = 0
+FLAG = 1
+RECORDS = 4000
+
+
+@pytest.fixture(autouse=True)
+def seeded_exploration(monkeypatch):
+    monkeypatch.setattr(entries_module, "_random", np.random.default_rng(1))
+
+
+def decide(exploration=None):
+    """Entries whose four costs all differ, also from record to record, with those costs and the true labels."""
+    rng = np.random.default_rng(0)
+    log_odds = rng.normal(-2.5, 1.5, RECORDS)
+    labels = (rng.random(RECORDS) < 1 / (1 + np.exp(-log_odds))).astype(np.int64)
+    logits = np.column_stack([np.zeros(RECORDS), log_odds])
+    costs = np.array([[-0.5, 20.0], [3.0, 1.0]]) * rng.uniform(0.5, 1.5, (RECORDS, 2, 2))
+    decisions = choose(logits, np.zeros((1, 2)), costs, np.zeros((2, 2)))
+    return Entries.of(POLICY, decisions, logits, costs, exploration), costs, labels
+
+
+def totals_of(entries, labels, exploration=None):
+    return {Design(POLICY.costs.actions, exploration): sum_decisions(entries, labels)}
+
+
+def test_with_every_outcome_the_figures_are_plain_means():
+    entries, costs, labels = decide()
+    account = build_account(totals_of(entries, labels))
+    paid = [costs[row, action, labels[row]] for row, action in enumerate(entries.actions)]
+    assert account.realised_cost == pytest.approx(statistics.mean(paid))
+    assert account.realised_cost_bounds == pytest.approx((account.realised_cost, account.realised_cost))
+    assert account.realised_prior == pytest.approx(labels.mean())
+    assert account.expected_cost == pytest.approx(entries.expected_cost.mean())
+
+    variance = 0
+    for action, name in enumerate(POLICY.costs.actions):
+        group = [cost for cost, taken in zip(paid, entries.actions, strict=True) if taken == action]
+        assert account.by_action[name].decisions == len(group)
+        assert account.by_action[name].realised_cost == pytest.approx(statistics.mean(group))
+        variance += len(group) * statistics.pvariance(group)
+    low, high = account.realised_cost_interval
+    assert (high - low) / 2 == pytest.approx(1.959964 * math.sqrt(variance) / RECORDS)
+
+    for row in account.calibration:
+        in_bin = (row.low <= entries.probability) & (entries.probability < row.high)
+        assert row.decisions == in_bin.sum()
+        assert row.probability == pytest.approx(entries.probability[in_bin].mean())
+        assert row.observed == pytest.approx(labels[in_bin].mean())
+
+
+def test_an_action_without_outcomes_leaves_only_bounds():
+    entries, costs, labels = decide()
+    account = build_account(totals_of(entries, np.where(entries.actions == FLAG, NO_OUTCOME, labels)))
+    possible = []
+    for row, action in enumerate(entries.actions):
+        possible.append(costs[row, FLAG] if action == FLAG else [costs[row, PASS, labels[row]]])
+    bounds = (statistics.mean(map(min, possible)), statistics.mean(map(max, possible)))
+    assert account.realised_cost_bounds == pytest.approx(bounds)
+    assert (account.realised_cost, account.realised_cost_interval, account.realised_prior) == (None, None, None)
+    assert account.by_action["pass"].realised_cost is not None
+    assert len(account.unidentified) == 1 and '"flag"' in account.unidentified[0]
+
+
+def test_explored_decisions_stand_for_those_that_were_flagged():
+    exploration = Exploration(source=FLAG, target=PASS, share=0.2)
+    entries, costs, labels = decide(exploration)
+    reported = np.where(entries.actions == FLAG, NO_OUTCOME, labels)
+    account = build_account(totals_of(entries, reported, exploration))
+    passed = np.flatnonzero(entries.actions == PASS)
+    explored = np.flatnonzero(entries.explored)
+    flagged = RECORDS - len(passed)
+    cost_of_passed = sum(costs[row, PASS, labels[row]] for row in passed)
+    cost_of_flagged = flagged * statistics.mean(costs[row, FLAG, labels[row]] for row in explored)
+    assert account.realised_cost == pytest.approx((cost_of_passed + cost_of_flagged) / RECORDS)
+    assert account.realised_prior == pytest.approx((labels[passed].sum() + flagged * labels[explored].mean()) / RECORDS)
+    assert account.unidentified == []
+
+
+def test_the_totals_of_parts_pool_to_those_of_the_whole():
+    entries, _, labels = decide()
+    is_early = np.arange(RECORDS) < 1000
+    parts = [totals_of(entries.select(mask), labels[mask]) for mask in (is_early, ~is_early)]
+    [pooled] = pool_totals(parts).values()
+    np.testing.assert_allclose(pooled, sum_decisions(entries, labels))
