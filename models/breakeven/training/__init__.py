@@ -1,1 +1,1 @@
-"""Fits and calibrates models. The only part that imports scikit-learn."""
+"""Fits and calibrates models. Start at `train`, which runs the steps in order."""

@@ -1,11 +1,12 @@
-"""Functions of one feature.
+"""Functions of one feature: lookup tables of a category, and linear splines of a number.
 
-An axis is a list of points: a category feature's categories, or some of a number's values, its knots. A *profile*
-gives a value at each point and a last one for missing; between knots it is linear, and outside them level. Sums of
-profiles are profiles, and each one is stored as one column.
+An *axis* is a list of *points*: a category feature's categories, or the knots of a spline. A *profile* is a function on
+an axis: an array with a value for each point, and a last one for a missing value. Between knots it is linear, and
+outside them level. A sum of profiles is a profile, and each profile is stored as one of the model's columns.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,92 +15,138 @@ from scipy.special import logit, ndtri
 from breakeven._base.arrays import Floats, Ints
 from breakeven.model.form import Feature, Lookup, Spline, Transform
 
-_QUANTILES = np.r_[0, 0.002, 0.01, np.linspace(0.03, 0.97, 21), 0.99, 0.998, 1]
-_DATE_PARTS: tuple[Transform, ...] = ("value", "hour", "weekday", "day", "month")
+_KNOT_QUANTILES = np.r_[0, 0.002, 0.01, np.linspace(0.03, 0.97, 21), 0.99, 0.998, 1]
+_TIME_TRANSFORMS: tuple[Transform, ...] = ("value", "hour", "weekday", "day", "month")
+_MAX_NORMAL_SCORE = 3
+
 # Within these bounds no square or slope overflows.
-_LARGEST, _SMALLEST_GAP = 1e100, 1e-100
-_LAST_SECOND = 8e12  # that polars can hold
+_MAX_MAGNITUDE = 1e100
+_MIN_KNOT_GAP = 1e-100
+
+# A probability is clipped to these before its logit is taken. Below `_LOW_LOGIT`, the logit falls like a logarithm.
+_MIN_PROBABILITY = 1e-300
+_MAX_PROBABILITY = 1 - 1e-15
+_LOW_LOGIT = -34
+
+_MAX_SECONDS = 8e12  # the furthest from 1970 that polars can hold
+_SECONDS_PER_DAY = 86400
+_SECONDS_PER_HOUR = 3600
+
+
+class Location(NamedTuple):
+    """Where rows lie on an axis."""
+
+    points: Ints  # the category, or the last knot at or below the value; the axis's `size` for a missing value
+    offsets: Floats  # how far past that knot the value lies
 
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    feature: int
-    size: int
-    knots: Floats | None = None
-    transform: Transform = "value"
+    """The points on which functions of one feature are defined."""
 
-    def locate(self, rows: Floats) -> tuple[Ints, Floats]:
-        """Each row's point, the last one at or below it, and how far past that point it lies."""
-        x = transformed(rows[:, self.feature], self.transform)
+    feature: int  # an index in the model's features
+    size: int  # the number of points, not counting the one for a missing value
+    knots: Floats | None = None  # None for a category
+    transform: Transform = "value"  # applied to the feature first
+
+    def locate(self, rows: Floats) -> Location:
+        """Finds where each of `rows`, (rows, features), lies. An unseen category counts as missing."""
+        values = transformed(rows[:, self.feature], self.transform)
         if self.knots is None:
-            return np.where((x >= 0) & (x < self.size), x, self.size).astype(np.int64), np.zeros(len(x))
-        is_missing = np.isnan(x)
-        x = np.where(is_missing, self.knots[0], x).clip(self.knots[0], self.knots[-1])
-        points = np.searchsorted(self.knots, x, side="right") - 1
-        return np.where(is_missing, self.size, points), x - self.knots[points]
+            is_known = (values >= 0) & (values < self.size)
+            return Location(np.where(is_known, values, self.size).astype(np.int64), np.zeros(len(values)))
+        is_missing = np.isnan(values)
+        values = np.where(is_missing, self.knots[0], values).clip(self.knots[0], self.knots[-1])
+        points = np.searchsorted(self.knots, values, side="right") - 1
+        return Location(np.where(is_missing, self.size, points), values - self.knots[points])
+
+    def count_rows(self, rows: Floats) -> Ints:
+        """Counts the rows at each point, and last those with a missing value."""
+        return np.bincount(self.locate(rows).points, minlength=self.size + 1)
 
     def values(self, profiles: Floats, rows: Floats) -> Floats:
-        """(..., size + 1) -> (..., rows), by the same arithmetic as the scorer."""
-        points, past = self.locate(rows)
+        """Evaluates `profiles`, (..., size + 1), by the same arithmetic as the scorer. Returns (..., rows)."""
+        points, offsets = self.locate(rows)
         if self.knots is None:
             return profiles[..., points]
-        return profiles[..., points] + past * self._slopes(profiles, self.knots)[..., points]
+        return profiles[..., points] + offsets * _slopes(profiles, self.knots)[..., points]
 
-    def column(self, profile: Floats) -> Spline | Lookup:
+    def to_column(self, profile: Floats) -> Spline | Lookup:
+        """Returns a profile's stored form."""
         if self.knots is None:
             return Lookup(self.feature, profile)
-        pieces = np.column_stack([profile, self._slopes(profile, self.knots), np.zeros(len(profile))])
+        # A stored piece is a quadratic: its constant, linear and square coefficients.
+        pieces = np.column_stack([profile, _slopes(profile, self.knots), np.zeros(len(profile))])
         # A last piece of no width makes the value at the last knot exact, as it is at the others.
         breaks = np.append(self.knots, self.knots[-1])
-        return Spline(self.feature, breaks, pieces[:-1], float(profile[-1]), self.transform)
-
-    @staticmethod
-    def _slopes(profiles: Floats, knots: Floats) -> Floats:
-        slopes = np.zeros_like(profiles)
-        slopes[..., :-2] = np.diff(profiles[..., :-1]) / np.diff(knots)
-        return slopes
+        value_if_missing = float(profile[-1])
+        return Spline(self.feature, breaks, pieces[:-1], value_if_missing, self.transform)
 
 
-def axes_of(place: int, feature: Feature, rows: Floats) -> list[Axis]:
-    """One axis, or for a time one for the time itself and one for each calendar part."""
+def _slopes(profiles: Floats, knots: Floats) -> Floats:
+    """Returns the slope after each point. It is 0 after the last knot, and for a missing value."""
+    n_knots = len(knots)
+    slopes = np.zeros_like(profiles)
+    slopes[..., : n_knots - 1] = np.diff(profiles[..., :n_knots]) / np.diff(knots)
+    return slopes
+
+
+def axes_of(feature_index: int, feature: Feature, rows: Floats) -> list[Axis]:
+    """Builds a feature's axis; or for a time, one for the time itself and one for each calendar part."""
     if feature.type == "category":
-        return [Axis(place, len(feature.categories))]
-    return [number_axis(place, rows, part) for part in (_DATE_PARTS if feature.type == "datetime" else _DATE_PARTS[:1])]
+        return [Axis(feature_index, len(feature.categories))]
+    if feature.type == "datetime":
+        return [build_number_axis(feature_index, rows, transform) for transform in _TIME_TRANSFORMS]
+    return [build_number_axis(feature_index, rows, "value")]
 
 
-def number_axis(place: int, rows: Floats, transform: Transform) -> Axis:
-    x = present(transformed(rows[:, place], transform))
-    knots = np.unique(x) if len(x) else np.zeros(1)
-    if len(knots) > len(_QUANTILES):
-        # Where one value fills most rows, quantiles of the rows alone would leave the others no knots.
-        knots = np.asarray(np.quantile(x, _QUANTILES, method="nearest"))
-        if len(np.unique(knots)) < len(_QUANTILES) / 2:
-            knots = np.append(knots, np.quantile(np.unique(x), _QUANTILES[::3], method="nearest"))
+def build_number_axis(feature_index: int, rows: Floats, transform: Transform) -> Axis:
+    """Builds an axis whose knots are the feature's distinct values, or if there are many, its quantiles."""
+    values = present(transformed(rows[:, feature_index], transform))
+    distinct = np.unique(values)
+    if len(distinct) == 0:
+        knots = np.zeros(1)
+    elif len(distinct) <= len(_KNOT_QUANTILES):
+        knots = distinct
+    else:
+        knots = np.asarray(np.quantile(values, _KNOT_QUANTILES, method="nearest"))
+        # Where one value fills most rows, quantiles of the rows alone would leave the other values no knots.
+        if len(np.unique(knots)) < len(_KNOT_QUANTILES) / 2:
+            every_third_quantile = _KNOT_QUANTILES[::3]
+            knots = np.append(knots, np.quantile(distinct, every_third_quantile, method="nearest"))
         knots = np.unique(knots)
-    knots = knots[np.diff(knots, prepend=-np.inf) > _SMALLEST_GAP]
-    return Axis(place, len(knots), knots, transform)
+    knots = knots[np.diff(knots, prepend=-np.inf) > _MIN_KNOT_GAP]
+    return Axis(feature_index, len(knots), knots, transform)
 
 
-def present(x: Floats) -> Floats:
-    return np.asarray(x[~np.isnan(x)].clip(-_LARGEST, _LARGEST))
+def present(values: Floats) -> Floats:
+    """Returns the values that are not missing, clipped so that arithmetic on them cannot overflow."""
+    return np.asarray(values[~np.isnan(values)].clip(-_MAX_MAGNITUDE, _MAX_MAGNITUDE))
 
 
-def normal_scores(knots: Floats, x: Floats) -> Floats:
-    """Where each knot would lie if `x` were bent into a standard normal shape."""
-    ordered = np.sort(x)
-    ranks = np.searchsorted(ordered, knots, side="left") + np.searchsorted(ordered, knots, side="right")
-    return np.asarray(ndtri(ranks / (2 * len(x))).clip(-3, 3))
+def normal_scores(knots: Floats, values: Floats) -> Floats:
+    """Returns where each knot would lie if `values` were mapped, by their ranks, to a standard normal distribution."""
+    ordered = np.sort(values)
+    twice_midranks = np.searchsorted(ordered, knots, side="left") + np.searchsorted(ordered, knots, side="right")
+    return np.asarray(ndtri(twice_midranks / (2 * len(values))).clip(-_MAX_NORMAL_SCORE, _MAX_NORMAL_SCORE))
 
 
-def transformed(x: Floats, transform: Transform) -> Floats:
+def transformed(values: Floats, transform: Transform) -> Floats:
+    """Applies a transform as the scorer does. A time is in seconds since 1970, and Monday is weekday 0."""
     if transform == "value":
-        return x
+        return values
     if transform == "logit":
-        odds = logit(x.clip(1e-300, 1 - 1e-15))
-        return np.asarray(odds.clip(-34) - np.log1p((-34 - odds).clip(0)))
-    days = np.floor(x.clip(-_LAST_SECOND, _LAST_SECOND) / 86400)
+        log_odds = logit(values.clip(_MIN_PROBABILITY, _MAX_PROBABILITY))
+        return np.asarray(log_odds.clip(_LOW_LOGIT) - np.log1p((_LOW_LOGIT - log_odds).clip(0)))
+
+    days = np.floor(values.clip(-_MAX_SECONDS, _MAX_SECONDS) / _SECONDS_PER_DAY)
     if transform == "hour":
-        return np.asarray((x - days * 86400) / 3600)
+        return np.asarray((values - days * _SECONDS_PER_DAY) / _SECONDS_PER_HOUR)
     dates = pl.Series(days, nan_to_null=True).cast(pl.Int32).cast(pl.Date).dt
-    part = dates.weekday() - 1 if transform == "weekday" else dates.day() if transform == "day" else dates.month()
+    if transform == "weekday":
+        part = dates.weekday() - 1
+    elif transform == "day":
+        part = dates.day()
+    else:
+        part = dates.month()
     return part.cast(pl.Float64).to_numpy()

@@ -1,36 +1,53 @@
-"""Calibrates scores that were made elsewhere, and keeps their ranking."""
+"""Calibrates scores that were made elsewhere, by a model or in a column, and keeps their ranking."""
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 from scipy.special import logit
 
 from breakeven._base.arrays import Flags, Floats
-from breakeven.errors import InvalidInput, quote, quote_all
+from breakeven.errors import InvalidInput, clip, quote, quote_all
 from breakeven.evaluation.metrics import Ranking
 from breakeven.model.form import Layer, Model, Network, Transform
 from breakeven.model.scorer import Scorer
-from breakeven.training.axes import Axis, normal_scores, number_axis, present, transformed
+from breakeven.training.axes import Axis, build_number_axis, normal_scores, present, transformed
 from breakeven.training.fit_result import FitResult
 from breakeven.training.sample import TrainingSample
 from breakeven.training.stack import fit_weights
 
-_MIN_SLOPE = 1e-3
-_BENDS = (-np.inf, 0.0, 1.0, 2.0, np.inf)  # in normal scores
-_DOUBLINGS = 40
+# Slopes stay above 0, so that no two scores come out equal.
+_MIN_PLATT_SLOPE = 1e-3
+_MIN_SPLINE_SLOPE = 1e-2
+
+# A model seems to have been trained on the rows if it is nearly perfect on them, or good and underconfident.
+_NEARLY_PERFECT_AUC = 0.995
+_GOOD_AUC = 0.9
+_UNDERCONFIDENT_SLOPE = 1.5
+
+# The spline may bend where the score's rank, as a normal score, has these values.
+_BENDS = (-np.inf, 0.0, 1.0, 2.0, np.inf)
+# Precisions of the normal prior on the spline's coefficients: of the differences between ramps, and of each one.
+_RAMP_DIFFERENCE_PRECISION = 10
+_COEFFICIENT_PRECISION = 0.2
+# How many knots lie beyond each end of the scores seen, each twice as far out as the last.
+_OUTER_KNOTS = 40
+# The positive rate of rows with no score is drawn towards the prior, as if by this many rows.
 _MISSING_PRIOR_ROWS = 20
 
 
 @dataclass(frozen=True)
-class _Scores:
+class _LabelledScores:
+    """One score for each row, with the row's label and weight."""
+
     values: Floats
     is_positive: Flags
     weights: Floats
 
-    def __getitem__(self, rows: Flags) -> "_Scores":
-        return _Scores(self.values[rows], self.is_positive[rows], self.weights[rows])
+    def select(self, mask: Flags) -> "_LabelledScores":
+        return _LabelledScores(self.values[mask], self.is_positive[mask], self.weights[mask])
 
     def has_both_classes(self) -> bool:
         return bool(self.is_positive.any() and not self.is_positive.all())
@@ -39,56 +56,96 @@ class _Scores:
         return Ranking.of(self.values, self.is_positive, self.weights).auc()
 
 
+class _PlattScaling(NamedTuple):
+    """A straight line from a model's log-odds to calibrated log-odds."""
+
+    slope: float
+    bias: float
+
+    def logits(self, log_odds: Floats) -> Floats:
+        return _two_class_logits(self.slope * log_odds + self.bias)
+
+
+class _CalibrationSpline(NamedTuple):
+    """A monotone linear spline from a score to calibrated log-odds."""
+
+    axis: Axis
+    profile: Floats
+
+    def logits(self, rows: Floats) -> Floats:
+        return _two_class_logits(self.axis.values(self.profile, rows))
+
+    def is_falling(self) -> bool:
+        at_knots = self.profile[:-1]
+        return bool(at_knots[0] > at_knots[-1])
+
+
 def calibrate_model(model: Model, sample: TrainingSample) -> FitResult:
-    """Platt scaling of the model's log-odds, folded into its stack."""
+    """Fits a Platt scaling of the model's log-odds, and folds it into the model's last layer."""
     _require_two_classes(sample, at="/target")
     scorer = Scorer(model)
-    scores = _Scores(scorer.logits(sample.rows)[:, 1], sample.codes == 1, sample.weights)
-    if (auc := scores.auc()) < 0.5:
+
+    def log_odds(rows: Floats) -> Floats:
+        return scorer.logits(rows)[:, 1]
+
+    scores = _LabelledScores(log_odds(sample.rows), sample.codes == 1, sample.weights)
+    auc = scores.auc()
+    if auc < 0.5:
+        positive = sample.labels.classes[1]
         raise InvalidInput(
             "backward_scores",
-            f"The model ranks {quote(sample.labels.classes[1])} below the other class (AUC {auc:.2f}). "
-            "Name as positive the class that it was trained to find, and check that the columns are its own.",
+            f"The model ranks {quote(positive)} below the other class (AUC {auc:.2f}).",
+            remedy="Name as positive the class that it was trained to find, and check that the columns are its own.",
+            parts={"positive": clip(positive), "auc": round(float(auc), 2)},
             at="/positive",
         )
-    slope, bias = _platt(scores)
-    lines = [_platt(scores[fold.train]) for fold in sample.folds]
+
+    platt = _fit_platt(scores)
+    scaled_stack = Layer(platt.slope * model.stack.weights, platt.slope * model.stack.bias + platt.bias)
     return FitResult(
-        model=replace(model, stack=Layer(slope * model.stack.weights, slope * model.stack.bias + bias)),
-        reference=lambda rows: _two_logits(slope * scorer.logits(rows)[:, 1] + bias),
-        held_out=[
-            _two_logits(a * scores.values[fold.held] + b) for (a, b), fold in zip(lines, sample.folds, strict=True)
-        ],
+        model=replace(model, stack=scaled_stack),
+        reference=lambda rows: platt.logits(log_odds(rows)),
+        held_out=[_fit_platt(scores.select(fold.train)).logits(scores.values[fold.held]) for fold in sample.folds],
         calibrated_on=np.ones(len(sample.rows), np.bool_),
-        warnings=_training_row_warnings(auc, slope),
+        warnings=_training_row_warnings(auc, platt.slope),
     )
 
 
 def calibrate_column(sample: TrainingSample) -> FitResult:
-    """A strictly monotone curve of the sample's one feature."""
+    """Fits a strictly monotone spline of the sample's one feature, which is a score, and makes a model of it."""
     _require_two_classes(sample, at="/score_column")
-    name, raw = quote(sample.features[0].name), sample.rows[:, 0]
-    scores = _Scores(raw, sample.codes == 1, sample.weights)
-    if len(np.unique(present(raw))) < 2 or not scores[~np.isnan(raw)].has_both_classes():
+    name = sample.features[0].name
+    values = sample.rows[:, 0]
+    scores = _LabelledScores(values, sample.codes == 1, sample.weights)
+    if len(np.unique(present(values))) < 2 or not scores.select(~np.isnan(values)).has_both_classes():
         raise InvalidInput(
             "invalid_features",
-            f"The score {name} is constant, or missing for a whole class. Name a column that scores every row.",
+            f"The score {quote(name)} is constant, or missing for a whole class.",
+            remedy="Name a column that scores every row.",
+            parts={"column": clip(name)},
             at="/score_column",
         )
-    transform: Transform = "logit" if np.nanmin(raw) >= 0 and np.nanmax(raw) <= 1 else "value"
-    axis, profile = _curve(scores, transform)
-    curves = [_curve(scores[fold.train], transform) for fold in sample.folds]
+
+    is_probability = np.nanmin(values) >= 0 and np.nanmax(values) <= 1
+    transform: Transform = "logit" if is_probability else "value"
+    spline = _fit_spline(scores, transform)
+    held_out = [
+        _fit_spline(scores.select(fold.train), transform).logits(sample.rows[fold.held]) for fold in sample.folds
+    ]
+    warnings = []
+    if spline.is_falling():
+        positive = sample.labels.classes[1]
+        warnings.append(f"Low values of {quote(name)} go with {quote(positive)}, so the probability falls as it rises.")
+
+    # The spline is the model's only column, and the base learner and the stack pass it on unchanged.
     identity = Layer(np.ones((1, 1)), np.zeros(1))
-    falls = f"Low values of {name} go with {quote(sample.labels.classes[1])}, so the probability falls as it rises."
+    pass_through = Network(np.zeros(1, np.int64), (identity,))
     return FitResult(
-        model=Model(sample.features, (axis.column(profile),), (Network(np.zeros(1, np.int64), (identity,)),), identity),
-        reference=lambda rows: _two_logits(axis.values(profile, rows)),
-        held_out=[
-            _two_logits(own.values(values, sample.rows[fold.held]))
-            for (own, values), fold in zip(curves, sample.folds, strict=True)
-        ],
-        calibrated_on=np.ones(len(raw), np.bool_),
-        warnings=[falls] if profile[0] > profile[-2] else [],
+        model=Model(sample.features, (spline.axis.to_column(spline.profile),), (pass_through,), identity),
+        reference=spline.logits,
+        held_out=held_out,
+        calibrated_on=np.ones(len(values), np.bool_),
+        warnings=warnings,
     )
 
 
@@ -97,30 +154,35 @@ def _require_two_classes(sample: TrainingSample, *, at: str) -> None:
         raise InvalidInput(
             "too_many_classes",
             f"One score can be calibrated for two classes, and the target has {quote_all(sample.labels.classes)}.",
+            parts={"count": sample.classes, "limit": 2},
             at=at,
         )
 
 
-def _two_logits(log_odds: Floats) -> Floats:
+def _two_class_logits(log_odds: Floats) -> Floats:
     return np.column_stack([np.zeros(len(log_odds)), log_odds])
 
 
-def _platt(scores: _Scores) -> tuple[float, float]:
-    one = np.ones(1)
-    slope, bias = fit_weights(
+def _fit_platt(scores: _LabelledScores) -> _PlattScaling:
+    """Fits the line, with its slope drawn towards 1."""
+    slopes, bias = fit_weights(
         scores.values[None],
         scores.is_positive,
         scores.weights,
-        centre=one,
+        centre=np.ones(1),
         precision=np.eye(1),
-        floors=_MIN_SLOPE * one,
+        floors=np.array([_MIN_PLATT_SLOPE]),
     )
-    return float(slope[0]), bias
+    return _PlattScaling(float(slopes[0]), bias)
 
 
 def _training_row_warnings(auc: float, slope: float) -> list[str]:
-    """On its own training rows a model is right more often than it claims, so its log-odds need stretching."""
-    if auc < 0.995 and (auc < 0.9 or slope < 1.5):
+    """Warns if the model seems to have been trained on these very rows.
+
+    On its own training rows a model is right more often than it claims, so its log-odds need stretching.
+    """
+    is_underconfident = auc >= _GOOD_AUC and slope >= _UNDERCONFIDENT_SLOPE
+    if auc < _NEARLY_PERFECT_AUC and not is_underconfident:
         return []
     return [
         f"These may be rows that the model was trained on: its AUC is {auc:.3f}, and its log-odds had to be "
@@ -128,43 +190,57 @@ def _training_row_warnings(auc: float, slope: float) -> list[str]:
     ]
 
 
-def _curve(scores: _Scores, transform: Transform) -> tuple[Axis, Floats]:
-    """The score itself plus ramps in its rank, all with weights of one sign. A missing score has a rate of its own."""
-    is_missing = np.isnan(scores.values)
+def _fit_spline(scores: _LabelledScores, transform: Transform) -> _CalibrationSpline:
+    """Fits the log-odds as a line in the score plus ramps in its rank, all with coefficients of one sign.
+
+    A missing score has a rate of its own.
+    """
     prior = np.average(scores.is_positive, weights=scores.weights)
-    missing, known = scores[is_missing], scores[~is_missing]
-    rate = (missing.weights @ missing.is_positive + _MISSING_PRIOR_ROWS * prior) / (
-        missing.weights.sum() + _MISSING_PRIOR_ROWS
-    )
+    is_missing = np.isnan(scores.values)
+    missing_logit = logit(_shrunk_rate(scores.select(is_missing), prior))
+    known = scores.select(~is_missing)
     rows = known.values[:, None]
-    axis = number_axis(0, rows, transform)
+    axis = build_number_axis(0, rows, transform)
     if axis.knots is None or axis.size < 2 or not known.has_both_classes():
-        return axis, np.append(np.full(axis.size, logit(prior)), logit(rate))
+        return _CalibrationSpline(axis, np.append(np.full(axis.size, logit(prior)), missing_logit))
+
     sign = 1 if known.auc() >= 0.5 else -1
-    knots, shapes = _shapes(axis.knots, present(transformed(known.values, transform)), sign)
-    axis, first = Axis(0, len(knots), knots, transform), np.eye(len(shapes))[0]
-    # Ramps are drawn towards each other, so that few positives give a plain line.
-    ramps = np.diag(1 - first) - np.outer(1 - first, 1 - first) / (len(shapes) - 1)
-    weights, bias = fit_weights(
-        axis.values(shapes, rows),
+    knots, basis = _monotone_basis(axis.knots, present(transformed(known.values, transform)), sign)
+    axis = Axis(0, len(knots), knots, transform)
+    # Two vectors of 0 and 1 over the basis, which is the line and then the ramps.
+    line = np.eye(len(basis))[0]
+    ramps = 1 - line
+    # The ramps are drawn towards each other, so that few positives give a plain line.
+    ramp_differences = np.diag(ramps) - np.outer(ramps, ramps) / (len(basis) - 1)
+    coefficients, bias = fit_weights(
+        axis.values(basis, rows),
         known.is_positive,
         known.weights,
-        centre=first,
-        precision=10 * ramps + 0.2 * np.eye(len(shapes)),
-        floors=10 * _MIN_SLOPE * first,
+        centre=line,
+        precision=_RAMP_DIFFERENCE_PRECISION * ramp_differences + _COEFFICIENT_PRECISION * np.eye(len(basis)),
+        floors=_MIN_SPLINE_SLOPE * line,
     )
-    return axis, np.append((weights @ shapes)[:-1] + bias, logit(rate))
+    at_knots = (coefficients @ basis)[:-1] + bias
+    return _CalibrationSpline(axis, np.append(at_knots, missing_logit))
 
 
-def _shapes(knots: Floats, x: Floats, sign: int) -> tuple[Floats, Floats]:
-    """Wider knots, and profiles on them that all rise (or, with `sign` -1, fall).
+def _shrunk_rate(scores: _LabelledScores, prior: float) -> float:
+    """Returns these rows' positive rate, drawn towards the prior."""
+    positive_weight = scores.weights @ scores.is_positive
+    return float((positive_weight + _MISSING_PRIOR_ROWS * prior) / (scores.weights.sum() + _MISSING_PRIOR_ROWS))
 
-    The first is linear over the range seen, and goes on like a logarithm far beyond it.
+
+def _monotone_basis(knots: Floats, scores: Floats, sign: int) -> tuple[Floats, Floats]:
+    """Returns wider knots, and profiles on them that all rise (or, with `sign` -1, fall).
+
+    The first profile is linear over the range seen, and goes on like a logarithm far beyond it. The others are ramps.
     """
-    beyond = np.append(0, x.std() * 2.0 ** np.arange(_DOUBLINGS))
-    wide = np.unique(np.concatenate([knots[0] - beyond, knots, knots[-1] + beyond]))
-    inside = wide.clip(knots[0], knots[-1])
-    line = sign * ((inside - x.mean()) / x.std() + np.arcsinh((wide - inside) / x.std()))
-    ranks = sign * normal_scores(inside, x)
+    spread = scores.std()
+    distances = np.append(0, spread * 2.0 ** np.arange(_OUTER_KNOTS))
+    wide_knots = np.unique(np.concatenate([knots[0] - distances, knots, knots[-1] + distances]))
+    clipped_knots = wide_knots.clip(knots[0], knots[-1])
+    line = sign * ((clipped_knots - scores.mean()) / spread + np.arcsinh((wide_knots - clipped_knots) / spread))
+    ranks = sign * normal_scores(clipped_knots, scores)
     ramps = [ranks.clip(low, high) for low, high in pairwise(_BENDS)]
-    return wide, np.pad([line, *ramps], ((0, 0), (0, 1)))
+    profiles = np.pad([line, *ramps], ((0, 0), (0, 1)))  # with a 0 for a missing score
+    return wide_knots, profiles

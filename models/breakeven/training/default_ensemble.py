@@ -1,57 +1,129 @@
-"""Which members are fitted, and how much of the serving budget each may use."""
+"""The default ensemble: which base learners are fitted, and how much of the serving budget each may use."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from breakeven._base.arrays import Floats
 from breakeven.training.base_learners.additive import Additive
-from breakeven.training.base_learners.base import ColumnIndexer, Estimator, Learner, Problem, Stored
-from breakeven.training.base_learners.boosting import Boosting, Schedule, survey
-from breakeven.training.base_learners.forest import Forest
-from breakeven.training.base_learners.growing import Growth
-from breakeven.training.base_learners.neighbours import Neighbours
-from breakeven.training.base_learners.network import Networks
+from breakeven.training.base_learners.base import ColumnIndexer, Estimator, FitLearner, Problem, Stored
+from breakeven.training.base_learners.boosting import Boosting, BoostingParams, estimate_relevance
+from breakeven.training.base_learners.forest import ExtraTrees
+from breakeven.training.base_learners.network import NetworkEnsemble
+from breakeven.training.base_learners.rbf import RbfRegression
+from breakeven.training.base_learners.tree_kernels import TreeParams
 from breakeven.training.inputs import Encoded
 from breakeven.training.options import Effort
 from breakeven.training.sample import TrainingSample
 from breakeven.training.stack import Blend, HeldOut, targets_of, weighted_blend
 
-MOST_SPLITS = 15_000
+# The serving budget: how many splits all of a model's trees may have together.
+MAX_SPLITS = 15_000
+_MIN_FAST_SPLITS_PER_TARGET = 500
+_MIN_SHARP_SPLITS = 1_500
 
 # With fewer rare rows, what a network adds is less than the error in its weight.
-_RARE_ROWS_FOR_NETWORKS = 150
+_MIN_RARE_ROWS_FOR_NETWORKS = 150
 
-# Many weak effects, spread over all inputs.
-_BROAD = Schedule(
+# Boosting for many weak effects, spread over all inputs.
+_BROAD = BoostingParams(
     rounds=250,
     learning_rate=0.06,
-    growth=Growth(depth=5, l2=5.0, temperature=0.5, min_gain=0.0, input_share=0.3),
+    tree=TreeParams(max_depth=5, l2=5.0, temperature=0.5, min_gain=0.0, input_share=0.3),
     row_share=1.5,
-    most_splits=5_000,
+    max_splits=5_000,
 )
-# A few strong rules and pockets among noise.
-_SHARP = Schedule(
+# Boosting for a few strong rules and pockets among noise.
+_SHARP = BoostingParams(
     rounds=250,
     learning_rate=0.07,
-    growth=Growth(depth=6, l2=2.0, temperature=3.0, min_gain=3.0, input_share=0.4),
+    tree=TreeParams(max_depth=6, l2=2.0, temperature=3.0, min_gain=3.0, input_share=0.4),
     focus=0.5,
-    most_splits=7_000,
+    max_splits=7_000,
 )
-FAST = Schedule(
+# The only base learner at the effort "fast".
+FAST = BoostingParams(
     rounds=120,
     learning_rate=0.12,
-    growth=Growth(depth=4, l2=5.0, temperature=2.0, min_gain=0.0, input_share=0.5),
-    most_splits=2_000,
+    tree=TreeParams(max_depth=4, l2=5.0, temperature=2.0, min_gain=0.0, input_share=0.5),
+    max_splits=2_000,
 )
+
+
+class DefaultEnsemble:
+    """The `natural` strategy: several base learners fitted on the rows as they are, and a weighted sum of them."""
+
+    def __init__(self, sample: TrainingSample, effort: Effort) -> None:
+        class_counts = np.bincount(sample.codes[sample.draw_fitted_rows()])
+        rare_rows = int(class_counts.sum() - class_counts.max())
+        self._learners = _choose_learners(effort, n_classes=sample.classes, rare_rows=rare_rows)
+        prior_weights = np.array([learner.prior_weight for learner in self._learners])
+        self._prior_shares = prior_weights / prior_weights.sum()
+        self.steps = len(self._learners)
+
+    def fit(self, problem: Problem, rng: Generator, tick: Callable[[], None]) -> list[Estimator]:
+        relevance_rng, *learner_rngs = rng.spawn(1 + len(self._learners))
+        if len(self._learners) > 1:  # a lone learner is boosting, which does not read the relevance
+            problem = replace(problem, relevance=estimate_relevance(problem, relevance_rng))
+        estimators: list[Estimator] = []
+        for learner, learner_rng in zip(self._learners, learner_rngs, strict=True):
+            estimators.append(_ShiftedEstimator(learner.fit(problem, learner_rng), problem.chosen_shift))
+            tick()
+        return estimators
+
+    def blend(self, out_of_fold: HeldOut) -> Blend:
+        return weighted_blend(out_of_fold, self._prior_shares)
+
+
+class _WeightedLearner(NamedTuple):
+    """A base learner, and its weight relative to the others before any out-of-fold prediction is seen."""
+
+    fit: FitLearner
+    prior_weight: float
+
+
+def _choose_learners(effort: Effort, *, n_classes: int, rare_rows: int) -> list[_WeightedLearner]:
+    """Lists the base learners to fit for each target class. `rare_rows` counts those outside the largest class."""
+    n_targets = len(targets_of(n_classes))
+    if effort == "fast":
+        fast_splits = max(FAST.max_splits // n_targets, _MIN_FAST_SPLITS_PER_TARGET)
+        return [_WeightedLearner(_boosting_learner(FAST, fast_splits), prior_weight=1)]
+    if n_classes > 2:
+        return [
+            _WeightedLearner(Additive, prior_weight=1),
+            _WeightedLearner(_boosting_learner(_BROAD, MAX_SPLITS // n_targets), prior_weight=1),
+        ]
+
+    # Sharp rules gain most from more data, so their part of the budget grows with it, at the forest's expense.
+    sharp_splits = int(np.clip(rare_rows // 2, _MIN_SHARP_SPLITS, _SHARP.max_splits))
+    forest_splits = MAX_SPLITS - _BROAD.max_splits - sharp_splits
+    learners = [
+        _WeightedLearner(Additive, prior_weight=6),
+        _WeightedLearner(_boosting_learner(_BROAD, _BROAD.max_splits), prior_weight=4),
+        _WeightedLearner(_boosting_learner(_SHARP, sharp_splits), prior_weight=1),
+        _WeightedLearner(partial(ExtraTrees, max_splits=forest_splits), prior_weight=4),
+        _WeightedLearner(RbfRegression, prior_weight=4),
+    ]
+    if rare_rows >= _MIN_RARE_ROWS_FOR_NETWORKS:
+        learners.append(_WeightedLearner(NetworkEnsemble, prior_weight=1))
+    return learners
+
+
+def _boosting_learner(params: BoostingParams, max_splits: int) -> FitLearner:
+    return partial(Boosting, params=replace(params, max_splits=max_splits))
 
 
 @dataclass(frozen=True)
-class _Shifted:
-    """Chosen rows weigh more in a fold than in the final fit, so scores are measured from the natural rows alone."""
+class _ShiftedEstimator:
+    """A fitted base learner with a constant added, so that its scores count from the natural rows' log-odds.
+
+    Chosen rows are a larger part of a fold's training rows than of the final fit's. Without the shift, the two would
+    score on different levels.
+    """
 
     estimator: Estimator
     shift: float
@@ -59,57 +131,6 @@ class _Shifted:
     def scores(self, encoded: Encoded) -> Floats:
         return self.estimator.scores(encoded) + self.shift
 
-    def stored(self, candidate: int, place: ColumnIndexer) -> Stored:
-        stored = self.estimator.stored(candidate, place)
+    def stored(self, candidate: int, index_column: ColumnIndexer) -> Stored:
+        stored = self.estimator.stored(candidate, index_column)
         return replace(stored, bias=stored.bias + self.shift)
-
-
-class DefaultEnsemble:
-    """The `natural` strategy: several members on the rows as they are, and their stack."""
-
-    def __init__(self, sample: TrainingSample, effort: Effort) -> None:
-        counts = np.bincount(sample.codes[sample.thinned()])
-        recipe = recipe_for(effort, classes=sample.classes, rare_rows=int(counts.sum() - counts.max()))
-        self.learners, self.shares = list(recipe), np.array(list(recipe.values())) / sum(recipe.values())
-        self.steps = len(self.learners)
-
-    def fit(self, problem: Problem, rng: Generator, tick: Callable[[], None]) -> list[Estimator]:
-        first, *rngs = rng.spawn(1 + len(self.learners))
-        if len(self.learners) > 1:
-            problem = replace(problem, relevance=survey(problem, first))
-        estimators: list[Estimator] = []
-        for learner, own in zip(self.learners, rngs, strict=True):
-            estimators.append(_Shifted(learner(problem, own), problem.chosen_shift))
-            tick()
-        return estimators
-
-    def blend(self, held: HeldOut) -> Blend:
-        return weighted_blend(held, self.shares)
-
-
-def recipe_for(effort: Effort, *, classes: int, rare_rows: int) -> dict[Learner, float]:
-    """The members for each target, with their relative weights before any evidence.
-
-    `rare_rows` counts the fitted rows outside the largest class.
-    """
-    targets = len(targets_of(classes))
-    if effort == "fast":
-        return {_boosting(FAST, max(FAST.most_splits // targets, 500)): 1}
-    if classes > 2:
-        return {Additive: 1, _boosting(_BROAD, MOST_SPLITS // targets): 1}
-    # Rules gain most from more data, so their part of the budget grows with it, at the forest's expense.
-    sharp = int(np.clip(rare_rows // 2, 1_500, _SHARP.most_splits))
-    recipe: dict[Learner, float] = {
-        Additive: 6,
-        _boosting(_BROAD, _BROAD.most_splits): 4,
-        _boosting(_SHARP, sharp): 1,
-        partial(Forest, most_splits=MOST_SPLITS - _BROAD.most_splits - sharp): 4,
-        Neighbours: 4,
-    }
-    if rare_rows >= _RARE_ROWS_FOR_NETWORKS:
-        recipe[Networks] = 1
-    return recipe
-
-
-def _boosting(schedule: Schedule, most_splits: int) -> Learner:
-    return partial(Boosting, schedule=replace(schedule, most_splits=most_splits))

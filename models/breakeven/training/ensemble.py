@@ -1,6 +1,6 @@
-"""Fits the members on every fold and on all rows, stacks them, and stores the result."""
+"""Cross-fitting: fits the base learners on every fold and on all rows, stacks them, and builds the stored model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
@@ -21,113 +21,168 @@ from breakeven.training.parallel import Ticker, side_by_side
 from breakeven.training.sample import TrainingSample
 from breakeven.training.stack import Blend, HeldOut, Paths, Stack, fit_stack, targets_of
 
+# Rows are encoded and scored in blocks of about this many, to bound the memory.
 _BLOCK_ROWS = 10_000
 
 
+class Method(Protocol):
+    """A way to fit the base learners of one class against the rest, and to combine them. It must pickle."""
+
+    @property
+    def steps(self) -> int:
+        """How many times `fit` calls `tick`."""
+
+    def fit(self, problem: Problem, rng: Generator, tick: Callable[[], None], /) -> list[Estimator]:
+        """Fits the base learners, and calls `tick` to report each step."""
+
+    def blend(self, out_of_fold: HeldOut, /) -> Blend:
+        """Learns from their out-of-fold scores how to turn them into calibrated log-odds."""
+
+
 @dataclass(frozen=True)
-class _Team:
-    """The members fitted for one target on one set of rows."""
+class _TargetLearners:
+    """The base learners fitted for one target class on one set of rows, with the encoder of their inputs."""
 
     encoder: Encoder
     estimators: list[Estimator]
 
     def paths(self, rows: Floats) -> Paths:
-        blocks = map(self.encoder.encode, np.array_split(rows, 1 + len(rows) // _BLOCK_ROWS))
-        scores = [[estimator.scores(block) for estimator in self.estimators] for block in blocks]
-        return [np.concatenate(own, axis=1) for own in zip(*scores, strict=True)]
+        """Scores feature rows with every candidate of every base learner."""
+        scores_by_block = []
+        for block in np.array_split(rows, 1 + len(rows) // _BLOCK_ROWS):
+            encoded = self.encoder.encode(block)
+            scores_by_block.append([estimator.scores(encoded) for estimator in self.estimators])
+        return concatenate_scores(scores_by_block)
 
 
-class Method(Protocol):
-    """How one class's members are fitted, in `steps` calls of `tick`, and then blended. It must pickle."""
-
-    @property
-    def steps(self) -> int: ...
-
-    def fit(self, problem: Problem, rng: Generator, tick: Callable[[], None]) -> list[Estimator]: ...
-
-    def blend(self, held: HeldOut) -> Blend: ...
+def concatenate_scores(parts: Sequence[Paths]) -> Paths:
+    """Joins the scores that the same base learners gave to several sets of rows."""
+    return [np.concatenate(learner_scores, axis=1) for learner_scores in zip(*parts, strict=True)]
 
 
 class Fitter:
+    """Fits a method's base learners on parts of a sample. It pickles, so a fold can be fitted in another process."""
+
     def __init__(self, sample: TrainingSample, method: Method, report: Callable[[float], None] | None = None) -> None:
-        self.sample, self.thinned, self.method = sample, sample.thinned(), method
-        self.targets = targets_of(sample.classes)
-        self.tick = Ticker(report, method.steps * len(self.targets) * (len(sample.folds) + 1))
+        self._sample = sample
+        self._method = method
+        self._is_fitted_row = sample.draw_fitted_rows()
+        self._targets = targets_of(sample.classes)
+        n_fits = len(self._targets) * (len(sample.folds) + 1)
+        self.progress = Ticker(report, method.steps * n_fits)
 
-    def teams(self, train: Flags, number: int) -> list[_Team]:
-        sample = self.sample
-        # Thinning may leave a short period without some class.
-        is_complete = len(np.unique(sample.codes[train & self.thinned])) == sample.classes
-        own = train & self.thinned if is_complete else train
-        rows, weights, groups = np.asfortranarray(sample.rows[own]), sample.weights[own], sample.groups[own]
-        sides = [Labelled(rows, sample.codes[own] == target, weights, groups) for target in self.targets]
-        return [
-            self._team(data, sample.tilt(own, target), [sample.seed, number, target])
-            for data, target in zip(sides, self.targets, strict=True)
-        ]
+    def teams(self, is_training: Flags, fit_number: int) -> list[_TargetLearners]:
+        """Fits the base learners of each target class on the marked rows. `fit_number` enters the seed."""
+        sample = self._sample
+        is_used = is_training & self._is_fitted_row
+        if len(np.unique(sample.codes[is_used])) != sample.classes:
+            # Subsampling may leave a short period without some class.
+            is_used = is_training
+        rows = np.asfortranarray(sample.rows[is_used])
+        weights = sample.weights[is_used]
+        groups = sample.groups[is_used]
 
-    def held_out(self, number: int) -> list[Paths]:
-        fold = self.sample.folds[number]
-        return [team.paths(self.sample.rows[fold.held]) for team in self.teams(fold.train, number)]
+        learners_by_target = []
+        for target in self._targets:
+            data = Labelled(rows, sample.codes[is_used] == target, weights, groups)
+            rng = np.random.default_rng([sample.seed, fit_number, target])
+            learners_by_target.append(self._fit_target(data, sample.chosen_shift(is_used, target), rng))
+        return learners_by_target
 
-    def _team(self, data: Labelled, chosen_shift: float, seed: list[int]) -> _Team:
-        encoder, encoded = Encoder.fit(self.sample.features, data)
-        problem = Problem(self.sample.features, data, encoder, encoded, np.ones(len(encoder.inputs)), chosen_shift)
-        return _Team(encoder, self.method.fit(problem, np.random.default_rng(seed), self.tick))
+    def held_out(self, fold_number: int) -> list[Paths]:
+        """Fits on a fold's training rows, and returns the scores of its held-out rows for each target class."""
+        fold = self._sample.folds[fold_number]
+        return [learners.paths(self._sample.rows[fold.held]) for learners in self.teams(fold.train, fold_number)]
+
+    def _fit_target(self, data: Labelled, chosen_shift: float, rng: Generator) -> _TargetLearners:
+        features = self._sample.features
+        encoder, encoded = Encoder.fit(features, data)
+        equal_relevance = np.ones(len(encoder.inputs))
+        problem = Problem(features, data, encoder, encoded, equal_relevance, chosen_shift)
+        return _TargetLearners(encoder, self._method.fit(problem, rng, self.progress))
 
 
 def fit_ensemble(sample: TrainingSample, method: Method, cores: int, report: Callable[[float], None]) -> FitResult:
-    """`report` is told the share of the members that are fitted."""
-    fitter, folds = Fitter(sample, method, report), sample.folds
-    final = partial(fitter.teams, np.ones(len(sample.rows), np.bool_), len(folds))
-    fits: list[Callable[[], Any]] = [final, *(partial(fitter.held_out, number) for number in range(len(folds)))]
-    teams, *by_fold = side_by_side(fits, cores, fitter.tick)
-    order = np.concatenate([np.flatnonzero(fold.held) for fold in folds])
-    paths = [[np.concatenate(own, axis=1) for own in zip(*each, strict=True)] for each in zip(*by_fold, strict=True)]
+    """Fits the final base learners on all rows, and their stack on the out-of-fold scores.
 
-    def stack_on(rows: Flags) -> Stack:
-        own, priors = rows[order], class_shares(sample.codes[rows], sample.weights[rows], sample.classes)
-        return fit_stack(paths, own, sample.codes[order[own]], sample.weights[order[own]], priors, method.blend)
+    `report` is told the share of the base learners that are fitted.
+    """
+    fitter = Fitter(sample, method, report)
+    n_folds = len(sample.folds)
+    every_row = np.ones(len(sample.rows), np.bool_)
+    # The final fit is numbered after the folds. It returns its base learners, and each fold only its scores.
+    fits: list[Callable[[], list[Any]]] = [partial(fitter.teams, every_row, n_folds)]
+    fits += [partial(fitter.held_out, fold_number) for fold_number in range(n_folds)]
+    final_learners, *scores_by_fold = side_by_side(fits, cores, fitter.progress)
+    final_stack, *fold_stacks = _fit_stacks(sample, method, scores_by_fold, cores)
 
-    held = held_in(folds)
-    stack, *stacks = Parallel(n_jobs=cores, backend="threading")(
-        delayed(stack_on)(rows) for rows in (held, *(fold.train for fold in folds))
-    )
+    def final_scores(rows: Floats) -> list[Paths]:
+        return [learners.paths(rows) for learners in final_learners]
+
     return FitResult(
-        model=_stored(sample, teams, stack),
-        reference=lambda rows: stack.logits([team.paths(rows) for team in teams]),
-        held_out=[own.logits(scores) for own, scores in zip(stacks, by_fold, strict=True)],
-        calibrated_on=held,
-        raw=lambda rows: stack.uncorrected([team.paths(rows) for team in teams]),
-        uncorrected=[own.uncorrected(scores) for own, scores in zip(stacks, by_fold, strict=True)],
+        model=_build_model(sample, final_learners, final_stack),
+        reference=lambda rows: final_stack.logits(final_scores(rows)),
+        held_out=[stack.logits(scores) for stack, scores in zip(fold_stacks, scores_by_fold, strict=True)],
+        calibrated_on=held_in(sample.folds),
+        raw=lambda rows: final_stack.uncorrected(final_scores(rows)),
+        uncorrected=[stack.uncorrected(scores) for stack, scores in zip(fold_stacks, scores_by_fold, strict=True)],
     )
 
 
-class _Columns:
-    """The stored model's columns, each once."""
+def _fit_stacks(sample: TrainingSample, method: Method, scores_by_fold: list[list[Paths]], cores: int) -> list[Stack]:
+    """Fits the final stack, on all out-of-fold scores, and then a stack for each fold.
+
+    A fold's stack is fitted only on the scores of that fold's training rows, and not on the rows that it will score.
+    """
+    scored_rows = np.concatenate([np.flatnonzero(fold.held) for fold in sample.folds])
+    scores_by_target = [concatenate_scores(target_scores) for target_scores in zip(*scores_by_fold, strict=True)]
+
+    def fit_stack_on(is_training: Flags) -> Stack:
+        priors = class_shares(sample.codes[is_training], sample.weights[is_training], sample.classes)
+        is_used = is_training[scored_rows]
+        used_rows = scored_rows[is_used]
+        return fit_stack(
+            scores_by_target, is_used, sample.codes[used_rows], sample.weights[used_rows], priors, method.blend
+        )
+
+    training_masks = [held_in(sample.folds), *(fold.train for fold in sample.folds)]
+    parallel = Parallel(n_jobs=cores, backend="threading")
+    return list(parallel(delayed(fit_stack_on)(is_training) for is_training in training_masks))
+
+
+class _ColumnCollector:
+    """Collects the stored model's columns, each once, as base learners ask for them."""
 
     def __init__(self) -> None:
-        self.stored: list[Column] = []
-        self._places: dict[object, int] = {}
+        self.columns: list[Column] = []
+        self._index_by_key: dict[object, int] = {}
 
-    def place(self, each: LearnerInput | Column) -> int:
-        key = each if isinstance(each, LearnerInput | Value) else id(each)  # arrays have no hash
-        if key not in self._places:
-            self._places[key] = len(self.stored)
-            self.stored.append(each.axis.column(each.profile) if isinstance(each, LearnerInput) else each)
-        return self._places[key]
+    def index_column(self, source: LearnerInput | Column) -> int:
+        """A `ColumnIndexer`: returns the column's index, and adds the column if it is new."""
+        # The other kinds of column hold arrays, which have no hash.
+        key = source if isinstance(source, LearnerInput | Value) else id(source)
+        if key not in self._index_by_key:
+            self._index_by_key[key] = len(self.columns)
+            if isinstance(source, LearnerInput):
+                self.columns.append(source.axis.to_column(source.profile))
+            else:
+                self.columns.append(source)
+        return self._index_by_key[key]
 
 
-def _stored(sample: TrainingSample, teams: list[_Team], stack: Stack) -> Model:
-    columns = _Columns()
-    members: list[BaseLearner] = []
+def _build_model(sample: TrainingSample, learners_by_target: list[_TargetLearners], stack: Stack) -> Model:
+    """Builds the stored form, in which the blends and their coupling are folded into one linear layer."""
+    collector = _ColumnCollector()
+    base_learners: list[BaseLearner] = []
     rules: list[Rule] = []
-    weights, bias = [], stack.coupling.bias
-    for team, blend, coupling in zip(teams, stack.blends, stack.coupling.weights, strict=True):
+    weights = []  # a row for each score that the base learners leave
+    bias = stack.coupling.bias
+    for learners, blend, coupling in zip(learners_by_target, stack.blends, stack.coupling.weights, strict=True):
         bias = bias + blend.bias * coupling
-        for weight, stored in blend.terms(team.estimators, columns.place):
-            members += stored.members
+        for weight, stored in blend.terms(learners.estimators, collector.index_column):
+            base_learners += stored.members
             rules += stored.rules
             weights += [weight * coupling] * scores_after(stored.members)
             bias = bias + weight * stored.bias * coupling
-    return Model(sample.features, tuple(columns.stored), tuple(members), Layer(np.array(weights), bias), tuple(rules))
+    output_layer = Layer(np.array(weights), bias)
+    return Model(sample.features, tuple(collector.columns), tuple(base_learners), output_layer, tuple(rules))

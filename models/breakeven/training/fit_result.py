@@ -1,4 +1,4 @@
-"""What a way of fitting hands back, and the check that its stored form scores as it does."""
+"""What a fit hands back, and the check that the model's stored form scores as the fitted one does."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,56 +9,76 @@ from breakeven._base.arrays import Flags, Floats
 from breakeven.model.form import Model, Spline, Trees, Value
 from breakeven.model.scorer import Scorer
 
-_CHECKED_ROWS = 500
 _TOLERANCE = 1e-9
+_PROBE_ROWS = 500
+# The chance that a probe's value is swapped for one from a list of awkward values.
+_SWAP_CHANCE = 0.25
+_MISSING_OR_UNSEEN = [np.nan, -1.0]
+_MISSING_OR_OUT_OF_RANGE = [np.nan, -1e9, 1e11]
 
 
 @dataclass(frozen=True, kw_only=True)
 class FitResult:
-    """Logits are (rows, classes), before the sample's `class_shift`.
-
-    `reference` gives the model's logits without the scorer, and `held_out` those of each fold's rows.
-    `raw` and `uncorrected` are the same two before any correction, where there is a method of fitting.
-    """
+    """A fitted model with its out-of-fold logits. All logits are (rows, classes), before the sample's `class_shift`."""
 
     model: Model
+    # Computes the model's logits from feature rows with the fitted objects, and not with the scorer.
     reference: Callable[[Floats], Floats]
+    # The logits of each fold's held-out rows.
     held_out: list[Floats]
+    # Marks the rows of the sample whose class shares the model is calibrated to.
     calibrated_on: Flags
+    # The same as `reference` and `held_out`, before a strategy's bias is corrected. None for a calibrated score.
     raw: Callable[[Floats], Floats] | None = None
     uncorrected: list[Floats] | None = None
     warnings: list[str] = field(default_factory=list)
 
 
-def check_stored_form(outcome: FitResult, rows: Floats) -> None:
-    """Raises RuntimeError on a mismatch, which is a fault of this library and not of the data."""
-    probes = _probes(outcome.model, rows)
-    stored, expected = Scorer(outcome.model).logits(probes), outcome.reference(probes)
+def check_stored_form(fit_result: FitResult, rows: Floats) -> None:
+    """Checks that the scorer gives the fitted model's logits, on training rows and on awkward variants of them.
+
+    A mismatch raises RuntimeError, since it is a fault of this library and not of the data.
+    """
+    probes = _draw_probe_rows(fit_result.model, rows)
+    stored = Scorer(fit_result.model).logits(probes)
+    expected = fit_result.reference(probes)
     if not np.allclose(stored, expected, rtol=_TOLERANCE, atol=_TOLERANCE):
         raise RuntimeError(f"the stored model differs from the fitted one by {np.abs(stored - expected).max():g}")
 
 
-def _probes(model: Model, rows: Floats) -> Floats:
-    """Training rows, and the same with values that are missing, unseen, out of range or exactly on a break or split."""
+def _draw_probe_rows(model: Model, rows: Floats) -> Floats:
+    """Draws training rows, and copies with values that are missing, unseen, out of range or exactly on a boundary."""
     rng = np.random.default_rng(0)
-    plain = rows[rng.integers(len(rows), size=_CHECKED_ROWS)]
-    unusual = [[np.nan, -1.0] if each.type == "category" else [np.nan, -1e9, 1e11] for each in model.features]
+    plain = rows[rng.integers(len(rows), size=_PROBE_ROWS)]
     awkward = plain.copy()
-    for place, (special, exact) in enumerate(zip(unusual, _boundaries(model), strict=True)):
-        for values in (special, exact) if exact else (special,):
-            chosen = rng.random(_CHECKED_ROWS) < 0.25
-            awkward[chosen, place] = rng.choice(values, chosen.sum())
-    return np.vstack([plain, awkward, np.full(rows.shape[1], np.nan)])
+
+    def swap_in(feature_index: int, values: list[float]) -> None:
+        is_swapped = rng.random(_PROBE_ROWS) < _SWAP_CHANCE
+        awkward[is_swapped, feature_index] = rng.choice(values, is_swapped.sum())
+
+    boundaries = _find_boundaries(model)
+    for index, feature in enumerate(model.features):
+        swap_in(index, _MISSING_OR_UNSEEN if feature.type == "category" else _MISSING_OR_OUT_OF_RANGE)
+        if boundaries[index]:
+            swap_in(index, boundaries[index])
+    all_missing = np.full(rows.shape[1], np.nan)
+    return np.vstack([plain, awkward, all_missing])
 
 
-def _boundaries(model: Model) -> list[list[float]]:
-    """For each feature, its values at which a curve bends or a tree splits."""
-    found: list[list[float]] = [[] for _ in model.features]
-    forests = [member for member in model.members if isinstance(member, Trees)]
+def _find_boundaries(model: Model) -> list[list[float]]:
+    """Lists, for each feature, the values at which a spline bends or a tree splits."""
+    boundaries: list[list[float]] = [[] for _ in model.features]
+    forests = [learner for learner in model.members if isinstance(learner, Trees)]
     for index, column in enumerate(model.columns):
-        if isinstance(column, Value | Spline) and column.transform == "value":
-            cuts = np.concatenate([[], *(forest.low[forest.column == index] for forest in forests)])
-            if isinstance(column, Spline):
-                cuts = np.append(np.interp(cuts, column.coefficients[:, 0], column.breaks[:-1]), column.breaks)
-            found[column.feature] += cuts[np.isfinite(cuts)].tolist()
-    return found
+        if not isinstance(column, Value | Spline) or column.transform != "value":
+            continue
+        cuts = np.empty(0)
+        for forest in forests:
+            cuts = np.append(cuts, forest.low[forest.column == index])
+        if isinstance(column, Spline):
+            # Trees split on the spline's output, so their cuts are mapped back to the feature's own scale.
+            values_at_breaks = column.coefficients[:, 0]
+            cuts = np.interp(cuts, values_at_breaks, column.breaks[:-1])
+            cuts = np.append(cuts, column.breaks)
+        boundaries[column.feature] += cuts[np.isfinite(cuts)].tolist()
+    return boundaries

@@ -1,4 +1,4 @@
-"""Which rows are held out together, and which rows may be used to predict them."""
+"""Cross-validation folds: which rows are held out together, and which rows may be used to predict them."""
 
 import heapq
 from dataclasses import dataclass
@@ -11,126 +11,164 @@ from scipy.sparse.csgraph import connected_components
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.errors import InvalidInput
 
-FOLDS = 5
-_MIN_GROUPS = 50
+N_FOLDS = 5
 _MIN_TRAINING_ROWS_PER_CLASS = 2
+# Duplicate rows are not joined if that would leave fewer groups than this.
+_MIN_GROUPS = 50
+# Groups with more rows than this, on average, may be the cells of coarse features.
+_LARGE_GROUP_ROWS = 10
+# 2**64 over the golden ratio, as in Fibonacci hashing.
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
 class Fold:
-    """Masks over the rows. Whatever scores `held` rests on `train` alone."""
+    """Two masks over the rows. Whatever scores the `held` rows is fitted on the `train` rows alone."""
 
     train: Flags
     held: Flags
 
 
 def groups_of(values: Floats) -> Ints:
-    """Numbers the distinct values; a missing one is a group of its own."""
-    return np.unique(values, return_inverse=True, equal_nan=False)[1]
+    """Numbers the distinct values from 0. Each missing value is a group of its own."""
+    _, groups = np.unique(values, return_inverse=True, equal_nan=False)
+    return groups
 
 
 def join_duplicates(groups: Ints, rows: Floats, labels: Ints) -> Ints:
-    """`groups`, merged wherever two rows have the same features; unchanged if too few would remain."""
-    twins = np.unique(_hashes(rows), return_inverse=True)[1]
-    size = len(rows)
-    links = coo_array((np.ones(size, np.bool_), (groups, size + twins)), shape=(2 * size, 2 * size))
-    joined = np.unique(connected_components(links, directed=False)[1][groups], return_inverse=True)[1]
-    counts = _class_counts(joined, labels)
-    too_few = len(counts) < _MIN_GROUPS or (counts > 0).sum(axis=0).min() < FOLDS
+    """Merges groups wherever two rows have the same features, so that a row's copy cannot be used to predict it.
+
+    Returns `groups` unchanged if too few would remain, or if equal rows are only the cells of coarse features.
+    """
+    n_rows = len(rows)
+    _, distinct_row = np.unique(_hash_rows(rows), return_inverse=True)
+    # In this graph the first `n_rows` nodes are groups and the others distinct rows. Each row links its two nodes.
+    links = coo_array((np.ones(n_rows, np.bool_), (groups, n_rows + distinct_row)), shape=(2 * n_rows, 2 * n_rows))
+    _, component_of_node = connected_components(links, directed=False)
+    _, joined = np.unique(component_of_node[groups], return_inverse=True)
+
+    counts = _count_by_group_and_class(joined, labels)
+    has_class = counts > 0
+    if len(counts) < _MIN_GROUPS or has_class.sum(axis=0).min() < N_FOLDS:
+        return groups
     # Large groups of mixed classes are the cells of coarse features, which new rows will fall in too. Held out
     # whole, they would test only how the model does on cells that it never saw.
-    is_mixed = (counts > 0).sum(axis=1) > 1
-    are_cells = len(counts) < size / 10 and counts[is_mixed, -1].sum() > counts[:, -1].sum() / 2
-    return groups if too_few or are_cells else joined
+    is_mixed = has_class.sum(axis=1) > 1
+    positives = counts[:, -1]
+    if len(counts) < n_rows / _LARGE_GROUP_ROWS and positives[is_mixed].sum() > positives.sum() / 2:
+        return groups
+    return joined
 
 
 def stratified_folds(groups: Ints, labels: Ints, rng: Generator) -> list[Fold]:
-    """Each group lies in one fold, and each class is spread as evenly as its groups allow."""
-    counts = _class_counts(groups, labels)
-    fold_of = np.full(len(counts), -1)
-    for label in np.argsort(counts.sum(axis=0), kind="stable"):
-        own, is_dealt = counts[:, label], fold_of >= 0
-        waiting = rng.permutation(np.flatnonzero(~is_dealt & (own > 0)))
-        waiting = waiting[np.argsort(-own[waiting], kind="stable")]
-        fold_of[waiting] = _deal(own[waiting], np.bincount(fold_of[is_dealt], own[is_dealt], FOLDS))
-    folds = [Fold(fold_of[groups] != number, fold_of[groups] == number) for number in np.unique(fold_of)]
+    """Makes folds in which each group is held out whole, and each class is spread as evenly as its groups allow."""
+    counts = _count_by_group_and_class(groups, labels)
+    fold_of_group = np.full(len(counts), -1)
+    rarest_first = np.argsort(counts.sum(axis=0), kind="stable")
+    for label in rarest_first:
+        group_sizes = counts[:, label]
+        is_assigned = fold_of_group >= 0
+        fold_sizes = np.bincount(fold_of_group[is_assigned], group_sizes[is_assigned], minlength=N_FOLDS)
+        shuffled = rng.permutation(np.flatnonzero(~is_assigned & (group_sizes > 0)))
+        largest_first = shuffled[np.argsort(-group_sizes[shuffled], kind="stable")]
+        fold_of_group[largest_first] = _assign_to_smallest_fold(group_sizes[largest_first], fold_sizes)
+
+    fold_of_row = fold_of_group[groups]
+    folds = [Fold(train=fold_of_row != number, held=fold_of_row == number) for number in np.unique(fold_of_group)]
     if not all(_can_train(fold, labels) for fold in folds):
         raise InvalidInput(
             "too_few_groups",
-            f"One class lies almost wholly in one of the {len(counts):,} groups, so that group cannot be held out. "
-            "Name a finer group, or add rows of that class from other groups.",
+            f"One class lies almost wholly in one of the {len(counts):,} groups, so that group cannot be held out.",
+            remedy="Name a finer group, or add rows of that class from other groups.",
+            parts={"groups": len(counts)},
             at="/group",
         )
     return folds
 
 
 def forward_folds(groups: Ints, labels: Ints, times: Floats, rng: Generator) -> list[Fold]:
-    """Time is cut into `FOLDS + 1` periods, and a fold trains on what came before its period.
+    """Cuts time into `N_FOLDS + 1` periods, and makes folds that each train on what came before their period.
 
     A group belongs to the period of one of its rows, drawn at random. Its rows from that period on are held out,
     and its earlier ones are not trained on by that fold. The first period is never held out.
     """
-    starts = np.unique(np.quantile(times, np.arange(1, FOLDS + 1) / (FOLDS + 1), method="higher"))
-    order = rng.permutation(len(groups))
-    drawn = order[np.unique(groups[order], return_index=True)[1]]
-    period = np.searchsorted(starts, times[drawn], side="right")[groups]
-    folds = [
-        Fold((times < start) & (period != number), (times >= start) & (period == number))
-        for number, start in enumerate(starts, 1)
-    ]
-    folds = [fold for fold in folds if fold.held.any() and _can_train(fold, labels)]
-    if not folds or len(np.unique(labels[held_in(folds)])) <= labels.max():
+    period_starts = np.unique(np.quantile(times, np.arange(1, N_FOLDS + 1) / (N_FOLDS + 1), method="higher"))
+    shuffled_rows = rng.permutation(len(groups))
+    _, first_of_group = np.unique(groups[shuffled_rows], return_index=True)
+    drawn_times = times[shuffled_rows[first_of_group]]
+    period_of_row = np.searchsorted(period_starts, drawn_times, side="right")[groups]
+
+    folds = []
+    for period, start in enumerate(period_starts, 1):
+        is_in_period = period_of_row == period
+        fold = Fold(train=(times < start) & ~is_in_period, held=(times >= start) & is_in_period)
+        if fold.held.any() and _can_train(fold, labels):
+            folds.append(fold)
+    n_classes = labels.max() + 1
+    if not folds or len(np.unique(labels[held_in(folds)])) < n_classes:
         raise InvalidInput(
             "too_few_periods",
             "No point in time has rows of every class both before and after it, so later rows cannot test what "
-            "earlier ones taught. Add rows from a longer span, or leave time out.",
+            "earlier ones taught.",
+            remedy="Add rows from a longer span, or leave time out.",
             at="/time",
         )
     return folds
 
 
-def with_chosen(folds: list[Fold], is_chosen: Flags, groups: Ints, times: Floats | None) -> list[Fold]:
-    """Widens folds of the natural rows to all rows. A chosen row is never held out.
+def add_chosen_rows(natural_folds: list[Fold], is_chosen: Flags, groups: Ints, times: Floats | None) -> list[Fold]:
+    """Widens folds of the natural rows to all rows.
 
-    It is trained on, unless it shares a group with the fold's held rows, or is not earlier than all of them.
+    A chosen row is never held out. It is trained on, unless it shares a group with the fold's held-out rows, or is
+    not earlier than all of them.
     """
-    widened = []
-    for fold in folds:
-        held = np.zeros(len(groups), np.bool_)
-        held[~is_chosen] = fold.held
-        train = ~np.isin(groups, groups[held])
+    folds = []
+    for natural_fold in natural_folds:
+        is_held_out = np.zeros(len(groups), np.bool_)
+        is_held_out[~is_chosen] = natural_fold.held
+        is_training = ~np.isin(groups, groups[is_held_out])
         if times is not None:
-            train &= times < times[held].min()
-        train[~is_chosen] = fold.train
-        widened.append(Fold(train, held))
-    return widened
+            is_training &= times < times[is_held_out].min()
+        is_training[~is_chosen] = natural_fold.train
+        folds.append(Fold(is_training, is_held_out))
+    return folds
 
 
 def held_in(folds: list[Fold]) -> Flags:
+    """Marks the rows that some fold holds out."""
     return np.asarray(np.any([fold.held for fold in folds], axis=0))
 
 
-def _hashes(rows: Floats) -> Ints:
+def _hash_rows(rows: Floats) -> Ints:
+    """Returns a 64-bit hash of each row's values."""
     hashes = np.zeros(len(rows), np.uint64)
     for column in rows.T:
+        # Equal values must have equal bits: every NaN becomes infinity, and adding 0.0 turns -0.0 into 0.0.
         hashes ^= np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64)
         for _ in range(2):
             hashes ^= hashes >> np.uint64(32)
-            hashes *= np.uint64(0x9E3779B97F4A7C15)
+            hashes *= _HASH_MULTIPLIER
     return hashes.view(np.int64)
 
 
-def _class_counts(groups: Ints, labels: Ints) -> Ints:
-    """(groups, classes)"""
-    shape = groups.max() + 1, labels.max() + 1
-    return np.bincount(groups * shape[1] + labels, minlength=shape[0] * shape[1]).reshape(shape)
+def _count_by_group_and_class(groups: Ints, labels: Ints) -> Ints:
+    """Returns the number of rows, (groups, classes)."""
+    n_groups = groups.max() + 1
+    n_classes = labels.max() + 1
+    return np.bincount(groups * n_classes + labels, minlength=n_groups * n_classes).reshape(n_groups, n_classes)
 
 
-def _deal(sizes: Ints, loads: Floats | Ints) -> list[int]:
-    """Gives each size in turn to the fold with the least so far."""
-    heap = sorted((load, fold) for fold, load in enumerate(loads.tolist()))
-    return [heapq.heapreplace(heap, (heap[0][0] + size, heap[0][1]))[1] for size in sizes.tolist()]
+def _assign_to_smallest_fold(group_sizes: Ints, fold_sizes: Floats | Ints) -> list[int]:
+    """Gives each group in turn to the fold with the fewest rows so far, and returns each group's fold."""
+    heap = sorted((size, fold) for fold, size in enumerate(fold_sizes.tolist()))
+    assigned = []
+    for group_size in group_sizes.tolist():
+        fold_size, fold = heap[0]
+        heapq.heapreplace(heap, (fold_size + group_size, fold))
+        assigned.append(fold)
+    return assigned
 
 
 def _can_train(fold: Fold, labels: Ints) -> bool:
-    return bool(np.bincount(labels[fold.train], minlength=labels.max() + 1).min() >= _MIN_TRAINING_ROWS_PER_CLASS)
+    class_counts = np.bincount(labels[fold.train], minlength=labels.max() + 1)
+    return bool(class_counts.min() >= _MIN_TRAINING_ROWS_PER_CLASS)

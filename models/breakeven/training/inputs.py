@@ -1,4 +1,4 @@
-"""Features -> the inputs that every member reads: centred, of about unit scale, and never missing."""
+"""Encodes features as the inputs that every base learner reads: centred, of about unit scale, and never missing."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,15 +15,43 @@ from breakeven.training.axes import Axis, axes_of, normal_scores, present, trans
 
 Bins = NDArray[np.uint8]
 
-_MIN_LEVEL_ROWS = 5
-_MANY_VALUES = 12
-_RATE_FOLDS = 10
+# Trees read each input in bins. There is one for about this many rows, within limits that fit a byte.
+_ROWS_PER_BIN = 80
+_MIN_BINS = 48
+_MAX_BINS = 250
+
+# One-hot encoding. A category, or being missing, needs this many rows to get an indicator.
+_MIN_INDICATOR_ROWS = 5
 _INDICATOR_HEIGHT = 1.5
+# The category features share a budget of indicators, within limits for each feature.
+_LEVEL_BUDGET = 300
+_MIN_LEVELS = 2
+_MAX_LEVELS = 32
+# Each indicator is stored as a table as long as its feature's categories. This bounds a feature's tables together.
+_MAX_LOOKUP_CELLS = 200_000
+
+# Target encoding, for a feature with more categories than this.
+_TARGET_ENCODE_ABOVE = 12
+_TARGET_ENCODING_FOLDS = 10
+# The strengths to choose from, in rows, with which a category's rate is drawn towards the prior.
+_PRIOR_STRENGTHS = np.geomspace(2, 2000, 13)
+
+# Scaling a number: its z-score is clipped, and the result levels off smoothly towards the soft limit.
+_MAX_Z_SCORE = 4
+_SOFT_LIMIT = 8
+
+# The time itself, four calendar parts, and an indicator for each weekday.
+_INPUTS_PER_TIME = 12
+_MIN_PRIOR = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
 class LearnerInput:
-    """A `flag` has two values, a `level` marks one category, and a `rate` is a category's log-odds."""
+    """One input: a function of one feature.
+
+    A `number` is a scaled number, a `flag` has two values, a `level` is the indicator of one category, and a `rate` is
+    the target encoding of a category: its log-odds.
+    """
 
     axis: Axis
     profile: Floats
@@ -32,16 +60,16 @@ class LearnerInput:
 
 @dataclass(frozen=True)
 class Encoded:
-    """`rows` is (rows, features); `values` and `bins` are (inputs, rows)."""
+    """The same rows in the three forms that base learners read."""
 
-    rows: Floats
-    values: Floats
-    bins: Bins
+    rows: Floats  # the features, (rows, features)
+    values: Floats  # the inputs, (inputs, rows)
+    bins: Bins  # the inputs' bins, (inputs, rows)
 
 
 @dataclass(frozen=True)
 class Labelled:
-    """Training rows for one class against the rest."""
+    """Training rows, (rows, features), labelled for one class against the rest."""
 
     rows: Floats
     is_positive: Flags
@@ -50,132 +78,180 @@ class Labelled:
 
     @property
     def prior(self) -> float:
-        return float(np.clip(np.average(self.is_positive, weights=self.weights), 1e-9, 1 - 1e-9))
+        """The positives' share of the weight, kept off 0 and 1."""
+        return float(np.clip(np.average(self.is_positive, weights=self.weights), _MIN_PRIOR, 1 - _MIN_PRIOR))
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """A value's bin is the number of its input's `edges` that lie below it."""
+    """Turns feature rows into inputs, and bins them. A value's bin is the number of its input's `edges` below it."""
 
     inputs: list[LearnerInput]
     edges: list[Floats]
 
     @classmethod
     def fit(cls, features: tuple[Feature, ...], data: Labelled) -> tuple[Self, Encoded]:
-        """The encoder, and the training rows under it, in which no row's rate rests on its own label."""
-        most_levels = _most_levels(features)
-        axes = [axis for place, feature in enumerate(features) for axis in axes_of(place, feature, data.rows)]
-        inputs = [each for axis in axes for each in _inputs(axis, data, most_levels)]
-        inputs = inputs or [LearnerInput(axes[0], np.zeros(axes[0].size + 1), "flag")]
-        values = _values(inputs, data.rows)
-        for each, own in zip(inputs, values, strict=True):
-            if each.kind == "rate":
-                own[:] = _Rates(each.axis, data).cross_fitted()
-        bins = int(np.clip(len(data.rows) / 80, 48, 250))
-        encoder = cls(inputs, [_edges(own, bins) for own in values])
+        """Returns the encoder, and the encoded training rows, in which no row's target encoding rests on its label."""
+        max_levels = _max_levels_per_feature(features)
+        axes: list[Axis] = []
+        for index, feature in enumerate(features):
+            axes += axes_of(index, feature, data.rows)
+        inputs: list[LearnerInput] = []
+        for axis in axes:
+            inputs += _build_inputs(axis, data, max_levels)
+        if not inputs:
+            # Every feature is constant in these rows, and a base learner needs something to read.
+            inputs = [LearnerInput(axes[0], np.zeros(axes[0].size + 1), "flag")]
+
+        values = _evaluate_inputs(inputs, data.rows)
+        for index, learner_input in enumerate(inputs):
+            if learner_input.kind == "rate":
+                values[index] = _TargetEncoder(learner_input.axis, data).cross_fitted_values()
+        max_bins = int(np.clip(len(data.rows) / _ROWS_PER_BIN, _MIN_BINS, _MAX_BINS))
+        encoder = cls(inputs, [_choose_bin_edges(input_values, max_bins) for input_values in values])
         return encoder, encoder.binned(data.rows, values)
 
     def encode(self, rows: Floats) -> Encoded:
-        return self.binned(rows, _values(self.inputs, rows))
+        """Encodes feature rows that the encoder was not fitted on."""
+        return self.binned(rows, _evaluate_inputs(self.inputs, rows))
 
     def binned(self, rows: Floats, values: Floats) -> Encoded:
-        bins = [np.searchsorted(edges, own).astype(np.uint8) for edges, own in zip(self.edges, values, strict=True)]
+        """Adds the bins to rows whose input `values`, (inputs, rows), are known."""
+        bins = [
+            np.searchsorted(edges, input_values).astype(np.uint8)
+            for edges, input_values in zip(self.edges, values, strict=True)
+        ]
         return Encoded(rows, values, np.array(bins))
 
 
 def input_count(features: tuple[Feature, ...]) -> int:
-    """About how many inputs these features will give."""
-    most_levels = _most_levels(features)
-    return sum(12 if each.type == "datetime" else 1 + min(len(each.categories), most_levels) for each in features)
+    """Estimates how many inputs these features will give."""
+    max_levels = _max_levels_per_feature(features)
+    count = 0
+    for feature in features:
+        if feature.type == "datetime":
+            count += _INPUTS_PER_TIME
+        else:
+            count += 1 + min(len(feature.categories), max_levels)
+    return count
 
 
-def _most_levels(features: tuple[Feature, ...]) -> int:
-    categories = sum(len(feature.categories) > 2 for feature in features)
-    return int(np.clip(300 // max(categories, 1), 2, 32))
+def _max_levels_per_feature(features: tuple[Feature, ...]) -> int:
+    one_hot_features = [feature for feature in features if len(feature.categories) > 2]
+    return int(np.clip(_LEVEL_BUDGET // max(len(one_hot_features), 1), _MIN_LEVELS, _MAX_LEVELS))
 
 
-def _values(inputs: list[LearnerInput], rows: Floats) -> Floats:
-    values, done = np.empty((len(inputs), len(rows))), 0
-    for axis, own in groupby(inputs, key=lambda each: each.axis):
-        profiles = np.array([each.profile for each in own])
-        values[done : done + len(profiles)] = axis.values(profiles, rows)
-        done += len(profiles)
+def _evaluate_inputs(inputs: list[LearnerInput], rows: Floats) -> Floats:
+    """Returns the inputs' values, (inputs, rows). Those on one axis are evaluated together."""
+    values = np.empty((len(inputs), len(rows)))
+    start = 0
+    for axis, inputs_on_axis in groupby(inputs, key=lambda learner_input: learner_input.axis):
+        profiles = np.array([learner_input.profile for learner_input in inputs_on_axis])
+        values[start : start + len(profiles)] = axis.values(profiles, rows)
+        start += len(profiles)
     return values
 
 
-def _edges(values: Floats, most: int) -> Floats:
+def _choose_bin_edges(values: Floats, max_bins: int) -> Floats:
+    """Returns edges that lie halfway between neighbouring values: all of them, or those next to the quantiles."""
     distinct = np.unique(values)
-    edges = (distinct[1:] + distinct[:-1]) / 2
-    if len(edges) < most:
-        return edges
-    places = np.searchsorted(distinct, np.quantile(values, np.arange(1, most) / most))
-    return np.unique(edges[places.clip(max=len(edges) - 1)])
+    midpoints = (distinct[1:] + distinct[:-1]) / 2
+    if len(midpoints) < max_bins:
+        return midpoints
+    quantiles = np.quantile(values, np.arange(1, max_bins) / max_bins)
+    indices = np.searchsorted(distinct, quantiles).clip(max=len(midpoints) - 1)
+    return np.unique(midpoints[indices])
 
 
-def _inputs(axis: Axis, data: Labelled, most_levels: int) -> Iterator[LearnerInput]:
-    counts = np.bincount(axis.locate(data.rows)[0], minlength=axis.size + 1)
-    has_missing = _MIN_LEVEL_ROWS <= counts[-1] < counts.sum()
-    if axis.size == 2 and counts[:2].all():
-        yield LearnerInput(axis, _indicator(1, counts), "flag")
-    elif axis.size > 2 and axis.knots is not None:
-        yield LearnerInput(
-            axis, _scaled(axis.knots, present(transformed(data.rows[:, axis.feature], axis.transform))), "number"
-        )
+def _build_inputs(axis: Axis, data: Labelled, max_levels: int) -> Iterator[LearnerInput]:
+    """Yields the inputs on one axis. A weekday is both a number and a category."""
+    counts = axis.count_rows(data.rows)
+    point_counts = counts[:-1]
+    missing_count = counts[-1]
+
+    if axis.size == 2 and point_counts.all():
+        yield LearnerInput(axis, _point_indicator(1, point_counts), "flag")
+    if axis.size > 2 and axis.knots is not None:
+        values = present(transformed(data.rows[:, axis.feature], axis.transform))
+        yield LearnerInput(axis, _scale_number(axis.knots, values), "number")
     if axis.size > 2 and (axis.knots is None or axis.transform == "weekday"):
-        if np.count_nonzero(counts) > _MANY_VALUES:
-            yield LearnerInput(axis, _Rates(axis, data).profile(), "rate")
-        # Each level is stored as a table as long as the categories.
-        commonest = np.argsort(-counts[:-1], kind="stable")[: min(most_levels, 1 + 200_000 // axis.size)]
-        for point in commonest[counts[commonest] >= _MIN_LEVEL_ROWS]:
-            yield LearnerInput(axis, _indicator(point, counts), "level")
-    if has_missing:
-        yield LearnerInput(
-            axis, _INDICATOR_HEIGHT * ((np.arange(len(counts)) == axis.size) - counts[-1] / counts.sum()), "flag"
-        )
+        if np.count_nonzero(counts) > _TARGET_ENCODE_ABOVE:
+            yield LearnerInput(axis, _TargetEncoder(axis, data).profile(data.weights), "rate")
+        n_levels = min(max_levels, 1 + _MAX_LOOKUP_CELLS // axis.size)
+        for point in np.argsort(-point_counts, kind="stable")[:n_levels]:
+            if point_counts[point] >= _MIN_INDICATOR_ROWS:
+                yield LearnerInput(axis, _point_indicator(point, point_counts), "level")
+    if _MIN_INDICATOR_ROWS <= missing_count < counts.sum():
+        yield LearnerInput(axis, _centred_indicator(axis.size, counts), "flag")
 
 
-def _indicator(point: int, counts: Ints) -> Floats:
-    """Marks one point. Missing gets the mean, which is 0."""
-    marked = (np.arange(len(counts) - 1) == point) - counts[point] / counts[:-1].sum()
-    return np.append(_INDICATOR_HEIGHT * marked, 0.0)
+def _centred_indicator(index: int, counts: Ints) -> Floats:
+    """Returns values that mark one entry of `counts`, and have mean 0 over the rows counted."""
+    one_hot = np.zeros(len(counts))
+    one_hot[index] = 1
+    return np.asarray(_INDICATOR_HEIGHT * (one_hot - counts[index] / counts.sum()))
 
 
-def _scaled(knots: Floats, x: Floats) -> Floats:
-    """Halfway between z-scores, which keep linear relations, and normal scores, which tame skew."""
-
-    x = np.sort(x)  # which makes interpolation several times faster
-
-    def standardised(profile: Floats) -> Floats:
-        values = np.interp(x, knots, profile)
-        return np.asarray((profile - values.mean()) / (values.std() or 1.0))
-
-    blend = standardised(standardised(normal_scores(knots, x)) + standardised(knots).clip(-4, 4))
-    return np.append(blend / np.hypot(1, blend / 8), 0.0)
+def _point_indicator(point: int, point_counts: Ints) -> Floats:
+    """Returns the profile that marks one point. A missing value gets the mean, which is 0."""
+    return np.append(_centred_indicator(point, point_counts), 0.0)
 
 
-class _Rates:
-    """Each category's log-odds against the prior's, shrunk by the beta-binomial strength that fits best."""
+def _scale_number(knots: Floats, values: Floats) -> Floats:
+    """Returns a profile halfway between z-scores, which keep linear relations, and normal scores, which tame skew."""
+    values = np.sort(values)  # which makes interpolation several times faster
+
+    def standardise(at_knots: Floats) -> Floats:
+        at_rows = np.interp(values, knots, at_knots)
+        spread = at_rows.std()
+        if spread == 0:
+            spread = 1.0
+        return np.asarray((at_knots - at_rows.mean()) / spread)
+
+    z_scores = standardise(knots).clip(-_MAX_Z_SCORE, _MAX_Z_SCORE)
+    scaled = standardise(standardise(normal_scores(knots, values)) + z_scores)
+    return np.append(scaled / np.hypot(1, scaled / _SOFT_LIMIT), 0.0)
+
+
+class _TargetEncoder:
+    """Encodes each category as its log-odds less the prior's, shrunk by the beta-binomial strength that fits best."""
 
     def __init__(self, axis: Axis, data: Labelled) -> None:
-        self.data, self.size, self.prior = data, axis.size + 1, data.prior
-        self.points = axis.locate(data.rows)[0]
-        positives, negatives = self._totals(data.weights)
-        seen = positives + negatives > 0
-        strengths = np.geomspace(2, 2000, 13)
-        a, b = np.outer([self.prior, 1 - self.prior], strengths)[:, :, None]
-        self.strength = strengths[(betaln(positives[seen] + a, negatives[seen] + b) - betaln(a, b)).sum(1).argmax()]
+        self._data = data
+        self._prior = data.prior
+        self._profile_length = axis.size + 1
+        self._points = axis.locate(data.rows).points
+        self._strength = self._choose_strength()
 
-    def profile(self, weights: Floats | None = None) -> Floats:
-        positives, negatives = self._totals(self.data.weights if weights is None else weights)
-        odds = (positives + self.strength * self.prior) / (negatives + self.strength * (1 - self.prior))
-        return np.where(positives + negatives > 0, np.log(odds) - logit(self.prior), 0.0)
+    def profile(self, weights: Floats) -> Floats:
+        """Returns the encoding that the rows give under these `weights`. A category with no weight gets 0."""
+        positives, negatives = self._sum_by_category(weights)
+        odds = (positives + self._strength * self._prior) / (negatives + self._strength * (1 - self._prior))
+        return np.where(positives + negatives > 0, np.log(odds) - logit(self._prior), 0.0)
 
-    def cross_fitted(self) -> Floats:
-        values, parts = np.empty(len(self.points)), self.data.groups % _RATE_FOLDS
-        for part in range(_RATE_FOLDS):
-            values[parts == part] = self.profile(self.data.weights * (parts != part))[self.points[parts == part]]
+    def cross_fitted_values(self) -> Floats:
+        """Returns each training row's encoding as the rows of the other folds give it."""
+        values = np.empty(len(self._points))
+        fold_of_row = self._data.groups % _TARGET_ENCODING_FOLDS
+        for fold in range(_TARGET_ENCODING_FOLDS):
+            is_held_out = fold_of_row == fold
+            profile = self.profile(np.where(is_held_out, 0.0, self._data.weights))
+            values[is_held_out] = profile[self._points[is_held_out]]
         return values
 
-    def _totals(self, weights: Floats) -> Floats:
-        sides = (self.data.is_positive, ~self.data.is_positive)
-        return np.array([np.bincount(self.points, weights * side, self.size) for side in sides])
+    def _choose_strength(self) -> float:
+        """Returns the strength of the beta prior under which the categories' counts are likeliest."""
+        positives, negatives = self._sum_by_category(self._data.weights)
+        is_seen = positives + negatives > 0
+        alphas = self._prior * _PRIOR_STRENGTHS[:, None]
+        betas = (1 - self._prior) * _PRIOR_STRENGTHS[:, None]
+        # (strengths, categories)
+        log_likelihoods = betaln(positives[is_seen] + alphas, negatives[is_seen] + betas) - betaln(alphas, betas)
+        return float(_PRIOR_STRENGTHS[log_likelihoods.sum(axis=1).argmax()])
+
+    def _sum_by_category(self, weights: Floats) -> Floats:
+        """Returns two rows: each category's weight of positives, and of negatives."""
+        is_positive = self._data.is_positive
+        positives = np.bincount(self._points, np.where(is_positive, weights, 0.0), minlength=self._profile_length)
+        negatives = np.bincount(self._points, np.where(is_positive, 0.0, weights), minlength=self._profile_length)
+        return np.array([positives, negatives])

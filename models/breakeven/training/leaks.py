@@ -1,4 +1,4 @@
-"""Finds a feature that gives the target away, as one does that is filled in after the outcome is known."""
+"""Detects target leakage: a feature that gives the label away, as one does that is filled in after the outcome."""
 
 import numpy as np
 
@@ -9,53 +9,76 @@ from breakeven.model.form import Feature
 from breakeven.training.axes import Axis, present
 from breakeven.training.sample import TrainingSample
 
+# A feature is suspect if alone it reaches this AUC, or this recall at this precision.
 _SUSPECT_AUC = 0.98
-_SUSPECT_PRECISION, _SUSPECT_RECALL = 0.98, 0.5
-_PARTS = 5
+_SUSPECT_RECALL = 0.5
+_SUSPECT_PRECISION = 0.98
+
+_N_FOLDS = 5
+# A number is cut at quantiles of each class: at most this many inner ones, with about this many rows between them.
+_MAX_CUTS_PER_CLASS = 20
+_ROWS_PER_CUT = 10
 
 
 def leak_warnings(sample: TrainingSample) -> list[str]:
-    """Each feature alone predicts rows that it has not seen: nearly all of them, or half the positives for sure."""
-    own = sample.thinned()
-    is_positive, parts = sample.codes[own] == sample.classes - 1, sample.groups[own] % _PARTS
-    weights = (np.bincount(sample.codes) / np.bincount(sample.codes[own]))[sample.codes[own]]
+    """Warns of each feature that alone predicts unseen rows: nearly all of them, or half the positives for sure."""
+    is_used = sample.draw_fitted_rows()
+    codes = sample.codes[is_used]
+    is_positive = codes == sample.classes - 1
+    fold_of_row = sample.groups[is_used] % _N_FOLDS
+    # These weights undo the subsampling.
+    weights = (np.bincount(sample.codes) / np.bincount(codes))[codes]
+
     warnings = []
-    for place, feature in enumerate(sample.features):
-        cells = _cells(feature, sample.rows[own, place], is_positive)
-        ranking = Ranking.of(_held_out_rates(cells, is_positive, parts), is_positive, weights)
-        sure = ranking.recall[ranking.precision >= _SUSPECT_PRECISION].max()
-        if ranking.auc() >= _SUSPECT_AUC or sure >= _SUSPECT_RECALL:
-            how = f"has an AUC of {ranking.auc():.3f}"
-            how += (
-                f", and picks out {sure:.0%} of the positives almost without a mistake"
-                if sure >= _SUSPECT_RECALL
-                else ""
-            )
-            warnings.append(
-                f"POSSIBLE LEAK: the column {quote(feature.name)} gives the target away. Alone it {how}. "
-                "If it is not known at the moment of deciding, these metrics are false and the model will fail in use: "
-                f'train again with "ignore": [{quote(feature.name)}].'
-            )
+    for index, feature in enumerate(sample.features):
+        bins = _bin_feature(feature, sample.rows[is_used, index], is_positive)
+        ranking = Ranking.of(_out_of_fold_rates(bins, is_positive, fold_of_row), is_positive, weights)
+        auc = ranking.auc()
+        sure_recall = ranking.recall[ranking.precision >= _SUSPECT_PRECISION].max()
+        if auc >= _SUSPECT_AUC or sure_recall >= _SUSPECT_RECALL:
+            warnings.append(_describe_leak(feature.name, auc, sure_recall))
     return warnings
 
 
-def _cells(feature: Feature, x: Floats, is_positive: Flags) -> Ints:
-    axis = Axis(0, len(feature.categories))
-    if feature.type != "category":
-        # Quantiles of each class, so that a rare one has cells of its own.
-        sides = [own for side in (is_positive, ~is_positive) if len(own := present(x[side]))]
-        cuts = [np.quantile(own, np.linspace(0, 1, 2 + min(20, len(own) // 10)), method="nearest") for own in sides]
-        knots = np.unique(np.concatenate([*cuts, [0.0]]))
-        axis = Axis(0, len(knots), knots)
-    return axis.locate(x[:, None])[0]
-
-
-def _held_out_rates(cells: Ints, is_positive: Flags, parts: Ints) -> Floats:
-    def in_other_parts(counted: Floats) -> Floats:
-        own = cells * _PARTS + parts
-        return np.asarray(np.bincount(cells, counted)[cells] - np.bincount(own, counted)[own])
-
-    return np.asarray(
-        (in_other_parts(is_positive.astype(np.float64)) + is_positive.mean())
-        / (in_other_parts(np.ones(len(cells))) + 1)
+def _describe_leak(name: str, auc: float, sure_recall: float) -> str:
+    finding = f"has an AUC of {auc:.3f}"
+    if sure_recall >= _SUSPECT_RECALL:
+        finding += f", and picks out {sure_recall:.0%} of the positives almost without a mistake"
+    return (
+        f"POSSIBLE LEAK: the column {quote(name)} gives the target away. Alone it {finding}. "
+        "If it is not known at the moment of deciding, these metrics are false and the model will fail in use: "
+        f'train again with "ignore": [{quote(name)}].'
     )
+
+
+def _bin_feature(feature: Feature, values: Floats, is_positive: Flags) -> Ints:
+    """Returns each row's bin: its category, or the range that its number lies in. Missing has a bin of its own."""
+    if feature.type == "category":
+        axis = Axis(0, len(feature.categories))
+    else:
+        cuts = _class_quantiles(values, is_positive)
+        axis = Axis(0, len(cuts), cuts)
+    return axis.locate(values[:, None]).points
+
+
+def _class_quantiles(values: Floats, is_positive: Flags) -> Floats:
+    """Returns 0 and the quantiles of each class, in order, so that a rare class has bins of its own."""
+    cuts = []
+    for is_in_class in (is_positive, ~is_positive):
+        class_values = present(values[is_in_class])
+        if len(class_values):
+            n_inner_cuts = min(_MAX_CUTS_PER_CLASS, len(class_values) // _ROWS_PER_CUT)
+            cuts.append(np.quantile(class_values, np.linspace(0, 1, n_inner_cuts + 2), method="nearest"))
+    return np.unique(np.concatenate([*cuts, [0.0]]))
+
+
+def _out_of_fold_rates(bins: Ints, is_positive: Flags, fold_of_row: Ints) -> Floats:
+    """Returns the positive rate of each row's bin in the other folds, smoothed by one row at the overall rate."""
+    bin_and_fold = bins * _N_FOLDS + fold_of_row
+
+    def sum_in_other_folds(values: Floats) -> Floats:
+        return np.asarray(np.bincount(bins, values)[bins] - np.bincount(bin_and_fold, values)[bin_and_fold])
+
+    positives = sum_in_other_folds(is_positive.astype(np.float64))
+    rows = sum_in_other_folds(np.ones(len(bins)))
+    return np.asarray((positives + is_positive.mean()) / (rows + 1))

@@ -1,4 +1,4 @@
-"""The log loss, and Newton's method on it."""
+"""The log loss of a logistic regression, and Newton's method on it."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,46 +10,69 @@ from scipy.special import expit
 
 from breakeven._base.arrays import Flags, Floats
 
+# The Hessian is summed over blocks of this many rows, so that no second copy of the design matrix is made.
 _BLOCK_ROWS = 4096
+_MIN_CURVATURE = 1e-9
+_MAX_HALVINGS = 12
+# A step may raise the objective by this much, which allows for rounding.
+_LINE_SEARCH_SLACK = 1e-3
 
 
 def log_losses(logits: Floats, is_positive: Flags) -> Floats:
+    """Returns each row's log loss, by a formula that cannot overflow. The mask `is_positive` counts as 0 or 1."""
     return np.asarray(np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits))) - is_positive * logits)
 
 
-class Regression:
-    """Weighted logistic regression on `terms` (terms, rows), which may be float32 for speed."""
+class LogisticLoss:
+    """The weighted, summed log loss of a linear model, as a function of its coefficients.
 
-    def __init__(self, terms: NDArray[np.floating[Any]], is_positive: Flags, weights: Floats) -> None:
-        self.terms, self.is_positive, self.weights = terms, is_positive, weights
+    The `design` matrix is (coefficients, rows), and may be float32 for speed.
+    """
 
-    def logits(self, coefficients: Floats) -> Floats:
-        return np.asarray(coefficients.astype(self.terms.dtype) @ self.terms, np.float64)
+    def __init__(self, design: NDArray[np.floating[Any]], is_positive: Flags, weights: Floats) -> None:
+        self._design = design
+        self._is_positive = is_positive
+        self._weights = weights
+        self.n_coefficients = len(design)
 
-    def quadratic(self, coefficients: Floats) -> tuple[Floats, Floats]:
-        """H and b such that, near `coefficients`, the summed loss is `c @ H @ c / 2 - b @ c` plus a constant."""
-        p = expit(self.logits(coefficients))
-        roots = np.sqrt(self.weights * (p * (1 - p) + 1e-9)).astype(self.terms.dtype)
-        hessian = np.zeros((len(self.terms), len(self.terms)))
-        for start in range(0, len(p), _BLOCK_ROWS):
-            block = self.terms[:, start : start + _BLOCK_ROWS] * roots[start : start + _BLOCK_ROWS]
+    def quadratic_approximation(self, coefficients: Floats) -> tuple[Floats, Floats]:
+        """Returns H and b such that, near `coefficients`, the loss is `c @ H @ c / 2 - b @ c` plus a constant."""
+        dtype = self._design.dtype
+        probabilities = expit(self._logits(coefficients))
+        curvatures = self._weights * (probabilities * (1 - probabilities) + _MIN_CURVATURE)
+        root_curvatures = np.sqrt(curvatures).astype(dtype)
+        hessian = np.zeros((self.n_coefficients, self.n_coefficients))
+        for start in range(0, len(probabilities), _BLOCK_ROWS):
+            rows = slice(start, start + _BLOCK_ROWS)
+            block = self._design[:, rows] * root_curvatures[rows]
             hessian += block @ block.T
-        # More than float32's rounding, so that the matrix stays positive definite.
-        hessian[np.diag_indices_from(hessian)] *= 1 + 100 * np.finfo(self.terms.dtype).eps
-        residuals = (self.weights * (self.is_positive - p)).astype(self.terms.dtype)
-        return hessian, hessian @ coefficients + self.terms @ residuals
+        # The diagonal is raised by more than float32's rounding, so that the matrix stays positive definite.
+        hessian[np.diag_indices_from(hessian)] *= 1 + 100 * np.finfo(dtype).eps
+        residuals = (self._weights * (self._is_positive - probabilities)).astype(dtype)
+        return hessian, hessian @ coefficients + self._design @ residuals
 
-    def towards(self, start: Floats, goal: Floats, penalty: Callable[[Floats], float]) -> Floats:
-        """The first of `goal`, halfway there, and so on, that is no worse than `start`."""
-
-        def objective(coefficients: Floats) -> float:
-            return float(self.weights @ log_losses(self.logits(coefficients), self.is_positive)) + penalty(coefficients)
-
-        limit = objective(start) + 1e-3
-        steps = (start + (goal - start) / 2**halvings for halvings in range(12))
-        return next((step for step in steps if objective(step) <= limit), start)
+    def line_search(self, start: Floats, goal: Floats, penalty: Callable[[Floats], float]) -> Floats:
+        """Backtracks: returns the first of `goal`, halfway there, and so on, that is no worse than `start`."""
+        limit = self._loss(start) + penalty(start) + _LINE_SEARCH_SLACK
+        for halvings in range(_MAX_HALVINGS):
+            coefficients: Floats = start + (goal - start) / 2**halvings
+            if self._loss(coefficients) + penalty(coefficients) <= limit:
+                return coefficients
+        return start
 
     def ridge_step(self, coefficients: Floats, precisions: Floats) -> Floats:
-        hessian, pull = self.quadratic(coefficients)
-        goal = cho_solve(cho_factor(hessian + np.diag(precisions)), pull)
-        return self.towards(coefficients, goal, lambda c: float(precisions @ c**2) / 2)
+        """Takes one Newton step under independent normal priors with mean 0 and these `precisions`."""
+        hessian, linear_term = self.quadratic_approximation(coefficients)
+        goal = cho_solve(cho_factor(hessian + np.diag(precisions)), linear_term)
+        return self.line_search(coefficients, goal, ridge_penalty(precisions))
+
+    def _logits(self, coefficients: Floats) -> Floats:
+        return np.asarray(coefficients.astype(self._design.dtype) @ self._design, np.float64)
+
+    def _loss(self, coefficients: Floats) -> float:
+        return float(self._weights @ log_losses(self._logits(coefficients), self._is_positive))
+
+
+def ridge_penalty(precisions: Floats) -> Callable[[Floats], float]:
+    """Returns the penalty on coefficients that have independent normal priors with mean 0 and these `precisions`."""
+    return lambda coefficients: float(precisions @ coefficients**2) / 2

@@ -1,8 +1,7 @@
-"""What to learn from a table: the options, and the checks that need no fitting."""
+"""The options that say what to learn from a table, and the checks of them that need no fitting."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -10,26 +9,28 @@ from typing import Any, Literal
 import numpy as np
 
 from breakeven._base.arrays import Flags, Floats, Ints
-from breakeven._base.lazy_imports import pl
-from breakeven.errors import InvalidInput, pointer, quote, quote_all
-from breakeven.tables.labels import class_codes, class_index, weights_of
+from breakeven.errors import InvalidInput, clip, pointer, quote, quote_all
+from breakeven.tables.labels import class_codes, weights_of
 from breakeven.tables.raw import find_column
-from breakeven.tables.spelling import TRUTH, as_text, is_truth_pair, key_of
+from breakeven.tables.spelling import TRUTH, as_text, key_of
 from breakeven.tables.table import Table, column_named
+from breakeven.training.labels import check_class_counts, choose_positive, count_classes, count_natural_rows
 
 MIN_ROWS_PER_CLASS = 10
-MAX_CLASSES = 20
 # A reserved column. Where it is filled, the row was picked for labelling, whatever the options say.
 CHOSEN_FROM = "chosen_from"
-_CLEARLY_RARE = 0.4
-_ROLES = ("target", "group", "time", "weight", "score_column", "chosen")
+# Only this many distinct values of a `chosen` column are read. A column of yes and no has far fewer.
+_MAX_MARKS_CHECKED = 100
 
 Effort = Literal["fast", "default"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingOptions:
-    """There is no place for costs here: they never enter a fit."""
+    """Which columns to learn from, and how. Costs are not among the options: they never enter a fit.
+
+    An option that names one column (`target`, `group`, `time`, `weight`, `score_column`, `chosen`) is a *role*.
+    """
 
     target: str
     positive: str | None = None
@@ -48,187 +49,183 @@ class TrainingOptions:
     min_rows_per_class: int = MIN_ROWS_PER_CLASS
 
     def with_lists_as_in(self, columns: Collection[str]) -> TrainingOptions:
-        """These options with `features` or `ignore` spelled as in `columns`."""
+        """Returns these options with `features` or `ignore` spelled as in `columns`."""
         if self.features is not None and self.ignore is not None:
             raise InvalidInput("invalid_features", "Give features or ignore, not both.", at="/ignore")
-        lists = {
-            option: tuple(column_named(name, columns, at=pointer(option, i)) for i, name in enumerate(names))
-            for option, names in (("features", self.features), ("ignore", self.ignore))
-            if names is not None
-        }
-        return replace(self, **lists)  # type: ignore[arg-type]
+        return replace(
+            self,
+            features=_resolve_column_list("features", self.features, columns),
+            ignore=_resolve_column_list("ignore", self.ignore, columns),
+        )
 
     def named_as_in(self, columns: Collection[str]) -> TrainingOptions:
-        """These options with each column spelled as in `columns`."""
+        """Returns these options with every column spelled as in `columns`, and checks that no two uses clash.
+
+        Where `chosen` is not given and the reserved column is there, `chosen` becomes that column.
+        """
         roles = {role: column_named(name, columns, at=pointer(role)) for role, name in self.roles().items()}
-        named = self.with_lists_as_in(columns)
+        resolved = self.with_lists_as_in(columns)
+        features = resolved.features or ()
+        for role, name in roles.items():
+            _check_role(role, name, roles["target"], features)
         reserved = find_column(CHOSEN_FROM, columns)
-        for role, name in [*roles.items(), *([("chosen", reserved)] if reserved else [])]:
-            roles.setdefault(role, name)
-            if name in (named.features or ()) and role in ("target", "weight", "chosen"):
-                what = "marks chosen rows" if role == "chosen" else f"is the {role}"
-                raise InvalidInput(
-                    "invalid_features", f"{quote(name)} {what}. Take it out of features.", at="/features"
-                )
-            if role != "target" and name == roles["target"]:
-                raise InvalidInput(
-                    "invalid_features", f"{quote(name)} is the target. Name another {role}.", at=pointer(role)
-                )
-        named = replace(named, **roles)  # type: ignore[arg-type]
-        if not named.candidates(columns):
+        if reserved is not None:
+            _check_role("chosen", reserved, roles["target"], features)
+
+        resolved = replace(
+            resolved,
+            target=roles["target"],
+            group=roles.get("group"),
+            time=roles.get("time"),
+            weight=roles.get("weight"),
+            score_column=roles.get("score_column"),
+            chosen=roles.get("chosen", reserved),
+        )
+        if not resolved.candidates(columns):
             raise InvalidInput(
                 "no_features", f"No column is left to learn from, of {quote_all(columns)}.", at="/features"
             )
-        return named
+        return resolved
 
     def roles(self) -> dict[str, str]:
-        return {role: name for role in _ROLES if (name := getattr(self, role)) is not None}
+        """Returns the column of each role that is given."""
+        column_by_role = {
+            "target": self.target,
+            "group": self.group,
+            "time": self.time,
+            "weight": self.weight,
+            "score_column": self.score_column,
+            "chosen": self.chosen,
+        }
+        return {role: name for role, name in column_by_role.items() if name is not None}
 
     def candidates(self, columns: Collection[str]) -> list[str]:
-        """The columns that may become features, in the table's order."""
+        """Returns the columns that may become features, in the table's order."""
         if self.score_column is not None:
             return [self.score_column]
         if self.features is not None:
             return [name for name in columns if name in self.features]
-        left_out = {*self.roles().values(), *(self.ignore or ()), find_column(CHOSEN_FROM, columns)}
-        return [name for name in columns if name not in left_out]
+        excluded = {*self.roles().values(), find_column(CHOSEN_FROM, columns)}
+        if self.ignore is not None:
+            excluded.update(self.ignore)
+        return [name for name in columns if name not in excluded]
+
+
+def _resolve_column_list(
+    option: str, names: tuple[str, ...] | None, columns: Collection[str]
+) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    return tuple(column_named(name, columns, at=pointer(option, index)) for index, name in enumerate(names))
+
+
+def _check_role(role: str, name: str, target: str, features: tuple[str, ...]) -> None:
+    """Refuses a column that would give the label away as a feature, and a second role for the target."""
+    if name in features and role in ("target", "weight", "chosen"):
+        use = "marks chosen rows" if role == "chosen" else f"is the {role}"
+        raise InvalidInput(
+            "invalid_features",
+            f"{quote(name)} {use}.",
+            remedy="Take it out of features.",
+            parts={"column": clip(name), "option": role},
+            at="/features",
+        )
+    if role != "target" and name == target:
+        raise InvalidInput(
+            "invalid_features",
+            f"{quote(name)} is the target.",
+            remedy=f"Name another {role}.",
+            parts={"column": clip(name), "option": role},
+            at=pointer(role),
+        )
 
 
 @dataclass(frozen=True)
 class Labels:
-    """The positive class is last. `rows` are the table's rows that count, and `codes` index `classes`.
+    """The labelled rows of a table, with the class and weight of each.
 
-    `chosen` are those of `rows` that were picked for labelling. The others are the natural sample.
+    A row is *chosen* if it was picked for labelling, and *natural* if not. Only natural rows show the real class mix.
     """
 
-    classes: tuple[str, ...]
-    rows: Ints
-    codes: Ints
+    classes: tuple[str, ...]  # the positive class is last
+    rows: Ints  # indices in the table
+    codes: Ints  # for each of `rows`, an index in `classes`
     weights: Floats
-    unlabelled: int
-    chosen: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    unlabelled: int  # how many rows of the table have no label
+    chosen: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # those of `rows` that are chosen
 
     @property
     def is_chosen(self) -> Flags:
-        """For each of `rows`."""
+        """A mask over `rows`."""
         return np.isin(self.rows, self.chosen)
 
     def natural(self) -> Labels:
-        """Without the chosen rows, which are of no use where there is nothing to fit."""
-        kept = ~self.is_chosen
-        return Labels(self.classes, self.rows[kept], self.codes[kept], self.weights[kept], self.unlabelled)
+        """Returns these labels without the chosen rows, which are of no use where a score is only calibrated."""
+        is_natural = ~self.is_chosen
+        return Labels(
+            self.classes, self.rows[is_natural], self.codes[is_natural], self.weights[is_natural], self.unlabelled
+        )
 
 
 def labels_of(table: Table, options: TrainingOptions) -> Labels:
-    """Reads only the columns in `options.roles()`. A row with no label, or a weight of 0, does not count."""
+    """Reads the labels, and checks that there are enough of each class to train on.
+
+    A row with no label, or a weight of 0, does not count. Only the columns that have a role are read.
+    """
     target = table.columns[options.target]
     weights = weights_of(table, options.weight, target)
-    counts = _class_counts(target.filter(weights > 0), options.target)
-    is_chosen = chosen_in(table, options.chosen) & (weights > 0) & target.is_not_null().to_numpy()
+    has_weight = weights > 0
+    min_rows = options.min_rows_per_class
+
+    counts = count_classes(target.filter(has_weight), options.target)
+    is_chosen = chosen_in(table, options.chosen) & has_weight & target.is_not_null().to_numpy()
     if is_chosen.any():
-        counts = _natural_counts(counts, target.filter(is_chosen), options)
-    _check_counts(counts, options.target, target.null_count(), options.min_rows_per_class)
-    positive = _positive(counts, options)
-    others = sorted(counts.keys() - {positive}, key=lambda label: (-counts[label], label))
-    classes = (*others, positive)
+        counts = count_natural_rows(counts, target.filter(is_chosen), options.target, min_rows)
+    check_class_counts(counts, options.target, target.null_count(), min_rows)
+
+    positive = choose_positive(counts, options.positive, options.prior)
+    commonest_first = sorted(counts.keys() - {positive}, key=lambda label: (-counts[label], label))
+    classes = (*commonest_first, positive)
     codes = class_codes(target, classes)
-    rows = np.flatnonzero((codes >= 0) & (weights > 0))
-    for role in ("time", "score_column"):
-        if (name := options.roles().get(role)) and table.type_of(name) == "category":
-            raise InvalidInput(
-                "invalid_features",
-                f"{quote(name)} holds categories, and {role} needs an order.",
-                at=pointer(role),
-            )
+    rows = np.flatnonzero((codes >= 0) & has_weight)
+
+    _check_ordered(table, "time", options.time)
+    _check_ordered(table, "score_column", options.score_column)
     labels = Labels(classes, rows, codes[rows], weights[rows], target.null_count(), np.flatnonzero(is_chosen))
-    return labels if options.score_column is None else labels.natural()
+    if options.score_column is not None:
+        return labels.natural()
+    return labels
+
+
+def _check_ordered(table: Table, role: str, name: str | None) -> None:
+    if name and table.type_of(name) == "category":
+        raise InvalidInput(
+            "invalid_features",
+            f"{quote(name)} holds categories, and {role} needs an order.",
+            parts={"column": clip(name), "option": role},
+            at=pointer(role),
+        )
 
 
 def chosen_in(table: Table, name: str | None) -> Flags:
-    """The rows that the reserved column marks, and those with a yes in the column `name`."""
-    reserved, is_chosen = find_column(CHOSEN_FROM, table.columns), np.zeros(table.rows, np.bool_)
+    """Marks the rows that were picked for labelling: the reserved column is filled, or the column `name` says yes."""
+    is_chosen = np.zeros(table.rows, np.bool_)
+    reserved = find_column(CHOSEN_FROM, table.columns)
     if reserved is not None:
         is_chosen |= table.columns[reserved].is_not_null().to_numpy()
-    if name is not None and name != reserved:
-        distinct = table.columns[name].drop_nulls().unique(maintain_order=True).head(100)
-        if others := [value for value in distinct if key_of(value) not in TRUTH]:
+    if name is None or name == reserved:
+        return is_chosen
+
+    column = table.columns[name]
+    for value in column.drop_nulls().unique(maintain_order=True).head(_MAX_MARKS_CHECKED):
+        if key_of(value) not in TRUTH:
             raise InvalidInput(
                 "invalid_features",
-                f"{quote(name)} has {quote(as_text(others[0]))}. Mark a chosen row with 1, true or yes, "
-                "and any other with 0, false, no or nothing.",
+                f"{quote(name)} has {quote(as_text(value))}.",
+                remedy="Mark a chosen row with 1, true or yes, and any other with 0, false, no or nothing.",
+                parts={"column": clip(name), "value": clip(as_text(value))},
                 at="/chosen",
             )
-        for value in distinct:
-            if TRUTH[key_of(value)]:
-                is_chosen |= table.columns[name].eq_missing(value).to_numpy()
+        if TRUTH[key_of(value)]:
+            is_chosen |= column.eq_missing(value).to_numpy()
     return is_chosen
-
-
-def _class_counts(target: pl.Series, name: str) -> Counter[str]:
-    """Rows by class, under each class's commonest spelling."""
-    spellings = target.drop_nulls().alias("label").value_counts().sort("count", "label", descending=[True, False])
-    counts: Counter[str] = Counter()
-    by_key: dict[str, str] = {}
-    for label, count in spellings.iter_rows():
-        counts[by_key.setdefault(key_of(label), as_text(label))] += count
-        if len(counts) > MAX_CLASSES:
-            raise InvalidInput(
-                "too_many_classes",
-                f"The target {quote(name)} has {len(spellings):,} different values, such as "
-                f"{quote_all(counts, most=3)}. Name a column of at most {MAX_CLASSES} class labels.",
-                at="/target",
-            )
-    return counts
-
-
-def _described(counts: Counter[str]) -> str:
-    return ", ".join(f"{count:,} of {quote(label)}" for label, count in counts.most_common())
-
-
-def _check_counts(counts: Counter[str], name: str, unlabelled: int, fewest: int) -> None:
-    found = f"The target {quote(name)} has {_described(counts) or 'no labels'}"
-    found += f", and {unlabelled:,} rows with no label, which are never taken as negatives." if unlabelled else "."
-    if len(counts) < 2:
-        raise InvalidInput("one_class", f"{found} Training needs rows of two classes.", at="/target")
-    if min(counts.values()) < fewest:
-        raise InvalidInput(
-            "too_few_positives",
-            f"{found} Training needs {fewest} rows or more of each class: "
-            "add labelled rows, or correct a mistyped label.",
-            at="/target",
-        )
-
-
-def _natural_counts(counts: Counter[str], chosen: pl.Series, options: TrainingOptions) -> Counter[str]:
-    """`counts` without the `chosen` labels."""
-    picked = {key_of(label): count for label, count in _class_counts(chosen, options.target).items()}
-    natural = Counter({label: count - picked.get(key_of(label), 0) for label, count in counts.items()})
-    if min(natural.values()) < options.min_rows_per_class:
-        raise InvalidInput(
-            "too_few_natural_rows",
-            f"{len(chosen):,} rows were picked for labelling, so they cannot show how common each class is. The others "
-            f"have {_described(natural)}, and calibration needs {options.min_rows_per_class} or more of each class. "
-            "Add labelled rows that were drawn at random.",
-            at="/target",
-        )
-    return natural
-
-
-def _positive(counts: Counter[str], options: TrainingOptions) -> str:
-    labels = sorted(counts)
-    if options.positive is not None:
-        return labels[class_index(options.positive, labels, at="/positive")]
-    if is_truth_pair(map(key_of, labels)):
-        return labels[class_index(True, labels, at="/positive")]
-    rarest = min(labels, key=counts.__getitem__)
-    if options.prior is not None and not isinstance(options.prior, dict):
-        reason = "A stated prior means that the file's mix is not the real one"
-    elif counts[rarest] > _CLEARLY_RARE * counts.total():
-        reason = "No class is clearly the rare one"
-    else:
-        return rarest
-    raise InvalidInput(
-        "positive_required",
-        f'{reason}: it has {_described(counts)}. Name the class of interest, as in "positive": {quote(rarest)}.',
-        at="/positive",
-    )

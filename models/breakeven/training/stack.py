@@ -1,4 +1,7 @@
-"""Members' held-out scores -> calibrated logits. The stack is the calibration."""
+"""Stacking: learns from the base learners' out-of-fold scores how to combine them. This is also the calibration.
+
+Each target class has a *blend*, which gives its log-odds against the rest. A linear *coupling* joins the blends.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,181 +16,244 @@ from sklearn.linear_model import LogisticRegression
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.model.form import Layer
 from breakeven.training.base_learners.base import ColumnIndexer, Estimator, Stored
-from breakeven.training.logistic import Regression, log_losses
+from breakeven.training.logistic import LogisticLoss, log_losses
 
-# For each member, (candidates, rows).
+# The scores that one target class's base learners give to the same rows: for each, an array (candidates, rows).
 Paths = list[Floats]
 
-_PULL_TOGETHER, _PULL_OF_TOTAL = 10.0, 4.0
+# Precisions of the normal prior on a blend's weights: of their differences from their prior shares, and of their sum.
+_DIFFERENCE_PRECISION = 10.0
+_TOTAL_PRECISION = 4.0
+# A base learner that would weigh less than this is dropped.
 _MIN_WEIGHT = 0.02
+# With fewer out-of-fold rows of some class, nothing is fitted, and the prior shares are shrunk by this factor.
 _MIN_ROWS_PER_CLASS = 3
-_LOWEST_BIAS = -100.0
+_UNFITTED_SHRINKAGE = 0.8
+
+_MAX_NEWTON_STEPS = 30
+_NEWTON_TOLERANCE = 1e-6
+# The solver needs a lower bound for every coefficient. This one is too low to matter.
+_MIN_BIAS = -100.0
 
 
 class Blend(Protocol):
-    """One class's log-odds against the rest, from its members' scores."""
+    """Turns the base learners' scores into one class's log-odds against the rest."""
 
     @property
     def bias(self) -> float: ...
 
-    def logits(self, paths: Paths) -> Floats: ...
+    def logits(self, scores: Paths, /) -> Floats:
+        """Returns the calibrated log-odds, (rows,)."""
 
-    def uncorrected(self, paths: Paths) -> Floats:
-        """The log-odds that one would go by who did not undo the method's bias."""
+    def uncorrected(self, scores: Paths, /) -> Floats:
+        """Returns the log-odds that the method would give if its bias were not corrected, (rows,)."""
 
-    def terms(self, estimators: list[Estimator], place: ColumnIndexer) -> list[tuple[float, Stored]]:
-        """Weighted scores that add up, with `bias`, to the logits."""
+    def terms(self, estimators: list[Estimator], index_column: ColumnIndexer, /) -> list[tuple[float, Stored]]:
+        """Returns stored scores, each with a weight, whose weighted sum plus `bias` is the calibrated log-odds."""
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """One class's held-out scores. Only the labels of the `judged` rows are given; `prior` is the class's share."""
+    """One class's out-of-fold scores, with the labels of those rows that a blend may be fitted on."""
 
-    paths: Paths
-    judged: Flags
-    is_positive: Flags
-    weights: Floats
-    prior: float
-    has_enough: bool
+    paths: Paths  # of all held-out rows
+    judged: Flags  # marks those whose labels are given
+    is_positive: Flags  # for each marked row
+    weights: Floats  # for each marked row
+    prior: float  # the class's share of the training rows
+    has_enough: bool  # whether the marked rows have enough of every class to fit on
 
     def judged_paths(self) -> Paths:
-        return [path[:, self.judged] for path in self.paths]
+        """Returns the scores of the rows whose labels are given."""
+        return [learner_scores[:, self.judged] for learner_scores in self.paths]
 
 
 @dataclass(frozen=True)
-class _Weighted:
-    """A candidate and a weight for each member."""
+class Stack:
+    """A blend for each target class, and the layer that maps them to each later class's log-odds against the first."""
+
+    blends: list[Blend]
+    coupling: Layer
+
+    def logits(self, scores_by_target: list[Paths]) -> Floats:
+        """Returns the calibrated logits, (rows, classes)."""
+        blended = _apply_blends(self.blends, scores_by_target)
+        return _with_first_class(blended @ self.coupling.weights + self.coupling.bias)
+
+    def uncorrected(self, scores_by_target: list[Paths]) -> Floats:
+        """Returns the logits before the method's bias is corrected, (rows, classes)."""
+        blended = np.column_stack(
+            [blend.uncorrected(scores) for blend, scores in zip(self.blends, scores_by_target, strict=True)]
+        )
+        n_classes = len(self.coupling.bias) + 1
+        return _with_first_class(blended @ _unfitted_coupling(n_classes).weights)
+
+
+def targets_of(n_classes: int) -> list[int]:
+    """Lists the classes that get base learners of their own. Of two classes, the first only mirrors the second."""
+    if n_classes == 2:
+        return [1]
+    return list(range(n_classes))
+
+
+def fit_stack(
+    scores_by_target: list[Paths],
+    is_used: Flags,
+    labels: Ints,
+    weights: Floats,
+    priors: Floats,
+    fit_blend: Callable[[HeldOut], Blend],
+) -> Stack:
+    """Fits a stack on the out-of-fold scores of the rows that `is_used` marks.
+
+    `labels` and `weights` have an entry for each marked row. Where these rows are too few to fit on, the class `priors`
+    set the level.
+    """
+    n_classes = len(priors)
+    has_enough = bool(np.bincount(labels, minlength=n_classes).min() >= _MIN_ROWS_PER_CLASS)
+    out_of_fold_by_target = [
+        HeldOut(scores, is_used, labels == target, weights, priors[target], has_enough)
+        for scores, target in zip(scores_by_target, targets_of(n_classes), strict=True)
+    ]
+    blends = [fit_blend(out_of_fold) for out_of_fold in out_of_fold_by_target]
+    if n_classes == 2 or not has_enough:
+        return Stack(blends, _unfitted_coupling(n_classes))
+
+    blended = _apply_blends(blends, [out_of_fold.judged_paths() for out_of_fold in out_of_fold_by_target])
+    multinomial = LogisticRegression(solver="newton-cholesky").fit(blended, labels, sample_weight=weights)
+    weights_against_first = multinomial.coef_[1:] - multinomial.coef_[0]
+    bias_against_first = multinomial.intercept_[1:] - multinomial.intercept_[0]
+    return Stack(blends, Layer(weights_against_first.T, bias_against_first))
+
+
+def _apply_blends(blends: list[Blend], scores_by_target: list[Paths]) -> Floats:
+    """Returns each target class's log-odds against the rest, (rows, targets)."""
+    return np.column_stack([blend.logits(scores) for blend, scores in zip(blends, scores_by_target, strict=True)])
+
+
+def _with_first_class(log_odds: Floats) -> Floats:
+    """Puts a column of zeros, the first class's log-odds against itself, before those of the later classes."""
+    return np.pad(log_odds, ((0, 0), (1, 0)))
+
+
+def _unfitted_coupling(n_classes: int) -> Layer:
+    """The coupling that takes the blends as they are: each later class's blend, less the first's if it has one."""
+    weights = np.eye(n_classes - 1)
+    if n_classes > 2:
+        weights = np.vstack([-np.ones(n_classes - 1), weights])
+    return Layer(weights, np.zeros(n_classes - 1))
+
+
+@dataclass(frozen=True)
+class _WeightedSum:
+    """A `Blend` that takes one candidate of each base learner, and adds them up with weights."""
 
     candidates: list[int]
     weights: Floats
     bias: float
 
-    def logits(self, paths: Paths) -> Floats:
-        return np.asarray(self.weights @ _chosen(paths, self.candidates) + self.bias)
+    def logits(self, scores: Paths) -> Floats:
+        return np.asarray(self.weights @ _select_candidates(scores, self.candidates) + self.bias)
 
-    uncorrected = logits
+    def uncorrected(self, scores: Paths) -> Floats:
+        """The same as `logits`: these base learners have no bias to correct."""
+        return self.logits(scores)
 
-    def terms(self, estimators: list[Estimator], place: ColumnIndexer) -> list[tuple[float, Stored]]:
-        """Members without weight are left out, and so are the columns that only they read."""
-        members = zip(estimators, self.candidates, self.weights, strict=True)
-        return [(weight, each.stored(candidate, place)) for each, candidate, weight in members if weight > 0]
-
-
-@dataclass(frozen=True)
-class Stack:
-    """`coupling` maps the blends to the log-odds of each later class against the first."""
-
-    blends: list[Blend]
-    coupling: Layer
-
-    def logits(self, paths: list[Paths]) -> Floats:
-        """(rows, classes)"""
-        return np.pad(_blended(self.blends, paths) @ self.coupling.weights + self.coupling.bias, ((0, 0), (1, 0)))
-
-    def uncorrected(self, paths: list[Paths]) -> Floats:
-        """(rows, classes)"""
-        scores = np.column_stack([blend.uncorrected(own) for blend, own in zip(self.blends, paths, strict=True)])
-        return np.pad(scores @ _plain_coupling(len(self.coupling.bias) + 1).weights, ((0, 0), (1, 0)))
+    def terms(self, estimators: list[Estimator], index_column: ColumnIndexer) -> list[tuple[float, Stored]]:
+        """Base learners without weight are left out, and so are the columns that only they read."""
+        terms = []
+        for estimator, candidate, weight in zip(estimators, self.candidates, self.weights, strict=True):
+            if weight > 0:
+                terms.append((weight, estimator.stored(candidate, index_column)))
+        return terms
 
 
-def targets_of(classes: int) -> list[int]:
-    """The classes that get members of their own. Of two, the first is the second's mirror."""
-    return [1] if classes == 2 else list(range(classes))
+def weighted_blend(out_of_fold: HeldOut, shares: Floats) -> Blend:
+    """Fits a weighted sum of base learners whose scores are log-odds already.
 
-
-def fit_stack(
-    paths: list[Paths], judged: Flags, labels: Ints, weights: Floats, priors: Floats, blend: Callable[[HeldOut], Blend]
-) -> Stack:
-    """`paths` has an entry for each target, and `labels` and `weights` one for each of its `judged` rows.
-
-    Where these rows are too few to judge by, the class `priors` set the level.
+    The weights are drawn towards the prior `shares`, which matters when positives are few.
     """
-    classes = len(priors)
-    has_enough = bool(np.bincount(labels, minlength=classes).min() >= _MIN_ROWS_PER_CLASS)
-    held = [
-        HeldOut(own, judged, labels == k, weights, priors[k], has_enough)
-        for own, k in zip(paths, targets_of(classes), strict=True)
-    ]
-    blends = [blend(own) for own in held]
-    if classes == 2 or not has_enough:
-        return Stack(blends, _plain_coupling(classes))
-    paths = [own.judged_paths() for own in held]
-    fit = LogisticRegression(solver="newton-cholesky").fit(_blended(blends, paths), labels, sample_weight=weights)
-    return Stack(blends, Layer((fit.coef_[1:] - fit.coef_[0]).T, fit.intercept_[1:] - fit.intercept_[0]))
+    if not out_of_fold.has_enough:
+        middle_candidates = [len(learner_scores) // 2 for learner_scores in out_of_fold.paths]
+        return _WeightedSum(middle_candidates, _UNFITTED_SHRINKAGE * shares, float(logit(out_of_fold.prior)))
+
+    scores = out_of_fold.judged_paths()
+    is_positive = out_of_fold.is_positive
+    row_weights = out_of_fold.weights
+    candidates = [_best_candidate(learner_scores, is_positive, row_weights) for learner_scores in scores]
+    weights, bias = _fit_sparse_weights(_select_candidates(scores, candidates), is_positive, row_weights, shares)
+    return _WeightedSum(candidates, weights, bias)
 
 
-def weighted_blend(held: HeldOut, shares: Floats) -> Blend:
-    """Of members whose scores are log-odds already. `shares` are their weights before any evidence."""
-    if not held.has_enough:
-        return _Weighted([len(path) // 2 for path in held.paths], 0.8 * shares, float(logit(held.prior)))
-    return _fit_blend(held.judged_paths(), held.is_positive, held.weights, shares)
+def _best_candidate(learner_scores: Floats, is_positive: Flags, weights: Floats) -> int:
+    """Returns the index of the candidate with the lowest log loss."""
+    base_logit = logit(np.average(is_positive, weights=weights))
+    losses = [weights @ log_losses(scores + base_logit, is_positive) for scores in learner_scores]
+    return int(np.argmin(losses))
+
+
+def _select_candidates(scores: Paths, candidates: list[int]) -> Floats:
+    """Returns the scores of one candidate of each base learner, (learners, rows)."""
+    selected = [learner_scores[candidate] for learner_scores, candidate in zip(scores, candidates, strict=True)]
+    return np.array(selected, np.float64)
+
+
+def _fit_sparse_weights(scores: Floats, is_positive: Flags, weights: Floats, shares: Floats) -> tuple[Floats, float]:
+    """Fits the learners' weights and a bias, and fits again without those that weigh next to nothing."""
+    n_learners = len(scores)
+    precision = _DIFFERENCE_PRECISION * (np.eye(n_learners) - 1 / n_learners) + _TOTAL_PRECISION
+    # The first base learner always keeps a little weight, so that even a model of next to nothing ranks its rows.
+    floors = np.zeros(n_learners)
+    floors[0] = _MIN_WEIGHT
+    is_kept = np.ones(n_learners, np.bool_)
+    while True:
+        kept_weights, bias = fit_weights(
+            scores[is_kept],
+            is_positive,
+            weights,
+            centre=shares[is_kept],
+            precision=precision[is_kept][:, is_kept],
+            floors=floors[is_kept],
+        )
+        learner_weights = np.zeros(n_learners)
+        learner_weights[is_kept] = kept_weights
+        is_kept = (learner_weights >= _MIN_WEIGHT) | (floors > 0)
+        if (learner_weights[~is_kept] == 0).all():
+            return learner_weights, bias
 
 
 def fit_weights(
     scores: Floats, is_positive: Flags, weights: Floats, *, centre: Floats, precision: Floats, floors: Floats
 ) -> tuple[Floats, float]:
-    """Logistic regression on `scores` (scores, rows), with a free bias and weights of at least `floors`.
+    """Fits a logistic regression on `scores`, (scores, rows), and returns its coefficients and its bias.
 
-    The weights have a normal prior of that `centre` and `precision`.
+    The coefficients are at least `floors`, and have a normal prior with mean `centre` and the matrix `precision`.
+    The bias is free. `weights` are the rows'.
     """
-    means = np.average(scores, axis=1, weights=weights)
-    regression = Regression(np.vstack([scores - means[:, None], np.ones(len(weights))]), is_positive, weights)
-    precision, floors = np.pad(precision, (0, 1)) + 1e-9 * np.eye(len(centre) + 1), np.append(floors, _LOWEST_BIAS)
+    score_means = np.average(scores, axis=1, weights=weights)
+    design = np.vstack([scores - score_means[:, None], np.ones(len(weights))])
+    loss = LogisticLoss(design, is_positive, weights)
     base_logit = logit(np.average(is_positive, weights=weights))
-    centre, current = np.append(centre, base_logit), np.append(floors[:-1].clip(0), base_logit)
+
+    # From here on the bias is the last coefficient. A tiny ridge keeps the precision positive definite.
+    prior_mean = np.append(centre, base_logit)
+    prior_precision = np.pad(precision, (0, 1)) + 1e-9 * np.eye(len(prior_mean))
+    lower_bounds = np.append(floors, _MIN_BIAS)
 
     def penalty(coefficients: Floats) -> float:
-        return float((coefficients - centre) @ precision @ (coefficients - centre) / 2)
+        deviation = coefficients - prior_mean
+        return float(deviation @ prior_precision @ deviation / 2)
 
-    for _ in range(30):
-        hessian, pull = regression.quadratic(current)
-        factor = cholesky(hessian + precision)
-        aim = solve_triangular(factor, pull + precision @ centre, trans="T")
-        goal = floors + nnls(factor, aim - factor @ floors)[0]
-        last, current = (
-            current,
-            regression.towards(current, goal, penalty),
-        )
-        if np.abs(current - last).max() < 1e-6:
+    coefficients = np.append(lower_bounds[:-1].clip(0), base_logit)
+    for _ in range(_MAX_NEWTON_STEPS):
+        # With a Cholesky factor, the bounded Newton step is a problem of non-negative least squares.
+        hessian, linear_term = loss.quadratic_approximation(coefficients)
+        factor = cholesky(hessian + prior_precision)
+        right_side = solve_triangular(factor, linear_term + prior_precision @ prior_mean, trans="T")
+        above_bounds, _residual = nnls(factor, right_side - factor @ lower_bounds)
+        previous = coefficients
+        coefficients = loss.line_search(coefficients, lower_bounds + above_bounds, penalty)
+        if np.abs(coefficients - previous).max() < _NEWTON_TOLERANCE:
             break
-    return current[:-1], float(current[-1] - means @ current[:-1])
-
-
-def _chosen(paths: Paths, candidates: list[int]) -> Floats:
-    return np.array([path[candidate] for path, candidate in zip(paths, candidates, strict=True)], np.float64)
-
-
-def _blended(blends: list[Blend], paths: list[Paths]) -> Floats:
-    return np.column_stack([blend.logits(own) for blend, own in zip(blends, paths, strict=True)])
-
-
-def _plain_coupling(classes: int) -> Layer:
-    weights = np.eye(1) if classes == 2 else np.vstack([-np.ones(classes - 1), np.eye(classes - 1)])
-    return Layer(weights, np.zeros(classes - 1))
-
-
-def _fit_blend(paths: Paths, is_positive: Flags, weights: Floats, shares: Floats) -> Blend:
-    """Weights are drawn towards `shares`, which matters when positives are few."""
-    base_logit = logit(np.average(is_positive, weights=weights))
-    candidates = [
-        int(np.argmin([weights @ log_losses(own + base_logit, is_positive) for own in path])) for path in paths
-    ]
-    scores, count = _chosen(paths, candidates), len(paths)
-    precision = _PULL_TOGETHER * (np.eye(count) - 1 / count) + _PULL_OF_TOTAL
-    # The first member always keeps a little, so that even a model of next to nothing ranks its rows.
-    floors = _MIN_WEIGHT * np.eye(count)[0]
-    kept = np.ones(count, np.bool_)
-    while True:
-        found = np.zeros(count)
-        found[kept], bias = fit_weights(
-            scores[kept],
-            is_positive,
-            weights,
-            centre=shares[kept],
-            precision=precision[kept][:, kept],
-            floors=floors[kept],
-        )
-        earns = (found >= _MIN_WEIGHT) | (floors > 0)
-        if (found[~earns] == 0).all():
-            return _Weighted(candidates, found, bias)
-        kept = earns
+    slopes = coefficients[:-1]
+    return slopes, float(coefficients[-1] - score_means @ slopes)

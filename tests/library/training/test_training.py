@@ -8,7 +8,7 @@ from breakeven._base.serialisation import digest_of
 from breakeven.decision.priors import shifted
 from breakeven.model.form import Network, RbfFeatures, Trees
 from breakeven.training import ensemble, sample
-from breakeven.training.default_ensemble import FAST, MOST_SPLITS
+from breakeven.training.default_ensemble import FAST, MAX_SPLITS
 from breakeven.training.options import TrainingOptions
 from breakeven.training.train import train
 from tests.support.problems import auc, draw, fit, fit_fast, loans, predict, probabilities, table_of
@@ -102,7 +102,7 @@ def test_rows_of_no_weight_or_no_label_are_as_if_dropped():
 
 
 def test_thinning_a_large_table_leaves_no_bias(monkeypatch):
-    monkeypatch.setattr(sample, "_MOST_FITTED_ROWS", 2000)
+    monkeypatch.setattr(sample, "_MAX_FITTED_ROWS", 2000)
     frame, _ = loans(30_000, intercept=-5.0)
     new, truth = loans(30_000, seed=1, intercept=-5.0)
     fitted = fit(frame)
@@ -118,7 +118,7 @@ def test_a_model_keeps_to_the_serving_budget_and_has_no_idle_part():
     products = sum(layer.weights.size for member in dense if isinstance(member, Network) for layer in member.layers)
     products += sum(each.projection.weights.size + each.centres.size for each in dense if isinstance(each, RbfFeatures))
     read = {*(i for each in model.members for i in (each.column if isinstance(each, Trees) else each.columns))}
-    assert splits_of(model) <= MOST_SPLITS
+    assert splits_of(model) <= MAX_SPLITS
     assert products <= 8500
     assert (model.stack.weights > 0).all()
     assert read == set(range(len(model.columns)))
@@ -127,7 +127,7 @@ def test_a_model_keeps_to_the_serving_budget_and_has_no_idle_part():
 def test_fast_effort_gives_one_small_model():
     model = fit_fast(loans(3000)[0]).model
     assert len(model.members) == 1
-    assert 0 < splits_of(model) <= FAST.most_splits
+    assert 0 < splits_of(model) <= FAST.max_splits
 
 
 @pytest.mark.parametrize("effort", ["default", "fast"])
@@ -144,13 +144,13 @@ def test_three_classes_are_calibrated(effort):
 
 
 def test_a_stored_form_that_scores_differently_fails_the_run(monkeypatch):
-    store = ensemble._stored
+    store = ensemble._build_model
 
     def faulty(*arguments):
         model = store(*arguments)
         return replace(model, stack=replace(model.stack, bias=model.stack.bias + 1e-7))
 
-    monkeypatch.setattr(ensemble, "_stored", faulty)
+    monkeypatch.setattr(ensemble, "_build_model", faulty)
     with pytest.raises(RuntimeError, match="differs"):
         fit_fast(loans(600)[0])
 

@@ -1,1 +1,1 @@
-"""The models that the stack combines, a file each. `base` has what they have in common."""
+"""The base learners that the default ensemble stacks, a file each. `base` has what they have in common."""

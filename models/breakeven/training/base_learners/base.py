@@ -1,3 +1,5 @@
+"""What every base learner is given to fit on, and what it must offer once it is fitted."""
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -11,42 +13,48 @@ from breakeven.model.form import BaseLearner, Column, Feature, TreeNodes
 from breakeven.model.rule_form import Rule
 from breakeven.training.inputs import Encoded, Encoder, Labelled, LearnerInput
 
-# Gives an input, or a column as it is to be stored, its place among the stored model's columns.
+# Returns the index among the stored model's columns of an input, or of a column as it is to be stored.
 ColumnIndexer = Callable[[LearnerInput | Column], int]
+
+# Added to every relevance, so that scaling by it silences no input altogether.
+_RELEVANCE_FLOOR = 0.05
 
 
 @dataclass(frozen=True)
 class Problem:
-    """What a member is fitted on. `relevance` says, with mean 1, how much each input seems to matter."""
+    """What a base learner is fitted on: training rows for one class against the rest, and their encoding."""
 
     features: tuple[Feature, ...]
     data: Labelled
     encoder: Encoder
     encoded: Encoded
-    relevance: Floats
+    relevance: Floats  # how much each input seems to matter, with mean 1
     chosen_shift: float = 0.0  # how far rows that were picked for labelling raise `base_logit`
 
     @property
     def base_logit(self) -> float:
+        """The log-odds of the positive class in the training rows."""
         return float(logit(self.data.prior))
 
     @property
     def rare_rows(self) -> int:
+        """The number of rows in the smaller class."""
         positives = int(self.data.is_positive.sum())
         return min(positives, len(self.data.rows) - positives)
 
     def most_relevant(self, count: int) -> Ints:
+        """Returns the indices of the `count` most relevant inputs, in ascending order."""
         return np.sort(np.argsort(-self.relevance, kind="stable")[:count])
 
-    def emphasis(self, inputs: Ints, power: float) -> Floats:
-        """Factors that stretch the relevant inputs; their mean square is 1."""
-        factors = (self.relevance[inputs] + 0.05) ** power
+    def relevance_scales(self, input_indices: Ints, power: float) -> Floats:
+        """Returns factors that stretch these inputs by their relevance to this `power`. Their mean square is 1."""
+        factors = (self.relevance[input_indices] + _RELEVANCE_FLOOR) ** power
         return np.asarray(factors / np.sqrt(np.mean(factors**2)))
 
 
 @dataclass(frozen=True)
 class Stored:
-    """The score is the sum of the scores that the members leave, plus `bias`."""
+    """A score in the model's stored form: the sum of the scores that the stored base learners leave, plus `bias`."""
 
     members: list[BaseLearner]
     bias: float = 0.0
@@ -54,23 +62,27 @@ class Stored:
 
 
 class Estimator(Protocol):
-    """A fitted member. It offers one or more *candidates*, from the most cautious on, for the stack to choose from.
+    """A fitted base learner.
 
-    In the default recipe a score is log-odds less those of the training rows, so thinning a class does not move it.
+    It offers one or more *candidates*, from the most regularised on, such as the first 10, 20 and 40 trees. The stack
+    picks one by its out-of-fold scores.
+
+    In the default ensemble a score is log-odds less those of the training rows, so downsampling does not move it.
     """
 
-    def scores(self, encoded: Encoded) -> Floats:
-        """(candidates, rows)"""
+    def scores(self, encoded: Encoded, /) -> Floats:
+        """Returns every candidate's scores, (candidates, rows)."""
 
-    def stored(self, candidate: int, place: ColumnIndexer) -> Stored: ...
+    def stored(self, candidate: int, index_column: ColumnIndexer, /) -> Stored:
+        """Returns one candidate's stored form. `index_column` gives the index of each column that it reads."""
 
 
-Learner = Callable[[Problem, Generator], Estimator]
+FitLearner = Callable[[Problem, Generator], Estimator]
 
 
 def tree_nodes(
     encoder: Encoder,
-    place: ColumnIndexer,
+    index_column: ColumnIndexer,
     *,
     left: Ints,
     right: Ints,
@@ -78,17 +90,32 @@ def tree_nodes(
     last_left_bin: Ints,
     values: Floats,
 ) -> TreeNodes:
-    """A tree over bins -> the same over columns. `left` is negative at a leaf."""
-    columns, lows = np.zeros(len(left), np.int64), np.zeros(len(left))
+    """Converts a tree that splits on the inputs' bins into one that splits on the stored model's columns.
+
+    Each array has an entry for each node. `left` and `right` are its children, and `left` is negative at a leaf.
+    """
+    n_nodes = len(left)
+    columns = np.zeros(n_nodes, np.int64)
+    thresholds = np.zeros(n_nodes)
     for node in np.flatnonzero(left >= 0):
-        columns[node] = place(encoder.inputs[inputs[node]])
-        lows[node] = encoder.edges[inputs[node]][last_left_bin[node]]
-    return TreeNodes(left, right, columns, lows, np.full(len(left), np.inf), np.zeros(len(left), np.bool_), values)
+        columns[node] = index_column(encoder.inputs[inputs[node]])
+        thresholds[node] = encoder.edges[inputs[node]][last_left_bin[node]]
+    # A stored split has an upper bound and a side for missing values too. Neither is needed: no input is missing.
+    upper_bounds = np.full(n_nodes, np.inf)
+    missing_goes_right = np.zeros(n_nodes, np.bool_)
+    return TreeNodes(left, right, columns, thresholds, upper_bounds, missing_goes_right, values)
 
 
 def fitted_tree_nodes(
-    encoder: Encoder, place: ColumnIndexer, tree: Any, last_left_bin: Ints, values: Floats
+    encoder: Encoder, index_column: ColumnIndexer, tree: Any, last_left_bin: Ints, values: Floats
 ) -> TreeNodes:
-    """The same, of a scikit-learn `tree_`."""
-    children = {"left": tree.children_left, "right": tree.children_right}
-    return tree_nodes(encoder, place, **children, inputs=tree.feature, last_left_bin=last_left_bin, values=values)
+    """Does what `tree_nodes` does, for the `tree_` of a fitted scikit-learn tree."""
+    return tree_nodes(
+        encoder,
+        index_column,
+        left=tree.children_left,
+        right=tree.children_right,
+        inputs=tree.feature,
+        last_left_bin=last_left_bin,
+        values=values,
+    )

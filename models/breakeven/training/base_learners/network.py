@@ -1,126 +1,242 @@
-"""The mean of a few small ReLU networks, trained side by side, which learn to drop the inputs they do not need."""
+"""The mean of a few small ReLU networks, trained together, which learn to drop the inputs that they do not need."""
 
+import math
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 from scipy.special import expit
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven.model.form import Layer, Network
 from breakeven.training.base_learners.base import ColumnIndexer, Problem, Stored
-from breakeven.training.inputs import Encoded
+from breakeven.training.inputs import Encoded, Labelled
 
-_NETWORKS, _MOST_INPUTS, _HIDDEN = 6, 48, (12, 12)
-_BATCH_ROWS, _RARE_SHARE = 192, 0.35
+# The networks are trained in float32, for speed, and then kept in float64.
+_AnyFloats = NDArray[np.floating[Any]]
+
+_N_NETWORKS = 6
+_MAX_INPUTS = 48
+_HIDDEN_LAYER_SIZES = (12, 12)
+_RELEVANCE_POWER = 0.1
+
+# Standard deviations at the start: of each layer's weights, times the root of its inputs, and of the first biases.
+_INITIAL_WEIGHT_SCALES = (0.5, 1.0, 0.4)
+_INITIAL_BIAS_SCALE = 0.3
+
+_BATCH_ROWS = 192
+_MIN_RARE_SHARE_OF_BATCH = 0.35
+_RARE_ROWS_PER_STEP = 2
+_MIN_STEPS = 400
+_MAX_STEPS = 5000
+# It holds for the first half of the steps, and then falls in a straight line to 0.
 _LEARNING_RATE = 0.02
-_DECAY, _INPUT_DECAY = 0.1, 0.3
-_EMPHASIS = 0.1
 
-# Weights (networks, inputs, outputs) and biases (networks, 1, outputs).
-_Layers = list[tuple[Floats, Floats]]
+_WEIGHT_DECAY = 0.1
+# A group lasso on each input's weights. It starts after the first tenth of the steps, and is renewed at intervals.
+_GROUP_LASSO = 0.3
+_GROUP_LASSO_INTERVAL = 10
+_GROUP_NORM_FLOOR = 0.01
+
+# Adam (Kingma and Ba 2015). Each rate is 1 less the decay, written out because `1 - 0.9` is not exactly 0.1.
+_FIRST_MOMENT_DECAY = 0.9
+_FIRST_MOMENT_RATE = 0.1
+_SECOND_MOMENT_DECAY = 0.99
+_SECOND_MOMENT_RATE = 0.01
+_ADAM_EPSILON = 1e-5
+
+# Dead units decay into subnormal numbers, which are many times slower. These keep values away from that range.
+_FLUSH_INTERVAL = 20
+_NEGLIGIBLE_PARAMETER = 1e-7
+_NEGLIGIBLE_FIRST_MOMENT = 1e-12
+_SECOND_MOMENT_FLOOR = 1e-20
+
+_BLOCK_ROWS = 10_000
 
 
-class Networks:
+class _StackedLayer(NamedTuple):
+    """The same layer of all the networks."""
+
+    weights: _AnyFloats  # (networks, inputs, outputs)
+    bias: _AnyFloats  # (networks, 1, outputs)
+
+
+class NetworkEnsemble:
+    """The mean of several multilayer perceptrons that differ in their initial weights. It has one candidate."""
+
     def __init__(self, problem: Problem, rng: Generator) -> None:
-        self.encoder, self.inputs = problem.encoder, problem.most_relevant(_MOST_INPUTS)
-        emphasis = problem.emphasis(self.inputs, _EMPHASIS)
-        x = problem.encoded.values[self.inputs].T * emphasis
-        self.layers = [(w.astype(np.float64), b.astype(np.float64)) for w, b in _train(x, problem, rng)]
-        self.layers[0][0][:] *= emphasis[:, None]
-        for array in self.layers[-1]:
-            array /= _NETWORKS
-        self.layers[-1][1][:] += _level_error(self.layers, problem, self.inputs) / _NETWORKS
+        self._encoder = problem.encoder
+        self._input_indices = problem.most_relevant(_MAX_INPUTS)
+        input_scales = problem.relevance_scales(self._input_indices, _RELEVANCE_POWER)
+        trained = _train(problem.encoded.values[self._input_indices].T * input_scales, problem, rng)
+        self._layers = [
+            _StackedLayer(layer.weights.astype(np.float64), layer.bias.astype(np.float64)) for layer in trained
+        ]
+
+        # The first layer takes over the scaling of the inputs, and the last is scaled so that a sum gives the mean.
+        first = self._layers[0]
+        last = self._layers[-1]
+        first.weights[:] *= input_scales[:, None]
+        last.weights[:] /= _N_NETWORKS
+        last.bias[:] /= _N_NETWORKS
+        last.bias[:] += _intercept_correction(self._layers, problem, self._input_indices) / _N_NETWORKS
 
     def scores(self, encoded: Encoded) -> Floats:
-        return np.asarray(_forward(self.layers, encoded.values[self.inputs].T)[-1].sum(axis=0).T)
+        return _summed_output(self._layers, encoded.values[self._input_indices].T)[None]
 
-    def stored(self, candidate: int, place: ColumnIndexer) -> Stored:
-        columns = np.array([place(self.encoder.inputs[index]) for index in self.inputs])
-        return Stored([Network(columns, tuple(Layer(w[i], b[i, 0]) for w, b in self.layers)) for i in range(_NETWORKS)])
+    def stored(self, candidate: int, index_column: ColumnIndexer) -> Stored:
+        columns = np.array([index_column(self._encoder.inputs[index]) for index in self._input_indices])
+        return Stored([Network(columns, self._layers_of(network)) for network in range(_N_NETWORKS)])
+
+    def _layers_of(self, network: int) -> tuple[Layer, ...]:
+        return tuple(Layer(layer.weights[network], layer.bias[network, 0]) for layer in self._layers)
 
 
 class _Parameters:
-    """Every layer as views of one flat array, so that an optimiser's step is a few array operations."""
+    """A float32 for every weight and bias, at first 0.
 
-    def __init__(self, inputs: int) -> None:
-        widths = list(pairwise((inputs, *_HIDDEN, 1)))
-        shapes = [(_NETWORKS, rows, outputs) for width, outputs in widths for rows in (width, 1)]
-        sizes = np.prod(shapes, axis=1)
-        self.flat = np.zeros(sizes.sum(), np.float32)
-        views = [part.reshape(shape) for part, shape in zip(np.split(self.flat, sizes.cumsum()), shapes, strict=False)]
-        self.layers: _Layers = list(zip(views[::2], views[1::2], strict=True))
+    The `layers` are views of the one array `flat`, so that an optimiser's step is a few array operations.
+    """
+
+    def __init__(self, n_inputs: int) -> None:
+        shapes = []
+        for layer_inputs, layer_outputs in pairwise((n_inputs, *_HIDDEN_LAYER_SIZES, 1)):
+            shapes.append((_N_NETWORKS, layer_inputs, layer_outputs))
+            shapes.append((_N_NETWORKS, 1, layer_outputs))
+        self.flat: _AnyFloats = np.zeros(sum(math.prod(shape) for shape in shapes), np.float32)
+
+        views = []
+        start = 0
+        for shape in shapes:
+            stop = start + math.prod(shape)
+            views.append(self.flat[start:stop].reshape(shape))
+            start = stop
+        self.layers = [_StackedLayer(views[index], views[index + 1]) for index in range(0, len(views), 2)]
 
 
 class _Adam:
+    """The Adam optimiser, on one flat array of parameters."""
+
     def __init__(self, size: int) -> None:
-        self.mean, self.square, self.steps = np.zeros(size, np.float32), np.zeros(size, np.float32), 0
+        self._first_moment = np.zeros(size, np.float32)
+        self._second_moment = np.zeros(size, np.float32)
+        self._steps = 0
 
-    def step(self, parameters: Floats, gradient: Floats, rate: float) -> None:
-        self.steps += 1
-        self.mean += 0.1 * (gradient - self.mean)
-        self.square += 0.01 * (gradient * gradient + 1e-20 - self.square)
-        rate *= (1 - 0.99**self.steps) ** 0.5 / (1 - 0.9**self.steps)
-        parameters -= rate * self.mean / (np.sqrt(self.square) + 1e-5)
-        if self.steps % 20 == 0:  # dead units decay into subnormal numbers, which are many times slower
-            parameters[np.abs(parameters) < 1e-7] = 0
-            self.mean[np.abs(self.mean) < 1e-12] = 0
-
-
-def _forward(layers: _Layers, x: Floats) -> list[Floats]:
-    """Each layer's input, then the output."""
-    units = [x]
-    for number, (weights, bias) in enumerate(layers, 1):
-        summed = units[-1] @ weights + bias
-        units.append(summed if number == len(layers) else np.maximum(summed, 0, out=summed))
-    return units
+    def step(self, parameters: _AnyFloats, gradient: _AnyFloats, learning_rate: float) -> None:
+        """Moves `parameters`, in place, against the gradient."""
+        self._steps += 1
+        self._first_moment += _FIRST_MOMENT_RATE * (gradient - self._first_moment)
+        self._second_moment += _SECOND_MOMENT_RATE * (gradient * gradient + _SECOND_MOMENT_FLOOR - self._second_moment)
+        bias_correction = (1 - _SECOND_MOMENT_DECAY**self._steps) ** 0.5 / (1 - _FIRST_MOMENT_DECAY**self._steps)
+        step_size = learning_rate * bias_correction
+        parameters -= step_size * self._first_moment / (np.sqrt(self._second_moment) + _ADAM_EPSILON)
+        if self._steps % _FLUSH_INTERVAL == 0:
+            parameters[np.abs(parameters) < _NEGLIGIBLE_PARAMETER] = 0
+            self._first_moment[np.abs(self._first_moment) < _NEGLIGIBLE_FIRST_MOMENT] = 0
 
 
-def _backward(layers: _Layers, units: list[Floats], error: Floats, gradients: _Layers) -> None:
-    for number in reversed(range(len(layers))):
-        gradients[number][0][:] = units[number].swapaxes(-1, -2) @ error
-        gradients[number][1][:] = np.ones((1, _BATCH_ROWS), np.float32) @ error
-        if number:
-            error = error @ layers[number][0].swapaxes(1, 2) * (units[number] > 0)
+def _forward(layers: list[_StackedLayer], inputs: Floats) -> list[Floats]:
+    """Returns the activations: `inputs`, (rows, inputs), and then each layer's output, (networks, rows, outputs)."""
+    activations = [inputs]
+    for layer in layers:
+        output = activations[-1] @ layer.weights + layer.bias
+        if layer is not layers[-1]:
+            np.maximum(output, 0, out=output)
+        activations.append(output)
+    return activations
 
 
-def _level_error(layers: _Layers, problem: Problem, inputs: Ints) -> float:
-    """What the logits lack to give the training rows their prior. The last batches leave each fit a little off."""
-    blocks = np.array_split(problem.encoded.values, 1 + len(problem.data.rows) // 10_000, axis=1)
-    scores = np.concatenate([_forward(layers, block[inputs].T)[-1].sum(axis=0).ravel() for block in blocks])
-    p = expit(scores + problem.base_logit)
-    return float(problem.data.weights @ (problem.data.is_positive - p) / (problem.data.weights @ (p * (1 - p)) + 1))
+def _summed_output(layers: list[_StackedLayer], inputs: Floats) -> Floats:
+    """Returns the sum of the networks' outputs, (rows,)."""
+    outputs = _forward(layers, inputs)[-1]
+    return np.asarray(outputs.sum(axis=0).ravel())
 
 
-def _initial(inputs: int, rng: Generator) -> _Parameters:
-    parameters = _Parameters(inputs)
-    for (weights, _), scale in zip(parameters.layers, (0.5, 1.0, 0.4), strict=True):
-        weights[:] = rng.normal(0, scale / np.sqrt(weights.shape[1]), weights.shape)
-    first_bias = parameters.layers[0][1]
-    first_bias[:] = rng.normal(0, 0.3, first_bias.shape)
+def _backward(
+    layers: list[_StackedLayer], activations: list[Floats], error: Floats, gradients: list[_StackedLayer]
+) -> None:
+    """Backpropagates `error`, the gradient of a batch's loss at the outputs, and writes the result to `gradients`."""
+    for index in reversed(range(len(layers))):
+        gradients[index].weights[:] = activations[index].swapaxes(-1, -2) @ error
+        gradients[index].bias[:] = np.ones((1, _BATCH_ROWS), np.float32) @ error
+        if index > 0:
+            is_active = activations[index] > 0  # the ReLU's derivative, as a mask
+            error = error @ layers[index].weights.swapaxes(1, 2) * is_active
+
+
+def _intercept_correction(layers: list[_StackedLayer], problem: Problem, input_indices: Ints) -> float:
+    """Returns the Newton step on the intercept that gives the training rows their prior.
+
+    The last batches leave each fit a little off.
+    """
+    data = problem.data
+    blocks = np.array_split(problem.encoded.values, 1 + len(data.rows) // _BLOCK_ROWS, axis=1)
+    scores = np.concatenate([_summed_output(layers, block[input_indices].T) for block in blocks])
+    probabilities = expit(scores + problem.base_logit)
+    residual = data.weights @ (data.is_positive - probabilities)
+    curvature = data.weights @ (probabilities * (1 - probabilities))
+    return float(residual / (curvature + 1))
+
+
+def _draw_initial_parameters(n_inputs: int, rng: Generator) -> _Parameters:
+    parameters = _Parameters(n_inputs)
+    for layer, scale in zip(parameters.layers, _INITIAL_WEIGHT_SCALES, strict=True):
+        fan_in = layer.weights.shape[1]
+        layer.weights[:] = rng.normal(0, scale / np.sqrt(fan_in), layer.weights.shape)
+    first_bias = parameters.layers[0].bias
+    first_bias[:] = rng.normal(0, _INITIAL_BIAS_SCALE, first_bias.shape)
     return parameters
 
 
-def _train(x: Floats, problem: Problem, rng: Generator) -> _Layers:
-    """Batches favour the rare class, and their rows are weighted back, so the loss is the natural one."""
-    data, base_logit, x = problem.data, problem.base_logit, x.astype("float32", order="C")
-    share = np.clip(data.prior, _RARE_SHARE, 1 - _RARE_SHARE)
-    boosts = np.where(data.is_positive, share / data.prior, (1 - share) / (1 - data.prior))
-    variance = data.prior * (1 - data.prior)
-    scales, y = np.array([1 / (boosts * variance * _BATCH_ROWS), data.is_positive], np.float32)[:, :, None]
+def _oversampling_factors(data: Labelled) -> Floats:
+    """Returns how many times likelier each row is to be drawn than if batches had the natural mix."""
+    positive_share = np.clip(data.prior, _MIN_RARE_SHARE_OF_BATCH, 1 - _MIN_RARE_SHARE_OF_BATCH)
+    positive_factor = float(positive_share / data.prior)
+    negative_factor = float((1 - positive_share) / (1 - data.prior))
+    return np.where(data.is_positive, positive_factor, negative_factor)
+
+
+def _input_norms(first_layer: _StackedLayer) -> Floats:
+    """Returns the norm of each input's weights, as a root mean square over the networks, (inputs, 1)."""
+    return np.asarray(np.sqrt((first_layer.weights**2).sum(axis=2, keepdims=True).mean(axis=0)))
+
+
+def _train(inputs: Floats, problem: Problem, rng: Generator) -> list[_StackedLayer]:
+    """Trains the networks on `inputs`, (rows, inputs), in float32.
+
+    Batches favour the rare class, and their rows are weighted back, so the loss is the natural one.
+    """
+    data = problem.data
+    base_logit = problem.base_logit
+    inputs = inputs.astype("float32", order="C")
+    n_rows, n_inputs = inputs.shape
+    labels = data.is_positive.astype(np.float32)[:, None]
+    label_variance = data.prior * (1 - data.prior)
+    oversampling = _oversampling_factors(data)
+    loss_weights = (1 / (oversampling * label_variance * _BATCH_ROWS)).astype(np.float32)[:, None]
     # The gradient of pure noise shrinks with this root, so one setting of the penalties suits every size.
-    noise = 1 / np.sqrt(len(x) * variance)
-    parameters, gradient, decay = _initial(x.shape[1], rng), _Parameters(x.shape[1]), _Parameters(x.shape[1])
-    for weights, _ in decay.layers:
-        weights[:] = noise * _DECAY
-    adam, steps = _Adam(len(parameters.flat)), int(np.clip(problem.rare_rows / 2, 400, 5000))
-    chances = boosts * data.weights
-    for step, batch in enumerate(rng.choice(len(x), (steps, _BATCH_ROWS), p=chances / chances.sum())):
-        units = _forward(parameters.layers, x[batch])
-        _backward(parameters.layers, units, (expit(units[-1] + base_logit) - y[batch]) * scales[batch], gradient.layers)
-        if step % 10 == 0 and step > steps / 10:  # a group lasso on each input's weights, as a decay that varies
-            norms = np.sqrt((parameters.layers[0][0] ** 2).sum(axis=2, keepdims=True).mean(axis=0)) + 0.01
-            decay.layers[0][0][:] = noise * (_DECAY + _INPUT_DECAY / norms)
-        rate = _LEARNING_RATE * min(1, 2 * (1 - step / steps))
-        adam.step(parameters.flat, gradient.flat + decay.flat * parameters.flat, rate)
+    penalty_scale = 1 / np.sqrt(n_rows * label_variance)
+
+    parameters = _draw_initial_parameters(n_inputs, rng)
+    gradient = _Parameters(n_inputs)
+    decay = _Parameters(n_inputs)
+    for layer in decay.layers:
+        layer.weights[:] = penalty_scale * _WEIGHT_DECAY
+    optimiser = _Adam(len(parameters.flat))
+
+    n_steps = int(np.clip(problem.rare_rows / _RARE_ROWS_PER_STEP, _MIN_STEPS, _MAX_STEPS))
+    chances = oversampling * data.weights
+    batches = rng.choice(n_rows, (n_steps, _BATCH_ROWS), p=chances / chances.sum())
+    for step, batch in enumerate(batches):
+        activations = _forward(parameters.layers, inputs[batch])
+        error = (expit(activations[-1] + base_logit) - labels[batch]) * loss_weights[batch]
+        _backward(parameters.layers, activations, error, gradient.layers)
+        if step % _GROUP_LASSO_INTERVAL == 0 and step > n_steps / 10:
+            # The group lasso's gradient is a weight decay that is stronger for inputs with small weights.
+            norms = _input_norms(parameters.layers[0]) + _GROUP_NORM_FLOOR
+            decay.layers[0].weights[:] = penalty_scale * (_WEIGHT_DECAY + _GROUP_LASSO / norms)
+        learning_rate = _LEARNING_RATE * min(1, 2 * (1 - step / n_steps))
+        optimiser.step(parameters.flat, gradient.flat + decay.flat * parameters.flat, learning_rate)
     return parameters.layers

@@ -1,78 +1,123 @@
-"""A beam search for the subgroup in which positives gather most clearly."""
+"""Subgroup discovery: a beam search for the rule under which positives gather most clearly."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from breakeven.training.rule_learners.covering import MARGIN, Search, by_gain, grown, keeping_precision, pruned, tidied
-from breakeven.training.rule_learners.grid import Tests
+from breakeven.training.rule_learners.binning import Conjunction
+from breakeven.training.rule_learners.covering import (
+    MARGIN,
+    Search,
+    by_gain,
+    grow_by_foil_gain,
+    precision_floor_quality,
+    prune,
+    refine,
+)
 from breakeven.training.rule_learners.rows import SearchRows
 
-_WIDTH = 16
-_COLUMNS_TRIED = 5
-_FINALISTS = 3
+_BEAM_WIDTH = 16
+# Each rule in the beam is extended by the best test of this many columns.
+_EXTENSIONS_PER_RULE = 5
+# A window's second side is sought in one column, so it costs less than a test of any column would.
+_WINDOW_COST_FACTOR = 1.5
+_N_FINALISTS = 3
+
 # A part of a subgroup is a case of its own if its odds are this many times those of the rest.
-_DISTINCT_ODDS = 3.0
-_NARROWINGS, _PART_CONDITIONS = 2, 4
-_KEPT_PRECISION = 0.4
+_DISTINCT_ODDS_RATIO = 3.0
+_MAX_NARROWINGS = 2
+_MAX_PART_TESTS = 4
+_KEPT_PRECISION_SHARE = 0.4
 
 
-def clearest_case(rows: SearchRows, search: Search) -> Tests:
-    """A broad rule can gain more than a dense case inside it, and would hide it. So a part that stands out is first."""
-    most = search.max_conditions
-    finalists = _searched(rows, search, most)[:_FINALISTS]
+class _RatedRule(NamedTuple):
+    merit: float
+    tests: Conjunction
+
+
+def clearest_case(rows: SearchRows, search: Search) -> Conjunction:
+    """Finds the subgroup in which positives gather most clearly. The result is empty if there is none.
+
+    A broad rule can gain more than a dense case inside it, and would hide it. So a part that stands out comes first.
+    """
+    max_tests = search.max_conditions
+    finalists = _beam_search(rows, search, max_tests)[:_N_FINALISTS]
     # Growing for precision reaches small, dense pockets whose first tests gain little.
-    finalists += [grown(rows, tests, most) for tests in [(), *finalists]]
-    tests = max((tidied(rows, each, by_gain(rows)) for each in finalists), key=rows.merit, default=())
-    for _ in range(_NARROWINGS):
-        if not tests or not (part := _distinct_part(rows.passing(tests), search)):
-            break
-        tests = pruned(rows, tests + part, most=most)
-    return tests and tidied(rows, tests, keeping_precision(rows, tests, _KEPT_PRECISION))
-
-
-def _distinct_part(rows: SearchRows, search: Search) -> Tests:
-    def stands_out(tests: Tests) -> bool:
-        inside = rows.count(tests)
-        odds, others = (inside[0] + 1) / (inside[1] + 1), rows.totals - inside + 1
-        return bool(odds >= _DISTINCT_ODDS * others[0] / others[1]) and rows.merit(tests) >= MARGIN
-
-    if not rows.has_both_classes:
+    grown = [grow_by_foil_gain(rows, start, max_tests) for start in [(), *finalists]]
+    refined = [refine(rows, tests, by_gain(rows)) for tests in finalists + grown]
+    tests = max(refined, key=rows.merit)
+    if not tests:
         return ()
-    parts = _searched(rows, search, _PART_CONDITIONS)
-    parts += [pruned(rows, grown(rows, tests, _PART_CONDITIONS)) for tests in [(), *parts[:_FINALISTS]]]
-    return max(filter(stands_out, parts), key=rows.merit, default=())
+
+    for _ in range(_MAX_NARROWINGS):
+        part = _find_distinct_part(rows.covered_by(tests), search)
+        if not part:
+            break
+        tests = prune(rows, tests + part, max_tests=max_tests)
+    return refine(rows, tests, precision_floor_quality(rows, tests, _KEPT_PRECISION_SHARE))
 
 
-def _searched(rows: SearchRows, search: Search, most: int) -> list[Tests]:
-    """Every rule that was in the beam, the best first."""
-    beam: list[Tests] = [()]
-    seen: dict[Tests, float] = {}
+def _find_distinct_part(subgroup: SearchRows, search: Search) -> Conjunction:
+    """Finds the best rule for a part of the subgroup that stands out from the rest of it, or returns no tests."""
+    if not subgroup.has_both_classes:
+        return ()
+    parts = _beam_search(subgroup, search, _MAX_PART_TESTS)
+    for start in [(), *parts[:_N_FINALISTS]]:
+        parts.append(prune(subgroup, grow_by_foil_gain(subgroup, start, _MAX_PART_TESTS)))
+    distinct_parts = [tests for tests in parts if _stands_out(subgroup, tests)]
+    return max(distinct_parts, key=subgroup.merit, default=())
+
+
+def _stands_out(subgroup: SearchRows, tests: Conjunction) -> bool:
+    counts = subgroup.count_covered(tests)
+    # Laplace smoothing: each count gets one more row.
+    positives, negatives = counts + 1
+    other_positives, other_negatives = subgroup.totals - counts + 1
+    has_distinct_odds = positives / negatives >= _DISTINCT_ODDS_RATIO * other_positives / other_negatives
+    return bool(has_distinct_odds) and subgroup.merit(tests) >= MARGIN
+
+
+def _beam_search(rows: SearchRows, search: Search, max_tests: int) -> list[Conjunction]:
+    """Returns every rule that was ever in the beam, the best first."""
+    beam: list[Conjunction] = [()]
+    merit_by_rule: dict[Conjunction, float] = {}
     while beam and search.goes_on():
-        longer = sorted((each for tests in beam for each in _extended(rows, tests, most)), reverse=True)
-        by_columns: dict[tuple[int, ...], Tests] = {}
-        best = max(seen.values(), default=-np.inf)
-        for merit, tests in longer:
+        extensions: list[_RatedRule] = []
+        for tests in beam:
+            extensions += _extend_rule(rows, tests, max_tests)
+        best_merit_before = max(merit_by_rule.values(), default=-np.inf)
+
+        # Only the best rule on each set of columns gets in, which keeps the beam varied.
+        rule_by_columns: dict[tuple[int, ...], Conjunction] = {}
+        for merit, tests in sorted(extensions, reverse=True):
             columns = tuple(test.column for test in tests)
-            if len(by_columns) < _WIDTH and columns not in by_columns and tests not in seen:
-                by_columns[columns], seen[tests] = tests, merit
+            if len(rule_by_columns) < _BEAM_WIDTH and columns not in rule_by_columns and tests not in merit_by_rule:
+                rule_by_columns[columns] = tests
+                merit_by_rule[tests] = merit
+
         # Two tests may tell only together. After that, a level must do better to earn the next.
-        is_rising = len(beam[0]) < 2 or max(seen.values(), default=-np.inf) > best
-        beam = [tests for tests in by_columns.values() if len(tests) < most and is_rising]
-    return sorted(seen, key=seen.__getitem__, reverse=True)
+        has_improved = max(merit_by_rule.values(), default=-np.inf) > best_merit_before
+        if len(beam[0]) >= 2 and not has_improved:
+            break
+        beam = [tests for tests in rule_by_columns.values() if len(tests) < max_tests]
+    return sorted(merit_by_rule, key=lambda tests: merit_by_rule[tests], reverse=True)
 
 
-def _extended(rows: SearchRows, tests: Tests, most: int) -> Iterator[tuple[float, Tests]]:
-    """`tests` with the best test of each of the best columns, and their merits."""
+def _extend_rule(rows: SearchRows, tests: Conjunction, max_tests: int) -> Iterator[_RatedRule]:
+    """Yields `tests` with one more test: the best of each of the best columns, in turn."""
     grid = rows.grid
-    menu = grid.wide_menu if len(tests) + 2 <= most else grid.menu
-    is_window = np.arange(len(menu.tests)) >= len(grid.menu.tests)
-    gains = by_gain(rows)(*rows.passing(tests).counts(menu))
-    # A window's second side is sought in one column, so it has fewer tries than a test of any.
-    values = gains - grid.costs[menu.column] * (1 + is_window / 2)
-    for _ in range(_COLUMNS_TRIED if tests else _WIDTH):
-        if values.max(initial=-np.inf) == -np.inf:
+    has_room_for_window = len(tests) + 2 <= max_tests
+    candidates = grid.wide_menu if has_room_for_window else grid.simple_tests
+    is_window = np.arange(len(candidates.tests)) >= len(grid.simple_tests.tests)
+    gains = by_gain(rows)(*rows.covered_by(tests).counts(candidates))
+    net_gains = gains - grid.costs[candidates.column] * np.where(is_window, _WINDOW_COST_FACTOR, 1.0)
+
+    n_extensions = _EXTENSIONS_PER_RULE if tests else _BEAM_WIDTH  # the empty rule fills the first beam alone
+    for _ in range(n_extensions):
+        if net_gains.max(initial=-np.inf) == -np.inf:
             return
-        place = int(values.argmax())
-        yield float(values[place]) - grid.cost(tests), tuple(sorted({*tests, *grid.sides(menu.tests[place])}))
-        values[menu.column == menu.column[place]] = -np.inf
+        best = int(net_gains.argmax())
+        extended = {*tests, *grid.split_window(candidates.tests[best])}
+        yield _RatedRule(float(net_gains[best]) - grid.cost(tests), tuple(sorted(extended)))
+        net_gains[candidates.column == candidates.column[best]] = -np.inf

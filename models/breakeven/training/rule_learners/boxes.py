@@ -4,82 +4,118 @@ A wall goes where the exponential loss is least, among the rows within the other
 move outwards. These move both ways and may go, since one stray positive would otherwise stretch a box for good.
 """
 
+from functools import partial
+
 import numpy as np
 from sklearn.cluster import KMeans
 
 from breakeven._base.arrays import Flags, Floats
+from breakeven.training.rule_learners.binning import BinnedColumn, BinNumbers, Conjunction
 from breakeven.training.rule_learners.covering import (
     Draft,
     Quality,
     Search,
     by_gain,
     covering,
-    polished,
-    pruned,
-    tidied,
+    prune,
+    refine,
+    tune_cuts,
 )
-from breakeven.training.rule_learners.grid import Tests
 from breakeven.training.rule_learners.rows import SearchRows
 
-_POSITIVES, _NEGATIVES = 2000, 12_000
-_CLUSTERED_COLUMNS = 10
-_LEVELS = 8
-_HELD_SHARE = 0.8
+_MAX_POSITIVES = 2000
+_MAX_NEGATIVES = 12_000
+_MAX_FAILURES = 2
+
+_CLUSTER_COUNTS = (1, 2, 4, 8, 16, 32, 64)
+_MAX_CLUSTERED_COLUMNS = 10
+_MAX_CLUSTERED_LEVELS = 8
+# For clustering, a column is stretched by its best gain to this power.
+_GAIN_POWER = 0.25
+# In each column, a box starts out holding at least this share of its cluster.
+_MIN_CLUSTER_SHARE = 0.8
 
 
-def fast_boxes(rows: SearchRows, search: Search, *, clusters: int) -> list[Draft]:
-    """Each box is the best of those from 1, 2, 4 and so on up to `clusters` clusters of the positives left."""
-
-    def best_box(own: SearchRows) -> Tests:
-        some = own.sampled(search.rng, positives=_POSITIVES, negatives=_NEGATIVES)
-        points, loss = _points(some), _by_exponential_loss(some)
-        boxes = []
-        for count in sorted({min(2**power, clusters, len(np.unique(points, axis=0))) for power in range(7)}):
-            labels = KMeans(count, n_init=1, random_state=search.rng.integers(2**31)).fit_predict(points)
-            for label in np.unique(labels):
-                walls = polished(some, _box(some, labels == label, search.max_conditions), loss)
-                boxes.append(pruned(some, walls, most=search.max_conditions))
-        return tidied(own, max(boxes, key=some.merit), by_gain(own))
-
-    return [Draft(tests) for tests in covering(rows, search, best_box, tries=2)]
+def learn_fast_boxes(rows: SearchRows, search: Search, *, clusters: int) -> list[Draft]:
+    """Finds boxes, each the best of those round 1, 2, 4 and so on up to `clusters` clusters of the positives left."""
+    propose = partial(_find_best_box, search=search, max_clusters=clusters)
+    return [Draft(tests) for tests in covering(rows, search, propose, max_failures=_MAX_FAILURES)]
 
 
-def _points(rows: SearchRows) -> Floats:
-    """The positives, by their ranks and categories in the columns that tell most, each stretched by how much."""
-    menu = rows.grid.wide_menu
-    promise = np.zeros(len(rows.codes))
-    np.maximum.at(promise, menu.column, by_gain(rows)(*rows.counts(menu)))
-    parts = []
-    for place in np.argsort(-promise, kind="stable")[:_CLUSTERED_COLUMNS]:
-        column, codes = rows.grid.columns[place], rows.codes[place, rows.is_positive]
-        if column.cuts is None:
-            commonest = np.argsort(-np.bincount(codes), kind="stable")[:_LEVELS]
-            part = (codes[:, None] == commonest) / 2
-        else:
-            is_missing = codes == column.missing_bin
-            part = np.column_stack([np.where(is_missing, 0.5, codes / column.missing_bin), is_missing / 2])
-        parts.append(part * (1 + promise[place]) ** 0.25)
-    return np.hstack(parts)
+def _find_best_box(rows: SearchRows, *, search: Search, max_clusters: int) -> Conjunction:
+    sample = rows.subsample(search.rng, max_positives=_MAX_POSITIVES, max_negatives=_MAX_NEGATIVES)
+    points = _embed_positives(sample)
+    quality = _exponential_loss_quality(sample)
+    max_clusters = min(max_clusters, len(np.unique(points, axis=0)))
+
+    boxes = []
+    for n_clusters in sorted({min(count, max_clusters) for count in _CLUSTER_COUNTS}):
+        k_means = KMeans(n_clusters, n_init=1, random_state=search.rng.integers(2**31))
+        cluster_of_positive = k_means.fit_predict(points)
+        for cluster in np.unique(cluster_of_positive):
+            box = _enclose_cluster(sample, cluster_of_positive == cluster, search.max_conditions)
+            box = tune_cuts(sample, box, quality)
+            boxes.append(prune(sample, box, max_tests=search.max_conditions))
+    return refine(rows, max(boxes, key=sample.merit), by_gain(rows))
 
 
-def _box(rows: SearchRows, cluster: Flags, most: int) -> Tests:
-    """In each column, the range that holds most of the cluster and fewest negatives; the tightest of those."""
-    is_member = np.pad(cluster, (0, len(rows.mask) - len(cluster)))
-    own, menu = rows.among(is_member | ~rows.is_positive), rows.grid.wide_menu
-    positives, negatives = own.counts(menu)
-    holding = np.flatnonzero(positives >= _HELD_SHARE * own.totals[0])
-    tightest = holding[np.argsort(negatives[holding], kind="stable")]
-    firsts = np.sort(np.unique(menu.column[tightest], return_index=True)[1])[:most]
-    return tuple(side for place in tightest[firsts] for side in rows.grid.sides(menu.tests[place]))
+def _embed_positives(sample: SearchRows) -> Floats:
+    """Returns the positives as points to cluster, in the columns that tell most, each stretched by how much."""
+    candidates = sample.grid.wide_menu
+    best_gains = np.zeros(len(sample.grid.columns))
+    np.maximum.at(best_gains, candidates.column, by_gain(sample)(*sample.counts(candidates)))
+    coordinates = []
+    for index in np.argsort(-best_gains, kind="stable")[:_MAX_CLUSTERED_COLUMNS]:
+        column_coordinates = _embed_column(sample.grid.columns[index], sample.bins[index, sample.is_positive])
+        coordinates.append(column_coordinates * (1 + best_gains[index]) ** _GAIN_POWER)
+    return np.hstack(coordinates)
 
 
-def _by_exponential_loss(rows: SearchRows) -> Quality:
-    """At its best score, a region's loss is twice the root of its positives times its negatives."""
+def _embed_column(column: BinnedColumn, bins: BinNumbers) -> Floats:
+    """Returns (rows, dimensions): a number's rank and whether it is missing, or indicators of common categories.
+
+    A rank runs from 0 to 1, and an indicator, a mask halved, is 0 or 0.5.
+    """
+    if column.is_ordered:
+        is_missing = bins == column.missing_bin
+        ranks = np.where(is_missing, 0.5, bins / column.missing_bin)
+        return np.column_stack([ranks, is_missing / 2])
+    commonest = np.argsort(-np.bincount(bins), kind="stable")[:_MAX_CLUSTERED_LEVELS]
+    is_level = bins[:, None] == commonest
+    return np.asarray(is_level / 2)
+
+
+def _enclose_cluster(sample: SearchRows, is_in_cluster: Flags, max_columns: int) -> Conjunction:
+    """Draws a box round a cluster. `is_in_cluster` has an entry for each positive, and those are the first rows.
+
+    In each column it takes the range that holds most of the cluster and the fewest negatives. It keeps the tightest.
+    """
+    is_used = ~sample.is_positive
+    is_used[: len(is_in_cluster)] = is_in_cluster
+    cluster_and_negatives = sample.restricted_to(is_used)
+    candidates = sample.grid.wide_menu
+    positives, negatives = cluster_and_negatives.counts(candidates)
+
+    enclosing = np.flatnonzero(positives >= _MIN_CLUSTER_SHARE * cluster_and_negatives.total_positives)
+    tightest_first = enclosing[np.argsort(negatives[enclosing], kind="stable")]
+    _, first_of_column = np.unique(candidates.column[tightest_first], return_index=True)
+    box: Conjunction = ()
+    for index in tightest_first[np.sort(first_of_column)[:max_columns]]:
+        box += sample.grid.split_window(candidates.tests[index])
+    return box
+
+
+def _exponential_loss_quality(rows: SearchRows) -> Quality:
+    """Returns the quality that rates a box by how low its exponential loss is, inside and outside together.
+
+    At its best score, a region's loss is twice the root of its positives times its negatives.
+    """
     all_positives, all_negatives = rows.totals
 
     def quality(positives: Floats, negatives: Floats) -> Floats:
-        outside = (all_positives - positives).clip(0) * (all_negatives - negatives).clip(0)
-        is_richer = positives * all_negatives > negatives * all_positives
-        return np.where(is_richer, -np.sqrt(positives * (negatives + 1)) - np.sqrt(outside), -np.inf)
+        loss_inside = np.sqrt(positives * (negatives + 1))
+        loss_outside = np.sqrt((all_positives - positives).clip(0) * (all_negatives - negatives).clip(0))
+        is_richer_inside = positives * all_negatives > negatives * all_positives
+        return np.where(is_richer_inside, -loss_inside - loss_outside, -np.inf)
 
     return quality

@@ -1,4 +1,4 @@
-"""What the learners share: one rule after another, each tidied, and kept only if chance would not give it."""
+"""What the rule learners share: sequential covering, and the steps that grow, tune and prune one rule."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,102 +10,136 @@ from numpy.random import Generator
 from breakeven._base.arrays import Floats
 from breakeven.model.rule_form import Rule
 from breakeven.model.rules.measures import gain
-from breakeven.training.rule_learners.grid import Grid, Tests
+from breakeven.training.rule_learners.binning import Conjunction
+from breakeven.training.rule_learners.grid import Grid
 from breakeven.training.rule_learners.rows import SearchRows
 
 # A rule's merit must reach this. Noise then gives a rule in about one search in fifty.
 MARGIN = 3.0
+# A smaller gain than this is taken for rounding.
+GAIN_TOLERANCE = 1e-6
 
-# Of (positives, negatives) covered; higher is better.
+_TUNING_PASSES = 2
+
+# Rates candidate rules by the positives and the negatives that each covers. Higher is better.
 Quality = Callable[[Floats, Floats], Floats]
 
 
 class Draft(NamedTuple):
-    tests: Tests
-    unless: tuple[Tests, ...] = ()
+    """A rule in terms of bins: it fires where `tests` all pass, unless those of one of its `exceptions` do too."""
+
+    tests: Conjunction
+    exceptions: tuple[Conjunction, ...] = ()
 
     def rule(self, grid: Grid) -> Rule:
-        return Rule(grid.conditions(self.tests), tuple(map(grid.conditions, self.unless)))
+        """Returns the rule in terms of the features."""
+        return Rule(grid.conditions(self.tests), tuple(grid.conditions(tests) for tests in self.exceptions))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Search:
-    """`goes_on` says whether there is time for more. A range counts as two conditions."""
+    """The limits of a search for rules, and its random numbers."""
 
     rng: Generator
-    goes_on: Callable[[], bool]
+    goes_on: Callable[[], bool]  # says whether there is time for more
     max_rules: int
-    max_conditions: int
+    max_conditions: int  # a two-sided range counts as two
 
 
 def covering(
-    rows: SearchRows, search: Search, propose: Callable[[SearchRows], Tests], *, margin: float = MARGIN, tries: int = 1
-) -> Iterator[Tests]:
-    """Each rule is sought among the rows that the earlier ones leave. It ends after `tries` failures in a row."""
-    found = failures = 0
-    while found < search.max_rules and failures < tries and rows.has_both_classes and rows.grid.columns:
+    rows: SearchRows,
+    search: Search,
+    propose: Callable[[SearchRows], Conjunction],
+    *,
+    margin: float = MARGIN,
+    max_failures: int = 1,
+) -> Iterator[Conjunction]:
+    """Yields rules by sequential covering: each is proposed on the rows that the earlier ones leave.
+
+    A proposal is pruned, and fails if its merit is below `margin`. The search ends after `max_failures` in a row.
+    """
+    n_rules = 0
+    failures = 0
+    while n_rules < search.max_rules and failures < max_failures and rows.has_both_classes and rows.grid.columns:
         if not search.goes_on():
             return
-        tests = pruned(rows, propose(rows))
+        tests = prune(rows, propose(rows))
         if tests and rows.merit(tests) >= margin:
             yield tests
-            rows, found, failures = rows.left_by([tests]), found + 1, 0
+            rows = rows.left_by([tests])
+            n_rules += 1
+            failures = 0
         else:
             failures += 1
 
 
 def by_gain(rows: SearchRows) -> Quality:
+    """Returns the quality that rates a rule by its gain among `rows`."""
     return lambda positives, negatives: gain(positives, negatives, *rows.totals)
 
 
-def keeping_precision(rows: SearchRows, tests: Tests, share: float) -> Quality:
-    """Takes in rows whose rate is at least `share` of the way from that of all `rows` to the rule's."""
-    covered = rows.count(tests)
-    floor = share * covered[0] / max(covered.sum(), 1e-9) + (1 - share) * rows.totals[0] / rows.totals.sum()
+def precision_floor_quality(rows: SearchRows, tests: Conjunction, kept_share: float) -> Quality:
+    """Returns a quality that rises as a rule takes in rows whose positive rate is above a floor.
+
+    The floor lies `kept_share` of the way from the rate of all `rows` to the precision of `tests`.
+    """
+    covered_positives, covered_negatives = rows.count_covered(tests)
+    from_rule = kept_share * covered_positives / max(covered_positives + covered_negatives, 1e-9)
+    from_all_rows = (1 - kept_share) * rows.total_positives / rows.totals.sum()
+    floor = from_rule + from_all_rows
     return lambda positives, negatives: positives - floor * (positives + negatives)
 
 
-def grown(rows: SearchRows, tests: Tests, most: int) -> Tests:
-    """Adds the test with the highest FOIL gain, which favours precision, while one has any."""
-    covered = rows.passing(tests)
-    while len(tests) < most and covered.has_both_classes:
-        positives, negatives = covered.counts(rows.grid.menu)
-        rise = (positives + 1e-9) / (positives + negatives + 1) * covered.totals.sum() / covered.totals[0]
-        values = positives * np.log(rise)
-        if values.max(initial=0) <= 1e-6:
+def grow_by_foil_gain(rows: SearchRows, tests: Conjunction, max_tests: int) -> Conjunction:
+    """Adds the test with the highest FOIL gain, which favours precision, for as long as one has any."""
+    candidates = rows.grid.simple_tests
+    covered = rows.covered_by(tests)
+    while len(tests) < max_tests and covered.has_both_classes:
+        positives, negatives = covered.counts(candidates)
+        precisions = (positives + 1e-9) / (positives + negatives + 1)
+        lifts = precisions * covered.totals.sum() / covered.total_positives
+        foil_gains = positives * np.log(lifts)
+        if foil_gains.max(initial=0) <= GAIN_TOLERANCE:
             break
-        tests = (*tests, rows.grid.menu.tests[values.argmax()])
-        covered = covered.passing(tests[-1:])
+        best_test = candidates.tests[foil_gains.argmax()]
+        tests = (*tests, best_test)
+        covered = covered.covered_by((best_test,))
     return tests
 
 
-def polished(rows: SearchRows, tests: Tests, quality: Quality) -> Tests:
-    """Moves each test to its column's best, given the others. A cut that was chosen first is otherwise too loose."""
-    for _ in range(2):
-        for place, test in enumerate(tests):
-            others = rows.passing(_without(tests, place))
-            best = rows.grid.menus[test.column].tests[quality(*others.counts_in(test.column)).argmax()]
-            tests = (*tests[:place], best, *tests[place + 1 :])
+def tune_cuts(rows: SearchRows, tests: Conjunction, quality: Quality) -> Conjunction:
+    """Replaces each test by its column's best, given the others. A cut that was chosen first is otherwise too loose."""
+    for _ in range(_TUNING_PASSES):
+        for index in range(len(tests)):
+            column = tests[index].column
+            covered_by_others = rows.covered_by(without_test(tests, index))
+            qualities = quality(*covered_by_others.counts_in_column(column))
+            best_test = rows.grid.simple_tests_by_column[column].tests[qualities.argmax()]
+            tests = (*tests[:index], best_test, *tests[index + 1 :])
     return tests
 
 
-def pruned(rows: SearchRows, tests: Tests, *, most: int = 99) -> Tests:
-    """Drops the weakest test, while chance could explain what it adds or the rule is too long."""
+def prune(rows: SearchRows, tests: Conjunction, *, max_tests: int | None = None) -> Conjunction:
+    """Drops the weakest test, for as long as chance could explain what it adds or the rule is too long."""
     while len(tests) > 1:
-        covered = rows.count(tests)
-        surplus = [
-            gain(*covered, *rows.count(_without(tests, place))) - rows.grid.costs[test.column]
-            for place, test in enumerate(tests)
-        ]
-        if min(surplus) > 0 and len(tests) <= most:
+        counts = rows.count_covered(tests)
+        surpluses = []
+        for index, test in enumerate(tests):
+            counts_without = rows.count_covered(without_test(tests, index))
+            surpluses.append(gain(*counts, *counts_without) - rows.grid.costs[test.column])
+        is_short_enough = max_tests is None or len(tests) <= max_tests
+        if min(surpluses) > 0 and is_short_enough:
             break
-        tests = _without(tests, int(np.argmin(surplus)))
+        tests = without_test(tests, int(np.argmin(surpluses)))
     return tests
 
 
-def tidied(rows: SearchRows, tests: Tests, quality: Quality) -> Tests:
-    return polished(rows, pruned(rows, polished(rows, tests, quality)), quality)
+def refine(rows: SearchRows, tests: Conjunction, quality: Quality) -> Conjunction:
+    """Tunes a rule's cuts, prunes it, and tunes the cuts that are left."""
+    tests = tune_cuts(rows, tests, quality)
+    tests = prune(rows, tests)
+    return tune_cuts(rows, tests, quality)
 
 
-def _without(tests: Tests, place: int) -> Tests:
-    return tests[:place] + tests[place + 1 :]
+def without_test(tests: Conjunction, index: int) -> Conjunction:
+    return tests[:index] + tests[index + 1 :]

@@ -1,49 +1,59 @@
-"""The rule learners, as strategies."""
+"""The rule learners as training strategies: runs the one that the options ask for, and weights its rules."""
 
-from collections.abc import Callable
-
-from msgspec.structs import asdict
 from numpy.random import Generator
 
 from breakeven._base.deadline import Deadline
 from breakeven.errors import InvalidInput
 from breakeven.training.base_learners.base import Problem
-from breakeven.training.catalog import rule_options as strategies
+from breakeven.training.catalog import rule_options
 from breakeven.training.catalog.strategy import OPTIONS_AT
-from breakeven.training.rule_learners.boxes import fast_boxes
-from breakeven.training.rule_learners.brute import brute
+from breakeven.training.rule_learners.boxes import learn_fast_boxes
+from breakeven.training.rule_learners.brute import learn_brute
 from breakeven.training.rule_learners.covering import Draft, Search
-from breakeven.training.rule_learners.genetic import genetic
-from breakeven.training.rule_learners.pnrule import pnrule
-from breakeven.training.rule_learners.ripper import ripper
+from breakeven.training.rule_learners.genetic import learn_genetic
+from breakeven.training.rule_learners.pnrule import learn_pnrule
+from breakeven.training.rule_learners.ripper import learn_ripper
 from breakeven.training.rule_learners.rows import SearchRows
 from breakeven.training.rule_learners.rule_set import RuleSet
 
-_LEARNERS: dict[type, Callable[..., list[Draft]]] = {
-    strategies.Ripper: ripper,
-    strategies.PnRule: pnrule,
-    strategies.Brute: brute,
-    strategies.Genetic: genetic,
-    strategies.Boxes: fast_boxes,
-}
 
+def fit(problem: Problem, rng: Generator, options: rule_options.RuleOptions) -> RuleSet:
+    """Learns a weighted set of rules.
 
-def fit(problem: Problem, rng: Generator, options: strategies.RuleOptions) -> RuleSet:
-    """Running out of time is an error, since the same data and seed must give the same model on any machine."""
-    own, rows = asdict(options), SearchRows.of(problem.features, problem.data)
-    pace = Deadline(own.pop("budget_seconds"))
+    Running out of time is an error, since the same data and seed must give the same model on any machine.
+    """
+    rows = SearchRows.of(problem.features, problem.data)
+    deadline = Deadline(options.budget_seconds)
     search = Search(
         rng=rng,
-        goes_on=lambda: pace.goes_on(0, ""),
-        max_rules=own.pop("max_rules"),
-        max_conditions=own.pop("max_conditions"),
+        goes_on=lambda: deadline.goes_on(0, ""),  # there is no progress to report
+        max_rules=options.max_rules,
+        max_conditions=options.max_conditions,
     )
-    drafts = _LEARNERS[type(options)](rows, search, **own)
-    if pace.was_cut:
+    drafts = _learn_rules(rows, search, options)
+    if deadline.was_cut:
         raise InvalidInput(
             "out_of_time",
-            f"A search for rules took more than {options.budget_seconds:g} s. "
-            "Raise budget_seconds, or lower max_rules.",
+            f"A search for rules took more than {options.budget_seconds:g} s.",
+            remedy="Raise budget_seconds, or lower max_rules.",
+            parts={"option": "budget_seconds", "limit": options.budget_seconds},
             at=f"{OPTIONS_AT}/budget_seconds",
         )
-    return RuleSet.weighed(problem.features, [draft.rule(rows.grid) for draft in drafts], problem.data)
+    return RuleSet.fit(problem.features, [draft.rule(rows.grid) for draft in drafts], problem.data)
+
+
+def _learn_rules(rows: SearchRows, search: Search, options: rule_options.RuleOptions) -> list[Draft]:
+    match options:
+        case rule_options.Ripper():
+            return learn_ripper(rows, search, optimisations=options.optimisations)
+        case rule_options.PnRule():
+            return learn_pnrule(rows, search, min_support=options.min_support)
+        case rule_options.Brute():
+            return learn_brute(rows, search, min_support=options.min_support)
+        case rule_options.Genetic():
+            return learn_genetic(
+                rows, search, beta=options.beta, population=options.population, generations=options.generations
+            )
+        case rule_options.Boxes():
+            return learn_fast_boxes(rows, search, clusters=options.clusters)
+    raise TypeError(f"no rule learner takes {type(options).__name__}")

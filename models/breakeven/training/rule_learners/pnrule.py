@@ -1,53 +1,82 @@
-"""PNrule (Agarwal and Joshi 2001): broad rules for recall, then rules for their false alarms.
+"""PNrule (Agarwal and Joshi 2001): broad P-rules for recall, then N-rules for their false alarms.
 
-The second phase sees the false alarms of all rules together, so it has more to learn from than any one rule would.
+The second phase sees the false alarms of all P-rules together, so it has more to learn from than any one rule would.
 """
 
 from dataclasses import replace
+from functools import partial
+
+import numpy as np
 
 from breakeven.model.rule_form import MOST_EXCEPTION_CONDITIONS, MOST_EXCEPTIONS
-from breakeven.training.rule_learners.covering import MARGIN, Draft, Search, by_gain, covering, polished, pruned
-from breakeven.training.rule_learners.grid import Tests
+from breakeven.training.rule_learners.binning import Conjunction
+from breakeven.training.rule_learners.covering import (
+    GAIN_TOLERANCE,
+    MARGIN,
+    Draft,
+    Search,
+    by_gain,
+    covering,
+    prune,
+    tune_cuts,
+)
 from breakeven.training.rule_learners.rows import SearchRows
 
+_N_RULES_PER_P_RULE = 2
 
-def pnrule(rows: SearchRows, search: Search, *, min_support: float) -> list[Draft]:
-    """A first-phase rule covers at least `min_support` of the positives that are left, or none is added."""
-    broad = list(covering(rows, search, lambda own: _grown(own, search.max_conditions, min_support)))
-    covered = rows.among(~rows.left_by(broad).mask)
-    second = replace(search, max_rules=2 * search.max_rules)
-    alarms = list(covering(covered.flipped(), second, lambda own: _grown(own, MOST_EXCEPTION_CONDITIONS, 0)))
+
+def learn_pnrule(rows: SearchRows, search: Search, *, min_support: float) -> list[Draft]:
+    """Finds P-rules, each with the N-rules that are its exceptions.
+
+    A P-rule covers at least `min_support` of the positives that are left, or none is added.
+    """
+    grow_p_rule = partial(_grow_by_gain, max_tests=search.max_conditions, min_support=min_support)
+    p_rules = list(covering(rows, search, grow_p_rule))
+    is_uncovered = rows.left_by(p_rules).mask
+
+    grow_n_rule = partial(_grow_by_gain, max_tests=MOST_EXCEPTION_CONDITIONS, min_support=0)
+    n_search = replace(search, max_rules=_N_RULES_PER_P_RULE * search.max_rules)
+    n_rules = list(covering(rows.restricted_to(~is_uncovered).with_classes_swapped(), n_search, grow_n_rule))
+
     drafts = []
-    for tests in broad:
-        unless, excepted = _exceptions(rows.passing(tests), alarms)
-        drafts.append(Draft(tests, unless))
-        # Excepted rows may still be likelier than those of no rule.
-        if unless and rows.among(~covered.mask | excepted.mask).gain_of(tests) > MARGIN:
-            drafts.append(Draft(tests))
+    for p_rule in p_rules:
+        covered = rows.covered_by(p_rule)
+        exceptions = _choose_exceptions(covered, n_rules)
+        drafts.append(Draft(p_rule, exceptions))
+        if not exceptions:
+            continue
+        # Excepted rows may still be likelier positives than those of no rule. If so, the bare rule is kept too.
+        is_excepted = covered.mask & ~covered.left_by(exceptions).mask
+        if rows.restricted_to(is_uncovered | is_excepted).rule_gain(p_rule) > MARGIN:
+            drafts.append(Draft(p_rule))
     return drafts
 
 
-def _grown(rows: SearchRows, most: int, min_support: float) -> Tests:
-    """A test is added only while it raises the whole rule's gain, so support is not traded away for precision."""
-    tests: Tests = ()
-    menu, quality, best = rows.grid.menu, by_gain(rows), 0.0
-    while len(tests) < most:
-        positives, negatives = rows.passing(tests).counts(menu)
-        values = quality(positives, negatives) * (positives >= min_support * rows.totals[0])
-        if values.max(initial=0) <= best + 1e-6:
+def _grow_by_gain(rows: SearchRows, *, max_tests: int, min_support: float) -> Conjunction:
+    """Adds a test only while it raises the whole rule's gain, so that support is not traded away for precision."""
+    candidates = rows.grid.simple_tests
+    quality = by_gain(rows)
+    tests: Conjunction = ()
+    current_gain = 0.0
+    while len(tests) < max_tests:
+        positives, negatives = rows.covered_by(tests).counts(candidates)
+        has_support = positives >= min_support * rows.total_positives
+        gains = np.where(has_support, quality(positives, negatives), 0.0)
+        if gains.max(initial=0) <= current_gain + GAIN_TOLERANCE:
             break
-        tests = polished(rows, (*tests, menu.tests[values.argmax()]), quality)
-        best = float(quality(*rows.count(tests)))
+        tests = tune_cuts(rows, (*tests, candidates.tests[gains.argmax()]), quality)
+        current_gain = float(quality(*rows.count_covered(tests)))
     return tests
 
 
-def _exceptions(covered: SearchRows, alarms: list[Tests]) -> tuple[tuple[Tests, ...], SearchRows]:
-    """Those of `alarms` that tell within one rule's rows, and the rows that they take from it."""
-    unless: list[Tests] = []
-    left = covered.flipped()
-    while alarms and len(unless) < MOST_EXCEPTIONS:
-        best = pruned(left, max(alarms, key=left.merit))
-        if left.merit(best) < 0:
+def _choose_exceptions(covered: SearchRows, n_rules: list[Conjunction]) -> tuple[Conjunction, ...]:
+    """Returns those N-rules, pruned, that pick out negatives among the rows that one P-rule covers."""
+    exceptions: list[Conjunction] = []
+    remaining = covered.with_classes_swapped()
+    while n_rules and len(exceptions) < MOST_EXCEPTIONS:
+        best = prune(remaining, max(n_rules, key=remaining.merit))
+        if remaining.merit(best) < 0:
             break
-        unless, left = [*unless, best], left.left_by([best])
-    return tuple(unless), covered.among(~left.mask)
+        exceptions.append(best)
+        remaining = remaining.left_by([best])
+    return tuple(exceptions)

@@ -1,61 +1,92 @@
-"""RIPPER (Cohen 1995): grow on two thirds, prune on the rest, and stop and revise by description length.
+"""RIPPER (Cohen 1995): grow on two thirds of the rows, prune on the rest, and stop and revise by description length.
 
 Cohen's rules must be right half the time, which rules for a very rare class seldom are. Here pruning keeps the
 prefix with the highest gain, and each rule's rows are described at that rule's own rate.
 """
 
 from collections.abc import Sequence
+from itertools import islice
 
 from breakeven.model.rules.measures import laplace
-from breakeven.training.rule_learners.covering import MARGIN, Draft, Search, by_gain, covering, grown, pruned, tidied
-from breakeven.training.rule_learners.grid import Tests
+from breakeven.training.rule_learners.binning import Conjunction
+from breakeven.training.rule_learners.covering import (
+    MARGIN,
+    Draft,
+    Search,
+    by_gain,
+    covering,
+    grow_by_foil_gain,
+    prune,
+    refine,
+)
 from breakeven.training.rule_learners.rows import SearchRows
 
 _GROWING_SHARE = 2 / 3
-_TRIES = 3
+_MAX_FAILURES = 3
 
 
-def ripper(rows: SearchRows, search: Search, *, optimisations: int) -> list[Draft]:
-    rules: list[Tests] = []
-    for done in range(optimisations + 1):
-        if done:
-            rules = _without_useless(rows, _optimised(rows, rules, search))
-        left = rows.left_by(rules)
-        more = covering(left, search, lambda own: _grown_and_pruned(own, (), search), tries=_TRIES)
-        rules += (tests for _, tests in zip(range(search.max_rules - len(rules)), more, strict=False))
-    return [Draft(tests) for tests in _without_useless(rows, rules)]
+def learn_ripper(rows: SearchRows, search: Search, *, optimisations: int) -> list[Draft]:
+    """Finds rules, and then `optimisations` times revises them all and adds rules for the rows that they leave."""
+    rules = _add_rules(rows, [], search)
+    for _ in range(optimisations):
+        rules = _revise_rules(rows, rules, search)
+        rules = _drop_useless_rules(rows, rules)
+        rules = _add_rules(rows, rules, search)
+    return [Draft(tests) for tests in _drop_useless_rules(rows, rules)]
 
 
-def _grown_and_pruned(rows: SearchRows, start: Tests, search: Search) -> Tests:
-    is_growing = search.rng.random(rows.groups.max() + 1)[rows.groups] < _GROWING_SHARE
-    tests, pruning = grown(rows.among(is_growing), start, search.max_conditions), rows.among(~is_growing)
+def _add_rules(rows: SearchRows, rules: list[Conjunction], search: Search) -> list[Conjunction]:
+    def propose(uncovered: SearchRows) -> Conjunction:
+        return _grow_and_prune(uncovered, (), search)
+
+    new_rules = covering(rows.left_by(rules), search, propose, max_failures=_MAX_FAILURES)
+    return [*rules, *islice(new_rules, search.max_rules - len(rules))]
+
+
+def _grow_and_prune(rows: SearchRows, start: Conjunction, search: Search) -> Conjunction:
+    """Grows a rule from `start` on a random part of the groups, and keeps the prefix that does best on the others."""
+    group_draws = search.rng.random(rows.groups.max() + 1)
+    is_growing = group_draws[rows.groups] < _GROWING_SHARE
+    tests = grow_by_foil_gain(rows.restricted_to(is_growing), start, search.max_conditions)
+    pruning_rows = rows.restricted_to(~is_growing)
     prefixes = [tests[:length] for length in range(1, len(tests) + 1)]
-    return tidied(rows, max(prefixes, key=pruning.gain_of, default=()), by_gain(rows))
+    best_prefix = max(prefixes, key=pruning_rows.rule_gain, default=())
+    return refine(rows, best_prefix, by_gain(rows))
 
 
-def _optimised(rows: SearchRows, rules: list[Tests], search: Search) -> list[Tests]:
-    """Each rule against a replacement grown from nothing, and a revision grown from it."""
-    rules = list(rules)
-    for place, tests in enumerate(rules):
-        left = rows.left_by(rules[:place] + rules[place + 1 :])
-        if left.has_both_classes and search.goes_on():
-            rivals = [pruned(left, _grown_and_pruned(left, start, search)) for start in ((), tests)]
-            rules[place] = max(
-                filter(None, [tests, *rivals]),
-                key=lambda each: _saved(rows, [*rules[:place], each, *rules[place + 1 :]]),
-            )
+def _revise_rules(rows: SearchRows, rules: list[Conjunction], search: Search) -> list[Conjunction]:
+    """Sets each rule against a replacement grown from nothing and a revision grown from it, and keeps the best."""
+    for index in range(len(rules)):
+        earlier = rules[:index]
+        later = rules[index + 1 :]
+        uncovered = rows.left_by(earlier + later)
+        if not uncovered.has_both_classes or not search.goes_on():
+            continue
+        replacement = prune(uncovered, _grow_and_prune(uncovered, (), search))
+        revision = prune(uncovered, _grow_and_prune(uncovered, rules[index], search))
+        variants = [[*earlier, tests, *later] for tests in (rules[index], replacement, revision) if tests]
+        rules = max(variants, key=lambda variant: _description_length_saved(rows, variant))
     return rules
 
 
-def _without_useless(rows: SearchRows, rules: list[Tests]) -> list[Tests]:
-    for place in reversed(range(len(rules))):
-        rules = max(rules[:place] + rules[place + 1 :], rules, key=lambda each: _saved(rows, each))
+def _drop_useless_rules(rows: SearchRows, rules: list[Conjunction]) -> list[Conjunction]:
+    """Drops each rule that does not shorten the description, from the last to the first."""
+    for index in reversed(range(len(rules))):
+        others = rules[:index] + rules[index + 1 :]
+        if _description_length_saved(rows, others) >= _description_length_saved(rows, rules):
+            rules = others
     return rules
 
 
-def _saved(rows: SearchRows, rules: Sequence[Tests]) -> float:
-    """By how much these rules shorten the description of the labels, their own included. The surest speak first."""
+def _description_length_saved(rows: SearchRows, rules: Sequence[Conjunction]) -> float:
+    """Returns the nats by which these rules shorten the description of the labels, less those that they take.
+
+    A row is described by the most precise rule that covers it.
+    """
+    most_precise_first = sorted(rules, key=lambda tests: -laplace(*rows.count_covered(tests)))
     saved = 0.0
-    for tests in sorted(rules, key=lambda each: -laplace(*rows.count(each))):
-        saved, rows = saved + rows.merit(tests) - MARGIN, rows.left_by([tests])
+    uncovered = rows
+    for tests in most_precise_first:
+        saved = saved + uncovered.merit(tests) - MARGIN
+        uncovered = uncovered.left_by([tests])
     return saved

@@ -1,7 +1,8 @@
-"""Rules -> a score: the log-odds of the rows that no rule covers, plus a weight for each rule that fires."""
+"""Turns rules into a score: the log-odds of the rows that no rule covers, plus a weight for each rule that fires."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -22,102 +23,149 @@ from breakeven.training.sample import TrainingSample
 from breakeven.training.stack import fit_weights
 from breakeven.training.strategies.mixing import mixed
 
-_LEAST_WEIGHT = 0.05
+# A rule that adds less than this to the log-odds is dropped.
+_MIN_RULE_WEIGHT = 0.05
 # The correction stretches scores that hardly vary on held-out rows, as when no fold finds a rule, up to a limit.
 # In these units that limit is mild, so a rule that only the last fit finds cannot come out as a certainty.
-_SCALE = 0.01
-
-
-def holds(condition: Condition, rows: Floats, features: Sequence[Feature]) -> Flags:
-    x = rows[:, condition.feature]
-    if isinstance(condition, Among):
-        is_known = (x >= 0) & (x < len(features[condition.feature].categories))
-        return np.where(is_known, np.isin(x, condition.positions) != condition.excluded, condition.missing)
-    x = transformed(x, condition.part)
-    low, high = (
-        -np.inf if condition.low is None else condition.low,
-        np.inf if condition.high is None else condition.high,
-    )
-    return np.where(np.isnan(x), condition.missing, (low < x) & (x <= high))
+_SCORE_SCALE = 0.01
 
 
 def fires(rule: Rule, rows: Floats, features: Sequence[Feature]) -> Flags:
-    """Without the scorer, whose trees are checked against this."""
-    fired, *excepted = (
-        np.all([holds(each, rows, features) for each in conditions], axis=0)
-        for conditions in (rule.conditions, *rule.unless)
+    """Marks the rows on which a rule fires. It does not use the scorer, whose trees are checked against it."""
+    is_firing = _meets_all(rule.conditions, rows, features)
+    for exception in rule.unless:
+        is_firing &= ~_meets_all(exception, rows, features)
+    return is_firing
+
+
+def _meets_all(conditions: Sequence[Condition], rows: Floats, features: Sequence[Feature]) -> Flags:
+    meets = np.ones(len(rows), np.bool_)
+    for condition in conditions:
+        meets &= _meets(condition, rows[:, condition.feature], features[condition.feature])
+    return meets
+
+
+def _meets(condition: Condition, values: Floats, feature: Feature) -> Flags:
+    if isinstance(condition, Among):
+        is_known = (values >= 0) & (values < len(feature.categories))
+        is_allowed = np.isin(values, condition.positions, invert=condition.excluded)
+        return np.where(is_known, is_allowed, condition.missing)
+    values = transformed(values, condition.part)
+    low = -np.inf if condition.low is None else condition.low
+    high = np.inf if condition.high is None else condition.high
+    return np.where(np.isnan(values), condition.missing, (low < values) & (values <= high))
+
+
+def _with_counts(rule: Rule, data: Labelled, features: Sequence[Feature]) -> Rule:
+    """Returns the rule with how many of these rows it covers, how many of those are positive, and its precision."""
+    is_firing = fires(rule, data.rows, features)
+    return replace(
+        rule,
+        rows=int(is_firing.sum()),
+        positives=int(data.is_positive[is_firing].sum()),
+        precision=precision_of(is_firing, data.is_positive, data.weights),
     )
-    return np.asarray(fired & ~np.any(excepted, axis=0))
 
 
-def measured(rule: Rule, data: Labelled, features: Sequence[Feature]) -> Rule:
-    fired = fires(rule, data.rows, features)
-    precision = precision_of(fired, data.is_positive, data.weights)
-    return replace(rule, rows=int(fired.sum()), positives=int(data.is_positive[fired].sum()), precision=precision)
+class _FiringPatterns(NamedTuple):
+    """The training rows, merged wherever they have the same label and the same rules fire."""
+
+    is_firing: Flags  # (rules, patterns)
+    is_positive: Flags
+    weights: Floats
 
 
 @dataclass(frozen=True)
 class RuleSet:
-    """The heaviest rule is first. The weights that fire add up to at most `ceiling`."""
+    """Rules with their weights, the heaviest first. It is an `Estimator` with one candidate."""
 
     features: tuple[Feature, ...]
     rules: list[Rule]
     weights: list[float]
     bias: float
-    ceiling: float
+    ceiling: float  # the most that the weights of the rules that fire may add up to
 
     @classmethod
-    def weighed(cls, features: tuple[Feature, ...], rules: list[Rule], data: Labelled) -> "RuleSet":
-        """By logistic regression; a rule that the others leave nothing to add is dropped.
-
-        Each rule gets one more row of each class, so one that overlaps no other scores its Laplace precision.
-        """
+    def fit(cls, features: tuple[Feature, ...], rules: list[Rule], data: Labelled) -> "RuleSet":
+        """Weights the rules by logistic regression, and drops any that adds next to nothing to the others."""
         if not rules:
-            return cls(features, [], [], float(logit(data.prior)), 0.0)
-        cells = np.array([*(fires(rule, data.rows, features) for rule in rules), data.is_positive])
-        _, firsts, places = np.unique(np.packbits(cells, axis=0).T, axis=0, return_index=True, return_inverse=True)
-        count, totals = len(rules), np.asarray(np.bincount(places, data.weights), np.float64)
-        alone = np.eye(count, count + 1)  # the last stands for no rule
-        weights, bias = fit_weights(
-            np.hstack([cells[:-1, firsts], alone, alone]),
-            np.concatenate([cells[-1, firsts], np.repeat([True, False], count + 1)]),
-            np.concatenate([totals, np.ones(2 * count + 2)]),
-            centre=np.zeros(count),
-            precision=np.zeros((count, count)),
-            floors=np.zeros(count),
-        )
-        if weights.min() < _LEAST_WEIGHT:
-            return cls.weighed(
-                features, [rule for rule, own in zip(rules, weights, strict=True) if own >= _LEAST_WEIGHT], data
-            )
-        order = np.argsort(-weights, kind="stable")
-        ceiling = max(_highest_log_odds(weights @ cells[:-1, firsts], cells[-1, firsts], totals) - bias, weights.max())
-        ordered = [measured(rules[each], data, features) for each in order]
-        return cls(features, ordered, weights[order].tolist(), bias, float(ceiling))
+            return cls(features, rules=[], weights=[], bias=float(logit(data.prior)), ceiling=0.0)
+        patterns = _find_firing_patterns(features, rules, data)
+        weights, bias = _fit_rule_weights(patterns)
+        if weights.min() < _MIN_RULE_WEIGHT:
+            useful_rules = [rule for rule, weight in zip(rules, weights, strict=True) if weight >= _MIN_RULE_WEIGHT]
+            return cls.fit(features, useful_rules, data)
+
+        ceiling = max(_highest_observed_log_odds(patterns, weights) - bias, weights.max())
+        heaviest_first = np.argsort(-weights, kind="stable")
+        counted_rules = [_with_counts(rules[index], data, features) for index in heaviest_first]
+        return cls(features, counted_rules, weights[heaviest_first].tolist(), bias, float(ceiling))
 
     def scores(self, encoded: Encoded) -> Floats:
-        scores = np.zeros(len(encoded.rows))
+        total = np.zeros(len(encoded.rows))
         for rule, weight in zip(self.rules, self.weights, strict=True):
-            scores += weight * fires(rule, encoded.rows, self.features)
-        return _SCALE * (np.minimum(scores, self.ceiling) + self.bias)[None]
+            total[fires(rule, encoded.rows, self.features)] += weight
+        return _SCORE_SCALE * (np.minimum(total, self.ceiling) + self.bias)[None]
 
-    def stored(self, candidate: int, place: ColumnIndexer) -> Stored:
-        trees = Stored([RuleCompiler(self.features, place).trees(self.rules, self.weights)], rules=tuple(self.rules))
-        hinges = Layer(np.ones((1, 2)), np.array([0, -self.ceiling]))
-        return mixed([trees], hinges, Layer(_SCALE * np.array([[1.0], [-1.0]]), np.array([_SCALE * self.bias])))
+    def stored(self, candidate: int, index_column: ColumnIndexer) -> Stored:
+        trees = RuleCompiler(self.features, index_column).trees(self.rules, self.weights)
+        # The total is never negative, so `min(total, ceiling)` is `relu(total) - relu(total - ceiling)`.
+        hidden = Layer(np.ones((1, 2)), np.array([0, -self.ceiling]))
+        output = Layer(_SCORE_SCALE * np.array([[1.0], [-1.0]]), np.array([_SCORE_SCALE * self.bias]))
+        return mixed([Stored([trees], rules=tuple(self.rules))], hidden, output)
 
 
-def _highest_log_odds(scores: Floats, is_positive: Flags, weights: Floats) -> float:
-    """That the top scores bear out. Two strong rules are often no surer together than either is alone."""
-    ranking = Ranking.of(scores, is_positive, weights)
+def _find_firing_patterns(features: tuple[Feature, ...], rules: list[Rule], data: Labelled) -> _FiringPatterns:
+    is_firing = np.array([fires(rule, data.rows, features) for rule in rules])
+    row_keys = np.packbits(np.vstack([is_firing, data.is_positive]), axis=0).T
+    _, first_rows, pattern_of_row = np.unique(row_keys, axis=0, return_index=True, return_inverse=True)
+    weights = np.asarray(np.bincount(pattern_of_row, data.weights), np.float64)
+    return _FiringPatterns(is_firing[:, first_rows], data.is_positive[first_rows], weights)
+
+
+def _fit_rule_weights(patterns: _FiringPatterns) -> tuple[Floats, float]:
+    """Fits a weight of at least 0 for each rule, and the bias.
+
+    Each rule gets one more row of each class, so one that overlaps no other scores its Laplace precision.
+    """
+    n_rules = len(patterns.is_firing)
+    # The added rows of one class: one on which each rule fires alone, and a last one on which none does.
+    n_added = n_rules + 1
+    added_rows = np.eye(n_rules, n_added)
+    return fit_weights(
+        np.hstack([patterns.is_firing, added_rows, added_rows]),
+        np.concatenate([patterns.is_positive, np.repeat([True, False], n_added)]),
+        np.concatenate([patterns.weights, np.ones(2 * n_added)]),
+        centre=np.zeros(n_rules),
+        precision=np.zeros((n_rules, n_rules)),
+        floors=np.zeros(n_rules),
+    )
+
+
+def _highest_observed_log_odds(patterns: _FiringPatterns, rule_weights: Floats) -> float:
+    """Returns the highest log-odds that the rows above some score bear out.
+
+    Two strong rules are often no surer together than either is alone.
+    """
+    ranking = Ranking.of(rule_weights @ patterns.is_firing, patterns.is_positive, patterns.weights)
+    # A ranking's first point has no rows.
     return float(logit(laplace(ranking.positives[1:], ranking.negatives[1:]).max()))
 
 
 def described(model: Model, sample: TrainingSample, table: Table) -> Model:
-    """With what a fit does not see: the table's spellings, and counts of all natural rows at their real weights."""
+    """Completes a model's rules with what a fit does not see.
+
+    That is the table's own spellings, and counts over all natural rows at their real weights.
+    """
     if not model.rules:
         return model
-    own = ~sample.labels.is_chosen
-    data = Labelled(sample.rows[own], sample.codes[own] == 1, sample.labels.weights[own], sample.groups[own])
+    is_natural = ~sample.labels.is_chosen
+    data = Labelled(
+        rows=sample.rows[is_natural],
+        is_positive=sample.codes[is_natural] == 1,
+        weights=sample.labels.weights[is_natural],
+        groups=sample.groups[is_natural],
+    )
     spelling = Spelling(table, model.features)
-    return replace(model, rules=tuple(spelling.rule(measured(rule, data, model.features)) for rule in model.rules))
+    rules = tuple(spelling.rule(_with_counts(rule, data, model.features)) for rule in model.rules)
+    return replace(model, rules=rules)

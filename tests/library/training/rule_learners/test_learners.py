@@ -21,7 +21,7 @@ from breakeven.training.catalog.rule_options import RULE_STRATEGIES
 from breakeven.training.inputs import Labelled
 from breakeven.training.options import TrainingOptions, labels_of
 from breakeven.training.rule_learners import learners
-from breakeven.training.rule_learners.brute import as_bits, search_all
+from breakeven.training.rule_learners.brute import pack_bits, search_all_rules
 from breakeven.training.rule_learners.rows import SearchRows
 from breakeven.training.rule_learners.rule_set import RuleSet, described, fires
 from breakeven.training.sample import TrainingSample
@@ -100,7 +100,7 @@ def test_the_exhaustive_search_finds_what_trying_every_rule_does():
         return (2 * found + 1) / (3 * wrong + 1) if found >= 15 else 0
 
     allowed, best = np.tile(np.where(np.arange(91) >= 15, 5000, -1), (3, 1)), np.full(3, -1)
-    search_all(as_bits(positives), as_bits(negatives), allowed, np.array([2.0, 3.0]), best)
+    search_all_rules(pack_bits(positives), pack_bits(negatives), allowed, np.array([2.0, 3.0]), best)
     assert odds(best[best >= 0]) == max(odds(each) for size in (1, 2, 3) for each in combinations(range(14), size))
 
 
@@ -115,9 +115,7 @@ def test_every_test_counts_the_rows_that_its_words_describe():
 
 def test_a_rule_that_fires_alone_scores_its_laplace_precision():
     problem = problem_of(pl.DataFrame({"x": np.arange(100.0), "fraud": np.isin(range(100), [3, 95, 96, 97]) * 1.0}))
-    rules = RuleSet.weighed(
-        problem.features, [Rule((Range(0, low=94.0),)), Rule((Range(0, 10.0, 80.0),))], problem.data
-    )
+    rules = RuleSet.fit(problem.features, [Rule((Range(0, low=94.0),)), Rule((Range(0, 10.0, 80.0),))], problem.data)
     assert len(rules.rules) == 1
     assert expit(rules.bias + rules.weights[0]) == pytest.approx(4 / 7, abs=1e-4)
 
@@ -127,7 +125,7 @@ def test_two_rules_together_are_no_surer_than_their_rows_bear_out():
     problem = problem_of(
         pl.DataFrame({"a": a, "b": b, "fraud": (chance < np.where((a > 0.9) | (b > 0.9), 0.7, 0.01)) * 1.0})
     )
-    rules = RuleSet.weighed(problem.features, [Rule((Range(place, low=0.9),)) for place in (0, 1)], problem.data)
+    rules = RuleSet.fit(problem.features, [Rule((Range(place, low=0.9),)) for place in (0, 1)], problem.data)
     assert expit(rules.bias + sum(rules.weights)) > 0.95
     assert expit(rules.bias + rules.ceiling) == pytest.approx(0.7, abs=0.07)
 
@@ -167,7 +165,7 @@ def test_a_rule_that_no_fold_finds_is_not_taken_for_certain(monkeypatch):
 
     def lucky(problem, rng, options):
         if len(problem.data.rows) < len(frame):
-            return RuleSet.weighed(problem.features, [], problem.data)
+            return RuleSet.fit(problem.features, [], problem.data)
         return RuleSet(problem.features, [Rule((Range(0, low=1000.0),))], [3.0], fit(problem, rng, options).bias, 3.0)
 
     monkeypatch.setattr(learners, "fit", lucky)

@@ -4,7 +4,7 @@ import pytest
 
 from breakeven.errors import InvalidInput
 from breakeven.evaluation.intervals import metric_intervals
-from breakeven.training.folds import FOLDS, forward_folds, join_duplicates, stratified_folds
+from breakeven.training.folds import N_FOLDS, forward_folds, join_duplicates, stratified_folds
 from tests.support.problems import auc, draw, fit, fit_fast, loans, noise, predict
 
 
@@ -59,14 +59,14 @@ def test_coarse_features_are_still_learned(values, with_flag):
 def test_positives_are_spread_evenly():
     labels = (np.arange(500) < 10).astype(np.int64)
     folds = stratified_folds(np.arange(500), labels, np.random.default_rng(0))
-    assert [(labels[fold.held].sum(), fold.held.sum()) for fold in folds] == [(2, 100)] * FOLDS
+    assert [(labels[fold.held].sum(), fold.held.sum()) for fold in folds] == [(2, 100)] * N_FOLDS
 
 
 @pytest.mark.parametrize("groups", [np.arange(1200), np.arange(1200) % 100, np.arange(1200) // 7])
 def test_time_folds_train_on_earlier_rows_of_other_groups(groups):
     times = np.arange(1200.0) // 10
     folds = forward_folds(groups, (np.arange(1200) % 9 == 0).astype(np.int64), times, np.random.default_rng(0))
-    assert len(folds) == FOLDS
+    assert len(folds) == N_FOLDS
     for fold in folds:
         assert times[fold.train].max() < times[fold.held].min()
         assert not set(groups[fold.train]) & set(groups[fold.held])
@@ -92,7 +92,7 @@ def test_metrics_come_from_held_out_rows():
     frame, _ = loans(600)
     fitted = fit_fast(frame)
     assert fitted.metrics["auc"] < auc(predict(fitted, frame), frame["y"])
-    assert set(fitted.evidence.folds) == set(range(FOLDS))
+    assert set(fitted.evidence.folds) == set(range(N_FOLDS))
 
 
 @pytest.mark.parametrize(
