@@ -3,9 +3,11 @@
 import difflib
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 MAX_FAULTS = 20
+_MAX_LISTED_VALUES = 12
 
 Parts = Mapping[str, Any]
 
@@ -158,7 +160,12 @@ def clip(value: object) -> str:
     return str(value)[:200].encode(errors="backslashreplace").decode()
 
 
-def quote_all(values: Iterable[object], *, most: int = 12) -> str:
+def clip_all(values: Iterable[object]) -> list[str]:
+    """The first few values, each clipped: as many as `quote_all` puts in a sentence."""
+    return [clip(value) for value in islice(values, _MAX_LISTED_VALUES)]
+
+
+def quote_all(values: Iterable[object], *, most: int = _MAX_LISTED_VALUES) -> str:
     """The first `most` values, quoted and with commas between them, and a count of the rest."""
     values = list(values)
     text = ", ".join(quote(value) for value in values[:most])

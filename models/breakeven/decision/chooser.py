@@ -22,7 +22,12 @@ class CostFault(NamedTuple):
     """Why a record's costs cannot be worked out: the name of the field at fault, and sentences for the user."""
 
     field: str
-    detail: str
+    cause: str
+    remedy: str
+
+    @property
+    def detail(self) -> str:
+        return f"{self.cause} {self.remedy}"
 
 
 class _Instruction(NamedTuple):
@@ -99,9 +104,9 @@ class Chooser:
         names = self._fields_read_by(cell)
         for name in names:
             if math.isnan(row[self._column_by_name[name]]):
-                return CostFault(name, f"{quote(name)} has no value, and {the_cost} needs one. Send it.")
-        detail = f"With this {quote_all(names)}, {the_cost} is not a finite number. Correct the value or the formula."
-        return CostFault(names[0], detail)
+                return CostFault(name, f"{quote(name)} has no value, and {the_cost} needs one.", "Send it.")
+        cause = f"With this {quote_all(names)}, {the_cost} is not a finite number."
+        return CostFault(names[0], cause, "Correct the value or the formula.")
 
     def _add_field_readers(self) -> None:
         """Gives each of the policy's fields a column. One that is a feature of the model shares that feature's."""

@@ -13,8 +13,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from breakeven._base.arrays import Flags, Floats
-from breakeven.errors import Fault, InvalidInput, pointer, quote
-from breakeven.model.error_parts import short_text
+from breakeven.errors import Fault, InvalidInput, clip, pointer, quote
 
 Kind = Literal["max_rate", "min_recall", "min_precision", "max_false_positive_rate"]
 
@@ -308,7 +307,7 @@ def _unattainable_error(relaxations: Sequence[_Relaxation]) -> InvalidInput:
     alternatives = [
         {
             "constraint": constraint.kind,
-            "action": None if constraint.action is None else short_text(constraint.action),
+            "action": None if constraint.action is None else clip(constraint.action),
             "bound": float(constraint.bound),
             "attainable": float(attainable),
         }

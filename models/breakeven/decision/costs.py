@@ -6,8 +6,7 @@ from typing import Any
 import msgspec
 
 from breakeven.decision.formulas.parser import Formula
-from breakeven.errors import InvalidInput, pointer, quote, quote_all
-from breakeven.model.error_parts import short_text, short_texts
+from breakeven.errors import InvalidInput, clip, clip_all, pointer, quote, quote_all
 from breakeven.tables.labels import class_index
 
 PASS_AND_FLAG = ("pass", "flag")
@@ -71,7 +70,7 @@ def _order_by_class(action: str, cells: Mapping[str, Cell], classes: Sequence[st
             "incomplete_costs",
             f"{quote(action)} has costs for {named_classes}.",
             remedy=f"Give one for each of {quote_all(classes)}.",
-            parts={"action": short_text(action), "labels": short_texts(cells), "classes": short_texts(classes)},
+            parts={"action": clip(action), "labels": clip_all(cells), "classes": clip_all(classes)},
             at=at,
         )
     return tuple(cell_by_class[index] for index in range(len(classes)))

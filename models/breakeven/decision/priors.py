@@ -6,8 +6,7 @@ import numpy as np
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven._base.logits import logits_from, softmax
-from breakeven.errors import InvalidInput, pointer, quote_all
-from breakeven.model.error_parts import short_texts
+from breakeven.errors import InvalidInput, clip_all, pointer, quote_all
 from breakeven.model.fitted import class_shares
 from breakeven.tables.labels import class_index
 
@@ -26,7 +25,7 @@ def class_priors(prior: Prior, classes: Sequence[str], base: Floats, *, at: str 
             raise InvalidInput(
                 "invalid_prior",
                 f"The prior names one class twice: {quote_all(share_by_label)}.",
-                parts={"labels": short_texts(share_by_label)},
+                parts={"labels": clip_all(share_by_label)},
                 at=at,
             )
         priors[index] = share
@@ -40,7 +39,7 @@ def class_priors(prior: Prior, classes: Sequence[str], base: Floats, *, at: str 
             "invalid_prior",
             f"The shares of {named_classes} add up to {total:g}.",
             remedy=f"Those of all classes ({quote_all(classes)}) must add up to 1.",
-            parts={"labels": short_texts(share_by_label), "total": total, "classes": short_texts(classes)},
+            parts={"labels": clip_all(share_by_label), "total": total, "classes": clip_all(classes)},
             at=at,
         )
     priors[is_left_out] = (1 - total) * base[is_left_out] / base[is_left_out].sum()

@@ -11,8 +11,7 @@ from breakeven._base.logits import logits_from
 from breakeven.decision.choice import ACTION, THRESHOLD, choose
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.priors import shifted
-from breakeven.errors import InvalidInput, quote
-from breakeven.model.error_parts import short_text
+from breakeven.errors import InvalidInput, clip, quote
 
 # With more than two classes, the winning actions are found by trying random logits at random scales up to this one.
 _TRIALS = 50_000
@@ -93,7 +92,7 @@ def check_is_a_choice(chooser: Chooser) -> None:
             "invalid_formula",
             f"The formula {quote(formula)} is not a finite number.",
             remedy="Correct it.",
-            parts={"formula": short_text(formula)},
+            parts={"formula": clip(formula)},
             at="/costs",
         )
     for action, action_costs in zip(matrix.actions, costs, strict=True):
@@ -103,7 +102,7 @@ def check_is_a_choice(chooser: Chooser) -> None:
                 f"{quote(action)} would always win, whatever the model says: for no class does another action cost "
                 "less.",
                 remedy="A mistake must cost more than the right action; write a gain as a negative cost.",
-                parts={"action": short_text(action)},
+                parts={"action": clip(action)},
                 at="/costs",
             )
 

@@ -157,13 +157,12 @@ def _check_rows_have_costs(chooser: Chooser, field_values: Floats, has_cost: Fla
     if has_cost.all():
         return []
     fault = chooser.why_no_cost(field_values[has_cost.argmin()])
-    reason, _, _ = fault.detail.rpartition(". ")  # Its last sentence is advice for whoever sent a record.
     if not has_cost.any():
         raise InvalidInput(
-            "invalid_formula", f"No labelled row has a cost. {reason}.", remedy="Correct it.", at="/costs"
+            "invalid_formula", f"No labelled row has a cost. {fault.cause}", remedy="Correct it.", at="/costs"
         )
     left_out = len(has_cost) - has_cost.sum()
     return [
-        f"{left_out:,} of {len(has_cost):,} labelled rows have no cost, and were left out. {reason}. "
+        f"{left_out:,} of {len(has_cost):,} labelled rows have no cost, and were left out. {fault.cause} "
         "Scoring refuses such records; a formula can allow for them, as in 50 if missing(x) else x."
     ]

@@ -11,8 +11,7 @@ import numpy as np
 
 from breakeven._base.arrays import Flags, Floats
 from breakeven._base.lazy_imports import pl
-from breakeven.errors import InvalidInput, quote, quote_all
-from breakeven.model.error_parts import short_text, short_texts
+from breakeven.errors import InvalidInput, clip, clip_all, quote, quote_all
 from breakeven.model.form import Feature
 from breakeven.model.values import UNSEEN, Reader
 from breakeven.tables.cells import Cells
@@ -83,8 +82,8 @@ def rows_read_by(table: Table, readers: Sequence[Reader]) -> Floats:
             f"In row {row + 1} of the dataset, {encoded.why_bad(row, index, feature)}",
             parts={
                 "row": row + 1,
-                "column": short_text(feature.name),
-                "value": short_text(encoded.source_text[index][row]),
+                "column": clip(feature.name),
+                "value": clip(encoded.source_text[index][row]),
             },
             at="/dataset",
         )
@@ -129,7 +128,7 @@ def _check_has_columns(table: RawTable, readers: Sequence[Reader], absent_is_mis
         "absent_feature",
         f"The table has no column {quote_all(absent)}.",
         remedy=remedy,
-        parts={"columns": short_texts(absent), "other_columns": short_texts(other_columns)},
+        parts={"columns": clip_all(absent), "other_columns": clip_all(other_columns)},
     )
 
 

@@ -19,8 +19,18 @@ import numpy as np
 from msgspec.structs import astuple
 
 from breakeven._base.arrays import Floats
-from breakeven.errors import MAX_FAULTS, Fault, InvalidInput, TooLarge, invalid_records, pointer, quote, quote_all
-from breakeven.model.error_parts import short_text, short_texts
+from breakeven.errors import (
+    MAX_FAULTS,
+    Fault,
+    InvalidInput,
+    TooLarge,
+    clip,
+    clip_all,
+    invalid_records,
+    pointer,
+    quote,
+    quote_all,
+)
 from breakeven.model.values import Reader
 from breakeven.tables.spelling import key_of
 
@@ -256,7 +266,7 @@ def _find_renames(keys: Collection[str], names: frozenset[str]) -> dict[str, str
             "invalid_record",
             f"A record has {quote_all(spellings)}, and each could be {quote(contested_name)}.",
             remedy="Keep one.",
-            parts={"field": short_text(contested_name), "spellings": short_texts(spellings)},
+            parts={"field": clip(contested_name), "spellings": clip_all(spellings)},
         )
     return renames
 
@@ -288,7 +298,7 @@ def records_in(body: bytes) -> list[Any]:
             "invalid_input",
             f"The body has {quote_all(other_keys)} beside the records.",
             remedy=_SEND_RECORDS,
-            parts={"keys": short_texts(other_keys)},
+            parts={"keys": clip_all(other_keys)},
             at=pointer(other_keys[0]),
         )
     return list(request["records"])

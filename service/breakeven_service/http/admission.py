@@ -13,7 +13,7 @@ from breakeven_service.core.settings import MEGABYTE
 
 LARGE_BYTES = 2**16  # a request with a longer body needs a slot
 
-SLOT_KEY = "place"  # where a request's ASGI scope holds its slot
+SLOT_KEY = "admission_slot"  # where a request's ASGI scope holds its slot
 
 
 class AdmissionLimiter:

@@ -1,6 +1,5 @@
 """The one place where an error becomes an HTTP answer: an RFC 9457 problem."""
 
-from collections.abc import Sequence
 from http import HTTPStatus
 from typing import Any
 
@@ -11,16 +10,12 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Scope
 
+from breakeven._base.schemas import build_invalid_input
 from breakeven.errors import (
-    MAX_FAULTS,
     BreakevenError,
     Failure,
-    Fault,
-    InvalidInput,
     TooLarge,
     Unavailable,
-    pointer,
-    quote,
     status_of,
 )
 from breakeven_service.core.logs import log
@@ -105,10 +100,10 @@ def _build_problem(status: int, error: BreakevenError) -> Problem:
 def _as_breakeven_error(error: BaseException) -> BreakevenError:
     if isinstance(error, BreakevenError):
         return error
-    if isinstance(error, RequestValidationError | ValidationError):
-        skip = isinstance(error, RequestValidationError)  # "body", "query" or "path"
-        faults = [_fault(each, each["loc"][skip:]) for each in error.errors()[:MAX_FAULTS]]
-        return InvalidInput("invalid_input", " ".join(fault.detail for fault in faults[:3]), faults=faults)
+    if isinstance(error, RequestValidationError):
+        return build_invalid_input(error.errors(), skipped_steps=1)
+    if isinstance(error, ValidationError):
+        return build_invalid_input(error.errors())
     if is_disk_full(error):
         log.error("The disk is full: %s", database_reason(error))
         cause = "The server's disk is full, so nothing can be stored."
@@ -126,18 +121,3 @@ def _as_breakeven_error(error: BaseException) -> BreakevenError:
         return Unavailable("database_unavailable", cause, remedy="Try again shortly.")
     log.error("Unexpected %s", type(error).__name__, exc_info=error)
     return Failure("internal_error", "Breakeven failed.", remedy="Its log says where; please report it.")
-
-
-def _fault(error: Any, location: Sequence[str | int]) -> Fault:
-    parts = [part for part in location if not str(part).startswith(("<", "[key]"))]  # tags of a union's branches
-    name = ".".join(map(str, parts))[:200] or "The body"
-    if error["type"] == "unknown_key":
-        return Fault(pointer(*parts, error["ctx"]["key"]), error["ctx"]["detail"])
-    if error["type"] == "missing":
-        return Fault(pointer(*parts), f"{name} is required.")
-    remedy = error["msg"].removeprefix("Value error, ").replace("Input should", "It should").rstrip(".")
-    if error["type"] in ("model_type", "model_attributes_type", "dict_type"):
-        remedy = "It should be a JSON object"
-    if error["type"] == "string_pattern_mismatch" and "A-Za-z0-9._-" in remedy:
-        remedy = "Use up to 100 letters, digits, dots, hyphens and underscores, starting with a letter or digit"
-    return Fault(pointer(*parts), f"{name} is {quote(error['input'])}. {remedy}.")

@@ -8,6 +8,7 @@ from fastapi.responses import JSONResponse
 
 from breakeven_service.db.database import Database
 from breakeven_service.db.pages import Page
+from breakeven_service.http.admission import release_permit
 from breakeven_service.http.routing import Db, Paged, PathName, needs, router_for
 from breakeven_service.jobs import operations
 from breakeven_service.jobs.schemas import UNFINISHED_STATES, Job
@@ -22,9 +23,7 @@ async def answer_job(request: Request, database: Database, job: Job, *, wait: bo
 
     With `wait` it waits for the end. A caller who hangs up meanwhile leaves the job running.
     """
-    admission_slot = request.scope.get("place")
-    if admission_slot is not None:
-        admission_slot.end_turn()  # waiting takes no processor, so the next upload may be worked on
+    release_permit(request.scope)  # waiting takes no processor, so the next upload may be worked on
 
     while wait and job.state in UNFINISHED_STATES and not await request.is_disconnected():
         await asyncio.sleep(_POLL_SECONDS)

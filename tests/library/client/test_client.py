@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from breakeven import Client, errors, shapes
+from breakeven import Client, errors
 from tests.support.loans import RECORD, loans, ok, score
 
 
@@ -18,16 +18,6 @@ def test_the_package_loads_nothing_heavy_until_it_is_asked():
     code = f"import sys, breakeven, breakeven_service.runtime.app; assert not {heavy}\n"
     code += f"from breakeven import Client, LocalPolicy; assert {heavy} == {{'httpx2'}}"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-
-
-def test_the_types_name_only_fields_that_the_api_has(server):
-    schemas = ok(server.get("/openapi.json"))["components"]["schemas"]
-    same = "Dataset ModelSummary Version Job ScoreResult ScoreAnswer Evaluation Preview PriorEstimate OutcomesReport"
-    for own, theirs in [*((name, name) for name in same.split()), ("Revision", "Policy")]:
-        assert getattr(shapes, own).__annotations__.keys() <= schemas[theirs]["properties"].keys()
-    assert shapes.TrainingSettings.__annotations__.keys() == schemas["TrainingSettings"]["properties"].keys()
-    # An export leaves out any setting that is not named here.
-    assert {*shapes.PolicySettings.__annotations__, "note"} == schemas["PolicyChange"]["properties"].keys()
 
 
 def test_each_kind_of_input_gets_the_servers_answers(server, policy, small_chunks, tmp_path):

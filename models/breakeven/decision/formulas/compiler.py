@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from breakeven.decision.formulas.interpreter import MAX_COST, Op
 from breakeven.decision.formulas.parser import Formula, literal_of
-from breakeven.errors import quote, suggestion
-from breakeven.model.error_parts import short_text
+from breakeven.errors import clip, quote, suggestion
 from breakeven.model.form import Feature
 from breakeven.model.values import Reader
 from breakeven.tables.spelling import key_of
@@ -168,7 +167,7 @@ class _Compiler:
                 node,
                 f"{quote(literal)} is no usable number.",
                 remedy="Text can only be compared with a field.",
-                parts={"value": short_text(literal)},
+                parts={"value": clip(literal)},
             )
         if abs(literal) > MAX_COST:
             raise self._formula.mistake(
@@ -189,12 +188,12 @@ class _Compiler:
                 node,
                 f"{quote(field.name)} is a {field.type}.",
                 remedy=f"Compare it with a value, as in {example}.",
-                parts={"field": short_text(field.name), "type": field.type},
+                parts={"field": clip(field.name), "type": field.type},
             )
 
     def _compile_call(self, function: ast.Name, arguments: list[ast.expr]) -> Iterator[Step]:
         name = function.id
-        parts = {"function": short_text(name)}
+        parts = {"function": clip(name)}
         op = _FUNCTIONS.get(name.lower())
         if op is None:
             remedy = suggestion(name, _FUNCTIONS)
@@ -243,7 +242,7 @@ class _Compiler:
                     side,
                     f"{quote(field.name)} is a category, and has no order.",
                     remedy="Use == or in.",
-                    parts={"field": short_text(field.name)},
+                    parts={"field": clip(field.name)},
                 )
             yield Step(Op.FIELD, field)
             return
@@ -264,7 +263,7 @@ class _Compiler:
             raise self._formula.mistake(
                 node,
                 f"{quote(field.name)} holds {expected}, and not {quote(literal)}.",
-                parts={"field": short_text(field.name), "value": short_text(literal)},
+                parts={"field": clip(field.name), "value": clip(literal)},
             ) from None
 
     def _field_at(self, node: ast.expr) -> Feature | None:

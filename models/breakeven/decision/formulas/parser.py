@@ -3,8 +3,7 @@
 import ast
 import re
 
-from breakeven.errors import InvalidInput, Parts, quote
-from breakeven.model.error_parts import short_text
+from breakeven.errors import InvalidInput, Parts, clip, quote
 
 MAX_LENGTH = 1000
 MAX_DEPTH = 50
@@ -45,7 +44,7 @@ class Formula:
         """The error for a mistake at a node of the tree, or at an index of the text."""
         index = where if isinstance(where, int) else self._index_of(where)
         position = index + 1
-        all_parts: dict[str, object] = {"formula": short_text(self.text), "position": position}
+        all_parts: dict[str, object] = {"formula": clip(self.text), "position": position}
         if parts is not None:
             all_parts.update(parts)
         return InvalidInput(

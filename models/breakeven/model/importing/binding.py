@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from breakeven._base.arrays import Floats
-from breakeven.errors import InvalidInput, quote, quote_all
+from breakeven.errors import InvalidInput, clip, clip_all, quote, quote_all
 from breakeven.model.encode import feature_of
-from breakeven.model.error_parts import short_text, short_texts
 from breakeven.model.form import Column, Feature, Layer, Lookup, Model, TreeNodes, Trees, Value
 from breakeven.model.importing.foreign import CategorySplit, ForeignModel, ForeignTree
 from breakeven.tables.spelling import TRUTH, is_truth_pair, key_of
@@ -104,7 +103,7 @@ def _match_column_names(foreign: ForeignModel, candidates: Sequence[str]) -> lis
         raise InvalidInput(
             "absent_feature",
             f"The model reads {quote_all(absent)}, which the dataset lacks. Its columns are {quote_all(candidates)}.",
-            parts={"columns": short_texts(absent), "other_columns": short_texts(candidates)},
+            parts={"columns": clip_all(absent), "other_columns": clip_all(candidates)},
             at="/dataset",
         )
     return [column_by_key[key_of(name)] for name in foreign.names]
@@ -162,7 +161,7 @@ def _bind_named_categories(name: str, categories: list[object]) -> _BoundFeature
             f"The model has categories of {quote(name)} that differ only in case or outer spaces, which "
             "Breakeven takes as one.",
             remedy="Merge them, and train the model again.",
-            parts={"column": short_text(name)},
+            parts={"column": clip(name)},
         )
     feature = Feature(name, "category", keys, flag=is_truth_pair(keys))
     return _BoundFeature(feature, np.arange(len(keys), dtype=np.float64))
@@ -191,5 +190,5 @@ def _unknown_encoding_error(name: str, expected: str) -> InvalidInput:
         f"The model takes {expected} for {quote(name)}, and its file does not say what stands for each value in the "
         "dataset.",
         remedy="Upload the column as the model was given it.",
-        parts={"column": short_text(name), "expected": expected},
+        parts={"column": clip(name), "expected": expected},
     )

@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from breakeven._base.arrays import Flags, Floats, Ints
-from breakeven.errors import InvalidInput, quote
-from breakeven.model.error_parts import short_text
+from breakeven.errors import InvalidInput, clip, quote
 from breakeven.model.importing.foreign import CategorySplit, ForeignModel, ForeignTree
 
 _TWO_CLASS_OBJECTIVES = ("binary", "cross_entropy", "custom")
@@ -40,7 +39,7 @@ def read_lightgbm(text: str) -> ForeignModel:
             "unsupported_model",
             f"The model's objective is {quote(objective)}.",
             remedy="Import a two-class model; for any other, upload its scores and train with score_column.",
-            parts={"objective": short_text(objective), "option": "score_column"},
+            parts={"objective": clip(objective), "option": "score_column"},
         )
 
     names = header["feature_names"].split(" ")

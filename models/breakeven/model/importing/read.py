@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from breakeven._base.logits import softmax
-from breakeven.errors import InvalidInput, quote, quote_all
+from breakeven.errors import InvalidInput, clip, quote, quote_all
 from breakeven.model.check import check_model
 from breakeven.model.encode import rows_of
-from breakeven.model.error_parts import short_text
 from breakeven.model.form import Model
 from breakeven.model.importing.binding import bind_model
 from breakeven.model.importing.foreign import ForeignModel
@@ -82,7 +81,7 @@ def _reporting_damage() -> Iterator[None]:
             "invalid_model",
             f"The model file is damaged: {reason}.",
             remedy="Save it again.",
-            parts={"reason": short_text(reason)},
+            parts={"reason": clip(reason)},
         ) from None
 
 
@@ -92,7 +91,7 @@ def _check_predictions(model: Model, table: Table, column: str, library: str) ->
         raise InvalidInput(
             "invalid_input",
             f"{quote(column)} does not hold numbers.",
-            parts={"column": short_text(column)},
+            parts={"column": clip(column)},
             at="/predictions",
         )
     expected = as_floats(table.columns[column])
@@ -113,7 +112,7 @@ def _check_predictions(model: Model, table: Table, column: str, library: str) ->
         parts={
             "differing_rows": len(differing_rows),
             "rows": table.rows,
-            "column": short_text(column),
+            "column": clip(column),
             "row": row + 1,
             "value": float(expected[row]),
             "imported_value": float(actual[row]),

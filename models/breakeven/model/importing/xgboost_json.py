@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from breakeven._base.arrays import Floats, Ints
-from breakeven.errors import InvalidInput, quote
-from breakeven.model.error_parts import short_text
+from breakeven.errors import InvalidInput, clip, quote
 from breakeven.model.importing.foreign import CategorySplit, ForeignModel, ForeignTree
 
 JsonObject = dict[str, Any]
@@ -59,8 +58,8 @@ def _check_is_supported(booster: JsonObject, objective: str, parameters: JsonObj
             f"The model is a {quote(booster['name'])} with the objective {quote(objective)}.",
             remedy="Import trees for two classes; for any other model, upload its scores and train with score_column.",
             parts={
-                "booster": short_text(booster["name"]),
-                "objective": short_text(objective),
+                "booster": clip(booster["name"]),
+                "objective": clip(objective),
                 "option": "score_column",
             },
         )

@@ -11,27 +11,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
 
 from breakeven.policy.schemas import RequestedSpec, StoredSpec
-from breakeven.policy.setting_types import Constraints, Costs, Prior
+from breakeven.policy.setting_types import Costs
 from breakeven.policy.solve import ConstraintResult
 from breakeven.policy.spec import SETTING_NAMES, PolicySpec
 from breakeven_service.http.schemas import Name, Ordinal, RequestModel
-
-__all__ = [
-    "Band",
-    "Changes",
-    "Constraints",
-    "CostTable",
-    "Costs",
-    "Policy",
-    "PolicyChange",
-    "PolicyReport",
-    "PolicySettings",
-    "Prior",
-    "PriorSource",
-    "Rollback",
-    "Tracking",
-    "WholePolicy",
-]
 
 
 def _pick_version_branch(value: object) -> str:

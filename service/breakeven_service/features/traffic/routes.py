@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import Query
 
+from breakeven.policy.setting_types import MAX_WINDOW_HOURS
 from breakeven.traffic.estimate import PriorEstimate
-from breakeven_service.features.policies.feedback_schemas import MAX_WINDOW_HOURS
 from breakeven_service.features.traffic import operations
 from breakeven_service.features.traffic.schemas import PriorRequest
 from breakeven_service.http.routing import (

@@ -6,21 +6,15 @@ A class's docstring is its description in OpenAPI, so what is only for the code'
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, Tag
+from pydantic import BaseModel, ConfigDict, Field
 
 from breakeven.model.form import FeatureType
+from breakeven.policy.setting_types import ClassPrior, Label
 from breakeven.tables.options import MAX_COLUMNS
-from breakeven.tables.spelling import as_text
 from breakeven.training.options import Effort, TrainingOptions
-from breakeven_service.http.schemas import CommaSeparated, Name, RequestModel, Share, Text
+from breakeven_service.http.schemas import CommaSeparated, Name, RequestModel, Text
 
 RECALIBRATED = "recalibrated"  # the `origin` of a version that a recalibration made
-
-
-def _number_as_text(value: object) -> object:
-    if isinstance(value, int | float):
-        return as_text(value)
-    return value
 
 
 def number_or_by_class(value: object) -> str:
@@ -31,12 +25,7 @@ def number_or_by_class(value: object) -> str:
     return "<by class>" if isinstance(value, dict) else "<number>"
 
 
-Label = Annotated[Text, BeforeValidator(_number_as_text)]  # a class's name, which may be sent as a number or boolean
 Columns = Annotated[list[Text], Field(max_length=MAX_COLUMNS)]
-ClassPrior = Annotated[
-    Annotated[Share, Tag("<number>")] | Annotated[dict[Text, Share], Tag("<by class>")],
-    Discriminator(number_or_by_class),
-]
 
 
 class FitSettings(RequestModel):

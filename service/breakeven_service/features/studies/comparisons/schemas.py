@@ -7,10 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from breakeven.policy.setting_types import ActionName, Constraints, Costs
 from breakeven.policy.spec import PolicySpec
 from breakeven.studies.comparison.shapes import DEFAULT_BUDGET_SECONDS, Unranked
-from breakeven_service.features.policies.feedback_schemas import ActionName
-from breakeven_service.features.policies.schemas import Constraints, Costs
 from breakeven_service.features.versions.schemas import FitSettings, TrainingSettings
 from breakeven_service.http.schemas import Name, Number, RequestModel, Text
 

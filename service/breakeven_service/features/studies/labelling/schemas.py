@@ -8,10 +8,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, StrictBool, Tag
 
+from breakeven.policy.setting_types import ClassPrior, Costs, Label
 from breakeven.studies.labelling.shapes import LearningCurves, Pick, Proposal
 from breakeven.tables.spelling import as_text, key_of
-from breakeven_service.features.policies.schemas import Costs
-from breakeven_service.features.versions.schemas import ClassPrior, Columns, Label, number_or_by_class
+from breakeven_service.features.versions.schemas import Columns, number_or_by_class
 from breakeven_service.http.schemas import Name, Number, RequestModel, Text
 
 MAX_PROPOSED_ROWS = 5000

@@ -7,8 +7,8 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from breakeven.policy.setting_types import Costs, Prior
 from breakeven_service.features.evaluation.schemas import LabelledRows
-from breakeven_service.features.policies.schemas import Costs, Prior
 from breakeven_service.features.versions.schemas import Columns
 from breakeven_service.http.schemas import Name, Number, RequestModel, Text
 
