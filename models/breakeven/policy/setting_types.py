@@ -41,7 +41,8 @@ def _pick_cell_branch(value: object) -> str:
     return "<formula>" if isinstance(value, str) else "<number>"
 
 
-def _pick_class_prior_branch(value: object) -> str:
+def pick_number_or_by_class(value: object) -> str:
+    """The tag of the branch that validates a value which is one number, or one for each class."""
     return "<by class>" if isinstance(value, dict) else "<number>"
 
 
@@ -70,7 +71,7 @@ CostCell = Annotated[
 # The positive class's share, or the shares of classes by label.
 ClassPrior = Annotated[
     Annotated[Share, Tag("<number>")] | Annotated[dict[Text, Share], Tag("<by class>")],
-    Discriminator(_pick_class_prior_branch),
+    Discriminator(pick_number_or_by_class),
 ]
 
 # The field that identifies a decision, or several that do so together.

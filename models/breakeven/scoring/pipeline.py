@@ -46,9 +46,9 @@ class Decider:
         faults = {}
         undecided = np.flatnonzero(np.isnan(decisions[EXPECTED_COST]))
         for index in undecided[:limit].tolist():
-            field_name, detail = self.chooser.why_no_cost(rows[index])
+            fault = self.chooser.why_no_cost(rows[index])
             number = first_record + index
-            faults[number] = Fault(pointer("records", number, field_name), detail)
+            faults[number] = Fault(pointer("records", number, fault.field), fault.detail)
         return faults
 
     def check_explainable(self, record_count: int) -> None:

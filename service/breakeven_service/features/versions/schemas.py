@@ -17,14 +17,6 @@ from breakeven_service.http.schemas import CommaSeparated, Name, RequestModel, T
 RECALIBRATED = "recalibrated"  # the `origin` of a version that a recalibration made
 
 
-def number_or_by_class(value: object) -> str:
-    """The tag of the branch that validates a value which is one number, or one for each class.
-
-    Tags are in angle brackets so that they are left out of an error's pointer.
-    """
-    return "<by class>" if isinstance(value, dict) else "<number>"
-
-
 Columns = Annotated[list[Text], Field(max_length=MAX_COLUMNS)]
 
 

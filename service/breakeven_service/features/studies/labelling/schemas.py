@@ -8,10 +8,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, StrictBool, Tag
 
-from breakeven.policy.setting_types import ClassPrior, Costs, Label
+from breakeven.policy.setting_types import ClassPrior, Costs, Label, pick_number_or_by_class
 from breakeven.studies.labelling.shapes import LearningCurves, Pick, Proposal
 from breakeven.tables.spelling import as_text, key_of
-from breakeven_service.features.versions.schemas import Columns, number_or_by_class
+from breakeven_service.features.versions.schemas import Columns
 from breakeven_service.http.schemas import Name, Number, RequestModel, Text
 
 MAX_PROPOSED_ROWS = 5000
@@ -33,7 +33,7 @@ NonBlankLabel = Annotated[Label, AfterValidator(_check_label_not_blank)]
 Price = Annotated[Number, Field(ge=1e-6, le=1e12)]
 LabelCost = Annotated[
     Annotated[Price, Tag("<number>")] | Annotated[dict[Text, Price], Tag("<by class>")],
-    Discriminator(number_or_by_class),
+    Discriminator(pick_number_or_by_class),
 ]
 
 
