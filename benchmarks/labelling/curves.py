@@ -11,7 +11,7 @@ from benchmarks.quality.report import table
 from benchmarks.quality.synthetic import PROBLEMS
 from breakeven._base.deadline import Deadline
 from breakeven.decision.choice import ACTION
-from breakeven.model.encode import rows_read_by
+from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.policy.spec import PolicySpec
 from breakeven.scoring.in_memory import InMemoryValidationData
 from breakeven.studies.labelling.curves import Offer, learning_curves
@@ -42,8 +42,10 @@ class Market:
         assert self.case.truth is not None
         more = [self.rows[AT_HAND:].filter(pl.col(TARGET) == int(label))[:count] for label, count in bought.items()]
         rows = table_of(pl.concat([self.rows[:AT_HAND], *more]))
-        decider = InMemoryValidationData(train(rows, TrainingOptions(target=TARGET)), rows, TARGET).decider(self.terms)
-        flags = decider.decide(rows_read_by(table_of(self.case.test[-TESTED:]), decider.readers))[ACTION]
+        decider = InMemoryValidationData(train(rows, TrainingOptions(target=TARGET)), rows, TARGET).build_decider(
+            self.terms
+        )
+        flags = decider.decide(encode_dataset_with_readers(table_of(self.case.test[-TESTED:]), decider.readers))[ACTION]
         truth = self.case.truth[-TESTED:]
         return float(np.mean(flags * (1 - truth) + RATIO * (1 - flags) * truth))
 

@@ -11,7 +11,7 @@ from benchmarks.quality.product import table_of
 from benchmarks.quality.report import table
 from breakeven._base.deadline import Deadline
 from breakeven.decision.choice import ACTION
-from breakeven.model.encode import rows_read_by
+from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.policy.spec import PolicySpec
 from breakeven.scoring.in_memory import InMemoryValidationData
 from breakeven.scoring.pipeline import Decider
@@ -56,10 +56,10 @@ class Trial:
         )
 
     def decider(self, model: InMemoryValidationData, prior: float | None = None) -> Decider:
-        return model.decider(PolicySpec(costs={"ratio": self.ratio}, prior=prior))
+        return model.build_decider(PolicySpec(costs={"ratio": self.ratio}, prior=prior))
 
     def savings(self, decider: Decider) -> float:
-        flags = decider.decide(rows_read_by(table_of(self.case.test), decider.readers))[ACTION]
+        flags = decider.decide(encode_dataset_with_readers(table_of(self.case.test), decider.readers))[ACTION]
         labels = self.case.labels if self.case.truth is None else self.case.truth
         cost = (flags * (1 - labels) + self.ratio * (1 - flags) * labels).sum()
         return float(1 - cost / min((1 - labels).sum(), self.ratio * labels.sum()))
@@ -68,7 +68,10 @@ class Trial:
         labelled, pool = self.rows(0, start), self.rows(start, start + MOST_POOL_ROWS)
         for seed in range(ROUNDS):
             decider, free = self.decider(model), np.flatnonzero(~taken_from(labelled, _SOURCE, pool.rows))
-            rows, known = rows_read_by(pool, decider.readers)[free], rows_read_by(labelled, decider.scorer.readers)
+            rows, known = (
+                encode_dataset_with_readers(pool, decider.readers)[free],
+                encode_dataset_with_readers(labelled, decider.scorer.readers),
+            )
             picks, _ = label_queue(decider, rows, known, size=more // ROUNDS, seed=seed, pace=Deadline())
             labels = {row: str(pool.columns[TARGET][row]) for row in free[[pick.row for pick in picks]].tolist()}
             labelled = added_to(labelled, pool, labels, target=TARGET, source=_SOURCE)

@@ -17,7 +17,7 @@ from benchmarks.quality.cases import TARGET
 from benchmarks.quality.product import table_of
 from benchmarks.quality.report import table
 from breakeven._base.deadline import Deadline
-from breakeven.model.encode import rows_read_by
+from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.policy.spec import PolicySpec
 from breakeven.scoring.in_memory import InMemoryValidationData
 from breakeven.studies.labelling.curves import Offer, learning_curves
@@ -40,10 +40,10 @@ def rows() -> pl.DataFrame:
 
 def queue() -> Callable[[], str]:
     known, pool = table_of(rows()[:3000]), table_of(rows())
-    decider = InMemoryValidationData(train(known, OPTIONS), known, TARGET).decider(TERMS)
+    decider = InMemoryValidationData(train(known, OPTIONS), known, TARGET).build_decider(TERMS)
 
     def run() -> str:
-        read = [rows_read_by(each, decider.readers) for each in (pool, known)]
+        read = [encode_dataset_with_readers(each, decider.readers) for each in (pool, known)]
         return f"{len(label_queue(decider, *read, size=1000, seed=0, pace=Deadline())[0]):,} rows picked"
 
     return run

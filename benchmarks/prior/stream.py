@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from benchmarks.prior.traffic import Pool, Subject
 from breakeven._base.arrays import Floats
-from breakeven.traffic.reference import Reference
+from breakeven.traffic.reference import ReferenceDistribution
 from breakeven.traffic.tracking import propose_move
 
 BOUNDS = (0.0001, 0.9)
@@ -15,7 +15,7 @@ BOUNDS = (0.0001, 0.9)
 
 @dataclass
 class Stream:
-    reference: Reference
+    reference: ReferenceDistribution
     current_prior: float
     rng: Generator
     records: int = 2000  # in a moment

@@ -20,7 +20,7 @@ from benchmarks.quality.synthetic import PROBLEMS, SEEDS, Problem
 from breakeven._base.arrays import Floats, Ints
 from breakeven._base.logits import softmax
 from breakeven._base.serialisation import pack, unpack
-from breakeven.model.encode import rows_of
+from breakeven.model.encode import encode_dataset
 from breakeven.model.fitted import OutOfFoldPredictions
 from breakeven.model.scorer import Scorer
 from breakeven.training.options import TrainingOptions
@@ -107,7 +107,7 @@ def _cached(key: str, case: Callable[[], Case]) -> Study:
 def _study(case: Case) -> Study:
     fitted = train(table_of(case.train.select(*case.features, TARGET)), TrainingOptions(target=TARGET, seed=case.seed))
     scorer, rng = Scorer(fitted.model), np.random.default_rng(case.seed)
-    values, labels = rows_of(table_of(case.test), scorer.features), case.labels.astype(np.int64)
+    values, labels = encode_dataset(table_of(case.test), scorer.features), case.labels.astype(np.int64)
 
     def scored(rows: Floats) -> Floats:
         return softmax(scorer.logits(rows))[:, 1]

@@ -11,7 +11,7 @@ from scipy.special import logit
 from breakeven._base.arrays import Floats, Ints
 from breakeven.model.fitted import OutOfFoldPredictions
 from breakeven.traffic.histogram import BIN_CENTRES, Histogram
-from breakeven.traffic.reference import Reference
+from breakeven.traffic.reference import ReferenceDistribution
 
 FACTORS = {"rate ÷ 4": 0.25, "unchanged": 1.0, "rate x 4": 4.0}
 
@@ -28,7 +28,9 @@ class Pool:
 
     @classmethod
     def of(cls, scores: Floats, labels: Ints) -> Self:
-        return cls(np.array([Histogram.of(scores[labels[: len(scores)] == label]).counts for label in (0, 1)]))
+        return cls(
+            np.array([Histogram.from_probabilities(scores[labels[: len(scores)] == label]).counts for label in (0, 1)])
+        )
 
     def draw(self, prior: float, records: int, rng: Generator) -> Floats:
         """With replacement, which is near enough to fresh rows only if the pool is far larger than the training set."""
@@ -59,8 +61,8 @@ class Subject:
     drifted: dict[str, Pool]
 
     @cached_property
-    def reference(self) -> Reference:
-        return Reference.of(self.evidence)
+    def reference(self) -> ReferenceDistribution:
+        return ReferenceDistribution.from_out_of_fold(self.evidence)
 
     @cached_property
     def training_prior(self) -> float:

@@ -6,7 +6,7 @@ import polars as pl
 
 from benchmarks.quality.cases import TARGET, Case, Prediction
 from breakeven._base.logits import softmax
-from breakeven.model.encode import rows_of
+from breakeven.model.encode import encode_dataset
 from breakeven.model.scorer import Scorer
 from breakeven.tables.infer import typed_table
 from breakeven.tables.options import ReadOptions
@@ -28,5 +28,5 @@ def predict(case: Case, effort: Effort) -> Prediction:
     table = table_of(case.train.select(*case.features, TARGET))
     model = train(table, TrainingOptions(target=TARGET, seed=case.seed, effort=effort)).model
     seconds = time.perf_counter() - start
-    rows = rows_of(table_of(case.test), model.features)
+    rows = encode_dataset(table_of(case.test), model.features)
     return Prediction(seconds, softmax(Scorer(model).logits(rows))[:, 1])

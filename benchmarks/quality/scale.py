@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from benchmarks.quality.cases import TARGET, Floats
 from breakeven._base.logits import softmax
-from breakeven.model.encode import rows_of
+from breakeven.model.encode import encode_dataset
 from breakeven.model.scorer import Scorer
 from breakeven.tables.table import Table
 from breakeven.training.options import TrainingOptions
@@ -44,7 +44,7 @@ def main() -> None:
     seconds = time.perf_counter() - start
     peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     new, truth = generate(_NEW_ROWS, arguments.columns, seed=1)
-    mean = softmax(Scorer(model).logits(rows_of(new, model.features)))[:, 1].mean()
+    mean = softmax(Scorer(model).logits(encode_dataset(new, model.features)))[:, 1].mean()
     print(f"{seconds:.1f} s, peak memory {peak_bytes / 1e9:.2f} GB with the table")
     print(f"mean probability on new rows {mean:.4f}, true {truth.mean():.4f}")
 

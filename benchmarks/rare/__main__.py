@@ -14,19 +14,19 @@ from breakeven._base.arrays import Flags
 from breakeven._base.deadline import Deadline
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.compiled_policy import CompiledPolicy
-from breakeven.decision.costs import cost_matrix
+from breakeven.decision.costs import build_cost_matrix
 from breakeven.evaluation.sample import Sample
-from breakeven.model.encode import feature_of, rows_of
+from breakeven.model.encode import encode_dataset, infer_feature
 from breakeven.studies.rare.associations import associations
 from breakeven.studies.rare.cases import find_cases
 from breakeven.studies.rare.items import baskets_of_rows
 from breakeven.studies.rare.report import rare_case_report
 from breakeven.tables.table import Table
 from breakeven.training.catalog.rule_options import RULE_STRATEGIES
-from breakeven.training.inputs import Labelled
 from breakeven.training.options import TrainingOptions
+from breakeven.training.preprocessing.inputs import LabelledRows
 from breakeven.training.rule_learners import learners
-from breakeven.training.rule_learners.rule_set import fires
+from breakeven.training.rule_learners.rule_set import rule_fires
 from breakeven.training.train import train
 from breakeven_service.features.studies.rare.schemas import AssociationsRequest
 
@@ -56,13 +56,13 @@ def planted(rows: int, seed: int, *, is_noise: bool = False) -> tuple[Table, lis
 
 def covers(name: str, table: Table) -> list[Flags]:
     """The rows of each rule that a search gives."""
-    features = tuple(feature_of(each, table) for each in table.columns if each != "y")
-    rows, rng = rows_of(table, features), np.random.default_rng(0)
-    data = Labelled(rows, table.columns["y"].to_numpy() > 0, np.ones(len(rows)), np.arange(len(rows)))
+    features = tuple(infer_feature(each, table) for each in table.columns if each != "y")
+    rows, rng = encode_dataset(table, features), np.random.default_rng(0)
+    data = LabelledRows(rows, table.columns["y"].to_numpy() > 0, np.ones(len(rows)), np.arange(len(rows)))
     if name == REPORT:
         return [each.covered for each in find_cases(features, data, rng, Deadline(), most=12)]
     found = learners.fit(SimpleNamespace(features=features, data=data), rng, LEARNERS[name].options())
-    return [fires(rule, rows, features) for rule in found.rules]
+    return [rule_fires(rule, rows, features) for rule in found.rules]
 
 
 def associated(table: Table) -> list:
@@ -75,11 +75,11 @@ def reported(table: Table) -> None:
     logits = np.column_stack([np.zeros(table.rows), np.random.default_rng(0).normal(3 * labels - 4)])
     shares = (1 - labels.mean(), labels.mean())
     rule = CompiledPolicy(
-        classes=classes, costs=cost_matrix({"ratio": 20}, classes), training_priors=shares, priors=shares
+        classes=classes, costs=build_cost_matrix({"ratio": 20}, classes), training_priors=shares, priors=shares
     )
     sample = Sample(np.arange(table.rows), labels, np.ones(table.rows), logits, table)
     rare_case_report(
-        sample, Chooser(rule), [feature_of(each, table) for each in table.columns if each != "y"], pace=Deadline()
+        sample, Chooser(rule), [infer_feature(each, table) for each in table.columns if each != "y"], pace=Deadline()
     )
 
 

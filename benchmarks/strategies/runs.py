@@ -12,15 +12,16 @@ from benchmarks.quality.cases import TARGET, Case, Floats, Prediction
 from benchmarks.quality.measures import real_measures
 from benchmarks.quality.product import table_of
 from breakeven._base.logits import softmax
-from breakeven.model.encode import rows_of
+from breakeven.model.encode import encode_dataset
 from breakeven.model.scorer import Scorer
 from breakeven.studies.comparison.compare import scoring_microseconds
-from breakeven.training.ensemble import fit_ensemble
-from breakeven.training.features import choose_features
-from breakeven.training.fit_result import check_stored_form
-from breakeven.training.options import TrainingOptions, labels_of
-from breakeven.training.sample import TrainingSample
+from breakeven.training.ensemble.cross_fitting import fit_ensemble
+from breakeven.training.ensemble.fit_result import check_stored_form
+from breakeven.training.labels import read_labels
+from breakeven.training.options import TrainingOptions
+from breakeven.training.preprocessing.feature_selection import choose_features
 from breakeven.training.strategies.method import method_for
+from breakeven.training.validation.sample import TrainingSample
 
 
 @dataclass(frozen=True)
@@ -38,16 +39,16 @@ def run(case: Case, strategy: str) -> Run:
     own = {"cost_weights": {"false_negative": 20}, "adacost": {"cost_ratio": 20}}.get(strategy)
     options = TrainingOptions(target=TARGET, seed=case.seed, strategy=strategy, strategy_options=own)
     table = table_of(case.train.select(*case.features, TARGET))
-    labels = labels_of(table, options)
+    labels = read_labels(table, options)
     with threadpool_limits(1):
-        sample = TrainingSample.of(table, choose_features(table, labels.rows, options)[0], labels, options)
+        sample = TrainingSample.from_table(table, choose_features(table, labels.rows, options)[0], labels, options)
         started = time.process_time()
         outcome = fit_ensemble(sample, method_for(sample, options), 1, lambda share: None)
         seconds = time.process_time() - started
         check_stored_form(outcome, sample.rows)
-        rows = rows_of(table_of(case.test), sample.features)
-        assert outcome.raw is not None
-        flags = outcome.raw(rows)[:, 1] > 0
+        rows = encode_dataset(table_of(case.test), sample.features)
+        assert outcome.uncorrected_logits is not None
+        flags = outcome.uncorrected_logits(rows)[:, 1] > 0
     probability = softmax(Scorer(outcome.model).logits(rows))[:, 1]
     return Run(probability, flags, seconds, scoring_microseconds(outcome.model, rows))
 

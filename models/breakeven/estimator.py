@@ -31,7 +31,8 @@ from breakeven.tables.raw import RawTable
 from breakeven.tables.sources import is_pandas, raw_table
 from breakeven.tables.spelling import as_text, key_of
 from breakeven.tables.table import Table
-from breakeven.training.options import Effort, TrainingOptions, labels_of
+from breakeven.training.labels import read_labels
+from breakeven.training.options import Effort, TrainingOptions
 from breakeven.training.train import train
 
 _TARGET = "(y)"  # the name of the column that holds y
@@ -128,13 +129,13 @@ class BreakevenClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.positive_ = self.classes_[self._model_class_indices.argmax()]
         self.metrics_ = fitted.metrics
         self.warnings_ = [*typed.warnings, *fitted.warnings]
-        self._validation_data.decider(self._build_spec())
+        self._validation_data.build_decider(self._build_spec())
         return self
 
     def predict_proba(self, X: Any) -> Floats:
         """The probabilities, corrected to `prior`, as (rows, classes) in the order of `classes_`."""
         _, batch = self._decide_rows(X)
-        return np.ascontiguousarray(batch.fields[BY_CLASS + self._model_class_indices].T)
+        return np.ascontiguousarray(batch.decisions[BY_CLASS + self._model_class_indices].T)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class that each row's cheapest action stands for.
@@ -143,7 +144,7 @@ class BreakevenClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         counts as flagging, and else the likeliest other class.
         """
         decider, batch = self._decide_rows(X)
-        predicted = _find_predicted_classes(decider.rule, batch.fields)
+        predicted = _find_predicted_classes(decider.compiled_policy, batch.decisions)
         labels_in_model_order = self.classes_[np.argsort(self._model_class_indices)]
         return np.asarray(labels_in_model_order[predicted])
 
@@ -158,7 +159,7 @@ class BreakevenClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @_raise_as_value_error()
     def _decide_rows(self, X: Any) -> tuple[Decider, TableBatch]:
         check_is_fitted(self, "metrics_")
-        decider = self._validation_data.decider(self._build_spec())
+        decider = self._validation_data.build_decider(self._build_spec())
         rows = self._read_features(X, reset=False)
         return decider, TableBatch(decider, rows, TableRequest(options=_READ_OPTIONS))
 
@@ -233,10 +234,10 @@ class BreakevenClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             strategy=self.strategy,
             strategy_options=self.strategy_options,
             min_rows_per_class=_MIN_ROWS_PER_CLASS,
-        ).named_as_in(table.columns)
+        ).resolve_columns(table.columns)
         if is_array:
             # Naming the features keeps any from being left out as an identifier: an array has no names to tell by.
-            return replace(options, features=tuple(options.candidates(table.columns)), ignore=None)
+            return replace(options, features=tuple(options.candidate_columns(table.columns)), ignore=None)
         return options
 
 
@@ -253,7 +254,7 @@ def _draw_seed(random_state: Any) -> int:
 def _needs_named_positive(table: Table, options: TrainingOptions) -> bool:
     """Whether training would refuse to choose the positive class by itself."""
     try:
-        labels_of(table, options)
+        read_labels(table, options)
     except InvalidInput as error:
         if error.code == "positive_required":
             return True
@@ -284,5 +285,5 @@ def _find_predicted_classes(compiled_policy: CompiledPolicy, decisions: Floats) 
         return np.asarray(class_of_action[actions])
     positive_index = len(class_keys) - 1
     likeliest_negative = decisions[BY_CLASS : BY_CLASS + positive_index].argmax(axis=0)
-    is_flagged = np.array(compiled_policy.is_catch())[actions]
+    is_flagged = np.array(compiled_policy.catch_mask())[actions]
     return np.where(is_flagged, positive_index, likeliest_negative)

@@ -7,9 +7,9 @@ import pytest
 from sklearn.base import clone
 
 from breakeven import BreakevenClassifier
-from tests.support.basis import THREE_ACTIONS
 from tests.support.loans import loans
 from tests.support.payments import payments
+from tests.support.validation_data import THREE_ACTIONS
 
 CHECK = """
 from sklearn.utils.estimator_checks import check_estimator

@@ -17,7 +17,7 @@ import xgboost
 from breakeven._base.serialisation import pack, unpack
 from breakeven.errors import InvalidInput, TooLarge
 from breakeven.model.form import Model
-from breakeven.model.importing.read import imported_model, read_foreign
+from breakeven.model.importing.read import import_model, read_foreign_model
 from breakeven.model.scorer import Scorer
 from breakeven.tables.infer import typed_table
 from breakeven.tables.options import ReadOptions
@@ -26,10 +26,10 @@ from breakeven.tables.table import Table
 from breakeven.tables.write import write_table
 from breakeven.training.options import TrainingOptions
 from breakeven.training.train import train
-from tests.support.basis import Payments
 from tests.support.faults import scale
 from tests.support.loans import loans
 from tests.support.stored_format import FIXTURES
+from tests.support.validation_data import Payments
 
 REFUSALS = (InvalidInput, TooLarge)
 NUMBERS = [0, 1, -1, 2, 255, 256, 65_536, 2**31, 2**62, -(2**62)]
@@ -139,6 +139,8 @@ def test_another_librarys_model(library):
     table = Table({"amount": pl.Series(frame["amount"]), "purpose": pl.Series(frame["purpose"].tolist())})
 
     def read(file):
-        score_awkward_rows(Scorer(imported_model(read_foreign(file), table, list(table.columns), predictions=None)[0]))
+        score_awkward_rows(
+            Scorer(import_model(read_foreign_model(file), table, list(table.columns), predictions=None)[0])
+        )
 
     some_pass_and_some_do_not(mutations(data, scale(200, 20_000)), read)

@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from breakeven._base.logits import softmax
 from breakeven.evaluation.metrics import Ranking
-from breakeven.model.encode import rows_of
+from breakeven.model.encode import encode_dataset
 from breakeven.model.scorer import Scorer
 from breakeven.tables.infer import typed_table
 from breakeven.tables.options import ReadOptions
@@ -28,7 +28,7 @@ def fit_fast(frame, **options):
 
 
 def probabilities(fitted, frame):
-    return softmax(Scorer(fitted.model).logits(rows_of(table_of(frame), fitted.model.features)))
+    return softmax(Scorer(fitted.model).logits(encode_dataset(table_of(frame), fitted.model.features)))
 
 
 def predict(fitted, frame):
@@ -36,7 +36,7 @@ def predict(fitted, frame):
 
 
 def auc(scores, labels):
-    return Ranking.of(np.asarray(scores), np.asarray(labels) == 1, np.ones(len(labels))).auc()
+    return Ranking.from_scores(np.asarray(scores), np.asarray(labels) == 1, np.ones(len(labels))).auc()
 
 
 def draw(rng, logits):

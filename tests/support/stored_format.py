@@ -13,10 +13,10 @@ import polars as pl
 import pytest
 
 from breakeven._base.serialisation import FORMAT
-from tests.support.basis import THREE_ACTIONS
 from tests.support.loans import ok, put, score, train, upload
 from tests.support.payments import payments
 from tests.support.server import Instance
+from tests.support.validation_data import THREE_ACTIONS
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 

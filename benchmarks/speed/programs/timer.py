@@ -39,12 +39,12 @@ def decider(path: Path) -> tuple[Predict, type]:
     from benchmarks.speed.programs.exports import model_of
     from breakeven.decision.choice import MODEL_PROBABILITY
     from breakeven.decision.compiled_policy import CompiledPolicy
-    from breakeven.decision.costs import cost_matrix
+    from breakeven.decision.costs import build_cost_matrix
     from breakeven.model.scorer import Scorer
     from breakeven.scoring.pipeline import Decider
 
     classes = ("0", "1")
-    costs = cost_matrix({"ratio": 20}, classes)
+    costs = build_cost_matrix({"ratio": 20}, classes)
     rule = CompiledPolicy(classes=classes, costs=costs, training_priors=(0.95, 0.05), priors=(0.98, 0.02))
     decide = Decider(Scorer(model_of(path.read_bytes())), rule).decide
     return lambda rows: decide(rows)[MODEL_PROBABILITY], np.float64

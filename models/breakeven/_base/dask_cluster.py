@@ -11,7 +11,7 @@ _CONNECT_SECONDS = 10
 
 
 @contextmanager
-def connected(address: str) -> Iterator[Any]:
+def connect_to_cluster(address: str) -> Iterator[Any]:
     """A `distributed.Client`, once it is sure that the workers would give the same answers as this process."""
     try:
         import distributed

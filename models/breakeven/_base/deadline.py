@@ -13,17 +13,17 @@ class Deadline:
         self._seconds = seconds
         self._report = report
         self._ends_at = time.monotonic() + seconds
-        self.was_cut = False
+        self.ran_out = False
 
-    def goes_on(self, share: float, stage: str) -> bool:
+    def has_time_left(self, share: float, stage: str) -> bool:
         """Reports progress, and says whether there is time for more."""
         if self._report is not None:
             self._report(share, stage)
-        self.was_cut = time.monotonic() >= self._ends_at
-        return not self.was_cut
+        self.ran_out = time.monotonic() >= self._ends_at
+        return not self.ran_out
 
     def warnings(self, effect: str) -> list[str]:
         """A warning if the time ran out. `effect` is a clause that says what the answer then lacks."""
-        if not self.was_cut:
+        if not self.ran_out:
             return []
         return [f"The time budget of {self._seconds:g} s ran out, so {effect}. Raise budget_seconds for more."]

@@ -14,7 +14,7 @@ FilePath = str | os.PathLike[str]
 
 
 @contextmanager
-def atomically(target: FilePath, *, draft_in: Path | None = None) -> Iterator[IO[bytes]]:
+def open_atomically(target: FilePath, *, draft_in: Path | None = None) -> Iterator[IO[bytes]]:
     """Opens a draft that replaces `target` once it is all on disk. A pipe or a device is written to as it is.
 
     The draft lies beside the target, or in the folder `draft_in`, which must be on the same file system.
@@ -41,7 +41,7 @@ def atomically(target: FilePath, *, draft_in: Path | None = None) -> Iterator[IO
 
 
 def write_atomically(target: FilePath, data: bytes) -> None:
-    with atomically(target) as file:
+    with open_atomically(target) as file:
         file.write(data)
 
 

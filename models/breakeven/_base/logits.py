@@ -12,6 +12,6 @@ def softmax(logits: Floats) -> Floats:
     return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
 
 
-def logits_from(probabilities: Floats) -> Floats:
+def logits_from_probabilities(probabilities: Floats) -> Floats:
     """Logits whose softmax is `probabilities`."""
     return np.log(np.maximum(probabilities, _MIN_PROBABILITY))

@@ -15,7 +15,7 @@ def ensure_list(names: str | Iterable[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def known_fields(fields: dict[str, Any], shape: type) -> dict[str, Any]:
+def check_known_fields(fields: dict[str, Any], shape: type) -> dict[str, Any]:
     """`fields`, once it is sure that each is one of the TypedDict `shape`'s, and so can be a keyword argument."""
     for name in fields:
         if name not in shape.__annotations__:
@@ -29,7 +29,7 @@ def known_fields(fields: dict[str, Any], shape: type) -> dict[str, Any]:
     return fields
 
 
-def json_of(value: object) -> bytes:
+def encode_json(value: object) -> bytes:
     """Encodes a value that may hold dates, decimals, and NumPy's and pandas' own types.
 
     NaN stays NaN, to be refused: as null it would reset a setting.

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from breakeven.errors import InvalidInput, TooLarge
 
 FORMAT = 1
-GZIP_MARK = b"\x1f\x8b"
+GZIP_MAGIC = b"\x1f\x8b"
 MAX_UNPACKED_BYTES = 2**30
 
 _STORED_DTYPES = {"f": "<f8", "i": "<i8", "u": "<i8", "b": "|b1"}  # by NumPy's `dtype.kind`

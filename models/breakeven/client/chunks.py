@@ -17,7 +17,7 @@ from breakeven.errors import BreakevenError, Conflict, Forbidden, TooLarge
 from breakeven.scoring.interface import ValidatedOptions
 from breakeven.tables.cells import Cells
 from breakeven.tables.raw import RawTable, find_column
-from breakeven.tables.sources import TableSource, content_of, raw_table, read_options
+from breakeven.tables.sources import TableSource, raw_table, read_file_content, read_options
 from breakeven.tables.write import write_table
 
 CHUNK_ROWS = 2**15  # faster than twice or half as many, with two in flight
@@ -30,7 +30,7 @@ _PARQUET_MAGIC = b"PAR1"
 _ARROW_HEADERS = {"Content-Type": "application/vnd.apache.arrow.stream"}
 
 
-class TableScoring:
+class ChunkedScoring:
     """The state of one call to `score` with a table.
 
     `fetch_field_types` returns the policy's live revision, and the type of each field that the revision reads. It is
@@ -48,11 +48,11 @@ class TableScoring:
         self._path = path
         self._options = options
         self._fetch_field_types = fetch_field_types
-        self._read_options = read_options(options.file)
+        self._read_options = read_options(options.file_options)
         self._query: dict[str, Any] = {
             "explain": options.explain,
             "on_error": options.on_error,
-            **options.file,
+            **options.file_options,
             "keep": options.keep,
         }
         self._revision: int | None = None  # the first that the server named; every chunk must be decided by it
@@ -69,7 +69,7 @@ class TableScoring:
 
     def _score(self, rows: TableSource) -> pl.DataFrame:
         """Score `rows` in the quickest way that suits them."""
-        file_content = content_of(rows)
+        file_content = read_file_content(rows)
         if file_content is None:
             return self._score_whole_table(raw_table(rows, self._read_options))
         if len(file_content) <= WHOLE_FILE_BYTES:

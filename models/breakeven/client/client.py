@@ -13,7 +13,7 @@ from breakeven.client.models import RemoteModel
 from breakeven.client.policies import RemotePolicy
 from breakeven.client.rare import RemoteRareCases
 from breakeven.client.strategies import RemoteStrategies
-from breakeven.client.transport import Transport, path_of
+from breakeven.client.transport import Transport, api_path
 from breakeven.shapes import Dataset, Job, Json, ModelSummary, Revision, TrainingSettings, Version
 from breakeven.tables.sources import TableSource, as_file
 
@@ -51,14 +51,14 @@ class Client:
 
     def policies(self) -> list[Revision]:
         """The live revision of every policy."""
-        return list(self._transport.every("/v1/policies"))
+        return list(self._transport.iter_items("/v1/policies"))
 
     def model(self, name: str) -> RemoteModel:
         """A handle on the model of that name, which need not exist yet. No request is sent."""
         return RemoteModel(self._transport, name)
 
     def models(self) -> list[ModelSummary]:
-        return list(self._transport.every("/v1/models"))
+        return list(self._transport.iter_items("/v1/models"))
 
     def upload(self, name: str, rows: TableSource, **options: Unpack[UploadOptions]) -> Dataset:
         """Store `rows` as a dataset.
@@ -68,10 +68,10 @@ class Client:
         return upload_dataset(self._transport, name, as_file(rows), options)
 
     def datasets(self) -> list[Dataset]:
-        return list(self._transport.every("/v1/datasets"))
+        return list(self._transport.iter_items("/v1/datasets"))
 
     def delete_dataset(self, name: str) -> None:
-        self._transport.send("DELETE", path_of("datasets", name))
+        self._transport.send("DELETE", api_path("datasets", name))
 
     def train(
         self,
@@ -87,7 +87,7 @@ class Client:
         The version's warnings begin with those of reading `rows`.
         """
         progress(0.0, "uploading")
-        path = path_of("models", model, "versions")
+        path = api_path("models", model, "versions")
         reading_warnings = []
         if rows is not None:
             dataset = self._upload_training_rows(model, rows, read, settings)
@@ -106,21 +106,21 @@ class Client:
         **settings: Unpack[TrainingSettings],
     ) -> Job:
         """Start what `train` does, and return its job without waiting."""
-        path = path_of("models", model, "versions")
+        path = api_path("models", model, "versions")
         if rows is not None:
             settings["dataset"] = self._upload_training_rows(model, rows, read, settings)["name"]
         return start_job(self._transport, path, settings)
 
     def jobs(self) -> Iterator[Job]:
         """Every job, newest first."""
-        return self._transport.every("/v1/jobs")
+        return self._transport.iter_items("/v1/jobs")
 
     def job(self, job_id: str) -> Job:
         return get_job(self._transport, job_id)
 
     def cancel(self, job_id: str) -> Job:
         """Stop a job that is queued or running."""
-        return cast(Job, self._transport.json("POST", path_of("jobs", job_id, "cancel")))
+        return cast(Job, self._transport.request_json("POST", api_path("jobs", job_id, "cancel")))
 
     def wait(self, job_id: str, *, progress: Progress = silent) -> Json:
         """Wait for a job, and return its result or raise its error. An interruption leaves the job running."""

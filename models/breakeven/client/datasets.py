@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Literal, cast
 
-from breakeven.client.transport import Transport, path_of
+from breakeven.client.transport import Transport, api_path
 from breakeven.errors import BreakevenError, Conflict, InvalidInput
 from breakeven.shapes import Dataset, FileOptions
 from breakeven.tables.sources import TableSource, as_file
@@ -28,7 +28,9 @@ def upload_dataset(transport: Transport, name: str, content: bytes, options: Upl
     """Store a file as the dataset `name`. Raises `Conflict` if another table has that name."""
     column_types = [f"{column}:{column_type}" for column, column_type in options.get("types", {}).items()]
     query = {**options, "types": column_types}
-    return cast(Dataset, transport.json("PUT", path_of("datasets", name), content, query=query, repeatable=True))
+    return cast(
+        Dataset, transport.request_json("PUT", api_path("datasets", name), content, query=query, repeatable=True)
+    )
 
 
 def upload_under_free_name(
@@ -50,7 +52,7 @@ def upload_under_free_name(
 
 
 @contextmanager
-def named(
+def dataset_for_request(
     transport: Transport, rows: TableSource | None, dataset: str | None, options: UploadOptions | None
 ) -> Iterator[str | None]:
     """Yield the name of the dataset for a request that takes either `rows` or a `dataset`, or None with neither.
@@ -67,7 +69,7 @@ def named(
         yield temporary["name"]
     finally:
         with suppress(BreakevenError):  # the block's answer, or its error, matters more than a failure to tidy up
-            transport.send("DELETE", path_of("datasets", temporary["name"]), repeatable=True)
+            transport.send("DELETE", api_path("datasets", temporary["name"]), repeatable=True)
 
 
 def both_rows_and_dataset() -> InvalidInput:

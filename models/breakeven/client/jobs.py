@@ -10,7 +10,7 @@ from http import HTTPStatus
 from typing import Any, cast
 
 from breakeven._base.progress import Progress, silent
-from breakeven.client.transport import Transport, error_from_problem, path_of
+from breakeven.client.transport import Transport, api_path, error_from_problem
 from breakeven.shapes import Job, Json
 
 _POLL_SECONDS = 0.2
@@ -19,7 +19,7 @@ _UNFINISHED_STATES = ("queued", "running")
 
 def start_job(transport: Transport, path: str, body: object) -> Job:
     """POST to a route that queues a job, and return the job without waiting for it."""
-    return cast(Job, transport.json("POST", path, body, once=True))
+    return cast(Job, transport.request_json("POST", path, body, once=True))
 
 
 def run_job(
@@ -43,7 +43,7 @@ def run_job(
 
 
 def get_job(transport: Transport, job_id: str) -> Job:
-    return cast(Job, transport.get(path_of("jobs", job_id)))
+    return cast(Job, transport.get(api_path("jobs", job_id)))
 
 
 def wait_for_job(transport: Transport, job_id: str, *, progress: Progress = silent) -> Json:

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any, cast
 
 from breakeven._base.progress import Progress, silent
-from breakeven.client.datasets import UploadOptions, named, upload_under_free_name
+from breakeven.client.datasets import UploadOptions, dataset_for_request, upload_under_free_name
 from breakeven.client.jobs import run_job
-from breakeven.client.transport import Transport, path_of
+from breakeven.client.transport import Transport, api_path
 from breakeven.errors import InvalidInput
 from breakeven.shapes import Dataset, Json
 from breakeven.tables.sources import TableSource
@@ -41,7 +41,7 @@ class RemoteLabelling:
         """Pick the `size` rows whose labels are worth most to a policy."""
         preferred_name = f"{policy[:_MAX_POLICY_PREFIX_LENGTH]}-unlabelled"
         body = {"dataset": self._ensure_dataset(preferred_name, rows, dataset, read), **request}
-        return run_job(self._transport, path_of("policies", policy, "label-queue"), body, progress=progress)
+        return run_job(self._transport, api_path("policies", policy, "label-queue"), body, progress=progress)
 
     def discover(
         self,
@@ -59,7 +59,7 @@ class RemoteLabelling:
         """
         dataset_name = self._ensure_dataset("unlabelled", rows, dataset, read)
         body = {"labelled": _labels_as_json(labelled or {}), **request}
-        return run_job(self._transport, path_of("datasets", dataset_name, "discover"), body, progress=progress)
+        return run_job(self._transport, api_path("datasets", dataset_name, "discover"), body, progress=progress)
 
     def add_labels(self, dataset: str, labels: LabelsByRow, *, name: str, **request: Any) -> Dataset:
         """Make the new dataset `name` from the rows of `dataset` that have `labels`.
@@ -67,8 +67,8 @@ class RemoteLabelling:
         With `policy=`, it has the rows of that policy's version and then these, ready to train on.
         """
         body = {"name": name, "labels": _labels_as_json(labels), **request}
-        path = path_of("datasets", dataset, "labels")
-        return cast(Dataset, self._transport.json("POST", path, body, repeatable=True))
+        path = api_path("datasets", dataset, "labels")
+        return cast(Dataset, self._transport.request_json("POST", path, body, repeatable=True))
 
     def learning_curves(
         self,
@@ -83,7 +83,7 @@ class RemoteLabelling:
 
         Give a `policy`, or a `target` and `costs`.
         """
-        with named(self._transport, rows, dataset, read) as dataset_name:
+        with dataset_for_request(self._transport, rows, dataset, read) as dataset_name:
             body = {"dataset": dataset_name, **request}
             return run_job(self._transport, "/v1/learning-curves", body, progress=progress)
 

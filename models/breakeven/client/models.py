@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, cast
 
-from breakeven.client.datasets import UploadOptions, named
+from breakeven.client.datasets import UploadOptions, dataset_for_request
 from breakeven.client.jobs import run_job
-from breakeven.client.transport import Transport, path_of
+from breakeven.client.transport import Transport, api_path
 from breakeven.shapes import Evaluation, PriorEstimate, Version
 from breakeven.tables.sources import TableSource
 
@@ -17,7 +17,7 @@ class RemoteModel:
     def __init__(self, transport: Transport, name: str) -> None:
         self.name = name
         self._transport = transport
-        self._path = path_of("models", name)
+        self._path = api_path("models", name)
 
     def __repr__(self) -> str:
         return f"<RemoteModel {self.name!r} at {self._transport.url}>"
@@ -26,7 +26,7 @@ class RemoteModel:
         return cast(Version, self._transport.get(version_path(self._transport, self.name, version)))
 
     def versions(self) -> list[Version]:
-        return list(self._transport.every(f"{self._path}/versions"))
+        return list(self._transport.iter_items(f"{self._path}/versions"))
 
     def delete(self, version: int) -> None:
         self._transport.send("DELETE", version_path(self._transport, self.name, version))
@@ -58,9 +58,9 @@ class RemoteModel:
         `request` may have `costs` and `prior`.
         """
         path = version_path(self._transport, self.name, version, "evaluation")
-        with named(self._transport, rows, dataset, read) as dataset_name:
+        with dataset_for_request(self._transport, rows, dataset, read) as dataset_name:
             body = {"dataset": dataset_name, **request}
-            return cast(Evaluation, self._transport.json("POST", path, body, repeatable=True))
+            return cast(Evaluation, self._transport.request_json("POST", path, body, repeatable=True))
 
     def estimate_prior(
         self,
@@ -72,12 +72,14 @@ class RemoteModel:
     ) -> PriorEstimate:
         """Estimate the share of the positive class among `rows` or a `dataset`, which need no labels."""
         path = version_path(self._transport, self.name, version, "prior")
-        with named(self._transport, rows, dataset, read) as dataset_name:
-            return cast(PriorEstimate, self._transport.json("POST", path, {"dataset": dataset_name}, repeatable=True))
+        with dataset_for_request(self._transport, rows, dataset, read) as dataset_name:
+            return cast(
+                PriorEstimate, self._transport.request_json("POST", path, {"dataset": dataset_name}, repeatable=True)
+            )
 
 
 def version_path(transport: Transport, model: str, version: int | None, *route: str) -> str:
     """The path of a model's version, or of a `route` under it. With no `version`, it asks the server for the newest."""
     if version is None:
-        version = int(transport.get(path_of("models", model))["latest_version"])
-    return path_of("models", model, "versions", version, *route)
+        version = int(transport.get(api_path("models", model))["latest_version"])
+    return api_path("models", model, "versions", version, *route)

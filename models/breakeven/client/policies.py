@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from breakeven._base.lazy_imports import pl
 from breakeven._base.python_values import ensure_list
-from breakeven.client.chunks import TableScoring
-from breakeven.client.datasets import UploadOptions, named
+from breakeven.client.chunks import ChunkedScoring
+from breakeven.client.datasets import UploadOptions, dataset_for_request
 from breakeven.client.models import RemoteModel
-from breakeven.client.transport import Transport, path_of
-from breakeven.scoring.interface import Scoring, ValidatedOptions
+from breakeven.client.transport import Transport, api_path
+from breakeven.scoring.interface import ScoringInterface, ValidatedOptions
 from breakeven.shapes import (
     Evaluation,
     FileOptions,
@@ -39,25 +39,25 @@ class Change(PolicySettings, total=False):
     accept_new_fields: bool
 
 
-class RemotePolicy(Scoring):
+class RemotePolicy(ScoringInterface):
     """A policy on a server. It holds nothing but the name, so each call meets the live revision."""
 
     def __init__(self, transport: Transport, name: str) -> None:
         self.name = name
         self._transport = transport
-        self._path = path_of("policies", name)
+        self._path = api_path("policies", name)
 
     def __repr__(self) -> str:
         return f"<RemotePolicy {self.name!r} at {self._transport.url}>"
 
     def get(self, revision: int | None = None) -> Revision:
         """That revision, or by default the live one."""
-        path = self._path if revision is None else path_of("policies", self.name, "revisions", revision)
+        path = self._path if revision is None else api_path("policies", self.name, "revisions", revision)
         return cast(Revision, self._transport.get(path))
 
     def history(self) -> list[Revision]:
         """Every revision, oldest first."""
-        return list(self._transport.every(f"{self._path}/revisions"))
+        return list(self._transport.iter_items(f"{self._path}/revisions"))
 
     def set(self, **change: Unpack[Change]) -> Revision:
         """Makes the policy, or sets every field of it. The model is by default the one of the same name."""
@@ -127,7 +127,7 @@ class RemotePolicy(Scoring):
     def report_outcomes(self, outcomes: TableSource | list[Json], **options: Unpack[FileOptions]) -> OutcomesReport:
         """Reports the true labels of stored decisions, each as an `id` and a `label`. Unknown ids are only counted."""
         body = {"outcomes": outcomes} if isinstance(outcomes, list) else as_file(outcomes)
-        report = self._transport.json("POST", f"{self._path}/outcomes", body, query=options, repeatable=True)
+        report = self._transport.request_json("POST", f"{self._path}/outcomes", body, query=options, repeatable=True)
         return cast(OutcomesReport, report)
 
     def monitor(self, **query: Any) -> Json:
@@ -147,22 +147,22 @@ class RemotePolicy(Scoring):
         query = {"accept_new_fields": body.pop("accept_new_fields", False)}
         expected_revision = body.pop("if_revision", None)
         headers = {} if expected_revision is None else {"If-Match": f'"{expected_revision}"'}
-        return cast(Revision, self._transport.json(method, path, body, query=query, headers=headers, once=True))
+        return cast(Revision, self._transport.request_json(method, path, body, query=query, headers=headers, once=True))
 
     def _post_with_rows(
         self, route: str, rows: TableSource | None, dataset: str | None, read: UploadOptions | None, body: Json
     ) -> Any:
         """Posts to one of the policy's routes that takes a dataset. `rows` are uploaded as one, for just this call."""
-        with named(self._transport, rows, dataset, read) as dataset_name:
+        with dataset_for_request(self._transport, rows, dataset, read) as dataset_name:
             request = {"dataset": dataset_name, **body}
-            return self._transport.json("POST", f"{self._path}/{route}", request, repeatable=True)
+            return self._transport.request_json("POST", f"{self._path}/{route}", request, repeatable=True)
 
     def _score_json(self, body: bytes, *, explain: bool) -> bytes:
         path = f"{self._path}/score"
         return self._transport.send("POST", path, body, query={"explain": explain}, refusals_repeatable=True).content
 
     def _score_table(self, rows: TableSource, options: ValidatedOptions) -> tuple[pl.DataFrame, int]:
-        return TableScoring(self._transport, f"{self._path}/score", options, self._fetch_field_types).run(rows)
+        return ChunkedScoring(self._transport, f"{self._path}/score", options, self._fetch_field_types).run(rows)
 
     def _fetch_field_types(self) -> tuple[int, dict[str, str]]:
         """The live revision's number, and the type of each field that it reads.

@@ -13,7 +13,7 @@ from typing import Self, cast
 import msgspec
 
 from breakeven._base.files import FilePath, write_atomically
-from breakeven._base.python_values import known_fields
+from breakeven._base.python_values import check_known_fields
 from breakeven.client.client import Client
 from breakeven.client.models import RemoteModel
 from breakeven.client.policies import Change
@@ -62,7 +62,7 @@ def export_policy(client: Client, name: str, folder: FilePath, *, revision: int 
     if not model_path.exists():
         write_atomically(model_path, model.export(policy["version"]))
 
-    document = msgspec.to_builtins(_ExportedPolicy(name, stated_settings(policy), pin))
+    document = msgspec.to_builtins(_ExportedPolicy(name, select_stated_settings(policy), pin))
     write_atomically(path, json.dumps(document, indent=2, ensure_ascii=False).encode() + b"\n")
     return path
 
@@ -104,7 +104,7 @@ def apply_policy(
         raise
 
 
-def stated_settings(policy: Revision) -> Json:
+def select_stated_settings(policy: Revision) -> Json:
     """The settings that somebody chose.
 
     That leaves out the version's number, defaults, empty values, and a prior that came from the version or tracking.
@@ -143,5 +143,5 @@ def _read_exported_policy(path: Path) -> _ExportedPolicy:
         raise InvalidInput(
             "unreadable_file", f"{quote(str(path))} is no exported policy: {error}.", parts={"file": clip(path)}
         ) from None
-    known_fields(exported.settings, PolicySettings)
+    check_known_fields(exported.settings, PolicySettings)
     return exported

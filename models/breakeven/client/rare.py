@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from breakeven._base.progress import Progress, silent
-from breakeven.client.datasets import UploadOptions, named
+from breakeven.client.datasets import UploadOptions, dataset_for_request
 from breakeven.client.jobs import run_job
 from breakeven.client.models import version_path
-from breakeven.client.transport import Transport, path_of
+from breakeven.client.transport import Transport, api_path
 from breakeven.errors import InvalidInput
 from breakeven.shapes import Json
 from breakeven.tables.sources import TableSource
@@ -41,7 +41,7 @@ class RemoteRareCases:
     ) -> Json:
         """Find the subgroups of the positive class in labelled `rows` or a `dataset`; by default in held-out rows."""
         path = version_path(self._transport, model, version, "rare-cases")
-        with named(self._transport, rows, dataset, read) as dataset_name:
+        with dataset_for_request(self._transport, rows, dataset, read) as dataset_name:
             return run_job(self._transport, path, {"dataset": dataset_name, **request}, progress=progress)
 
     def associations(
@@ -54,8 +54,8 @@ class RemoteRareCases:
         **request: Any,
     ) -> Json:
         """Find rare items that occur together in `rows` or a `dataset`."""
-        with named(self._transport, rows, dataset, read) as dataset_name:
+        with dataset_for_request(self._transport, rows, dataset, read) as dataset_name:
             if dataset_name is None:
                 raise InvalidInput("invalid_input", "Give rows, or a dataset's name.", at="/dataset")
-            path = path_of("datasets", dataset_name, "associations")
+            path = api_path("datasets", dataset_name, "associations")
             return run_job(self._transport, path, request, progress=progress)

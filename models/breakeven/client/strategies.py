@@ -8,7 +8,7 @@ from typing import Any, Literal, TypedDict, Unpack, cast
 from breakeven._base.progress import Progress, silent
 from breakeven.client.datasets import UploadOptions, upload_under_free_name
 from breakeven.client.jobs import run_job, start_job, wait_for_job
-from breakeven.client.transport import Transport, path_of
+from breakeven.client.transport import Transport, api_path
 from breakeven.errors import InvalidInput
 from breakeven.shapes import Job, Json, Version
 from breakeven.tables.sources import TableSource
@@ -47,10 +47,10 @@ class RemoteStrategies:
 
     def all(self) -> list[Json]:
         """Every strategy, with its options."""
-        return list(self._transport.every("/v1/strategies"))
+        return list(self._transport.iter_items("/v1/strategies"))
 
     def get(self, name: str) -> Json:
-        return cast(Json, self._transport.get(path_of("strategies", name)))
+        return cast(Json, self._transport.get(api_path("strategies", name)))
 
     def compare(
         self,
@@ -83,18 +83,18 @@ class RemoteStrategies:
 
     def comparisons(self) -> Iterator[Job]:
         """The job of every comparison, newest first."""
-        return self._transport.every("/v1/comparisons")
+        return self._transport.iter_items("/v1/comparisons")
 
     def comparison(self, comparison_id: str, *, progress: Progress = silent) -> Json:
         """Wait for a comparison, and return its result."""
-        job = self._transport.get(path_of("comparisons", comparison_id))  # refuses the id of any other kind of job
+        job = self._transport.get(api_path("comparisons", comparison_id))  # refuses the id of any other kind of job
         return wait_for_job(self._transport, job["id"], progress=progress)
 
     def train(
         self, comparison_id: str, model: str, *, strategy: str | None = None, progress: Progress = silent
     ) -> Version:
         """Train a new version of `model` as the comparison trained `strategy`, which is by default its winner."""
-        path = path_of("comparisons", comparison_id, "train")
+        path = api_path("comparisons", comparison_id, "train")
         body = {"model": model, "strategy": strategy}
         return cast(Version, run_job(self._transport, path, body, progress=progress))
 

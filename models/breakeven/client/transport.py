@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import httpx2
 
-from breakeven._base.python_values import json_of
+from breakeven._base.python_values import encode_json
 from breakeven.errors import (
     BreakevenError,
     Failure,
@@ -74,9 +74,9 @@ class Transport:
 
     def get(self, path: str, **query: Any) -> Any:
         """GET `path`, and return the answer's JSON."""
-        return self.json("GET", path, query=query, repeatable=True)
+        return self.request_json("GET", path, query=query, repeatable=True)
 
-    def every(self, path: str) -> Iterator[Any]:
+    def iter_items(self, path: str) -> Iterator[Any]:
         """Yield the items of a paged list, fetching each page when it is needed."""
         page = self.get(path)
         yield from page["items"]
@@ -84,7 +84,7 @@ class Transport:
             page = self.get(path, cursor=page["next"])
             yield from page["items"]
 
-    def json(self, method: str, path: str, body: object = None, **send_options: Any) -> Any:
+    def request_json(self, method: str, path: str, body: object = None, **send_options: Any) -> Any:
         """`send` a request, and return the answer's JSON."""
         return self.read_json(self.send(method, path, body, **send_options))
 
@@ -107,13 +107,13 @@ class Transport:
         A request that never left, or that got a 429, is always retried. One that may have been carried out is
         retried only as the caller allows:
 
-        - `repeatable`: doing it twice is the same as doing it once, so any unavailability is retried.
-        - `refusals_repeatable`: it is retried after a 503 from Breakeven itself, which means that nothing was done.
-        - `once`: it is sent under a new Idempotency-Key, which makes it repeatable.
+        - `idempotent`: doing it twice is the same as doing it once, so any unavailability is retried.
+        - `retry_if_refused`: it is retried after a 503 from Breakeven itself, which means that nothing was done.
+        - `with_idempotency_key`: it is sent under a new Idempotency-Key, which makes it repeatable.
         """
         headers = dict(headers or {})
         if body is not None and not isinstance(body, bytes):
-            body = json_of(body)
+            body = encode_json(body)
             headers.setdefault("Content-Type", "application/json")
         if once:
             headers["Idempotency-Key"] = str(uuid.uuid4())
@@ -216,7 +216,7 @@ def error_from_problem(problem: Mapping[str, Any]) -> BreakevenError:
     )
 
 
-def path_of(*segments: str | int) -> str:
+def api_path(*segments: str | int) -> str:
     """The path under `/v1` with these segments. One that could reach another route, such as "..", is refused."""
     escaped_segments = []
     for segment in map(str, segments):

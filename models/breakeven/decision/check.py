@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from breakeven.decision.compiled_policy import CompiledPolicy, Segments
-from breakeven.decision.formulas.compiler import steps_of
+from breakeven.decision.compiled_policy import CompiledPolicy, SegmentPriors
+from breakeven.decision.formulas.compiler import compile_formula
 from breakeven.decision.formulas.parser import Formula
 from breakeven.errors import InvalidInput
 from breakeven.model.form import Feature, Model
-from breakeven.model.values import Reader
+from breakeven.model.values import FeatureReader
 from breakeven.tables.spelling import is_truth_pair, key_of
 
 _PRIOR_SUM_TOLERANCE = 1e-5
@@ -21,20 +21,20 @@ def check_compiled_policy(policy: CompiledPolicy, model: Model) -> None:
     classes = len(policy.classes)
     actions = len(policy.costs.actions)
     model_classes = model.stack.bias.size + 1
-    require(len(set(policy.classes)) == classes == model_classes, "its classes are not its model's")
-    require(len(set(policy.costs.actions)) == actions and actions > 1, "it has no choice of actions")
-    require(_is_finite_matrix(policy.costs.fixed_cells(), actions, classes), "its costs have the wrong shape")
+    require_undamaged(len(set(policy.classes)) == classes == model_classes, "its classes are not its model's")
+    require_undamaged(len(set(policy.costs.actions)) == actions and actions > 1, "it has no choice of actions")
+    require_undamaged(_is_finite_matrix(policy.costs.fixed_cells(), actions, classes), "its costs have the wrong shape")
     if policy.prices is not None:
-        require(_is_finite_matrix(policy.prices, actions, classes), "its prices have the wrong shape")
+        require_undamaged(_is_finite_matrix(policy.prices, actions, classes), "its prices have the wrong shape")
     for priors in (policy.training_priors, policy.priors):
-        require(_are_class_shares(priors, classes), "its priors are no shares of its classes")
+        require_undamaged(_are_class_shares(priors, classes), "its priors are no shares of its classes")
     _check_fields(policy.fields, model)
     _check_formulas(policy)
     if policy.segments is not None:
         _check_segments(policy.segments, policy)
 
 
-def require(condition: bool, fault: str) -> None:
+def require_undamaged(condition: bool, fault: str) -> None:
     """Raises the error for a damaged policy file unless `condition` holds."""
     if not condition:
         raise InvalidInput(
@@ -55,14 +55,14 @@ def _are_class_shares(shares: Sequence[float], classes: int) -> bool:
 
 
 def _check_fields(fields: Sequence[Feature], model: Model) -> None:
-    require(len({key_of(field.name) for field in fields}) == len(fields), "it repeats a field")
+    require_undamaged(len({key_of(field.name) for field in fields}) == len(fields), "it repeats a field")
     feature_types = {feature.name: feature.type for feature in model.features}
     for field in fields:
         if field.name in feature_types:
-            require(field.type == feature_types[field.name], "a field has another type than its feature")
+            require_undamaged(field.type == feature_types[field.name], "a field has another type than its feature")
         if field.flag and field.categories:
             # The categories that formulas name come after the flag's own two.
-            require(is_truth_pair(field.categories[:2]), "a flag is no flag")
+            require_undamaged(is_truth_pair(field.categories[:2]), "a flag is no flag")
 
 
 def _check_formulas(policy: CompiledPolicy) -> None:
@@ -70,28 +70,28 @@ def _check_formulas(policy: CompiledPolicy) -> None:
     field_by_key = {key_of(field.name): field for field in policy.fields}
 
     def resolve_field(node: ast.Name) -> Feature:
-        require(key_of(node.id) in field_by_key, "a formula reads no field")
+        require_undamaged(key_of(node.id) in field_by_key, "a formula reads no field")
         return field_by_key[key_of(node.id)]
 
     for cell in policy.costs.flat_cells():
         if isinstance(cell, str):
-            steps_of(Formula(cell), resolve_field)
+            compile_formula(Formula(cell), resolve_field)
 
 
-def _check_segments(segments: Segments, policy: CompiledPolicy) -> None:
+def _check_segments(segments: SegmentPriors, policy: CompiledPolicy) -> None:
     segment_count = len(segments.values)
     classes = len(policy.classes)
-    require(segment_count > 0 and len(segments.priors) == segment_count, "a segment has no priors")
-    require(all(_are_class_shares(priors, classes) for priors in segments.priors), "a segment has no priors")
-    require(_is_finite_matrix(segments.shifts, segment_count, classes), "a segment has no shift")
+    require_undamaged(segment_count > 0 and len(segments.priors) == segment_count, "a segment has no priors")
+    require_undamaged(all(_are_class_shares(priors, classes) for priors in segments.priors), "a segment has no priors")
+    require_undamaged(_is_finite_matrix(segments.shifts, segment_count, classes), "a segment has no shift")
 
     field_by_name = {field.name: field for field in policy.fields}
-    require(segments.by in field_by_name, "its segments have no field")
-    reader = Reader(field_by_name[segments.by])
-    require(all(_can_read(reader, value) for value in segments.values), "a segment is no value of its field")
+    require_undamaged(segments.by in field_by_name, "its segments have no field")
+    reader = FeatureReader(field_by_name[segments.by])
+    require_undamaged(all(_can_read(reader, value) for value in segments.values), "a segment is no value of its field")
 
 
-def _can_read(reader: Reader, value: str) -> bool:
+def _can_read(reader: FeatureReader, value: str) -> bool:
     try:
         reader.read(value)
     except ValueError:

@@ -8,13 +8,13 @@ import numpy as np
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven.decision.choice import choose
-from breakeven.decision.compiled_policy import CompiledPolicy, Segments
-from breakeven.decision.formulas.compiler import Step, steps_of
+from breakeven.decision.compiled_policy import CompiledPolicy, SegmentPriors
+from breakeven.decision.formulas.compiler import Step, compile_formula
 from breakeven.decision.formulas.interpreter import INSTRUCTION, Op, Program, compute_costs
 from breakeven.decision.formulas.parser import Formula
-from breakeven.decision.priors import log_shift
+from breakeven.decision.priors import logit_shift
 from breakeven.errors import quote, quote_all
-from breakeven.model.values import Reader
+from breakeven.model.values import FeatureReader
 from breakeven.tables.spelling import key_of
 
 
@@ -39,15 +39,15 @@ class _Instruction(NamedTuple):
 
 
 class Chooser:
-    """Chooses each record's action under a compiled policy, which it keeps as `rule`.
+    """Chooses each record's action under a compiled policy, which it keeps as `compiled_policy`.
 
     Its rows have a column for each of `readers`: the model's, if they are given, and then the policy's other fields.
     `prices` is (actions, classes). `priors` is (segments + 1, classes), and its last row is for records in no segment.
     `has_fixed_costs` says that no formula reads a field, so that all records have the same costs.
     """
 
-    def __init__(self, policy: CompiledPolicy, model_readers: Sequence[Reader] = ()) -> None:
-        self.rule = policy
+    def __init__(self, policy: CompiledPolicy, model_readers: Sequence[FeatureReader] = ()) -> None:
+        self.compiled_policy = policy
         self.readers = list(model_readers)
         self._column_by_name = {reader.feature.name: column for column, reader in enumerate(self.readers)}
         self._add_field_readers()
@@ -65,7 +65,7 @@ class Chooser:
             self._fixed_costs = compute_costs(np.empty((1, 1)), self._fixed_costs[0], self._program)
 
         self.priors = np.array([policy.priors])
-        self._shifts = log_shift(np.array(policy.training_priors), self.priors)
+        self._shifts = logit_shift(np.array(policy.training_priors), self.priors)
         if policy.segments is not None:
             self._add_segments(policy.segments)
 
@@ -74,7 +74,7 @@ class Chooser:
 
         A record whose costs cannot be worked out has a NaN expected cost.
         """
-        shifts = self._shifts if self.rule.segments is None else self._shifts[self.segments_of(rows)]
+        shifts = self._shifts if self.compiled_policy.segments is None else self._shifts[self.segments_of(rows)]
         return choose(logits, shifts, self.costs_of(rows), self.prices)
 
     def costs_of(self, rows: Floats) -> Floats:
@@ -85,20 +85,20 @@ class Chooser:
 
     def segments_of(self, rows: Floats) -> Ints:
         """Each record's row in `priors`."""
-        if self.rule.segments is None:
+        if self.compiled_policy.segments is None:
             return np.zeros(len(rows), np.int64)
-        codes = rows[:, self._column_by_name[self.rule.segments.by]]
+        codes = rows[:, self._column_by_name[self.compiled_policy.segments.by]]
         segments = self._segment_codes.searchsorted(codes)
         is_in_no_segment = self._segment_codes[segments] != codes
         segments[is_in_no_segment] = len(self.priors) - 1
         return segments
 
-    def why_no_cost(self, row: Floats) -> CostFault:
+    def explain_missing_cost(self, row: Floats) -> CostFault:
         """Explains the first NaN among the costs of one record, which must have one."""
         costs = self.costs_of(np.array([row]))
         cell = int(np.isnan(costs).argmax())
-        action, label = divmod(cell, len(self.rule.classes))
-        matrix = self.rule.costs
+        action, label = divmod(cell, len(self.compiled_policy.classes))
+        matrix = self.compiled_policy.costs
         the_cost = f"the cost {quote(matrix.cells[action][label])} of {quote(matrix.actions[action])}"
 
         names = self._fields_read_by(cell)
@@ -110,11 +110,11 @@ class Chooser:
 
     def _add_field_readers(self) -> None:
         """Gives each of the policy's fields a column. One that is a feature of the model shares that feature's."""
-        for field in self.rule.fields:
+        for field in self.compiled_policy.fields:
             column = self._column_by_name.get(field.name)
             if column is None:
                 self._column_by_name[field.name] = len(self.readers)
-                self.readers.append(Reader(field))
+                self.readers.append(FeatureReader(field))
             else:
                 self.readers[column] = self.readers[column].with_extra_categories(field.categories)
 
@@ -140,7 +140,7 @@ class Chooser:
             return _Instruction(step.op, number=self.readers[column].read(step.value))
         return _Instruction(step.op, target=column)
 
-    def _add_segments(self, segments: Segments) -> None:
+    def _add_segments(self, segments: SegmentPriors) -> None:
         """Puts the segments' priors and shifts before the default ones, in the order of the segments' codes."""
         reader = self.readers[self._column_by_name[segments.by]]
         codes = np.array([reader.read(value) for value in segments.values])
@@ -157,5 +157,5 @@ def _compile_formulas(policy: CompiledPolicy) -> dict[int, list[Step]]:
     steps_by_cell = {}
     for index, cell in enumerate(policy.costs.flat_cells()):
         if isinstance(cell, str):
-            steps_by_cell[index] = steps_of(Formula(cell), lambda node: field_by_key[key_of(node.id)])
+            steps_by_cell[index] = compile_formula(Formula(cell), lambda node: field_by_key[key_of(node.id)])
     return steps_by_cell

@@ -11,7 +11,7 @@ from breakeven.model.form import Feature
 ByClass = tuple[float, ...]  # one number for each class
 
 
-class Segments(msgspec.Struct, frozen=True):
+class SegmentPriors(msgspec.Struct, frozen=True):
     """Priors that depend on the field `by`.
 
     For each of its `values`, `priors` has the class shares and `shifts` what to add to the logits to reach them.
@@ -40,11 +40,11 @@ class CompiledPolicy(msgspec.Struct, frozen=True, kw_only=True):
     priors: ByClass
     absent_is_missing: bool = False
     fields: tuple[Feature, ...] = ()
-    segments: Segments | None = None
+    segments: SegmentPriors | None = None
     prices: tuple[ByClass, ...] | None = None
     catches: tuple[str, ...] | None = None
 
-    def is_catch(self) -> list[bool]:
+    def catch_mask(self) -> list[bool]:
         """For each action, whether it counts as flagging."""
         catches = self.catches if self.catches else self.costs.actions[1:]
         return [action in catches for action in self.costs.actions]

@@ -15,7 +15,7 @@ import numpy as np
 from breakeven._base.arrays import Flags, Floats
 from breakeven.errors import Fault, InvalidInput, clip, pointer, quote
 
-Kind = Literal["max_rate", "min_recall", "min_precision", "max_false_positive_rate"]
+ConstraintKind = Literal["max_rate", "min_recall", "min_precision", "max_false_positive_rate"]
 
 MIN_FLAGGED_ROWS = 20  # the precision of fewer says nothing
 
@@ -64,7 +64,7 @@ class Constraint:
     The price of a `min_precision` pushes the threshold towards its `aim`, or without one, towards the bound itself.
     """
 
-    kind: Kind
+    kind: ConstraintKind
     bound: float
     inside: Flags
     action: str | None = None
@@ -94,7 +94,7 @@ class Constraint:
             return negatives / (1 - prior)
         return positives / (positives + negatives + 1e-300)  # which is 0 when no row is inside
 
-    def cells(self, price: float, classes: int) -> Floats:
+    def price_matrix(self, price: float, classes: int) -> Floats:
         """What this price adds to each cell of the cost matrix, as (actions, classes)."""
         unit_price = self.unit_price()
         by_class = [unit_price.on_negative] * (classes - 1) + [unit_price.on_positive]
@@ -116,7 +116,7 @@ class _Relaxation(NamedTuple):
     keeps_others: bool
 
 
-class Solver:
+class PriceSolver:
     """Finds prices that meet constraints on held-out rows.
 
     `expected_costs` (actions, rows) include no prices. `probabilities` are the positive class's, and `weights` add up

@@ -29,7 +29,7 @@ class CostMatrix(msgspec.Struct, frozen=True):
         return [[0.0 if isinstance(cell, str) else cell for cell in row] for row in self.cells]
 
 
-def cost_matrix(costs: Mapping[str, Any], classes: Sequence[str]) -> CostMatrix:
+def build_cost_matrix(costs: Mapping[str, Any], classes: Sequence[str]) -> CostMatrix:
     """Builds the matrix from the API's `costs`.
 
     Those are either `actions`, with a cost for each class; or for passing and flagging, a `ratio`, a `threshold`, or
@@ -49,14 +49,14 @@ def cost_matrix(costs: Mapping[str, Any], classes: Sequence[str]) -> CostMatrix:
     return CostMatrix(PASS_AND_FLAG, (tuple(passing), tuple(flagging)))
 
 
-def formulas_in(costs: Mapping[str, Any], at: str = "/costs") -> list[Formula]:
+def parse_formulas(costs: Mapping[str, Any], at: str = "/costs") -> list[Formula]:
     """Parses every formula in the API's `costs`, at any depth. Each keeps the JSON Pointer to where it stands."""
     formulas = []
     for key, value in costs.items():
         if isinstance(value, str):
             formulas.append(Formula(value, at=at + pointer(key)))
         elif isinstance(value, Mapping):
-            formulas += formulas_in(value, at + pointer(key))
+            formulas += parse_formulas(value, at + pointer(key))
     return formulas
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from breakeven._base.arrays import Floats, Ints
-from breakeven._base.logits import logits_from, softmax
+from breakeven._base.logits import logits_from_probabilities, softmax
 from breakeven.errors import InvalidInput, clip_all, pointer, quote_all
 from breakeven.model.fitted import class_shares
 from breakeven.tables.labels import class_index
@@ -46,17 +46,17 @@ def class_priors(prior: Prior, classes: Sequence[str], base: Floats, *, at: str 
     return priors
 
 
-def log_shift(training_priors: Floats, priors: Floats) -> Floats:
+def logit_shift(training_priors: Floats, priors: Floats) -> Floats:
     """What to add to each class's logit to move it to `priors`. It assumes that each class still looks the same."""
     return np.log(priors) - np.log(training_priors)
 
 
-def shifted(probabilities: Floats, training_priors: Floats, priors: Floats) -> Floats:
+def shift_probabilities(probabilities: Floats, training_priors: Floats, priors: Floats) -> Floats:
     """Moves probabilities (..., classes) that hold under `training_priors` to what they are under `priors`."""
-    return softmax(logits_from(probabilities) + log_shift(training_priors, priors))
+    return softmax(logits_from_probabilities(probabilities) + logit_shift(training_priors, priors))
 
 
-def weights_under(priors: Floats, labels: Ints, weights: Floats) -> Floats:
+def reweight_to_priors(priors: Floats, labels: Ints, weights: Floats) -> Floats:
     """Row weights that add up to 1 and give each class its share in `priors`."""
     scaled = weights * priors[labels] / class_shares(labels, weights, len(priors))[labels]
     return np.asarray(scaled / scaled.sum())

@@ -4,14 +4,14 @@ import numpy as np
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven._base.logits import softmax
-from breakeven.decision.priors import log_shift
+from breakeven.decision.priors import logit_shift
 
 _MAX_NEWTON_STEPS = 100
 _NEWTON_TOLERANCE = 1e-6
 _MIN_SHARE = 1e-300  # keeps its logarithm finite
 
 
-def segment_shifts(logits: Floats, labels: Ints, weights: Floats, segments: Ints, priors: Floats) -> Floats:
+def fit_segment_shifts(logits: Floats, labels: Ints, weights: Floats, segments: Ints, priors: Floats) -> Floats:
     """What to add to held-out `logits` (rows, classes) to take each segment to its `priors` (segments, classes).
 
     Each segment first gets its own intercepts, shrunk by a standard normal prior, and is then shifted from the class
@@ -40,10 +40,10 @@ def segment_shifts(logits: Floats, labels: Ints, weights: Floats, segments: Ints
         intercepts[:, 1:] += step.clip(-1, 1) / damping
 
     calibrated_shares = expected / expected.sum(axis=1, keepdims=True)
-    return intercepts + log_shift(np.maximum(calibrated_shares, _MIN_SHARE), priors)
+    return intercepts + logit_shift(np.maximum(calibrated_shares, _MIN_SHARE), priors)
 
 
-def weights_by_segment(priors: Floats, segments: Ints, labels: Ints, weights: Floats) -> Floats:
+def reweight_to_segment_priors(priors: Floats, segments: Ints, labels: Ints, weights: Floats) -> Floats:
     """Row weights that add up to 1, keep each segment's size, and give each class its prior within its segment.
 
     `priors` is (segments, classes). What a small segment lacks of a class falls to that class's rows in the others.

@@ -5,13 +5,13 @@ import numpy as np
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.decision.costs import PASS_AND_FLAG
-from breakeven.decision.regions import Band, bands_of
+from breakeven.decision.regions import ActionBand, bands_of
 from breakeven.tables.spelling import TRUTH, key_of
 
 
-def summary_of(chooser: Chooser) -> str:
+def summarise_policy(chooser: Chooser) -> str:
     """One line on what a policy assumes and does, such as "assumes 1 in 50 is fraud; flags above 1.96%"."""
-    return f"{_describe_prior(chooser.rule)}; {_describe_actions(chooser)}"
+    return f"{_describe_prior(chooser.compiled_policy)}; {_describe_actions(chooser)}"
 
 
 def _describe_prior(policy: CompiledPolicy) -> str:
@@ -35,14 +35,14 @@ def _describe_prior(policy: CompiledPolicy) -> str:
 def _describe_actions(chooser: Chooser) -> str:
     bands = bands_of(chooser)
     if bands is None:
-        return f"takes the cheapest of {', '.join(chooser.rule.costs.actions)} for each record"
+        return f"takes the cheapest of {', '.join(chooser.compiled_policy.costs.actions)} for each record"
     if tuple(band.action for band in bands) == PASS_AND_FLAG:
         _, flag_band = bands
         return f"flags above {_format_percent(flag_band.low)}"
     return ", ".join(_describe_band(band) for band in bands)
 
 
-def _describe_band(band: Band) -> str:
+def _describe_band(band: ActionBand) -> str:
     if band.low == 0 and band.high == 1:
         return f"always {band.action}"
     if band.low == 0:

@@ -17,7 +17,7 @@ import numpy as np
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.decision.choice import ACTION, BY_CLASS, EXPECTED_COST, MODEL_PROBABILITY, PROBABILITY, THRESHOLD
 from breakeven.decision.compiled_policy import CompiledPolicy
-from breakeven.model.values import UNSEEN, Reader
+from breakeven.model.values import UNSEEN, FeatureReader
 from breakeven.tables.spelling import key_of
 
 FINGERPRINT_BYTES = 16
@@ -67,7 +67,9 @@ def entry_layout(actions: int, classes: int) -> EntryLayout:
     )
 
 
-def tell_apart(rows: Floats, readers: Sequence[Reader], value_at: Callable[[int, str], object]) -> Floats:
+def distinguish_unseen_categories(
+    rows: Floats, readers: Sequence[FeatureReader], value_at: Callable[[int, str], object]
+) -> Floats:
     """A copy of encoded `rows` in which each unseen category has a code of its own, so that its fingerprint differs.
 
     `value_at(row, name)` gives the value of a field as it was sent.
@@ -83,7 +85,7 @@ def tell_apart(rows: Floats, readers: Sequence[Reader], value_at: Callable[[int,
     return rows
 
 
-def fingerprints(rows: Floats, secret: bytes) -> list[bytes]:
+def fingerprint_rows(rows: Floats, secret: bytes) -> list[bytes]:
     """A hash of each row as the policy reads it. It is keyed, so that no record can be looked up from it."""
     # Equal values must have equal bytes. Adding 0.0 turns -0.0 into 0.0, and `fmax` turns every NaN into -inf.
     canonical = np.fmax(rows + 0.0, -np.inf)
@@ -106,7 +108,7 @@ class Entries:
     numbers: Floats
 
     @classmethod
-    def of(
+    def from_decisions(
         cls,
         compiled_policy: CompiledPolicy,
         decisions: Floats,
@@ -132,18 +134,19 @@ class Entries:
         return cls(compiled_policy, numbers)
 
     @classmethod
-    def unpacked(cls, compiled_policy: CompiledPolicy, stored: Sequence[bytes]) -> Self:
+    def unpack(cls, compiled_policy: CompiledPolicy, stored: Sequence[bytes]) -> Self:
         """Reads stored entries, all of which `compiled_policy` made."""
         with_fingerprints = np.frombuffer(b"".join(stored), _STORED_FLOAT).reshape(len(stored), -1)
         fingerprint_columns = FINGERPRINT_BYTES // _STORED_FLOAT.itemsize
         return cls(compiled_policy, with_fingerprints[:, fingerprint_columns:])
 
-    def packed(self, fingerprints: Sequence[bytes]) -> list[bytes]:
+    def pack(self, fingerprints: Sequence[bytes]) -> list[bytes]:
         """Each entry as it is stored, given the fingerprint of each record."""
         data = self.numbers.tobytes()
         row_bytes = _STORED_FLOAT.itemsize * self.numbers.shape[1]
         return [
-            fingerprint + data[row * row_bytes : (row + 1) * row_bytes] for row, fingerprint in enumerate(fingerprints)
+            fingerprint + data[row * row_bytes : (row + 1) * row_bytes]
+            for row, fingerprint in enumerate(fingerprint_rows)
         ]
 
     def select(self, mask: Flags) -> "Entries":

@@ -11,7 +11,7 @@ VALID_ID_DESCRIPTION = f"text of up to {MAX_ID_LENGTH} characters in all, or a w
 _EXACT_FLOAT_LIMIT = 2**53  # a float from here on may be another id, rounded
 
 
-def id_of(values: Sequence[object]) -> str | None:
+def build_id(values: Sequence[object]) -> str | None:
     """The id that the values of a record's id fields make, or None if they make none.
 
     Several values have commas between them, and a backslash before any comma or backslash of their own.
@@ -34,7 +34,7 @@ def id_fault(names: Sequence[str], values: Sequence[object], record: int) -> Fau
 
     It points to the first value that is no id by itself, or to the first field if they are only too long together.
     """
-    unusable = [index for index, value in enumerate(values) if id_of([value]) is None]
+    unusable = [index for index, value in enumerate(values) if build_id([value]) is None]
     index = unusable[0] if unusable else 0
     return Fault(
         pointer("records", record, names[index]),

@@ -10,7 +10,7 @@ import msgspec
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, quote
 from breakeven.model.form import Feature
-from breakeven.model.values import Reader
+from breakeven.model.values import FeatureReader
 from breakeven.tables.dates import utc_time
 from breakeven.tables.infer import typed_table
 from breakeven.tables.options import ColumnType, ReadOptions
@@ -92,7 +92,7 @@ def _read_text(values: list[object]) -> pl.Series:
 def _read_numbers(name: str, column_type: ColumnType, values: list[object]) -> pl.Series:
     """A column of numbers, or of times in seconds since 1970."""
     is_number = column_type == "number"
-    reader = Reader(Feature(name, column_type, flag=is_number))  # as a flag, so that true and false are read too
+    reader = FeatureReader(Feature(name, column_type, flag=is_number))  # as a flag, so that true and false are read too
     try:
         numbers = [value if is_number and type(value) is float else reader.read(value) for value in values]
     except ValueError as expected:  # the reader's message names what it expected

@@ -6,7 +6,7 @@ import numpy as np
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven.decision.chooser import Chooser
-from breakeven.decision.priors import shifted
+from breakeven.decision.priors import shift_probabilities
 from breakeven.decision.regions import bands_of
 from breakeven.evaluation.curves import Curve, build_cost_by_threshold
 from breakeven.evaluation.sample import DecidedSample
@@ -72,8 +72,8 @@ def _find_thresholds(chooser: Chooser) -> list[float]:
 
 def _rescale_thresholds(current: Chooser, proposed: Chooser) -> list[float]:
     """The current policy's thresholds, as probabilities that are corrected to the proposed policy's prior."""
-    before = current.rule
-    after = proposed.rule
+    before = current.compiled_policy
+    after = proposed.compiled_policy
     if before.segments is not None or after.segments is not None:
         # Each segment has its own shift, so one threshold stays one only if no shift changes.
         has_same_priors = before.segments == after.segments and before.priors == after.priors
@@ -81,7 +81,7 @@ def _rescale_thresholds(current: Chooser, proposed: Chooser) -> list[float]:
     thresholds = []
     for threshold in _find_thresholds(current):
         probabilities = np.array([1 - threshold, threshold])
-        _, rescaled = shifted(probabilities, np.array(before.priors), np.array(after.priors))
+        _, rescaled = shift_probabilities(probabilities, np.array(before.priors), np.array(after.priors))
         thresholds.append(float(rescaled))
     return thresholds
 

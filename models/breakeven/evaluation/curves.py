@@ -3,7 +3,7 @@
 import numpy as np
 
 from breakeven._base.arrays import Floats, Ints
-from breakeven.evaluation.estimates import share_of
+from breakeven.evaluation.estimates import estimate_share
 from breakeven.evaluation.hull import find_roc_hull
 from breakeven.evaluation.metrics import Ranking
 from breakeven.evaluation.sample import DecidedSample
@@ -42,7 +42,7 @@ def build_curves(decided: DecidedSample, ranking: Ranking) -> dict[str, Curve]:
 
 def build_cost_by_threshold(decided: DecidedSample) -> Curve:
     """The mean cost of a record when those at or above each `threshold` are flagged."""
-    ranking = Ranking.of(decided.positive_probabilities, decided.is_positive, decided.weights)
+    ranking = Ranking.from_scores(decided.positive_probabilities, decided.is_positive, decided.weights)
     points = _choose_points(ranking)
     cost_of_flagging_none = decided.weights @ decided.cost_of(_find_cheapest_actions(decided, flagging=False))
     return _build_curve(
@@ -72,8 +72,8 @@ def _read_thresholds(ranking: Ranking, points: Ints) -> Floats:
 
 def _find_cheapest_actions(decided: DecidedSample, *, flagging: bool) -> Ints:
     """Each row's cheapest action among those that flag, or among those that do not."""
-    is_allowed = np.array(decided.chooser.rule.is_catch()) == flagging
-    return np.asarray(np.where(is_allowed[:, None], decided.expected, np.inf).argmin(axis=0))
+    is_allowed = np.array(decided.chooser.compiled_policy.catch_mask()) == flagging
+    return np.asarray(np.where(is_allowed[:, None], decided.expected_costs, np.inf).argmin(axis=0))
 
 
 def _compute_savings(decided: DecidedSample, thresholds: Floats) -> Floats:
@@ -113,7 +113,7 @@ def _build_reliability_curve(decided: DecidedSample) -> Curve:
     curve: Curve = {"probability": [], "observed": [], "low": [], "high": [], "share": []}
     for index in range(_RELIABILITY_BINS):
         in_bin = bin_of_row == index
-        observed = share_of(decided.is_positive, weights, among=in_bin)
+        observed = estimate_share(decided.is_positive, weights, among=in_bin)
         if observed is None:
             continue
         curve["probability"].append(float(np.average(probabilities[in_bin], weights=weights[in_bin])))

@@ -7,7 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from breakeven._base.arrays import Ints
-from breakeven.evaluation.estimates import Estimate, Interval, mean_of, savings_of, share_of, shares_of
+from breakeven.evaluation.estimates import (
+    Estimate,
+    Interval,
+    estimate_mean,
+    estimate_savings,
+    estimate_share,
+    estimate_shares,
+)
 from breakeven.evaluation.sample import DecidedSample
 
 
@@ -33,35 +40,35 @@ class Performance:
     confusion_intervals: dict[str, dict[str, Interval]]
 
 
-def flagging_estimates(decided: DecidedSample, actions: Ints) -> dict[str, Estimate | None]:
+def estimate_flagging_rates(decided: DecidedSample, actions: Ints) -> dict[str, Estimate | None]:
     """The precision, recall and false positive rate of `actions`. One that would divide by zero is None."""
     is_flagged = decided.is_flagged(actions)
     is_positive = decided.is_positive
     return {
-        "precision": share_of(is_positive, decided.weights, among=is_flagged),
-        "recall": share_of(is_flagged, decided.weights, among=is_positive),
-        "false_positive_rate": share_of(is_flagged, decided.weights, among=~is_positive),
+        "precision": estimate_share(is_positive, decided.weights, among=is_flagged),
+        "recall": estimate_share(is_flagged, decided.weights, among=is_positive),
+        "false_positive_rate": estimate_share(is_flagged, decided.weights, among=~is_positive),
     }
 
 
 def measure_performance(decided: DecidedSample, actions: Ints) -> Performance:
     """Measures `actions`, one for each row, under the costs of the policy that decided. They need not be its own."""
-    action_names = decided.chooser.rule.costs.actions
+    action_names = decided.chooser.compiled_policy.costs.actions
     weights = decided.weights
-    best_constant_action = int((decided.realised * weights).sum(axis=1).argmin())
-    baseline_costs = decided.realised[best_constant_action]
+    best_constant_action = int((decided.realised_costs * weights).sum(axis=1).argmin())
+    baseline_costs = decided.realised_costs[best_constant_action]
     costs = decided.cost_of(actions)
 
-    cost = mean_of(costs, weights)
-    saved = mean_of(baseline_costs - costs, weights)
+    cost = estimate_mean(costs, weights)
+    saved = estimate_mean(baseline_costs - costs, weights)
     estimates = {
         "cost_per_record": cost,
         "saved_per_record": saved,
-        "savings": savings_of(costs, baseline_costs, weights),
-        **flagging_estimates(decided, actions),
+        "savings": estimate_savings(costs, baseline_costs, weights),
+        **estimate_flagging_rates(decided, actions),
     }
     values = _collect_values(estimates)
-    action_rates = dict(zip(action_names, shares_of(actions, weights, len(action_names)), strict=True))
+    action_rates = dict(zip(action_names, estimate_shares(actions, weights, len(action_names)), strict=True))
     confusion = _estimate_confusion(decided, actions)
     return Performance(
         cost_per_record=cost.value,
@@ -105,10 +112,10 @@ def compute_flagging_metrics(decided: DecidedSample, *, beta: float) -> dict[str
 
 def _estimate_confusion(decided: DecidedSample, actions: Ints) -> dict[str, dict[str, Estimate]]:
     """The share of all rows, by action and then by true class."""
-    action_names = decided.chooser.rule.costs.actions
-    classes = decided.chooser.rule.classes
+    action_names = decided.chooser.compiled_policy.costs.actions
+    classes = decided.chooser.compiled_policy.classes
     cells = actions * len(classes) + decided.labels
-    shares = shares_of(cells, decided.weights, len(action_names) * len(classes))
+    shares = estimate_shares(cells, decided.weights, len(action_names) * len(classes))
     confusion = {}
     for index, action in enumerate(action_names):
         first_cell = index * len(classes)

@@ -25,13 +25,13 @@ class Estimate(NamedTuple):
         return self.low, self.high
 
 
-def mean_of(values: Floats, weights: Floats) -> Estimate:
+def estimate_mean(values: Floats, weights: Floats) -> Estimate:
     """The weighted mean, with a normal interval. `weights` must add up to 1."""
     mean = float((weights * values).sum())
     return _add_normal_interval(mean, weights * (values - mean))
 
 
-def savings_of(costs: Floats, baseline: Floats, weights: Floats) -> Estimate | None:
+def estimate_savings(costs: Floats, baseline: Floats, weights: Floats) -> Estimate | None:
     """`1 - cost / baseline cost` on the same rows, by the delta method. None unless the baseline cost is positive."""
     baseline_cost = float((weights * baseline).sum())
     if baseline_cost <= 0:
@@ -40,15 +40,15 @@ def savings_of(costs: Floats, baseline: Floats, weights: Floats) -> Estimate | N
     return _add_normal_interval(1 - ratio, weights * (costs - ratio * baseline) / baseline_cost)
 
 
-def share_of(hits: Flags, weights: Floats, among: Flags) -> Estimate | None:
+def estimate_share(hits: Flags, weights: Floats, among: Flags) -> Estimate | None:
     """The weighted share of `hits` among the rows that the mask `among` selects. None if it selects none."""
     if not among.any():
         return None
-    _, hit_share = shares_of(hits[among].astype(np.int64), weights[among], 2)
+    _, hit_share = estimate_shares(hits[among].astype(np.int64), weights[among], 2)
     return hit_share
 
 
-def shares_of(groups: Ints, weights: Floats, count: int) -> list[Estimate]:
+def estimate_shares(groups: Ints, weights: Floats, count: int) -> list[Estimate]:
     """The weighted share of each of `count` groups. `groups` has each row's group, as an index.
 
     Each has Wilson's interval at its effective sample size: the number of equal rows that would vary as much.

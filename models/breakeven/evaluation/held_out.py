@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from breakeven._base.arrays import Flags, Ints
-from breakeven._base.logits import logits_from, softmax
+from breakeven._base.logits import logits_from_probabilities, softmax
 from breakeven.evaluation.metrics import Ranking
 from breakeven.evaluation.row_overlap import CLEAR_EXCESS, RowOverlap, hash_cells, match_on_unaltered_columns
 from breakeven.evaluation.sample import Sample
-from breakeven.model.encode import rows_read_by
+from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.model.fitted import OutOfFoldPredictions
 from breakeven.model.scorer import Scorer
-from breakeven.tables.labels import class_codes, weights_of
+from breakeven.tables.labels import class_codes, read_weights
 from breakeven.tables.table import Table
 
 _MOSTLY_EXACT_COPIES = 0.5  # With this excess of exact copies, altered ones are not looked for.
@@ -34,23 +34,25 @@ class _Auc(NamedTuple):
     standard_error: float
 
 
-def sample_of_out_of_fold(out_of_fold: OutOfFoldPredictions) -> Sample:
+def build_out_of_fold_sample(out_of_fold: OutOfFoldPredictions) -> Sample:
     """The training rows, with their out-of-fold scores."""
-    return Sample(out_of_fold.rows, out_of_fold.labels, out_of_fold.weights, logits_from(out_of_fold.probabilities))
+    return Sample(
+        out_of_fold.rows, out_of_fold.labels, out_of_fold.weights, logits_from_probabilities(out_of_fold.probabilities)
+    )
 
 
-def sample_of_table(
+def score_labelled_table(
     scorer: Scorer, classes: tuple[str, ...], table: Table, *, target: str, weight: str | None
 ) -> Sample:
     """Scores a labelled table. Rows with no known label, or with no weight, are left out."""
     labels = class_codes(table.columns[target], classes)
-    weights = weights_of(table, weight, table.columns[target])
-    logits = scorer.logits(rows_read_by(table, scorer.readers))
+    weights = read_weights(table, weight, table.columns[target])
+    logits = scorer.logits(encode_dataset_with_readers(table, scorer.readers))
     is_usable = (labels >= 0) & (weights > 0)
     return Sample(np.arange(table.rows), labels, weights, logits).take(is_usable)
 
 
-def without_leaks(
+def remove_leaks(
     sample: Sample, scorer: Scorer, table: Table, training: Table, out_of_fold: OutOfFoldPredictions
 ) -> Sample:
     """Gives rows that are copies of `training` rows their out-of-fold scores, or leaves them out if they have none.
@@ -58,8 +60,8 @@ def without_leaks(
     `sample` is of `table`. Unless more of its rows match than chance explains, nothing is changed. A copy is found
     even if it was saved as float32, or some of its columns were altered.
     """
-    training_cells = hash_cells(rows_read_by(training, scorer.readers))
-    sample_cells = hash_cells(rows_read_by(table, scorer.readers))[:, sample.rows]
+    training_cells = hash_cells(encode_dataset_with_readers(training, scorer.readers))
+    sample_cells = hash_cells(encode_dataset_with_readers(table, scorer.readers))[:, sample.rows]
     exact = RowOverlap(training_cells.sum(axis=0), sample_cells.sum(axis=0))
 
     if exact.excess < _MOSTLY_EXACT_COPIES:
@@ -73,10 +75,10 @@ def without_leaks(
     return sample
 
 
-def leak_warnings(sample: Sample, out_of_fold: OutOfFoldPredictions) -> tuple[str, ...]:
+def find_leak_warnings(sample: Sample, out_of_fold: OutOfFoldPredictions) -> tuple[str, ...]:
     """Warns of an AUC far above the out-of-fold one, as training rows that were altered past recognition would give."""
     auc = _estimate_auc(sample)
-    held_out_auc = _estimate_auc(sample_of_out_of_fold(out_of_fold))
+    held_out_auc = _estimate_auc(build_out_of_fold_sample(out_of_fold))
     standard_error = math.hypot(auc.standard_error, held_out_auc.standard_error)
     if auc.value - held_out_auc.value <= _SUSPICIOUS_STANDARD_ERRORS * standard_error:
         return ()
@@ -104,13 +106,13 @@ def _do_labels_agree(sample: Sample, twins: _OutOfFoldTwins, out_of_fold: OutOfF
 def _rescore_copies(
     sample: Sample, overlap: RowOverlap, twins: _OutOfFoldTwins, out_of_fold: OutOfFoldPredictions
 ) -> Sample:
-    twin_logits = logits_from(out_of_fold.probabilities[twins.indices])
+    twin_logits = logits_from_probabilities(out_of_fold.probabilities[twins.indices])
     logits = np.where(twins.exists[:, None], twin_logits, sample.logits)
     return replace(sample, logits=logits).take(twins.exists | ~overlap.is_repeat)
 
 
 def _estimate_auc(sample: Sample) -> _Auc:
     """The standard error is rough: it counts only the positives, which are the few, and is never quite 0."""
-    auc = Ranking.of(softmax(sample.logits)[:, -1], sample.is_positive, sample.weights).auc()
+    auc = Ranking.from_scores(softmax(sample.logits)[:, -1], sample.is_positive, sample.weights).auc()
     variance = (auc * (1 - auc) + 0.01) / 3 / sample.is_positive.sum()
     return _Auc(auc, math.sqrt(variance))

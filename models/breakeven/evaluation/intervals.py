@@ -5,7 +5,7 @@ from scipy.special import expit, logit, stdtrit
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven.evaluation.estimates import Interval
-from breakeven.evaluation.metrics import probability_metrics
+from breakeven.evaluation.metrics import compute_probability_metrics
 
 _RANKING_METRICS = ("auc", "average_precision")  # These lie between 0 and 1. The others are only positive.
 _EPSILON = 1e-12  # keeps logits and logarithms finite
@@ -16,8 +16,10 @@ _MIN_REPLICATES = 40
 _MAX_REPLICATES = 200
 
 
-def metric_intervals(probabilities: Floats, labels: Ints, weights: Floats, groups: Ints) -> dict[str, Interval]:
-    """95% intervals of `probability_metrics`, by a Bayesian bootstrap in which the rows of a group move together.
+def bootstrap_metric_intervals(
+    probabilities: Floats, labels: Ints, weights: Floats, groups: Ints
+) -> dict[str, Interval]:
+    """95% intervals of `compute_probability_metrics`, by a Bayesian bootstrap in which the rows of a group move together.
 
     Each is a Student's t interval, with no more degrees of freedom than the groups that have a positive allow.
     """
@@ -38,7 +40,7 @@ def metric_intervals(probabilities: Floats, labels: Ints, weights: Floats, group
     highest_lower_bounds = {"auc": (1 + share_represented) / 2, "average_precision": share_represented}
 
     intervals = {}
-    for name, value in probability_metrics(probabilities, labels, weights).items():
+    for name, value in compute_probability_metrics(probabilities, labels, weights).items():
         replicate_values = np.array([replicate[name] for replicate in replicates])
         low, high = _compute_t_interval(value, replicate_values, t_quantiles, is_below_one=name in _RANKING_METRICS)
         if name in highest_lower_bounds:
@@ -54,7 +56,7 @@ def _draw_replicates(probabilities: Floats, labels: Ints, weights: Floats, group
     replicates = []
     for _ in range(replicate_count):
         group_weights = rng.exponential(size=groups.max() + 1)
-        replicates.append(probability_metrics(probabilities, labels, weights * group_weights[groups]))
+        replicates.append(compute_probability_metrics(probabilities, labels, weights * group_weights[groups]))
     return replicates
 
 

@@ -23,7 +23,7 @@ class Ranking:
     negatives: Floats
 
     @classmethod
-    def of(cls, scores: Floats, is_positive: Flags, weights: Floats) -> Self:
+    def from_scores(cls, scores: Floats, is_positive: Flags, weights: Floats) -> Self:
         """Ranks rows by their scores."""
         order = np.argsort(-scores)
         scores = scores[order]
@@ -63,13 +63,13 @@ class Ranking:
         return float(np.diff(self.recall) @ self.precision[1:])
 
 
-def probability_metrics(probabilities: Floats, labels: Ints, weights: Floats) -> dict[str, float]:
+def compute_probability_metrics(probabilities: Floats, labels: Ints, weights: Floats) -> dict[str, float]:
     """The AUC, average precision, log loss and Brier score of `probabilities`, which is (rows, classes).
 
     The Brier score is half the squared error summed over classes, which for two classes is the usual one.
     """
     positive_index = probabilities.shape[1] - 1
-    ranking = Ranking.of(probabilities[:, positive_index], labels == positive_index, weights)
+    ranking = Ranking.from_scores(probabilities[:, positive_index], labels == positive_index, weights)
     true_class_probabilities = probabilities[np.arange(len(labels)), labels]
     log_losses = -np.log(np.maximum(true_class_probabilities, _SMALLEST_PROBABILITY))
     squared_errors = (probabilities**2).sum(axis=1) - 2 * true_class_probabilities + 1

@@ -12,9 +12,9 @@ from breakeven.errors import InvalidInput, clip, pointer, quote, suggestion
 from breakeven.evaluation.charts import Charts, build_charts
 from breakeven.evaluation.curves import Curve, build_curves
 from breakeven.evaluation.decisions import Performance, compute_flagging_metrics, measure_performance
-from breakeven.evaluation.estimates import Interval, mean_of, shares_of
+from breakeven.evaluation.estimates import Interval, estimate_mean, estimate_shares
 from breakeven.evaluation.hull import choose_h_measure_beta, compute_h_measure
-from breakeven.evaluation.metrics import Ranking, probability_metrics
+from breakeven.evaluation.metrics import Ranking, compute_probability_metrics
 from breakeven.evaluation.sample import DecidedSample, Sample
 
 
@@ -59,8 +59,8 @@ class ScoredPolicy(NamedTuple):
 
 def evaluate(sample: Sample, chooser: Chooser, *, beta: float = 1.0) -> Evaluation:
     """Decides the sample's rows and measures the result. `beta` is that of F-beta."""
-    decided = DecidedSample.of(sample, chooser)
-    ranking = Ranking.of(decided.positive_probabilities, decided.is_positive, decided.weights)
+    decided = DecidedSample.from_sample(sample, chooser)
+    ranking = Ranking.from_scores(decided.positive_probabilities, decided.is_positive, decided.weights)
     prior = float(ranking.positives[-1])
     performance = measure_performance(decided, decided.actions)
     return Evaluation(
@@ -68,7 +68,7 @@ def evaluate(sample: Sample, chooser: Chooser, *, beta: float = 1.0) -> Evaluati
         prior=prior,
         performance=performance,
         metrics={
-            **probability_metrics(decided.probabilities.T, decided.labels, decided.weights),
+            **compute_probability_metrics(decided.probabilities.T, decided.labels, decided.weights),
             "h_measure": compute_h_measure(ranking),
             **compute_flagging_metrics(decided, beta=beta),
         },
@@ -86,17 +86,17 @@ def compare(
 
     The two samples must be the same rows. `renamed` says which proposed action a current one is costed as.
     """
-    current_decisions = current.chooser.choose(current.sample.logits, current.sample.fields(current.chooser))
+    current_decisions = current.chooser.choose(current.sample.logits, current.sample.read_field_values(current.chooser))
     has_current_cost = ~np.isnan(current_decisions[EXPECTED_COST])
-    decided = DecidedSample.of(proposed.sample, proposed.chooser, among=has_current_cost)
+    decided = DecidedSample.from_sample(proposed.sample, proposed.chooser, among=has_current_cost)
     counterparts, action_warnings = _match_actions(
-        current.chooser.rule.costs.actions, proposed.chooser.rule.costs.actions, renamed
+        current.chooser.compiled_policy.costs.actions, proposed.chooser.compiled_policy.costs.actions, renamed
     )
-    current_actions = np.array(counterparts)[current_decisions[ACTION, decided.kept].astype(np.int64)]
+    current_actions = np.array(counterparts)[current_decisions[ACTION, decided.is_kept].astype(np.int64)]
 
     is_changed = current_actions != decided.actions
-    _, changed_share = shares_of(is_changed.astype(np.int64), decided.weights, 2)
-    cost_change = mean_of(decided.cost_of(decided.actions) - decided.cost_of(current_actions), decided.weights)
+    _, changed_share = estimate_shares(is_changed.astype(np.int64), decided.weights, 2)
+    cost_change = estimate_mean(decided.cost_of(decided.actions) - decided.cost_of(current_actions), decided.weights)
     performance = measure_performance(decided, decided.actions)
     charts = None
     if with_charts:

@@ -9,9 +9,9 @@ import numpy as np
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.decision.choice import ACTION, BY_CLASS, EXPECTED_COST
 from breakeven.decision.chooser import Chooser
-from breakeven.decision.segments import weights_by_segment
+from breakeven.decision.segments import reweight_to_segment_priors
 from breakeven.errors import InvalidInput, clip, quote
-from breakeven.model.encode import rows_read_by
+from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.tables.table import Table
 
 
@@ -28,7 +28,7 @@ class Sample:
     weights: Floats
     logits: Floats
     table: Table | None = None
-    is_real_mix: bool = False  # The rows are real traffic, and so are not to be weighted to any prior.
+    is_real_traffic: bool = False  # The rows are real traffic, and so are not to be weighted to any prior.
     warnings: tuple[str, ...] = ()
 
     @property
@@ -45,12 +45,12 @@ class Sample:
             logits=self.logits[selection],
         )
 
-    def fields(self, chooser: Chooser) -> Floats:
+    def read_field_values(self, chooser: Chooser) -> Floats:
         """The values that the chooser's formulas and segments read, as (rows, fields)."""
         if not chooser.readers:
             return np.empty((len(self.rows), 0))
         assert self.table is not None
-        return rows_read_by(self.table, chooser.readers).take(self.rows, axis=0)
+        return encode_dataset_with_readers(self.table, chooser.readers).take(self.rows, axis=0)
 
     def check_classes(self, classes: tuple[str, ...]) -> None:
         """Refuses a sample in which some class has no row."""
@@ -67,7 +67,7 @@ class Sample:
         )
 
 
-def on_common_rows(samples: list[Sample]) -> list[Sample]:
+def keep_common_rows(samples: list[Sample]) -> list[Sample]:
     """Cuts samples of one table down to the rows that all of them have."""
     if all(np.array_equal(sample.rows, samples[0].rows) for sample in samples):
         return samples
@@ -79,26 +79,26 @@ def on_common_rows(samples: list[Sample]) -> list[Sample]:
 class DecidedSample:
     """A sample's rows as a policy decides them, less those on which a cost formula has no value.
 
-    `kept` marks, among the sample's rows, those that are here. `weights` add up to 1 and follow the policy's priors.
-    `probabilities` is (classes, rows), corrected to those priors. `expected` and `realised` are each action's cost,
+    `is_kept` marks, among the sample's rows, those that are here. `weights` add up to 1 and follow the policy's priors.
+    `probabilities` is (classes, rows), corrected to those priors. `expected_costs` and `realised_costs` are each action's cost,
     as (actions, rows): as expected from the probabilities, and on the row's true class. Neither includes prices.
     """
 
     chooser: Chooser
-    kept: Flags
+    is_kept: Flags
     labels: Ints
     weights: Floats
     actions: Ints
     probabilities: Floats
-    expected: Floats
-    realised: Floats
+    expected_costs: Floats
+    realised_costs: Floats
     warnings: list[str]
 
     @classmethod
-    def of(cls, sample: Sample, chooser: Chooser, *, among: Flags | None = None) -> Self:
+    def from_sample(cls, sample: Sample, chooser: Chooser, *, among: Flags | None = None) -> Self:
         """Decides the sample's rows, or only those that the mask `among` selects."""
-        classes = chooser.rule.classes
-        field_values = sample.fields(chooser)
+        classes = chooser.compiled_policy.classes
+        field_values = sample.read_field_values(chooser)
         decisions = chooser.choose(sample.logits, field_values)
         has_cost = ~np.isnan(decisions[EXPECTED_COST])
         warnings = [*sample.warnings, *_check_rows_have_costs(chooser, field_values, has_cost)]
@@ -114,25 +114,27 @@ class DecidedSample:
         costs = np.broadcast_to(chooser.costs_of(field_values), (row_count, *chooser.prices.shape))
         costs_by_action = costs.transpose(1, 0, 2)  # (actions, rows, classes)
         weights = sample.weights / sample.weights.sum()
-        if not sample.is_real_mix:
-            weights = weights_by_segment(chooser.priors, chooser.segments_of(field_values), sample.labels, weights)
+        if not sample.is_real_traffic:
+            weights = reweight_to_segment_priors(
+                chooser.priors, chooser.segments_of(field_values), sample.labels, weights
+            )
         first_expected_cost = BY_CLASS + len(classes)
         return cls(
             chooser=chooser,
-            kept=kept,
+            is_kept=kept,
             labels=sample.labels,
             weights=weights,
             actions=decisions[ACTION].astype(np.int64),
             probabilities=decisions[BY_CLASS:first_expected_cost],
-            expected=decisions[first_expected_cost:],
-            realised=costs_by_action[:, np.arange(row_count), sample.labels],
+            expected_costs=decisions[first_expected_cost:],
+            realised_costs=costs_by_action[:, np.arange(row_count), sample.labels],
             warnings=warnings,
         )
 
     def with_prices(self, chooser: Chooser) -> "DecidedSample":
         """The same rows, decided by a chooser that differs from this one's only in its prices."""
         expected_prices = np.einsum("ak,kr->ar", chooser.prices, self.probabilities)
-        return replace(self, chooser=chooser, actions=(self.expected + expected_prices).argmin(axis=0))
+        return replace(self, chooser=chooser, actions=(self.expected_costs + expected_prices).argmin(axis=0))
 
     @property
     def is_positive(self) -> Flags:
@@ -145,18 +147,18 @@ class DecidedSample:
 
     def is_flagged(self, actions: Ints) -> Flags:
         """Which of these actions, one for each row, count as flagging."""
-        return np.asarray(np.array(self.chooser.rule.is_catch())[actions])
+        return np.asarray(np.array(self.chooser.compiled_policy.catch_mask())[actions])
 
     def cost_of(self, actions: Ints) -> Floats:
         """What these actions, one for each row, cost on the rows' true classes."""
-        return np.asarray(self.realised[actions, np.arange(len(actions))])
+        return np.asarray(self.realised_costs[actions, np.arange(len(actions))])
 
 
 def _check_rows_have_costs(chooser: Chooser, field_values: Floats, has_cost: Flags) -> list[str]:
     """Raises if no row has a cost, and returns a warning if only some have."""
     if has_cost.all():
         return []
-    fault = chooser.why_no_cost(field_values[has_cost.argmin()])
+    fault = chooser.explain_missing_cost(field_values[has_cost.argmin()])
     if not has_cost.any():
         raise InvalidInput(
             "invalid_formula", f"No labelled row has a cost. {fault.cause}", remedy="Correct it.", at="/costs"

@@ -11,7 +11,7 @@ import numpy as np
 
 from breakeven._base.arrays import Floats
 from breakeven._base.logits import softmax
-from breakeven.decision.priors import shifted
+from breakeven.decision.priors import shift_probabilities
 from breakeven.evaluation.hull import find_roc_hull
 from breakeven.evaluation.metrics import Ranking
 from breakeven.evaluation.sample import Sample
@@ -132,7 +132,7 @@ def _find_break_even_ratio(point: HullPoint, next_point: HullPoint, prior: float
 
 def _rank(sample: Sample) -> Ranking:
     """Ranks by the model's own probability of the positive class."""
-    return Ranking.of(softmax(sample.logits)[:, -1], sample.is_positive, sample.weights)
+    return Ranking.from_scores(softmax(sample.logits)[:, -1], sample.is_positive, sample.weights)
 
 
 def _compute_cost(recall: float, false_positive_rate: float, prior: float, ratio: float) -> float:
@@ -157,7 +157,9 @@ def _as_two_classes(positive_share: float) -> Floats:
 def _find_operating_point(ranking: Ranking, training_prior: float, prior: float, ratio: float) -> OperatingPoint:
     threshold = 1 / (1 + ratio)
     # The ranking is of the model's own probabilities, so the threshold is shifted back to the training prior.
-    _, model_threshold = shifted(_as_two_classes(threshold), _as_two_classes(prior), _as_two_classes(training_prior))
+    _, model_threshold = shift_probabilities(
+        _as_two_classes(threshold), _as_two_classes(prior), _as_two_classes(training_prior)
+    )
     lowest_flagged = np.count_nonzero(ranking.scores > model_threshold) - 1
     recall = float(ranking.positives[lowest_flagged] / ranking.positives[-1])
     false_positive_rate = float(ranking.negatives[lowest_flagged] / ranking.negatives[-1])

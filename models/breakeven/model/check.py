@@ -8,30 +8,30 @@ import numpy as np
 from breakeven._base.arrays import Floats, Ints
 from breakeven.errors import InvalidInput
 from breakeven.model.form import (
-    Centred,
     Column,
     Feature,
     Layer,
-    Lookup,
+    LearnerWithCentres,
+    LookupColumn,
     Mixer,
     Model,
-    Nearest,
+    NearestCentres,
     Network,
     RbfFeatures,
     Spline,
     Trees,
-    Value,
-    scores_after,
+    ValueColumn,
+    count_scores,
 )
 from breakeven.model.rule_form import (
+    MAX_CONDITIONS,
+    MAX_EXCEPTION_CONDITIONS,
+    MAX_EXCEPTIONS,
+    MAX_RULES,
     MAX_TIME_BOUND_SECONDS,
-    MOST_CONDITIONS,
-    MOST_EXCEPTION_CONDITIONS,
-    MOST_EXCEPTIONS,
-    MOST_RULES,
-    Among,
+    CategoryCondition,
     Condition,
-    Range,
+    RangeCondition,
     Rule,
 )
 from breakeven.tables.spelling import is_truth_pair
@@ -57,7 +57,7 @@ def check_model(model: Model) -> None:
         else:
             _check_network(learner.columns, (learner.projection,), model.columns)
             _check_centres(learner)
-        score_count += scores_after([learner])
+        score_count += count_scores([learner])
 
     _check_layers((model.stack,), score_count)
     check_rules(model.rules, model.features)
@@ -65,7 +65,7 @@ def check_model(model: Model) -> None:
 
 def check_rules(rules: Sequence[Rule], features: Sequence[Feature]) -> None:
     """Raises InvalidInput unless the rules are within their limits and fit the features."""
-    _require(len(rules) <= MOST_RULES and all(_is_valid_rule(rule, features) for rule in rules), "a rule is malformed")
+    _require(len(rules) <= MAX_RULES and all(_is_valid_rule(rule, features) for rule in rules), "a rule is malformed")
 
 
 def _require(condition: bool | np.bool_, fault: str) -> None:
@@ -93,8 +93,8 @@ def _check_features(features: Sequence[Feature]) -> None:
 def _check_column(column: Column, features: Sequence[Feature]) -> None:
     _require(0 <= column.feature < len(features), "a column reads no feature")
     feature = features[column.feature]
-    _require(isinstance(column, Lookup) == (feature.type == "category"), "a column has the wrong kind")
-    if isinstance(column, Lookup):
+    _require(isinstance(column, LookupColumn) == (feature.type == "category"), "a column has the wrong kind")
+    if isinstance(column, LookupColumn):
         _require(column.table.shape == (len(feature.categories) + 1,), "a lookup has the wrong length")
         _require(not np.isinf(column.table).any(), "a lookup is infinite")
     elif isinstance(column, Spline):
@@ -135,9 +135,9 @@ def _check_network(input_columns: Ints, layers: Sequence[Layer], columns: Sequen
 
 
 def _can_be_missing(column: Column) -> bool:
-    if isinstance(column, Lookup):
+    if isinstance(column, LookupColumn):
         return bool(np.isnan(column.table).any())
-    return isinstance(column, Value)
+    return isinstance(column, ValueColumn)
 
 
 def _check_mixer(mixer: Mixer, earlier_scores: int) -> None:
@@ -147,12 +147,12 @@ def _check_mixer(mixer: Mixer, earlier_scores: int) -> None:
     _check_layers(mixer.layers, inputs)
 
 
-def _check_centres(learner: Centred) -> None:
+def _check_centres(learner: LearnerWithCentres) -> None:
     if isinstance(learner, RbfFeatures):
         centre_count = learner.heights.size
         arrays = [learner.centres, learner.heights]
         _require(learner.heights.ndim == 1, "a bump has no height")
-    elif isinstance(learner, Nearest):
+    elif isinstance(learner, NearestCentres):
         centre_count = learner.votes.size // 2 - 1
         arrays = [learner.centres, learner.votes]
         _require(learner.votes.shape == (centre_count + 1, 2), "a centre lacks its votes")
@@ -180,9 +180,9 @@ def _check_layers(layers: Sequence[Layer], inputs: int) -> None:
 
 def _is_valid_rule(rule: Rule, features: Sequence[Feature]) -> bool:
     return (
-        0 < len(rule.conditions) <= MOST_CONDITIONS
-        and len(rule.unless) <= MOST_EXCEPTIONS
-        and all(0 < len(exception) <= MOST_EXCEPTION_CONDITIONS for exception in rule.unless)
+        0 < len(rule.conditions) <= MAX_CONDITIONS
+        and len(rule.unless) <= MAX_EXCEPTIONS
+        and all(0 < len(exception) <= MAX_EXCEPTION_CONDITIONS for exception in rule.unless)
         and all(_is_valid_condition(condition, features) for condition in rule.every_condition())
         and 0 <= rule.positives <= rule.rows
         and 0 <= rule.precision <= 1
@@ -192,12 +192,12 @@ def _is_valid_rule(rule: Rule, features: Sequence[Feature]) -> bool:
 def _is_valid_condition(condition: Condition, features: Sequence[Feature]) -> bool:
     if not 0 <= condition.feature < len(features):
         return False
-    if isinstance(condition, Among):
+    if isinstance(condition, CategoryCondition):
         return _is_valid_among(condition, features[condition.feature])
     return _is_valid_range(condition, features[condition.feature])
 
 
-def _is_valid_among(condition: Among, feature: Feature) -> bool:
+def _is_valid_among(condition: CategoryCondition, feature: Feature) -> bool:
     return (
         feature.type == "category"
         and all(0 <= position < len(feature.categories) for position in condition.positions)
@@ -205,7 +205,7 @@ def _is_valid_among(condition: Among, feature: Feature) -> bool:
     )
 
 
-def _is_valid_range(condition: Range, feature: Feature) -> bool:
+def _is_valid_range(condition: RangeCondition, feature: Feature) -> bool:
     if feature.type == "datetime":
         limit = MAX_TIME_BOUND_SECONDS
     elif feature.type == "number" and condition.part == "value":

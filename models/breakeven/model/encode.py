@@ -13,7 +13,7 @@ from breakeven._base.arrays import Flags, Floats
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, clip, clip_all, quote, quote_all
 from breakeven.model.form import Feature
-from breakeven.model.values import UNSEEN, Reader
+from breakeven.model.values import UNSEEN, FeatureReader
 from breakeven.tables.cells import Cells
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable
@@ -40,7 +40,7 @@ class EncodedTable:
         """A range of rows, as (rows, features)."""
         return np.stack([column[start:stop] for column in self.columns], axis=1)
 
-    def why_bad(self, row: int, feature_index: int, feature: Feature) -> str:
+    def describe_bad_cell(self, row: int, feature_index: int, feature: Feature) -> str:
         """A sentence about a cell that could not be read."""
         text = self.source_text[feature_index][row]
         return f"{quote(feature.name)} is {quote(text)}, which is not {_EXPECTED_BY_TYPE[feature.type]}."
@@ -53,7 +53,7 @@ class _EncodedColumn(NamedTuple):
     bad: Flags | None = None
 
 
-def feature_of(name: str, table: Table) -> Feature:
+def infer_feature(name: str, table: Table) -> Feature:
     """The feature that keeps all there is in a column: its type, every category, and whether it is a flag."""
     column = table.columns[name].drop_nulls()
     column_type = table.type_of(name)
@@ -64,12 +64,12 @@ def feature_of(name: str, table: Table) -> Feature:
     return Feature(name, column_type, flag=is_flag)
 
 
-def rows_of(table: Table, features: Sequence[Feature]) -> Floats:
+def encode_dataset(table: Table, features: Sequence[Feature]) -> Floats:
     """Encodes a dataset as (rows, features). A cell that does not fit its feature is an error."""
-    return rows_read_by(table, [Reader(feature) for feature in features])
+    return encode_dataset_with_readers(table, [FeatureReader(feature) for feature in features])
 
 
-def rows_read_by(table: Table, readers: Sequence[Reader]) -> Floats:
+def encode_dataset_with_readers(table: Table, readers: Sequence[FeatureReader]) -> Floats:
     """Encodes a dataset with a column for each reader. A cell that does not fit its feature is an error."""
     raw_table = RawTable(columns=table.columns, rows=table.rows, typed=True, decimal=".")
     encoded = encode_table(raw_table, readers, ReadOptions())
@@ -79,7 +79,7 @@ def rows_read_by(table: Table, readers: Sequence[Reader]) -> Floats:
         row = int(encoded.bad[index].argmax())
         raise InvalidInput(
             "invalid_record",
-            f"In row {row + 1} of the dataset, {encoded.why_bad(row, index, feature)}",
+            f"In row {row + 1} of the dataset, {encoded.describe_bad_cell(row, index, feature)}",
             parts={
                 "row": row + 1,
                 "column": clip(feature.name),
@@ -91,7 +91,7 @@ def rows_read_by(table: Table, readers: Sequence[Reader]) -> Floats:
 
 
 def encode_table(
-    table: RawTable, readers: Sequence[Reader], options: ReadOptions, *, absent_is_missing: bool = False
+    table: RawTable, readers: Sequence[FeatureReader], options: ReadOptions, *, absent_is_missing: bool = False
 ) -> EncodedTable:
     """Encodes a column for each reader, matching names in any case. Cells that cannot be read are marked as bad."""
     _check_has_columns(table, readers, absent_is_missing)
@@ -108,11 +108,11 @@ def encode_table(
         if column.bad is not None and column.bad.any():
             encoded.bad[index] = column.bad
             encoded.source_text[index] = cells.text(name)
-    encoded.used = cells.used
+    encoded.used = cells.interpretations
     return encoded
 
 
-def _check_has_columns(table: RawTable, readers: Sequence[Reader], absent_is_missing: bool) -> None:
+def _check_has_columns(table: RawTable, readers: Sequence[FeatureReader], absent_is_missing: bool) -> None:
     """Raises InvalidInput if a feature has no column. With `absent_is_missing`, only if none has."""
     column_keys = {key_of(name) for name in table.columns}
     feature_names = list(dict.fromkeys(reader.feature.name for reader in readers))
@@ -132,7 +132,7 @@ def _check_has_columns(table: RawTable, readers: Sequence[Reader], absent_is_mis
     )
 
 
-def _encode_column(cells: Cells, name: str, reader: Reader) -> _EncodedColumn:
+def _encode_column(cells: Cells, name: str, reader: FeatureReader) -> _EncodedColumn:
     feature = reader.feature
     if feature.type == "category":
         return _EncodedColumn(_encode_categories(cells, name, reader))
@@ -155,7 +155,7 @@ def _encode_column(cells: Cells, name: str, reader: Reader) -> _EncodedColumn:
     return _EncodedColumn(values, bad=parsed.bad)
 
 
-def _encode_categories(cells: Cells, name: str, reader: Reader) -> Floats:
+def _encode_categories(cells: Cells, name: str, reader: FeatureReader) -> Floats:
     """The code of each cell. Each distinct text is looked up only once."""
 
     def code_of(value: str) -> float:

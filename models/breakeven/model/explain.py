@@ -49,7 +49,7 @@ def typical_values(rows: Floats, weights: Floats) -> Floats:
     return np.array(typical)
 
 
-def rows_to_explain(feature_count: int) -> int:
+def importance_sample_size(feature_count: int) -> int:
     """How many rows to average importances over. Each costs the square of the number of features."""
     affordable_rows = _CELLS_FOR_IMPORTANCES // (TYPICAL_VALUES * feature_count**2)
     return min(max(affordable_rows, TYPICAL_VALUES), _MAX_ROWS_FOR_IMPORTANCES)

@@ -24,7 +24,7 @@ class OutOfFoldPredictions(msgspec.Struct, frozen=True):
     folds: Ints
 
 
-class Fitted(msgspec.Struct, frozen=True, kw_only=True):
+class FittedModel(msgspec.Struct, frozen=True, kw_only=True):
     """A trained model, with its out-of-fold predictions (`evidence`) and what training found.
 
     The positive class is the last of `classes`. `training_priors` are the class shares that the model is calibrated to.

@@ -20,7 +20,7 @@ from breakeven.model.rule_form import Rule
 FeatureType = Literal["number", "category", "datetime"]
 Transform = Literal["value", "logit", "hour", "weekday", "day", "month"]
 
-LEAST_REACH = 1e-4  # keeps the weights of a `Nearest` vote finite when its neighbours coincide
+REACH_EPSILON = 1e-4  # keeps the weights of a `NearestCentres` vote finite when its neighbours coincide
 
 
 class Feature(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -35,7 +35,7 @@ class Feature(msgspec.Struct, frozen=True, omit_defaults=True):
     flag: bool = False
 
 
-class Value(msgspec.Struct, frozen=True, tag="value"):
+class ValueColumn(msgspec.Struct, frozen=True, tag="value"):
     """A column that is a number or time feature, transformed. Missing stays missing, so only trees can read it.
 
     `logit` first clips to [1e-300, 1 - 1e-15], and a result y below -34 becomes `-34 - log1p(-34 - y)`: tiny scores
@@ -61,7 +61,7 @@ class Spline(msgspec.Struct, frozen=True, tag="curve"):
     transform: Transform = "value"
 
 
-class Lookup(msgspec.Struct, frozen=True, tag="lookup"):
+class LookupColumn(msgspec.Struct, frozen=True, tag="lookup"):
     """A column that is `table[position]` of a category feature.
 
     `table` is (categories + 1,), and its last entry is for a missing value.
@@ -71,7 +71,7 @@ class Lookup(msgspec.Struct, frozen=True, tag="lookup"):
     table: Floats
 
 
-Column = Value | Spline | Lookup
+Column = ValueColumn | Spline | LookupColumn
 
 
 class TreeNodes(msgspec.Struct, frozen=True):
@@ -195,7 +195,7 @@ class RbfFeatures(msgspec.Struct, frozen=True, tag="bumps"):
     heights: Floats
 
 
-class Nearest(msgspec.Struct, frozen=True, tag="nearest"):
+class NearestCentres(msgspec.Struct, frozen=True, tag="nearest"):
     """A base learner with one score: the log-odds of a vote among the centres nearest to the projection of its columns.
 
     `neighbours` centres vote. `votes` is (centres + 1, 2): against, and for. Its last row always counts once. A centre
@@ -233,11 +233,11 @@ class Mixer(msgspec.Struct, frozen=True, tag="mixer"):
     layers: tuple[Layer, ...]
 
 
-Centred = RbfFeatures | Nearest | Spheres
-BaseLearner = Trees | Network | RbfFeatures | Nearest | Spheres | Mixer
+LearnerWithCentres = RbfFeatures | NearestCentres | Spheres
+BaseLearner = Trees | Network | RbfFeatures | NearestCentres | Spheres | Mixer
 
 
-def scores_after(learners: Sequence[BaseLearner]) -> int:
+def count_scores(learners: Sequence[BaseLearner]) -> int:
     """How many scores there are once these base learners have run."""
     count = 0
     for learner in learners:
@@ -269,4 +269,4 @@ class Model(msgspec.Struct, frozen=True, omit_defaults=True):
 
         Scaling and projecting them does not make them anonymous.
         """
-        return any(isinstance(learner, Centred) for learner in self.members)
+        return any(isinstance(learner, LearnerWithCentres) for learner in self.members)

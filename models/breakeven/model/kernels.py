@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 from breakeven._base.arrays import Floats, Ints
 from breakeven._base.jit import kernel, step
 from breakeven.model import vectors
-from breakeven.model.form import LEAST_REACH
+from breakeven.model.form import REACH_EPSILON
 from breakeven.model.layout import Plan, Record, Records
 from breakeven.model.vectors import BLOCK_ROWS, VECTOR_FLOATS
 
@@ -357,7 +357,7 @@ def _vote_of_nearest(squares: Floats, votes: Floats, heap: Floats) -> float:
     votes_for = votes[2 * centre_count + 1]
     for centre in range(centre_count):
         if squares[centre] < reach:
-            weight = (reach - squares[centre]) / (reach + LEAST_REACH)
+            weight = (reach - squares[centre]) / (reach + REACH_EPSILON)
             votes_against += weight * votes[2 * centre]
             votes_for += weight * votes[2 * centre + 1]
     return math.log(votes_for / votes_against)

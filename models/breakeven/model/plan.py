@@ -8,19 +8,19 @@ from breakeven._base.arrays import Floats
 from breakeven.model import kernels
 from breakeven.model.form import (
     BaseLearner,
-    Centred,
     Column,
     Layer,
-    Lookup,
+    LearnerWithCentres,
+    LookupColumn,
     Mixer,
     Model,
-    Nearest,
+    NearestCentres,
     Network,
     RbfFeatures,
     Spline,
     Transform,
     Trees,
-    scores_after,
+    count_scores,
 )
 from breakeven.model.layout import BINNING, COLUMN, LAYER, LEARNER, NODE, SPLIT, Plan, Record, Records, new_record
 from breakeven.model.tree_layout import TreeLayout, bin_splits
@@ -110,7 +110,7 @@ class _PlanBuilder:
 
     def _add_column(self, column: Column) -> Record:
         record = new_record(COLUMN, feature=column.feature)
-        if isinstance(column, Lookup):
+        if isinstance(column, LookupColumn):
             record["kind"] = kernels.LOOKUP_COLUMN
             record["start"] = self._pool.add(column.table)
             record["extent"] = len(column.table) - 1
@@ -143,7 +143,7 @@ class _PlanBuilder:
             self._add_mixer(learner, record)
         else:
             self._add_centres(learner, record)
-        self._score_count += scores_after([learner])
+        self._score_count += count_scores([learner])
         record["scores_after"] = self._score_count
         return record
 
@@ -178,12 +178,12 @@ class _PlanBuilder:
         self._add_layers(mixer.layers, record)
         self._indices += range(first_input, self._score_count)
 
-    def _add_centres(self, learner: Centred, record: Record) -> None:
+    def _add_centres(self, learner: LearnerWithCentres, record: Record) -> None:
         heights = np.zeros(len(learner.centres))
         if isinstance(learner, RbfFeatures):
             record["kind"] = kernels.RBF_FEATURES
             heights = learner.heights
-        elif isinstance(learner, Nearest):
+        elif isinstance(learner, NearestCentres):
             record["kind"] = kernels.NEAREST
             record["group_size"] = learner.neighbours + 1
             record["values_start"] = self._pool.add(learner.votes)

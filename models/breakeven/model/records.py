@@ -31,7 +31,7 @@ from breakeven.errors import (
     quote,
     quote_all,
 )
-from breakeven.model.values import Reader
+from breakeven.model.values import FeatureReader
 from breakeven.tables.spelling import key_of
 
 PIECE_BYTES = 2**17
@@ -52,7 +52,7 @@ class UnseenCount(NamedTuple):
     records: int
 
 
-Unseen = dict[int, UnseenCount]  # by the feature's index
+UnseenCounts = dict[int, UnseenCount]  # by the feature's index
 
 
 class _MalformedJson(InvalidInput):
@@ -62,15 +62,15 @@ class _MalformedJson(InvalidInput):
 class RecordDecoder:
     """Decodes JSON bodies into rows that have a column for each of `readers`.
 
-    `cells_each` is how many cells it takes to decide one record, where that may be more than its fields. It lowers the
+    `cells_per_record` is how many cells it takes to decide one record, where that may be more than its fields. It lowers the
     number of records that one request may have.
     """
 
-    def __init__(self, readers: Sequence[Reader], *, absent_is_missing: bool, cells_each: int = 0) -> None:
+    def __init__(self, readers: Sequence[FeatureReader], *, absent_is_missing: bool, cells_per_record: int = 0) -> None:
         self.names = frozenset(reader.feature.name for reader in readers)
         self._readers = readers
         self._absent_is_missing = absent_is_missing
-        self._max_records = min(MAX_RECORDS, MAX_CELLS // max(len(readers), cells_each))
+        self._max_records = min(MAX_RECORDS, MAX_CELLS // max(len(readers), cells_per_record))
         self._decode_typed = _build_typed_decoder(readers, absent_is_missing)
 
         # Each with its column: the readers whose values msgspec cannot give as floats, and those of categories.
@@ -81,7 +81,7 @@ class RecordDecoder:
             (column, reader) for column, reader in enumerate(readers) if reader.feature.type == "category"
         ]
 
-    def pieces(self, body: bytes, unseen: Unseen) -> Iterator[tuple[bytes, Floats]]:
+    def decode_in_pieces(self, body: bytes, unseen: UnseenCounts) -> Iterator[tuple[bytes, Floats]]:
         """Cuts a large body into smaller ones, and yields each with its rows. It adds to `unseen`.
 
         So no single call holds the interpreter for long, or much memory. A cut is tried between a `}` and a `{`. One
@@ -105,7 +105,7 @@ class RecordDecoder:
             closing = b"" if cut is None else b"]}"
             piece = b"".join([opening, memoryview(body)[start:stop], closing])
             try:
-                rows = self.rows(piece, unseen, first_record=records_so_far)
+                rows = self.decode(piece, unseen, first_record=records_so_far)
             except _MalformedJson:
                 if cut is None or min_length > MAX_RECORD_BYTES:
                     raise
@@ -119,7 +119,7 @@ class RecordDecoder:
             records_so_far += len(rows)
             min_length = PIECE_BYTES
 
-    def rows(self, body: bytes, unseen: Unseen, *, first_record: int = 0) -> Floats:
+    def decode(self, body: bytes, unseen: UnseenCounts, *, first_record: int = 0) -> Floats:
         """Decodes a body into (records, features), and adds to `unseen`.
 
         `first_record` is the number, in the whole request, of this body's first record.
@@ -128,7 +128,7 @@ class RecordDecoder:
         width = len(self._readers)
         try:
             records = self._decode_typed(body).records
-            self.check_count(first_record + len(records))
+            self.check_record_count(first_record + len(records))
             values: list[Any] = reduce(iconcat, map(astuple, records), [])  # flattens without a loop in Python
             if self._absent_is_missing and None in values and self._has_respelled_field(body):
                 raise ValueError("only the slow path matches a name in another case")
@@ -140,7 +140,7 @@ class RecordDecoder:
         for column, reader in self._category_readers:
             codes = values[column::width]
             if not reader.unseen_codes.isdisjoint(codes):
-                note_unseen(unseen, column, codes, first_record)
+                count_unseen(unseen, column, codes, first_record)
 
         try:
             # This is quicker than NumPy's own conversion. The bytearray makes the array writable.
@@ -149,7 +149,7 @@ class RecordDecoder:
             flat = np.fromiter(values, np.float64, len(values))
         return flat.reshape(-1, width)
 
-    def check_count(self, records: int) -> None:
+    def check_record_count(self, records: int) -> None:
         """Raises TooLarge if one request may not have that many records."""
         if records > self._max_records:
             raise TooLarge(
@@ -160,19 +160,19 @@ class RecordDecoder:
 
     def _has_respelled_field(self, body: bytes) -> bool:
         """Whether some record may have a field under its name in another case, so that it only seems absent."""
-        keys = set().union(*records_in(body))
+        keys = set().union(*parse_records(body))
         unknown_keys = dict.fromkeys(keys - self.names)
-        return not self.names.isdisjoint(respelled(unknown_keys, self.names))
+        return not self.names.isdisjoint(respell_keys(unknown_keys, self.names))
 
     def _read_slowly(self, body: bytes, first_record: int) -> list[float]:
         """The slow path: returns the flat values, or raises an error that points to the first faults."""
-        records = records_in(body)
-        self.check_count(first_record + len(records))
+        records = parse_records(body)
+        self.check_record_count(first_record + len(records))
         values: list[float] = []
         faults: list[Fault] = []
         for number, record in enumerate(records, start=first_record):
             if isinstance(record, dict):
-                values += self._read_record(respelled(record, self.names), number, faults)
+                values += self._read_record(respell_keys(record, self.names), number, faults)
             else:
                 faults.append(Fault(pointer("records", number), f"A record is an object, not {quote(record)}."))
             if len(faults) >= MAX_FAULTS:
@@ -199,7 +199,7 @@ class RecordDecoder:
         return values
 
 
-def note_unseen(unseen: Unseen, column: int, codes: Sequence[float], first_record: int) -> None:
+def count_unseen(unseen: UnseenCounts, column: int, codes: Sequence[float], first_record: int) -> None:
     """Counts the unseen categories among one feature's `codes` into `unseen`. There must be at least one."""
     records = [number for number, code in enumerate(codes, start=first_record) if code < 0]
     earlier = unseen.get(column)
@@ -209,7 +209,7 @@ def note_unseen(unseen: Unseen, column: int, codes: Sequence[float], first_recor
         unseen[column] = UnseenCount(earlier.first_record, earlier.records + len(records))
 
 
-def _build_typed_decoder(readers: Sequence[Reader], absent_is_missing: bool) -> Callable[[bytes], Any]:
+def _build_typed_decoder(readers: Sequence[FeatureReader], absent_is_missing: bool) -> Callable[[bytes], Any]:
     """Builds the decoder of the fast path, whose result has `records`: a struct for each, with a field for each reader.
 
     It takes bodies whose numbers are JSON numbers, and raises ValueError for any other.
@@ -239,7 +239,7 @@ def _refuse_every_body(body: bytes) -> None:
     raise ValueError("msgspec cannot match a key that needs escapes")
 
 
-def respelled(record: dict[str, Any], names: frozenset[str]) -> dict[str, Any]:
+def respell_keys(record: dict[str, Any], names: frozenset[str]) -> dict[str, Any]:
     """The record, with any key that is one of `names` in another case or with outer spaces renamed to that name.
 
     A name that the record also has exactly is left alone.
@@ -275,7 +275,7 @@ def _find_renames(keys: Collection[str], names: frozenset[str]) -> dict[str, str
 _find_renames_cached = lru_cache(maxsize=32)(_find_renames)
 
 
-def records_in(body: bytes) -> list[Any]:
+def parse_records(body: bytes) -> list[Any]:
     """The items of a body's `records`, as plain JSON values. Raises InvalidInput for a body of another shape."""
     try:
         request = _decode_any_json(body)

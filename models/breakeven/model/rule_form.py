@@ -7,19 +7,19 @@ from typing import Literal
 
 import msgspec
 
-Part = Literal["value", "hour", "weekday", "day", "month"]
+TimePart = Literal["value", "hour", "weekday", "day", "month"]
 
 # These limits keep a rule's tree small.
-MOST_RULES = 100
-MOST_CONDITIONS = 8
-MOST_EXCEPTIONS = 3
-MOST_EXCEPTION_CONDITIONS = 3
+MAX_RULES = 100
+MAX_CONDITIONS = 8
+MAX_EXCEPTIONS = 3
+MAX_EXCEPTION_CONDITIONS = 3
 
 # A bound on a time is written out through 64-bit microseconds, which hold a little more than this many seconds.
 MAX_TIME_BOUND_SECONDS = 8e12
 
 
-class Range(msgspec.Struct, frozen=True, tag="range", omit_defaults=True):
+class RangeCondition(msgspec.Struct, frozen=True, tag="range", omit_defaults=True):
     """The condition `low < x <= high`, where x is a number, a time or a `part` of a time.
 
     `missing` says whether a missing value passes. With equal bounds, only a missing value can pass.
@@ -29,10 +29,10 @@ class Range(msgspec.Struct, frozen=True, tag="range", omit_defaults=True):
     low: float | None = None
     high: float | None = None
     missing: bool = False
-    part: Part = "value"
+    part: TimePart = "value"
 
 
-class Among(msgspec.Struct, frozen=True, tag="among", omit_defaults=True):
+class CategoryCondition(msgspec.Struct, frozen=True, tag="among", omit_defaults=True):
     """The condition that a category is at one of `positions`, or with `excluded`, at none of them.
 
     `missing` says whether a missing value passes, and an unseen category counts as missing. `names` spell the
@@ -46,7 +46,7 @@ class Among(msgspec.Struct, frozen=True, tag="among", omit_defaults=True):
     names: tuple[str, ...] = ()
 
 
-Condition = Range | Among
+Condition = RangeCondition | CategoryCondition
 
 
 class Rule(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -11,7 +11,7 @@ from breakeven.model.check import check_model
 from breakeven.model.form import Model
 from breakeven.model.kernels import compute_logits
 from breakeven.model.plan import build_plan
-from breakeven.model.values import Reader
+from breakeven.model.values import FeatureReader
 
 _BYTES_PER_CATEGORY = 200  # roughly what a reader's dictionaries take for one
 _MAX_SEARCHED_VALUE = 1e300
@@ -27,7 +27,7 @@ class Scorer:
         check_model(model)
         self.features = model.features
         self.rules = model.rules
-        self.readers = [Reader(feature) for feature in model.features]
+        self.readers = [FeatureReader(feature) for feature in model.features]
         self._plan = build_plan(model)
         example_rows = np.empty((2, 2))
         self._compute_logits = compile_for_types_of(compute_logits, example_rows, self._plan)
@@ -42,7 +42,7 @@ class Scorer:
         return self._compute_logits(rows, self._plan)
 
 
-def score_reaching(scorer: Scorer, probability: float) -> float | None:
+def find_score_for_probability(scorer: Scorer, probability: float) -> float | None:
     """The input at which a monotone model of one number gives `probability`, or None if it never does.
 
     It bisects the floats' ordinals and not their values, and so ends within 64 steps at any scale.

@@ -19,7 +19,7 @@ _EXTRA_CACHED_SPELLINGS = 256
 _CACHED_CHARACTERS_LIMIT = 100
 
 
-class Reader(dict[Any, float]):
+class FeatureReader(dict[Any, float]):
     """Reads one feature's values as floats.
 
     `reader.read(value)` works a value out. `reader[value]` gives the same, but caches the spellings of known
@@ -35,12 +35,12 @@ class Reader(dict[Any, float]):
         self.unseen_codes = {UNSEEN}
         self._cache_capacity = len(self.codes) + _EXTRA_CACHED_SPELLINGS
 
-    def with_extra_categories(self, categories: Iterable[str]) -> "Reader":
+    def with_extra_categories(self, categories: Iterable[str]) -> "FeatureReader":
         """A reader that also tells these categories apart, by codes that the model takes for unseen."""
         new_keys = [key for key in categories if key not in self.codes]
         if not new_keys:
             return self
-        reader = Reader(self.feature)
+        reader = FeatureReader(self.feature)
         reader.codes |= {key: UNSEEN - number for number, key in enumerate(new_keys, start=1)}
         reader.unseen_codes |= {reader.codes[key] for key in new_keys}
         return reader

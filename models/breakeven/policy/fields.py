@@ -6,13 +6,13 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from breakeven.decision.costs import formulas_in
-from breakeven.decision.formulas.compiler import guess_feature, steps_of
+from breakeven.decision.costs import parse_formulas
+from breakeven.decision.formulas.compiler import compile_formula, guess_feature
 from breakeven.decision.formulas.interpreter import Op
 from breakeven.decision.formulas.parser import Formula
 from breakeven.errors import InvalidInput, clip, quote, quote_all, suggestion
 from breakeven.model.form import Feature
-from breakeven.model.values import UNSEEN, Reader
+from breakeven.model.values import UNSEEN, FeatureReader
 from breakeven.policy.spec import PolicySpec
 from breakeven.policy.validation_data import ValidationData
 from breakeven.tables.cells import MISSING_WORDS
@@ -29,19 +29,19 @@ class FieldCollector:
     def __init__(self, spec: PolicySpec, validation_data: ValidationData) -> None:
         self._validation_data = validation_data
         self._declared_names = [name.strip() for name in spec.cost_fields or ()]
-        self._formulas = formulas_in(spec.costs)
+        self._formulas = parse_formulas(spec.costs)
         self._fields: dict[str, Feature] = {}
         # By field name: the keys of the categories that are mentioned. Each inner dict is an ordered set.
         self._mentioned_categories: dict[str, dict[str, None]] = {}
         for formula in self._formulas:
-            for step in steps_of(formula, partial(self._add_formula_field, formula)):
+            for step in compile_formula(formula, partial(self._add_formula_field, formula)):
                 if step.field is not None and step.op == Op.NUMBER:  # a constant, in terms of that field
                     self.add_categories(step.field, [step.value])
 
     def add_segment_field(self, spelling: str) -> Feature:
         """Adds the field that a prior is segmented by. One that the labelled rows lack is taken for a category."""
         name = self._resolve_name(spelling, at="/prior/by")
-        if name not in self._validation_data.names:
+        if name not in self._validation_data.column_names:
             self._fields.setdefault(name, Feature(name, "category"))
         field = self._add_field(name)
         if field.type == "datetime":
@@ -70,7 +70,7 @@ class FieldCollector:
         features = []
         for name, field in self._fields.items():
             always_kept = tuple(key for key in field.categories if field.flag or key in MISSING_WORDS)
-            readable_keys = Reader(replace(field, categories=always_kept)).codes
+            readable_keys = FeatureReader(replace(field, categories=always_kept)).codes
             mentioned = [key for key in self._mentioned_categories.get(name, ()) if key not in readable_keys]
             features.append(replace(field, categories=(*always_kept, *mentioned)))
         return tuple(features)
@@ -79,9 +79,9 @@ class FieldCollector:
         """Warns of mentioned categories that no labelled row has, and of `cost_fields` that nothing reads."""
         warnings = []
         for name, keys in self._mentioned_categories.items():
-            if name not in self._validation_data.names:
+            if name not in self._validation_data.column_names:
                 continue
-            reader = Reader(self._fields[name])
+            reader = FeatureReader(self._fields[name])
             unseen = [key for key in keys if reader.read(key) == UNSEEN]
             if unseen:
                 warnings.append(f"No labelled row has the {quote(name)} {quote_all(unseen)}. Check the spelling.")
@@ -94,7 +94,7 @@ class FieldCollector:
         try:
             name = self._resolve_name(node.id)
         except InvalidInput as error:
-            raise formula.mistake(node, error.cause, remedy=error.remedy, parts=error.parts) from None
+            raise formula.error_at(node, error.cause, remedy=error.remedy, parts=error.parts) from None
         return self._add_field(name)
 
     def _resolve_name(self, spelling: str, *, at: str = "") -> str:
@@ -104,7 +104,7 @@ class FieldCollector:
         if target is not None and key_of(spelling) == key_of(target):
             cause = f"{quote(spelling)} is the target, which is not known when a record is decided."
             raise InvalidInput("unknown_field", cause, parts=parts, at=at)
-        known_names = [*self._validation_data.names, *self._declared_names]
+        known_names = [*self._validation_data.column_names, *self._declared_names]
         name = find_column(spelling, known_names)
         if name is None:
             remedy = f"{suggestion(spelling, known_names)} List a new one in cost_fields."
@@ -114,7 +114,7 @@ class FieldCollector:
     def _add_field(self, name: str) -> Feature:
         """A column has its own type. That of a declared field is guessed from how the formulas use it."""
         if name not in self._fields:
-            if name in self._validation_data.names:
+            if name in self._validation_data.column_names:
                 self._fields[name] = self._validation_data.feature(name)
             else:
                 self._fields[name] = guess_feature(name, self._formulas)

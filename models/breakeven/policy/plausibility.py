@@ -18,7 +18,7 @@ def check_cost_direction(compiled_policy: CompiledPolicy, costs: Floats, constra
     `costs` is (records, actions, classes). Such costs are refused if the actions are pass and flag, or if a constraint
     depends on which actions flag and the policy does not name them. Otherwise they get a warning, which is returned.
     """
-    is_catch = np.array(compiled_policy.is_catch())
+    is_catch = np.array(compiled_policy.catch_mask())
     saved_by_flagging = costs[:, ~is_catch].min(axis=1) - costs[:, is_catch].min(axis=1)  # (records, classes)
     is_reversed = (saved_by_flagging[:, -1] < 0) & (saved_by_flagging[:, 0] > 0)
     if is_reversed.mean() <= 0.5:
@@ -52,7 +52,7 @@ def check_cost_direction(compiled_policy: CompiledPolicy, costs: Floats, constra
 
 def find_idle_action_warnings(chooser: Chooser, decided: DecidedSample | None) -> list[str]:
     """Warns of each action that can never be the cheapest, or that none of the `decided` rows got."""
-    actions = chooser.rule.costs.actions
+    actions = chooser.compiled_policy.costs.actions
     possible_actions = winning_actions(chooser) if chooser.has_fixed_costs else set(actions)
     warnings = []
     for index, action in enumerate(actions):

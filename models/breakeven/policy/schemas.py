@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from pydantic import BaseModel, Field, ValidationError, create_model
 
-from breakeven._base.python_values import json_of
+from breakeven._base.python_values import encode_json
 from breakeven._base.schemas import RequestModel, build_invalid_input
 from breakeven.errors import InvalidInput, pointer, quote
 from breakeven.policy.spec import PolicySpec
@@ -60,7 +60,7 @@ def check_settings(settings: Mapping[str, object]) -> dict[str, Any]:
 def _convert_to_json(name: str, value: object) -> Any:
     """The value as a server would receive it from the client: tuples and arrays as lists, and keys as text."""
     try:
-        return json.loads(json_of(value))
+        return json.loads(encode_json(value))
     except TypeError as error:  # a key of a type that JSON cannot spell
         raise InvalidInput(
             "invalid_input",

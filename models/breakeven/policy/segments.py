@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from breakeven._base.arrays import Floats
-from breakeven.decision.compiled_policy import Segments
-from breakeven.decision.priors import class_priors, log_shift
-from breakeven.decision.segments import segment_shifts
+from breakeven.decision.compiled_policy import SegmentPriors
+from breakeven.decision.priors import class_priors, logit_shift
+from breakeven.decision.segments import fit_segment_shifts
 from breakeven.errors import InvalidInput, clip, pointer, quote
-from breakeven.model.encode import rows_read_by
+from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.model.form import Feature
-from breakeven.model.values import Reader
+from breakeven.model.values import FeatureReader
 from breakeven.policy.fields import FieldCollector
 from breakeven.policy.setting_types import MAX_SEGMENTS
 from breakeven.policy.validation_data import ValidationData
@@ -21,7 +21,7 @@ from breakeven.tables.spelling import as_text, key_of
 
 def build_segments(
     prior: Mapping[str, Any], default_priors: Floats, fields: FieldCollector, validation_data: ValidationData
-) -> tuple[Segments, list[str]]:
+) -> tuple[SegmentPriors, list[str]]:
     """The segments of a prior by segment, and any warnings.
 
     Every value that the labelled rows have is a segment too, at `default_priors` unless the prior lists it. A shift is
@@ -45,15 +45,17 @@ def build_segments(
     shifts_by_segment = []
     for value in values:
         priors = listed_priors.get(value, default_priors)
-        shift = fitted_shifts.get(value, log_shift(validation_data.training_priors, priors))
+        shift = fitted_shifts.get(value, logit_shift(validation_data.training_priors, priors))
         priors_by_segment.append(tuple(priors.tolist()))
         shifts_by_segment.append(tuple(shift.tolist()))
     is_fitted = bool(fitted_shifts)
-    return Segments(field.name, tuple(values), tuple(priors_by_segment), tuple(shifts_by_segment), is_fitted), warnings
+    return SegmentPriors(
+        field.name, tuple(values), tuple(priors_by_segment), tuple(shifts_by_segment), is_fitted
+    ), warnings
 
 
 def _decode_value(field: Feature, code: float) -> str:
-    """The text that names a segment, from the number that a `Reader` gave for it."""
+    """The text that names a segment, from the number that a `FeatureReader` gave for it."""
     if field.type == "category":
         return field.categories[int(code)]
     return as_text(code)
@@ -63,7 +65,7 @@ def _read_listed_priors(
     priors_by_spelling: Mapping[str, Any], field: Feature, default_priors: Floats, classes: tuple[str, ...]
 ) -> dict[str, Floats]:
     """The class priors of each segment that the policy lists, by the segment's value."""
-    reader = Reader(field)
+    reader = FeatureReader(field)
     priors_by_value = {}
     for spelling, prior in priors_by_spelling.items():
         at = pointer("prior", "values", spelling)
@@ -96,7 +98,7 @@ def _fit_shifts(
     """For each value that the labelled rows have, the shift that brings those rows' scores to the segment's priors."""
     sample = validation_data.sample([field.name])
     assert sample.table is not None
-    codes = rows_read_by(sample.table, [Reader(field)])[sample.rows, 0]
+    codes = encode_dataset_with_readers(sample.table, [FeatureReader(field)])[sample.rows, 0]
     has_value = codes >= 0 if field.type == "category" else ~np.isnan(codes)
     sample = sample.take(has_value)
     distinct_codes, segment_of_row = np.unique(codes[has_value], return_inverse=True)
@@ -111,5 +113,5 @@ def _fit_shifts(
     sample.check_classes(validation_data.classes)
     values = [_decode_value(field, code) for code in distinct_codes.tolist()]
     target_priors = np.array([listed_priors.get(value, default_priors) for value in values])
-    shifts = segment_shifts(sample.logits, sample.labels, sample.weights, segment_of_row, target_priors)
+    shifts = fit_segment_shifts(sample.logits, sample.labels, sample.weights, segment_of_row, target_priors)
     return dict(zip(values, shifts, strict=True))

@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from breakeven._base.arrays import Floats
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.compiled_policy import CompiledPolicy
-from breakeven.decision.constraints import Constraint, Kind, Solver
-from breakeven.decision.costs import cost_matrix
+from breakeven.decision.constraints import Constraint, ConstraintKind, PriceSolver
+from breakeven.decision.costs import build_cost_matrix
 from breakeven.decision.priors import class_priors
-from breakeven.decision.regions import check_is_a_choice
+from breakeven.decision.regions import check_costs_leave_a_choice
 from breakeven.errors import InvalidInput, clip, pointer, quote, suggestion
-from breakeven.evaluation.decisions import flagging_estimates
-from breakeven.evaluation.estimates import Estimate, shares_of
+from breakeven.evaluation.decisions import estimate_flagging_rates
+from breakeven.evaluation.estimates import Estimate, estimate_shares
 from breakeven.evaluation.sample import DecidedSample
 from breakeven.policy.fields import FieldCollector
 from breakeven.policy.plausibility import check_cost_direction, find_idle_action_warnings, find_prior_warnings
@@ -37,7 +37,7 @@ _METRIC_OF_CONSTRAINT = {
 class ConstraintResult:
     """`price` is in cost units, and 0 where the constraint does not bind. The interval is at 95%."""
 
-    constraint: Kind
+    constraint: ConstraintKind
     action: str | None
     bound: float
     price: float
@@ -65,15 +65,17 @@ def solve(spec: PolicySpec, validation_data: ValidationData) -> Solution:
     field_names = [field.name for field in compiled_policy.fields]
     constraints = _build_constraints(spec.constraints or {}, compiled_policy)
     if chooser.has_fixed_costs:
-        check_is_a_choice(chooser)
+        check_costs_leave_a_choice(chooser)
 
     decided = None
     results: list[ConstraintResult] = []
     can_try_formulas = not chooser.has_fixed_costs and validation_data.has_columns(field_names)
     if constraints or can_try_formulas:
         sample = validation_data.sample(field_names)
-        decided = DecidedSample.of(sample, chooser)
-        warnings += check_cost_direction(compiled_policy, chooser.costs_of(sample.fields(chooser)), constraints)
+        decided = DecidedSample.from_sample(sample, chooser)
+        warnings += check_cost_direction(
+            compiled_policy, chooser.costs_of(sample.read_field_values(chooser)), constraints
+        )
         if constraints:
             decided, results = _meet_constraints(decided, constraints)
             chooser = decided.chooser
@@ -101,7 +103,7 @@ def check_action(action: str, actions: tuple[str, ...], *, at: str) -> None:
 
 def _compile_without_prices(spec: PolicySpec, validation_data: ValidationData) -> tuple[CompiledPolicy, list[str]]:
     """The compiled policy as it would be with no constraints, and any warnings."""
-    costs = cost_matrix(spec.costs, validation_data.classes)
+    costs = build_cost_matrix(spec.costs, validation_data.classes)
     fields = FieldCollector(spec, validation_data)
     if isinstance(spec.prior, Mapping) and is_by_segment(spec.prior):
         priors = _read_priors(spec.prior.get("default"), validation_data, at="/prior/default")
@@ -146,7 +148,7 @@ def _build_constraints(bounds: Mapping[Any, Any], compiled_policy: CompiledPolic
         check_action(action, actions, at=pointer("constraints", "max_rate", action))
         is_this_action = np.array(actions) == action
         constraints.append(Constraint("max_rate", bound, is_this_action, action))
-    is_catch = np.array(compiled_policy.is_catch())
+    is_catch = np.array(compiled_policy.catch_mask())
     for kind, bound in bounds.items():
         if kind != "max_rate":
             constraints.append(Constraint(kind, bound, is_catch))
@@ -157,11 +159,13 @@ def _meet_constraints(
     decided: DecidedSample, constraints: list[Constraint]
 ) -> tuple[DecidedSample, list[ConstraintResult]]:
     """Finds the price of each constraint, and decides the rows again with those prices added to the costs."""
-    compiled_policy = decided.chooser.rule
-    solver = Solver(decided.expected, decided.positive_probabilities, decided.is_positive, decided.weights)
+    compiled_policy = decided.chooser.compiled_policy
+    solver = PriceSolver(decided.expected_costs, decided.positive_probabilities, decided.is_positive, decided.weights)
     priced_constraints = solver.solve(constraints)
     class_count = len(compiled_policy.classes)
-    price_matrix = np.sum([constraint.cells(price, class_count) for constraint, price in priced_constraints], axis=0)
+    price_matrix = np.sum(
+        [constraint.price_matrix(price, class_count) for constraint, price in priced_constraints], axis=0
+    )
     prices = tuple(tuple(row) for row in price_matrix.tolist())
     decided = decided.with_prices(Chooser(replace(compiled_policy, prices=prices)))
 
@@ -184,8 +188,8 @@ def _meet_constraints(
 
 def _estimate_bounded_rate(constraint: Constraint, decided: DecidedSample) -> Estimate:
     if constraint.kind == "max_rate":
-        action_rates = shares_of(decided.actions, decided.weights, len(constraint.inside))
+        action_rates = estimate_shares(decided.actions, decided.weights, len(constraint.inside))
         return action_rates[int(constraint.inside.argmax())]
-    rate = flagging_estimates(decided, decided.actions)[_METRIC_OF_CONSTRAINT[constraint.kind]]
+    rate = estimate_flagging_rates(decided, decided.actions)[_METRIC_OF_CONSTRAINT[constraint.kind]]
     assert rate is not None
     return rate

@@ -55,7 +55,7 @@ class Batch(ABC):
     explainer: Explainer | None  # None unless the results are to be explained
     log_settings: LogSettings | None  # None unless the policy logs its decisions
     logits: Floats  # the model's, (records, classes)
-    fields: Floats  # the decisions, as `choose` returns them: a column for each record
+    decisions: Floats  # the decisions, as `choose` returns them: a column for each record
     has_unseen: bool  # whether any record has a category that training did not see
     # Whoever logs the batch replaces these, before the results are assembled.
     annotations = LogAnnotations(ids=[], explored=[], stored=False)

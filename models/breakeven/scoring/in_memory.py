@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from breakeven.evaluation.held_out import sample_of_out_of_fold
+from breakeven.evaluation.held_out import build_out_of_fold_sample
 from breakeven.evaluation.sample import Sample
-from breakeven.model.encode import feature_of
-from breakeven.model.fitted import Fitted
+from breakeven.model.encode import infer_feature
+from breakeven.model.fitted import FittedModel
 from breakeven.model.form import Feature
 from breakeven.model.scorer import Scorer
 from breakeven.policy.solve import solve
@@ -26,7 +26,7 @@ class _CachedDecider(NamedTuple):
 class InMemoryValidationData:
     """The `ValidationData` of a fitted model and its training table. The rows' scores are the out-of-fold ones."""
 
-    def __init__(self, fitted: Fitted, table: Table, target: str) -> None:
+    def __init__(self, fitted: FittedModel, table: Table, target: str) -> None:
         self._fitted = fitted
         self._table = table
         self._cached: _CachedDecider | None = None
@@ -34,7 +34,7 @@ class InMemoryValidationData:
         self.classes = fitted.classes
         self.training_priors = np.array(fitted.training_priors)
         self.default_priors = self.training_priors
-        self.names = [name for name in table.columns if name != target]
+        self.column_names = [name for name in table.columns if name != target]
 
     def __getstate__(self) -> dict[str, Any]:
         """Leaves the cached decider out of a pickle, because it holds compiled code."""
@@ -44,21 +44,21 @@ class InMemoryValidationData:
         for feature in self._fitted.model.features:
             if feature.name == name:
                 return feature
-        return feature_of(name, self._table)
+        return infer_feature(name, self._table)
 
     def has_columns(self, names: Collection[str]) -> bool:
-        return set(names) <= set(self.names)
+        return set(names) <= set(self.column_names)
 
     def sample(self, names: Collection[str]) -> Sample:
-        return replace(sample_of_out_of_fold(self._fitted.evidence), table=self._table)
+        return replace(build_out_of_fold_sample(self._fitted.evidence), table=self._table)
 
-    def decider(self, spec: PolicySpec) -> Decider:
+    def build_decider(self, spec: PolicySpec) -> Decider:
         """Solves `spec` and returns what decides records by it. The last one is kept, so a repeat is cheap."""
         spec_text = repr(spec)  # The order of actions matters, and equal dicts may differ in order.
         cached = self._cached
         if cached is not None and cached.spec_text == spec_text:
             return cached.decider
         scorer = Scorer(self._fitted.model) if cached is None else cached.decider.scorer
-        decider = Decider(scorer, solve(spec, self).chooser.rule)
+        decider = Decider(scorer, solve(spec, self).chooser.compiled_policy)
         self._cached = _CachedDecider(spec_text, decider)
         return decider

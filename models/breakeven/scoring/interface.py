@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack, cast, overload
 
 from breakeven._base.lazy_imports import pl
 from breakeven._base.progress import Progress, silent
-from breakeven._base.python_values import ensure_list, json_of
+from breakeven._base.python_values import encode_json, ensure_list
 from breakeven.errors import InvalidInput, quote
 from breakeven.shapes import FileOptions, ScoreAnswer
 from breakeven.tables.sources import File, TableSource, is_arrow, is_pandas, read_options
@@ -37,16 +37,16 @@ class ScoreOptions(FileOptions, total=False):
 
 @dataclass(frozen=True, kw_only=True)
 class ValidatedOptions:
-    """`ScoreOptions`, checked and with their defaults. `file` has those that say how to read a file."""
+    """`ScoreOptions`, checked and with their defaults. `file_options` has those that say how to read a file."""
 
     explain: bool
     keep: list[str]
     on_error: str
     progress: Progress
-    file: FileOptions
+    file_options: FileOptions
 
     @classmethod
-    def of(cls, options: Mapping[str, Any], *, bulk: bool = False) -> ValidatedOptions:
+    def validate(cls, options: Mapping[str, Any], *, bulk: bool = False) -> ValidatedOptions:
         """Checks a caller's options. With `bulk`, `on_error` may also be `reject`."""
         remaining = dict(options)
         explain = bool(remaining.pop("explain", False))
@@ -67,7 +67,7 @@ class ValidatedOptions:
             )
         if any(name.strip().casefold() == REVISION_COLUMN for name in keep):
             raise column_name_taken(REVISION_COLUMN)
-        return cls(explain=explain, keep=keep, on_error=on_error, progress=progress, file=file_options)
+        return cls(explain=explain, keep=keep, on_error=on_error, progress=progress, file_options=file_options)
 
 
 def column_name_taken(name: str) -> InvalidInput:
@@ -81,7 +81,7 @@ def column_name_taken(name: str) -> InvalidInput:
     )
 
 
-class Scoring(ABC):
+class ScoringInterface(ABC):
     """Something that scores records. A subclass scores JSON and tables, and `score` converts from and to the rest."""
 
     @overload
@@ -103,7 +103,7 @@ class Scoring(ABC):
         if isinstance(records, list | tuple):
             return self._score_records(records, options)
 
-        results, revision = self._score_table(records, ValidatedOptions.of(options))
+        results, revision = self._score_table(records, ValidatedOptions.validate(options))
         results = _with_revision(results, revision)
         if is_arrow(records):
             return results.to_arrow(compat_level=pl.CompatLevel.oldest())
@@ -121,7 +121,7 @@ class Scoring(ABC):
                 remedy="Leave it out, or give a frame.",
                 parts={"option": option[:200]},
             )
-        body = json_of({"records": records})
+        body = encode_json({"records": records})
         answer: ScoreAnswer = json.loads(self._score_json(body, explain=bool(options.get("explain"))))
         return answer
 

@@ -11,12 +11,12 @@ import numpy as np
 
 from breakeven._base.arrays import Floats
 from breakeven.decision.choice import EXPECTED_COST
-from breakeven.decision_log.entries import tell_apart
-from breakeven.decision_log.ids import id_fault, id_of
+from breakeven.decision_log.entries import distinguish_unseen_categories
+from breakeven.decision_log.ids import build_id, id_fault
 from breakeven.errors import MAX_FAULTS, InvalidInput, invalid_records, pointer
 from breakeven.model.explain import Explainer
-from breakeven.model.records import PIECE_BYTES, RecordDecoder, Unseen, records_in, respelled
-from breakeven.model.values import Reader
+from breakeven.model.records import PIECE_BYTES, RecordDecoder, UnseenCounts, parse_records, respell_keys
+from breakeven.model.values import FeatureReader
 from breakeven.scoring.batch import Batch, IdentifiedRecords, LogSettings
 from breakeven.scoring.pipeline import Decider
 from breakeven.scoring.results.assembly import assemble_records
@@ -37,7 +37,7 @@ class RecordBatch(Batch):
         self,
         decider: Decider,
         rows: Floats,
-        unseen: Unseen,
+        unseen: UnseenCounts,
         explainer: Explainer | None,
         log_settings: LogSettings | None,
     ) -> None:
@@ -50,10 +50,10 @@ class RecordBatch(Batch):
         if explainer is not None:
             decider.check_explainable(len(rows))
         self.logits = decider.scorer.logits(rows)
-        self.fields = decider.chooser.choose(self.logits, rows)
+        self.decisions = decider.chooser.choose(self.logits, rows)
         # A record whose costs have no value has a NaN here. For a few records, Python's sum finds it before NumPy can.
-        if not decider.chooser.has_fixed_costs and math.isnan(sum(self.fields[EXPECTED_COST].tolist())):
-            faults = decider.find_cost_faults(rows, self.fields, first_record=0, limit=MAX_FAULTS)
+        if not decider.chooser.has_fixed_costs and math.isnan(sum(self.decisions[EXPECTED_COST].tolist())):
+            faults = decider.find_cost_faults(rows, self.decisions, first_record=0, limit=MAX_FAULTS)
             raise invalid_records(list(faults.values()))
 
     @abstractmethod
@@ -73,20 +73,20 @@ class RecordBatch(Batch):
             rows = self._rows
         else:
             rows = self._rows[indices]
-        return tell_apart(rows, decider.readers, lambda row, name: records[row][name])
+        return distinguish_unseen_categories(rows, decider.readers, lambda row, name: records[row][name])
 
     def identify(self) -> IdentifiedRecords:
         assert self.log_settings is not None
         id_fields = self.log_settings.id_fields
         keeps_records = self.log_settings.keeps_records
         known_names = self.decider.decoder.names.union(id_fields)
-        self._records = [respelled(record, known_names) for record in self._list_records()]
+        self._records = [respell_keys(record, known_names) for record in self._list_records()]
 
         ids = []
         kept_records: list[bytes | None] = []
         for number, record in enumerate(self._records):
             id_values = [record.get(name) for name in id_fields]
-            decision_id = id_of(id_values)
+            decision_id = build_id(id_values)
             if decision_id is None:
                 raise invalid_records([id_fault(id_fields, id_values, number)])
             ids.append(decision_id)
@@ -120,13 +120,13 @@ class JsonBatch(RecordBatch):
         self._is_stale = is_stale
         # Only the log reads the records a second time.
         self._pieces: list[bytes] | None = None if log_settings is None else []
-        unseen: Unseen = {}
+        unseen: UnseenCounts = {}
         rows = decode_records(decider.decoder, body, unseen, self._pieces)
         RecordBatch.__init__(self, decider, rows, unseen, explainer, log_settings)  # quicker than super()
 
     def _list_records(self) -> list[Record]:
         assert self._pieces is not None
-        return [record for piece in self._pieces for record in records_in(piece)]
+        return [record for piece in self._pieces for record in parse_records(piece)]
 
     def answer(self) -> bytes:
         """The body of the answer."""
@@ -146,7 +146,9 @@ class JsonBatch(RecordBatch):
         return b"[%b]" % b",".join(chunks)
 
 
-def decode_records(decoder: RecordDecoder, body: bytes, unseen: Unseen, pieces: list[bytes] | None = None) -> Floats:
+def decode_records(
+    decoder: RecordDecoder, body: bytes, unseen: UnseenCounts, pieces: list[bytes] | None = None
+) -> Floats:
     """Encodes the records of `{"records": [...]}` as rows, and notes their unseen categories in `unseen`.
 
     A large body is cut into smaller ones of the same shape. If `pieces` is given, they are appended to it.
@@ -154,9 +156,9 @@ def decode_records(decoder: RecordDecoder, body: bytes, unseen: Unseen, pieces: 
     if len(body) <= PIECE_BYTES:
         if pieces is not None:
             pieces.append(body)
-        return decoder.rows(body, unseen)
+        return decoder.decode(body, unseen)
     blocks = []
-    for piece, rows in decoder.pieces(body, unseen):
+    for piece, rows in decoder.decode_in_pieces(body, unseen):
         blocks.append(rows)
         if pieces is not None:
             pieces.append(piece)
@@ -168,7 +170,7 @@ def encode_answer_prefix(head: ScoreHead) -> bytes:
     return msgspec.json.encode(head).removesuffix(b"}") + b',"results":'
 
 
-def _read_leniently(record: Record, readers: Sequence[Reader]) -> list[float]:
+def _read_leniently(record: Record, readers: Sequence[FeatureReader]) -> list[float]:
     """A record's row, with infinity for a value that cannot be read."""
     row = []
     for reader in readers:

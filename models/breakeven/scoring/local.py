@@ -14,13 +14,13 @@ import numpy as np
 from breakeven._base.files import FilePath, write_atomically
 from breakeven._base.lazy_imports import pl
 from breakeven._base.serialisation import digest_of, unpack
-from breakeven.decision.check import check_compiled_policy, require
+from breakeven.decision.check import check_compiled_policy, require_undamaged
 from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.model.explain import TYPICAL_VALUES, Explainer
 from breakeven.model.form import Model
 from breakeven.model.scorer import Scorer
 from breakeven.scoring.bulk.summary import Summary
-from breakeven.scoring.interface import Scoring, ValidatedOptions
+from breakeven.scoring.interface import ScoringInterface, ValidatedOptions
 from breakeven.scoring.json_records import JsonBatch, encode_answer_prefix
 from breakeven.scoring.pipeline import Decider
 from breakeven.scoring.table_records import TableBatch, TableRequest
@@ -42,7 +42,7 @@ class PolicyFile(msgspec.Struct, frozen=True, kw_only=True):
     typical: list[list[float | None]]  # each feature's typical values, against which a record is explained
 
 
-class LocalPolicy(Scoring):
+class LocalPolicy(ScoringInterface):
     """One revision, which gives the server's answers with no server. Safe to share between threads.
 
     It stores no decision, never explores, adds nothing to the monitor, and follows no later revision.
@@ -52,10 +52,10 @@ class LocalPolicy(Scoring):
         """`data` is a policy's file. It is checked, and none of it is run."""
         file = unpack(data, PolicyFile)
         scorer = Scorer(file.model)
-        require(file.digest == digest_of(file.model), "its model is not the one that it names")
+        require_undamaged(file.digest == digest_of(file.model), "its model is not the one that it names")
         check_compiled_policy(file.rule, file.model)
         typical_counts = [len(values) for values in file.typical]
-        require(typical_counts == [TYPICAL_VALUES] * len(scorer.features), "it lacks typical values")
+        require_undamaged(typical_counts == [TYPICAL_VALUES] * len(scorer.features), "it lacks typical values")
 
         self._data = data
         self._head = file.head
@@ -103,11 +103,11 @@ class LocalPolicy(Scoring):
         `options` are those of `score`, and `on_error` is by default `reject`: bad rows go to `rejects`.
         After an interruption, the same call carries on. `dask` is the address of a Dask scheduler.
         """
-        from breakeven.scoring.bulk.files import decided_files  # here, because scoring records needs none of it
+        from breakeven.scoring.bulk.files import score_to_files  # here, because scoring records needs none of it
 
-        validated = ValidatedOptions.of({"on_error": "reject"} | options, bulk=True)
+        validated = ValidatedOptions.validate({"on_error": "reject"} | options, bulk=True)
         output_path = Path(output)
-        with decided_files(
+        with score_to_files(
             self,
             Path(source),
             validated,
@@ -128,7 +128,7 @@ class LocalPolicy(Scoring):
 
     def _score_table(self, rows: TableSource, options: ValidatedOptions, /) -> tuple[pl.DataFrame, int]:
         report_errors = options.on_error == "report"
-        reading = replace(read_options(options.file), reports_bad_rows=report_errors)
+        reading = replace(read_options(options.file_options), reports_bad_rows=report_errors)
         request = TableRequest(options=reading, keep=options.keep, report_errors=report_errors)
         results = self.table_batch(raw_table(rows, reading), request, explain=options.explain).frame()
         options.progress(1.0, "scoring")

@@ -6,7 +6,7 @@ from breakeven._base.arrays import Floats
 from breakeven.decision.choice import EXPECTED_COST
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.compiled_policy import CompiledPolicy
-from breakeven.decision.costs import cost_matrix
+from breakeven.decision.costs import build_cost_matrix
 from breakeven.errors import Fault, TooLarge, pointer
 from breakeven.model.form import Feature, Layer, Model, Network, Spline
 from breakeven.model.records import RecordDecoder
@@ -24,14 +24,14 @@ class Decider:
 
     def __init__(self, scorer: Scorer, compiled_policy: CompiledPolicy) -> None:
         self.scorer = scorer
-        self.rule = compiled_policy
+        self.compiled_policy = compiled_policy
         self.chooser = Chooser(compiled_policy, scorer.readers)
         self.readers = self.chooser.readers
         self.max_explained_records = MAX_EXPLAINED_CELLS // len(self.readers)
         # The keys are floats because `choose` returns an action's index in an array of floats.
-        self.action_at = {float(index): action for index, action in enumerate(compiled_policy.costs.actions)}
+        self.action_by_index = {float(index): action for index, action in enumerate(compiled_policy.costs.actions)}
         self.decoder = RecordDecoder(
-            self.readers, absent_is_missing=compiled_policy.absent_is_missing, cells_each=self.chooser.prices.size
+            self.readers, absent_is_missing=compiled_policy.absent_is_missing, cells_per_record=self.chooser.prices.size
         )
 
     def decide(self, rows: Floats) -> Floats:
@@ -46,7 +46,7 @@ class Decider:
         faults = {}
         undecided = np.flatnonzero(np.isnan(decisions[EXPECTED_COST]))
         for index in undecided[:limit].tolist():
-            fault = self.chooser.why_no_cost(rows[index])
+            fault = self.chooser.explain_missing_cost(rows[index])
             number = first_record + index
             faults[number] = Fault(pointer("records", number, fault.field), fault.detail)
         return faults
@@ -70,7 +70,7 @@ def warm_up() -> None:
 
     classes = ("0", "1")
     priors = (0.5, 0.5)
-    costs = cost_matrix({"false_positive": 1.0, "false_negative": "x"}, classes)
+    costs = build_cost_matrix({"false_positive": 1.0, "false_negative": "x"}, classes)
     compiled_policy = CompiledPolicy(
         classes=classes, costs=costs, training_priors=priors, priors=priors, fields=(feature,)
     )
@@ -78,4 +78,4 @@ def warm_up() -> None:
     decisions = Decider(Scorer(model), compiled_policy).decide(np.ones((1, 1)))
     tally = np.zeros(BINS + 1 + len(costs.actions))  # the bins, the sum of expected costs, and a count by action
     count_decisions(decisions, tally)
-    Histogram.of(np.zeros(1))
+    Histogram.from_probabilities(np.zeros(1))

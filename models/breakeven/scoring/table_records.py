@@ -10,8 +10,8 @@ import numpy as np
 
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven._base.lazy_imports import pl
-from breakeven.decision_log.entries import tell_apart
-from breakeven.decision_log.ids import id_fault, id_of
+from breakeven.decision_log.entries import distinguish_unseen_categories
+from breakeven.decision_log.ids import build_id, id_fault
 from breakeven.errors import MAX_FAULTS, Fault, InvalidInput, invalid_records, pointer, quote
 from breakeven.model.encode import encode_table
 from breakeven.model.explain import Explainer
@@ -76,14 +76,14 @@ class TableBatch(Batch):
         if explainer is not None:
             decider.check_explainable(table.rows)
 
-        absent_is_missing = decider.rule.absent_is_missing
+        absent_is_missing = decider.compiled_policy.absent_is_missing
         self._encoded = encode_table(table, decider.readers, request.options, absent_is_missing=absent_is_missing)
         self.spellings_used = self._encoded.used
         self._fault_limit = table.rows if request.report_errors else MAX_FAULTS
         self.faults = self._find_unreadable_rows()
         self._ids = []
         if log_settings is not None:
-            self._ids = table_ids(table, log_settings.id_fields, self.faults, most=self._fault_limit)
+            self._ids = read_table_ids(table, log_settings.id_fields, self.faults, most=self._fault_limit)
         self._decide_in_chunks()
         if self.faults and not request.report_errors:
             first_bad_rows = sorted(self.faults)[:MAX_FAULTS]
@@ -93,7 +93,7 @@ class TableBatch(Batch):
         if self.faults:
             self._good_rows = np.delete(np.arange(table.rows), list(self.faults))
             self.logits = self.logits[self._good_rows]
-            self.fields = self.fields.take(self._good_rows, axis=1)
+            self.decisions = self.decisions.take(self._good_rows, axis=1)
         self._unseen_masks = self._find_unseen()
         self.has_unseen = len(self._unseen_masks) > 0
 
@@ -117,7 +117,9 @@ class TableBatch(Batch):
         def column_text(name: str) -> pl.Series:
             return Cells(table, options).text(find_column(name, table.columns) or name)
 
-        return tell_apart(rows, decider.readers, lambda row, name: column_text(name)[int(row_numbers[row])])
+        return distinguish_unseen_categories(
+            rows, decider.readers, lambda row, name: column_text(name)[int(row_numbers[row])]
+        )
 
     def identify(self) -> IdentifiedRecords:
         assert self.log_settings is not None
@@ -183,7 +185,7 @@ class TableBatch(Batch):
         for reader_index, is_bad in self._encoded.bad.items():
             feature = self.decider.readers[reader_index].feature
             for row in np.flatnonzero(is_bad)[: self._fault_limit].tolist():
-                cause = self._encoded.why_bad(row, reader_index, feature)
+                cause = self._encoded.describe_bad_cell(row, reader_index, feature)
                 detail = f"{cause} Correct it, or leave the cell empty for no value."
                 faults.setdefault(row, Fault(pointer("records", row, feature.name), detail))
         return faults
@@ -206,7 +208,7 @@ class TableBatch(Batch):
                 for row, fault in cost_faults.items():
                     self.faults.setdefault(row, fault)
         self.logits = np.concatenate(logit_chunks)
-        self.fields = np.concatenate(decision_chunks, axis=1)
+        self.decisions = np.concatenate(decision_chunks, axis=1)
 
     def _find_unseen(self) -> dict[int, Flags]:
         """By reader index, where it matters: a mask of the decided records that have an unseen category."""
@@ -250,13 +252,13 @@ class TableBatch(Batch):
         return results.select(pl.all().gather(index_or_null), errors.alias(ERROR_COLUMN))
 
 
-def table_ids(table: RawTable, names: Sequence[str], faults: dict[int, Fault], *, most: int) -> list[str]:
+def read_table_ids(table: RawTable, names: Sequence[str], faults: dict[int, Fault], *, most: int) -> list[str]:
     """Each row's decision id, made of the columns `names`, or "" if it has none.
 
     The first `most` rows that have none are added to `faults`.
     """
     columns = [_read_id_column(table, name) for name in names]
-    ids = [id_of(values) or "" for values in zip(*columns, strict=True)]
+    ids = [build_id(values) or "" for values in zip(*columns, strict=True)]
     rows_without_id = [row for row, decision_id in enumerate(ids) if not decision_id]
     for row in rows_without_id[:most]:
         values = [column[row] for column in columns]

@@ -34,7 +34,7 @@ class ParsedColumn(NamedTuple):
     bad: Flags
 
 
-class Ambiguous(InvalidInput):
+class AmbiguousColumn(InvalidInput):
     """A column does not show its decimal mark or its date order. More rows might."""
 
     column = ""
@@ -43,7 +43,7 @@ class Ambiguous(InvalidInput):
 class Cells:
     """Reads a raw table's columns under one set of options.
 
-    `used` records what each column of text was taken to mean, so that the parts of a large file can be held to one
+    `interpretations` records what each column of text was taken to mean, so that the parts of a large file can be held to one
     reading. Its keys are the column's key, and `spelling` (the decimal mark or date order) or `unit`.
     """
 
@@ -52,7 +52,7 @@ class Cells:
         self.options = options
         self._stated_missing_words = {key_of(word) for word in options.missing}
         self.missing_words = {*MISSING_WORDS, *self._stated_missing_words}
-        self.used: dict[tuple[str, str], str] = {}
+        self.interpretations: dict[tuple[str, str], str] = {}
         self._readings: dict[str, NumberReadings] = {}
 
     def describe_cell(self, name: str, row: int) -> str:
@@ -127,7 +127,7 @@ class Cells:
                 raise self._ambiguous_date(name, differing_rows[0])
             order = "dmy" if day_first.count() >= month_first.count() else "mdy"
         if len(differing_rows):
-            self.used[key_of(name), "spelling"] = order
+            self.interpretations[key_of(name), "spelling"] = order
         return ParsedColumn(readings[order], _unread(readings[order], text))
 
     def votes(self, name: str, column_type: ColumnType) -> dict[Any, int]:
@@ -146,7 +146,7 @@ class Cells:
         """The decimal mark or date order that the user stated, or else that the whole of a larger file showed."""
         if stated is not None:
             return stated
-        return self.options.settled.get(key_of(name))
+        return self.options.known_spellings.get(key_of(name))
 
     def _read_with_each_mark(self, name: str) -> NumberReadings:
         mark = self._known_spelling(name, self.options.decimal) or self.table.decimal
@@ -168,7 +168,7 @@ class Cells:
     def _choose_mark(self, name: str, readings: NumberReadings) -> DecimalMark:
         """The decimal mark that is stated, or else that the column shows, or else that the other columns show."""
         if "," not in readings.by_mark:
-            self.used[key_of(name), "spelling"] = "."
+            self.interpretations[key_of(name), "spelling"] = "."
             return "."
         mark = self._known_spelling(name, self.options.decimal) or readings.shown_mark()
         if mark is None:
@@ -178,7 +178,7 @@ class Cells:
             mark = self._mark_of_table
             if mark is None:
                 raise self._ambiguous_number(name, ambiguous_row)
-        self.used[key_of(name), "spelling"] = mark
+        self.interpretations[key_of(name), "spelling"] = mark
         return mark
 
     @cached_property
@@ -204,7 +204,7 @@ class Cells:
         if rows.is_empty():
             return
         first_row = rows[0]
-        self.used[key_of(name), "unit"] = units[first_row]
+        self.interpretations[key_of(name), "unit"] = units[first_row]
         rows_in_other_units = rows.filter(units.gather(rows) != units[first_row])
         if len(rows_in_other_units):
             other_row = rows_in_other_units[0]
@@ -216,8 +216,8 @@ class Cells:
                 parts=self.cell_parts(name, other_row),
             )
 
-    def _ambiguous_date(self, name: str, row: int) -> Ambiguous:
-        error = Ambiguous(
+    def _ambiguous_date(self, name: str, row: int) -> AmbiguousColumn:
+        error = AmbiguousColumn(
             "ambiguous_date",
             f"{self.describe_cell(name, row)}, and the column does not show whether the day or the month comes first.",
             remedy="Say which with ?date_order=dmy or ?date_order=mdy.",
@@ -226,8 +226,8 @@ class Cells:
         error.column = name
         return error
 
-    def _ambiguous_number(self, name: str, row: int) -> Ambiguous:
-        error = Ambiguous(
+    def _ambiguous_number(self, name: str, row: int) -> AmbiguousColumn:
+        error = AmbiguousColumn(
             "ambiguous_number",
             f"{self.describe_cell(name, row)}, and the file does not show whether that mark is a decimal or a "
             "thousands mark.",

@@ -11,8 +11,7 @@ from bisect import bisect
 
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, quote
-from breakeven.tables.csv_layout import Layout as Layout
-from breakeven.tables.csv_layout import RowReader, count_filled
+from breakeven.tables.csv_layout import Layout, RowReader, count_filled
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable, empty_rows_warning
 

@@ -39,7 +39,7 @@ def class_index(label: object, classes: Collection[str], *, at: str) -> int:
     )
 
 
-def weights_of(table: Table, name: str | None, target: pl.Series) -> Floats:
+def read_weights(table: Table, name: str | None, target: pl.Series) -> Floats:
     """Each row's weight, from the column `name`; or 1, with no such column. Every labelled row must have one."""
     if name is None:
         return np.ones(table.rows)

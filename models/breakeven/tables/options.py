@@ -35,7 +35,7 @@ class ReadOptions:
 
     # For a part of a larger file: the decimal mark or date order that the whole file shows for each column, by the
     # column's key; and where the part starts.
-    settled: Mapping[str, Any] = field(default_factory=dict)
+    known_spellings: Mapping[str, Any] = field(default_factory=dict)
     lines_before: int = 0
     rows_before: int = 0
 

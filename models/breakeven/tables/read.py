@@ -8,7 +8,7 @@ import re
 import charset_normalizer
 
 from breakeven._base.lazy_imports import pl
-from breakeven._base.serialisation import GZIP_MARK, gunzip
+from breakeven._base.serialisation import GZIP_MAGIC, gunzip
 from breakeven.errors import InvalidInput, clip, quote
 from breakeven.tables.delimited import read_delimited
 from breakeven.tables.json_rows import read_json, read_json_lines
@@ -37,7 +37,7 @@ def read_file(data: bytes, options: ReadOptions) -> RawTable:
 
 def read_with_format(data: bytes, options: ReadOptions) -> tuple[RawTable, TableFormat]:
     """The table in a file, and the format that its first bytes showed. Any format may be gzipped."""
-    if data.startswith(GZIP_MARK):
+    if data.startswith(GZIP_MAGIC):
         data = gunzip(data, options.max_bytes)
     file_format = binary_format(data)
     if file_format == "xlsx":
@@ -46,7 +46,7 @@ def read_with_format(data: bytes, options: ReadOptions) -> tuple[RawTable, Table
         from breakeven.tables.binary import read_binary  # a worker that sees only JSON is spared its memory
 
         return read_binary(data, options), file_format
-    text = decoded(data, options.encoding)
+    text = decode_text(data, options.encoding)
     file_format = text_format(text)
     if file_format == "json":
         return read_json(text, options), file_format
@@ -81,14 +81,14 @@ def text_format(text: str) -> TableFormat:
     return "json" if _JSON.match(text) else "csv"
 
 
-def decoded(data: bytes, encoding: str | None) -> str:
+def decode_text(data: bytes, encoding: str | None) -> str:
     """The file's text: in the stated encoding, or else in UTF-8, UTF-16 or Windows-1252."""
-    return str(best_reading(data, encoding))
+    return str(detect_encoding(data, encoding))
 
 
-def best_reading(data: bytes, encoding: str | None) -> charset_normalizer.CharsetMatch:
+def detect_encoding(data: bytes, encoding: str | None) -> charset_normalizer.CharsetMatch:
     """The file's text, together with the encoding that it was read in."""
-    candidates = ["utf_8", "utf_16", "cp1252"] if encoding is None else [known_encoding(encoding)]
+    candidates = ["utf_8", "utf_16", "cp1252"] if encoding is None else [normalise_encoding(encoding)]
     # No reading is refused for looking odd, and valid UTF-8 wins: tables are not the prose that the library rates.
     matches = charset_normalizer.from_bytes(data, cp_isolation=candidates, preemptive_behaviour=False, threshold=1e9)
     best = max(matches, key=lambda match: match.encoding == "utf_8", default=None)
@@ -103,7 +103,7 @@ def best_reading(data: bytes, encoding: str | None) -> charset_normalizer.Charse
     return best
 
 
-def known_encoding(encoding: str) -> str:
+def normalise_encoding(encoding: str) -> str:
     """Python's own name for an encoding. A byte order mark is dropped under any."""
     try:
         return codecs.lookup(encoding).name.removesuffix("-sig")

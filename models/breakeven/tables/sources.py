@@ -33,7 +33,7 @@ def is_arrow(value: object) -> bool:
     return pyarrow is not None and isinstance(value, pyarrow.Table | pyarrow.RecordBatch)
 
 
-def content_of(source: TableSource) -> bytes | None:
+def read_file_content(source: TableSource) -> bytes | None:
     """A file's bytes; None for a frame."""
     if isinstance(source, str | os.PathLike):
         return Path(source).read_bytes()
@@ -42,7 +42,7 @@ def content_of(source: TableSource) -> bytes | None:
 
 def as_file(source: TableSource) -> bytes:
     """A file as it is, and a frame as an Arrow stream."""
-    content = content_of(source)
+    content = read_file_content(source)
     if content is not None:
         return content
     from breakeven.tables.write import write_table
@@ -54,7 +54,7 @@ def raw_table(source: TableSource, options: ReadOptions) -> RawTable:
     """Reads a file or a frame. A pandas index is left out."""
     from breakeven.tables.read import from_frame, read_file  # JSON records need none of this
 
-    content = content_of(source)
+    content = read_file_content(source)
     if content is not None:
         return read_file(content, options)
     if is_arrow(source):

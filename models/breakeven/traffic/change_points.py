@@ -6,7 +6,7 @@ import numpy as np
 
 from breakeven._base.arrays import Floats
 from breakeven.traffic.histogram import Histogram
-from breakeven.traffic.reference import Reference, step_covariance
+from breakeven.traffic.reference import ReferenceDistribution, step_covariance
 
 # These are strict because the same records are tested again every few seconds.
 _SUSPECTED_CHANGE_CHI_SQUARED = 27.0
@@ -22,7 +22,7 @@ class _ChangePoint(NamedTuple):
     chi_squared: float
 
 
-def split_at_change_points(counts: Floats, reference: Reference) -> list[Histogram]:
+def split_at_change_points(counts: Floats, reference: ReferenceDistribution) -> list[Histogram]:
     """Binary segmentation of `counts`, (intervals, bins), oldest first.
 
     It cuts at the clearest change, then again on each side, and returns the scores of the latest few segments, oldest

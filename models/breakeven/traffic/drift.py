@@ -4,7 +4,7 @@ import numpy as np
 
 from breakeven._base.arrays import Floats
 from breakeven.traffic.histogram import Histogram
-from breakeven.traffic.reference import Reference
+from breakeven.traffic.reference import ReferenceDistribution
 
 _DECILES = 10
 _PSEUDO_RECORDS = 0.5  # added to each decile, so that an empty one has a finite logarithm
@@ -13,7 +13,7 @@ _PSEUDO_RECORDS = 0.5  # added to each decile, so that an empty one has a finite
 _GAUSSIAN = np.exp(-np.square(np.linspace(-3, 3, 37)) / 2)
 
 
-def score_drift(scores: Histogram, reference: Reference, prior: float) -> float:
+def score_drift(scores: Histogram, reference: ReferenceDistribution, prior: float) -> float:
     """The population stability index of `scores`, over the deciles of the scores that are expected at `prior`."""
     observed_by_bin = _smooth(scores.shares)
     expected_by_bin = _smooth(reference.mixture(prior))

@@ -7,7 +7,7 @@ import numpy as np
 
 from breakeven.traffic.fit import GRID_LOG_ODDS, GRID_PRIORS, MixtureFit
 from breakeven.traffic.histogram import Histogram
-from breakeven.traffic.reference import POSITIVE, Reference
+from breakeven.traffic.reference import POSITIVE, ReferenceDistribution
 
 Z_95 = 1.96  # the half-width of a 95% interval, in standard errors
 
@@ -47,7 +47,7 @@ class PriorEstimate:
     warnings: list[str]
 
 
-def estimate_prior(scores: Histogram, reference: Reference, *, current_prior: float) -> PriorEstimate:
+def estimate_prior(scores: Histogram, reference: ReferenceDistribution, *, current_prior: float) -> PriorEstimate:
     """Estimates the share of the positive class behind `scores`, which are uncorrected and not empty.
 
     `current_prior` is the one by which records are decided now. It bears only on `suggested_prior`.
@@ -132,7 +132,7 @@ def log_odds(prior: float) -> float:
 
 
 def _list_warnings(
-    scores: Histogram, reference: Reference, *, fits: bool, most_likely: float, low: float, high: float
+    scores: Histogram, reference: ReferenceDistribution, *, fits: bool, most_likely: float, low: float, high: float
 ) -> list[str]:
     warnings = []
     if not fits:

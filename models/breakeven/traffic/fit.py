@@ -8,7 +8,14 @@ import numpy as np
 
 from breakeven._base.arrays import Floats
 from breakeven.traffic.histogram import Histogram
-from breakeven.traffic.reference import NEGATIVE, POSITIVE, STEPS, Reference, mixing_weights, step_covariance
+from breakeven.traffic.reference import (
+    NEGATIVE,
+    POSITIVE,
+    STEPS,
+    ReferenceDistribution,
+    mixing_weights,
+    step_covariance,
+)
 
 # The grid of priors on which a fit is given. The least squares are solved at some of them, and interpolated between.
 GRID_LOG_ODDS = np.linspace(-14, 14, 2801)
@@ -46,7 +53,7 @@ class MixtureFit:
     `GRID_PRIORS`. No prior would close the rest, which gives `p_value`, of a chi-squared test of goodness of fit.
     """
 
-    def __init__(self, scores: Histogram, reference: Reference, baseline: Baseline | None = None) -> None:
+    def __init__(self, scores: Histogram, reference: ReferenceDistribution, baseline: Baseline | None = None) -> None:
         if baseline is None:
             mixture = _mixture_of_held_out_rows(scores.total, reference)
         else:
@@ -104,7 +111,9 @@ class MixtureFit:
         return np.asarray(self._inverse_standard_errors * density)
 
 
-def collinearity_p_value(scores: Histogram, first: Histogram, second: Histogram, reference: Reference) -> float:
+def collinearity_p_value(
+    scores: Histogram, first: Histogram, second: Histogram, reference: ReferenceDistribution
+) -> float:
     """Tests whether the step means of `scores` lie on the line through those of `first` and `second`.
 
     They do if the three differ only in their prior. This p-value owes nothing to the labelled rows.
@@ -128,7 +137,7 @@ def collinearity_p_value(scores: Histogram, first: Histogram, second: Histogram,
     return _chi_squared_p_value(float(residual @ inverse_covariance @ residual))
 
 
-def _mixture_of_held_out_rows(records: float, reference: Reference) -> _Mixture:
+def _mixture_of_held_out_rows(records: float, reference: ReferenceDistribution) -> _Mixture:
     return _Mixture(
         class_means=reference.step_means,
         traffic_covariance=_covariance_of_mean(reference.record_covariance(_SOLVED_PRIORS), records),
@@ -136,7 +145,7 @@ def _mixture_of_held_out_rows(records: float, reference: Reference) -> _Mixture:
     )
 
 
-def _mixture_of_baseline(records: float, reference: Reference, baseline: Baseline) -> _Mixture:
+def _mixture_of_baseline(records: float, reference: ReferenceDistribution, baseline: Baseline) -> _Mixture:
     """The mixture in which the baseline's scores, less their positives, stand in for the held-out negatives."""
     positive_means = reference.step_means[POSITIVE]
     baseline_means = reference.steps @ baseline.scores.shares

@@ -84,7 +84,7 @@ class Histogram:
     logits: Floats
 
     @classmethod
-    def of(cls, probabilities: Floats, weights: Floats | None = None) -> Self:
+    def from_probabilities(cls, probabilities: Floats, weights: Floats | None = None) -> Self:
         """The histogram of probabilities of the positive class."""
         if weights is None:
             weights = np.ones(len(probabilities))

@@ -36,7 +36,7 @@ _MIN_FOLD_WARP = 0.5  # a standard deviation between the folds, at one positive 
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reference:
+class ReferenceDistribution:
     """The distribution of each class's held-out scores, against which new scores are compared.
 
     `contrast` is the difference between the classes' `step_means` with less noise, and is for weighing the steps.
@@ -54,7 +54,7 @@ class Reference:
     warp_covariance: Floats  # (steps, steps): of the refit's shift in log-odds
 
     @classmethod
-    def of(cls, out_of_fold: OutOfFoldPredictions) -> Self:
+    def from_out_of_fold(cls, out_of_fold: OutOfFoldPredictions) -> Self:
         """The reference of the model that made these predictions."""
         fold_counts = _count_by_fold(out_of_fold)
         effective_rows = _effective_rows(out_of_fold)
@@ -131,7 +131,7 @@ def _count_by_fold(out_of_fold: OutOfFoldPredictions) -> Floats:
         class_counts = []
         for in_class in class_masks:
             rows = (out_of_fold.folds == fold) & in_class
-            class_counts.append(Histogram.of(scores[rows], out_of_fold.weights[rows]).counts)
+            class_counts.append(Histogram.from_probabilities(scores[rows], out_of_fold.weights[rows]).counts)
         fold_counts.append(class_counts)
     return np.array(fold_counts)
 

@@ -12,7 +12,7 @@ from breakeven.traffic.change_points import split_at_change_points
 from breakeven.traffic.estimate import Z_95, log_odds, posterior_mean, suggest_prior
 from breakeven.traffic.fit import Baseline, MixtureFit, collinearity_p_value
 from breakeven.traffic.histogram import Histogram
-from breakeven.traffic.reference import POSITIVE, Reference
+from breakeven.traffic.reference import POSITIVE, ReferenceDistribution
 
 _MIN_RECORDS = 500
 _MIN_MOVE_LOG_ODDS = 0.25
@@ -49,7 +49,13 @@ class _Segment(NamedTuple):
 
 
 def propose_move(
-    counts: Floats, reference: Reference, *, current_prior: float, was_tracked: bool, min_prior: float, max_prior: float
+    counts: Floats,
+    reference: ReferenceDistribution,
+    *,
+    current_prior: float,
+    was_tracked: bool,
+    min_prior: float,
+    max_prior: float,
 ) -> PriorMove | None:
     """The move that the traffic calls for, or None if the prior should stay.
 
@@ -87,7 +93,7 @@ def propose_move(
 
 
 def _fit_latest_segment(
-    latest: Histogram, earlier: list[Histogram], reference: Reference, usual_prior: float
+    latest: Histogram, earlier: list[Histogram], reference: ReferenceDistribution, usual_prior: float
 ) -> MixtureFit | None:
     """The sharpest fit of the latest segment, or None if more than its prior has changed.
 
@@ -119,7 +125,7 @@ def _fit_latest_segment(
     return sharpest_fit
 
 
-def _segments_that_fit(histograms: list[Histogram], reference: Reference) -> list[_Segment]:
+def _segments_that_fit(histograms: list[Histogram], reference: ReferenceDistribution) -> list[_Segment]:
     """The segments that some mixture of the held-out classes explains."""
     segments = [_Segment(scores, MixtureFit(scores, reference)) for scores in histograms]
     return [segment for segment in segments if segment.fit.p_value > _LENIENT_MIN_P_VALUE]
@@ -140,7 +146,7 @@ def _is_significant(fit: MixtureFit, estimate: float, current_prior: float, *, w
     return is_precise or is_urgent
 
 
-def _could_be_drift(estimate: float, current_prior: float, reference: Reference) -> bool:
+def _could_be_drift(estimate: float, current_prior: float, reference: ReferenceDistribution) -> bool:
     """Whether the rise is too steep to believe of a model that has few labelled positives."""
     rise = log_odds(estimate) - log_odds(current_prior)
     return bool(reference.effective_rows[POSITIVE] < _FEW_POSITIVES and rise > _SUSPECT_RISE_LOG_ODDS)

@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import dataclass, field
 
+import numpy as np
+
+from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven._base.lazy_imports import pl
-from breakeven.errors import InvalidInput, clip, quote, quote_all
-from breakeven.tables.labels import class_index
-from breakeven.tables.spelling import as_text, is_truth_pair, key_of
+from breakeven.errors import InvalidInput, clip, pointer, quote, quote_all
+from breakeven.tables.labels import class_codes, class_index, read_weights
+from breakeven.tables.raw import find_column
+from breakeven.tables.spelling import TRUTH, as_text, is_truth_pair, key_of
+from breakeven.tables.table import Table
+from breakeven.training.options import CHOSEN_FROM, TrainingOptions
 
 MAX_CLASSES = 20
 # The rarest class is taken for the positive one only if it has at most this share of the rows.
@@ -99,3 +106,98 @@ def _describe_counts(counts: Counter[str]) -> str:
     if not counts:
         return "no labels"
     return ", ".join(f"{count:,} of {quote(label)}" for label, count in counts.most_common())
+
+
+# Only this many distinct values of a `chosen` column are read. A column of yes and no has far fewer.
+_MAX_MARKS_CHECKED = 100
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The labelled rows of a table, with the class and weight of each.
+
+    A row is *chosen* if it was picked for labelling, and *natural* if not. Only natural rows show the real class mix.
+    """
+
+    classes: tuple[str, ...]  # the positive class is last
+    rows: Ints  # indices in the table
+    codes: Ints  # for each of `rows`, an index in `classes`
+    weights: Floats
+    unlabelled_rows: int  # how many rows of the table have no label
+    chosen: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # those of `rows` that are chosen
+
+    @property
+    def is_chosen(self) -> Flags:
+        """A mask over `rows`."""
+        return np.isin(self.rows, self.chosen)
+
+    def without_chosen(self) -> Labels:
+        """Returns these labels without the chosen rows, which are of no use where a score is only calibrated."""
+        is_natural = ~self.is_chosen
+        return Labels(
+            self.classes, self.rows[is_natural], self.codes[is_natural], self.weights[is_natural], self.unlabelled_rows
+        )
+
+
+def read_labels(table: Table, options: TrainingOptions) -> Labels:
+    """Reads the labels, and checks that there are enough of each class to train on.
+
+    A row with no label, or a weight of 0, does not count. Only the columns that have a role are read.
+    """
+    target = table.columns[options.target]
+    weights = read_weights(table, options.weight, target)
+    has_weight = weights > 0
+    min_rows = options.min_rows_per_class
+
+    counts = count_classes(target.filter(has_weight), options.target)
+    is_chosen = mark_chosen_rows(table, options.chosen) & has_weight & target.is_not_null().to_numpy()
+    if is_chosen.any():
+        counts = count_natural_rows(counts, target.filter(is_chosen), options.target, min_rows)
+    check_class_counts(counts, options.target, target.null_count(), min_rows)
+
+    positive = choose_positive(counts, options.positive, options.prior)
+    commonest_first = sorted(counts.keys() - {positive}, key=lambda label: (-counts[label], label))
+    classes = (*commonest_first, positive)
+    codes = class_codes(target, classes)
+    rows = np.flatnonzero((codes >= 0) & has_weight)
+
+    _check_ordered(table, "time", options.time)
+    _check_ordered(table, "score_column", options.score_column)
+    labels = Labels(classes, rows, codes[rows], weights[rows], target.null_count(), np.flatnonzero(is_chosen))
+    if options.score_column is not None:
+        return labels.without_chosen()
+    return labels
+
+
+def _check_ordered(table: Table, role: str, name: str | None) -> None:
+    if name and table.type_of(name) == "category":
+        raise InvalidInput(
+            "invalid_features",
+            f"{quote(name)} holds categories, and {role} needs an order.",
+            parts={"column": clip(name), "option": role},
+            at=pointer(role),
+        )
+
+
+def mark_chosen_rows(table: Table, name: str | None) -> Flags:
+    """Marks the rows that were picked for labelling: the reserved column is filled, or the column `name` says yes."""
+    is_chosen = np.zeros(table.rows, np.bool_)
+    reserved = find_column(CHOSEN_FROM, table.columns)
+    if reserved is not None:
+        is_chosen |= table.columns[reserved].is_not_null().to_numpy()
+    if name is None or name == reserved:
+        return is_chosen
+
+    column = table.columns[name]
+    for value in column.drop_nulls().unique(maintain_order=True).head(_MAX_MARKS_CHECKED):
+        if key_of(value) not in TRUTH:
+            raise InvalidInput(
+                "invalid_features",
+                f"{quote(name)} has {quote(as_text(value))}.",
+                remedy="Mark a chosen row with 1, true or yes, and any other with 0, false, no or nothing.",
+                parts={"column": clip(name), "value": clip(as_text(value))},
+                at="/chosen",
+            )
+        if TRUTH[key_of(value)]:
+            is_chosen |= column.eq_missing(value).to_numpy()
+    return is_chosen

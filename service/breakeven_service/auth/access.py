@@ -24,7 +24,7 @@ _MODEL_PATH = re.compile(r"/v1/models/(?P<model>[^/]+)(?:/versions(?:/[0-9]+(?:/
 _PATHS_FOR_ANY_KEY = ("/v1/caller", "/v1/policies", "/v2", "/v2/")
 
 
-def caller_of(headers: dict[bytes, bytes], snapshot: Snapshot, *, on_loopback: bool) -> Caller:
+def authenticate(headers: dict[bytes, bytes], snapshot: Snapshot, *, on_loopback: bool) -> Caller:
     """The holder of the request's key. A server on loopback needs none, until the first is made."""
     scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
     if key and scheme.lower() == b"bearer":

@@ -19,7 +19,7 @@ from breakeven_service.auth.caller import FIRST_ADMIN, Caller, hash_key
 from breakeven_service.core.logs import log
 from breakeven_service.core.settings import Settings
 from breakeven_service.db.database import Database
-from breakeven_service.db.errors import database_reason
+from breakeven_service.db.errors import loggable_reason
 from breakeven_service.db.lease import CHANGE_COUNTER, LEASE_SECONDS
 from breakeven_service.db.models import KeyRow, PolicyRow, RevisionRow, VersionRow
 
@@ -101,7 +101,7 @@ class SnapshotCache:
                 self._poll()
             except Exception as error:  # whatever it was, the next poll must still come
                 if not self._is_failing:
-                    log.error("The database failed, so answers are marked stale: %s", database_reason(error))
+                    log.error("The database failed, so answers are marked stale: %s", loggable_reason(error))
                 self._is_failing = True
                 self._disconnect()
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypedDict, cast
 
-from breakeven._base.python_values import known_fields
+from breakeven._base.python_values import check_known_fields
 from breakeven.errors import InvalidInput
 from breakeven.shapes import FileOptions
 from breakeven_service.cli.options import STANDARD_STREAM
@@ -36,7 +36,7 @@ def given_options(arguments: Namespace, names: Iterable[str]) -> dict[str, Any]:
 
 def given_fields(arguments: Namespace, shape: type) -> dict[str, Any]:
     """The fields of the TypedDict `shape` that were given, by an option of the same name or by `--set`."""
-    return given_options(arguments, shape.__annotations__) | known_fields(dict(arguments.set), shape)
+    return given_options(arguments, shape.__annotations__) | check_known_fields(dict(arguments.set), shape)
 
 
 def given_costs(arguments: Namespace) -> dict[str, Any]:

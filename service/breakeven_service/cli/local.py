@@ -43,16 +43,16 @@ def _run(handler: LocalHandler, arguments: Namespace) -> None:
     from pydantic import ValidationError
     from sqlalchemy.exc import DBAPIError
 
-    from breakeven_service.db.errors import database_reason
-    from breakeven_service.http.problems import problem_of
+    from breakeven_service.db.errors import loggable_reason
+    from breakeven_service.http.problems import to_problem
 
     try:
         handler(_load_settings(arguments), arguments)
     except ValidationError as error:
         prefix = "a BREAKEVEN_* setting is wrong: " if error.title == "Settings" else ""
-        sys.exit(f"breakeven: {prefix}{problem_of(error).detail}")
+        sys.exit(f"breakeven: {prefix}{to_problem(error).detail}")
     except (DBAPIError, sqlite3.Error) as error:
-        sys.exit(f"breakeven: the database cannot be used: {database_reason(error)}")
+        sys.exit(f"breakeven: the database cannot be used: {loggable_reason(error)}")
     except (BreakevenError, OSError) as error:
         sys.exit(f"breakeven: {error}")
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from breakeven._base.files import atomically, check_output
+from breakeven._base.files import check_output, open_atomically
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput
 from breakeven.scoring.bulk.summary import Summary
@@ -67,7 +67,7 @@ def choose_destination(arguments: Namespace) -> Destination:
 def write_results(frames: Iterable[pl.DataFrame], destination: Destination, *, total_rows: int) -> None:
     """Write results to a file, which appears only when it is complete, or to standard output."""
     if destination.path is not None:
-        with atomically(destination.path) as file:
+        with open_atomically(destination.path) as file:
             write_frames(frames, destination.format, file)
     elif not sys.stdout.isatty():
         write_frames(frames, destination.format, sys.stdout.buffer)

@@ -57,7 +57,9 @@ def check_not_repeated(session: Session, context: RequestContext) -> None:
     )
 
 
-def record(session: Session, action: str, subject: str, details: dict[str, Any], *, by: str | None = None) -> None:
+def add_audit_entry(
+    session: Session, action: str, subject: str, details: dict[str, Any], *, by: str | None = None
+) -> None:
     """Adds an entry to the trail. Call it for a change that is not made through the ORM's rows."""
     context = request_context.get() or RequestContext()
     keeps_key = context.idempotency_key is not None and action in _ACTIONS_WITH_IDEMPOTENCY_KEY
@@ -89,7 +91,7 @@ def record_changes(session: Session, *_: object) -> None:
         ]
         for entry in entries:
             if entry is not None:
-                record(session, entry.action, entry.subject, entry.details, by=entry.by)
+                add_audit_entry(session, entry.action, entry.subject, entry.details, by=entry.by)
 
 
 def _describe_new(row: object) -> _Entry | None:

@@ -17,7 +17,7 @@ _SQLITE_DISK_FULL = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE"
 _POSTGRESQL_DISK_FULL = "53100"
 
 
-def database_reason(error: BaseException) -> str:
+def loggable_reason(error: BaseException) -> str:
     """Why an operation failed, in words that are safe to log.
 
     That is the first line of the driver's message, because later lines may quote data. Of an error that is not the

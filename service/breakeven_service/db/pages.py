@@ -24,7 +24,7 @@ class Page(BaseModel, Generic[T]):
     next: str | None
 
 
-def page_of(
+def read_page(
     session: Session,
     statement: Select[Any],
     sort_key: InstrumentedAttribute[Any],

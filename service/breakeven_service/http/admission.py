@@ -20,15 +20,15 @@ class AdmissionLimiter:
     """Limits the number and the total size of large requests. Not thread-safe: only the event loop may use it.
 
     Bytes count as they arrive, so a slow sender holds no more than it has sent. A request counts once its whole body
-    has arrived. `turns` of those requests have a permit at a time, and the others wait for one.
+    has arrived. `permits` of those requests have a permit at a time, and the others wait for one.
     `description` names the requests in an error, in the plural.
     """
 
-    def __init__(self, description: str, *, max_bytes: int, max_requests: int, turns: int) -> None:
+    def __init__(self, description: str, *, max_bytes: int, max_requests: int, permits: int) -> None:
         self._description = description
         self._max_bytes = max_bytes
         self._max_requests = max_requests
-        self.permits = asyncio.Semaphore(turns)
+        self.permits = asyncio.Semaphore(permits)
         self.held_bytes = 0
         self.admitted_requests = 0
 
@@ -74,7 +74,7 @@ class AdmissionSlot:
         await self._limiter.permits.acquire()
         self._has_permit = True
 
-    def end_turn(self) -> None:
+    def release_permit(self) -> None:
         """Gives the permit back, if the request has it."""
         if self._has_permit:
             self._limiter.permits.release()
@@ -82,7 +82,7 @@ class AdmissionSlot:
 
     def release(self) -> None:
         """Gives back all that the request holds."""
-        self.end_turn()
+        self.release_permit()
         self._limiter.held_bytes -= self._bytes
         if self.is_admitted:
             self._limiter.admitted_requests -= 1

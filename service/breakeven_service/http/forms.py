@@ -35,7 +35,7 @@ def media_type_of(content_type: bytes) -> bytes:
     return content_type.partition(b";")[0].strip().lower()
 
 
-def file_in(form: bytes, content_type: bytes) -> bytes:
+def extract_file(form: bytes, content_type: bytes) -> bytes:
     """The content of the form's one field that is not empty, whatever its name."""
     filled = [field for field in _parse_fields(form, content_type) if field]
     if not filled:

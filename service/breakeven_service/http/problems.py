@@ -19,7 +19,7 @@ from breakeven.errors import (
     status_of,
 )
 from breakeven_service.core.logs import log
-from breakeven_service.db.errors import DATABASE_ERRORS, database_reason, is_damaged_file, is_disk_full
+from breakeven_service.db.errors import DATABASE_ERRORS, is_damaged_file, is_disk_full, loggable_reason
 
 _HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "2"}}
 
@@ -47,7 +47,7 @@ class Problem(BaseModel):
         return Response(self.model_dump_json(), self.status, headers, "application/problem+json")
 
 
-def problem_of(error: BaseException) -> Problem:
+def to_problem(error: BaseException) -> Problem:
     """What a caller is told of any error. One that is not the caller's fault is also logged."""
     if isinstance(error, HTTPException):  # the router's own: no such path, or no such method
         code = HTTPStatus(error.status_code).name.lower()
@@ -62,9 +62,9 @@ def plain_problem(status: int, code: str, detail: str) -> Problem:
     return _build_problem(status, BreakevenError(code, detail))
 
 
-def answer_for(error: BaseException, scope: Scope) -> Response:
+def error_response(error: BaseException, scope: Scope) -> Response:
     """The answer to a failed request. It notes the error's code in `scope`, for the log."""
-    problem = problem_of(error)
+    problem = to_problem(error)
     scope["code"] = problem.code
     headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
     if (scope["own_path"] + "/").startswith("/v2/"):
@@ -73,8 +73,8 @@ def answer_for(error: BaseException, scope: Scope) -> Response:
 
 
 async def answer_error(request: Request, error: Exception) -> Response:
-    """`answer_for`, as an exception handler of FastAPI's."""
-    return answer_for(error, request.scope)
+    """`error_response`, as an exception handler of FastAPI's."""
+    return error_response(error, request.scope)
 
 
 def _open_inference_response(problem: Problem, headers: dict[str, str]) -> Response:
@@ -105,18 +105,18 @@ def _as_breakeven_error(error: BaseException) -> BreakevenError:
     if isinstance(error, ValidationError):
         return build_invalid_input(error.errors())
     if is_disk_full(error):
-        log.error("The disk is full: %s", database_reason(error))
+        log.error("The disk is full: %s", loggable_reason(error))
         cause = "The server's disk is full, so nothing can be stored."
         return Unavailable("disk_full", cause, remedy="Free some space.")
     if is_damaged_file(error):
-        log.error("The database is damaged: %s", database_reason(error))
+        log.error("The database is damaged: %s", loggable_reason(error))
         return Failure("stored_data_damaged", "The database's file is damaged.", remedy="Restore it from a backup.")
     if isinstance(error, MemoryError):
         log.error("A request ran out of memory.")
         cause = "The server has not the memory for this request."
         return TooLarge("out_of_memory", cause, remedy="Send less at once.")
     if isinstance(error, DATABASE_ERRORS):
-        log.error("The database failed: %s", database_reason(error))
+        log.error("The database failed: %s", loggable_reason(error))
         cause = "The database cannot be reached or written."
         return Unavailable("database_unavailable", cause, remedy="Try again shortly.")
     log.error("Unexpected %s", type(error).__name__, exc_info=error)

@@ -15,7 +15,7 @@ from breakeven_service.db.pages import PageQuery
 from breakeven_service.http.admission import AdmissionLimiter
 from breakeven_service.http.bodies import admit, read_body
 from breakeven_service.http.control import ControlRoute
-from breakeven_service.http.forms import FORM, file_in, media_type_of
+from breakeven_service.http.forms import FORM, extract_file, media_type_of
 from breakeven_service.http.idempotency import check_idempotency_key
 from breakeven_service.http.schemas import NAME_PATTERN
 
@@ -83,7 +83,7 @@ async def _read_file(request: Request, max_megabytes: int, limiter: AdmissionLim
     await admit(request.scope, limiter, len(body))
     content_type = request.headers.get("content-type", "").encode("latin-1")
     if media_type_of(content_type) == FORM:
-        body = await run_in_threadpool(file_in, body, content_type)
+        body = await run_in_threadpool(extract_file, body, content_type)
     await check_idempotency_key(request, body)
     return body
 
@@ -102,7 +102,7 @@ async def _flush_tallies(request: Request) -> None:
 
 ANY_KEY = [Depends(_bearer)]  # the `dependencies` of a route that needs no scope
 # Stores this worker's tallies first. Other workers' are up to a second behind.
-WITH_OWN_COUNTS = Depends(_flush_tallies)
+FLUSH_TALLIES = Depends(_flush_tallies)
 
 UploadBody = Annotated[bytes, Depends(_read_upload)]  # a dataset or a model file
 BulkBody = Annotated[bytes, Depends(_read_bulk_body)]  # many outcomes or records

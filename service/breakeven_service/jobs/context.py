@@ -46,10 +46,13 @@ class JobContext:
         """Gives the number of folds to fit at once. Inside the block they go to the Dask cluster, if one is set."""
         import joblib  # the API's process imports this module too, and needs neither of these
 
-        from breakeven._base.dask_cluster import connected
+        from breakeven._base.dask_cluster import connect_to_cluster
 
         if self._settings.dask_address is not None:
-            with connected(self._settings.dask_address) as client, joblib.parallel_config("dask", client=client):
+            with (
+                connect_to_cluster(self._settings.dask_address) as client,
+                joblib.parallel_config("dask", client=client),
+            ):
                 yield _ALL_CORES
         elif self._settings.job_cores is not None:
             yield self._settings.job_cores

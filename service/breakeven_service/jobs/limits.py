@@ -13,7 +13,7 @@ _DEFAULT_MEMORY_SHARE = 0.75
 _HIGHEST_OOM_SCORE = "1000"
 
 
-class Limits:
+class ProcessLimits:
     """Tells whether a child process has passed its limit of memory, or of time since this was made.
 
     Past a container's own limit the kernel may end every process in it, so the child's limit is lower by default. If
@@ -30,7 +30,7 @@ class Limits:
         with suppress(OSError):
             Path(f"/proc/{pid}/oom_score_adj").write_text(_HIGHEST_OOM_SCORE)
 
-    def broken(self) -> BreakevenError | None:
+    def find_violation(self) -> BreakevenError | None:
         """The error for the limit that the child has passed, or None while it is within both."""
         import psutil
 

@@ -16,8 +16,8 @@ from breakeven_service.db import blobs
 from breakeven_service.db.counters import next_number
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import DatasetRow, JobRow
-from breakeven_service.db.pages import Page, PageQuery, page_of
-from breakeven_service.http.problems import problem_of
+from breakeven_service.db.pages import Page, PageQuery, read_page
+from breakeven_service.http.problems import to_problem
 from breakeven_service.jobs.schemas import UNFINISHED_STATES, Job, JobState
 
 
@@ -86,7 +86,7 @@ def list_jobs(database: Database, query: PageQuery, *, kind: str | None = None) 
     if kind is not None:
         jobs = jobs.where(JobRow.kind == kind)
     with database.read() as session:
-        return page_of(session, jobs, JobRow.number, query, Job.model_validate, descending=True)
+        return read_page(session, jobs, JobRow.number, query, Job.model_validate, descending=True)
 
 
 def count_unfinished(database: Database) -> dict[str, int]:
@@ -135,7 +135,7 @@ def end_job(
     row.state = state
     row.stage = state
     row.result = result
-    row.error = None if error is None else problem_of(error).model_dump()
+    row.error = None if error is None else to_problem(error).model_dump()
     if state == "succeeded":
         row.progress = 1.0
     row.finished_at = now()

@@ -12,9 +12,9 @@ from breakeven.errors import BreakevenError
 from breakeven_service.core.settings import Settings
 from breakeven_service.db import blobs
 from breakeven_service.db.database import Database
-from breakeven_service.db.errors import DATABASE_ERRORS, database_reason
+from breakeven_service.db.errors import DATABASE_ERRORS, loggable_reason
 from breakeven_service.jobs.claims import Claim, ClaimLost, claim_next, fail_job, renew_lease, requeue_job
-from breakeven_service.jobs.limits import Limits
+from breakeven_service.jobs.limits import ProcessLimits
 
 log = logging.getLogger("breakeven")
 
@@ -56,7 +56,7 @@ class Runner:
                     with suppress(ClaimLost):
                         self._run_job(claim)
             except Exception as error:  # the lease of any claimed job runs out, and it is taken again
-                log.error("Jobs cannot be taken: %s", database_reason(error))
+                log.error("Jobs cannot be taken: %s", loggable_reason(error))
                 self.stopping.wait(_RETRY_SECONDS)
         self._database.close()
 
@@ -81,10 +81,10 @@ class Runner:
 
     def _watch(self, child: subprocess.Popen[bytes], claim: Claim) -> BreakevenError | None:
         """Renews the lease until the child ends or the runner stops. If the child passes a limit, returns the error."""
-        limits = Limits(self._settings, child.pid)
+        limits = ProcessLimits(self._settings, child.pid)
         renewed_at = time.monotonic()
         while not self.stopping.wait(_WATCH_SECONDS) and child.poll() is None:
-            limit_error = limits.broken()
+            limit_error = limits.find_violation()
             if limit_error is not None:
                 return limit_error
             if time.monotonic() - renewed_at >= _RENEW_SECONDS:

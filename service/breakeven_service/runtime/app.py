@@ -37,14 +37,14 @@ from breakeven_service.features.studies.comparisons.routes import router as comp
 from breakeven_service.features.studies.labelling.routes import router as labelling_router
 from breakeven_service.features.studies.rare.routes import router as rare_router
 from breakeven_service.features.traffic.routes import router as traffic_router
-from breakeven_service.features.traffic.tallies import Tallies
+from breakeven_service.features.traffic.tallies import TallyWriter
 from breakeven_service.features.versions.routes import router as versions_router
 from breakeven_service.http.admission import AdmissionLimiter
 from breakeven_service.http.problems import answer_error
 from breakeven_service.jobs.kind_routes import build_router
 from breakeven_service.jobs.routes import router as jobs_router
 from breakeven_service.runtime.job_kinds import JOB_KINDS
-from breakeven_service.runtime.middleware import Middleware, Watched, answer_failure
+from breakeven_service.runtime.middleware import Middleware, ResponseWatcher, answer_failure
 from breakeven_service.runtime.pages import add_api_page, add_console
 from breakeven_service.runtime.replays import answer_repeated_request
 
@@ -85,10 +85,10 @@ def create_app(settings: Settings) -> Middleware:
     database = Database(settings)
     snapshots = SnapshotCache(settings)
     policies = PolicyCache(database, max_bytes=settings.model_cache_mb * MEGABYTE)
-    tallies = Tallies(database)
+    tallies = TallyWriter(database)
     recorder = Recorder(settings)
     score_endpoint = ScoreEndpoint(policies, tallies, recorder, settings)
-    metrics = Metrics(tallies.new_decisions)
+    metrics = Metrics(tallies.take_new_decisions)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -150,13 +150,13 @@ def _add_admission_limiters(app: FastAPI, settings: Settings) -> None:
         "uploads",
         max_bytes=settings.max_upload_mb * MEGABYTE,
         max_requests=settings.max_large_requests,
-        turns=_UPLOADS_AT_ONCE,
+        permits=_UPLOADS_AT_ONCE,
     )
     app.state.reports = AdmissionLimiter(
         "reports",
         max_bytes=_REPORTS_AT_ONCE * settings.max_score_json_mb * MEGABYTE,
         max_requests=settings.max_large_requests,
-        turns=_REPORTS_AT_ONCE,
+        permits=_REPORTS_AT_ONCE,
     )
 
 
@@ -186,7 +186,7 @@ class _AnswerErrors:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        watched_send = Watched(scope, send)
+        watched_send = ResponseWatcher(scope, send)
         try:
             await self._app(scope, receive, watched_send)
         except BaseException as error:

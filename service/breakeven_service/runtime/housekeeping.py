@@ -10,7 +10,7 @@ from breakeven.errors import BreakevenError
 from breakeven_service.core.logs import log
 from breakeven_service.core.settings import Settings
 from breakeven_service.db.database import Database
-from breakeven_service.db.errors import database_reason
+from breakeven_service.db.errors import loggable_reason
 from breakeven_service.db.models import PolicyRow, TallyRow
 from breakeven_service.db.retention import clean_logs
 from breakeven_service.features.traffic.tallies import merge_old_tallies
@@ -51,7 +51,7 @@ class Housekeeping:
                     merge_old_tallies(self._database)
                     clean_logs(self._database, self._retention_days, self.stopping)
             except Exception as error:  # the next round tries again
-                log.error("Housekeeping failed: %s", database_reason(error))
+                log.error("Housekeeping failed: %s", loggable_reason(error))
         self._database.close()
 
     def _track_priors(self) -> None:
@@ -67,9 +67,9 @@ class Housekeeping:
 
     def _track_prior(self, policy: str) -> None:
         # Imported here, because the parent of several workers may never need it.
-        from breakeven_service.features.traffic.operations import track
+        from breakeven_service.features.traffic.operations import track_prior
 
         try:
-            track(self._database, policy)
+            track_prior(self._database, policy)
         except BreakevenError as refusal:  # such as a constraint that the new prior would break
             log.warning("The prior of %s was not moved: %s", policy, refusal.detail)

@@ -19,7 +19,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from breakeven._base.lazy_imports import is_failure
 from breakeven.errors import Overloaded, Unavailable
-from breakeven_service.auth.access import PAGES, caller_of, check_reach
+from breakeven_service.auth.access import PAGES, authenticate, check_reach
 from breakeven_service.auth.snapshot import Snapshot, SnapshotCache
 from breakeven_service.core.context import RequestContext, request_context
 from breakeven_service.core.logs import log_request
@@ -28,7 +28,7 @@ from breakeven_service.features.probes.metrics import Metrics
 from breakeven_service.features.scoring.delegation import Handler, Headers
 from breakeven_service.features.scoring.endpoint import ScoreEndpoint
 from breakeven_service.http.admission import SLOT_KEY, release_permit
-from breakeven_service.http.problems import answer_for
+from breakeven_service.http.problems import error_response
 from breakeven_service.http.schemas import NAME_PATTERN
 
 MAX_CONTROL_REQUESTS = 256  # open at once in one worker; a control request is any that does not score
@@ -95,7 +95,7 @@ class Middleware:
         try:
             match = _SCORING_PATH.fullmatch(path)
             if match is None or scope["method"] != "POST":
-                await self._handle_control_request(scope, headers, receive, Watched(scope, send), started)
+                await self._handle_control_request(scope, headers, receive, ResponseWatcher(scope, send), started)
                 return
             route_name = match.lastgroup
             assert route_name is not None
@@ -106,12 +106,12 @@ class Middleware:
                 if snapshot is None:
                     snapshot = await self._snapshots.refreshed()
                 scope["snapshot"] = snapshot
-                scope["caller"] = caller_of(headers, snapshot, on_loopback=self._on_loopback)
+                scope["caller"] = authenticate(headers, snapshot, on_loopback=self._on_loopback)
                 await route.handle(policy_name, headers, scope, receive, send)
-                self._metrics.answered(route.success_labels, perf_counter() - started)  # a success is not logged
+                self._metrics.observe_request(route.success_labels, perf_counter() - started)  # a success is not logged
             except BaseException as error:
                 _start_request_context(scope)
-                watcher = Watched(scope, send)
+                watcher = ResponseWatcher(scope, send)
                 await answer_failure(error, scope, receive, watcher)
                 self._count_and_log(scope, route.template, watcher.status, started, name=policy_name)
         finally:
@@ -129,7 +129,7 @@ class Middleware:
         return path
 
     async def _handle_control_request(
-        self, scope: Scope, headers: Headers, receive: Receive, send: "Watched", started: float
+        self, scope: Scope, headers: Headers, receive: Receive, send: "ResponseWatcher", started: float
     ) -> None:
         path = scope["own_path"]
         if path in _PROBES:
@@ -145,7 +145,7 @@ class Middleware:
             scope["snapshot"] = snapshot
             is_keyless = self._on_loopback and not snapshot.has_keys
             if is_keyless or not PAGES.fullmatch(path):  # where there are keys, pages are public and ask for one
-                caller = caller_of(headers, snapshot, on_loopback=self._on_loopback)
+                caller = authenticate(headers, snapshot, on_loopback=self._on_loopback)
                 scope["caller"] = caller
                 check_reach(caller, scope["method"], path)
                 context.by = caller.name
@@ -174,14 +174,14 @@ class Middleware:
         """Records a finished request by its route, and never by its path or query, which may hold a decision's id."""
         seconds = perf_counter() - started
         method = scope["method"] if scope["method"] in _KNOWN_METHODS else "OTHER"
-        self._metrics.answered((route, method, status), seconds)
+        self._metrics.observe_request((route, method, status), seconds)
         if status < 400 and route in ("/metrics", _PAGE_ROUTE):
             return
         caller_name = scope["caller"].name if "caller" in scope else None
         log_request(method, route, status, seconds, name=name, by=caller_name, code=scope.get("code"))
 
 
-class Watched:
+class ResponseWatcher:
     """Wraps ASGI's `send`: adds the request's id to the response, notes its status, and releases the permit."""
 
     def __init__(self, scope: Scope, send: Send) -> None:
@@ -202,12 +202,12 @@ class Watched:
         await self._send(message)
 
 
-async def answer_failure(error: BaseException, scope: Scope, receive: Receive, send: Watched) -> None:
+async def answer_failure(error: BaseException, scope: Scope, receive: Receive, send: ResponseWatcher) -> None:
     """Answers an error with a problem. Raises it again if it is no failure, or if another response has begun."""
     if not is_failure(error) or send.has_started:
         raise error
     if not isinstance(error, ClientDisconnect):
-        response = answer_for(error, scope)
+        response = error_response(error, scope)
         await response(scope, receive, send)
 
 

@@ -11,7 +11,7 @@ from starlette.responses import Response
 
 from breakeven_service.db.audit import Repeated
 from breakeven_service.db.database import Database
-from breakeven_service.features.policies.guards import etag_of
+from breakeven_service.features.policies.guards import format_etag
 from breakeven_service.features.policies.operations import get_policy
 from breakeven_service.features.versions.operations import get_version
 from breakeven_service.jobs.operations import get_job
@@ -47,4 +47,4 @@ async def _replay_version(database: Database, model: str, number: int) -> Respon
 
 async def _replay_revision(database: Database, policy: str, number: int, *, status: int) -> Response:
     revision = await run_in_threadpool(get_policy, database, policy, number)
-    return JSONResponse(revision.model_dump(mode="json"), status_code=status, headers={"ETag": etag_of(number)})
+    return JSONResponse(revision.model_dump(mode="json"), status_code=status, headers={"ETag": format_etag(number)})

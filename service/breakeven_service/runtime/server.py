@@ -28,7 +28,7 @@ _OPEN_FILES_WHERE_UNLIMITED = 10_000
 
 
 @contextmanager
-def opened(settings: Settings) -> Iterator[Database]:
+def open_database(settings: Settings) -> Iterator[Database]:
     """Sets up logging, and opens the database with its schema up to date."""
     set_up_logging(settings)
     database = Database(settings)
@@ -41,7 +41,7 @@ def opened(settings: Settings) -> Iterator[Database]:
 
 def serve(settings: Settings, *, workers: int, runs_jobs: bool) -> None:
     """Runs the API until it is told to stop, with housekeeping and, if it `runs_jobs`, a job runner beside it."""
-    with opened(settings) as database:
+    with open_database(settings) as database:
         _warn_if_no_key(settings, database)
     _raise_open_file_limit()
     os.environ["BREAKEVEN_HOST"] = settings.host  # workers read their settings from the environment
@@ -89,7 +89,7 @@ def worker_app() -> ASGIApp:
 
 def work(settings: Settings) -> None:
     """Runs jobs, and no API, until it is told to stop."""
-    with opened(settings):
+    with open_database(settings):
         runner = Runner(settings)
     for stop_signal in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop_signal, lambda *_: runner.stopping.set())

@@ -3,14 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from breakeven._base.logits import logits_from
+from breakeven._base.logits import logits_from_probabilities
 from breakeven.decision import choice
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.compiled_policy import CompiledPolicy
-from breakeven.decision.costs import cost_matrix
-from breakeven.decision.priors import class_priors, shifted, weights_under
-from breakeven.decision.regions import bands_of, check_is_a_choice, model_threshold_of, threshold_of
-from breakeven.decision.summary import summary_of
+from breakeven.decision.costs import build_cost_matrix
+from breakeven.decision.priors import class_priors, reweight_to_priors, shift_probabilities
+from breakeven.decision.regions import bands_of, check_costs_leave_a_choice, model_threshold_of, threshold_of
+from breakeven.decision.summary import summarise_policy
 from breakeven.errors import InvalidInput
 
 CLASSES = ("legit", "fraud")
@@ -19,11 +19,11 @@ seeds = st.integers(0, 2**32)
 
 def chooser(costs, trained=0.5, deployed=0.5):
     priors = {"training_priors": (1 - trained, trained), "priors": (1 - deployed, deployed)}
-    return Chooser(CompiledPolicy(classes=CLASSES, costs=cost_matrix(costs, CLASSES), **priors))
+    return Chooser(CompiledPolicy(classes=CLASSES, costs=build_cost_matrix(costs, CLASSES), **priors))
 
 
 def decided(chooser, *probabilities):
-    return chooser.choose(logits_from(np.array([[1 - p, p] for p in probabilities])), None)
+    return chooser.choose(logits_from_probabilities(np.array([[1 - p, p] for p in probabilities])), None)
 
 
 def problem_of(seed):
@@ -62,7 +62,7 @@ def test_known_cuts_with_gains(amount, cut):
 def test_the_worked_example_of_the_api():
     policy = chooser({"ratio": 50}, 0.1, 0.02)
     assert decided(policy, 0.2)[: choice.BY_CLASS, 0] == pytest.approx([1, 0.04390, 0.2, 0.01961, 0.9561], abs=1e-5)
-    assert summary_of(policy) == "assumes 1 in 50 is fraud; flags above 1.96%"
+    assert summarise_policy(policy) == "assumes 1 in 50 is fraud; flags above 1.96%"
 
 
 @pytest.mark.parametrize("cut", [0.2, 0.1, 0.3, 0.5, 0.7, 0.01])
@@ -102,7 +102,9 @@ def test_scaling_all_costs_changes_no_action(seed, scale):
 @given(seeds, st.integers(2, 6))
 def test_shifting_a_prior_and_back_is_the_identity(seed, classes):
     here, there, *probabilities = np.random.default_rng(seed).dirichlet(np.ones(classes), 20)
-    assert shifted(shifted(np.array(probabilities), here, there), there, here) == pytest.approx(np.array(probabilities))
+    assert shift_probabilities(shift_probabilities(np.array(probabilities), here, there), there, here) == pytest.approx(
+        np.array(probabilities)
+    )
 
 
 @pytest.mark.parametrize(
@@ -114,7 +116,7 @@ def test_shifting_a_prior_and_back_is_the_identity(seed, classes):
 )
 def test_costs_that_leave_no_sound_choice_are_refused(costs, says):
     with pytest.raises(InvalidInput, match=says):
-        check_is_a_choice(chooser(costs))
+        check_costs_leave_a_choice(chooser(costs))
 
 
 @given(seeds)
@@ -140,4 +142,6 @@ def test_classes_that_a_prior_leaves_out_keep_their_proportions():
 
 def test_weights_give_each_class_its_prior_whatever_the_sample():
     labels, weights = np.array([0, 0, 1, 1, 1]), np.array([1.0, 3, 1, 1, 2])
-    assert weights_under(np.array([0.9, 0.1]), labels, weights) == pytest.approx([0.225, 0.675, 0.025, 0.025, 0.05])
+    assert reweight_to_priors(np.array([0.9, 0.1]), labels, weights) == pytest.approx(
+        [0.225, 0.675, 0.025, 0.025, 0.05]
+    )

@@ -8,7 +8,7 @@ import pytest
 
 from breakeven.decision.choice import choose
 from breakeven.decision.compiled_policy import CompiledPolicy
-from breakeven.decision.costs import cost_matrix
+from breakeven.decision.costs import build_cost_matrix
 from breakeven.decision_log import entries as entries_module
 from breakeven.decision_log.accounts import build_account
 from breakeven.decision_log.entries import Entries, Exploration
@@ -16,7 +16,7 @@ from breakeven.decision_log.totals import NO_OUTCOME, Design, pool_totals, sum_d
 
 CLASSES = ("legit", "fraud")
 POLICY = CompiledPolicy(
-    classes=CLASSES, costs=cost_matrix({"ratio": 10}, CLASSES), training_priors=(0.9, 0.1), priors=(0.9, 0.1)
+    classes=CLASSES, costs=build_cost_matrix({"ratio": 10}, CLASSES), training_priors=(0.9, 0.1), priors=(0.9, 0.1)
 )
 PASS = 0
 FLAG = 1
@@ -36,7 +36,7 @@ def decide(exploration=None):
     logits = np.column_stack([np.zeros(RECORDS), log_odds])
     costs = np.array([[-0.5, 20.0], [3.0, 1.0]]) * rng.uniform(0.5, 1.5, (RECORDS, 2, 2))
     decisions = choose(logits, np.zeros((1, 2)), costs, np.zeros((2, 2)))
-    return Entries.of(POLICY, decisions, logits, costs, exploration), costs, labels
+    return Entries.from_decisions(POLICY, decisions, logits, costs, exploration), costs, labels
 
 
 def totals_of(entries, labels, exploration=None):

@@ -9,10 +9,10 @@ from scipy.spatial import ConvexHull
 from scipy.stats import binomtest, gmean
 from sklearn import metrics
 
-from breakeven.evaluation.estimates import shares_of
+from breakeven.evaluation.estimates import estimate_shares
 from breakeven.evaluation.reports import ScoredPolicy, compare, evaluate
 from breakeven.evaluation.sensitivity import analyse_sensitivity, find_best_versions
-from tests.support.basis import THREE_ACTIONS, Payments
+from tests.support.validation_data import THREE_ACTIONS, Payments
 
 PAYMENTS = Payments(6000)
 PAYMENTS.logit = PAYMENTS.logit.round(1)
@@ -84,7 +84,7 @@ def test_each_point_of_each_curve_is_what_its_cut_gives(evaluation):
 
 def test_a_share_has_wilsons_interval():
     for hits in (0, 7, 200):
-        estimate = shares_of((np.arange(200) < hits).astype(np.int64), np.ones(200), 2)[1]
+        estimate = estimate_shares((np.arange(200) < hits).astype(np.int64), np.ones(200), 2)[1]
         assert estimate[1:] == pytest.approx(tuple(binomtest(hits, 200).proportion_ci(method="wilson")), abs=1e-6)
 
 

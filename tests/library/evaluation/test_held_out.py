@@ -6,7 +6,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from breakeven.evaluation.held_out import leak_warnings, sample_of_out_of_fold, sample_of_table, without_leaks
+from breakeven.evaluation.held_out import (
+    build_out_of_fold_sample,
+    find_leak_warnings,
+    remove_leaks,
+    score_labelled_table,
+)
 from breakeven.model.fitted import OutOfFoldPredictions
 from breakeven.model.form import Feature, Layer, Model, Network, Spline
 from breakeven.model.scorer import Scorer
@@ -36,8 +41,8 @@ def evidence_of(frame):
 
 def scored(frame, training):
     table = Table(frame.to_dict())
-    sample = sample_of_table(SCORER, ("0", "1"), table, target="label", weight=None)
-    return without_leaks(sample, SCORER, table, Table(training.to_dict()), evidence_of(training))
+    sample = score_labelled_table(SCORER, ("0", "1"), table, target="label", weight=None)
+    return remove_leaks(sample, SCORER, table, Table(training.to_dict()), evidence_of(training))
 
 
 @pytest.mark.parametrize(
@@ -60,6 +65,6 @@ def test_new_rows_keep_their_own_scores_even_where_many_match_by_chance(digits):
 
 def test_a_result_far_above_the_held_out_one_is_pointed_out():
     evidence = evidence_of(rows(0))
-    honest = sample_of_out_of_fold(evidence)
-    assert leak_warnings(honest, evidence) == ()
-    assert "too good" in leak_warnings(replace(honest, logits=np.eye(2)[honest.labels]), evidence)[0]
+    honest = build_out_of_fold_sample(evidence)
+    assert find_leak_warnings(honest, evidence) == ()
+    assert "too good" in find_leak_warnings(replace(honest, logits=np.eye(2)[honest.labels]), evidence)[0]

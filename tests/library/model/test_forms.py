@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from breakeven._base.serialisation import pack, unpack
 from breakeven.errors import InvalidInput
-from breakeven.model.form import LEAST_REACH, Feature, Layer, Mixer, Model, Nearest, Network, Spheres, Spline
+from breakeven.model.form import REACH_EPSILON, Feature, Layer, Mixer, Model, NearestCentres, Network, Spheres, Spline
 from breakeven.model.scorer import Scorer
 
 RANDOM = np.random.default_rng(0)
@@ -17,7 +17,7 @@ def layer(inputs, outputs):
     return Layer(RANDOM.normal(size=(inputs, outputs)), RANDOM.normal(size=outputs))
 
 
-NEAREST = Nearest(BOTH, layer(2, 3), RANDOM.normal(size=(70, 3)), RANDOM.random((71, 2)), 9)
+NEAREST = NearestCentres(BOTH, layer(2, 3), RANDOM.normal(size=(70, 3)), RANDOM.random((71, 2)), 9)
 SPHERES = Spheres(BOTH, layer(2, 3), RANDOM.normal(size=(35, 3)), 3 * RANDOM.random((5, 7)), RANDOM.random((5, 7)))
 LINES = Network(BOTH, (layer(2, 2),))
 MIXER = Mixer((layer(3, 40), layer(40, 2)))
@@ -37,7 +37,7 @@ def through(layer, x):
 def slow_vote(member, row):
     squares = np.square(member.centres - through(member.projection, row)).sum(axis=1)
     reach = sorted(squares)[member.neighbours]
-    against, favour = np.append((reach - squares).clip(0) / (reach + LEAST_REACH), 1) @ member.votes
+    against, favour = np.append((reach - squares).clip(0) / (reach + REACH_EPSILON), 1) @ member.votes
     return np.log(favour / against)
 
 
@@ -63,7 +63,7 @@ def test_the_kernels_give_what_the_form_says(count, neighbours):
 def test_a_vote_does_not_depend_on_which_of_tied_centres_comes_first():
     centres, votes = np.array([[0.5, 0], [1, 0], [0, 1], [-1, 0]]), RANDOM.random((5, 2))
     scores = [
-        Scorer(model_of(Nearest(BOTH, Layer(np.eye(2), np.zeros(2)), centres[order], votes[[*order, 4]], 2)))
+        Scorer(model_of(NearestCentres(BOTH, Layer(np.eye(2), np.zeros(2)), centres[order], votes[[*order, 4]], 2)))
         for order in ([0, 1, 2, 3], [3, 2, 1, 0])
     ]
     assert scores[0].logits(np.zeros((1, 2))) == pytest.approx(scores[1].logits(np.zeros((1, 2))))

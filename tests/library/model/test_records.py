@@ -9,7 +9,7 @@ from breakeven.errors import InvalidInput, TooLarge
 from breakeven.model import records
 from breakeven.model.encode import encode_table
 from breakeven.model.form import Feature
-from breakeven.model.values import UNSEEN, Reader
+from breakeven.model.values import UNSEEN, FeatureReader
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.read import read_file
 
@@ -25,7 +25,7 @@ ROW = [12.5, 1, 1, 1, 86400]
 
 
 def decoder(features=FEATURES, absent_is_missing=False):
-    readers = [Reader(feature) for feature in features]
+    readers = [FeatureReader(feature) for feature in features]
     return records.RecordDecoder(readers, absent_is_missing=absent_is_missing)
 
 
@@ -58,7 +58,7 @@ def test_spellings_of_one_record_read_alike_in_json_and_in_a_table(change):
     assert decoder().rows(body(record), {}).tolist() == [ROW]
     record.pop("extra", None)
     table = read_file(json.dumps(record).encode(), ReadOptions())
-    assert encode_table(table, [Reader(feature) for feature in FEATURES], ReadOptions()).rows().tolist() == [ROW]
+    assert encode_table(table, [FeatureReader(feature) for feature in FEATURES], ReadOptions()).rows().tolist() == [ROW]
 
 
 def test_true_is_not_taken_for_a_remembered_one():
@@ -127,7 +127,7 @@ def test_a_huge_record_is_refused_before_it_is_parsed():
 
 
 def test_new_categories_do_not_grow_memory():
-    reader = Reader(FEATURES[2])
+    reader = FeatureReader(FEATURES[2])
     assert {reader[f"new {number}"] for number in range(2000)} == {UNSEEN}
     assert {reader[" " * spaces + "1"] for spaces in range(2000)} == {1}
     assert len(reader) < 300

@@ -14,8 +14,19 @@ from hypothesis import strategies as st
 
 from breakeven._base.serialisation import digest_of, pack, unpack
 from breakeven.errors import InvalidInput
-from breakeven.model.form import Feature, Layer, Lookup, Model, Network, RbfFeatures, Spline, TreeNodes, Trees, Value
-from breakeven.model.scorer import Scorer, score_reaching
+from breakeven.model.form import (
+    Feature,
+    Layer,
+    LookupColumn,
+    Model,
+    Network,
+    RbfFeatures,
+    Spline,
+    TreeNodes,
+    Trees,
+    ValueColumn,
+)
+from breakeven.model.scorer import Scorer, find_score_for_probability
 
 FEATURES = (Feature("a", "number"), Feature("b", "number"), Feature("c", "category", tuple("vwxyz")))
 LINE = Layer(np.ones((1, 1)), np.zeros(1))
@@ -45,9 +56,9 @@ def slow_tree(tree, columns):
 
 def slow_column(column, row):
     x = row[column.feature]
-    if isinstance(column, Lookup):
+    if isinstance(column, LookupColumn):
         return column.table[int(x) if 0 <= x < 5 else -1]
-    if isinstance(column, Value):
+    if isinstance(column, ValueColumn):
         return x
     if math.isnan(x):
         return column.missing
@@ -60,11 +71,11 @@ def random_model(random, *, trees=12, splits=20, cuts=40):
     cuts = np.append(random.normal(size=cuts), [np.inf, -np.inf])
     breaks = np.sort(cuts[: random.integers(2, 12)])
     columns = (
-        Value(0),
-        Value(1),
-        Lookup(2, np.array([0, 1, 2, 3, 4, np.nan])),
+        ValueColumn(0),
+        ValueColumn(1),
+        LookupColumn(2, np.array([0, 1, 2, 3, 4, np.nan])),
         Spline(0, breaks, random.normal(size=(len(breaks) - 1, 3)), 0.3),
-        Lookup(2, random.normal(size=6)),
+        LookupColumn(2, random.normal(size=6)),
     )
     boosted, bagged = ([random_tree(random, random.integers(splits + 1), cuts) for _ in range(trees)] for _ in range(2))
     layers = [Layer(random.normal(size=shape), random.normal(size=shape[1])) for shape in [(2, 37), (37, 9), (9, 2)]]
@@ -130,9 +141,9 @@ def test_calendar_parts_match_the_standard_library():
 
 
 def test_a_score_threshold_inverts_the_model():
-    assert score_reaching(identity_of("logit", "number"), 0.2) == pytest.approx(0.2)
-    assert score_reaching(identity_of("value", "number"), 0.2) == pytest.approx(math.log(0.25))
-    assert score_reaching(identity_of("value", "number"), 1e-60) is None
+    assert find_score_for_probability(identity_of("logit", "number"), 0.2) == pytest.approx(0.2)
+    assert find_score_for_probability(identity_of("value", "number"), 0.2) == pytest.approx(math.log(0.25))
+    assert find_score_for_probability(identity_of("value", "number"), 1e-60) is None
     assert (np.diff(identity_of("logit", "number").logits(np.array([[0], [1e-90], [1e-40], [1e-9]]))[:, 1]) > 0).all()
 
 

@@ -9,14 +9,14 @@ from breakeven.decision.regions import bands_of, threshold_of
 from breakeven.errors import InvalidInput
 from breakeven.evaluation.decisions import measure_performance
 from breakeven.evaluation.sample import DecidedSample
-from tests.support.basis import THREE_ACTIONS, Payments
+from tests.support.validation_data import THREE_ACTIONS, Payments
 
 BASIS = Payments()
 BY_AMOUNT = {"false_positive": 10, "false_negative": "amount"}
 
 
 def measured(basis, chooser):
-    decided = DecidedSample.of(basis.sample(), chooser)
+    decided = DecidedSample.from_sample(basis.sample(), chooser)
     return decided, measure_performance(decided, decided.actions)
 
 

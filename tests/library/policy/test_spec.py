@@ -5,7 +5,7 @@ from dataclasses import fields
 import pytest
 
 from breakeven import BreakevenClassifier
-from breakeven.client.promotion import stated_settings
+from breakeven.client.promotion import select_stated_settings
 from breakeven.errors import InvalidInput
 from breakeven.policy.schemas import check_settings
 from breakeven.policy.spec import PolicySpec
@@ -78,5 +78,5 @@ def test_a_new_policy_has_the_specs_defaults_and_an_export_leaves_them_out(polic
     for setting in fields(PolicySpec):
         if setting.name not in ("costs", "prior", "cost_fields", "constraints"):
             assert revision[setting.name] == setting.default
-    assert stated_settings(revision) == {"model": revision["model"], "costs": {"ratio": 3}}
-    assert stated_settings(policy.update(on_store_failure="answer"))["on_store_failure"] == "answer"
+    assert select_stated_settings(revision) == {"model": revision["model"], "costs": {"ratio": 3}}
+    assert select_stated_settings(policy.update(on_store_failure="answer"))["on_store_failure"] == "answer"

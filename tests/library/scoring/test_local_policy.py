@@ -6,9 +6,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from breakeven import LocalPolicy, errors
-from tests.support.basis import THREE_ACTIONS
 from tests.support.loans import RECORD, loans
 from tests.support.payments import payments
+from tests.support.validation_data import THREE_ACTIONS
 
 
 @pytest.fixture(scope="module")

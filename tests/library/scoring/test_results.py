@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from breakeven.decision.compiled_policy import CompiledPolicy
-from breakeven.decision.costs import cost_matrix
+from breakeven.decision.costs import build_cost_matrix
 from breakeven.model.form import Feature, Layer, Model, Network, Spline
 from breakeven.model.scorer import Scorer
 from breakeven.scoring.batch import LogAnnotations, LogSettings, Replay
@@ -34,7 +34,7 @@ def batch():
     spline = Spline(0, np.array([0.0, 1.0]), np.ones((1, 3)), 0.0)
     model = Model((Feature("x", "number"),), (spline,), (Network(np.zeros(1, np.int64), (layer,)),), layer)
     classes = ("0", "1")
-    costs = cost_matrix({"false_positive": 1.0, "false_negative": 7.0}, classes)
+    costs = build_cost_matrix({"false_positive": 1.0, "false_negative": 7.0}, classes)
     policy = CompiledPolicy(classes=classes, costs=costs, training_priors=(0.5, 0.5), priors=(0.9, 0.1))
     body = json.dumps({"records": [{"x": 0.1}, {"x": 0.5}, {"x": 0.9}]}).encode()
     batch = JsonBatch(Decider(Scorer(model), policy), body, b"", None, LogSettings(("id",), keeps_records=False))

@@ -13,7 +13,7 @@ from breakeven.model.scorer import Scorer
 from breakeven.traffic.drift import score_drift
 from breakeven.traffic.estimate import estimate_prior, most_likely_prior
 from breakeven.traffic.histogram import BINS, Histogram
-from breakeven.traffic.reference import Reference
+from breakeven.traffic.reference import ReferenceDistribution
 from breakeven.traffic.tracking import propose_move
 from breakeven.training.options import TrainingOptions
 from breakeven.training.train import train
@@ -40,7 +40,7 @@ def labelled(rng, positives):
 
 
 def fresh(rng, prior, records):
-    return Histogram.of(scores_of(rng.normal(APART * (rng.random(records) < prior))))
+    return Histogram.from_probabilities(scores_of(rng.normal(APART * (rng.random(records) < prior))))
 
 
 def pool_of(change=lambda x: x):
@@ -81,9 +81,10 @@ def two_scores(high, low):
 @pytest.mark.parametrize("rows", [500, 10_000])
 def test_the_known_answers(rows):
     labels = np.repeat([1, 0, 1, 0], np.array([4, 1, 1, 4]) * rows // 10)
-    reference = Reference.of(evidence_of(two_scores(rows // 2, rows // 2), labels))
+    reference = ReferenceDistribution.from_out_of_fold(evidence_of(two_scores(rows // 2, rows // 2), labels))
     inside, edge = (
-        estimate_prior(Histogram.of(two_scores(n, 100 - n)), reference, current_prior=0.5) for n in (26, 15)
+        estimate_prior(Histogram.from_probabilities(two_scores(n, 100 - n)), reference, current_prior=0.5)
+        for n in (26, 15)
     )
     assert inside.estimate == pytest.approx(0.1) and inside.fits and inside.records == 100
     assert "boundary" not in " ".join(inside.warnings)
@@ -104,7 +105,9 @@ def test_intervals_cover_and_pure_shifts_fit(subject, positives, records):
     rng, covered, fits = np.random.default_rng(positives), [], []
     for prior in np.tile([PRIOR / 4, PRIOR, PRIOR * 4], 100):
         scores = Histogram.from_counts(subject.pool.draw(prior, records, rng))
-        found = estimate_prior(scores, Reference.of(labelled(rng, positives)), current_prior=PRIOR)
+        found = estimate_prior(
+            scores, ReferenceDistribution.from_out_of_fold(labelled(rng, positives)), current_prior=PRIOR
+        )
         covered.append(found.low <= prior <= found.high)
         fits.append(found.fits)
     assert 0.9 <= np.mean(covered) <= 0.995
@@ -147,14 +150,14 @@ def test_drifted_features_do_not_fit(subject, drift):
 
 @pytest.mark.parametrize("score", [1e-15, 0.03, 0.5, 1 - 1e-15])
 def test_one_record_says_next_to_nothing(subject, score):
-    found = estimate_prior(Histogram.of(np.array([score])), subject.reference, current_prior=PRIOR)
+    found = estimate_prior(Histogram.from_probabilities(np.array([score])), subject.reference, current_prior=PRIOR)
     assert found.records == 1 and 0 <= found.low <= found.estimate <= found.high <= 1
     assert "too wide" in found.warnings[-1] and 0 < found.suggested_prior < 1
 
 
 def test_a_constant_model_leaves_the_prior_alone():
-    reference = Reference.of(evidence_of(np.full(1000, 0.05), np.arange(1000) < 50))
-    scores = Histogram.of(np.full(100_000, 0.05))
+    reference = ReferenceDistribution.from_out_of_fold(evidence_of(np.full(1000, 0.05), np.arange(1000) < 50))
+    scores = Histogram.from_probabilities(np.full(100_000, 0.05))
     found = estimate_prior(scores, reference, current_prior=0.02)
     assert (found.low, found.high, found.fits) == (0, 1, True) and "too wide" in found.warnings[-1]
     assert found.suggested_prior == pytest.approx(0.02, rel=0.2)
@@ -163,8 +166,8 @@ def test_a_constant_model_leaves_the_prior_alone():
 
 def test_a_perfect_model_counts():
     labels = np.arange(2000) < 200
-    reference = Reference.of(evidence_of(labels, labels))
-    found = estimate_prior(Histogram.of(np.arange(10_000) < 3000), reference, current_prior=0.1)
+    reference = ReferenceDistribution.from_out_of_fold(evidence_of(labels, labels))
+    found = estimate_prior(Histogram.from_probabilities(np.arange(10_000) < 3000), reference, current_prior=0.1)
     assert found.fits and found.estimate == pytest.approx(0.3, abs=1e-4)
     assert (found.low, found.high) == pytest.approx((0.291, 0.309), abs=0.002)
 
@@ -176,7 +179,9 @@ def test_weights_undo_a_sample_and_count_for_fewer_rows():
     weights = np.where(labels, PRIOR, 1 - PRIOR)
     uneven = weights * rng.lognormal(size=4000)
     even, scaled, rough = (
-        estimate_prior(new, Reference.of(evidence_of(scores, labels, each)), current_prior=PRIOR)
+        estimate_prior(
+            new, ReferenceDistribution.from_out_of_fold(evidence_of(scores, labels, each)), current_prior=PRIOR
+        )
         for each in (weights, 1000 * weights, uneven)
     )
     assert even.fits and even.estimate == pytest.approx(0.1, abs=0.01)
@@ -191,8 +196,10 @@ def test_of_three_classes_the_last_is_estimated():
         labels = rng.choice(3, rows, p=priors)
         return softmax(rng.normal(centres[labels]) @ centres + np.log(training), axis=1), labels
 
-    reference = Reference.of(evidence_of(*scored(training, 10_000)))
-    found = estimate_prior(Histogram.of(scored([0.4, 0.2, 0.4], 20_000)[0][:, -1]), reference, current_prior=0.1)
+    reference = ReferenceDistribution.from_out_of_fold(evidence_of(*scored(training, 10_000)))
+    found = estimate_prior(
+        Histogram.from_probabilities(scored([0.4, 0.2, 0.4], 20_000)[0][:, -1]), reference, current_prior=0.1
+    )
     assert found.fits and found.low < 0.4 < found.high < found.low + 0.05
 
 
@@ -235,7 +242,7 @@ def test_a_move_stops_at_its_bound_and_says_why(subject):
 
 def test_a_leap_is_not_believed_on_few_positives(subject):
     rng = np.random.default_rng(11)
-    few, leap = Reference.of(labelled(rng, 40)), subject.pool.draw(0.45, 20_000, rng)[None]
+    few, leap = ReferenceDistribution.from_out_of_fold(labelled(rng, 40)), subject.pool.draw(0.45, 20_000, rng)[None]
     assert moved(leap, few) is None and moved(leap, subject.reference) is not None
     assert moved(subject.pool.draw(0.15, 20_000, rng)[None], few).prior == pytest.approx(0.15, rel=0.3)
 

@@ -8,12 +8,13 @@ from scipy.special import expit
 from benchmarks.quality.product import table_of
 from breakeven._base.logits import softmax
 from breakeven.errors import InvalidInput
-from breakeven.model.encode import rows_of
+from breakeven.model.encode import encode_dataset
 from breakeven.model.scorer import Scorer
-from breakeven.training.features import choose_features
-from breakeven.training.options import CHOSEN_FROM, TrainingOptions, labels_of
-from breakeven.training.sample import TrainingSample
+from breakeven.training.labels import read_labels
+from breakeven.training.options import CHOSEN_FROM, TrainingOptions
+from breakeven.training.preprocessing.feature_selection import choose_features
 from breakeven.training.train import train
+from breakeven.training.validation.sample import TrainingSample
 
 NATURAL, CHOSEN = 600, 300
 
@@ -35,9 +36,9 @@ def mixed():
 
 def sample_of(frame, **settings):
     table = table_of(frame)
-    options = TrainingOptions(target="y", **settings).named_as_in(table.columns)
-    labels = labels_of(table, options)
-    return TrainingSample.of(table, choose_features(table, labels.rows, options)[0], labels, options)
+    options = TrainingOptions(target="y", **settings).resolve_columns(table.columns)
+    labels = read_labels(table, options)
+    return TrainingSample.from_table(table, choose_features(table, labels.rows, options)[0], labels, options)
 
 
 def test_the_reserved_column_needs_no_naming_and_is_no_feature():
@@ -57,7 +58,7 @@ def test_chosen_rows_that_no_fold_may_use_leave_the_models_level_right():
     """They are the latest, so only the final fit has them, and its mix is not that of the folds."""
     table = table_of(mixed().with_columns(day=pl.int_range(pl.len())))
     fitted = train(table, TrainingOptions(target="y", features=("x",), time="day", effort="fast"))
-    chances = softmax(Scorer(fitted.model).logits(rows_of(table, fitted.model.features)))[:NATURAL, 1]
+    chances = softmax(Scorer(fitted.model).logits(encode_dataset(table, fitted.model.features)))[:NATURAL, 1]
     assert chances.mean() == pytest.approx(fitted.training_priors[1], rel=0.15)
 
 

@@ -3,8 +3,8 @@ import polars as pl
 import pytest
 
 from breakeven.errors import InvalidInput
-from breakeven.evaluation.intervals import metric_intervals
-from breakeven.training.folds import N_FOLDS, forward_folds, join_duplicates, stratified_folds
+from breakeven.evaluation.intervals import bootstrap_metric_intervals
+from breakeven.training.validation.folds import N_FOLDS, forward_folds, join_duplicates, stratified_folds
 from tests.support.problems import auc, draw, fit, fit_fast, loans, noise, predict
 
 
@@ -59,7 +59,7 @@ def test_coarse_features_are_still_learned(values, with_flag):
 def test_positives_are_spread_evenly():
     labels = (np.arange(500) < 10).astype(np.int64)
     folds = stratified_folds(np.arange(500), labels, np.random.default_rng(0))
-    assert [(labels[fold.held].sum(), fold.held.sum()) for fold in folds] == [(2, 100)] * N_FOLDS
+    assert [(labels[fold.is_held_out].sum(), fold.is_held_out.sum()) for fold in folds] == [(2, 100)] * N_FOLDS
 
 
 @pytest.mark.parametrize("groups", [np.arange(1200), np.arange(1200) % 100, np.arange(1200) // 7])
@@ -68,9 +68,9 @@ def test_time_folds_train_on_earlier_rows_of_other_groups(groups):
     folds = forward_folds(groups, (np.arange(1200) % 9 == 0).astype(np.int64), times, np.random.default_rng(0))
     assert len(folds) == N_FOLDS
     for fold in folds:
-        assert times[fold.train].max() < times[fold.held].min()
-        assert not set(groups[fold.train]) & set(groups[fold.held])
-    assert np.sum([fold.held for fold in folds], axis=0).max() == 1
+        assert times[fold.is_training].max() < times[fold.is_held_out].min()
+        assert not set(groups[fold.is_training]) & set(groups[fold.is_held_out])
+    assert np.sum([fold.is_held_out for fold in folds], axis=0).max() == 1
 
 
 def test_later_labels_do_not_reach_earlier_evidence():
@@ -114,7 +114,7 @@ def test_intervals_cover_the_true_auc_with_fifteen_positives():
     covered = 0
     for _ in range(60):
         p = 1 / (1 + np.exp(3 - rng.normal(labels)))
-        low, high = metric_intervals(np.column_stack([1 - p, p]), labels, np.ones(300), np.arange(300))["auc"]
+        low, high = bootstrap_metric_intervals(np.column_stack([1 - p, p]), labels, np.ones(300), np.arange(300))["auc"]
         covered += low < 0.7602 < high  # of two unit normals one apart
     assert covered >= 54
 

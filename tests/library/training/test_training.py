@@ -5,12 +5,13 @@ from msgspec.structs import replace
 
 from breakeven._base.logits import softmax
 from breakeven._base.serialisation import digest_of
-from breakeven.decision.priors import shifted
+from breakeven.decision.priors import shift_probabilities
 from breakeven.model.form import Network, RbfFeatures, Trees
-from breakeven.training import ensemble, sample
-from breakeven.training.default_ensemble import FAST, MAX_SPLITS
+from breakeven.training.ensemble import cross_fitting as ensemble
+from breakeven.training.ensemble.default import FAST_BOOSTING, MAX_SPLITS
 from breakeven.training.options import TrainingOptions
 from breakeven.training.train import train
+from breakeven.training.validation import sample
 from tests.support.problems import auc, draw, fit, fit_fast, loans, predict, probabilities, table_of
 
 
@@ -76,7 +77,9 @@ def test_weight_and_prior_each_undo_thinning_and_together_only_once():
     weighted = thinned.with_columns(w=pl.when(pl.col("y") == 1).then(1.0).otherwise(10.0))
     priors = np.array([1 - real_share, real_share])
     fits = fit_fast(thinned, prior=real_share), fit_fast(weighted, weight="w", prior=real_share)
-    by_prior, by_both = (shifted(probabilities(each, frame), np.array(each.training_priors), priors) for each in fits)
+    by_prior, by_both = (
+        shift_probabilities(probabilities(each, frame), np.array(each.training_priors), priors) for each in fits
+    )
     np.testing.assert_allclose(by_both, by_prior, rtol=1e-9)
     np.testing.assert_allclose(predict(fit_fast(weighted, weight="w"), frame), by_prior[:, 1], rtol=0.02)
     assert by_prior[:, 1].mean() == pytest.approx(real_share, rel=0.1)
@@ -127,7 +130,7 @@ def test_a_model_keeps_to_the_serving_budget_and_has_no_idle_part():
 def test_fast_effort_gives_one_small_model():
     model = fit_fast(loans(3000)[0]).model
     assert len(model.members) == 1
-    assert 0 < splits_of(model) <= FAST.max_splits
+    assert 0 < splits_of(model) <= FAST_BOOSTING.max_splits
 
 
 @pytest.mark.parametrize("effort", ["default", "fast"])

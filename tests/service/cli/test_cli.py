@@ -15,10 +15,10 @@ import xlsxwriter
 from breakeven import Client
 from breakeven._base.files import write_atomically
 from breakeven_service.cli import commands, main
-from tests.support.basis import THREE_ACTIONS
 from tests.support.loans import loans
 from tests.support.payments import payments
 from tests.support.server import Instance, free_port
+from tests.support.validation_data import THREE_ACTIONS
 
 COMMAND = [sys.executable, "-m", "breakeven_service"]
 

@@ -5,10 +5,10 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.basis import THREE_ACTIONS
 from tests.support.loans import ok, put, train, upload
 from tests.support.payments import payments
 from tests.support.server import Instance
+from tests.support.validation_data import THREE_ACTIONS
 
 ADMIN = "first"
 RICH = {

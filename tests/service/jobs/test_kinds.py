@@ -11,8 +11,8 @@ from starlette.testclient import TestClient
 from breakeven.errors import InvalidInput
 from breakeven_service.core.settings import Settings
 from breakeven_service.db.models import AuditRow
+from breakeven_service.features.datasets.job_dataset import load_job_dataset
 from breakeven_service.features.datasets.operations import delete_dataset, find_dataset
-from breakeven_service.features.versions.job_dataset import load_job_dataset
 from breakeven_service.http.schemas import RequestModel
 from breakeven_service.jobs.claims import claim_next
 from breakeven_service.jobs.kind import JobKind, JsonBody

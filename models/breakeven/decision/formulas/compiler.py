@@ -8,7 +8,7 @@ from breakeven.decision.formulas.interpreter import MAX_COST, Op
 from breakeven.decision.formulas.parser import Formula, literal_of
 from breakeven.errors import clip, quote, suggestion
 from breakeven.model.form import Feature
-from breakeven.model.values import Reader
+from breakeven.model.values import FeatureReader
 from breakeven.tables.spelling import key_of
 
 # A chained comparison repeats its middle operand, so nesting them could double the steps at each level.
@@ -57,13 +57,13 @@ class Step(NamedTuple):
     value: str | float = 0.0
 
 
-def steps_of(formula: Formula, resolve_field: Callable[[ast.Name], Feature]) -> list[Step]:
+def compile_formula(formula: Formula, resolve_field: Callable[[ast.Name], Feature]) -> list[Step]:
     """Compiles a formula to steps in postfix order. `resolve_field` gives the feature for a name in it, or raises."""
     steps = []
     for step in _Compiler(formula, resolve_field).compile_expression(formula.tree):
         steps.append(step)
         if len(steps) > MAX_STEPS:
-            raise formula.mistake(0, f"a formula takes at most {MAX_STEPS:,} steps.", parts={"limit": MAX_STEPS})
+            raise formula.error_at(0, f"a formula takes at most {MAX_STEPS:,} steps.", parts={"limit": MAX_STEPS})
     return steps
 
 
@@ -156,21 +156,21 @@ class _Compiler:
             case ast.Call(func=ast.Name() as function, keywords=[]):
                 yield from self._compile_call(function, node.args)
             case _:
-                raise self._formula.mistake(node, "this is not allowed.", remedy=_WHAT_IS_ALLOWED)
+                raise self._formula.error_at(node, "this is not allowed.", remedy=_WHAT_IS_ALLOWED)
 
     def _compile_operation(self, operands: list[ast.expr], op: Op) -> Iterator[Step]:
         return _fold((self.compile_expression(operand) for operand in operands), op)
 
     def _compile_number(self, node: ast.expr, literal: str | float) -> Step:
         if isinstance(literal, str):
-            raise self._formula.mistake(
+            raise self._formula.error_at(
                 node,
                 f"{quote(literal)} is no usable number.",
                 remedy="Text can only be compared with a field.",
                 parts={"value": clip(literal)},
             )
         if abs(literal) > MAX_COST:
-            raise self._formula.mistake(
+            raise self._formula.error_at(
                 node, "this is no usable number.", remedy=f"The largest is {MAX_COST:g}.", parts={"limit": MAX_COST}
             )
         return Step(Op.NUMBER, value=float(literal))
@@ -184,7 +184,7 @@ class _Compiler:
             yield Step(Op.EQUAL)
         elif field.type != "number":
             example = '== "DE"' if field.type == "category" else '> "2026-01-31"'
-            raise self._formula.mistake(
+            raise self._formula.error_at(
                 node,
                 f"{quote(field.name)} is a {field.type}.",
                 remedy=f"Compare it with a value, as in {example}.",
@@ -197,16 +197,16 @@ class _Compiler:
         op = _FUNCTIONS.get(name.lower())
         if op is None:
             remedy = suggestion(name, _FUNCTIONS)
-            raise self._formula.mistake(function, f"{quote(name)} is no function.", remedy=remedy, parts=parts)
+            raise self._formula.error_at(function, f"{quote(name)} is no function.", remedy=remedy, parts=parts)
 
         if op in (Op.MIN, Op.MAX):
             if len(arguments) < 2:
-                raise self._formula.mistake(function, f"{name} takes two values or more.", parts=parts)
+                raise self._formula.error_at(function, f"{name} takes two values or more.", parts=parts)
             yield from self._compile_operation(arguments, op)
             return
 
         if len(arguments) != 1:
-            raise self._formula.mistake(function, f"{name} takes one value.", parts=parts)
+            raise self._formula.error_at(function, f"{name} takes one value.", parts=parts)
         (argument,) = arguments
         # Only `missing` takes a field of any type.
         field = self._field_at(argument) if op == Op.MISSING else None
@@ -226,7 +226,7 @@ class _Compiler:
 
         ops = _COMPARISONS.get(type(operator))
         if ops is None:
-            raise self._formula.mistake(right, 'compare with == != < <= > >=, or as in country in ["DE", "AT"].')
+            raise self._formula.error_at(right, 'compare with == != < <= > >=, or as in country in ["DE", "AT"].')
         needs_order = Op.EQUAL not in ops
         yield from self._compile_side(left, right, needs_order=needs_order)
         yield from self._compile_side(right, left, needs_order=needs_order)
@@ -238,7 +238,7 @@ class _Compiler:
         field = self._field_at(side)
         if field is not None and literal_of(other_side) is not None:
             if field.type == "category" and needs_order:
-                raise self._formula.mistake(
+                raise self._formula.error_at(
                     side,
                     f"{quote(field.name)} is a category, and has no order.",
                     remedy="Use == or in.",
@@ -258,9 +258,9 @@ class _Compiler:
 
     def _check_field_can_hold(self, field: Feature, literal: str | float, node: ast.expr) -> None:
         try:
-            Reader(field).read(literal)
+            FeatureReader(field).read(literal)
         except ValueError as expected:
-            raise self._formula.mistake(
+            raise self._formula.error_at(
                 node,
                 f"{quote(field.name)} holds {expected}, and not {quote(literal)}.",
                 parts={"field": clip(field.name), "value": clip(literal)},

@@ -26,7 +26,7 @@ class Formula:
         self.text = text
         self.at = at
         if len(text) > MAX_LENGTH:
-            raise self.mistake(
+            raise self.error_at(
                 MAX_LENGTH, f"a formula has at most {MAX_LENGTH:,} characters.", parts={"limit": MAX_LENGTH}
             )
 
@@ -38,7 +38,7 @@ class Formula:
         self.tree = self._parse()
         self._restore_names_and_check_depth(self.tree, depth=1)
 
-    def mistake(
+    def error_at(
         self, where: ast.expr | int, cause: str, *, remedy: str = "", parts: Parts | None = None
     ) -> InvalidInput:
         """The error for a mistake at a node of the tree, or at an index of the text."""
@@ -60,7 +60,7 @@ class Formula:
         matched = match.group()
         if matched in _STRAY_CHARACTERS:
             hint = "a power as x ** 2" if matched == "^" else "a name as `loan amount`"
-            raise self.mistake(
+            raise self.error_at(
                 match.start(),
                 f"{quote(matched)} has no meaning here.",
                 remedy=f"Write {hint}.",
@@ -78,7 +78,7 @@ class Formula:
             index = self._indent + error.offset - 1 if error.offset else len(self.text)
         except (ValueError, RecursionError, MemoryError):
             index = 0
-        raise self.mistake(index, "this cannot be read.", remedy=_SYNTAX_REMEDY)
+        raise self.error_at(index, "this cannot be read.", remedy=_SYNTAX_REMEDY)
 
     def _index_of(self, node: ast.expr) -> int:
         """The index in the text at which a node starts. Python's own offset counts bytes, not characters."""
@@ -87,7 +87,7 @@ class Formula:
 
     def _restore_names_and_check_depth(self, node: ast.expr, depth: int) -> None:
         if depth > MAX_DEPTH:
-            raise self.mistake(node, f"a formula is nested at most {MAX_DEPTH} deep.", parts={"limit": MAX_DEPTH})
+            raise self.error_at(node, f"a formula is nested at most {MAX_DEPTH} deep.", parts={"limit": MAX_DEPTH})
         if isinstance(node, ast.Name):
             name = self._backticked_names.get(self._index_of(node))
             # The identifier is longer if letters follow the closing backtick, and is then left as it is.

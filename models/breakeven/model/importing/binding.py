@@ -7,8 +7,8 @@ import numpy as np
 
 from breakeven._base.arrays import Floats
 from breakeven.errors import InvalidInput, clip, clip_all, quote, quote_all
-from breakeven.model.encode import feature_of
-from breakeven.model.form import Column, Feature, Layer, Lookup, Model, TreeNodes, Trees, Value
+from breakeven.model.encode import infer_feature
+from breakeven.model.form import Column, Feature, Layer, LookupColumn, Model, TreeNodes, Trees, ValueColumn
 from breakeven.model.importing.foreign import CategorySplit, ForeignModel, ForeignTree
 from breakeven.tables.spelling import TRUTH, is_truth_pair, key_of
 from breakeven.tables.table import Table
@@ -57,9 +57,9 @@ class _TreeConverter:
         self.columns: list[Column] = []
         for index, bound in enumerate(features):
             if bound.library_codes is None:
-                self.columns.append(Value(index))
+                self.columns.append(ValueColumn(index))
             else:
-                self.columns.append(Lookup(index, np.append(bound.library_codes, np.nan)))
+                self.columns.append(LookupColumn(index, np.append(bound.library_codes, np.nan)))
 
     def convert(self, tree: ForeignTree) -> TreeNodes:
         column = tree.feature.copy()
@@ -77,13 +77,13 @@ class _TreeConverter:
             library_codes = np.asarray(self._features[feature_index].library_codes)
             goes_right = np.isin(library_codes, list(split.codes)) == split.codes_go_right
             self._split_columns[feature_index, split] = len(self.columns)
-            self.columns.append(Lookup(feature_index, np.append(goes_right, np.nan)))
+            self.columns.append(LookupColumn(feature_index, np.append(goes_right, np.nan)))
         return self._split_columns[feature_index, split]
 
 
 def _match_column_names(foreign: ForeignModel, candidates: Sequence[str]) -> list[str]:
     """The dataset's column for each of the model's features."""
-    if foreign.names is None:
+    if foreign.feature_names is None:
         if len(candidates) != foreign.feature_count:
             raise InvalidInput(
                 "features_required",
@@ -98,7 +98,7 @@ def _match_column_names(foreign: ForeignModel, candidates: Sequence[str]) -> lis
     # LightGBM writes a space in a name as an underscore. A column that matches as it stands takes precedence.
     column_by_key = {key_of(name).replace(" ", "_"): name for name in candidates}
     column_by_key |= {key_of(name): name for name in candidates}
-    absent = [name for name in foreign.names if key_of(name) not in column_by_key]
+    absent = [name for name in foreign.feature_names if key_of(name) not in column_by_key]
     if absent:
         raise InvalidInput(
             "absent_feature",
@@ -106,7 +106,7 @@ def _match_column_names(foreign: ForeignModel, candidates: Sequence[str]) -> lis
             parts={"columns": clip_all(absent), "other_columns": clip_all(candidates)},
             at="/dataset",
         )
-    return [column_by_key[key_of(name)] for name in foreign.names]
+    return [column_by_key[key_of(name)] for name in foreign.feature_names]
 
 
 def _assign_categories(foreign: ForeignModel, table: Table, names: list[str]) -> dict[int, list[object]]:
@@ -118,7 +118,7 @@ def _assign_categories(foreign: ForeignModel, table: Table, names: list[str]) ->
         return foreign.categories_by_feature
 
     text_features = {index for index, name in enumerate(names) if table.type_of(name) == "category"}
-    flags = {index for index in text_features if feature_of(names[index], table).flag}
+    flags = {index for index in text_features if infer_feature(names[index], table).flag}
     # An ordered category column has named categories, though it is split as a number. A true/false column has none.
     guesses = (
         foreign.categorical_features,
@@ -141,7 +141,7 @@ def _bind_feature(
     foreign: ForeignModel, table: Table, name: str, index: int, categories: list[object] | None
 ) -> _BoundFeature:
     """Binds the model's feature `index` to the column `name`. `categories` are those that the file names for it."""
-    column_feature = feature_of(name, table)
+    column_feature = infer_feature(name, table)
     if categories is not None:
         return _bind_named_categories(name, categories)
     if column_feature.type == "category" and column_feature.flag:

@@ -33,7 +33,7 @@ class ForeignTree:
 class ForeignModel:
     """A two-class model whose log-odds are `scale * (the sum of its trees' leaves) + bias`.
 
-    `trainer` names the library. `names` are those of the features, or None if the file has none.
+    `library` names the library. `feature_names` are those of the features, or None if the file has none.
     `categorical_features` are the indices of the features that it treats as category codes.
 
     A file may say which category each code stands for, as a list in the order of the codes. XGBoost's gives
@@ -41,9 +41,9 @@ class ForeignModel:
     frame, in order, without saying which columns those are.
     """
 
-    trainer: str
+    library: str
     feature_count: int
-    names: list[str] | None
+    feature_names: list[str] | None
     trees: list[ForeignTree]
     scale: float
     bias: float

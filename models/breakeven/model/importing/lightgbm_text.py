@@ -51,9 +51,9 @@ def read_lightgbm(text: str) -> ForeignModel:
     if "average_output" in header:  # a random forest
         scale /= len(trees)
     return ForeignModel(
-        trainer="LightGBM",
+        library="LightGBM",
         feature_count=len(names),
-        names=None if has_default_names else names,
+        feature_names=None if has_default_names else names,
         trees=trees,
         scale=scale,
         bias=0.0,

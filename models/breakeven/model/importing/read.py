@@ -9,7 +9,7 @@ import numpy as np
 from breakeven._base.logits import softmax
 from breakeven.errors import InvalidInput, clip, quote, quote_all
 from breakeven.model.check import check_model
-from breakeven.model.encode import rows_of
+from breakeven.model.encode import encode_dataset
 from breakeven.model.form import Model
 from breakeven.model.importing.binding import bind_model
 from breakeven.model.importing.foreign import ForeignModel
@@ -30,7 +30,7 @@ class ImportedModel(NamedTuple):
     warnings: list[str]
 
 
-def read_foreign(data: bytes) -> ForeignModel:
+def read_foreign_model(data: bytes) -> ForeignModel:
     """Parses a LightGBM or XGBoost file, telling which it is by how it starts."""
     text = data.decode("utf-8-sig", errors="replace")
     start = text[:_SNIFFED_CHARACTERS].lstrip()
@@ -47,7 +47,7 @@ def read_foreign(data: bytes) -> ForeignModel:
     )
 
 
-def imported_model(
+def import_model(
     foreign: ForeignModel, table: Table, candidates: Sequence[str], *, predictions: str | None = None
 ) -> ImportedModel:
     """Binds a foreign model to a dataset, and checks it.
@@ -60,8 +60,8 @@ def imported_model(
     check_model(model)
     warnings = list(foreign.warnings)
     if predictions is not None:
-        _check_predictions(model, table, predictions, foreign.trainer)
-    elif foreign.names is None:
+        _check_predictions(model, table, predictions, foreign.library)
+    elif foreign.feature_names is None:
         warnings.append(
             f"The model has no feature names, so these columns were taken in order: {quote_all(candidates)}. "
             "Check that with ?predictions=, a column of the model's own predictions."
@@ -95,7 +95,7 @@ def _check_predictions(model: Model, table: Table, column: str, library: str) ->
             at="/predictions",
         )
     expected = as_floats(table.columns[column])
-    logits = Scorer(model).logits(rows_of(table, model.features))
+    logits = Scorer(model).logits(encode_dataset(table, model.features))
     probabilities = softmax(logits)[:, 1]
     margins = logits[:, 1]
     actual = min(probabilities, margins, key=lambda values: float(np.nanmean(np.abs(values - expected))))

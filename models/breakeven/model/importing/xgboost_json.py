@@ -38,9 +38,9 @@ def read_xgboost(text: str) -> ForeignModel:
     categorical_features = {index for index, feature_type in enumerate(feature_types) if feature_type == "c"}
     names = learner.get("feature_names")
     return ForeignModel(
-        trainer="XGBoost",
+        library="XGBoost",
         feature_count=int(parameters["num_feature"]),
-        names=names if names else None,
+        feature_names=names if names else None,
         trees=[_read_tree(tree, weight) for tree, weight in zip(trees, weights, strict=False)],
         scale=1.0,
         bias=base_score if objective == "binary:logitraw" else math.log(base_score / (1 - base_score)),

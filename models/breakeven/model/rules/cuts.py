@@ -12,14 +12,14 @@ _MIN_EXPONENT = -300  # a much smaller power of ten would underflow
 _TIME_UNITS = ("Y", "M", "D", "h", "m", "s")  # NumPy's, from a year down to a second
 
 
-def ordered(values: Floats, *, is_time: bool) -> Floats:
+def sort_for_cutting(values: Floats, *, is_time: bool) -> Floats:
     """The values that are not missing, in ascending order, clipped to the range in which cuts can lie."""
     limit = MAX_TIME_BOUND_SECONDS - 1 if is_time else _MAX_NUMBER
     present = values[~np.isnan(values)]
     return np.sort(present.clip(-limit, limit))
 
 
-def roundest(low: float, high: float, *, is_time: bool) -> float:
+def roundest_cut(low: float, high: float, *, is_time: bool) -> float:
     """The roundest value from `low` up to, but not including, `high`. It is `low` if no round one lies there."""
     candidates = _round_times_near(low) if is_time else _round_numbers_near(low, high)
     for candidate in candidates:

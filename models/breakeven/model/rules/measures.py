@@ -12,7 +12,7 @@ Counts = Floats | float
 _SMALLEST_COUNT = 1e-300  # makes 0 * log(0) come out as 0
 
 
-def gain(positives: Counts, negatives: Counts, all_positives: Counts, all_negatives: Counts) -> Any:
+def log_likelihood_gain(positives: Counts, negatives: Counts, all_positives: Counts, all_negatives: Counts) -> Any:
     """The log-likelihood gained by having one positive rate inside a rule and another outside, over one for all.
 
     It is negative if the rate inside is the lower. Chance alone gives a gain of g with a probability of about `exp(-g)`
@@ -25,12 +25,12 @@ def gain(positives: Counts, negatives: Counts, all_positives: Counts, all_negati
     return np.maximum(inside + outside - pooled, 0) * direction
 
 
-def laplace(positives: Counts, negatives: Counts) -> Any:
+def laplace_precision(positives: Counts, negatives: Counts) -> Any:
     """The Laplace-smoothed precision: the positive share, with one more row of each class."""
     return (positives + 1) / (positives + negatives + 2)
 
 
-def precision_of(covered: Flags, is_positive: Flags, weights: Floats) -> float:
+def weighted_laplace_precision(covered: Flags, is_positive: Flags, weights: Floats) -> float:
     """The Laplace-smoothed precision of weighted rows: with one more row of each class, of that class's mean weight."""
     positives = weights[covered & is_positive].sum() + weights[is_positive].mean()
     negatives = weights[covered & ~is_positive].sum() + weights[~is_positive].mean()

@@ -9,7 +9,7 @@ import numpy as np
 
 from breakeven.errors import quote
 from breakeven.model.form import Feature
-from breakeven.model.rule_form import Among, Condition, Range, Rule
+from breakeven.model.rule_form import CategoryCondition, Condition, RangeCondition, Rule
 
 _PLAIN_NAME = re.compile(r"[\w+/-]+(?:\.\w+)*")
 _KEYWORDS = {"and", "or", "not", "is", "unless", "missing", "known"}
@@ -28,7 +28,7 @@ def rule_text(rule: Rule, features: Sequence[Feature]) -> str:
 def condition_text(condition: Condition, features: Sequence[Feature]) -> str:
     """A condition in words, such as "0 < amount <= 12.5 or missing"."""
     feature = features[condition.feature]
-    if isinstance(condition, Among):
+    if isinstance(condition, CategoryCondition):
         return _among_text(condition, feature)
     return _range_text(condition, feature)
 
@@ -55,7 +55,7 @@ def _conjunction_text(conditions: Sequence[Condition], features: Sequence[Featur
     return " and ".join(texts)
 
 
-def _among_text(condition: Among, feature: Feature) -> str:
+def _among_text(condition: CategoryCondition, feature: Feature) -> str:
     names = condition.names
     if not names:
         names = tuple(feature.categories[position] for position in condition.positions)
@@ -71,7 +71,7 @@ def _among_text(condition: Among, feature: Feature) -> str:
     return f"{feature.name} is not {''.join(listed)}"
 
 
-def _range_text(condition: Range, feature: Feature) -> str:
+def _range_text(condition: RangeCondition, feature: Feature) -> str:
     if condition.low is None and condition.high is None:
         return f"{feature.name} is not missing"
     if condition.low == condition.high:
@@ -89,7 +89,7 @@ def _range_text(condition: Range, feature: Feature) -> str:
     return f"{text} or missing" if condition.missing else text
 
 
-def _inequality_text(subject: str, condition: Range, feature: Feature) -> str:
+def _inequality_text(subject: str, condition: RangeCondition, feature: Feature) -> str:
     """For a condition with at least one bound."""
     low = None if condition.low is None else _bound_text(condition.low, condition, feature)
     high = None if condition.high is None else _bound_text(condition.high, condition, feature)
@@ -100,7 +100,7 @@ def _inequality_text(subject: str, condition: Range, feature: Feature) -> str:
     return f"{low} < {subject} <= {high}"
 
 
-def _calendar_text(condition: Range) -> str:
+def _calendar_text(condition: RangeCondition) -> str:
     """The weekdays or months that pass, such as "March" or "Saturday to Sunday"."""
     if condition.part == "weekday":
         name_by_number = {number: calendar.day_name[number] for number in range(7)}
@@ -114,7 +114,7 @@ def _calendar_text(condition: Range) -> str:
     return "".join(names)
 
 
-def _bound_text(bound: float, condition: Range, feature: Feature) -> str:
+def _bound_text(bound: float, condition: RangeCondition, feature: Feature) -> str:
     if condition.part == "hour":
         hours, minutes = divmod(round(60 * bound), 60)
         return f"{hours:02}:{minutes:02}"

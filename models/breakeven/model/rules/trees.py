@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from breakeven._base.arrays import Floats
-from breakeven.model.form import Column, Feature, Layer, Lookup, Model, TreeNodes, Trees, Value
-from breakeven.model.rule_form import Among, Condition, Range, Rule
+from breakeven.model.form import Column, Feature, Layer, LookupColumn, Model, TreeNodes, Trees, ValueColumn
+from breakeven.model.rule_form import CategoryCondition, Condition, RangeCondition, Rule
 from breakeven.model.rules.text import rule_text
 from breakeven.model.scorer import Scorer
 
@@ -46,9 +46,9 @@ class RuleCompiler:
     def __init__(self, features: Sequence[Feature], add_column: Callable[[Column], int]) -> None:
         self._features = features
         self._add_column = add_column
-        self._column_indices: dict[Value | Among, int] = {}
+        self._column_indices: dict[ValueColumn | CategoryCondition, int] = {}
 
-    def trees(self, rules: Sequence[Rule], weights: Sequence[float]) -> Trees:
+    def compile(self, rules: Sequence[Rule], weights: Sequence[float]) -> Trees:
         """A base learner whose score is the sum of the weights of the rules that fire."""
         trees = []
         for rule, weight in zip(rules, weights, strict=True):
@@ -64,7 +64,7 @@ class RuleCompiler:
         tests = []
         for condition in conditions:
             column = self._column_for(condition)
-            if isinstance(condition, Among):
+            if isinstance(condition, CategoryCondition):
                 tests.append(_Test(column, low=_BETWEEN_NO_AND_YES))
             else:
                 tests += _tests_of_range(condition, column)
@@ -72,21 +72,21 @@ class RuleCompiler:
 
     def _column_for(self, condition: Condition) -> int:
         """The index of the column that a condition tests, which is added on first use."""
-        key = condition if isinstance(condition, Among) else Value(condition.feature, condition.part)
+        key = condition if isinstance(condition, CategoryCondition) else ValueColumn(condition.feature, condition.part)
         if key not in self._column_indices:
-            column = self._build_lookup(key) if isinstance(key, Among) else key
+            column = self._build_lookup(key) if isinstance(key, CategoryCondition) else key
             self._column_indices[key] = self._add_column(column)
         return self._column_indices[key]
 
-    def _build_lookup(self, condition: Among) -> Lookup:
+    def _build_lookup(self, condition: CategoryCondition) -> LookupColumn:
         """A column that is 1 where the condition holds, and 0 elsewhere."""
         is_listed = np.zeros(len(self._features[condition.feature].categories), np.bool_)
         is_listed[list(condition.positions)] = True
         passes = ~is_listed if condition.excluded else is_listed
-        return Lookup(condition.feature, np.append(passes, condition.missing).astype(np.float64))
+        return LookupColumn(condition.feature, np.append(passes, condition.missing).astype(np.float64))
 
 
-def _tests_of_range(condition: Range, column: int) -> list[_Test]:
+def _tests_of_range(condition: RangeCondition, column: int) -> list[_Test]:
     if not condition.missing:
         low = -np.inf if condition.low is None else condition.low
         high = np.inf if condition.high is None else condition.high
@@ -165,7 +165,7 @@ class RuleMatcher:
             return len(columns) - 1
 
         compiler = RuleCompiler(features, add_column)
-        learners = tuple(compiler.trees([rule], [1.0]) for rule in rules)
+        learners = tuple(compiler.compile([rule], [1.0]) for rule in rules)
         identity = Layer(np.eye(len(rules)), np.zeros(len(rules)))
         self._scorer = Scorer(Model(features, tuple(columns), learners, identity))
 

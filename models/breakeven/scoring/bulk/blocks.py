@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from breakeven._base.jit import kernel
 from breakeven.errors import InvalidInput
-from breakeven.tables.delimited import Layout, read_delimited
+from breakeven.tables.csv_layout import Layout
+from breakeven.tables.delimited import read_delimited
 from breakeven.tables.json_rows import read_json_lines
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable
-from breakeven.tables.read import best_reading, decoded, known_encoding, text_format
+from breakeven.tables.read import decode_text, detect_encoding, normalise_encoding, text_format
 
 BLOCK_BYTES = 2**22
 
@@ -45,7 +46,7 @@ class Block:
     lines_before: int
 
     def __call__(self, options: ReadOptions) -> Iterator[RawTable]:
-        text = decoded(self.data, self.encoding)
+        text = decode_text(self.data, self.encoding)
         if self.layout is None:
             yield read_json_lines(text, replace(options, lines_before=self.lines_before))
         elif self.lines_before == 0:
@@ -93,7 +94,7 @@ def cut_into_blocks(stream: IO[bytes], encoding: str | None) -> Iterator[Block] 
     stream.seek(0)
     read: Callable[[int], bytes] = stream.read
     if encoding is not None or is_utf16:
-        read = _Utf8Recoder(stream, known_encoding(encoding or "utf-16")).read
+        read = _Utf8Recoder(stream, normalise_encoding(encoding or "utf-16")).read
         encoding = "utf-8"
 
     sample = read(max(BLOCK_BYTES, _MIN_SAMPLE_BYTES))
@@ -109,11 +110,11 @@ def cut_into_blocks(stream: IO[bytes], encoding: str | None) -> Iterator[Block] 
 def _decode_sample(sample: bytes, encoding: str | None, *, is_whole_file: bool) -> str:
     """The whole lines at a file's start, as text."""
     if is_whole_file:
-        return str(best_reading(sample, encoding))
+        return str(detect_encoding(sample, encoding))
     end_of_last_line = max(sample.rfind(b"\n"), sample.rfind(b"\r")) + 1
     if end_of_last_line == 0:  # the last character may be cut in two, but with no line only the first ones matter
         return sample.decode(errors="ignore")
-    return str(best_reading(sample[:end_of_last_line], encoding))
+    return str(detect_encoding(sample[:end_of_last_line], encoding))
 
 
 def _read_blocks(

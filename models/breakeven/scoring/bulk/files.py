@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from breakeven._base.files import atomically, check_output
+from breakeven._base.files import check_output, open_atomically
 from breakeven.errors import InvalidInput, quote
 from breakeven.scoring.bulk.run import Run
 from breakeven.scoring.bulk.task import BulkPolicy, Task
@@ -16,7 +16,7 @@ from breakeven.tables.write import TableFormat, format_by_name, write_frames
 
 
 @contextmanager
-def decided_files(
+def score_to_files(
     policy: BulkPolicy,
     source: Path,
     options: ValidatedOptions,
@@ -40,18 +40,18 @@ def decided_files(
     if rejects is not None:
         _check_rejects_path(rejects, source, output, options.on_error)
 
-    reading = replace(read_options(options.file), reports_bad_rows=options.on_error != "fail")
+    reading = replace(read_options(options.file_options), reports_bad_rows=options.on_error != "fail")
     task = Task(policy=policy, options=reading, keep=options.keep, explain=options.explain, on_error=options.on_error)
     run = Run(task, source, kind, options.progress)
     with _checkpoint_folder(output_file) as folder, run.decide_all(folder, dask):
         has_bad_rows = run.summary.bad_rows > 0
         if rejects is not None and has_bad_rows:
-            with atomically(rejects) as file:
+            with open_atomically(rejects) as file:
                 write_frames(run.reject_frames(), format_by_name(rejects), file)
             run.summary.rejects = str(rejects)
         if output is not None:
-            with atomically(output, draft_in=folder) as file:
-                write_frames(run.frames(), kind, file)
+            with open_atomically(output, draft_in=folder) as file:
+                write_frames(run.result_frames(), kind, file)
         if rejects is not None and not has_bad_rows and rejects.is_file():
             rejects.unlink()  # an earlier run's
         yield run

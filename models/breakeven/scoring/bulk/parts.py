@@ -10,7 +10,7 @@ from functools import partial
 from typing import IO, NamedTuple, cast
 
 from breakeven._base.lazy_imports import pl
-from breakeven._base.serialisation import GZIP_MARK
+from breakeven._base.serialisation import GZIP_MAGIC
 from breakeven.errors import InvalidInput
 from breakeven.scoring.bulk.blocks import cut_into_blocks
 from breakeven.scoring.bulk.sources import Source
@@ -77,7 +77,7 @@ class _LoadedTables:
 def cut_into_parts(source: Source, options: ReadOptions, selection: ColumnSelection | None) -> Iterator[Part]:
     """The parts of a source, which may be gzipped. With no `selection`, all its columns are read and kept."""
     with source.path.open("rb") as file:
-        is_gzipped = file.read(len(GZIP_MARK)) == GZIP_MARK
+        is_gzipped = file.read(len(GZIP_MAGIC)) == GZIP_MAGIC
         file.seek(0)
         stream: IO[bytes] = file
         if is_gzipped:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from breakeven._base.dask_cluster import connected
+from breakeven._base.dask_cluster import connect_to_cluster
 from breakeven._base.lazy_imports import pl
 from breakeven.scoring.bulk.parts import Part
 from breakeven.scoring.bulk.sources import Source
@@ -57,7 +57,7 @@ def open_pool(sources: list[Source], dask_address: str | None) -> Iterator[Pool]
         finally:
             executor.shutdown(cancel_futures=True)
         return
-    with connected(dask_address) as client:
+    with connect_to_cluster(dask_address) as client:
         answers = client.run(_sees_same_files, sources, on_error="return")  # by worker: True, False or an error
         sees_files = len(answers) > 0 and all(answer is True for answer in answers.values())
         yield Pool(partial(client.submit, pure=False), lambda: sum(client.nthreads().values()), sees_files)

@@ -25,7 +25,7 @@ from breakeven.scoring.bulk.sources import Source, list_sources
 from breakeven.scoring.bulk.spellings import SpellingCheck, SpellingInDoubt, elect_spellings
 from breakeven.scoring.bulk.summary import Summary
 from breakeven.scoring.bulk.task import INPUT_FILE, INPUT_ROW, Candidate, DecidedPart, Task
-from breakeven.tables.cells import Ambiguous
+from breakeven.tables.cells import AmbiguousColumn
 from breakeven.tables.spelling import key_of
 from breakeven.tables.write import TableFormat, check_fits
 
@@ -78,7 +78,7 @@ class Run:
                 raise Conflict("input_changed", "The input changed while it was read.", remedy="Run the command again.")
             yield
 
-    def frames(self) -> Iterator[pl.DataFrame]:
+    def result_frames(self) -> Iterator[pl.DataFrame]:
         """The results in order, as frames that all have the same columns and types."""
         for start, decided in self._read_back():
             for arrow_file in decided.results:
@@ -106,7 +106,7 @@ class Run:
     def _decide_until_spellings_agree(self, pool: Pool, checkpoints: Checkpoints) -> None:
         """Decides all parts. If a column's spelling is in doubt, settles it from the whole input, and starts over."""
         while True:
-            options = replace(self._task.options, settled=checkpoints.settled_spellings)
+            options = replace(self._task.options, known_spellings=checkpoints.settled_spellings)
             task = replace(self._task, options=options)
             try:
                 self._decide_parts(task, pool, checkpoints)
@@ -162,7 +162,7 @@ class Run:
                 except InvalidInput:
                     # Only here is it known where the part starts. Decide it again, for an error with the right rows.
                     return task.decide(part, rows_before)
-        except Ambiguous as error:
+        except AmbiguousColumn as error:
             raise SpellingInDoubt(key_of(error.column), error) from None
 
     def _add_part(self, decided: DecidedPart, start: _PartStart) -> None:
@@ -190,7 +190,7 @@ class Run:
             votes.update(future.result())
             self._progress(progress, "reading")
         elected = elect_spellings(votes)
-        if doubt.column_key not in elected or doubt.column_key in task.options.settled:
+        if doubt.column_key not in elected or doubt.column_key in task.options.known_spellings:
             raise doubt.error
         return elected
 

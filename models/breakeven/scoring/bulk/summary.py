@@ -26,7 +26,7 @@ class Summary(msgspec.Struct):
     rejects: str | None = None
 
     @classmethod
-    def of(cls, results: pl.DataFrame) -> Summary:
+    def from_results(cls, results: pl.DataFrame) -> Summary:
         """Summarises a table of results, in which a row with no action has an `error`."""
         summary = cls(len(results), _count_values(results["action"]), _count_values(results["warning"]))
         bad_rows = results["action"].is_null().arg_true()

@@ -130,7 +130,7 @@ class Task:
 
         results = batch.frame()
         first_row = decided.summary.rows
-        decided.summary.add(Summary.of(results))
+        decided.summary.add(Summary.from_results(results))
         for (column_key, aspect), value in batch.spellings_used.items():
             decided.spellings_used.add(SpellingUsed(column_key, aspect, value))
 

@@ -34,8 +34,8 @@ Result = dict[str, Any]
 
 def assemble_records(batch: Batch, records: slice = ALL_RECORDS) -> Sequence[CoreResult | Result]:
     """A result for each record in the slice, ready to be encoded as JSON."""
-    action_indices, *numbers = batch.fields[:BY_CLASS, records].tolist()
-    actions = map(batch.decider.action_at.__getitem__, action_indices)
+    action_indices, *numbers = batch.decisions[:BY_CLASS, records].tolist()
+    actions = map(batch.decider.action_by_index.__getitem__, action_indices)
     core_results = list(map(CoreResult, actions, *numbers))
     layout = layout_of(batch)
     if not layout.optional_fields:
@@ -61,8 +61,8 @@ def assemble_records(batch: Batch, records: slice = ALL_RECORDS) -> Sequence[Cor
 
 def assemble_columns(batch: Batch) -> dict[str, list[Any]]:
     """The results as a list of plain values for each column of the batch's layout."""
-    columns = dict(zip(CORE_FIELDS, batch.fields[:BY_CLASS].tolist(), strict=True))
-    columns["action"] = list(map(batch.decider.action_at.__getitem__, columns["action"]))
+    columns = dict(zip(CORE_FIELDS, batch.decisions[:BY_CLASS].tolist(), strict=True))
+    columns["action"] = list(map(batch.decider.action_by_index.__getitem__, columns["action"]))
     layout = layout_of(batch)
     for field in layout.optional_fields:
         if field.read is None:
@@ -109,8 +109,10 @@ def null_text(length: int) -> pl.Series:
 
 def _read_arrays(batch: Batch, layout: ResultLayout) -> dict[str, Any]:
     """Each column's fresh values, as an array or a series. No number becomes a Python object on the way."""
-    arrays: dict[str, Any] = dict(zip(CORE_FIELDS, batch.fields[:BY_CLASS], strict=True))
-    arrays["action"] = pl.Series(batch.decider.rule.costs.actions).gather(batch.fields[ACTION].astype(np.uint32))
+    arrays: dict[str, Any] = dict(zip(CORE_FIELDS, batch.decisions[:BY_CLASS], strict=True))
+    arrays["action"] = pl.Series(batch.decider.compiled_policy.costs.actions).gather(
+        batch.decisions[ACTION].astype(np.uint32)
+    )
     for field in layout.optional_fields:
         if field.read is None:
             arrays[field.name] = pl.repeat(None, len(batch.logits), dtype=_polars_type(field.type), eager=True)

@@ -77,13 +77,13 @@ def _is_logged(conditions: Conditions) -> bool:
 
 
 def _read_probabilities(batch: Batch, records: slice) -> Floats:
-    class_count = len(batch.decider.rule.classes)
-    return batch.fields[BY_CLASS : BY_CLASS + class_count, records]
+    class_count = len(batch.decider.compiled_policy.classes)
+    return batch.decisions[BY_CLASS : BY_CLASS + class_count, records]
 
 
 def _read_expected_costs(batch: Batch, records: slice) -> Floats:
-    class_count = len(batch.decider.rule.classes)
-    return batch.fields[BY_CLASS + class_count :, records]
+    class_count = len(batch.decider.compiled_policy.classes)
+    return batch.decisions[BY_CLASS + class_count :, records]
 
 
 def _read_reasons(batch: Batch, records: slice) -> list[list[Reason]]:
@@ -197,7 +197,7 @@ def result_layout(compiled_policy: CompiledPolicy, *, is_explained: bool, is_log
 
 def layout_of(batch: Batch) -> ResultLayout:
     """The layout of a batch's results. Every request asks for it, so it goes straight to the cache."""
-    compiled_policy = batch.decider.rule
+    compiled_policy = batch.decider.compiled_policy
     is_explained = batch.explainer is not None
     is_logged = batch.log_settings is not None
     return _build_layout(compiled_policy.classes, compiled_policy.costs.actions, is_explained, is_logged)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from breakeven._base.arrays import Flags
 from breakeven.errors import quote
-from breakeven.model.records import Unseen
+from breakeven.model.records import UnseenCounts
 from breakeven.scoring.batch import Batch
 from breakeven.scoring.pipeline import Decider
 
@@ -14,13 +14,13 @@ def unseen_effects(decider: Decider, reader_index: int) -> list[str]:
     effects = []
     if reader_index < len(decider.scorer.features):
         effects.append("scored as missing")
-    segments = decider.rule.segments
+    segments = decider.compiled_policy.segments
     if segments is not None and segments.has_all_seen and segments.by == decider.readers[reader_index].feature.name:
         effects.append("given the default prior, unless it is listed")
     return effects
 
 
-def warnings_for_request(decider: Decider, unseen: Unseen) -> list[str]:
+def warnings_for_request(decider: Decider, unseen: UnseenCounts) -> list[str]:
     """A warning for each field whose unseen categories matter, which says where in the request they are."""
     warnings = []
     for reader_index, (first_record, count) in unseen.items():

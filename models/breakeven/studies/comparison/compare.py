@@ -9,9 +9,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from breakeven._base.arrays import Floats
-from breakeven.decision.costs import cost_matrix
+from breakeven.decision.costs import build_cost_matrix
 from breakeven.errors import BreakevenError, Failure, InvalidInput
-from breakeven.evaluation.held_out import sample_of_out_of_fold
+from breakeven.evaluation.held_out import build_out_of_fold_sample
 from breakeven.evaluation.sample import Sample as Scored
 from breakeven.model.form import Model
 from breakeven.model.scorer import Scorer
@@ -26,15 +26,16 @@ from breakeven.studies.comparison.shapes import (
 )
 from breakeven.tables.table import Table
 from breakeven.training.catalog.registry import STRATEGIES
-from breakeven.training.ensemble import fit_ensemble
-from breakeven.training.features import choose_features, left_out_warnings
-from breakeven.training.fit_result import check_stored_form
-from breakeven.training.folds import held_in
-from breakeven.training.leaks import leak_warnings
-from breakeven.training.options import TrainingOptions, labels_of
-from breakeven.training.sample import TrainingSample
+from breakeven.training.ensemble.cross_fitting import fit_ensemble
+from breakeven.training.ensemble.fit_result import check_stored_form, collect_out_of_fold, in_row_order
+from breakeven.training.labels import read_labels
+from breakeven.training.options import TrainingOptions
+from breakeven.training.preprocessing.feature_selection import choose_features, left_out_warnings
 from breakeven.training.strategies.method import method_for
-from breakeven.training.train import Progress, evidence_of, in_row_order, silent
+from breakeven.training.train import Progress, ignore_progress
+from breakeven.training.validation.folds import held_out_mask
+from breakeven.training.validation.leaks import leak_warnings
+from breakeven.training.validation.sample import TrainingSample
 
 _TIMED_ROWS = 2_048
 _FEW_ROWS = 50
@@ -51,11 +52,11 @@ class _Contest:
     """The rows, folds and terms that every strategy gets."""
 
     def __init__(self, table: Table, options: TrainingOptions, terms: PolicySpec) -> None:
-        self.table, self.options, self.terms = table, options.named_as_in(table.columns), terms
-        labels = labels_of(table, self.options)
+        self.table, self.options, self.terms = table, options.resolve_columns(table.columns), terms
+        labels = read_labels(table, self.options)
         features, left_out = choose_features(table, labels.rows, self.options)
-        self.sample = TrainingSample.of(table, features, labels, self.options)
-        self.held = held_in(self.sample.folds)
+        self.sample = TrainingSample.from_table(table, features, labels, self.options)
+        self.held = held_out_mask(self.sample.folds)
         self.basis = self._basis(unscored(labels).take(self.held))
         decided = self.basis.checked(terms)
         self.warnings = [*leak_warnings(self.sample), *decided.warnings, *left_out_warnings(left_out)]
@@ -66,7 +67,7 @@ class _Contest:
         """`cost_weights` weighs rows by the costs that it is judged on, unless it is told others."""
         if name != _COST_WEIGHTS or stated.keys() & {"false_positive", "false_negative"}:
             return stated
-        own = stated | mistake_costs(cost_matrix(self.terms.costs, self.sample.labels.classes))
+        own = stated | mistake_costs(build_cost_matrix(self.terms.costs, self.sample.labels.classes))
         try:
             STRATEGIES[name].checked(own).check(self.sample.features)
         except InvalidInput as error:
@@ -86,8 +87,8 @@ class _Contest:
         outcome = fit_ensemble(sample, method, cores, check_time)
         seconds = time.monotonic() - started
         check_stored_form(outcome, sample.rows)
-        basis = self._basis(sample_of_out_of_fold(evidence_of(outcome, sample)))
-        uncorrected = in_row_order(outcome.uncorrected or outcome.held_out, sample)
+        basis = self._basis(build_out_of_fold_sample(collect_out_of_fold(outcome, sample)))
+        uncorrected = in_row_order(outcome.uncorrected_out_of_fold_logits or outcome.out_of_fold_logits, sample)
         return costed(basis, self.terms, uncorrected, sample.groups[self.held]), {
             "strategy_options": own,
             "fit_seconds": seconds,
@@ -109,7 +110,7 @@ def compare(
     *,
     budget_seconds: float = DEFAULT_BUDGET_SECONDS,
     cores: int = 1,
-    progress: Progress = silent,
+    progress: Progress = ignore_progress,
 ) -> StrategyRanking:
     """The real-world prior is that of `options`. A strategy that fails is listed, and the others go on.
 

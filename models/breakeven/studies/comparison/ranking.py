@@ -11,17 +11,18 @@ from scipy.special import ndtri
 from breakeven._base.arrays import Floats, Ints
 from breakeven.decision.priors import class_priors
 from breakeven.errors import InvalidInput, pointer
-from breakeven.evaluation.decisions import flagging_estimates
-from breakeven.evaluation.estimates import Estimate, mean_of, savings_of
-from breakeven.evaluation.metrics import probability_metrics
+from breakeven.evaluation.decisions import estimate_flagging_rates
+from breakeven.evaluation.estimates import Estimate, estimate_mean, estimate_savings
+from breakeven.evaluation.metrics import compute_probability_metrics
 from breakeven.evaluation.sample import DecidedSample, Sample
-from breakeven.model.encode import feature_of
+from breakeven.model.encode import infer_feature
 from breakeven.model.fitted import class_shares
 from breakeven.model.form import Feature
 from breakeven.policy.solve import check_action, solve
 from breakeven.policy.spec import PolicySpec
 from breakeven.tables.table import Table
-from breakeven.training.options import Labels, TrainingOptions
+from breakeven.training.labels import Labels
+from breakeven.training.options import TrainingOptions
 
 
 class ScoredRowsValidationData:
@@ -43,7 +44,7 @@ class ScoredRowsValidationData:
             self.default_priors = class_priors(options.prior, classes, self.training_priors)
 
     def feature(self, name: str) -> Feature:
-        return feature_of(name, self._load([name]))
+        return infer_feature(name, self._load([name]))
 
     def has_columns(self, names: Collection[str]) -> bool:
         return set(names) <= set(self.names)
@@ -54,9 +55,9 @@ class ScoredRowsValidationData:
     def decided(self, terms: PolicySpec) -> tuple[DecidedSample, Sample]:
         """With the rows that have costs."""
         chooser = solve(terms, self).chooser
-        sample = self.sample([field.name for field in chooser.rule.fields])
-        decided = DecidedSample.of(sample, chooser)
-        return decided, sample.take(decided.kept)
+        sample = self.sample([field.name for field in chooser.compiled_policy.fields])
+        decided = DecidedSample.from_sample(sample, chooser)
+        return decided, sample.take(decided.is_kept)
 
     def checked(self, terms: PolicySpec) -> DecidedSample:
         """Refuses terms that no scores could serve. Whether a constraint can be met is left open."""
@@ -66,7 +67,9 @@ class ScoredRowsValidationData:
             detail = error.detail.removesuffix(" List a new one in cost_fields.")
             raise InvalidInput(error.code, detail, at=error.faults[0].pointer) from None
         for action in (terms.constraints or {}).get("max_rate", ()):
-            check_action(action, decided.chooser.rule.costs.actions, at=pointer("constraints", "max_rate", action))
+            check_action(
+                action, decided.chooser.compiled_policy.costs.actions, at=pointer("constraints", "max_rate", action)
+            )
         return decided
 
 
@@ -86,30 +89,30 @@ class Costed:
     measures: dict[str, float | None]
 
     def savings(self, costs: Floats) -> Estimate | None:
-        return savings_of(costs, self.baseline, np.ones(len(costs)))
+        return estimate_savings(costs, self.baseline, np.ones(len(costs)))
 
     def per_record(self, costs: Floats) -> Estimate:
-        return mean_of(costs / self.weights, self.weights)
+        return estimate_mean(costs / self.weights, self.weights)
 
 
 def costed(basis: ScoredRowsValidationData, terms: PolicySpec, uncorrected: Floats, groups: Ints) -> Costed:
     """Uncorrected, a row is taken to be of the class with the highest `uncorrected` logit, and acted on as such."""
     decided, sample = basis.decided(terms)
     chooser, weights, count = decided.chooser, decided.weights, len(decided.weights)
-    matrices = np.broadcast_to(chooser.costs_of(sample.fields(chooser)), (count, *chooser.prices.shape))
-    naive = matrices[np.arange(count), :, uncorrected[decided.kept].argmax(axis=1)].argmin(axis=1)
-    group_of = np.unique(groups[decided.kept], return_inverse=True)[1]
+    matrices = np.broadcast_to(chooser.costs_of(sample.read_field_values(chooser)), (count, *chooser.prices.shape))
+    naive = matrices[np.arange(count), :, uncorrected[decided.is_kept].argmax(axis=1)].argmin(axis=1)
+    group_of = np.unique(groups[decided.is_kept], return_inverse=True)[1]
 
     def by_group(values: Floats | float) -> Floats:
         return np.asarray(np.bincount(group_of, weights * values), np.float64)
 
-    metrics = probability_metrics(decided.probabilities.T, decided.labels, weights)
-    flagging = flagging_estimates(decided, decided.actions)
+    metrics = compute_probability_metrics(decided.probabilities.T, decided.labels, weights)
+    flagging = estimate_flagging_rates(decided, decided.actions)
     return Costed(
         weights=by_group(1.0),
         costs=by_group(decided.cost_of(decided.actions)),
         uncorrected=by_group(decided.cost_of(naive)),
-        baseline=by_group(decided.realised[(decided.realised @ weights).argmin()]),
+        baseline=by_group(decided.realised_costs[(decided.realised_costs @ weights).argmin()]),
         measures={
             **{name: metrics[name] for name in ("auc", "average_precision", "log_loss")},
             **{name: (each := flagging[name]) and each.value for name in ("precision", "recall")},

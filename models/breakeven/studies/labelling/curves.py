@@ -16,9 +16,10 @@ from breakeven.studies.labelling.prices import label_prices
 from breakeven.studies.labelling.shapes import Curve, LearningCurves, Point, Purchase, Range
 from breakeven.studies.labelling.trials import Trials
 from breakeven.tables.table import Table
-from breakeven.training.features import choose_features, left_out_warnings
-from breakeven.training.options import TrainingOptions, labels_of
-from breakeven.training.sample import TrainingSample
+from breakeven.training.labels import read_labels
+from breakeven.training.options import TrainingOptions
+from breakeven.training.preprocessing.feature_selection import choose_features, left_out_warnings
+from breakeven.training.validation.sample import TrainingSample
 
 _SHARES = (1 / 2, 1 / 4, 1 / 8)
 _FEWEST, _DOUBLINGS = 4, 4
@@ -36,16 +37,18 @@ class Offer:
 def learning_curves(
     table: Table, options: TrainingOptions, terms: PolicySpec | None, offer: Offer, pace: Deadline, *, cores: int = 1
 ) -> LearningCurves:
-    pace.goes_on(0.0, "reading")
-    options = options.named_as_in(table.columns)
-    labels = labels_of(table, options)
+    pace.has_time_left(0.0, "reading")
+    options = options.resolve_columns(table.columns)
+    labels = read_labels(table, options)
     prices = label_prices(offer.label_cost, labels.classes)
     features, left_out = choose_features(table, labels.rows, options)
     with threadpool_limits(1):
-        pace.goes_on(0.02, "fitting on all rows")
-        study = _Study(Trials(TrainingSample.of(table, features, labels, options), table, options, terms, cores), pace)
+        pace.has_time_left(0.02, "fitting on all rows")
+        study = _Study(
+            Trials(TrainingSample.from_table(table, features, labels, options), table, options, terms, cores), pace
+        )
         curves = study.curves()
-        has_curves = not pace.was_cut
+        has_curves = not pace.ran_out
         steps = study.progressive_steps(prices)
     trials, have = study.trials, np.bincount(labels.codes).astype(np.float64)
     budget, full = offer.budget or float(prices @ have), trials.cost(trials.most)
@@ -53,12 +56,12 @@ def learning_curves(
     best = at_random = None
     if has_signal and has_curves:
         forecast = Forecast(np.array([*trials.costs], np.float64), np.array([*trials.costs.values()]), study.rng)
-        mix = np.array(trials.chooser.rule.priors)
+        mix = np.array(trials.chooser.compiled_policy.priors)
         best = study.purchase(forecast, have, forecast.best_purchase(have, prices, budget), prices)
         at_random = study.purchase(forecast, have, mix * budget / (mix @ prices), prices)
     warnings = [*trials.warnings, *left_out_warnings(left_out), *pace.warnings("some trials were left out")]
     if terms is None:
-        ratio = 1 / trials.chooser.rule.priors[-1] - 1
+        ratio = 1 / trials.chooser.compiled_policy.priors[-1] - 1
         warnings.append(
             f"No costs were given, so a false alarm costs 1 and a miss {ratio:.3g}. Give costs or a policy."
         )
@@ -81,7 +84,7 @@ def learning_curves(
 
 class _Study:
     def __init__(self, trials: Trials, pace: Deadline) -> None:
-        self.trials, self._pace, self._classes = trials, pace, trials.chooser.rule.classes
+        self.trials, self._pace, self._classes = trials, pace, trials.chooser.compiled_policy.classes
         self.rng = np.random.default_rng(0)
         self._planned, self._done = (len(self._classes) + 1) * (len(_SHARES) + _DOUBLINGS) + 2, count(1)
 
@@ -138,7 +141,7 @@ class _Study:
         return Point(rows=self.by_class(counts), cost_per_record=_range(self.trials.cost(counts)))
 
     def _goes_on(self, stage: str) -> bool:
-        return self._pace.goes_on(next(self._done) / self._planned, stage)
+        return self._pace.has_time_left(next(self._done) / self._planned, stage)
 
 
 def _doubled(counts: Ints, most: Ints, prices: Floats) -> Iterator[Ints]:

@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 
 from breakeven._base.arrays import Floats
 from breakeven.model.form import Feature
-from breakeven.training.axes import present
+from breakeven.training.preprocessing.axes import drop_missing
 
 _MOST_FEATURES, _MOST_LEVELS, _MOST_INPUTS, _CENTRES = 48, 12, 120, 160
 _LENGTH = 1.5  # of the Matérn 3/2 kernel, where rows lie 1 from their mean
@@ -63,7 +63,7 @@ class Space:
     def _inputs(self, rows: Floats) -> Floats:
         columns = []
         for place in self._places:
-            known, own, emphasis = present(self._rows[:, place]), rows[:, place], self._emphasis[place]
+            known, own, emphasis = drop_missing(self._rows[:, place]), rows[:, place], self._emphasis[place]
             marks = [np.isnan(own)]
             if self._features[place].type == "category":
                 levels, counts = np.unique(known, return_counts=True)

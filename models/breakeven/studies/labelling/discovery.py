@@ -8,14 +8,14 @@ import numpy as np
 from breakeven._base.arrays import Flags
 from breakeven._base.deadline import Deadline
 from breakeven.errors import InvalidInput, quote_all
-from breakeven.model.encode import rows_of
+from breakeven.model.encode import encode_dataset
 from breakeven.studies.labelling.shapes import Proposal
 from breakeven.studies.labelling.spots import MOST_ROWS, find_spots
 from breakeven.studies.labelling.views import views_of
 from breakeven.tables.spelling import key_of
 from breakeven.tables.table import Table
-from breakeven.training.features import choose_features, left_out_warnings
 from breakeven.training.options import TrainingOptions
+from breakeven.training.preprocessing.feature_selection import choose_features, left_out_warnings
 
 _REACH = 1.4  # of a ball's radius: an answer this near speaks for the ball
 _DOUBT = 3.0  # a score this far above the log of the rows is as likely real as not
@@ -36,7 +36,7 @@ class Discovery:
                 at="/features",
             )
         rng, is_number = np.random.default_rng(options.seed), np.array([f.type != "category" for f in self.features])
-        views = views_of(rows_of(table, self.features), is_number, rng)
+        views = views_of(encode_dataset(table, self.features), is_number, rng)
         self._views, self._spots = [view.points for view in views], find_spots(views, rng, pace)
         self._centres = [view[self._spots.rows] for view in self._views]
         self._spare, self._even = rng.permutation(table.rows), np.log(table.rows) + _DOUBT

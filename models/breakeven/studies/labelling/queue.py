@@ -10,7 +10,7 @@ from breakeven._base.deadline import Deadline
 from breakeven._base.logits import softmax
 from breakeven.decision.choice import ACTION, BY_CLASS, EXPECTED_COST, PROBABILITY, THRESHOLD
 from breakeven.errors import InvalidInput
-from breakeven.model.explain import Explainer, rows_to_explain, typical_values
+from breakeven.model.explain import Explainer, importance_sample_size, typical_values
 from breakeven.scoring.pipeline import Decider
 from breakeven.studies.labelling.design import Design, Space
 from breakeven.studies.labelling.shapes import Pick
@@ -43,7 +43,7 @@ def label_queue(
     order = rng.permutation(len(rows))
     places, doubts, warnings = _decided(decider, rows, order, pace)
     size = min(size, len(places))
-    pace.goes_on(0.4, "choosing rows")
+    pace.has_time_left(0.4, "choosing rows")
     space = _space(decider, rows[places[:_SAMPLE_ROWS]], rng)
     counted = _drawn(doubts.stakes, _SAMPLE_ROWS, rng)
     # A row that was drawn for its stake counts as one, unless it was sure to be drawn.
@@ -62,7 +62,7 @@ def label_queue(
         if (
             len(found) % 50 == 0
             and len(found) < size
-            and not pace.goes_on(0.5 + len(found) / size / 2, "choosing rows")
+            and not pace.has_time_left(0.5 + len(found) / size / 2, "choosing rows")
         ):
             warnings += pace.warnings(f"only {len(found):,} rows were chosen")
             break
@@ -72,7 +72,7 @@ def label_queue(
             row=row,
             probability=own[PROBABILITY],
             threshold=None if math.isnan(own[THRESHOLD]) else own[THRESHOLD],
-            action=decider.action_at[own[ACTION]],
+            action=decider.action_by_index[own[ACTION]],
             worth=gain / gains[0] if gains[0] > 0 else 0.0,
         )
         for row, own, gain in zip(found, fields, gains, strict=True)
@@ -88,7 +88,7 @@ def _decided(decider: Decider, rows: Floats, order: Ints, pace: Deadline) -> tup
     """The rows that there was time for and that have costs, in `order`."""
     parts, warnings, seen = [], [], 0
     for start in range(0, len(order), _BLOCK_ROWS):
-        if not pace.goes_on(0.4 * start / len(order), "scoring the rows") and start:
+        if not pace.has_time_left(0.4 * start / len(order), "scoring the rows") and start:
             warnings += pace.warnings(f"only {start:,} random rows of {len(order):,} were looked at")
             break
         places = order[start : start + _BLOCK_ROWS]
@@ -97,7 +97,7 @@ def _decided(decider: Decider, rows: Floats, order: Ints, pace: Deadline) -> tup
         parts.append((places[kept], *_doubts(decider, rows[places[kept]], fields[:, kept])))
     places, nearness, stakes, precisions = (np.concatenate(each) for each in zip(*parts, strict=True))
     if len(places) < seen:
-        why = decider.chooser.why_no_cost(rows[np.setdiff1d(order[:seen], places)[0]])[1].rpartition(". ")[0]
+        why = decider.chooser.explain_missing_cost(rows[np.setdiff1d(order[:seen], places)[0]])[1].rpartition(". ")[0]
         if not len(places):
             raise InvalidInput("invalid_record", f"No row has a cost. {why}. Fill it in.", at="/dataset")
         warnings.append(f"{seen - len(places):,} rows have no cost, and were left out. {why}.")
@@ -110,7 +110,7 @@ def _doubts(decider: Decider, rows: Floats, fields: Floats) -> tuple[Floats, Flo
     With two of each, the log of loss over gain is the distance to the cut in log-odds. It serves for any number.
     """
     chooser = decider.chooser
-    chances = fields[BY_CLASS : BY_CLASS + len(decider.rule.classes)].T
+    chances = fields[BY_CLASS : BY_CLASS + len(decider.compiled_policy.classes)].T
     costs = np.broadcast_to(chooser.costs_of(rows) + chooser.prices, (len(rows), *chooser.prices.shape))
     chosen = costs[np.arange(len(rows)), fields[ACTION].astype(np.int64)]
     nearness, stakes = np.zeros(len(rows)), np.zeros(len(rows))
@@ -132,7 +132,7 @@ def _precisions(chances: Floats) -> Floats:
 def _space(decider: Decider, rows: Floats, rng: np.random.Generator) -> Space:
     features = decider.scorer.features
     explainer = Explainer(decider.scorer, typical_values(rows[:, : len(features)], np.ones(len(rows))))
-    return Space(features, rows, np.array(explainer.importances(rows[: rows_to_explain(len(features))])), rng)
+    return Space(features, rows, np.array(explainer.importances(rows[: importance_sample_size(len(features))])), rng)
 
 
 def _drawn(weights: Floats, count: int, rng: np.random.Generator) -> Ints:

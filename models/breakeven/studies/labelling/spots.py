@@ -61,7 +61,7 @@ def find_spots(views: list[View], rng: Generator, pace: Deadline) -> Spots:
     for count, at in passes:
         index, blocks = Index(views[at].points[order[:count]]), []
         for start in range(0, count, _BLOCK_ROWS):
-            if not pace.goes_on(0.05 + 0.9 * (done + start * count) / whole, "measuring densities"):
+            if not pace.has_time_left(0.05 + 0.9 * (done + start * count) / whole, "measuring densities"):
                 return Spots.joined(parts)
             blocks.append(index.nearest(index.points[start : start + _BLOCK_ROWS], 1 + min(_NEIGHBOURS, count // 3)))
         found, distances = (np.concatenate(each) for each in zip(*blocks, strict=True))

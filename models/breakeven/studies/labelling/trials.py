@@ -11,26 +11,26 @@ from breakeven.decision.priors import class_priors
 from breakeven.evaluation.metrics import Ranking
 from breakeven.evaluation.sample import DecidedSample
 from breakeven.evaluation.sample import Sample as Scored
-from breakeven.model.encode import feature_of
+from breakeven.model.encode import infer_feature
 from breakeven.model.fitted import class_shares
 from breakeven.model.form import Feature
 from breakeven.policy.solve import solve
 from breakeven.policy.spec import PolicySpec
 from breakeven.tables.table import Table
-from breakeven.training.base_learners.additive import Additive
-from breakeven.training.base_learners.base import Problem
-from breakeven.training.base_learners.boosting import Boosting
-from breakeven.training.default_ensemble import FAST
-from breakeven.training.folds import held_in
-from breakeven.training.inputs import Encoder, Labelled, input_count
+from breakeven.training.base_learners.additive import AdditiveModel
+from breakeven.training.base_learners.base import BinaryProblem
+from breakeven.training.base_learners.boosting import StochasticBoosting
+from breakeven.training.ensemble.default import FAST_BOOSTING
+from breakeven.training.ensemble.parallel import ProgressCounter, run_in_parallel
+from breakeven.training.ensemble.stack import LearnerScores, fit_stack, fit_weighted_blend, target_classes
 from breakeven.training.options import TrainingOptions
-from breakeven.training.parallel import Ticker, side_by_side
-from breakeven.training.sample import TrainingSample
-from breakeven.training.stack import Paths, fit_stack, targets_of, weighted_blend
+from breakeven.training.preprocessing.inputs import Encoder, LabelledRows, estimate_input_count
+from breakeven.training.validation.folds import held_out_mask
+from breakeven.training.validation.sample import TrainingSample
 
 DRAWS = 300
 
-_SCHEDULE = replace(FAST, rounds=50, learning_rate=0.2)
+_SCHEDULE = replace(FAST_BOOSTING, rounds=50, learning_rate=0.2)
 _SHARES = np.array([0.6, 0.4])
 _MOST_FITTED_CELLS, _MOST_FITTED, _FEWEST_FITTED, _MOST_HELD = 300_000, 15_000, 2_000, 15_000
 _BLOCKS = 500
@@ -51,10 +51,10 @@ class Trials:
         """With no `terms`, a miss costs as many false alarms as there are negatives to a positive."""
         self._sample, self._cores = sample, cores
         rng, codes = np.random.default_rng([sample.seed, 2]), sample.codes
-        most = int(np.clip(_MOST_FITTED_CELLS // input_count(sample.features), _FEWEST_FITTED, _MOST_FITTED))
-        self._orders = [[own[:most] for own in self._by_class(fold.train, rng)] for fold in sample.folds]
+        most = int(np.clip(_MOST_FITTED_CELLS // estimate_input_count(sample.features), _FEWEST_FITTED, _MOST_FITTED))
+        self._orders = [[own[:most] for own in self._by_class(fold.is_training, rng)] for fold in sample.folds]
         self.most: Ints = np.mean([[*map(len, own)] for own in self._orders], axis=0).round().astype(np.int64)
-        self._held, weights = self._thinned(held_in(sample.folds), rng)
+        self._held, weights = self._thinned(held_out_mask(sample.folds), rng)
         self._weights = weights * sample.weights[self._held]
         basis = _Basis(sample, table, options)
         basis.scored = self._scored = Scored(
@@ -65,12 +65,12 @@ class Trials:
             table,
         )
         self.chooser = solve(terms or PolicySpec(costs={"threshold": float(basis.default_priors[-1])}), basis).chooser
-        self._decided = decided = DecidedSample.of(self._scored, self.chooser)
-        self._groups = sample.groups[self._held][decided.kept]
+        self._decided = decided = DecidedSample.from_sample(self._scored, self.chooser)
+        self._groups = sample.groups[self._held][decided.is_kept]
         self._blocks = self._groups % _BLOCKS
         draws = np.vstack([np.ones(_BLOCKS), rng.standard_exponential((DRAWS, _BLOCKS))])
         self._draws = draws / (draws @ np.bincount(self._blocks, decided.weights, _BLOCKS))[:, None]
-        self.constant_cost = np.min([self._mean(own) for own in decided.realised], axis=0)
+        self.constant_cost = np.min([self._mean(own) for own in decided.realised_costs], axis=0)
         self.costs = {tuple(self.most.tolist()): self._cost(self._scored.logits)}
         self.warnings = decided.warnings
 
@@ -83,7 +83,7 @@ class Trials:
     def has_signal(self) -> bool:
         """Whether, with all rows, it beats the best constant action or ranks better than chance, beyond fair doubt."""
         saved, decided = self.constant_cost - self.cost(self.most), self._decided
-        auc = Ranking.of(decided.probabilities[-1], decided.is_positive, decided.weights).auc()
+        auc = Ranking.from_scores(decided.probabilities[-1], decided.is_positive, decided.weights).auc()
         sides = (np.unique(self._groups[side]) for side in (decided.is_positive, ~decided.is_positive))
         by_chance = np.sqrt(sum(1 / len(groups) for groups in sides) / 12)
         return bool(
@@ -94,14 +94,14 @@ class Trials:
         """A group's rows come together, as they would if they were bought."""
         sample = self._sample
         order = np.argsort(rng.permutation(sample.groups.max() + 1)[sample.groups], kind="stable")
-        return [order[(among & (sample.codes == label))[order]] for label in range(sample.classes)]
+        return [order[(among & (sample.codes == label))[order]] for label in range(sample.n_classes)]
 
     def _thinned(self, held: Flags, rng: np.random.Generator) -> tuple[Ints, Floats]:
         """Some of the held rows, fold after fold, and how many each stands for."""
         codes = self._sample.codes
         chances = np.minimum(_MOST_HELD / np.bincount(codes[held]), 1)[codes]
         kept = rng.random(len(codes)) < chances
-        rows = np.concatenate([np.flatnonzero(fold.held & kept) for fold in self._sample.folds])
+        rows = np.concatenate([np.flatnonzero(fold.is_held_out & kept) for fold in self._sample.folds])
         return rows, 1 / chances[rows]
 
     def _logits(self, counts: Ints) -> Floats:
@@ -110,20 +110,21 @@ class Trials:
         for number, (fold, orders) in enumerate(zip(sample.folds, self._orders, strict=True)):
             parts = zip(orders, counts / self.most, strict=True)
             own = np.concatenate([order[: max(round(share * len(order)), 2)] for order, share in parts])
-            fits.append(partial(_paths, sample, own, self._held[fold.held[self._held]], number))
-        by_fold = side_by_side(fits, self._cores, Ticker())
+            fits.append(partial(_paths, sample, own, self._held[fold.is_held_out[self._held]], number))
+        by_fold = run_in_parallel(fits, self._cores, ProgressCounter())
         paths = [
             [np.concatenate(own, axis=1) for own in zip(*each, strict=True)] for each in zip(*by_fold, strict=True)
         ]
         codes, every = sample.codes[self._held], np.ones(len(self._held), np.bool_)
-        priors = class_shares(codes, self._weights, sample.classes)
-        stack = fit_stack(paths, every, codes, self._weights, priors, partial(weighted_blend, shares=_SHARES))
+        priors = class_shares(codes, self._weights, sample.n_classes)
+        stack = fit_stack(paths, every, codes, self._weights, priors, partial(fit_weighted_blend, shares=_SHARES))
         return np.asarray(stack.logits(paths) + sample.class_shift)
 
     def _cost(self, logits: Floats) -> Floats:
         last = np.eye(logits.shape[1])[-1]
         decided = (
-            DecidedSample.of(replace(self._scored, logits=logits + nudge * last), self.chooser) for nudge in _NUDGES
+            DecidedSample.from_sample(replace(self._scored, logits=logits + nudge * last), self.chooser)
+            for nudge in _NUDGES
         )
         return self._mean(np.mean([own.cost_of(own.actions) for own in decided], axis=0))
 
@@ -131,16 +132,16 @@ class Trials:
         return np.asarray(self._draws @ np.bincount(self._blocks, self._decided.weights * costs, _BLOCKS))
 
 
-def _paths(sample: TrainingSample, train: Ints, held: Ints, fold: int) -> list[Paths]:
+def _paths(sample: TrainingSample, train: Ints, held: Ints, fold: int) -> list[LearnerScores]:
     """Curves and a short run of boosting: the default recipe's strongest members, in a fraction of its time."""
     rows, paths = np.asfortranarray(sample.rows[train]), []
-    for target in targets_of(sample.classes):
-        data = Labelled(rows, sample.codes[train] == target, sample.weights[train], sample.groups[train])
+    for target in target_classes(sample.n_classes):
+        data = LabelledRows(rows, sample.codes[train] == target, sample.weights[train], sample.groups[train])
         encoder, encoded = Encoder.fit(sample.features, data)
-        problem = Problem(sample.features, data, encoder, encoded, np.ones(len(encoder.inputs)))
+        problem = BinaryProblem(sample.features, data, encoder, encoded, np.ones(len(encoder.inputs)))
         rng, scored = np.random.default_rng([sample.seed, fold, target]), encoder.encode(sample.rows[held])
-        boosting = Boosting(problem, rng, _SCHEDULE)
-        curves = Additive(replace(problem, relevance=boosting.gains + 1e-3), rng)
+        boosting = StochasticBoosting(problem, rng, _SCHEDULE)
+        curves = AdditiveModel(replace(problem, relevance=boosting.gains + 1e-3), rng)
         paths.append([curves.scores(scored), boosting.scores(scored)])
     return paths
 
@@ -151,17 +152,17 @@ class _Basis:
     scored: Scored
 
     def __init__(self, sample: TrainingSample, table: Table, options: TrainingOptions) -> None:
-        self._table, labels, held = table, sample.labels, held_in(sample.folds)
+        self._table, labels, held = table, sample.labels, held_out_mask(sample.folds)
         self.classes = labels.classes
         self.target: str | None = options.target
         self.names = [name for name in table.columns if name != options.target]
-        self.training_priors = class_shares(labels.codes[held], labels.weights[held], sample.classes)
+        self.training_priors = class_shares(labels.codes[held], labels.weights[held], sample.n_classes)
         self.default_priors = self.training_priors
         if options.prior is not None:
             self.default_priors = class_priors(options.prior, self.classes, self.training_priors)
 
     def feature(self, name: str) -> Feature:
-        return feature_of(name, self._table)
+        return infer_feature(name, self._table)
 
     def has_columns(self, names: Collection[str]) -> bool:
         return set(names) <= set(self.names)

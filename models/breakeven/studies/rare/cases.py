@@ -12,12 +12,12 @@ from breakeven._base.arrays import Flags, Ints
 from breakeven._base.deadline import Deadline
 from breakeven.model.form import Feature
 from breakeven.model.rule_form import Rule
-from breakeven.model.rules.measures import gain
-from breakeven.training.inputs import Labelled
-from breakeven.training.rule_learners.beam import clearest_case
-from breakeven.training.rule_learners.covering import Draft, Search, covering
-from breakeven.training.rule_learners.rows import SearchRows, independence
-from breakeven.training.rule_learners.rule_set import fires
+from breakeven.model.rules.measures import log_likelihood_gain
+from breakeven.training.preprocessing.inputs import LabelledRows
+from breakeven.training.rule_learners.beam import find_clearest_subgroup
+from breakeven.training.rule_learners.covering import BinnedRule, SearchSettings, sequential_covering
+from breakeven.training.rule_learners.rows import SearchRows, effective_sample_share
+from breakeven.training.rule_learners.rule_set import rule_fires
 
 _MOST_CONDITIONS = 6
 _SEARCHED_POSITIVES, _SEARCHED_NEGATIVES = 20_000, 80_000
@@ -38,7 +38,7 @@ class Found:
 
 
 def find_cases(
-    features: Sequence[Feature], data: Labelled, rng: Generator, pace: Deadline, *, most: int
+    features: Sequence[Feature], data: LabelledRows, rng: Generator, pace: Deadline, *, most: int
 ) -> list[Found]:
     first = _half(data, rng)
     by_half = [
@@ -56,17 +56,19 @@ def find_cases(
     return cases
 
 
-def searchable(features: Sequence[Feature], data: Labelled, among: Flags, rng: Generator) -> tuple[SearchRows, Ints]:
+def searchable(
+    features: Sequence[Feature], data: LabelledRows, among: Flags, rng: Generator
+) -> tuple[SearchRows, Ints]:
     """A bounded sample of those rows, and which they are. Negatives give way first."""
     room = max(_MOST_SEARCHED_CELLS // len(features), 2000)
     positives = rng.permutation(np.flatnonzero(among & data.is_positive))[: min(_SEARCHED_POSITIVES, room // 2)]
     negatives = rng.permutation(np.flatnonzero(among & ~data.is_positive))[: min(_SEARCHED_NEGATIVES, room)]
     own = np.sort(np.concatenate([positives, negatives]))
-    some = Labelled(data.rows[own], data.is_positive[own], data.weights[own], data.groups[own])
-    return SearchRows.of(features, some), own
+    some = LabelledRows(data.rows[own], data.is_positive[own], data.weights[own], data.groups[own])
+    return SearchRows.from_data(features, some), own
 
 
-def _half(data: Labelled, rng: Generator) -> Flags:
+def _half(data: LabelledRows, rng: Generator) -> Flags:
     """Whole groups, dealt in turn from those with most positives."""
     positives = np.bincount(data.groups, data.is_positive)
     order = np.lexsort((rng.random(len(positives)), -positives))
@@ -74,29 +76,29 @@ def _half(data: Labelled, rng: Generator) -> Flags:
 
 
 def _proposed(
-    features: Sequence[Feature], data: Labelled, half: Flags, rng: Generator, pace: Deadline, most: int, done: float
+    features: Sequence[Feature], data: LabelledRows, half: Flags, rng: Generator, pace: Deadline, most: int, done: float
 ) -> list[Found]:
     found: list[Found] = []
 
     def goes_on() -> bool:
-        return pace.goes_on(done + 0.35 * len(found) / most, "looking for cases")
+        return pace.has_time_left(done + 0.35 * len(found) / most, "looking for cases")
 
     if not half.any() or not goes_on():
         return []
     rows = left = searchable(features, data, half, rng)[0]
-    search = Search(rng=rng, goes_on=goes_on, max_rules=most, max_conditions=_MOST_CONDITIONS)
-    for tests in covering(rows, search, lambda own: clearest_case(own, search), margin=_MARGIN):
-        rule = Draft(tests).rule(rows.grid)
-        found.append(Found(rule, left.merit(tests), fires(rule, data.rows, features), ~half))
-        left = left.left_by([tests])
+    search = SearchSettings(rng=rng, has_time_left=goes_on, max_rules=most, max_conditions=_MOST_CONDITIONS)
+    for tests in sequential_covering(rows, search, lambda own: find_clearest_subgroup(own, search), margin=_MARGIN):
+        rule = BinnedRule(tests).to_rule(rows.grid)
+        found.append(Found(rule, left.merit(tests), rule_fires(rule, data.rows, features), ~half))
+        left = left.not_covered_by([tests])
     return found
 
 
-def _gain(data: Labelled, covered: Flags, among: Flags) -> float:
+def _gain(data: LabelledRows, covered: Flags, among: Flags) -> float:
     counts = [
         data.weights[rows & side].sum()
         for rows in (covered & among, among)
         for side in (data.is_positive, ~data.is_positive)
     ]
     own = covered & among & data.is_positive
-    return float(gain(*counts)) * independence(data.groups[own], data.weights[own])
+    return float(log_likelihood_gain(*counts)) * effective_sample_share(data.groups[own], data.weights[own])

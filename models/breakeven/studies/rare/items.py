@@ -9,11 +9,11 @@ from scipy.sparse import csc_array
 from breakeven._base.arrays import Floats, Ints
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, quote
-from breakeven.model.encode import feature_of, rows_of
+from breakeven.model.encode import encode_dataset, infer_feature
 from breakeven.model.form import Feature
-from breakeven.model.rule_form import Range
-from breakeven.model.rules.cuts import ordered, roundest
-from breakeven.model.rules.spelling import spellings
+from breakeven.model.rule_form import RangeCondition
+from breakeven.model.rules.cuts import roundest_cut, sort_for_cutting
+from breakeven.model.rules.spelling import commonest_spellings
 from breakeven.model.rules.text import category_text, condition_text, number_text
 from breakeven.tables.spelling import TRUTH, as_text, key_of
 from breakeven.tables.table import Table
@@ -47,7 +47,7 @@ def baskets_of_rows(table: Table, *, min_rows: int) -> Baskets:
 
 def baskets_of_lines(table: Table, *, item: str, basket: str | None, separator: str | None, min_rows: int) -> Baskets:
     """Rows name an `item`, or several with a `separator`. Those with the same `basket` go together."""
-    ids = np.arange(table.rows) if basket is None else rows_of(table, [feature_of(basket, table)]).ravel()
+    ids = np.arange(table.rows) if basket is None else encode_dataset(table, [infer_feature(basket, table)]).ravel()
     column = table.columns[item]
     distinct = column.drop_nulls().unique()
     texts = column.replace_strict(distinct, [*map(as_text, distinct)], default=None, return_dtype=pl.String)
@@ -60,7 +60,7 @@ def baskets_of_lines(table: Table, *, item: str, basket: str | None, separator: 
     if lines.is_empty():
         where = "" if basket is None else f" and a basket in {quote(basket)}"
         raise InvalidInput("no_items", f"No row has an item in {quote(item)}{where}. Name other columns.", at="/item")
-    names = dict(sorted(spellings(lines["item"]).items()))
+    names = dict(sorted(commonest_spellings(lines["item"]).items()))
     positions, written = {key: place for place, key in enumerate(names)}, lines["item"].unique()
     codes = lines["item"].replace_strict(written, [positions[key_of(each)] for each in written], return_dtype=pl.Int64)
     owners = lines["basket"].to_numpy()
@@ -87,14 +87,14 @@ def _by_code(codes: Ints, names: Sequence[str | None], min_rows: int) -> Iterato
 
 def _column_items(name: str, table: Table) -> tuple[Ints, list[str | None]]:
     """Each row's code, and each code's item, if it is one."""
-    feature = feature_of(name, table)
-    values = rows_of(table, [feature]).ravel()
+    feature = infer_feature(name, table)
+    values = encode_dataset(table, [feature]).ravel()
     distinct = np.unique(values[~np.isnan(values)])
     names: list[str | None]
     if feature.type == "datetime" or (feature.type == "number" and len(distinct) > _FEW_VALUES):
         codes, names = _tails(values, feature)
     else:
-        spelled = spellings(table.columns[name]) if feature.type == "category" else {}
+        spelled = commonest_spellings(table.columns[name]) if feature.type == "category" else {}
         texts = [*map(spelled.__getitem__, feature.categories)] or [*map(number_text, distinct.tolist())]
         codes = np.searchsorted(distinct, values)
         names = [f"{name} is {category_text(text)}" for text in texts]
@@ -109,7 +109,7 @@ def _column_items(name: str, table: Table) -> tuple[Ints, list[str | None]]:
 
 def _tails(values: Floats, feature: Feature) -> tuple[Ints, list[str | None]]:
     is_time = feature.type == "datetime"
-    present = ordered(values, is_time=is_time)
+    present = sort_for_cutting(values, is_time=is_time)
     codes = np.zeros(len(values), np.int64)
     names: list[str | None] = [None]
     for sign, own in ((1, present), (-1, -present[::-1])):
@@ -118,7 +118,7 @@ def _tails(values: Floats, feature: Feature) -> tuple[Ints, list[str | None]]:
         marks = sorted(
             float(sign * each) for each in (min(beyond[-1], own[int(_FAR_TAIL * len(own))]), own[len(beyond)])
         )
-        cut = roundest(*marks, is_time=is_time)
+        cut = roundest_cut(*marks, is_time=is_time)
         codes[values <= cut if sign > 0 else values > cut] = len(names)
-        names.append(condition_text(Range(0, high=cut) if sign > 0 else Range(0, low=cut), [feature]))
+        names.append(condition_text(RangeCondition(0, high=cut) if sign > 0 else RangeCondition(0, low=cut), [feature]))
     return codes, names

@@ -17,7 +17,7 @@ from scipy.sparse import csc_array
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven._base.deadline import Deadline
 from breakeven._base.jit import kernel
-from breakeven.model.rules.measures import gain
+from breakeven.model.rules.measures import log_likelihood_gain
 
 Items = tuple[int, ...]
 Places = NDArray[np.int32]
@@ -79,7 +79,7 @@ def mine(counter: Counter, minimums: Floats, is_rare: Flags, pace: Deadline, *, 
         bar = math.log(math.comb(counter.items, size) * size * (max_items - 1) / _CHANCE_OF_A_FALSE_RULE)
         for anchor in range(anchors):
             for prefix, last in _frequent(counter, (anchor,), minimums[anchor], size):
-                if not pace.goes_on(
+                if not pace.has_time_left(
                     0.1 + 0.85 * (size - 2 + anchor / anchors) / (max_items - 1), f"sets of {size} items"
                 ):
                     return
@@ -114,7 +114,9 @@ def _significant(counter: Counter, prefix: Items, last: Ints, bar: float) -> Ite
         if not is_valid.any():
             return
         both, with_other = count(), count(one)
-        is_valid[[one, other]] &= gain(both, count(other) - both, with_other, count(one, other) - with_other) >= bar
+        is_valid[[one, other]] &= (
+            log_likelihood_gain(both, count(other) - both, with_other, count(one, other) - with_other) >= bar
+        )
     antecedents = np.where(is_valid, [count(place) for place in range(end + 1)], np.inf)
     for choice in np.flatnonzero(is_valid.any(axis=0)):
         items, place = (*prefix, int(last[choice])), int(antecedents[:, choice].argmin())

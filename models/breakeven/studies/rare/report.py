@@ -10,22 +10,22 @@ from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven._base.deadline import Deadline
 from breakeven._base.logits import softmax
 from breakeven.decision.chooser import Chooser
-from breakeven.decision.summary import summary_of
-from breakeven.evaluation.estimates import share_of
-from breakeven.evaluation.intervals import metric_intervals
+from breakeven.decision.summary import summarise_policy
+from breakeven.evaluation.estimates import estimate_share
+from breakeven.evaluation.intervals import bootstrap_metric_intervals
 from breakeven.evaluation.sample import DecidedSample, Sample
-from breakeven.model.encode import feature_of, rows_of
+from breakeven.model.encode import encode_dataset, infer_feature
 from breakeven.model.form import Feature
-from breakeven.model.rules.measures import precision_of
-from breakeven.model.rules.spelling import Spelling
+from breakeven.model.rules.measures import weighted_laplace_precision
+from breakeven.model.rules.spelling import RuleSpeller
 from breakeven.model.rules.text import condition_text, rule_text
 from breakeven.studies.rare import diagnosis
 from breakeven.studies.rare.cases import Found, find_cases, searchable
 from breakeven.studies.rare.shapes import Case, Catch, LabelNoise, RareCaseReport, Suspect, Trait
-from breakeven.training.folds import groups_of, join_duplicates
-from breakeven.training.inputs import Labelled
-from breakeven.training.rule_learners.covering import MARGIN, by_gain
+from breakeven.training.preprocessing.inputs import LabelledRows
+from breakeven.training.rule_learners.covering import MIN_MERIT, gain_quality
 from breakeven.training.rule_learners.rows import SearchRows
+from breakeven.training.validation.folds import join_duplicates, number_groups
 
 _TRAITS = 5
 _CHANCE_REPEATS = 0.1
@@ -50,7 +50,7 @@ def rare_case_report(
     rng, study = np.random.default_rng(seed), _Study(sample, chooser, features, group)
     found = find_cases(features, study.data, rng, pace, most=max_cases)
     warnings = [*study.warnings, *pace.warnings("some cases may be missing")]
-    pace.goes_on(0.8, "describing the cases")
+    pace.has_time_left(0.8, "describing the cases")
     cases = study.cases(found, rng)
     sizes = np.ones(len(study.weights), np.int64)
     for each, case in zip(found, cases, strict=True):
@@ -61,10 +61,10 @@ def rare_case_report(
     )
     every, has_signal = study.catch(is_positive), bool(cases) or study.has_signal()
     return RareCaseReport(
-        positive=chooser.rule.classes[-1],
+        positive=chooser.compiled_policy.classes[-1],
         rows=len(sizes),
         prior=study.prior,
-        flagging=summary_of(chooser),
+        flagging=summarise_policy(chooser),
         flag_rate=float(study.weights @ study.is_flagged),
         all_positives=every,
         cases=sorted(cases, key=lambda case: -case.positives),
@@ -88,29 +88,29 @@ class _Study:
     """`weights` follow the prior, and give the figures. Those of `data` have mean 1 in a class, and give evidence."""
 
     def __init__(self, sample: Sample, chooser: Chooser, features: Sequence[Feature], group: str | None) -> None:
-        decided = DecidedSample.of(sample, chooser)
-        sample, table, is_positive = sample.take(decided.kept), sample.table, decided.is_positive
+        decided = DecidedSample.from_sample(sample, chooser)
+        sample, table, is_positive = sample.take(decided.is_kept), sample.table, decided.is_positive
         assert table is not None
-        self._sample, self._features, self._classes = sample, features, chooser.rule.classes
-        self._spelling, self._probabilities = Spelling(table, features), softmax(sample.logits)[:, -1]
+        self._sample, self._features, self._classes = sample, features, chooser.compiled_policy.classes
+        self._spelling, self._probabilities = RuleSpeller(table, features), softmax(sample.logits)[:, -1]
         self.weights, self.warnings, self.prior = (
             decided.weights,
             decided.warnings,
             float(decided.weights @ is_positive),
         )
-        self.is_flagged = np.array(chooser.rule.is_catch())[decided.actions]
-        rows, groups = rows_of(table, features), np.arange(len(is_positive))
+        self.is_flagged = np.array(chooser.compiled_policy.catch_mask())[decided.actions]
+        rows, groups = encode_dataset(table, features), np.arange(len(is_positive))
         rows = rows if len(rows) == len(groups) else rows[sample.rows]
         if group is not None:
-            groups = groups_of(rows_of(table, [feature_of(group, table)])[sample.rows].ravel())
+            groups = number_groups(encode_dataset(table, [infer_feature(group, table)])[sample.rows].ravel())
         if _repeats_are_copies(rows):
             groups = join_duplicates(groups, rows, is_positive.astype(np.int64))
         means = np.where(is_positive, sample.weights[is_positive].mean(), sample.weights[~is_positive].mean())
-        self.data = Labelled(rows, is_positive, sample.weights / means, groups)
+        self.data = LabelledRows(rows, is_positive, sample.weights / means, groups)
 
     def catch(self, among: Flags) -> Catch:
         own = among & self.data.is_positive
-        recall = share_of(self.is_flagged, self.weights, own)
+        recall = estimate_share(self.is_flagged, self.weights, own)
         return Catch(
             positives=int(own.sum()),
             missed=int((own & ~self.is_flagged).sum()),
@@ -145,18 +145,18 @@ class _Study:
         """Whether the AUC is three standard errors above one half."""
         probabilities: Floats = np.column_stack([1 - self._probabilities, self._probabilities])
         labels = self.data.is_positive.astype(np.int64)
-        low, high = metric_intervals(probabilities, labels, self.weights, self.data.groups)["auc"]
+        low, high = bootstrap_metric_intervals(probabilities, labels, self.weights, self.data.groups)["auc"]
         return low - (high - low) / 4 > 0.5
 
     def _case(self, found: Found, traits: list[Trait]) -> Case:
         is_positive, confirming = self.data.is_positive, found.covered & found.confirming
         precision, plain = (
-            precision_of(confirming, is_positive, self.weights),
-            share_of(is_positive, self.weights, confirming),
+            weighted_laplace_precision(confirming, is_positive, self.weights),
+            estimate_share(is_positive, self.weights, confirming),
         )
         assert plain is not None
         return Case(
-            rule=rule_text(self._spelling.rule(found.rule), self._features),
+            rule=rule_text(self._spelling.spell_rule(found.rule), self._features),
             rows=int(found.covered.sum()),
             precision=precision,
             precision_interval=(min(plain.low, precision), max(plain.high, precision)),
@@ -172,17 +172,19 @@ class _Study:
         own = replace(rows, is_positive=covered, mask=rows.is_positive | ~covered)
         if not own.has_both_classes:
             return []
-        grid, menu = rows.grid, rows.grid.wide_menu
-        counts = own.counts(menu)
+        grid, menu = rows.grid, rows.grid.all_tests
+        counts = own.count_each_test(menu)
         inside, outside = (counts / own.totals[:, None]).clip(0, 1)
-        is_clear = by_gain(own)(*counts) > 2 * grid.costs[menu.column] + MARGIN
+        is_clear = gain_quality(own)(*counts) > 2 * grid.costs[menu.columns] + MIN_MERIT
         # To the whole per cent, so that a one-sided test wins over a window that only leaves out a few rows more.
         differences = np.where(is_clear, inside - outside, 0).round(2)
         traits: dict[str, Trait] = {}
         for place in np.argsort(-differences, kind="stable")[: np.count_nonzero(differences >= _LEAST_DIFFERENCE)]:
-            name = self._features[grid.columns[menu.column[place]].feature].name
+            name = self._features[grid.columns[menu.columns[place]].feature].name
             if name not in traits and len(traits) < _TRAITS:
-                text = condition_text(self._spelling.condition(*grid.conditions((menu.tests[place],))), self._features)
+                text = condition_text(
+                    self._spelling.spell_condition(*grid.conditions((menu.tests[place],))), self._features
+                )
                 traits[name] = Trait(
                     feature=name, condition=text, share=float(inside[place]), share_elsewhere=float(outside[place])
                 )

@@ -14,10 +14,10 @@ from scipy.linalg import cholesky, solve_triangular
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven.model.form import Layer, Network
-from breakeven.training.axes import Axis
-from breakeven.training.base_learners.base import ColumnIndexer, Problem, Stored
-from breakeven.training.inputs import Encoded, LearnerInput
-from breakeven.training.logistic import LogisticLoss, ridge_penalty
+from breakeven.training.base_learners.base import BinaryProblem, ColumnIndexer, StoredScore
+from breakeven.training.base_learners.logistic_loss import LogisticLoss, ridge_penalty
+from breakeven.training.preprocessing.axes import Axis
+from breakeven.training.preprocessing.inputs import EncodedRows, LearnerInput
 
 _TermKind = Literal["slope", "spline", "level", "rate", "intercept"]
 
@@ -59,10 +59,10 @@ class _Term:
     values: Floats  # (basis functions, rows)
 
 
-class Additive:
+class AdditiveModel:
     """A sum of functions of one feature each. It has a candidate for each pooling strength, and draws nothing."""
 
-    def __init__(self, problem: Problem, rng: Generator) -> None:
+    def __init__(self, problem: BinaryProblem, rng: Generator) -> None:
         terms = _build_terms(problem)
         intercept_row = np.ones((1, len(problem.data.rows)), np.float32)
         design = np.concatenate([*(term.values for term in terms), intercept_row], dtype=np.float32)
@@ -79,19 +79,19 @@ class Additive:
             self._profiles[term.axis] = self._profiles.get(term.axis, 0) + term_profiles
             start = stop
 
-    def scores(self, encoded: Encoded) -> Floats:
-        total = sum(axis.values(profiles, encoded.rows) for axis, profiles in self._profiles.items())
+    def scores(self, encoded: EncodedRows) -> Floats:
+        total = sum(axis.evaluate(profiles, encoded.rows) for axis, profiles in self._profiles.items())
         return np.asarray(total + self._biases[:, None])
 
-    def stored(self, candidate: int, index_column: ColumnIndexer) -> Stored:
+    def stored(self, candidate: int, index_column: ColumnIndexer) -> StoredScore:
         columns = [
             index_column(LearnerInput(axis, profiles[candidate], "number")) for axis, profiles in self._profiles.items()
         ]
         sum_layer = Layer(np.ones((len(columns), 1)), np.zeros(1))
-        return Stored([Network(np.array(columns), (sum_layer,))], float(self._biases[candidate]))
+        return StoredScore([Network(np.array(columns), (sum_layer,))], float(self._biases[candidate]))
 
 
-def _build_terms(problem: Problem) -> list[_Term]:
+def _build_terms(problem: BinaryProblem) -> list[_Term]:
     """Makes a term of each input, and of each spline. The indicators of one feature's categories are one term."""
     inputs = problem.encoder.inputs
     values = problem.encoded.values
@@ -129,7 +129,7 @@ def _build_spline_term(number: LearnerInput, rows: Floats) -> _Term:
     is_leading = variances >= _MIN_COMPONENT_SHARE * variances.max()
     at_knots = directions[:, is_leading].T @ basis / np.sqrt(variances.sum())
     profiles = np.pad(at_knots, ((0, 0), (0, 1)))  # with a 0 for a missing value
-    return _Term(axis, "spline", profiles, axis.values(profiles, rows).astype(np.float32))
+    return _Term(axis, "spline", profiles, axis.evaluate(profiles, rows).astype(np.float32))
 
 
 class _PriorVariances:

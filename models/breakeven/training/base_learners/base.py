@@ -11,7 +11,7 @@ from scipy.special import logit
 from breakeven._base.arrays import Floats, Ints
 from breakeven.model.form import BaseLearner, Column, Feature, TreeNodes
 from breakeven.model.rule_form import Rule
-from breakeven.training.inputs import Encoded, Encoder, Labelled, LearnerInput
+from breakeven.training.preprocessing.inputs import EncodedRows, Encoder, LabelledRows, LearnerInput
 
 # Returns the index among the stored model's columns of an input, or of a column as it is to be stored.
 ColumnIndexer = Callable[[LearnerInput | Column], int]
@@ -21,13 +21,13 @@ _RELEVANCE_FLOOR = 0.05
 
 
 @dataclass(frozen=True)
-class Problem:
+class BinaryProblem:
     """What a base learner is fitted on: training rows for one class against the rest, and their encoding."""
 
     features: tuple[Feature, ...]
-    data: Labelled
+    data: LabelledRows
     encoder: Encoder
-    encoded: Encoded
+    encoded: EncodedRows
     relevance: Floats  # how much each input seems to matter, with mean 1
     chosen_shift: float = 0.0  # how far rows that were picked for labelling raise `base_logit`
 
@@ -53,10 +53,10 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredScore:
     """A score in the model's stored form: the sum of the scores that the stored base learners leave, plus `bias`."""
 
-    members: list[BaseLearner]
+    base_learners: list[BaseLearner]
     bias: float = 0.0
     rules: tuple[Rule, ...] = ()
 
@@ -70,17 +70,17 @@ class Estimator(Protocol):
     In the default ensemble a score is log-odds less those of the training rows, so downsampling does not move it.
     """
 
-    def scores(self, encoded: Encoded, /) -> Floats:
+    def scores(self, encoded: EncodedRows, /) -> Floats:
         """Returns every candidate's scores, (candidates, rows)."""
 
-    def stored(self, candidate: int, index_column: ColumnIndexer, /) -> Stored:
+    def stored(self, candidate: int, index_column: ColumnIndexer, /) -> StoredScore:
         """Returns one candidate's stored form. `index_column` gives the index of each column that it reads."""
 
 
-FitLearner = Callable[[Problem, Generator], Estimator]
+FitLearner = Callable[[BinaryProblem, Generator], Estimator]
 
 
-def tree_nodes(
+def convert_binned_tree(
     encoder: Encoder,
     index_column: ColumnIndexer,
     *,
@@ -106,11 +106,11 @@ def tree_nodes(
     return TreeNodes(left, right, columns, thresholds, upper_bounds, missing_goes_right, values)
 
 
-def fitted_tree_nodes(
+def convert_sklearn_tree(
     encoder: Encoder, index_column: ColumnIndexer, tree: Any, last_left_bin: Ints, values: Floats
 ) -> TreeNodes:
-    """Does what `tree_nodes` does, for the `tree_` of a fitted scikit-learn tree."""
-    return tree_nodes(
+    """Does what `convert_binned_tree` does, for the `tree_` of a fitted scikit-learn tree."""
+    return convert_binned_tree(
         encoder,
         index_column,
         left=tree.children_left,

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from breakeven._base.arrays import Floats
 from breakeven.model.form import TreeNodes, Trees
-from breakeven.training.base_learners.base import ColumnIndexer, Problem, Stored, tree_nodes
+from breakeven.training.base_learners.base import BinaryProblem, ColumnIndexer, StoredScore, convert_binned_tree
 from breakeven.training.base_learners.tree_kernels import (
     NOISE_DRAWS,
     Nodes,
@@ -18,7 +18,7 @@ from breakeven.training.base_learners.tree_kernels import (
     add_tree_scores,
     grow_tree,
 )
-from breakeven.training.inputs import Encoded
+from breakeven.training.preprocessing.inputs import EncodedRows
 
 _N_CANDIDATES = 12
 # The first candidate has this many times fewer trees than the last.
@@ -56,10 +56,10 @@ _RELEVANCE_RUN = BoostingParams(
 )
 
 
-class Boosting:
+class StochasticBoosting:
     """Boosted trees, whose candidates are the first so many trees. `gains` holds what each input's splits gained."""
 
-    def __init__(self, problem: Problem, rng: Generator, params: BoostingParams) -> None:
+    def __init__(self, problem: BinaryProblem, rng: Generator, params: BoostingParams) -> None:
         self._encoder = problem.encoder
         lengths = np.geomspace(params.rounds / _CANDIDATE_RANGE, params.rounds, _N_CANDIDATES)
         self._candidate_lengths = lengths.round().astype(np.int64)
@@ -67,7 +67,7 @@ class Boosting:
         self.gains = np.zeros(len(problem.encoded.bins))
         self._boost(problem, rng, params)
 
-    def _boost(self, problem: Problem, rng: Generator, params: BoostingParams) -> None:
+    def _boost(self, problem: BinaryProblem, rng: Generator, params: BoostingParams) -> None:
         bins = problem.encoded.bins
         n_inputs, n_rows = bins.shape
         bin_counts = np.array([len(edges) + 1 for edges in self._encoder.edges])
@@ -97,7 +97,7 @@ class Boosting:
         preferences = (self.gains + _MEAN_GAIN_SHARE * self.gains.mean() + 1) ** focus
         return np.asarray(preferences / preferences.mean())
 
-    def scores(self, encoded: Encoded) -> Floats:
+    def scores(self, encoded: EncodedRows) -> Floats:
         # Each tree is scored once, for the first candidate that has it. Later candidates get it by the running sum.
         increments = np.zeros((_N_CANDIDATES, len(encoded.rows)))
         for tree_index, nodes in enumerate(self._trees):
@@ -105,14 +105,14 @@ class Boosting:
             add_tree_scores(nodes, encoded.bins, increments[first_candidate])
         return increments.cumsum(axis=0)
 
-    def stored(self, candidate: int, index_column: ColumnIndexer) -> Stored:
+    def stored(self, candidate: int, index_column: ColumnIndexer) -> StoredScore:
         trees = self._trees[: self._candidate_lengths[candidate]]
-        return Stored([Trees.from_nodes([self._convert_tree(nodes, index_column) for nodes in trees])])
+        return StoredScore([Trees.from_nodes([self._convert_tree(nodes, index_column) for nodes in trees])])
 
     def _convert_tree(self, nodes: Nodes, index_column: ColumnIndexer) -> TreeNodes:
         is_leaf = nodes["left"] == np.arange(len(nodes))
         left = np.where(is_leaf, -1, nodes["left"].astype(np.int64))
-        return tree_nodes(
+        return convert_binned_tree(
             self._encoder,
             index_column,
             left=left,
@@ -123,13 +123,13 @@ class Boosting:
         )
 
 
-def estimate_relevance(problem: Problem, rng: Generator) -> Floats:
+def estimate_relevance(problem: BinaryProblem, rng: Generator) -> Floats:
     """Returns each input's relevance, with mean 1, going by the gain that it brings a short run of boosting."""
-    gains = Boosting(problem, rng, _RELEVANCE_RUN).gains + _RELEVANCE_GAIN_FLOOR
+    gains = StochasticBoosting(problem, rng, _RELEVANCE_RUN).gains + _RELEVANCE_GAIN_FLOOR
     return np.asarray(gains / gains.mean())
 
 
-def _sample_rows(problem: Problem, logits: Floats, draws: Floats, row_share: float) -> tuple[RowIndices, Floats]:
+def _sample_rows(problem: BinaryProblem, logits: Floats, draws: Floats, row_share: float) -> tuple[RowIndices, Floats]:
     """Samples the rows for one tree, and returns them with every row's residual and curvature, (rows, 2).
 
     This is importance sampling: rows with large residuals are likelier drawn, and each is weighted by the inverse of

@@ -7,8 +7,8 @@ from sklearn.ensemble import ExtraTreesClassifier
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven.model.form import Trees
-from breakeven.training.base_learners.base import ColumnIndexer, Problem, Stored, fitted_tree_nodes
-from breakeven.training.inputs import Encoded
+from breakeven.training.base_learners.base import BinaryProblem, ColumnIndexer, StoredScore, convert_sklearn_tree
+from breakeven.training.preprocessing.inputs import EncodedRows
 
 _MAX_TREES = 120
 _MAX_ROWS_PER_TREE = 10_000
@@ -27,7 +27,7 @@ _OUTER_BIN_OFFSET = 0.25
 class ExtraTrees:
     """A forest whose score is the log-odds of its trees' mean probability. It has one candidate."""
 
-    def __init__(self, problem: Problem, rng: Generator, max_splits: int) -> None:
+    def __init__(self, problem: BinaryProblem, rng: Generator, max_splits: int) -> None:
         data = problem.data
         self._encoder = problem.encoder
         self._base_logit = problem.base_logit
@@ -52,7 +52,7 @@ class ExtraTrees:
         # What each node adds to the mean probability. scikit-learn's `value` is (nodes, outputs, classes).
         self._node_values = [tree.value[:, 0, -1] / len(self._trees) for tree in self._trees]
 
-    def scores(self, encoded: Encoded) -> Floats:
+    def scores(self, encoded: EncodedRows) -> Floats:
         design = np.ascontiguousarray(self._design_matrix(encoded))
         probabilities = np.zeros(len(design))
         for tree, node_values in zip(self._trees, self._node_values, strict=True):
@@ -60,14 +60,14 @@ class ExtraTrees:
         odds = (probabilities + self._smoothing) / (1 - probabilities + self._smoothing)
         return np.asarray(np.log(odds) - self._base_logit)[None]
 
-    def stored(self, candidate: int, index_column: ColumnIndexer) -> Stored:
+    def stored(self, candidate: int, index_column: ColumnIndexer) -> StoredScore:
         trees = []
         for tree, node_values in zip(self._trees, self._node_values, strict=True):
             last_left_bins = self._last_left_bins(tree.feature, tree.threshold)
-            trees.append(fitted_tree_nodes(self._encoder, index_column, tree, last_left_bins, node_values))
-        return Stored([Trees.from_nodes(trees, smoothing=self._smoothing)], -self._base_logit)
+            trees.append(convert_sklearn_tree(self._encoder, index_column, tree, last_left_bins, node_values))
+        return StoredScore([Trees.from_nodes(trees, smoothing=self._smoothing)], -self._base_logit)
 
-    def _design_matrix(self, encoded: Encoded) -> NDArray[np.float32]:
+    def _design_matrix(self, encoded: EncodedRows) -> NDArray[np.float32]:
         """Returns the centre of each row's bin of each input, (rows, inputs)."""
         by_input = [centres[bins] for centres, bins in zip(self._bin_centres, encoded.bins, strict=True)]
         return np.array(by_input, np.float32).T

@@ -11,8 +11,8 @@ from scipy.special import expit
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven.model.form import Layer, Network
-from breakeven.training.base_learners.base import ColumnIndexer, Problem, Stored
-from breakeven.training.inputs import Encoded, Labelled
+from breakeven.training.base_learners.base import BinaryProblem, ColumnIndexer, StoredScore
+from breakeven.training.preprocessing.inputs import EncodedRows, LabelledRows
 
 # The networks are trained in float32, for speed, and then kept in float64.
 _AnyFloats = NDArray[np.floating[Any]]
@@ -66,7 +66,7 @@ class _StackedLayer(NamedTuple):
 class NetworkEnsemble:
     """The mean of several multilayer perceptrons that differ in their initial weights. It has one candidate."""
 
-    def __init__(self, problem: Problem, rng: Generator) -> None:
+    def __init__(self, problem: BinaryProblem, rng: Generator) -> None:
         self._encoder = problem.encoder
         self._input_indices = problem.most_relevant(_MAX_INPUTS)
         input_scales = problem.relevance_scales(self._input_indices, _RELEVANCE_POWER)
@@ -83,12 +83,12 @@ class NetworkEnsemble:
         last.bias[:] /= _N_NETWORKS
         last.bias[:] += _intercept_correction(self._layers, problem, self._input_indices) / _N_NETWORKS
 
-    def scores(self, encoded: Encoded) -> Floats:
+    def scores(self, encoded: EncodedRows) -> Floats:
         return _summed_output(self._layers, encoded.values[self._input_indices].T)[None]
 
-    def stored(self, candidate: int, index_column: ColumnIndexer) -> Stored:
+    def stored(self, candidate: int, index_column: ColumnIndexer) -> StoredScore:
         columns = np.array([index_column(self._encoder.inputs[index]) for index in self._input_indices])
-        return Stored([Network(columns, self._layers_of(network)) for network in range(_N_NETWORKS)])
+        return StoredScore([Network(columns, self._layers_of(network)) for network in range(_N_NETWORKS)])
 
     def _layers_of(self, network: int) -> tuple[Layer, ...]:
         return tuple(Layer(layer.weights[network], layer.bias[network, 0]) for layer in self._layers)
@@ -166,7 +166,7 @@ def _backward(
             error = error @ layers[index].weights.swapaxes(1, 2) * is_active
 
 
-def _intercept_correction(layers: list[_StackedLayer], problem: Problem, input_indices: Ints) -> float:
+def _intercept_correction(layers: list[_StackedLayer], problem: BinaryProblem, input_indices: Ints) -> float:
     """Returns the Newton step on the intercept that gives the training rows their prior.
 
     The last batches leave each fit a little off.
@@ -190,7 +190,7 @@ def _draw_initial_parameters(n_inputs: int, rng: Generator) -> _Parameters:
     return parameters
 
 
-def _oversampling_factors(data: Labelled) -> Floats:
+def _oversampling_factors(data: LabelledRows) -> Floats:
     """Returns how many times likelier each row is to be drawn than if batches had the natural mix."""
     positive_share = np.clip(data.prior, _MIN_RARE_SHARE_OF_BATCH, 1 - _MIN_RARE_SHARE_OF_BATCH)
     positive_factor = float(positive_share / data.prior)
@@ -203,7 +203,7 @@ def _input_norms(first_layer: _StackedLayer) -> Floats:
     return np.asarray(np.sqrt((first_layer.weights**2).sum(axis=2, keepdims=True).mean(axis=0)))
 
 
-def _train(inputs: Floats, problem: Problem, rng: Generator) -> list[_StackedLayer]:
+def _train(inputs: Floats, problem: BinaryProblem, rng: Generator) -> list[_StackedLayer]:
     """Trains the networks on `inputs`, (rows, inputs), in float32.
 
     Batches favour the rare class, and their rows are weighted back, so the loss is the natural one.

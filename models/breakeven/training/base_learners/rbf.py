@@ -10,9 +10,9 @@ from scipy.spatial.distance import cdist
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven.model.form import Layer, RbfFeatures
-from breakeven.training.base_learners.base import ColumnIndexer, Problem, Stored
-from breakeven.training.inputs import Encoded
-from breakeven.training.logistic import LogisticLoss
+from breakeven.training.base_learners.base import BinaryProblem, ColumnIndexer, StoredScore
+from breakeven.training.base_learners.logistic_loss import LogisticLoss
+from breakeven.training.preprocessing.inputs import EncodedRows
 
 _MAX_INPUTS = 32
 _MAX_CENTRES = 160
@@ -37,7 +37,7 @@ _BLOCK_ROWS = 20_000
 class RbfRegression:
     """A weighted sum of kernels round some training rows, the centres. It has a candidate for each prior variance."""
 
-    def __init__(self, problem: Problem, rng: Generator) -> None:
+    def __init__(self, problem: BinaryProblem, rng: Generator) -> None:
         self._encoder = problem.encoder
         self._input_indices = problem.most_relevant(_MAX_INPUTS)
         inputs = problem.encoded.values[self._input_indices].T
@@ -62,15 +62,15 @@ class RbfRegression:
         self._centre_weights = slopes @ basis  # (candidates, centres)
         self._biases = intercepts - slopes @ feature_means - problem.base_logit
 
-    def scores(self, encoded: Encoded) -> Floats:
+    def scores(self, encoded: EncodedRows) -> Floats:
         points = encoded.values[self._input_indices].T @ self._projection
         return np.asarray(self._centre_weights @ self._kernel(points) + self._biases[:, None])
 
-    def stored(self, candidate: int, index_column: ColumnIndexer) -> Stored:
+    def stored(self, candidate: int, index_column: ColumnIndexer) -> StoredScore:
         columns = np.array([index_column(self._encoder.inputs[index]) for index in self._input_indices])
         projection = Layer(self._projection, np.zeros(self._projection.shape[1]))
         rbf_features = RbfFeatures(columns, projection, self._centres, self._centre_weights[candidate])
-        return Stored([rbf_features], self._biases[candidate])
+        return StoredScore([rbf_features], self._biases[candidate])
 
     def _kernel(self, points: Floats) -> Floats:
         """Returns the kernel of each centre with each projected row, (centres, rows)."""
@@ -90,7 +90,7 @@ def _fit_projection(inputs: Floats, relevance_scales: Floats) -> Floats:
     return np.asarray(scales[:, None] * directions * whitening * _RMS_RADIUS / rms_radius)
 
 
-def _draw_centre_rows(problem: Problem, rng: Generator) -> Ints:
+def _draw_centre_rows(problem: BinaryProblem, rng: Generator) -> Ints:
     """Draws the rows that become centres, up to half of them from the rare class."""
     data = problem.data
     is_rare = data.is_positive if data.prior < 0.5 else ~data.is_positive

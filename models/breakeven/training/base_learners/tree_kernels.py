@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven._base.jit import kernel, step
-from breakeven.training.inputs import Bins
+from breakeven.training.preprocessing.inputs import Bins
 
 # A row goes to node `left + 1` if its bin is above `last_left_bin`, and else to node `left`.
 # A leaf is its own `left`, and its `last_left_bin` is `_HIGHEST_BIN`, so a row that has reached it stays there.

@@ -11,11 +11,11 @@ from breakeven._base.arrays import Floats
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.decision.costs import Cell, CostMatrix
-from breakeven.decision.formulas.compiler import steps_of
+from breakeven.decision.formulas.compiler import compile_formula
 from breakeven.decision.formulas.parser import Formula
 from breakeven.errors import InvalidInput, clip, quote, suggestion
 from breakeven.model.form import Feature
-from breakeven.model.values import Reader
+from breakeven.model.values import FeatureReader
 from breakeven.tables.raw import find_column
 
 # Costs are kept within this factor of their median, so that no single row decides the fit.
@@ -45,7 +45,7 @@ class RecordCost:
         self._features = features
         self._at = at
         formula = Formula(str(cost), at=at)
-        steps = steps_of(formula, lambda node: features[find_feature_index(node.id, features, at=at)])
+        steps = compile_formula(formula, lambda node: features[find_feature_index(node.id, features, at=at)])
         self.feature_indices = sorted({features.index(step.field) for step in steps if step.field})
 
     def evaluate(self, rows: Floats) -> Floats:
@@ -73,6 +73,6 @@ class RecordCost:
             priors=(1.0,),
             fields=tuple(self._features[index] for index in self.feature_indices),
         )
-        chooser = Chooser(compiled_policy, [Reader(feature) for feature in self._features])
+        chooser = Chooser(compiled_policy, [FeatureReader(feature) for feature in self._features])
         matrices = chooser.costs_of(np.ascontiguousarray(rows))
         return np.broadcast_to(matrices[:, 0, 0], len(rows))

@@ -4,12 +4,12 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from breakeven.model.rule_form import MOST_CONDITIONS, MOST_RULES
+from breakeven.model.rule_form import MAX_CONDITIONS, MAX_RULES
 from breakeven.training.catalog.strategy import Options, Strategy
 
 _MAX_CONDITIONS_DESCRIPTION = "The most conditions in a rule. A range counts as two."
 
-MaxConditions = Annotated[int, Meta(ge=1, le=MOST_CONDITIONS, description=_MAX_CONDITIONS_DESCRIPTION)]
+MaxConditions = Annotated[int, Meta(ge=1, le=MAX_CONDITIONS, description=_MAX_CONDITIONS_DESCRIPTION)]
 MinSupport = Annotated[float, Meta(ge=0, le=1, description="The least share of the positives left that a rule covers.")]
 BudgetSeconds = Annotated[float, Meta(gt=0, le=3600, description="Training fails if one fold's search takes longer.")]
 
@@ -18,7 +18,7 @@ class RuleOptions(Options, frozen=True):
     """The limits that every rule learner's search has."""
 
     # PNrule stores a rule twice: with its exceptions, and without.
-    max_rules: Annotated[int, Meta(ge=1, le=MOST_RULES // 2, description="The most rules to look for.")] = 12
+    max_rules: Annotated[int, Meta(ge=1, le=MAX_RULES // 2, description="The most rules to look for.")] = 12
     max_conditions: MaxConditions = 6
     budget_seconds: BudgetSeconds = 60
 

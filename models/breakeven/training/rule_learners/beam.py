@@ -7,9 +7,9 @@ import numpy as np
 
 from breakeven.training.rule_learners.binning import Conjunction
 from breakeven.training.rule_learners.covering import (
-    MARGIN,
-    Search,
-    by_gain,
+    MIN_MERIT,
+    SearchSettings,
+    gain_quality,
     grow_by_foil_gain,
     precision_floor_quality,
     prune,
@@ -36,7 +36,7 @@ class _RatedRule(NamedTuple):
     tests: Conjunction
 
 
-def clearest_case(rows: SearchRows, search: Search) -> Conjunction:
+def find_clearest_subgroup(rows: SearchRows, search: SearchSettings) -> Conjunction:
     """Finds the subgroup in which positives gather most clearly. The result is empty if there is none.
 
     A broad rule can gain more than a dense case inside it, and would hide it. So a part that stands out comes first.
@@ -45,7 +45,7 @@ def clearest_case(rows: SearchRows, search: Search) -> Conjunction:
     finalists = _beam_search(rows, search, max_tests)[:_N_FINALISTS]
     # Growing for precision reaches small, dense pockets whose first tests gain little.
     grown = [grow_by_foil_gain(rows, start, max_tests) for start in [(), *finalists]]
-    refined = [refine(rows, tests, by_gain(rows)) for tests in finalists + grown]
+    refined = [refine(rows, tests, gain_quality(rows)) for tests in finalists + grown]
     tests = max(refined, key=rows.merit)
     if not tests:
         return ()
@@ -58,7 +58,7 @@ def clearest_case(rows: SearchRows, search: Search) -> Conjunction:
     return refine(rows, tests, precision_floor_quality(rows, tests, _KEPT_PRECISION_SHARE))
 
 
-def _find_distinct_part(subgroup: SearchRows, search: Search) -> Conjunction:
+def _find_distinct_part(subgroup: SearchRows, search: SearchSettings) -> Conjunction:
     """Finds the best rule for a part of the subgroup that stands out from the rest of it, or returns no tests."""
     if not subgroup.has_both_classes:
         return ()
@@ -75,14 +75,14 @@ def _stands_out(subgroup: SearchRows, tests: Conjunction) -> bool:
     positives, negatives = counts + 1
     other_positives, other_negatives = subgroup.totals - counts + 1
     has_distinct_odds = positives / negatives >= _DISTINCT_ODDS_RATIO * other_positives / other_negatives
-    return bool(has_distinct_odds) and subgroup.merit(tests) >= MARGIN
+    return bool(has_distinct_odds) and subgroup.merit(tests) >= MIN_MERIT
 
 
-def _beam_search(rows: SearchRows, search: Search, max_tests: int) -> list[Conjunction]:
+def _beam_search(rows: SearchRows, search: SearchSettings, max_tests: int) -> list[Conjunction]:
     """Returns every rule that was ever in the beam, the best first."""
     beam: list[Conjunction] = [()]
     merit_by_rule: dict[Conjunction, float] = {}
-    while beam and search.goes_on():
+    while beam and search.has_time_left():
         extensions: list[_RatedRule] = []
         for tests in beam:
             extensions += _extend_rule(rows, tests, max_tests)
@@ -108,10 +108,10 @@ def _extend_rule(rows: SearchRows, tests: Conjunction, max_tests: int) -> Iterat
     """Yields `tests` with one more test: the best of each of the best columns, in turn."""
     grid = rows.grid
     has_room_for_window = len(tests) + 2 <= max_tests
-    candidates = grid.wide_menu if has_room_for_window else grid.simple_tests
+    candidates = grid.all_tests if has_room_for_window else grid.simple_tests
     is_window = np.arange(len(candidates.tests)) >= len(grid.simple_tests.tests)
-    gains = by_gain(rows)(*rows.covered_by(tests).counts(candidates))
-    net_gains = gains - grid.costs[candidates.column] * np.where(is_window, _WINDOW_COST_FACTOR, 1.0)
+    gains = gain_quality(rows)(*rows.covered_by(tests).count_each_test(candidates))
+    net_gains = gains - grid.costs[candidates.columns] * np.where(is_window, _WINDOW_COST_FACTOR, 1.0)
 
     n_extensions = _EXTENSIONS_PER_RULE if tests else _BEAM_WIDTH  # the empty rule fills the first beam alone
     for _ in range(n_extensions):
@@ -120,4 +120,4 @@ def _extend_rule(rows: SearchRows, tests: Conjunction, max_tests: int) -> Iterat
         best = int(net_gains.argmax())
         extended = {*tests, *grid.split_window(candidates.tests[best])}
         yield _RatedRule(float(net_gains[best]) - grid.cost(tests), tuple(sorted(extended)))
-        net_gains[candidates.column == candidates.column[best]] = -np.inf
+        net_gains[candidates.columns == candidates.columns[best]] = -np.inf

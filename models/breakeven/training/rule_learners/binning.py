@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.model.form import Feature
-from breakeven.model.rule_form import Among, Condition, Part, Range
-from breakeven.model.rules.cuts import ordered, roundest
-from breakeven.training.axes import transformed
+from breakeven.model.rule_form import CategoryCondition, Condition, RangeCondition, TimePart
+from breakeven.model.rules.cuts import roundest_cut, sort_for_cutting
+from breakeven.training.preprocessing.axes import apply_transform
 
 BinNumbers = NDArray[np.uint16]
 
 _MAX_LEVELS = 2000
-_TIME_PARTS: tuple[Part, ...] = get_args(Part)
+_TIME_PARTS: tuple[TimePart, ...] = get_args(TimePart)
 # Closer together towards the ends, where rare cases lie.
 _CUT_QUANTILES = np.sin(np.linspace(0, np.pi / 2, 200)) ** 2
 # Neighbouring cuts pass nearly the same rows, so all of a number's tests count as about this many independent ones.
@@ -54,7 +54,7 @@ class BinnedColumn:
     feature: int
     is_ordered: bool
     has_missing: bool
-    part: Part = "value"
+    part: TimePart = "value"
     cuts: Floats = field(default_factory=lambda: np.empty(0))
     levels: Ints = field(default_factory=lambda: np.empty(0, np.int64))
 
@@ -114,22 +114,28 @@ class BinnedColumn:
             # If all other categories pass, the condition lists those that do not.
             others_pass = bool(bin_passes[len(self.levels)])
             listed = self.levels[bin_passes[: len(self.levels)] != others_pass]
-            return Among(self.feature, tuple(sorted(listed.tolist())), excluded=others_pass, missing=missing_passes)
+            return CategoryCondition(
+                self.feature, tuple(sorted(listed.tolist())), excluded=others_pass, missing=missing_passes
+            )
 
         passing_bins = np.flatnonzero(bin_passes[: self.missing_bin])
         if len(passing_bins) == 0:
-            return Range(self.feature, 0.0, 0.0, missing_passes, self.part)  # no number lies between equal bounds
+            return RangeCondition(
+                self.feature, 0.0, 0.0, missing_passes, self.part
+            )  # no number lies between equal bounds
         bounds = [None, *self.cuts.tolist(), None]  # bin i lies between bounds i and i + 1
-        return Range(self.feature, bounds[passing_bins[0]], bounds[passing_bins[-1] + 1], missing_passes, self.part)
+        return RangeCondition(
+            self.feature, bounds[passing_bins[0]], bounds[passing_bins[-1] + 1], missing_passes, self.part
+        )
 
 
 def bin_features(features: Sequence[Feature], rows: Floats) -> Iterator[tuple[BinnedColumn, BinNumbers]]:
     """Yields each binned column with its rows' bins. A column whose rows all fall in one bin is left out."""
     for index, feature in enumerate(features):
         is_datetime = feature.type == "datetime"
-        parts: tuple[Part, ...] = _TIME_PARTS if is_datetime else ("value",)
+        parts: tuple[TimePart, ...] = _TIME_PARTS if is_datetime else ("value",)
         for part in parts:
-            values = np.ascontiguousarray(transformed(rows[:, index], part))
+            values = np.ascontiguousarray(apply_transform(rows[:, index], part))
             if feature.type == "category":
                 column, bins = _bin_categories(index, values, len(feature.categories))
             else:
@@ -156,15 +162,15 @@ def _bin_categories(feature_index: int, values: Floats, n_categories: int) -> tu
     return column, bin_of_category[categories]
 
 
-def _bin_numbers(feature_index: int, part: Part, values: Floats, *, is_time: bool) -> tuple[BinnedColumn, Ints]:
+def _bin_numbers(feature_index: int, part: TimePart, values: Floats, *, is_time: bool) -> tuple[BinnedColumn, Ints]:
     """Cuts between the distinct values, or if there are many, between quantiles. Each cut is short to write."""
     rounded = np.ceil(values) if part == "hour" else values  # so that cuts fall on whole hours
-    ascending = ordered(rounded, is_time=is_time)
+    ascending = sort_for_cutting(rounded, is_time=is_time)
     landmarks = np.unique(ascending)
     if len(landmarks) > len(_CUT_QUANTILES):
         ranks = (_CUT_QUANTILES * (len(ascending) - 1)).round().astype(np.int64)
         landmarks = np.unique(ascending[ranks])
-    cuts = np.array([roundest(low, high, is_time=is_time) for low, high in pairwise(landmarks.tolist())])
+    cuts = np.array([roundest_cut(low, high, is_time=is_time) for low, high in pairwise(landmarks.tolist())])
 
     is_missing = np.isnan(values)
     # Whether a time is missing is tested on the time itself, and not again on each calendar part.

@@ -12,13 +12,13 @@ from sklearn.cluster import KMeans
 from breakeven._base.arrays import Flags, Floats
 from breakeven.training.rule_learners.binning import BinnedColumn, BinNumbers, Conjunction
 from breakeven.training.rule_learners.covering import (
-    Draft,
+    BinnedRule,
     Quality,
-    Search,
-    by_gain,
-    covering,
+    SearchSettings,
+    gain_quality,
     prune,
     refine,
+    sequential_covering,
     tune_cuts,
 )
 from breakeven.training.rule_learners.rows import SearchRows
@@ -36,13 +36,13 @@ _GAIN_POWER = 0.25
 _MIN_CLUSTER_SHARE = 0.8
 
 
-def learn_fast_boxes(rows: SearchRows, search: Search, *, clusters: int) -> list[Draft]:
+def learn_fast_boxes(rows: SearchRows, search: SearchSettings, *, clusters: int) -> list[BinnedRule]:
     """Finds boxes, each the best of those round 1, 2, 4 and so on up to `clusters` clusters of the positives left."""
     propose = partial(_find_best_box, search=search, max_clusters=clusters)
-    return [Draft(tests) for tests in covering(rows, search, propose, max_failures=_MAX_FAILURES)]
+    return [BinnedRule(tests) for tests in sequential_covering(rows, search, propose, max_failures=_MAX_FAILURES)]
 
 
-def _find_best_box(rows: SearchRows, *, search: Search, max_clusters: int) -> Conjunction:
+def _find_best_box(rows: SearchRows, *, search: SearchSettings, max_clusters: int) -> Conjunction:
     sample = rows.subsample(search.rng, max_positives=_MAX_POSITIVES, max_negatives=_MAX_NEGATIVES)
     points = _embed_positives(sample)
     quality = _exponential_loss_quality(sample)
@@ -56,14 +56,14 @@ def _find_best_box(rows: SearchRows, *, search: Search, max_clusters: int) -> Co
             box = _enclose_cluster(sample, cluster_of_positive == cluster, search.max_conditions)
             box = tune_cuts(sample, box, quality)
             boxes.append(prune(sample, box, max_tests=search.max_conditions))
-    return refine(rows, max(boxes, key=sample.merit), by_gain(rows))
+    return refine(rows, max(boxes, key=sample.merit), gain_quality(rows))
 
 
 def _embed_positives(sample: SearchRows) -> Floats:
     """Returns the positives as points to cluster, in the columns that tell most, each stretched by how much."""
-    candidates = sample.grid.wide_menu
+    candidates = sample.grid.all_tests
     best_gains = np.zeros(len(sample.grid.columns))
-    np.maximum.at(best_gains, candidates.column, by_gain(sample)(*sample.counts(candidates)))
+    np.maximum.at(best_gains, candidates.columns, gain_quality(sample)(*sample.count_each_test(candidates)))
     coordinates = []
     for index in np.argsort(-best_gains, kind="stable")[:_MAX_CLUSTERED_COLUMNS]:
         column_coordinates = _embed_column(sample.grid.columns[index], sample.bins[index, sample.is_positive])
@@ -93,12 +93,12 @@ def _enclose_cluster(sample: SearchRows, is_in_cluster: Flags, max_columns: int)
     is_used = ~sample.is_positive
     is_used[: len(is_in_cluster)] = is_in_cluster
     cluster_and_negatives = sample.restricted_to(is_used)
-    candidates = sample.grid.wide_menu
-    positives, negatives = cluster_and_negatives.counts(candidates)
+    candidates = sample.grid.all_tests
+    positives, negatives = cluster_and_negatives.count_each_test(candidates)
 
     enclosing = np.flatnonzero(positives >= _MIN_CLUSTER_SHARE * cluster_and_negatives.total_positives)
     tightest_first = enclosing[np.argsort(negatives[enclosing], kind="stable")]
-    _, first_of_column = np.unique(candidates.column[tightest_first], return_index=True)
+    _, first_of_column = np.unique(candidates.columns[tightest_first], return_index=True)
     box: Conjunction = ()
     for index in tightest_first[np.sort(first_of_column)[:max_columns]]:
         box += sample.grid.split_window(candidates.tests[index])

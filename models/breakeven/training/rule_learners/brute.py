@@ -12,9 +12,16 @@ from numpy.typing import NDArray
 
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven._base.jit import kernel, step
-from breakeven.model.rules.measures import gain
+from breakeven.model.rules.measures import log_likelihood_gain
 from breakeven.training.rule_learners.binning import BinTest, Conjunction
-from breakeven.training.rule_learners.covering import MARGIN, Draft, Search, covering, precision_floor_quality, refine
+from breakeven.training.rule_learners.covering import (
+    MIN_MERIT,
+    BinnedRule,
+    SearchSettings,
+    precision_floor_quality,
+    refine,
+    sequential_covering,
+)
 from breakeven.training.rule_learners.rows import SearchRows
 
 Bits = NDArray[np.uint64]
@@ -37,13 +44,13 @@ _RULED_OUT = -1
 _NO_TEST = -1
 
 
-def learn_brute(rows: SearchRows, search: Search, *, min_support: float) -> list[Draft]:
+def learn_brute(rows: SearchRows, search: SearchSettings, *, min_support: float) -> list[BinnedRule]:
     """Finds rules, each the most precise that covers at least `min_support` of the positives that are left."""
     propose = partial(_find_best_rule, search=search, min_support=min_support)
-    return [Draft(tests) for tests in covering(rows, search, propose, max_failures=_MAX_FAILURES)]
+    return [BinnedRule(tests) for tests in sequential_covering(rows, search, propose, max_failures=_MAX_FAILURES)]
 
 
-def _find_best_rule(rows: SearchRows, *, search: Search, min_support: float) -> Conjunction:
+def _find_best_rule(rows: SearchRows, *, search: SearchSettings, min_support: float) -> Conjunction:
     sample = rows.subsample(search.rng, max_positives=_MAX_POSITIVES, max_negatives=_MAX_NEGATIVES)
     max_length = search.max_conditions
     # From n tests there are about n**k / k! rules of length k.
@@ -54,7 +61,9 @@ def _find_best_rule(rows: SearchRows, *, search: Search, min_support: float) -> 
 
     n_positives = int(sample.is_positive.sum())
     n_negatives = len(sample.is_positive) - n_positives
-    required_gains = np.array([rows.grid.cost(tuple(tests[:length])) for length in range(1, max_length + 1)]) + MARGIN
+    required_gains = (
+        np.array([rows.grid.cost(tuple(tests[:length])) for length in range(1, max_length + 1)]) + MIN_MERIT
+    )
     max_negatives = _max_negatives_table(n_positives, n_negatives, rows.totals, required_gains)
     max_negatives[:, : math.ceil(min_support * n_positives)] = _RULED_OUT
 
@@ -73,10 +82,10 @@ def _find_best_rule(rows: SearchRows, *, search: Search, min_support: float) -> 
 def _shortlist_tests(rows: SearchRows, max_tests: int) -> list[BinTest]:
     """Lists the tests with the highest gain, the best first. Of a number's cuts with like recall, it takes one."""
     candidates = rows.grid.simple_tests
-    positives, negatives = rows.counts(candidates)
+    positives, negatives = rows.count_each_test(candidates)
     recall_levels = (_RECALL_LEVELS * np.sqrt(positives / rows.total_positives)).astype(np.int64)
     shortlist: dict[Hashable, BinTest] = {}
-    for index in np.argsort(-gain(positives, negatives, *rows.totals), kind="stable"):
+    for index in np.argsort(-log_likelihood_gain(positives, negatives, *rows.totals), kind="stable"):
         if len(shortlist) >= max_tests:
             break
         if positives[index] <= 0:
@@ -102,7 +111,7 @@ def _max_negatives_table(n_positives: int, n_negatives: int, totals: Floats, req
     # A binary search, for every entry at once.
     for power in reversed(range(n_negatives.bit_length())):
         trial = np.minimum(table + 2**power, n_negatives)
-        gains = gain(positive_weights, negative_weight * trial, total_positives, total_negatives)
+        gains = log_likelihood_gain(positive_weights, negative_weight * trial, total_positives, total_negatives)
         table = np.where(gains >= required_gains[:, None], trial, table)
     return table
 

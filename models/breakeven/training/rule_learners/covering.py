@@ -9,13 +9,13 @@ from numpy.random import Generator
 
 from breakeven._base.arrays import Floats
 from breakeven.model.rule_form import Rule
-from breakeven.model.rules.measures import gain
+from breakeven.model.rules.measures import log_likelihood_gain
 from breakeven.training.rule_learners.binning import Conjunction
 from breakeven.training.rule_learners.grid import Grid
 from breakeven.training.rule_learners.rows import SearchRows
 
 # A rule's merit must reach this. Noise then gives a rule in about one search in fifty.
-MARGIN = 3.0
+MIN_MERIT = 3.0
 # A smaller gain than this is taken for rounding.
 GAIN_TOLERANCE = 1e-6
 
@@ -25,33 +25,33 @@ _TUNING_PASSES = 2
 Quality = Callable[[Floats, Floats], Floats]
 
 
-class Draft(NamedTuple):
+class BinnedRule(NamedTuple):
     """A rule in terms of bins: it fires where `tests` all pass, unless those of one of its `exceptions` do too."""
 
     tests: Conjunction
     exceptions: tuple[Conjunction, ...] = ()
 
-    def rule(self, grid: Grid) -> Rule:
+    def to_rule(self, grid: Grid) -> Rule:
         """Returns the rule in terms of the features."""
         return Rule(grid.conditions(self.tests), tuple(grid.conditions(tests) for tests in self.exceptions))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Search:
+class SearchSettings:
     """The limits of a search for rules, and its random numbers."""
 
     rng: Generator
-    goes_on: Callable[[], bool]  # says whether there is time for more
+    has_time_left: Callable[[], bool]  # says whether there is time for more
     max_rules: int
     max_conditions: int  # a two-sided range counts as two
 
 
-def covering(
+def sequential_covering(
     rows: SearchRows,
-    search: Search,
+    search: SearchSettings,
     propose: Callable[[SearchRows], Conjunction],
     *,
-    margin: float = MARGIN,
+    margin: float = MIN_MERIT,
     max_failures: int = 1,
 ) -> Iterator[Conjunction]:
     """Yields rules by sequential covering: each is proposed on the rows that the earlier ones leave.
@@ -61,21 +61,21 @@ def covering(
     n_rules = 0
     failures = 0
     while n_rules < search.max_rules and failures < max_failures and rows.has_both_classes and rows.grid.columns:
-        if not search.goes_on():
+        if not search.has_time_left():
             return
         tests = prune(rows, propose(rows))
         if tests and rows.merit(tests) >= margin:
             yield tests
-            rows = rows.left_by([tests])
+            rows = rows.not_covered_by([tests])
             n_rules += 1
             failures = 0
         else:
             failures += 1
 
 
-def by_gain(rows: SearchRows) -> Quality:
+def gain_quality(rows: SearchRows) -> Quality:
     """Returns the quality that rates a rule by its gain among `rows`."""
-    return lambda positives, negatives: gain(positives, negatives, *rows.totals)
+    return lambda positives, negatives: log_likelihood_gain(positives, negatives, *rows.totals)
 
 
 def precision_floor_quality(rows: SearchRows, tests: Conjunction, kept_share: float) -> Quality:
@@ -95,7 +95,7 @@ def grow_by_foil_gain(rows: SearchRows, tests: Conjunction, max_tests: int) -> C
     candidates = rows.grid.simple_tests
     covered = rows.covered_by(tests)
     while len(tests) < max_tests and covered.has_both_classes:
-        positives, negatives = covered.counts(candidates)
+        positives, negatives = covered.count_each_test(candidates)
         precisions = (positives + 1e-9) / (positives + negatives + 1)
         lifts = precisions * covered.totals.sum() / covered.total_positives
         foil_gains = positives * np.log(lifts)
@@ -126,7 +126,7 @@ def prune(rows: SearchRows, tests: Conjunction, *, max_tests: int | None = None)
         surpluses = []
         for index, test in enumerate(tests):
             counts_without = rows.count_covered(without_test(tests, index))
-            surpluses.append(gain(*counts, *counts_without) - rows.grid.costs[test.column])
+            surpluses.append(log_likelihood_gain(*counts, *counts_without) - rows.grid.costs[test.column])
         is_short_enough = max_tests is None or len(tests) <= max_tests
         if min(surpluses) > 0 and is_short_enough:
             break

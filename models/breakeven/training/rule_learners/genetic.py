@@ -12,7 +12,14 @@ from itertools import accumulate
 import numpy as np
 
 from breakeven.training.rule_learners.binning import BinTest, Conjunction
-from breakeven.training.rule_learners.covering import Draft, Search, by_gain, covering, refine, without_test
+from breakeven.training.rule_learners.covering import (
+    BinnedRule,
+    SearchSettings,
+    gain_quality,
+    refine,
+    sequential_covering,
+    without_test,
+)
 from breakeven.training.rule_learners.rows import SearchRows
 
 _MAX_POSITIVES = 2000
@@ -41,7 +48,9 @@ _BINS_PER_STEP = 15
 _TESTS_DRAWN = 8
 
 
-def learn_genetic(rows: SearchRows, search: Search, *, beta: float, population: int, generations: int) -> list[Draft]:
+def learn_genetic(
+    rows: SearchRows, search: SearchSettings, *, beta: float, population: int, generations: int
+) -> list[BinnedRule]:
     """Breeds one rule after another. `beta` is the F-measure's: it weighs recall against precision."""
 
     def breed_rule(uncovered: SearchRows) -> Conjunction:
@@ -49,20 +58,20 @@ def learn_genetic(rows: SearchRows, search: Search, *, beta: float, population: 
         random_rules = [breeder.add_random_tests(()) for _ in range(_INITIAL_SURPLUS * population)]
         rules = breeder.select_fittest(random_rules, population)
         for _ in range(generations):
-            if not search.goes_on():
+            if not search.has_time_left():
                 break
             children = [breeder.breed_child(rules) for _ in range(population)]
             rules = breeder.select_fittest(rules + children, population)
-        finalists = [refine(uncovered, tests, by_gain(uncovered)) for tests in rules[:_N_FINALISTS]]
+        finalists = [refine(uncovered, tests, gain_quality(uncovered)) for tests in rules[:_N_FINALISTS]]
         return max(finalists, key=uncovered.merit)
 
-    return [Draft(tests) for tests in covering(rows, search, breed_rule, max_failures=_MAX_FAILURES)]
+    return [BinnedRule(tests) for tests in sequential_covering(rows, search, breed_rule, max_failures=_MAX_FAILURES)]
 
 
 class _Breeder:
     """Selects, crosses and mutates rules. It measures their fitness on a sample of the rows."""
 
-    def __init__(self, rows: SearchRows, search: Search, beta: float) -> None:
+    def __init__(self, rows: SearchRows, search: SearchSettings, beta: float) -> None:
         self._grid = rows.grid
         self._max_tests = search.max_conditions
         self._beta = beta
@@ -71,9 +80,9 @@ class _Breeder:
         self._fitness = cache(self._measure_fitness)
 
         # Any test can be drawn, and one that tells alone more often. Columns with many tests get no more turns.
-        candidates = self._grid.wide_menu
-        gains = by_gain(rows)(*rows.counts(candidates)).clip(0)
-        tests_in_same_column = np.bincount(candidates.column)[candidates.column]
+        candidates = self._grid.all_tests
+        gains = gain_quality(rows)(*rows.count_each_test(candidates)).clip(0)
+        tests_in_same_column = np.bincount(candidates.columns)[candidates.columns]
         self._cumulative_test_weights = list(accumulate(((1 + gains) / tests_in_same_column).tolist()))
 
     def select_fittest(self, rules: list[Conjunction], count: int) -> list[Conjunction]:
@@ -96,7 +105,7 @@ class _Breeder:
         example_row = self._random.choice(positives) if len(positives) else 0
         example_bins = self._sample.bins[:, example_row].tolist()
         drawn = self._random.choices(
-            self._grid.wide_menu.tests, cum_weights=self._cumulative_test_weights, k=_TESTS_DRAWN
+            self._grid.all_tests.tests, cum_weights=self._cumulative_test_weights, k=_TESTS_DRAWN
         )
         new_tests = [test for test in drawn if (test.start <= example_bins[test.column] < test.stop) != test.negated]
         if not new_tests:

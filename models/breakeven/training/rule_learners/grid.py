@@ -14,20 +14,20 @@ import numpy as np
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.model.form import Feature
 from breakeven.model.rule_form import Condition
-from breakeven.model.rules.measures import gain
+from breakeven.model.rules.measures import log_likelihood_gain
 from breakeven.training.rule_learners.binning import BinnedColumn, BinNumbers, BinTest, Conjunction, bin_features
 
 _MAX_COLUMNS = 60
 
 
 class CandidateTests:
-    """A list of tests, laid out so that one histogram gives the counts of them all. `column` has each test's column."""
+    """A list of tests, laid out so that one histogram gives the counts of them all. `columns` has each test's column."""
 
     def __init__(self, tests: list[BinTest], offsets: Ints) -> None:
         """`offsets` says where each column's bins start in the histogram."""
         self.tests = tests
         columns, starts, stops, negated = np.array(tests, np.int64).reshape(-1, len(BinTest._fields)).T
-        self.column = columns
+        self.columns = columns
         self._starts = offsets[columns] + starts
         self._stops = offsets[columns] + stops
         self._negated_indices = np.flatnonzero(negated)
@@ -53,7 +53,7 @@ class Grid:
     """The binned columns that a search may test, with its candidate tests.
 
     `simple_tests` have one cut or one category, and `simple_tests_by_column` are the same for each column alone.
-    `wide_menu` has the simple tests and then the two-sided windows. `costs` has the cost of a test of each column.
+    `all_tests` has the simple tests and then the two-sided windows. `costs` has the cost of a test of each column.
     """
 
     def __init__(self, columns: list[BinnedColumn], n_screened: int) -> None:
@@ -72,7 +72,7 @@ class Grid:
             simple_tests += column_tests
             window_tests += column.window_tests(index)
         self.simple_tests = CandidateTests(simple_tests, self.offsets)
-        self.wide_menu = CandidateTests(simple_tests + window_tests, self.offsets)
+        self.all_tests = CandidateTests(simple_tests + window_tests, self.offsets)
 
     @classmethod
     def fit(cls, features: Sequence[Feature], rows: Floats, is_positive: Flags) -> tuple[Self, BinNumbers]:
@@ -120,5 +120,5 @@ def _best_merit(column: BinnedColumn, bins: BinNumbers, is_positive: Flags) -> f
     histogram = np.array([positives_by_bin, negatives_by_bin], np.float64)
     totals = histogram.sum(axis=1)
     candidates = CandidateTests([*column.simple_tests(0), *column.window_tests(0)], np.zeros(1, np.int64))
-    gains = gain(*candidates.counts(histogram, totals), *totals)
+    gains = log_likelihood_gain(*candidates.counts(histogram, totals), *totals)
     return float(gains.max(initial=0)) - math.log(column.effective_tests)

@@ -10,8 +10,8 @@ from numpy.random import Generator
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven._base.jit import kernel
 from breakeven.model.form import Feature
-from breakeven.model.rules.measures import gain
-from breakeven.training.inputs import Labelled
+from breakeven.model.rules.measures import log_likelihood_gain
+from breakeven.training.preprocessing.inputs import LabelledRows
 from breakeven.training.rule_learners.binning import BinNumbers, Conjunction
 from breakeven.training.rule_learners.grid import CandidateTests, Grid
 
@@ -31,7 +31,7 @@ class SearchRows:
     mask: Flags
 
     @classmethod
-    def of(cls, features: Sequence[Feature], data: Labelled) -> "SearchRows":
+    def from_data(cls, features: Sequence[Feature], data: LabelledRows) -> "SearchRows":
         """Bins the training rows, and returns them all."""
         grid, bins = Grid.fit(features, data.rows, data.is_positive)
         weights = np.array(data.weights, np.float64)
@@ -61,7 +61,7 @@ class SearchRows:
         """Returns those of these rows that pass all of `tests`."""
         return replace(self, mask=self.covered_mask(tests))
 
-    def left_by(self, rules: Sequence[Conjunction]) -> "SearchRows":
+    def not_covered_by(self, rules: Sequence[Conjunction]) -> "SearchRows":
         """Returns those of these rows that none of `rules` covers."""
         mask = self.mask
         for tests in rules:
@@ -80,7 +80,7 @@ class SearchRows:
         """Counts the rows that pass all of `tests`."""
         return self._count_marked(self.covered_mask(tests))
 
-    def counts(self, candidates: CandidateTests) -> Floats:
+    def count_each_test(self, candidates: CandidateTests) -> Floats:
         """Counts the rows that pass each test, (2, tests). `candidates` is one of the grid's lists for all columns."""
         return candidates.counts(self._histogram(self.bins, self.grid.offsets), self.totals)
 
@@ -94,8 +94,8 @@ class SearchRows:
         """Returns the rule's gain, scaled down where the positives that it covers are heavy or come from few groups."""
         is_covered = self.covered_mask(tests)
         positives = np.flatnonzero(is_covered & self.is_positive)
-        plain_gain = float(gain(*self._count_marked(is_covered), *self.totals))
-        return plain_gain * independence(self.groups[positives], self.weights[positives])
+        plain_gain = float(log_likelihood_gain(*self._count_marked(is_covered), *self.totals))
+        return plain_gain * effective_sample_share(self.groups[positives], self.weights[positives])
 
     def merit(self, tests: Conjunction) -> float:
         """Returns how far the rule's gain is beyond what a search would find in noise."""
@@ -124,7 +124,7 @@ class SearchRows:
         return histogram
 
 
-def independence(groups: Ints, weights: Floats) -> float:
+def effective_sample_share(groups: Ints, weights: Floats) -> float:
     """Returns these rows' effective sample size (Kish) over their weight, at most 1. A group is one observation."""
     if len(groups) == 0:
         return 1.0

@@ -11,17 +11,17 @@ from scipy.special import logit
 from breakeven._base.arrays import Flags, Floats
 from breakeven.evaluation.metrics import Ranking
 from breakeven.model.form import Feature, Layer, Model
-from breakeven.model.rule_form import Among, Condition, Rule
-from breakeven.model.rules.measures import laplace, precision_of
-from breakeven.model.rules.spelling import Spelling
+from breakeven.model.rule_form import CategoryCondition, Condition, Rule
+from breakeven.model.rules.measures import laplace_precision, weighted_laplace_precision
+from breakeven.model.rules.spelling import RuleSpeller
 from breakeven.model.rules.trees import RuleCompiler
 from breakeven.tables.table import Table
-from breakeven.training.axes import transformed
-from breakeven.training.base_learners.base import ColumnIndexer, Stored
-from breakeven.training.inputs import Encoded, Labelled
-from breakeven.training.sample import TrainingSample
-from breakeven.training.stack import fit_weights
+from breakeven.training.base_learners.base import ColumnIndexer, StoredScore
+from breakeven.training.base_learners.logistic_loss import fit_bounded_logistic
+from breakeven.training.preprocessing.axes import apply_transform
+from breakeven.training.preprocessing.inputs import EncodedRows, LabelledRows
 from breakeven.training.strategies.mixing import mixed
+from breakeven.training.validation.sample import TrainingSample
 
 # A rule that adds less than this to the log-odds is dropped.
 _MIN_RULE_WEIGHT = 0.05
@@ -30,7 +30,7 @@ _MIN_RULE_WEIGHT = 0.05
 _SCORE_SCALE = 0.01
 
 
-def fires(rule: Rule, rows: Floats, features: Sequence[Feature]) -> Flags:
+def rule_fires(rule: Rule, rows: Floats, features: Sequence[Feature]) -> Flags:
     """Marks the rows on which a rule fires. It does not use the scorer, whose trees are checked against it."""
     is_firing = _meets_all(rule.conditions, rows, features)
     for exception in rule.unless:
@@ -46,24 +46,24 @@ def _meets_all(conditions: Sequence[Condition], rows: Floats, features: Sequence
 
 
 def _meets(condition: Condition, values: Floats, feature: Feature) -> Flags:
-    if isinstance(condition, Among):
+    if isinstance(condition, CategoryCondition):
         is_known = (values >= 0) & (values < len(feature.categories))
         is_allowed = np.isin(values, condition.positions, invert=condition.excluded)
         return np.where(is_known, is_allowed, condition.missing)
-    values = transformed(values, condition.part)
+    values = apply_transform(values, condition.part)
     low = -np.inf if condition.low is None else condition.low
     high = np.inf if condition.high is None else condition.high
     return np.where(np.isnan(values), condition.missing, (low < values) & (values <= high))
 
 
-def _with_counts(rule: Rule, data: Labelled, features: Sequence[Feature]) -> Rule:
+def _with_counts(rule: Rule, data: LabelledRows, features: Sequence[Feature]) -> Rule:
     """Returns the rule with how many of these rows it covers, how many of those are positive, and its precision."""
-    is_firing = fires(rule, data.rows, features)
+    is_firing = rule_fires(rule, data.rows, features)
     return replace(
         rule,
         rows=int(is_firing.sum()),
         positives=int(data.is_positive[is_firing].sum()),
-        precision=precision_of(is_firing, data.is_positive, data.weights),
+        precision=weighted_laplace_precision(is_firing, data.is_positive, data.weights),
     )
 
 
@@ -86,7 +86,7 @@ class RuleSet:
     ceiling: float  # the most that the weights of the rules that fire may add up to
 
     @classmethod
-    def fit(cls, features: tuple[Feature, ...], rules: list[Rule], data: Labelled) -> "RuleSet":
+    def fit(cls, features: tuple[Feature, ...], rules: list[Rule], data: LabelledRows) -> "RuleSet":
         """Weights the rules by logistic regression, and drops any that adds next to nothing to the others."""
         if not rules:
             return cls(features, rules=[], weights=[], bias=float(logit(data.prior)), ceiling=0.0)
@@ -101,22 +101,22 @@ class RuleSet:
         counted_rules = [_with_counts(rules[index], data, features) for index in heaviest_first]
         return cls(features, counted_rules, weights[heaviest_first].tolist(), bias, float(ceiling))
 
-    def scores(self, encoded: Encoded) -> Floats:
+    def scores(self, encoded: EncodedRows) -> Floats:
         total = np.zeros(len(encoded.rows))
         for rule, weight in zip(self.rules, self.weights, strict=True):
-            total[fires(rule, encoded.rows, self.features)] += weight
+            total[rule_fires(rule, encoded.rows, self.features)] += weight
         return _SCORE_SCALE * (np.minimum(total, self.ceiling) + self.bias)[None]
 
-    def stored(self, candidate: int, index_column: ColumnIndexer) -> Stored:
-        trees = RuleCompiler(self.features, index_column).trees(self.rules, self.weights)
+    def stored(self, candidate: int, index_column: ColumnIndexer) -> StoredScore:
+        trees = RuleCompiler(self.features, index_column).compile(self.rules, self.weights)
         # The total is never negative, so `min(total, ceiling)` is `relu(total) - relu(total - ceiling)`.
         hidden = Layer(np.ones((1, 2)), np.array([0, -self.ceiling]))
         output = Layer(_SCORE_SCALE * np.array([[1.0], [-1.0]]), np.array([_SCORE_SCALE * self.bias]))
-        return mixed([Stored([trees], rules=tuple(self.rules))], hidden, output)
+        return mixed([StoredScore([trees], rules=tuple(self.rules))], hidden, output)
 
 
-def _find_firing_patterns(features: tuple[Feature, ...], rules: list[Rule], data: Labelled) -> _FiringPatterns:
-    is_firing = np.array([fires(rule, data.rows, features) for rule in rules])
+def _find_firing_patterns(features: tuple[Feature, ...], rules: list[Rule], data: LabelledRows) -> _FiringPatterns:
+    is_firing = np.array([rule_fires(rule, data.rows, features) for rule in rules])
     row_keys = np.packbits(np.vstack([is_firing, data.is_positive]), axis=0).T
     _, first_rows, pattern_of_row = np.unique(row_keys, axis=0, return_index=True, return_inverse=True)
     weights = np.asarray(np.bincount(pattern_of_row, data.weights), np.float64)
@@ -132,7 +132,7 @@ def _fit_rule_weights(patterns: _FiringPatterns) -> tuple[Floats, float]:
     # The added rows of one class: one on which each rule fires alone, and a last one on which none does.
     n_added = n_rules + 1
     added_rows = np.eye(n_rules, n_added)
-    return fit_weights(
+    return fit_bounded_logistic(
         np.hstack([patterns.is_firing, added_rows, added_rows]),
         np.concatenate([patterns.is_positive, np.repeat([True, False], n_added)]),
         np.concatenate([patterns.weights, np.ones(2 * n_added)]),
@@ -147,12 +147,12 @@ def _highest_observed_log_odds(patterns: _FiringPatterns, rule_weights: Floats) 
 
     Two strong rules are often no surer together than either is alone.
     """
-    ranking = Ranking.of(rule_weights @ patterns.is_firing, patterns.is_positive, patterns.weights)
+    ranking = Ranking.from_scores(rule_weights @ patterns.is_firing, patterns.is_positive, patterns.weights)
     # A ranking's first point has no rows.
-    return float(logit(laplace(ranking.positives[1:], ranking.negatives[1:]).max()))
+    return float(logit(laplace_precision(ranking.positives[1:], ranking.negatives[1:]).max()))
 
 
-def described(model: Model, sample: TrainingSample, table: Table) -> Model:
+def describe_rules(model: Model, sample: TrainingSample, table: Table) -> Model:
     """Completes a model's rules with what a fit does not see.
 
     That is the table's own spellings, and counts over all natural rows at their real weights.
@@ -160,12 +160,12 @@ def described(model: Model, sample: TrainingSample, table: Table) -> Model:
     if not model.rules:
         return model
     is_natural = ~sample.labels.is_chosen
-    data = Labelled(
+    data = LabelledRows(
         rows=sample.rows[is_natural],
         is_positive=sample.codes[is_natural] == 1,
         weights=sample.labels.weights[is_natural],
         groups=sample.groups[is_natural],
     )
-    spelling = Spelling(table, model.features)
-    rules = tuple(spelling.rule(_with_counts(rule, data, model.features)) for rule in model.rules)
+    spelling = RuleSpeller(table, model.features)
+    rules = tuple(spelling.spell_rule(_with_counts(rule, data, model.features)) for rule in model.rules)
     return replace(model, rules=rules)

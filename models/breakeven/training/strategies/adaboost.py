@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from sklearn.ensemble import AdaBoostClassifier
 
-from breakeven.training.base_learners.base import Estimator, Problem
+from breakeven.training.base_learners.base import BinaryProblem, Estimator
 from breakeven.training.catalog.options import AdaBoostOptions
 from breakeven.training.strategies.adaboost_loop import (
     MAX_BOOSTED_ROWS,
@@ -17,7 +17,7 @@ from breakeven.training.strategies.resampling import limit_rows
 from breakeven.training.strategies.tree_sum import TreeSum, bin_matrix, candidate_sizes
 
 
-def fit(problem: Problem, rng: Generator, options: AdaBoostOptions) -> Estimator:
+def fit(problem: BinaryProblem, rng: Generator, options: AdaBoostOptions) -> Estimator:
     problem = limit_rows(problem, MAX_BOOSTED_ROWS, rng)
     booster = AdaBoostClassifier(
         build_weak_learner(problem, options, rng),

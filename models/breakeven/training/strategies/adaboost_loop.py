@@ -7,7 +7,7 @@ from numpy.random import Generator
 from sklearn.tree import DecisionTreeClassifier
 
 from breakeven._base.arrays import Flags, Floats
-from breakeven.training.base_learners.base import Problem
+from breakeven.training.base_learners.base import BinaryProblem
 from breakeven.training.catalog.options import AdaBoostOptions
 from breakeven.training.strategies.base import draw_seed
 from breakeven.training.strategies.resampling import limit_rows
@@ -43,7 +43,7 @@ class VoteStrengths(NamedTuple):
     positive: float
 
 
-def build_weak_learner(problem: Problem, options: AdaBoostOptions, rng: Generator) -> DecisionTreeClassifier:
+def build_weak_learner(problem: BinaryProblem, options: AdaBoostOptions, rng: Generator) -> DecisionTreeClassifier:
     max_inputs = min(len(problem.encoder.inputs), _MAX_INPUTS_PER_SPLIT)
     return DecisionTreeClassifier(max_depth=options.depth, max_features=max_inputs, random_state=draw_seed(rng))
 
@@ -57,7 +57,7 @@ def positive_node_mask(tree: FittedTree) -> Flags:
 class AdaBoostLoop:
     """Discrete AdaBoost. A variant overrides some of the four steps that `run` calls."""
 
-    def __init__(self, problem: Problem, rng: Generator, options: AdaBoostOptions) -> None:
+    def __init__(self, problem: BinaryProblem, rng: Generator, options: AdaBoostOptions) -> None:
         self.problem = limit_rows(problem, MAX_BOOSTED_ROWS, rng)
         self.rng = rng
         self.options = options

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from breakeven._base.arrays import Floats
-from breakeven.training.base_learners.base import Estimator, Problem
+from breakeven.training.base_learners.base import BinaryProblem, Estimator
 from breakeven.training.catalog.options import AdaCostOptions
 from breakeven.training.strategies.adaboost_loop import AdaBoostLoop
 
@@ -16,7 +16,7 @@ from breakeven.training.strategies.adaboost_loop import AdaBoostLoop
 class _AdaCostLoop(AdaBoostLoop):
     """AdaBoost with each row's cost in its first weight and in every update."""
 
-    def __init__(self, problem: Problem, rng: Generator, options: AdaCostOptions) -> None:
+    def __init__(self, problem: BinaryProblem, rng: Generator, options: AdaCostOptions) -> None:
         super().__init__(problem, rng, options)
         cost_ratio = options.cost_ratio
         if cost_ratio is None:
@@ -30,5 +30,5 @@ class _AdaCostLoop(AdaBoostLoop):
         return np.asarray(-margins * (1 - np.sign(margins) * self.costs) / 2)
 
 
-def fit(problem: Problem, rng: Generator, options: AdaCostOptions) -> Estimator:
+def fit(problem: BinaryProblem, rng: Generator, options: AdaCostOptions) -> Estimator:
     return _AdaCostLoop(problem, rng, options).run()

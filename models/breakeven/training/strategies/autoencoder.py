@@ -12,9 +12,9 @@ from sklearn.neural_network import MLPRegressor
 
 from breakeven._base.arrays import Floats
 from breakeven.model.form import Layer, Network
-from breakeven.training.base_learners.base import ColumnIndexer, Estimator, Problem, Stored
+from breakeven.training.base_learners.base import BinaryProblem, ColumnIndexer, Estimator, StoredScore
 from breakeven.training.catalog.options import AutoencoderOptions
-from breakeven.training.inputs import Encoded
+from breakeven.training.preprocessing.inputs import EncodedRows
 from breakeven.training.strategies.base import draw_seed
 from breakeven.training.strategies.distances import DistanceSpace
 from breakeven.training.strategies.mixing import layer_without_bias, weighted_sum_of
@@ -38,12 +38,12 @@ class _ReconstructionScore:
     centre: Floats
     network: MLPRegressor
 
-    def scores(self, encoded: Encoded) -> Floats:
+    def scores(self, encoded: EncodedRows) -> Floats:
         points = self.space.project(encoded) - self.centre
         errors = self.network.predict(points).reshape(points.shape) - points
         return np.asarray(-np.abs(errors).mean(axis=1))[None]
 
-    def stored(self, candidate: int, index_of: ColumnIndexer) -> Stored:
+    def stored(self, candidate: int, index_of: ColumnIndexer) -> StoredScore:
         """One ReLU network that computes the whole score.
 
         Its first layer holds the hidden units, and carries the point x along as relu(x) and relu(-x). Its second
@@ -62,10 +62,10 @@ class _ReconstructionScore:
             Layer(np.hstack([error_weights, -error_weights]), np.append(decoder_bias, -decoder_bias)),
             layer_without_bias(np.full((2 * dimensions, 1), -1 / dimensions)),
         )
-        return Stored([Network(self.space.stored_columns(index_of), layers)])
+        return StoredScore([Network(self.space.stored_columns(index_of), layers)])
 
 
-def fit(problem: Problem, rng: Generator, options: AutoencoderOptions) -> Estimator:
+def fit(problem: BinaryProblem, rng: Generator, options: AutoencoderOptions) -> Estimator:
     space = DistanceSpace.fit(problem)
     is_positive = problem.data.is_positive
     positives = take_rows(problem, draw_distinct_rows(problem, is_positive, _MAX_POSITIVE_ROWS, rng))

@@ -4,7 +4,7 @@ import numpy as np
 from imblearn.ensemble import BalancedRandomForestClassifier
 from numpy.random import Generator
 
-from breakeven.training.base_learners.base import Estimator, Problem
+from breakeven.training.base_learners.base import BinaryProblem, Estimator
 from breakeven.training.catalog.options import ForestOptions
 from breakeven.training.strategies.base import draw_seed
 from breakeven.training.strategies.resampling import resample_to_unit_weights
@@ -16,7 +16,7 @@ _MAX_INPUTS_PER_SPLIT = 24
 _SMOOTHING = 0.02
 
 
-def fit(problem: Problem, rng: Generator, options: ForestOptions) -> Estimator:
+def fit(problem: BinaryProblem, rng: Generator, options: ForestOptions) -> Estimator:
     # Small leaves hardly heed weights: a few heavy rows claim no more room than a few light ones.
     problem = resample_to_unit_weights(problem, rng)
     bins = bin_matrix(problem.encoded)

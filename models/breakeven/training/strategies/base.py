@@ -33,8 +33,8 @@ from dataclasses import dataclass
 from numpy.random import Generator
 
 from breakeven._base.arrays import Floats
-from breakeven.training.base_learners.base import ColumnIndexer, Estimator, Stored
-from breakeven.training.inputs import Encoded
+from breakeven.training.base_learners.base import ColumnIndexer, Estimator, StoredScore
+from breakeven.training.preprocessing.inputs import EncodedRows
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,10 @@ class TiltedEstimator:
     estimator: Estimator
     tilt: Estimator
 
-    def scores(self, encoded: Encoded) -> Floats:
+    def scores(self, encoded: EncodedRows) -> Floats:
         return self.estimator.scores(encoded)
 
-    def stored(self, candidate: int, index_of: ColumnIndexer) -> Stored:
+    def stored(self, candidate: int, index_of: ColumnIndexer) -> StoredScore:
         return self.estimator.stored(candidate, index_of)
 
 

@@ -8,9 +8,15 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from breakeven._base.arrays import Floats
 from breakeven.model.form import TreeNodes, Trees
-from breakeven.training.base_learners.base import ColumnIndexer, Estimator, Problem, Stored, tree_nodes
+from breakeven.training.base_learners.base import (
+    BinaryProblem,
+    ColumnIndexer,
+    Estimator,
+    StoredScore,
+    convert_binned_tree,
+)
 from breakeven.training.catalog.options import BoostingOptions
-from breakeven.training.inputs import Encoded, Encoder
+from breakeven.training.preprocessing.inputs import EncodedRows, Encoder
 from breakeven.training.strategies.base import draw_seed
 from breakeven.training.strategies.sklearn_private import BoostedTree, read_baseline, read_trees
 from breakeven.training.strategies.tree_sum import bin_matrix, candidate_sizes
@@ -23,17 +29,17 @@ class _BoostingEstimator:
     encoder: Encoder
     booster: HistGradientBoostingClassifier
 
-    def scores(self, encoded: Encoded) -> Floats:
+    def scores(self, encoded: EncodedRows) -> Floats:
         scores_by_round = list(self.booster.staged_decision_function(bin_matrix(encoded)))
         return np.array([scores_by_round[count - 1].ravel() for count in candidate_sizes(len(scores_by_round))])
 
-    def stored(self, candidate: int, index_of: ColumnIndexer) -> Stored:
+    def stored(self, candidate: int, index_of: ColumnIndexer) -> StoredScore:
         count = candidate_sizes(self.booster.n_iter_)[candidate]
         nodes = [self._convert_tree(tree, index_of) for tree in read_trees(self.booster)[:count]]
-        return Stored([Trees.from_nodes(nodes)], read_baseline(self.booster))
+        return StoredScore([Trees.from_nodes(nodes)], read_baseline(self.booster))
 
     def _convert_tree(self, tree: BoostedTree, index_of: ColumnIndexer) -> TreeNodes:
-        return tree_nodes(
+        return convert_binned_tree(
             self.encoder,
             index_of,
             left=tree.left,
@@ -44,7 +50,7 @@ class _BoostingEstimator:
         )
 
 
-def fit(problem: Problem, rng: Generator, options: BoostingOptions) -> Estimator:
+def fit(problem: BinaryProblem, rng: Generator, options: BoostingOptions) -> Estimator:
     booster = HistGradientBoostingClassifier(
         max_iter=options.trees,
         max_leaf_nodes=options.leaves,

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from breakeven._base.arrays import Floats
-from breakeven.training.base_learners.base import Estimator, Problem
+from breakeven.training.base_learners.base import BinaryProblem, Estimator
 from breakeven.training.catalog.options import ClusterOversampleOptions
 from breakeven.training.strategies.base import TiltedEstimator
 from breakeven.training.strategies.distances import DistanceSpace, cluster_points
@@ -22,7 +22,7 @@ _MAX_ROWS_PER_CLASS = 100_000
 _PRIOR_VOTE = 0.01
 
 
-def fit(problem: Problem, rng: Generator, options: ClusterOversampleOptions) -> Estimator:
+def fit(problem: BinaryProblem, rng: Generator, options: ClusterOversampleOptions) -> Estimator:
     problem = prepare_to_oversample(problem, rng)
     space = DistanceSpace.fit(problem)
     points = space.project(problem.encoded)

@@ -19,9 +19,9 @@ from scipy.special import expit, logit
 
 from breakeven._base.arrays import Flags, Floats
 from breakeven.model.form import Layer
-from breakeven.training.base_learners.base import ColumnIndexer, Estimator, Stored
-from breakeven.training.logistic import log_losses
-from breakeven.training.stack import HeldOut, Paths, fit_weights
+from breakeven.training.base_learners.base import ColumnIndexer, Estimator, StoredScore
+from breakeven.training.base_learners.logistic_loss import fit_bounded_logistic, log_losses
+from breakeven.training.ensemble.stack import LearnerScores, OutOfFoldScores
 from breakeven.training.strategies.mixing import layer_without_bias, mixed
 
 # The score's slopes are in log-odds for each standard deviation of it. The minimum keeps the ranking everywhere.
@@ -84,16 +84,16 @@ class Correction:
     functions: list[_PiecewiseLinear]
     bias: float
 
-    def logits(self, scores: Paths) -> Floats:
+    def logits(self, scores: LearnerScores) -> Floats:
         inputs = _subtract_tilt(scores, self.candidate)
         # Not strict: a correction that was made without labels has no function of the tilt.
         total = sum(function.evaluate(x) for function, x in zip(self.functions, inputs, strict=False))
         return np.asarray(total + self.bias)
 
-    def uncorrected(self, scores: Paths) -> Floats:
+    def uncorrected(self, scores: LearnerScores) -> Floats:
         return np.asarray(scores[0][self.candidate])
 
-    def terms(self, estimators: list[Estimator], index_of: ColumnIndexer) -> list[tuple[float, Stored]]:
+    def terms(self, estimators: list[Estimator], index_of: ColumnIndexer) -> list[tuple[float, StoredScore]]:
         """The stored form: a ReLU network with a unit for each hinge, over the stored score and tilt."""
         estimator, *tilts = estimators
         parts = [estimator.stored(self.candidate, index_of)]
@@ -109,18 +109,18 @@ class Correction:
         return [(1.0, mixed(parts, hidden_layer, layer_without_bias(heights[:, None])))]
 
 
-def fit_correction(out_of_fold: HeldOut) -> Correction:
+def fit_correction(out_of_fold: OutOfFoldScores) -> Correction:
     """Calibrates each candidate on the out-of-fold scores, and keeps the one with the lowest log loss."""
-    if not out_of_fold.has_enough:
+    if not out_of_fold.has_enough_rows:
         return _match_prior(out_of_fold)
-    scores = out_of_fold.judged_paths()
+    scores = out_of_fold.used_scores()
     is_positive = out_of_fold.is_positive
     weights = out_of_fold.weights
     corrections = [_fit_candidate(scores, candidate, is_positive, weights) for candidate in range(len(scores[0]))]
     return min(corrections, key=lambda correction: weights @ log_losses(correction.logits(scores), is_positive))
 
 
-def _fit_candidate(scores: Paths, candidate: int, is_positive: Flags, weights: Floats) -> Correction:
+def _fit_candidate(scores: LearnerScores, candidate: int, is_positive: Flags, weights: Floats) -> Correction:
     """Fits the slopes by logistic regression on ramps, with a floor under each slope."""
     inputs = _subtract_tilt(scores, candidate)
     score, *tilts = inputs
@@ -135,7 +135,7 @@ def _fit_candidate(scores: Paths, candidate: int, is_positive: Flags, weights: F
     smoothing = [_SCORE_SMOOTHING * _centring_matrix(len(score_knots) - 1)]
     for knots in tilt_knots:
         smoothing.append(_TILT_SMOOTHING * _centring_matrix(len(knots) - 1))
-    scaled_slopes, bias = fit_weights(
+    scaled_slopes, bias = fit_bounded_logistic(
         ramps / units[:, None],
         is_positive,
         weights,
@@ -153,9 +153,9 @@ def _fit_candidate(scores: Paths, candidate: int, is_positive: Flags, weights: F
     return Correction(candidate, functions, bias - base_slope * score_knots[0])
 
 
-def _match_prior(out_of_fold: HeldOut) -> Correction:
+def _match_prior(out_of_fold: OutOfFoldScores) -> Correction:
     """The correction for too few labels: the middle candidate, the default slope, and a mean equal to the prior."""
-    scores = out_of_fold.paths
+    scores = out_of_fold.scores
     candidate = len(scores[0]) // 2
     score = _subtract_tilt(scores, candidate)[0]
     spread = max(score.std(), _MIN_SPREAD)
@@ -173,7 +173,7 @@ def _match_prior(out_of_fold: HeldOut) -> Correction:
     return replace(correction, bias=brentq(excess_over_prior, lowest_bias, highest_bias))
 
 
-def _subtract_tilt(scores: Paths, candidate: int) -> Floats:
+def _subtract_tilt(scores: LearnerScores, candidate: int) -> Floats:
     """The functions' inputs, (1 or 2, rows): the candidate's score less any tilt, and then the tilt."""
     raw_scores, *tilts = scores
     stacked = [raw_scores[candidate], *(tilt[0] for tilt in tilts)]

@@ -11,19 +11,19 @@ from scipy.sparse.linalg import lsqr
 
 from breakeven._base.arrays import Floats
 from breakeven.decision.costs import Cell
-from breakeven.training.axes import Axis, axes_of
-from breakeven.training.base_learners.base import Estimator, Problem
+from breakeven.training.base_learners.base import BinaryProblem, Estimator
 from breakeven.training.catalog.options import CostWeightsOptions
 from breakeven.training.catalog.record_cost import RecordCost
 from breakeven.training.catalog.strategy import OPTIONS_AT
-from breakeven.training.inputs import LearnerInput
+from breakeven.training.preprocessing.axes import Axis, build_axes
+from breakeven.training.preprocessing.inputs import LearnerInput
 from breakeven.training.strategies.base import TiltedEstimator
 from breakeven.training.strategies.mixing import AdditiveScore, weighted_sum_of
 from breakeven.training.strategies.plain_learners import fit_plain
 from breakeven.training.strategies.resampling import reweight
 
 
-def fit(problem: Problem, rng: Generator, options: CostWeightsOptions) -> Estimator:
+def fit(problem: BinaryProblem, rng: Generator, options: CostWeightsOptions) -> Estimator:
     data = problem.data
     miss_cost = options.false_negative
     if miss_cost is None:
@@ -41,7 +41,7 @@ def fit(problem: Problem, rng: Generator, options: CostWeightsOptions) -> Estima
     return TiltedEstimator(estimator, tilt=weighted_sum_of([log_miss_cost, log_alarm_cost], np.array([1.0, -1.0])))
 
 
-def _fit_log_cost(problem: Problem, cost: Cell, *, at: str) -> AdditiveScore:
+def _fit_log_cost(problem: BinaryProblem, cost: Cell, *, at: str) -> AdditiveScore:
     """Approximates the log of a cost by an additive model, fitted by damped least squares."""
     record_cost = RecordCost(cost, problem.features, at=at)
     rows = problem.data.rows
@@ -49,7 +49,7 @@ def _fit_log_cost(problem: Problem, cost: Cell, *, at: str) -> AdditiveScore:
     mean = log_costs.mean()
     axes: list[Axis] = []
     for index in record_cost.feature_indices:
-        axes.extend(axes_of(index, problem.features[index], rows))
+        axes.extend(build_axes(index, problem.features[index], rows))
     if not axes:
         return AdditiveScore([], mean)
 

@@ -9,8 +9,8 @@ from sklearn.cluster import KMeans
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven.model.form import Layer
-from breakeven.training.base_learners.base import ColumnIndexer, Problem
-from breakeven.training.inputs import Encoded, LearnerInput
+from breakeven.training.base_learners.base import BinaryProblem, ColumnIndexer
+from breakeven.training.preprocessing.inputs import EncodedRows, LearnerInput
 from breakeven.training.strategies.base import draw_seed
 
 _MAX_DIMENSIONS = 32
@@ -25,7 +25,7 @@ class DistanceSpace:
     projection: Layer
 
     @classmethod
-    def fit(cls, problem: Problem) -> Self:
+    def fit(cls, problem: BinaryProblem) -> Self:
         values = problem.encoded.values
         if len(values) <= _MAX_DIMENSIONS:
             directions = np.eye(len(values))
@@ -34,7 +34,7 @@ class DistanceSpace:
             directions = np.linalg.eigh(np.cov(values)).eigenvectors[:, -_MAX_DIMENSIONS:]
         return cls(problem.encoder.inputs, Layer(directions, np.zeros(directions.shape[1])))
 
-    def project(self, encoded: Encoded) -> Floats:
+    def project(self, encoded: EncodedRows) -> Floats:
         """The rows as points, (rows, dimensions)."""
         return np.asarray(encoded.values.T @ self.projection.weights)
 

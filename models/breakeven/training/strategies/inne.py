@@ -13,9 +13,9 @@ from scipy.spatial.distance import cdist
 
 from breakeven._base.arrays import Floats
 from breakeven.model.form import Spheres
-from breakeven.training.base_learners.base import ColumnIndexer, Estimator, Problem, Stored
+from breakeven.training.base_learners.base import BinaryProblem, ColumnIndexer, Estimator, StoredScore
 from breakeven.training.catalog.options import InneOptions
-from breakeven.training.inputs import Encoded
+from breakeven.training.preprocessing.inputs import EncodedRows
 from breakeven.training.strategies.distances import DistanceSpace
 from breakeven.training.strategies.resampling import draw_distinct_rows, take_rows
 
@@ -44,7 +44,7 @@ class _InneEstimator:
     sphere_sets: list[SphereSet]
     threshold: float = 0.0
 
-    def scores(self, encoded: Encoded) -> Floats:
+    def scores(self, encoded: EncodedRows) -> Floats:
         points = self.space.project(encoded)
         total = np.zeros(len(encoded.rows))
         for spheres in self.sphere_sets:
@@ -53,17 +53,17 @@ class _InneEstimator:
             total += np.where(is_inside.any(axis=1), spheres.isolation[smallest_sphere], 1)
         return (total / len(self.sphere_sets) - self.threshold)[None]
 
-    def stored(self, candidate: int, index_of: ColumnIndexer) -> Stored:
+    def stored(self, candidate: int, index_of: ColumnIndexer) -> StoredScore:
         centres = np.concatenate([spheres.centres for spheres in self.sphere_sets])
         radii = np.array([spheres.radii for spheres in self.sphere_sets])
         isolation = np.array([spheres.isolation for spheres in self.sphere_sets])
         # The stored form adds nothing for a row in no sphere, so that row's score of 1 moves into the bias.
         values = (isolation - 1) / len(self.sphere_sets)
         base_learner = Spheres(self.space.stored_columns(index_of), self.space.projection, centres, radii, values)
-        return Stored([base_learner], 1 - self.threshold)
+        return StoredScore([base_learner], 1 - self.threshold)
 
 
-def fit(problem: Problem, rng: Generator, options: InneOptions) -> Estimator:
+def fit(problem: BinaryProblem, rng: Generator, options: InneOptions) -> Estimator:
     space = DistanceSpace.fit(problem)
     points = space.project(problem.encoded)
     is_negative = ~problem.data.is_positive

@@ -11,9 +11,9 @@ from sklearn.ensemble import IsolationForest
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven.model.form import TreeNodes, Trees
-from breakeven.training.base_learners.base import ColumnIndexer, Estimator, Problem, Stored
+from breakeven.training.base_learners.base import BinaryProblem, ColumnIndexer, Estimator, StoredScore
 from breakeven.training.catalog.options import IsolationForestOptions
-from breakeven.training.inputs import Encoded, LearnerInput
+from breakeven.training.preprocessing.inputs import EncodedRows, LearnerInput
 from breakeven.training.strategies.base import draw_seed
 from breakeven.training.strategies.resampling import draw_distinct_rows
 from breakeven.training.strategies.tree_sum import FittedTree
@@ -28,13 +28,13 @@ class _IsolationForestEstimator:
     inputs: list[LearnerInput]
     forest: IsolationForest
 
-    def scores(self, encoded: Encoded) -> Floats:
+    def scores(self, encoded: EncodedRows) -> Floats:
         # scikit-learn gives -2 ** -(mean path length / expected path length).
         return np.asarray(1 + np.log2(-self.forest.score_samples(encoded.values.T)))[None]
 
-    def stored(self, candidate: int, index_of: ColumnIndexer) -> Stored:
+    def stored(self, candidate: int, index_of: ColumnIndexer) -> StoredScore:
         nodes = [self._convert_tree(estimator.tree_, index_of) for estimator in self.forest.estimators_]
-        return Stored([Trees.from_nodes(nodes)], 1.0)
+        return StoredScore([Trees.from_nodes(nodes)], 1.0)
 
     def _convert_tree(self, tree: FittedTree, index_of: ColumnIndexer) -> TreeNodes:
         # The root has depth 1. A leaf with several rows adds the path that would be expected among those.
@@ -54,7 +54,7 @@ class _IsolationForestEstimator:
         )
 
 
-def fit(problem: Problem, rng: Generator, options: IsolationForestOptions) -> Estimator:
+def fit(problem: BinaryProblem, rng: Generator, options: IsolationForestOptions) -> Estimator:
     negative_rows = draw_distinct_rows(problem, ~problem.data.is_positive, _MAX_ROWS, rng)
     points = problem.encoded.values[:, negative_rows].T
     forest = IsolationForest(

@@ -8,9 +8,9 @@ from sklearn.linear_model import LogisticRegression
 
 from breakeven._base.arrays import Floats
 from breakeven.model.form import Layer, Network
-from breakeven.training.base_learners.base import ColumnIndexer, Estimator, Problem, Stored
+from breakeven.training.base_learners.base import BinaryProblem, ColumnIndexer, Estimator, StoredScore
 from breakeven.training.catalog.strategy import Options
-from breakeven.training.inputs import Encoded, LearnerInput
+from breakeven.training.preprocessing.inputs import EncodedRows, LearnerInput
 
 _INVERSE_PENALTIES = (0.01, 0.1, 1.0)
 
@@ -23,16 +23,16 @@ class _LinearEstimator:
     slopes: Floats
     intercepts: Floats
 
-    def scores(self, encoded: Encoded) -> Floats:
+    def scores(self, encoded: EncodedRows) -> Floats:
         return np.asarray(self.slopes @ encoded.values + self.intercepts[:, None])
 
-    def stored(self, candidate: int, index_of: ColumnIndexer) -> Stored:
+    def stored(self, candidate: int, index_of: ColumnIndexer) -> StoredScore:
         columns = np.array([index_of(learner_input) for learner_input in self.inputs])
         layer = Layer(self.slopes[candidate][:, None], self.intercepts[candidate, None])
-        return Stored([Network(columns, (layer,))])
+        return StoredScore([Network(columns, (layer,))])
 
 
-def fit(problem: Problem, rng: Generator, options: Options) -> Estimator:
+def fit(problem: BinaryProblem, rng: Generator, options: Options) -> Estimator:
     points = np.ascontiguousarray(problem.encoded.values.T)
     regression = LogisticRegression(tol=1e-4, max_iter=1000, warm_start=True)
     slopes = np.empty((len(_INVERSE_PENALTIES), points.shape[1]))

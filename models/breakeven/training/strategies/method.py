@@ -1,4 +1,4 @@
-"""Turns a strategy of the registry into a `Method`, which is what cross-validated training runs."""
+"""Turns a strategy of the registry into a `FitMethod`, which is what cross-validated training runs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,18 +6,18 @@ from pkgutil import resolve_name
 
 from numpy.random import Generator
 
-from breakeven.training.base_learners.base import Estimator, Problem
+from breakeven.training.base_learners.base import BinaryProblem, Estimator
 from breakeven.training.catalog.registry import NATURAL, strategy_for
 from breakeven.training.catalog.strategy import Options, Strategy
-from breakeven.training.default_ensemble import DefaultEnsemble
-from breakeven.training.ensemble import Method
+from breakeven.training.ensemble.cross_fitting import FitMethod
+from breakeven.training.ensemble.default import DefaultEnsemble
+from breakeven.training.ensemble.stack import Blend, OutOfFoldScores
 from breakeven.training.options import TrainingOptions
-from breakeven.training.sample import TrainingSample
-from breakeven.training.stack import Blend, HeldOut
 from breakeven.training.strategies.base import TiltedEstimator
 from breakeven.training.strategies.correction import fit_correction
+from breakeven.training.validation.sample import TrainingSample
 
-FitFunction = Callable[[Problem, Generator, Options], Estimator]
+FitFunction = Callable[[BinaryProblem, Generator, Options], Estimator]
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class _StrategyMethod:
     options: Options
     steps: int = 1
 
-    def fit(self, problem: Problem, rng: Generator, tick: Callable[[], None]) -> list[Estimator]:
+    def fit(self, problem: BinaryProblem, rng: Generator, tick: Callable[[], None]) -> list[Estimator]:
         """The strategy's estimator, followed by its tilt if it has one."""
         fitted = self.fit_function(problem, rng, self.options)
         tick()
@@ -36,11 +36,11 @@ class _StrategyMethod:
             return [fitted.estimator, fitted.tilt]
         return [fitted]
 
-    def blend(self, out_of_fold: HeldOut) -> Blend:
+    def blend(self, out_of_fold: OutOfFoldScores) -> Blend:
         return fit_correction(out_of_fold)
 
 
-def method_for(sample: TrainingSample, options: TrainingOptions) -> Method:
+def method_for(sample: TrainingSample, options: TrainingOptions) -> FitMethod:
     """Builds the method for the strategy that `options` name, after checking its options against the sample."""
     strategy, strategy_options = strategy_for(options, sample.labels.classes)
     if strategy.name == NATURAL:

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from breakeven._base.arrays import Floats
-from breakeven.model.form import BaseLearner, Layer, Mixer, Network, scores_after
+from breakeven.model.form import BaseLearner, Layer, Mixer, Network, count_scores
 from breakeven.model.rule_form import Rule
-from breakeven.training.base_learners.base import ColumnIndexer, Estimator, Stored
-from breakeven.training.inputs import Encoded, LearnerInput
+from breakeven.training.base_learners.base import ColumnIndexer, Estimator, StoredScore
+from breakeven.training.preprocessing.inputs import EncodedRows, LearnerInput
 
 _LARGER_THAN_ANY_SCORE = 1e9
 
 
-def mixed(parts: Sequence[Stored], first_layer: Layer, *later_layers: Layer) -> Stored:
+def mixed(parts: Sequence[StoredScore], first_layer: Layer, *later_layers: Layer) -> StoredScore:
     """Builds the stored form of a network that takes the score of each part, and has one output."""
     # A part's score is the sum of its base learners' scores and its bias, so the first layer takes on that sum.
-    scores_per_part = [scores_after(part.members) for part in parts]
+    scores_per_part = [count_scores(part.base_learners) for part in parts]
     weights = np.repeat(first_layer.weights, scores_per_part, axis=0)
     bias = first_layer.bias + np.array([part.bias for part in parts]) @ first_layer.weights
     mixer = Mixer((Layer(weights, bias), *later_layers))
@@ -25,9 +25,9 @@ def mixed(parts: Sequence[Stored], first_layer: Layer, *later_layers: Layer) -> 
     base_learners: list[BaseLearner] = []
     rules: list[Rule] = []
     for part in parts:
-        base_learners.extend(part.members)
+        base_learners.extend(part.base_learners)
         rules.extend(part.rules)
-    return Stored([*base_learners, mixer], rules=tuple(rules))
+    return StoredScore([*base_learners, mixer], rules=tuple(rules))
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class MixedEstimator:
     parts: Sequence[Estimator]
     layers: Sequence[Layer]
 
-    def scores(self, encoded: Encoded) -> Floats:
+    def scores(self, encoded: EncodedRows) -> Floats:
         part_scores = np.broadcast_arrays(*(part.scores(encoded) for part in self.parts))
         first_layer, *later_layers = self.layers
         units = np.stack(part_scores, axis=-1) @ first_layer.weights + first_layer.bias
@@ -45,7 +45,7 @@ class MixedEstimator:
             units = units.clip(min=0) @ layer.weights + layer.bias
         return np.asarray(units[..., 0])
 
-    def stored(self, candidate: int, index_of: ColumnIndexer) -> Stored:
+    def stored(self, candidate: int, index_of: ColumnIndexer) -> StoredScore:
         return mixed([part.stored(candidate, index_of) for part in self.parts], *self.layers)
 
 
@@ -56,16 +56,16 @@ class AdditiveScore:
     terms: Sequence[LearnerInput]
     constant: float = 0.0
 
-    def scores(self, encoded: Encoded) -> Floats:
+    def scores(self, encoded: EncodedRows) -> Floats:
         total = np.full((1, len(encoded.rows)), self.constant)
         for term in self.terms:
-            total = total + term.axis.values(term.profile, encoded.rows)
+            total = total + term.axis.evaluate(term.profile, encoded.rows)
         return total
 
-    def stored(self, candidate: int, index_of: ColumnIndexer) -> Stored:
+    def stored(self, candidate: int, index_of: ColumnIndexer) -> StoredScore:
         columns = np.array([index_of(term) for term in self.terms], np.int64)
         sum_layer = layer_without_bias(np.ones((len(columns), 1)))
-        return Stored([Network(columns, (sum_layer,))], self.constant)
+        return StoredScore([Network(columns, (sum_layer,))], self.constant)
 
 
 def layer_without_bias(weights: Floats | list[list[int]]) -> Layer:

@@ -8,14 +8,14 @@ log-odds, and a row gets the higher of the two experts' scores.
 import numpy as np
 from numpy.random import Generator
 
-from breakeven.training.base_learners.base import Estimator, Problem
+from breakeven.training.base_learners.base import BinaryProblem, Estimator
 from breakeven.training.catalog.options import ExpertsOptions
 from breakeven.training.strategies.mixing import average_of, maximum_of
 from breakeven.training.strategies.plain_learners import fit_plain
 from breakeven.training.strategies.resampling import count_common_rows, oversample, undersample
 
 
-def fit(problem: Problem, rng: Generator, options: ExpertsOptions) -> Estimator:
+def fit(problem: BinaryProblem, rng: Generator, options: ExpertsOptions) -> Estimator:
     natural_ratio = problem.rare_rows / count_common_rows(problem)
     # The natural ratio itself is left out, since it would resample nothing.
     ratios = np.geomspace(natural_ratio, 1, options.rates + 1)[1:]

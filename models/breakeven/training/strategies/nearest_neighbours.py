@@ -5,10 +5,10 @@ from numpy.random import Generator
 from sklearn.neighbors import NearestNeighbors
 
 from breakeven._base.arrays import Floats, Ints
-from breakeven.model.form import LEAST_REACH, Nearest
-from breakeven.training.base_learners.base import ColumnIndexer, Problem, Stored
+from breakeven.model.form import REACH_EPSILON, NearestCentres
+from breakeven.training.base_learners.base import BinaryProblem, ColumnIndexer, StoredScore
 from breakeven.training.catalog.options import NeighboursOptions
-from breakeven.training.inputs import Encoded
+from breakeven.training.preprocessing.inputs import EncodedRows
 from breakeven.training.strategies.distances import DistanceSpace
 from breakeven.training.strategies.resampling import limit_rows
 from breakeven.training.strategies.tree_sum import candidate_sizes
@@ -21,7 +21,7 @@ _FAR_AWAY = 1000
 
 
 class NeighbourVote:
-    """An estimator that scores the log-odds of a vote among the nearest centres, as the stored `Nearest` does.
+    """An estimator that scores the log-odds of a vote among the nearest centres, as the stored `NearestCentres` does.
 
     `votes` is (centres + 1, 2): each centre's weight for the negative and the positive class, and last the prior's,
     which always counts. A neighbour's vote fades with its squared distance, to 0 at the first centre that is left out.
@@ -37,31 +37,31 @@ class NeighbourVote:
         self.votes = votes
         self.neighbour_counts = neighbour_counts.clip(max=len(centres) - 1)
 
-    def scores(self, encoded: Encoded) -> Floats:
+    def scores(self, encoded: EncodedRows) -> Floats:
         points = self.space.project(encoded)
         search = NearestNeighbors(n_neighbors=self.neighbour_counts.max() + 1, algorithm="brute").fit(self.centres)
         neighbours = search.kneighbors(points, return_distance=False)
         blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, len(points), _BLOCK_ROWS)]
         return np.hstack([self._score_block(points[block], neighbours[block]) for block in blocks])
 
-    def stored(self, candidate: int, index_of: ColumnIndexer) -> Stored:
+    def stored(self, candidate: int, index_of: ColumnIndexer) -> StoredScore:
         columns = self.space.stored_columns(index_of)
         neighbour_count = int(self.neighbour_counts[candidate])
-        return Stored([Nearest(columns, self.space.projection, self.centres, self.votes, neighbour_count)])
+        return StoredScore([NearestCentres(columns, self.space.projection, self.centres, self.votes, neighbour_count)])
 
     def _score_block(self, points: Floats, neighbours: Ints) -> Floats:
         # The search's own distances come from dot products, and are too rough for close rows.
         squared_distances = np.square(self.centres[neighbours] - points[:, None]).sum(axis=2)
         # The squared distance to the first centre that each candidate leaves out, (candidates, rows, 1).
         bandwidths = np.sort(squared_distances).T[self.neighbour_counts, :, None]
-        weights = ((bandwidths - squared_distances) / (bandwidths + LEAST_REACH)).clip(min=0)
+        weights = ((bandwidths - squared_distances) / (bandwidths + REACH_EPSILON)).clip(min=0)
         prior_votes = self.votes[-1]
         # The axes are candidates (c), rows (r), neighbours (n) and classes (s).
         totals = np.einsum("crn,rns->crs", weights, self.votes[neighbours]) + prior_votes
         return np.asarray(np.log(totals[..., 1] / totals[..., 0]))
 
 
-def fit(problem: Problem, rng: Generator, options: NeighboursOptions) -> NeighbourVote:
+def fit(problem: BinaryProblem, rng: Generator, options: NeighboursOptions) -> NeighbourVote:
     space = DistanceSpace.fit(problem)
     subset = limit_rows(problem, _MAX_ROWS, rng)
     data = subset.data

@@ -9,9 +9,9 @@ from sklearn.svm import OneClassSVM
 
 from breakeven._base.arrays import Floats
 from breakeven.model.form import Layer, RbfFeatures
-from breakeven.training.base_learners.base import ColumnIndexer, Estimator, Problem, Stored
+from breakeven.training.base_learners.base import BinaryProblem, ColumnIndexer, Estimator, StoredScore
 from breakeven.training.catalog.options import OneClassSvmOptions
-from breakeven.training.inputs import Encoded
+from breakeven.training.preprocessing.inputs import EncodedRows
 from breakeven.training.strategies.distances import DistanceSpace
 from breakeven.training.strategies.resampling import draw_distinct_rows, take_rows
 
@@ -30,16 +30,18 @@ class _SvmEstimator:
     coefficients: Floats
     bias: float
 
-    def scores(self, encoded: Encoded) -> Floats:
+    def scores(self, encoded: EncodedRows) -> Floats:
         similarities = _kernel(self.support_vectors, self.space.project(encoded))
         return np.asarray(self.coefficients @ similarities + self.bias)[None]
 
-    def stored(self, candidate: int, index_of: ColumnIndexer) -> Stored:
+    def stored(self, candidate: int, index_of: ColumnIndexer) -> StoredScore:
         columns = self.space.stored_columns(index_of)
-        return Stored([RbfFeatures(columns, self.space.projection, self.support_vectors, self.coefficients)], self.bias)
+        return StoredScore(
+            [RbfFeatures(columns, self.space.projection, self.support_vectors, self.coefficients)], self.bias
+        )
 
 
-def fit(problem: Problem, rng: Generator, options: OneClassSvmOptions) -> Estimator:
+def fit(problem: BinaryProblem, rng: Generator, options: OneClassSvmOptions) -> Estimator:
     encloses_positives = options.learns == "rare"
     is_enclosed = problem.data.is_positive if encloses_positives else ~problem.data.is_positive
     enclosed = take_rows(problem, draw_distinct_rows(problem, is_enclosed, _MAX_ROWS, rng)).encoded

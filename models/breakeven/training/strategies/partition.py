@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 
 from breakeven._base.arrays import Flags, Floats
-from breakeven.training.base_learners.base import Estimator, Problem
+from breakeven.training.base_learners.base import BinaryProblem, Estimator
+from breakeven.training.base_learners.logistic_loss import fit_bounded_logistic
 from breakeven.training.catalog.options import PartitionOptions
-from breakeven.training.stack import fit_weights
 from breakeven.training.strategies.mixing import average_of, weighted_sum_of
 from breakeven.training.strategies.plain_learners import fit_plain
 from breakeven.training.strategies.resampling import count_common_rows, rare_mask, take_rows
@@ -21,7 +21,7 @@ _SHRINKAGE_TO_EQUAL = 50.0
 _SHRINKAGE_OF_SUM = 1.0
 
 
-def fit(problem: Problem, rng: Generator, options: PartitionOptions) -> Estimator:
+def fit(problem: BinaryProblem, rng: Generator, options: PartitionOptions) -> Estimator:
     def fit_models(masks: list[Flags]) -> list[Estimator]:
         return [fit_plain(options.learner, take_rows(problem, mask), rng) for mask in masks]
 
@@ -34,10 +34,10 @@ def fit(problem: Problem, rng: Generator, options: PartitionOptions) -> Estimato
     return weighted_sum_of(fit_models(parts), weights, bias)
 
 
-def fit_meta_learner(models: list[Estimator], held_out: Problem) -> tuple[Floats, float]:
+def fit_meta_learner(models: list[Estimator], held_out: BinaryProblem) -> tuple[Floats, float]:
     """Stacks the models' last candidates by logistic regression. Returns their weights, none negative, and a bias."""
     count = len(models)
-    return fit_weights(
+    return fit_bounded_logistic(
         np.array([model.scores(held_out.encoded)[-1] for model in models]),
         held_out.data.is_positive,
         held_out.data.weights,
@@ -47,7 +47,7 @@ def fit_meta_learner(models: list[Estimator], held_out: Problem) -> tuple[Floats
     )
 
 
-def _deal_parts(problem: Problem, max_parts: int, rng: Generator) -> list[Flags]:
+def _deal_parts(problem: BinaryProblem, max_parts: int, rng: Generator) -> list[Flags]:
     """A mask for each part: all the rare rows, and an equal random share of the common ones."""
     is_rare = rare_mask(problem)
     common_count = count_common_rows(problem)
@@ -57,5 +57,5 @@ def _deal_parts(problem: Problem, max_parts: int, rng: Generator) -> list[Flags]
     return [is_rare | (part_of_row == part) for part in range(part_count)]
 
 
-def _has_two_of_each_class(problem: Problem, mask: Flags) -> bool:
+def _has_two_of_each_class(problem: BinaryProblem, mask: Flags) -> bool:
     return bool(np.bincount(problem.data.is_positive[mask], minlength=2).min() >= 2)

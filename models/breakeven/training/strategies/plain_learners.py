@@ -2,13 +2,13 @@
 
 from numpy.random import Generator
 
-from breakeven.training.base_learners.base import Estimator, Problem
+from breakeven.training.base_learners.base import BinaryProblem, Estimator
 from breakeven.training.catalog.options import BoostingOptions, ForestOptions, PlainLearnerName, TreeOptions
 from breakeven.training.catalog.strategy import Options
 from breakeven.training.strategies import boosting, logistic, random_forest, tree
 
 
-def fit_plain(learner: PlainLearnerName, problem: Problem, rng: Generator) -> Estimator:
+def fit_plain(learner: PlainLearnerName, problem: BinaryProblem, rng: Generator) -> Estimator:
     """Fits the named learner with its default options."""
     match learner:
         case "boosting":

@@ -3,7 +3,7 @@
 from numpy.random import Generator
 from sklearn.ensemble import RandomForestClassifier
 
-from breakeven.training.base_learners.base import Estimator, Problem
+from breakeven.training.base_learners.base import BinaryProblem, Estimator
 from breakeven.training.catalog.options import ForestOptions
 from breakeven.training.strategies.base import draw_seed
 from breakeven.training.strategies.tree_sum import bin_matrix, wrap_forest
@@ -13,7 +13,7 @@ _MAX_ROWS_PER_TREE = 10_000
 _RELATIVE_SMOOTHING = 0.1
 
 
-def fit(problem: Problem, rng: Generator, options: ForestOptions) -> Estimator:
+def fit(problem: BinaryProblem, rng: Generator, options: ForestOptions) -> Estimator:
     data = problem.data
     forest = RandomForestClassifier(
         options.trees,

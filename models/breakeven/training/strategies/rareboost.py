@@ -6,7 +6,7 @@ AdaBoost gives both votes one strength, from the accuracy, which the common clas
 import numpy as np
 from numpy.random import Generator
 
-from breakeven.training.base_learners.base import Estimator, Problem
+from breakeven.training.base_learners.base import BinaryProblem, Estimator
 from breakeven.training.catalog.options import AdaBoostOptions
 from breakeven.training.strategies.adaboost_loop import AdaBoostLoop, VoteStrengths, WeightedConfusion
 
@@ -21,5 +21,5 @@ class _RareBoostLoop(AdaBoostLoop):
         )
 
 
-def fit(problem: Problem, rng: Generator, options: AdaBoostOptions) -> Estimator:
+def fit(problem: BinaryProblem, rng: Generator, options: AdaBoostOptions) -> Estimator:
     return _RareBoostLoop(problem, rng, options).run()

@@ -12,10 +12,10 @@ from numpy.random import Generator
 from sklearn.tree import DecisionTreeClassifier
 
 from breakeven._base.arrays import Flags, Floats, Ints
-from breakeven.training.axes import Axis
-from breakeven.training.base_learners.base import Estimator, Problem
+from breakeven.training.base_learners.base import BinaryProblem, Estimator
 from breakeven.training.catalog.options import SegmentsOptions
-from breakeven.training.inputs import Encoded, LearnerInput
+from breakeven.training.preprocessing.axes import Axis
+from breakeven.training.preprocessing.inputs import EncodedRows, LearnerInput
 from breakeven.training.strategies.base import draw_seed
 from breakeven.training.strategies.mixing import AdditiveScore, gated_sum_of
 from breakeven.training.strategies.plain_learners import fit_plain
@@ -32,7 +32,7 @@ class _Segmentation(NamedTuple):
     size: int
     build_lookup: Callable[[Floats], Estimator]
 
-    def assign(self, encoded: Encoded) -> Ints:
+    def assign(self, encoded: EncodedRows) -> Ints:
         """The segment of each row."""
         (segments,) = self.build_lookup(np.arange(self.size, dtype=np.float64)).scores(encoded)
         return np.asarray(segments, np.int64)
@@ -42,7 +42,7 @@ class _Segmentation(NamedTuple):
         return self.build_lookup(is_marked.astype(np.float64))
 
 
-def fit(problem: Problem, rng: Generator, options: SegmentsOptions) -> Estimator:
+def fit(problem: BinaryProblem, rng: Generator, options: SegmentsOptions) -> Estimator:
     segmentation = _build_segmentation(problem, rng, options)
     segment_of_row = segmentation.assign(problem.encoded)
     modelled_segments = _choose_segments(segment_of_row, problem.data.is_positive, options.segments)
@@ -69,7 +69,7 @@ def _choose_segments(segment_of_row: Ints, is_positive: Flags, max_segments: int
     return [segment for segment in largest if rare_counts[segment] >= _MIN_ROWS_PER_CLASS]
 
 
-def _build_segmentation(problem: Problem, rng: Generator, options: SegmentsOptions) -> _Segmentation:
+def _build_segmentation(problem: BinaryProblem, rng: Generator, options: SegmentsOptions) -> _Segmentation:
     """Segments by category if `options.by` names one, and otherwise by the nodes of a small tree."""
     feature = options.find_split_feature(problem.features)
     if feature is not None and problem.features[feature].type == "category":

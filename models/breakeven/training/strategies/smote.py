@@ -9,7 +9,7 @@ from numpy.random import Generator
 from sklearn.metrics import pairwise_distances_argmin
 
 from breakeven._base.arrays import Floats, Ints
-from breakeven.training.base_learners.base import Estimator, Problem
+from breakeven.training.base_learners.base import BinaryProblem, Estimator
 from breakeven.training.catalog.options import SmoteOptions
 from breakeven.training.strategies.base import draw_seed
 from breakeven.training.strategies.plain_learners import fit_plain
@@ -29,18 +29,18 @@ _MAX_PARENTS = 5_000
 class AugmentedProblem(NamedTuple):
     """A problem whose real rows are followed by synthetic ones, and the real row nearest to each synthetic one."""
 
-    problem: Problem
+    problem: BinaryProblem
     nearest_real_rows: Ints
 
 
-def fit(problem: Problem, rng: Generator, options: SmoteOptions) -> Estimator:
+def fit(problem: BinaryProblem, rng: Generator, options: SmoteOptions) -> Estimator:
     problem = prepare_to_oversample(problem, rng)
     count = count_rare_rows_to_add(problem, options.ratio)
     augmented = add_synthetic_rows(problem, count, options.neighbours, rng)
     return fit_plain(options.learner, augmented.problem, rng)
 
 
-def add_synthetic_rows(problem: Problem, count: int, neighbours: int, rng: Generator) -> AugmentedProblem:
+def add_synthetic_rows(problem: BinaryProblem, count: int, neighbours: int, rng: Generator) -> AugmentedProblem:
     """Appends `count` synthetic rare rows.
 
     Only numbers are interpolated. Categories, missing-value indicators and the weight come from the nearest real row.
@@ -58,7 +58,7 @@ def add_synthetic_rows(problem: Problem, count: int, neighbours: int, rng: Gener
     values = augmented.encoded.values
     is_number = [learner_input.kind == "number" for learner_input in problem.encoder.inputs]
     values[is_number, real_count:] = synthetic_points.T[is_number]
-    encoded = problem.encoder.binned(augmented.data.rows, values)
+    encoded = problem.encoder.add_bins(augmented.data.rows, values)
     return AugmentedProblem(replace(augmented, encoded=encoded), nearest_real_rows)
 
 

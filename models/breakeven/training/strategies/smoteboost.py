@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from breakeven._base.arrays import Floats
-from breakeven.training.base_learners.base import Estimator, Problem
+from breakeven.training.base_learners.base import BinaryProblem, Estimator
 from breakeven.training.catalog.options import SmoteBoostOptions
 from breakeven.training.strategies.adaboost_loop import MAX_BOOSTED_ROWS, AdaBoostLoop, RoundRows
 from breakeven.training.strategies.smote import add_synthetic_rows
@@ -20,7 +20,7 @@ class SmoteBoostLoop(AdaBoostLoop):
     A synthetic row has the current weight of the real row nearest to it.
     """
 
-    def __init__(self, problem: Problem, rng: Generator, options: SmoteBoostOptions) -> None:
+    def __init__(self, problem: BinaryProblem, rng: Generator, options: SmoteBoostOptions) -> None:
         super().__init__(problem, rng, options)
         wanted_per_round = options.synthetic * self.problem.rare_rows
         self._rows_per_round = int(np.clip(wanted_per_round, 1, _MAX_SYNTHETIC_ROWS_PER_ROUND))
@@ -36,5 +36,5 @@ class SmoteBoostLoop(AdaBoostLoop):
         return RoundRows(bins, self.is_positive[source_rows], weights[source_rows])
 
 
-def fit(problem: Problem, rng: Generator, options: SmoteBoostOptions) -> Estimator:
+def fit(problem: BinaryProblem, rng: Generator, options: SmoteBoostOptions) -> Estimator:
     return SmoteBoostLoop(problem, rng, options).run()

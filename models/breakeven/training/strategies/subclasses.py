@@ -6,7 +6,7 @@ A row gets the score of its likeliest subclass. So a simple learner can find gro
 import numpy as np
 from numpy.random import Generator
 
-from breakeven.training.base_learners.base import Estimator, Problem
+from breakeven.training.base_learners.base import BinaryProblem, Estimator
 from breakeven.training.catalog.options import SubclassesOptions
 from breakeven.training.strategies.distances import DistanceSpace, cluster_points
 from breakeven.training.strategies.mixing import maximum_of
@@ -17,7 +17,7 @@ from breakeven.training.strategies.resampling import take_rows
 _ROWS_PER_SUBCLASS = 10
 
 
-def fit(problem: Problem, rng: Generator, options: SubclassesOptions) -> Estimator:
+def fit(problem: BinaryProblem, rng: Generator, options: SubclassesOptions) -> Estimator:
     is_positive = problem.data.is_positive
     positive_points = DistanceSpace.fit(problem).project(problem.encoded)[is_positive]
     max_clusters = int(np.clip(len(positive_points) // _ROWS_PER_SUBCLASS, 1, options.clusters))

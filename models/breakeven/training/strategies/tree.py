@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from sklearn.tree import DecisionTreeClassifier
 
-from breakeven.training.base_learners.base import Problem
+from breakeven.training.base_learners.base import BinaryProblem
 from breakeven.training.catalog.options import TreeOptions
 from breakeven.training.strategies.base import draw_seed
 from breakeven.training.strategies.tree_sum import TreeSum, bin_matrix, wrap_tree
@@ -15,7 +15,7 @@ from breakeven.training.strategies.tree_sum import TreeSum, bin_matrix, wrap_tre
 _MIN_LEAF_ROWS = 5
 
 
-def fit(problem: Problem, rng: Generator, options: TreeOptions) -> TreeSum:
+def fit(problem: BinaryProblem, rng: Generator, options: TreeOptions) -> TreeSum:
     classifier = DecisionTreeClassifier(
         criterion="entropy", max_leaf_nodes=options.leaves, min_samples_leaf=_MIN_LEAF_ROWS, random_state=draw_seed(rng)
     )

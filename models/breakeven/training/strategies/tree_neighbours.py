@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.random import Generator
 
-from breakeven.training.base_learners.base import Estimator, Problem
+from breakeven.training.base_learners.base import BinaryProblem, Estimator
 from breakeven.training.catalog.options import NeighboursOptions, TreeNeighboursOptions
 from breakeven.training.strategies import nearest_neighbours, tree
 from breakeven.training.strategies.mixing import gated_sum_of
 from breakeven.training.strategies.tree_sum import wrap_tree
 
 
-def fit(problem: Problem, rng: Generator, options: TreeNeighboursOptions) -> Estimator:
+def fit(problem: BinaryProblem, rng: Generator, options: TreeNeighboursOptions) -> Estimator:
     tree_model = tree.fit(problem, rng, options)
     neighbour_vote = nearest_neighbours.fit(problem, rng, NeighboursOptions(options.neighbours))
     (fitted_tree,) = tree_model.trees

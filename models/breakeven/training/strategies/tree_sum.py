@@ -13,8 +13,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven.model.form import Trees
-from breakeven.training.base_learners.base import ColumnIndexer, Stored, fitted_tree_nodes
-from breakeven.training.inputs import Encoded, Encoder
+from breakeven.training.base_learners.base import ColumnIndexer, StoredScore, convert_sklearn_tree
+from breakeven.training.preprocessing.inputs import EncodedRows, Encoder
 
 # The `tree_` attribute of a fitted tree, whose class scikit-learn does not export.
 FittedTree = Any
@@ -24,7 +24,7 @@ BinMatrix = NDArray[np.float32]
 _CANDIDATE_SHARES = np.array([0.125, 0.25, 0.5, 1])
 
 
-def bin_matrix(encoded: Encoded) -> BinMatrix:
+def bin_matrix(encoded: EncodedRows) -> BinMatrix:
     """The rows' bins, in the layout and type that scikit-learn's trees read."""
     return np.ascontiguousarray(encoded.bins.T, np.float32)
 
@@ -48,7 +48,7 @@ class TreeSum:
     tree_counts: Ints
     smoothing: float | None = None
 
-    def scores(self, encoded: Encoded) -> Floats:
+    def scores(self, encoded: EncodedRows) -> Floats:
         bins = bin_matrix(encoded)
         sums = np.zeros((len(self.tree_counts), len(encoded.rows)))
         for index, (tree, values) in enumerate(zip(self.trees, self.node_values, strict=True)):
@@ -58,14 +58,14 @@ class TreeSum:
             return sums
         return np.asarray(np.log((sums + self.smoothing) / (1 - sums + self.smoothing)))
 
-    def stored(self, candidate: int, index_of: ColumnIndexer) -> Stored:
+    def stored(self, candidate: int, index_of: ColumnIndexer) -> StoredScore:
         # As a part of a mixture, it may be asked for a later candidate than it has. Its last one then serves.
         count = self.tree_counts[min(candidate, len(self.tree_counts) - 1)]
         nodes = []
         for tree, values in zip(self.trees[:count], self.node_values[:count], strict=True):
             last_left_bin = np.floor(tree.threshold).astype(np.int64)
-            nodes.append(fitted_tree_nodes(self.encoder, index_of, tree, last_left_bin, values))
-        return Stored([Trees.from_nodes(nodes, smoothing=self.smoothing)])
+            nodes.append(convert_sklearn_tree(self.encoder, index_of, tree, last_left_bin, values))
+        return StoredScore([Trees.from_nodes(nodes, smoothing=self.smoothing)])
 
 
 def wrap_forest(encoder: Encoder, classifiers: list[DecisionTreeClassifier], *, smoothing: float) -> TreeSum:

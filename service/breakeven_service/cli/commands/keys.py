@@ -46,7 +46,7 @@ def create_key(settings: Settings, arguments: Namespace) -> None:
 
     scopes = _split_at_commas(arguments.scope)
     policies = None if arguments.policy is None else _split_at_commas(arguments.policy)
-    with server.opened(settings) as database:
+    with server.open_database(settings) as database:
         request = KeyRequest(name=arguments.name, scopes=scopes, policies=policies)
         print(operations.create_key(database, request).key)
     print(f"Made the key {arguments.name}. It is not shown again.", file=sys.stderr)
@@ -55,7 +55,7 @@ def create_key(settings: Settings, arguments: Namespace) -> None:
 def list_keys(settings: Settings, arguments: Namespace) -> None:
     from breakeven_service.runtime import server
 
-    with server.opened(settings) as database:
+    with server.open_database(settings) as database:
         print(_KEY_ROW.format(name="NAME", scopes="SCOPES", created="CREATED", revoked="REVOKED", policies="POLICIES"))
         for key in _read_all_keys(database):
             print(_format_key(key))
@@ -65,7 +65,7 @@ def revoke_key(settings: Settings, arguments: Namespace) -> None:
     from breakeven_service.features.keys import operations
     from breakeven_service.runtime import server
 
-    with server.opened(settings) as database:
+    with server.open_database(settings) as database:
         key = operations.revoke_key(database, arguments.name)
     print(f"Revoked the key {key.name}.")
 

@@ -256,10 +256,10 @@ def _print_change(revision: Revision) -> None:
 
 def _print_policy(revision: Revision) -> None:
     """Print a revision's settings. A cost matrix and the constraints each get a table of their own."""
-    from breakeven.client.promotion import stated_settings
+    from breakeven.client.promotion import select_stated_settings
 
     _print_title(revision)
-    facts: Json = stated_settings(revision) | {
+    facts: Json = select_stated_settings(revision) | {
         "model": f"{revision['model']}, version {revision['version']}",
         "prior": f"{format_value(revision['prior'])} ({revision['prior_source'].replace('_', ' ')})",
         "threshold": revision["threshold"],

@@ -23,6 +23,6 @@ def restore(settings: Settings, arguments: Namespace) -> None:
     from breakeven_service.runtime import server
 
     path = Path(arguments.file)
-    with server.opened(settings) as database:
+    with server.open_database(settings) as database:
         counts = backup.restore(database, path)
     report_database_copy(f"Restored from {path}", counts)

@@ -82,13 +82,13 @@ def _score_on_server(client: Client, arguments: Namespace, destination: Destinat
     with progress_bar() as progress:
         results = policy.score(read_file_argument(arguments), progress=progress, **_given_score_options(arguments))
     write_results([results], destination, total_rows=len(results))
-    return Summary.of(results)
+    return Summary.from_results(results)
 
 
 def _score_offline(arguments: Namespace, destination: Destination) -> Summary:
     """Score input of any size with a downloaded policy."""
     from breakeven import LocalPolicy
-    from breakeven.scoring.bulk.files import decided_files
+    from breakeven.scoring.bulk.files import score_to_files
     from breakeven.scoring.interface import ValidatedOptions
     from breakeven_service.cli.score_output import write_results
 
@@ -101,9 +101,9 @@ def _score_offline(arguments: Namespace, destination: Destination) -> Summary:
     with _as_rereadable_path(arguments.file) as source, ExitStack() as stack:
         # The bar is wiped before any results are printed, while the run stays open for them to be read.
         with progress_bar() as progress:
-            validated_options = ValidatedOptions.of(options | {"progress": progress}, bulk=True)
+            validated_options = ValidatedOptions.validate(options | {"progress": progress}, bulk=True)
             run = stack.enter_context(
-                decided_files(
+                score_to_files(
                     policy,
                     source,
                     validated_options,
@@ -114,7 +114,7 @@ def _score_offline(arguments: Namespace, destination: Destination) -> Summary:
                 )
             )
         if destination.path is None:  # the run writes a file itself
-            write_results(run.frames(), destination, total_rows=run.summary.rows)
+            write_results(run.result_frames(), destination, total_rows=run.summary.rows)
     return run.summary
 
 

@@ -4,7 +4,7 @@ from sqlalchemy import select
 
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import AuditRow
-from breakeven_service.db.pages import Page, page_of
+from breakeven_service.db.pages import Page, read_page
 from breakeven_service.features.audit.schemas import AuditEntry, AuditQuery
 
 
@@ -16,4 +16,4 @@ def list_entries(database: Database, query: AuditQuery) -> Page[AuditEntry]:
     if query.by is not None:
         entries = entries.where(AuditRow.by == query.by)
     with database.read() as session:
-        return page_of(session, entries, AuditRow.number, query, AuditEntry.model_validate, descending=True)
+        return read_page(session, entries, AuditRow.number, query, AuditEntry.model_validate, descending=True)

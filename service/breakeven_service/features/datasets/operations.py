@@ -12,7 +12,7 @@ from breakeven_service.core.clock import now
 from breakeven_service.db import blobs
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import DatasetRow, JobRow, RevisionRow, VersionRow
-from breakeven_service.db.pages import Page, PageQuery, page_of
+from breakeven_service.db.pages import Page, PageQuery, read_page
 from breakeven_service.features.datasets.parsing import ParsedUpload
 from breakeven_service.features.datasets.schemas import ColumnValues, Dataset, ValueCount
 
@@ -60,7 +60,7 @@ def count_column_values(database: Database, name: str, column_name: str) -> Colu
 
 def list_datasets(database: Database, query: PageQuery) -> Page[Dataset]:
     with database.read() as session:
-        return page_of(session, select(DatasetRow), DatasetRow.name, query, _describe)
+        return read_page(session, select(DatasetRow), DatasetRow.name, query, _describe)
 
 
 def delete_dataset(database: Database, name: str) -> None:

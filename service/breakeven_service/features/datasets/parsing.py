@@ -14,7 +14,7 @@ from breakeven.tables.options import ReadOptions
 from breakeven.tables.read import read_file
 from breakeven.tables.table import Table
 from breakeven_service.core.settings import Settings
-from breakeven_service.jobs.limits import Limits
+from breakeven_service.jobs.limits import ProcessLimits
 
 # What is read in the worker's own process: a small file, unless it unpacks to a large table.
 _SMALL_FILE_BYTES = 2**18
@@ -58,7 +58,7 @@ def _parse_in_child_process(data: bytes, options: ReadOptions, settings: Setting
     # Both pickles are our own. The child's stderr is dropped, because a crash may quote the file.
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
         assert child.stdin is not None
-        limits = Limits(settings, child.pid)
+        limits = ProcessLimits(settings, child.pid)
         with suppress(BrokenPipeError):
             pickle.dump((data, options), child.stdin)  # which, unlike dumps, makes no copy of the file
             child.stdin.close()
@@ -77,13 +77,13 @@ def _parse_in_child_process(data: bytes, options: ReadOptions, settings: Setting
     return result
 
 
-def _wait_for_output(child: subprocess.Popen[bytes], limits: Limits) -> bytes:
+def _wait_for_output(child: subprocess.Popen[bytes], limits: ProcessLimits) -> bytes:
     """All that the child writes. If it breaks a limit first, it is killed and that error is raised."""
     while True:
         with suppress(subprocess.TimeoutExpired):
             output, _ = child.communicate(timeout=_CHECK_LIMITS_EVERY_SECONDS)
             return output
-        limit_error = limits.broken()
+        limit_error = limits.find_violation()
         if limit_error is not None:
             child.kill()
             raise limit_error

@@ -11,7 +11,7 @@ from breakeven.tables.dates import utc_time
 from breakeven.tables.spelling import key_of
 from breakeven.tables.write import write_frames
 from breakeven_service.db.database import Database
-from breakeven_service.features.decisions.log import DecisionChunk, Log, decided_between
+from breakeven_service.features.decisions.log import DecisionChunk, DecisionLog, decided_between
 from breakeven_service.features.decisions.schemas import FileFormat, Span
 
 _BLOCK_BYTES = 2**20
@@ -24,7 +24,7 @@ def export_decisions(database: Database, name: str, span: Span, file_format: Fil
     """
     file = tempfile.TemporaryFile(prefix="breakeven-export-")  # noqa: SIM115 - `_read_and_close` closes it
     with database.read() as session:
-        write_frames(_read_frames(Log(session, name), span), file_format, file)
+        write_frames(_read_frames(DecisionLog(session, name), span), file_format, file)
     return _read_and_close(file)
 
 
@@ -35,8 +35,8 @@ def _read_and_close(file: IO[bytes]) -> Iterator[bytes]:
             yield block
 
 
-def _read_frames(log: Log, span: Span) -> Iterator[pl.DataFrame]:
-    classes = log.live.rule.classes
+def _read_frames(log: DecisionLog, span: Span) -> Iterator[pl.DataFrame]:
+    classes = log.live.compiled_policy.classes
     yield pl.DataFrame(schema=_column_types(classes))  # so that a file with no decisions still has its columns
     since, until = span.seconds()
     for chunk in log.read_chunks(decided_between(since, until), with_records=True):
@@ -68,7 +68,7 @@ def _column_types(classes: tuple[str, ...]) -> dict[str, Any]:
 def _build_frame(chunk: DecisionChunk, classes: tuple[str, ...]) -> pl.DataFrame:
     """One chunk's rows of the file. The `costs` columns are those of the action that was taken."""
     entries = chunk.entries
-    action_names = pl.Series(chunk.draft.rule.costs.actions)
+    action_names = pl.Series(chunk.draft.compiled_policy.costs.actions)
     values: dict[str, Any] = {
         "id": [row.id for row in chunk.rows],
         "revision": [row.revision for row in chunk.rows],
@@ -87,7 +87,7 @@ def _build_frame(chunk: DecisionChunk, classes: tuple[str, ...]) -> pl.DataFrame
     }
 
     # The chunk's revision may order and spell the classes otherwise than the live one does.
-    class_keys = [key_of(label) for label in chunk.draft.rule.classes]
+    class_keys = [key_of(label) for label in chunk.draft.compiled_policy.classes]
     costs = entries.costs_of_taken_actions
     for label in classes:
         index = class_keys.index(key_of(label))

@@ -16,8 +16,8 @@ from breakeven.decision_log.entries import Entries
 from breakeven.decision_log.totals import NO_OUTCOME, Design
 from breakeven.tables.labels import class_index
 from breakeven_service.db.models import MICROSECONDS, DecisionRow, RevisionRow
-from breakeven_service.features.policies.draft import Draft
 from breakeven_service.features.policies.operations import find_policy, find_revision
+from breakeven_service.features.policies.revision import RevisionContent
 
 SECONDS_PER_DAY = 86_400
 
@@ -29,13 +29,13 @@ class DecisionChunk:
     """Some stored decisions of one revision. `rows` have the columns of `DecisionRow`, in the order of `entries`."""
 
     revision: int
-    draft: Draft
+    draft: RevisionContent
     rows: Sequence[Any]
     entries: Entries
 
     @property
     def design(self) -> Design:
-        return Design(self.draft.rule.costs.actions, self.draft.exploration())
+        return Design(self.draft.compiled_policy.costs.actions, self.draft.exploration())
 
     @property
     def decided_at(self) -> Ints:
@@ -43,7 +43,7 @@ class DecisionChunk:
         return np.array([row.decided_at for row in self.rows], np.int64)
 
 
-class Log:
+class DecisionLog:
     """One policy's stored decisions, and the revisions that made them.
 
     A decision is mature once its outcome has had time to arrive, which is so of those before `mature_until`, in seconds
@@ -52,18 +52,18 @@ class Log:
 
     def __init__(self, session: Session, name: str) -> None:
         self._session = session
-        self._drafts: dict[int, Draft] = {}
+        self._drafts: dict[int, RevisionContent] = {}
         self._assumed_labels: dict[str, str | None] = {}
         self.name = name
         self.log_id = find_policy(session, name).log_id
         self.live = self.load_revision(find_revision(session, name).number)
         self.mature_until = time.time() - SECONDS_PER_DAY * self.live.settings.outcome_delay_days
 
-    def load_revision(self, revision: int) -> Draft:
+    def load_revision(self, revision: int) -> RevisionContent:
         """The revision with this number, which is read from the database only once."""
         if revision not in self._drafts:
             row = self._session.get_one(RevisionRow, (self.name, revision))
-            self._drafts[revision] = Draft.of(self._session, row)
+            self._drafts[revision] = RevisionContent.from_row(self._session, row)
         return self._drafts[revision]
 
     def read_chunks(
@@ -80,7 +80,7 @@ class Log:
                     rows_by_revision[row.revision].append(row)
                 for revision, rows in rows_by_revision.items():
                     draft = self.load_revision(revision)
-                    entries = Entries.unpacked(draft.rule, [row.entry for row in rows])
+                    entries = Entries.unpack(draft.compiled_policy, [row.entry for row in rows])
                     yield DecisionChunk(revision, draft, rows, entries)
 
     def read_labels(self, chunk: DecisionChunk) -> Ints:
@@ -88,12 +88,12 @@ class Log:
 
         Labels index the classes of the chunk's own revision, and are `NO_OUTCOME` where there is neither.
         """
-        classes = chunk.draft.rule.classes
+        classes = chunk.draft.compiled_policy.classes
         outcomes = [row.outcome for row in chunk.rows]
         index_by_outcome = {outcome: _label_index(outcome, classes) for outcome in set(outcomes)}
         reported = np.array([index_by_outcome[outcome] for outcome in outcomes])
 
-        actions = chunk.draft.rule.costs.actions
+        actions = chunk.draft.compiled_policy.costs.actions
         assumed_by_action = np.array([_label_index(self._assumed_label(action), classes) for action in actions])
         return np.where(reported == NO_OUTCOME, assumed_by_action[chunk.entries.actions], reported)
 
@@ -107,10 +107,10 @@ class Log:
                 self._assumed_labels[action] = None
         return self._assumed_labels[action]
 
-    def _newest_revision_with(self, action: str) -> Draft:
+    def _newest_revision_with(self, action: str) -> RevisionContent:
         query = select(RevisionRow.number).where(RevisionRow.policy == self.name).order_by(RevisionRow.number.desc())
         drafts = (self.load_revision(number) for number in self._session.scalars(query).all())
-        return next(draft for draft in drafts if action in draft.rule.costs.actions)
+        return next(draft for draft in drafts if action in draft.compiled_policy.costs.actions)
 
 
 def decided_between(since: float, until: float) -> ColumnElement[bool]:

@@ -6,31 +6,31 @@ from sqlalchemy.orm import Session
 
 from breakeven.decision_log.entries import Entries
 from breakeven.errors import NotFound, quote
-from breakeven_service.db.audit import record
+from breakeven_service.db.audit import add_audit_entry
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import DecisionRow
-from breakeven_service.db.pages import Page, page_of
-from breakeven_service.features.decisions.log import Log, from_microseconds
+from breakeven_service.db.pages import Page, read_page
+from breakeven_service.features.decisions.log import DecisionLog, from_microseconds
 from breakeven_service.features.decisions.schemas import Decision, DecisionPageQuery
 from breakeven_service.features.policies.operations import find_policy
 
 
 def get_decision(database: Database, name: str, decision_id: str) -> Decision:
     with database.read() as session:
-        return _describe_decision(Log(session, name), _find_decision(session, name, decision_id))
+        return _describe_decision(DecisionLog(session, name), _find_decision(session, name, decision_id))
 
 
 def list_decisions(database: Database, name: str, query: DecisionPageQuery) -> Page[Decision]:
     with database.read() as session:
-        log = Log(session, name)
+        log = DecisionLog(session, name)
         rows = select(DecisionRow).where(DecisionRow.log_id == log.log_id)
-        return page_of(session, rows, DecisionRow.id, query, lambda row: _describe_decision(log, row))
+        return read_page(session, rows, DecisionRow.id, query, lambda row: _describe_decision(log, row))
 
 
 def erase_decision(database: Database, name: str, decision_id: str) -> None:
     with database.write() as session:
         session.delete(_find_decision(session, name, decision_id))
-        record(session, "decision.erased", f"policies/{name}", {})  # without the id, which may name a person
+        add_audit_entry(session, "decision.erased", f"policies/{name}", {})  # without the id, which may name a person
 
 
 def _find_decision(session: Session, name: str, decision_id: str) -> DecisionRow:
@@ -47,11 +47,11 @@ def _find_decision(session: Session, name: str, decision_id: str) -> DecisionRow
     return row
 
 
-def _describe_decision(log: Log, row: DecisionRow) -> Decision:
-    compiled_policy = log.load_revision(row.revision).rule
+def _describe_decision(log: DecisionLog, row: DecisionRow) -> Decision:
+    compiled_policy = log.load_revision(row.revision).compiled_policy
     actions = compiled_policy.costs.actions
     classes = compiled_policy.classes
-    entries = Entries.unpacked(compiled_policy, [row.entry])
+    entries = Entries.unpack(compiled_policy, [row.entry])
     [result] = entries.results()
     costs = {}
     for action, costs_by_class in zip(actions, entries.costs[0].tolist(), strict=True):

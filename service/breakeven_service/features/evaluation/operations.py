@@ -26,30 +26,30 @@ from breakeven_service.features.evaluation.schemas import (
     SensitivityRequest,
     VersionEvaluationRequest,
 )
-from breakeven_service.features.outcomes.past_decisions import samples_of_decisions
+from breakeven_service.features.outcomes.past_decisions import build_decision_samples
 from breakeven_service.features.policies import guards
-from breakeven_service.features.policies.draft import Draft, apply_change
 from breakeven_service.features.policies.operations import find_revision
-from breakeven_service.features.versions.operations import find_version, newest_versions, version_view
-from breakeven_service.features.versions.validation_data import VersionValidationData, common_samples
+from breakeven_service.features.policies.revision import RevisionContent, apply_change
+from breakeven_service.features.versions.operations import describe_version, find_newest_versions, find_version
+from breakeven_service.features.versions.validation_data import VersionValidationData, load_common_samples
 
 
 def preview_change(database: Database, name: str, request: PreviewRequest) -> Preview:
     """Compares the live revision with the one that the request, as a PATCH, would make."""
     with database.read() as session:
-        live = Draft.of(session, find_revision(session, name))
+        live = RevisionContent.from_row(session, find_revision(session, name))
         proposed = apply_change(session, live, request)
         proposed_sample, live_sample = _load_samples(session, name, [proposed, live], request)
     proposed.describe_changes(live, request.model_fields_set)
     comparison = compare(
-        ScoredPolicy(live_sample, Chooser(live.rule)),
-        ScoredPolicy(proposed_sample, Chooser(proposed.rule)),
+        ScoredPolicy(live_sample, Chooser(live.compiled_policy)),
+        ScoredPolicy(proposed_sample, Chooser(proposed.compiled_policy)),
         renamed=request.current_actions_as,
         with_charts=request.charts,
     )
     warnings = [*proposed.report.warnings, *comparison.warnings]
     try:
-        guards.check_no_new_fields(live.needs(), proposed.needs())
+        guards.check_no_new_fields(live.input_fields(), proposed.input_fields())
     except Conflict as refusal:
         warnings.append(refusal.detail)
     distinct_warnings = list(dict.fromkeys(warnings))
@@ -69,9 +69,9 @@ def preview_change(database: Database, name: str, request: PreviewRequest) -> Pr
 def evaluate_policy(database: Database, name: str, request: PolicyEvaluationRequest) -> Evaluation:
     """Evaluates a policy's live revision."""
     with database.read() as session:
-        live = Draft.of(session, find_revision(session, name))
+        live = RevisionContent.from_row(session, find_revision(session, name))
         [sample] = _load_samples(session, name, [live], request)
-    return evaluate(sample, Chooser(live.rule), beta=request.beta)
+    return evaluate(sample, Chooser(live.compiled_policy), beta=request.beta)
 
 
 def evaluate_version(database: Database, name: str, number: int, request: VersionEvaluationRequest) -> Evaluation:
@@ -79,19 +79,19 @@ def evaluate_version(database: Database, name: str, number: int, request: Versio
     with database.read() as session:
         version = find_version(session, name, number)
         validation_data = VersionValidationData(session, version, request.dataset, target=request.target)
-        chooser = chooser_without_policy(request, validation_data)
-        sample = validation_data.sample([field.name for field in chooser.rule.fields])
+        chooser = build_chooser_without_policy(request, validation_data)
+        sample = validation_data.sample([field.name for field in chooser.compiled_policy.fields])
     return evaluate(sample, chooser, beta=request.beta)
 
 
-def chooser_without_policy(request: BaseModel, validation_data: VersionValidationData) -> Chooser:
+def build_chooser_without_policy(request: BaseModel, validation_data: VersionValidationData) -> Chooser:
     """Solves the `costs` and `prior` of a request that names no policy. With no costs, it flags above the prior."""
     settings = request.model_dump(include={"costs", "prior"}, exclude_none=True)
     if "costs" in settings:
         return solve(PolicySpec(**settings), validation_data).chooser
     # Solving with any costs shows what the positive class's prior comes to, and that is then the threshold.
     spec = PolicySpec(costs={"ratio": 1.0}, prior=settings.get("prior"))
-    positive_prior = solve(spec, validation_data).chooser.rule.priors[-1]
+    positive_prior = solve(spec, validation_data).chooser.compiled_policy.priors[-1]
     return solve(replace(spec, costs={"threshold": positive_prior}), validation_data).chooser
 
 
@@ -115,7 +115,7 @@ def build_model_hull(database: Database, name: str, request: HullRequest) -> Hul
     with database.read() as session:
         versions = _find_hull_versions(session, name, request.versions)
         newest = VersionValidationData(session, versions[0])
-        samples = common_samples(session, versions, request.dataset, target=request.target)
+        samples = load_common_samples(session, versions, request.dataset, target=request.target)
     samples[0].check_classes(newest.classes)
     prior = float(newest.default_priors[-1]) if request.prior is None else request.prior
     samples_by_version = {version.number: sample for version, sample in zip(versions, samples, strict=True)}
@@ -139,29 +139,29 @@ def _find_hull_versions(session: Session, name: str, numbers: list[int] | None) 
     With no `numbers`, they are the model's newest versions, less any with other classes.
     """
     if numbers is None:
-        newest = version_view(find_version(session, name, None))
-        candidates = newest_versions(session, name, MAX_HULL_VERSIONS)
-        return [version for version in candidates if guards.have_same_classes(newest, version_view(version))]
+        newest = describe_version(find_version(session, name, None))
+        candidates = find_newest_versions(session, name, MAX_HULL_VERSIONS)
+        return [version for version in candidates if guards.have_same_classes(newest, describe_version(version))]
     versions = [find_version(session, name, number, in_body=True) for number in sorted(set(numbers), reverse=True)]
-    newest = version_view(versions[0])
+    newest = describe_version(versions[0])
     for version in versions:
-        guards.check_same_classes(newest, version_view(version))
+        guards.check_same_classes(newest, describe_version(version))
     return versions
 
 
-def _load_samples(session: Session, name: str, drafts: list[Draft], request: PolicyRows) -> list[Sample]:
+def _load_samples(session: Session, name: str, drafts: list[RevisionContent], request: PolicyRows) -> list[Sample]:
     """The same labelled rows, as scored by the version of each draft."""
     if request.decisions is not None:
-        return samples_of_decisions(session, name, drafts, request.decisions)
+        return build_decision_samples(session, name, drafts, request.decisions)
     field_names: set[str] = set()
     for draft in drafts:
         field_names.update(draft.report.fields)
     versions = [draft.version for draft in drafts]
     dataset = _choose_dataset(request, drafts)
-    return common_samples(session, versions, dataset, target=request.target, names=field_names)
+    return load_common_samples(session, versions, dataset, target=request.target, names=field_names)
 
 
-def _choose_dataset(request: PolicyRows, drafts: list[Draft]) -> str | None:
+def _choose_dataset(request: PolicyRows, drafts: list[RevisionContent]) -> str | None:
     """The request's dataset, or else the first `evidence_dataset`. None stands for the versions' held-out rows."""
     if request.dataset is not None:
         return request.dataset

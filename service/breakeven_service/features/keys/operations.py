@@ -11,7 +11,7 @@ from breakeven_service.core.clock import now
 from breakeven_service.db.database import Database
 from breakeven_service.db.lease import live_change
 from breakeven_service.db.models import KeyRow
-from breakeven_service.db.pages import Page, PageQuery, page_of
+from breakeven_service.db.pages import Page, PageQuery, read_page
 from breakeven_service.features.keys.schemas import Key, KeyRequest, NewKey
 
 
@@ -45,7 +45,7 @@ def get_key(database: Database, name: str) -> Key:
 
 def list_keys(database: Database, query: PageQuery) -> Page[Key]:
     with database.read() as session:
-        return page_of(session, select(KeyRow), KeyRow.name, query, _describe)
+        return read_page(session, select(KeyRow), KeyRow.name, query, _describe)
 
 
 def revoke_key(database: Database, name: str) -> Key:

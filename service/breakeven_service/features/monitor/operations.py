@@ -19,9 +19,9 @@ from breakeven.traffic.estimate import estimate_prior
 from breakeven.traffic.histogram import TALLY_EXPECTED_COST, TALLY_SCORES, Histogram, TallyLayout
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import MICROSECONDS
-from breakeven_service.features.decisions.log import SECONDS_PER_DAY, Log, decided_between
+from breakeven_service.features.decisions.log import SECONDS_PER_DAY, DecisionLog, decided_between
 from breakeven_service.features.monitor.schemas import Monitor, MonitorQuery, MonitorRow
-from breakeven_service.features.policies.draft import Draft
+from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.traffic.tallies import SECONDS_PER_HOUR, read_tallies
 from breakeven_service.features.versions.validation_data import VersionValidationData
 
@@ -65,7 +65,7 @@ def monitor_policy(database: Database, name: str, query: MonitorQuery) -> Monito
     period_seconds = _PERIOD_SECONDS[query.period]
     since, until = query.seconds()
     with database.read() as session:
-        log = Log(session, name)
+        log = DecisionLog(session, name)
         if query.since is None:
             end = min(until, time.time(), log.mature_until)
             since = _period_start(max(end - (_DEFAULT_PERIODS - 1) * period_seconds, 0.0), period_seconds)
@@ -94,7 +94,7 @@ def monitor_policy(database: Database, name: str, query: MonitorQuery) -> Monito
 
 
 def _sum_decisions_by_period(
-    log: Log, since: float, until: float, period_seconds: int
+    log: DecisionLog, since: float, until: float, period_seconds: int
 ) -> dict[_RowKey, TotalsByDesign]:
     totals_by_key: dict[_RowKey, TotalsByDesign] = {}
     for chunk in log.read_chunks(decided_between(since, until), with_records=False):
@@ -109,7 +109,7 @@ def _sum_decisions_by_period(
 
 
 def _build_rows(
-    session: Session, log: Log, activities: dict[_RowKey, _Activity]
+    session: Session, log: DecisionLog, activities: dict[_RowKey, _Activity]
 ) -> tuple[list[MonitorRow], list[MonitorRow]]:
     """The rows of the revisions and the rows of the periods.
 
@@ -141,7 +141,7 @@ def _combine(activities: list[_Activity]) -> _Activity:
 class _RowBuilder:
     """Builds the rows of one revision, which share its plan and its held-out scores."""
 
-    def __init__(self, session: Session, revision: int, draft: Draft) -> None:
+    def __init__(self, session: Session, revision: int, draft: RevisionContent) -> None:
         self._revision = revision
         self._draft = draft
         validation_data = VersionValidationData(session, draft.version, draft.settings.evidence_dataset)
@@ -168,7 +168,7 @@ class _RowBuilder:
         return row
 
     def _fill_in_traffic(self, row: MonitorRow, tally: Floats) -> None:
-        actions = self._draft.rule.costs.actions
+        actions = self._draft.compiled_policy.costs.actions
         features = self._draft.version.details["features"]
         layout = TallyLayout(actions=len(actions), features=len(features))
         scores = Histogram.from_counts(tally[TALLY_SCORES])
@@ -184,12 +184,12 @@ class _RowBuilder:
                 row.unseen_categories[feature["name"]] = round(count)
 
 
-def _work_out_plan(draft: Draft, validation_data: VersionValidationData) -> _Plan:
+def _work_out_plan(draft: RevisionContent, validation_data: VersionValidationData) -> _Plan:
     try:
-        decided = DecidedSample.of(validation_data.sample(draft.report.fields), Chooser(draft.rule))
+        decided = DecidedSample.from_sample(validation_data.sample(draft.report.fields), Chooser(draft.compiled_policy))
     except InvalidInput:  # the held-out rows lack a field
-        return _Plan(prior=draft.rule.priors[-1], action_rates=None)
-    actions = draft.rule.costs.actions
+        return _Plan(prior=draft.compiled_policy.priors[-1], action_rates=None)
+    actions = draft.compiled_policy.costs.actions
     rates = np.bincount(decided.actions, weights=decided.weights, minlength=len(actions))
     exploration = draft.exploration()
     if exploration is not None:
@@ -215,7 +215,7 @@ def _from_seconds(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
-def _list_warnings(live: Draft, rows: int) -> list[str]:
+def _list_warnings(live: RevisionContent, rows: int) -> list[str]:
     warnings = []
     if live.settings.id_field is None:
         warnings.append("The policy stores no decisions, so it can have no outcomes. Set id_field.")

@@ -15,23 +15,23 @@ from breakeven_service.db.database import Database
 from breakeven_service.features.datasets.operations import store_dataset
 from breakeven_service.features.datasets.parsing import ParsedUpload
 from breakeven_service.features.datasets.schemas import Dataset
-from breakeven_service.features.decisions.log import Log
+from breakeven_service.features.decisions.log import DecisionLog
 from breakeven_service.features.outcomes.past_decisions import (
     feature_types,
-    history_of,
     policy_field_types,
+    read_labelled_decisions,
     required_fields,
 )
 from breakeven_service.features.outcomes.schemas import DatasetRequest
 
-WEIGHT = "decision_weight"  # the column that says how many decisions a row stands for
+WEIGHT_COLUMN = "decision_weight"  # the column that says how many decisions a row stands for
 
 
 def make_dataset(database: Database, name: str, request: DatasetRequest, *, by: str) -> tuple[Dataset, bool]:
     """Stores the dataset, and returns it with whether it is new."""
     with database.read() as session:
-        log = Log(session, name)
-        decisions = history_of(session, log, request, with_records=True)
+        log = DecisionLog(session, name)
+        decisions = read_labelled_decisions(session, log, request, with_records=True)
     live = log.live
     types: dict[str, ColumnType | None] = dict.fromkeys(request.more_fields)
     types.update(feature_types(live))
@@ -40,8 +40,8 @@ def make_dataset(database: Database, name: str, request: DatasetRequest, *, by: 
 
     target = live.version.details["settings"]["target"]
     added_columns = {
-        target: pl.Series(live.rule.classes)[decisions.labels],
-        WEIGHT: pl.Series(decisions.weights),
+        target: pl.Series(live.compiled_policy.classes)[decisions.labels],
+        WEIGHT_COLUMN: pl.Series(decisions.weights),
         "decided_at": pl.Series(decisions.decided_at).cast(utc_time()),
     }
     for column in added_columns:
@@ -56,6 +56,8 @@ def make_dataset(database: Database, name: str, request: DatasetRequest, *, by: 
 
     warnings = records.warnings
     if np.ptp(decisions.weights) > 0:
-        warnings.append(f'Some rows stand for many decisions. Train with "weight": "{WEIGHT}", or the model is biased.')
+        warnings.append(
+            f'Some rows stand for many decisions. Train with "weight": "{WEIGHT_COLUMN}", or the model is biased.'
+        )
     table = Table(records.columns | added_columns, warnings)
     return store_dataset(database, request.name, ParsedUpload.of(table), by=by)

@@ -6,10 +6,10 @@ from collections import defaultdict
 from sqlalchemy import select, update
 
 from breakeven.tables.options import ReadOptions
-from breakeven_service.db.audit import record
+from breakeven_service.db.audit import add_audit_entry
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import DecisionRow
-from breakeven_service.features.decisions.log import Log
+from breakeven_service.features.decisions.log import DecisionLog
 from breakeven_service.features.outcomes.parsing import LabelsById, parse_outcomes
 from breakeven_service.features.outcomes.schemas import OutcomesReport
 
@@ -20,7 +20,7 @@ _MAX_LISTED_IDS = 1000
 def report_outcomes(database: Database, name: str, body: bytes, options: ReadOptions) -> OutcomesReport:
     """Stores the outcomes in `body`, and counts what became of them. Nothing is stored unless all can be read."""
     with database.read() as session:
-        log = Log(session, name)
+        log = DecisionLog(session, name)
     outcomes = list(parse_outcomes(body, log.live, options).items())
     report = OutcomesReport()
     for start in range(0, len(outcomes), _OUTCOMES_PER_TRANSACTION):
@@ -28,7 +28,7 @@ def report_outcomes(database: Database, name: str, body: bytes, options: ReadOpt
     return report
 
 
-def _store_outcomes(database: Database, log: Log, labels: LabelsById, report: OutcomesReport) -> None:
+def _store_outcomes(database: Database, log: DecisionLog, labels: LabelsById, report: OutcomesReport) -> None:
     """Stores some outcomes in one transaction, and adds them to the counts in `report`."""
     in_log = DecisionRow.log_id == log.log_id
     with database.write() as session:
@@ -42,7 +42,7 @@ def _store_outcomes(database: Database, log: Log, labels: LabelsById, report: Ou
             session.connection().execute(statement.values(outcome=label, outcome_at=microseconds))
             changed += len(ids)
         if changed > 0:
-            record(session, "outcomes.reported", f"policies/{log.name}", {"changed": changed})
+            add_audit_entry(session, "outcomes.reported", f"policies/{log.name}", {"changed": changed})
 
 
 def _find_changes(labels: LabelsById, stored_labels: LabelsById, report: OutcomesReport) -> dict[str | None, list[str]]:

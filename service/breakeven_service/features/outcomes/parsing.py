@@ -6,16 +6,16 @@ from collections.abc import Iterable
 
 import msgspec
 
-from breakeven._base.serialisation import GZIP_MARK, gunzip
-from breakeven.decision_log.ids import VALID_ID_DESCRIPTION, id_of
+from breakeven._base.serialisation import GZIP_MAGIC, gunzip
+from breakeven.decision_log.ids import VALID_ID_DESCRIPTION, build_id
 from breakeven.errors import MAX_FAULTS, Fault, InvalidInput, invalid_records, pointer, quote, quote_all, suggestion
-from breakeven.scoring.table_records import table_ids
+from breakeven.scoring.table_records import read_table_ids
 from breakeven.tables.cells import Cells
 from breakeven.tables.labels import class_index
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable, find_column
 from breakeven.tables.read import read_file
-from breakeven_service.features.policies.draft import Draft
+from breakeven_service.features.policies.revision import RevisionContent
 
 LabelsById = dict[str, str | None]  # a label of None takes an outcome back
 
@@ -43,12 +43,12 @@ class _PostedOutcomes(msgspec.Struct, forbid_unknown_fields=True):
     outcomes: list[_PostedOutcome]
 
 
-def parse_outcomes(body: bytes, live: Draft, options: ReadOptions) -> LabelsById:
+def parse_outcomes(body: bytes, live: RevisionContent, options: ReadOptions) -> LabelsById:
     """Each id's label, as the live revision spells it. Where an id comes twice, the later one counts."""
-    if body.startswith(GZIP_MARK):
+    if body.startswith(GZIP_MAGIC):
         body = gunzip(body, options.max_bytes)
     if _JSON_REQUEST.match(body[:_SNIFFED_BYTES]):
-        return _parse_json(body, live.rule.classes)
+        return _parse_json(body, live.compiled_policy.classes)
     return _parse_table(read_file(body, options), live, options)
 
 
@@ -59,7 +59,7 @@ def _parse_json(body: bytes, classes: tuple[str, ...]) -> LabelsById:
         raise _invalid_json(str(error)) from None
     ids = []
     for index, outcome in enumerate(outcomes):
-        decision_id = id_of(outcome.id if isinstance(outcome.id, list) else [outcome.id])
+        decision_id = build_id(outcome.id if isinstance(outcome.id, list) else [outcome.id])
         if decision_id is None:
             raise InvalidInput(
                 "invalid_input",
@@ -87,7 +87,7 @@ def _invalid_json(message: str) -> InvalidInput:
     return InvalidInput("invalid_input", cause, remedy=remedy, parts={"field": field[:200]}, at=at)
 
 
-def _parse_table(table: RawTable, live: Draft, options: ReadOptions) -> LabelsById:
+def _parse_table(table: RawTable, live: RevisionContent, options: ReadOptions) -> LabelsById:
     """Reads a table of ids and labels. A row with no label says nothing, and takes nothing back."""
     label_column = find_column("label", table.columns)
     target = live.version.details["settings"]["target"]
@@ -100,15 +100,15 @@ def _parse_table(table: RawTable, live: Draft, options: ReadOptions) -> LabelsBy
         )
 
     faults_by_row: dict[int, Fault] = {}
-    ids = table_ids(table, id_columns, faults_by_row, most=table.rows)
-    labels = _match_classes(Cells(table, options).categories(label_column), live.rule.classes)
+    ids = read_table_ids(table, id_columns, faults_by_row, most=table.rows)
+    labels = _match_classes(Cells(table, options).categories(label_column), live.compiled_policy.classes)
     faults = [fault for row, fault in sorted(faults_by_row.items()) if labels[row] is not None]
     if faults:
         raise invalid_records(faults[:MAX_FAULTS])
     return {decision_id: label for decision_id, label in zip(ids, labels, strict=True) if label is not None}
 
 
-def _find_id_columns(table: RawTable, live: Draft) -> tuple[str, ...] | None:
+def _find_id_columns(table: RawTable, live: RevisionContent) -> tuple[str, ...] | None:
     """The policy's id fields if the table has them all, or else its column "id", or else None."""
     id_fields = live.settings.id_fields()
     if id_fields and all(find_column(name, table.columns) for name in id_fields):

@@ -21,14 +21,14 @@ from breakeven.decision_log.totals import (
 )
 from breakeven.decision_log.weights import explain_unidentified, outcome_weights
 from breakeven.errors import Conflict, quote
-from breakeven.evaluation.sample import Sample, on_common_rows
-from breakeven.model.encode import rows_read_by
+from breakeven.evaluation.sample import Sample, keep_common_rows
+from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.tables.labels import class_index
 from breakeven.tables.options import ColumnType
 from breakeven_service.db.models import RevisionRow
-from breakeven_service.features.decisions.log import DecisionChunk, Log, decided_between
+from breakeven_service.features.decisions.log import DecisionChunk, DecisionLog, decided_between
 from breakeven_service.features.decisions.schemas import Span
-from breakeven_service.features.policies.draft import Draft
+from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.versions.validation_data import VersionValidationData
 
 MAX_DECISIONS = 1_000_000
@@ -60,7 +60,7 @@ class _LabelledChunk(NamedTuple):
     records: list[bytes]
 
 
-def history_of(session: Session, log: Log, span: Span, *, with_records: bool) -> LabelledDecisions:
+def read_labelled_decisions(session: Session, log: DecisionLog, span: Span, *, with_records: bool) -> LabelledDecisions:
     """Reads the newest mature decisions of `span`, up to about `MAX_DECISIONS`, and weighs those with an outcome.
 
     `with_records`, they are those of the revisions that kept records. Otherwise they are those on the live version.
@@ -79,20 +79,22 @@ def history_of(session: Session, log: Log, span: Span, *, with_records: bool) ->
         decisions_read += len(chunk.rows)
         labels = log.read_labels(chunk)
         totals = pool_totals([totals, {chunk.design: sum_decisions(chunk.entries, labels)}])
-        labelled_chunks.append(_keep_labelled(chunk, labels, log.live.rule.classes, with_records=with_records))
+        labelled_chunks.append(
+            _keep_labelled(chunk, labels, log.live.compiled_policy.classes, with_records=with_records)
+        )
     _check_identified(totals, log.name, with_records=with_records)
     return _weigh_and_join(labelled_chunks, outcome_weights(totals))
 
 
-def samples_of_decisions(session: Session, name: str, drafts: Sequence[Draft], span: Span) -> list[Sample]:
+def build_decision_samples(session: Session, name: str, drafts: Sequence[RevisionContent], span: Span) -> list[Sample]:
     """For each draft, the policy's past traffic as that draft would score it."""
-    log = Log(session, name)
+    log = DecisionLog(session, name)
     types: dict[str, ColumnType | None] = {}
     for draft in drafts:
         types.update(policy_field_types(draft))
     # The stored logits are enough, unless a draft reads fields of its own or has another version of the model.
     has_other_version = any(draft.version.id != log.live.version.id for draft in drafts)
-    decisions = history_of(session, log, span, with_records=len(types) > 0 or has_other_version)
+    decisions = read_labelled_decisions(session, log, span, with_records=len(types) > 0 or has_other_version)
 
     table = None
     if decisions.records:
@@ -103,37 +105,39 @@ def samples_of_decisions(session: Session, name: str, drafts: Sequence[Draft], s
     samples = []
     for draft in drafts:
         validation_data = VersionValidationData(session, draft.version)
-        labels = _class_indices(log.live.rule.classes, among=validation_data.classes)[decisions.labels]
-        sample = Sample(np.arange(len(labels)), labels, decisions.weights, decisions.logits, table, is_real_mix=True)
+        labels = _class_indices(log.live.compiled_policy.classes, among=validation_data.classes)[decisions.labels]
+        sample = Sample(
+            np.arange(len(labels)), labels, decisions.weights, decisions.logits, table, is_real_traffic=True
+        )
         if table is not None:
             scorer = validation_data.scorer()
-            logits = scorer.logits(rows_read_by(table, scorer.readers))
+            logits = scorer.logits(encode_dataset_with_readers(table, scorer.readers))
             sample = validation_data.without_leaks(replace(sample, logits=logits), table)
         samples.append(sample)
-    return on_common_rows(samples)
+    return keep_common_rows(samples)
 
 
-def feature_types(draft: Draft) -> dict[str, ColumnType]:
+def feature_types(draft: RevisionContent) -> dict[str, ColumnType]:
     """The type of each feature of a draft's model."""
     return {feature["name"]: feature["type"] for feature in draft.version.details["features"]}
 
 
-def policy_field_types(draft: Draft) -> dict[str, ColumnType]:
+def policy_field_types(draft: RevisionContent) -> dict[str, ColumnType]:
     """The type of each field that a draft's formulas and segments read."""
     return cast(dict[str, ColumnType], draft.report.fields)
 
 
-def required_fields(drafts: Sequence[Draft]) -> set[str]:
+def required_fields(drafts: Sequence[RevisionContent]) -> set[str]:
     """The fields that a record must have, to be scored by all of `drafts`."""
     names = set()
     for draft in drafts:
-        for name, (_, is_required) in draft.needs().items():
+        for name, (_, is_required) in draft.input_fields().items():
             if is_required:
                 names.add(name)
     return names
 
 
-def _find_usable_revisions(session: Session, log: Log, *, with_records: bool) -> set[int]:
+def _find_usable_revisions(session: Session, log: DecisionLog, *, with_records: bool) -> set[int]:
     query = select(RevisionRow.number, RevisionRow.version_id, RevisionRow.settings)
     revisions = session.execute(query.where(RevisionRow.policy == log.name))
     if with_records:
@@ -170,7 +174,7 @@ def _keep_labelled(
     """The decisions of `chunk` that have an outcome, with their classes in the live revision's order."""
     has_outcome = labels != NO_OUTCOME
     entries = chunk.entries
-    live_indices = _class_indices(chunk.draft.rule.classes, among=live_classes)
+    live_indices = _class_indices(chunk.draft.compiled_policy.classes, among=live_classes)
     records = []
     if with_records:
         records = [chunk.rows[index].record for index in np.flatnonzero(has_outcome).tolist()]

@@ -2,8 +2,8 @@
 
 from breakeven.scoring.local import PolicyFile
 from breakeven_service.db.database import Database
-from breakeven_service.features.policies.draft import Draft
 from breakeven_service.features.policies.operations import find_revision
+from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.policies.schemas import PolicySettings
 from breakeven_service.features.versions.operations import load_model
 
@@ -12,14 +12,14 @@ def build_policy_file(database: Database, name: str, number: int | None) -> Poli
     """That revision, or with no `number` the live one, together with its model."""
     with database.read() as session:
         row = find_revision(session, name, number)
-        revision = Draft.of(session, row)
+        revision = RevisionContent.from_row(session, row)
         return PolicyFile(
-            head=revision.head(name, row.number),
+            head=revision.score_head(name, row.number),
             summary=revision.report.summary,
             warnings=_find_server_only_warnings(revision.settings),
             digest=revision.version.digest,
             model=load_model(session, revision.version),
-            rule=revision.rule,
+            rule=revision.compiled_policy,
             typical=revision.version.details["typical"],
         )
 

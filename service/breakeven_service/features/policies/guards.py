@@ -20,7 +20,7 @@ class InputField(NamedTuple):
     is_required: bool
 
 
-def etag_of(revision: int) -> str:
+def format_etag(revision: int) -> str:
     """The ETag of a policy that is at this revision."""
     return f'"{revision}"'
 

@@ -15,11 +15,11 @@ from breakeven_service.db.counters import next_number
 from breakeven_service.db.database import Database
 from breakeven_service.db.lease import live_change
 from breakeven_service.db.models import DecisionRow, PolicyRow, RevisionRow, VersionRow
-from breakeven_service.db.pages import Page, PageQuery, page_of
+from breakeven_service.db.pages import Page, PageQuery, read_page
 from breakeven_service.db.retention import purge_log
 from breakeven_service.features.datasets.operations import find_dataset
 from breakeven_service.features.policies import guards
-from breakeven_service.features.policies.draft import Draft, apply_change
+from breakeven_service.features.policies.revision import RevisionContent, apply_change
 from breakeven_service.features.policies.schemas import CostTable, Policy, PolicyChange, Rollback, WholePolicy
 
 _TRACKER_NAME = "(tracker)"  # the author of the revisions that prior tracking makes
@@ -58,7 +58,7 @@ def get_policy(database: Database, name: str, number: int | None = None) -> Poli
 
 def get_cost_table(database: Database, name: str, number: int) -> CostTable:
     with database.read() as session:
-        compiled_policy = Draft.of(session, find_revision(session, name, number)).rule
+        compiled_policy = RevisionContent.from_row(session, find_revision(session, name, number)).compiled_policy
     costs = compiled_policy.costs
     return CostTable(actions=costs.actions, classes=compiled_policy.classes, cells=costs.cells)
 
@@ -70,14 +70,14 @@ def list_policies(database: Database, query: PageQuery, allowed_names: Collectio
     if allowed_names is not None:
         live_revisions = live_revisions.where(PolicyRow.name.in_(allowed_names))
     with database.read() as session:
-        return page_of(session, live_revisions, RevisionRow.policy, query, _build_view)
+        return read_page(session, live_revisions, RevisionRow.policy, query, _build_view)
 
 
 def list_revisions(database: Database, name: str, query: PageQuery) -> Page[Policy]:
     revisions = select(RevisionRow).where(RevisionRow.policy == name)
     with database.read() as session:
         find_revision(session, name)  # An unknown policy is an error, and not an empty page.
-        return page_of(session, revisions, RevisionRow.number, query, _build_view)
+        return read_page(session, revisions, RevisionRow.number, query, _build_view)
 
 
 def delete_policy(database: Database, name: str, author: Author, *, purge: bool) -> None:
@@ -100,7 +100,7 @@ def delete_policy(database: Database, name: str, author: Author, *, purge: bool)
 def change_policy(database: Database, name: str, change: PolicyChange, author: Author) -> SavedPolicy:
     """Makes the revision that `change` asks for. A `WholePolicy` resets what it leaves out, and may make the policy."""
 
-    def build_draft(session: Session, live: Draft | None) -> Draft:
+    def build_draft(session: Session, live: RevisionContent | None) -> RevisionContent:
         if live is None and not isinstance(change, WholePolicy):
             raise policy_not_found(name)
         return apply_change(session, live, change)
@@ -111,8 +111,8 @@ def change_policy(database: Database, name: str, change: PolicyChange, author: A
 def roll_back(database: Database, name: str, rollback: Rollback, author: Author) -> Policy:
     """Makes a revision that copies an earlier one, without solving it again. Any tracking is paused."""
 
-    def build_draft(session: Session, live: Draft | None) -> Draft:
-        earlier = Draft.of(session, find_revision(session, name, rollback.revision, at="/revision"))
+    def build_draft(session: Session, live: RevisionContent | None) -> RevisionContent:
+        earlier = RevisionContent.from_row(session, find_revision(session, name, rollback.revision, at="/revision"))
         if earlier.settings.tracking is not None:
             earlier.settings.tracking = "paused"
         return earlier
@@ -124,7 +124,7 @@ def roll_back(database: Database, name: str, rollback: Rollback, author: Author)
 def move_prior(database: Database, name: str, prior: float, *, reason: str, after: int) -> None:
     """Makes the tracker's revision. It raises `PreconditionFailed` unless the policy is still at revision `after`."""
 
-    def build_draft(session: Session, live: Draft | None) -> Draft:
+    def build_draft(session: Session, live: RevisionContent | None) -> RevisionContent:
         draft = apply_change(session, live, PolicyChange.model_validate({"prior": prior}))
         # That took the prior for one that a person stated, which pauses tracking.
         draft.settings.tracking = "on"
@@ -177,7 +177,7 @@ def _has_decisions(session: Session, policy: PolicyRow) -> bool:
 def _revise(
     database: Database,
     name: str,
-    build_draft: Callable[[Session, Draft | None], Draft],
+    build_draft: Callable[[Session, RevisionContent | None], RevisionContent],
     author: Author,
     *,
     note: str | None,
@@ -194,11 +194,11 @@ def _revise(
             live = None
             if session.get(PolicyRow, name) is not None:
                 live_row = find_revision(session, name)
-                live = Draft.of(session, live_row)
+                live = RevisionContent.from_row(session, live_row)
             author.check_conditions(None if live_row is None else live_row.number)
             draft = build_draft(session, live)
         if live is not None and not author.accept_new_fields:
-            guards.check_no_new_fields(live.needs(), draft.needs())
+            guards.check_no_new_fields(live.input_fields(), draft.input_fields())
         draft.describe_changes(live, named_fields)
         try:
             with live_change(database) as session:
@@ -211,12 +211,18 @@ def _revise(
             continue
 
 
-def _changes_nothing(draft: Draft, note: str | None, live_row: RevisionRow) -> bool:
+def _changes_nothing(draft: RevisionContent, note: str | None, live_row: RevisionRow) -> bool:
     return not draft.report.changes and note in (None, live_row.note)
 
 
 def _store_revision(
-    session: Session, name: str, draft: Draft, *, previous: RevisionRow | None, note: str | None, author: Author
+    session: Session,
+    name: str,
+    draft: RevisionContent,
+    *,
+    previous: RevisionRow | None,
+    note: str | None,
+    author: Author,
 ) -> RevisionRow:
     """Makes `draft` the live revision, provided that `previous` still is. The session must hold the write lock."""
     policy = session.get(PolicyRow, name)
@@ -240,7 +246,7 @@ def _store_revision(
         version_id=draft.version.id,
         dataset=draft.settings.evidence_dataset,
         settings=draft.settings.model_dump(),
-        rule=msgspec.to_builtins(draft.rule),
+        rule=msgspec.to_builtins(draft.compiled_policy),
         report=draft.report.model_dump(mode="json"),
         note=note,
         created_at=now(),

@@ -8,7 +8,7 @@ from breakeven._base.serialisation import pack
 from breakeven_service.db.pages import Page
 from breakeven_service.features.policies import operations
 from breakeven_service.features.policies.download import build_policy_file
-from breakeven_service.features.policies.guards import etag_of
+from breakeven_service.features.policies.guards import format_etag
 from breakeven_service.features.policies.operations import Author
 from breakeven_service.features.policies.schemas import CostTable, Policy, PolicyChange, Rollback, WholePolicy
 from breakeven_service.http.routing import FILE, CurrentCaller, Db, Paged, PathName, PathNumber, needs, router_for
@@ -31,7 +31,7 @@ CurrentAuthor = Annotated[Author, Depends(_read_author)]
 
 def _add_etag(response: Response, policy: Policy) -> Policy:
     """Puts the policy's ETag on the response, and returns the policy."""
-    response.headers["ETag"] = etag_of(policy.revision)
+    response.headers["ETag"] = format_etag(policy.revision)
     return policy
 
 

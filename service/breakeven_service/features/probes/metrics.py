@@ -46,7 +46,7 @@ class Metrics:
         self._bucket_counts = self._counter(_BUCKET_COUNTS, "", ["route", "bucket"])
         self._total_seconds = self._counter(_TOTAL_SECONDS, "", ["route"])
 
-    def answered(self, labels: RequestLabels, seconds: float) -> None:
+    def observe_request(self, labels: RequestLabels, seconds: float) -> None:
         """Notes a request, to be counted within `COUNTED_WITHIN_SECONDS`."""
         if not self._uncounted_durations:
             asyncio.get_running_loop().call_later(COUNTED_WITHIN_SECONDS, self._update_counters)

@@ -10,11 +10,12 @@ from breakeven._base.lazy_imports import pl
 from breakeven.errors import Conflict
 from breakeven.model.form import Feature, Layer, Model, Network, Spline
 from breakeven.tables.table import Table
-from breakeven.training.options import TrainingOptions, labels_of
-from breakeven_service.features.decisions.log import Log
+from breakeven.training.labels import read_labels
+from breakeven.training.options import TrainingOptions
+from breakeven_service.features.decisions.log import DecisionLog
 from breakeven_service.features.decisions.schemas import Span
-from breakeven_service.features.outcomes.datasets import WEIGHT
-from breakeven_service.features.outcomes.past_decisions import history_of
+from breakeven_service.features.outcomes.datasets import WEIGHT_COLUMN
+from breakeven_service.features.outcomes.past_decisions import read_labelled_decisions
 from breakeven_service.features.versions.operations import find_version, load_model
 from breakeven_service.features.versions.publishing import calibration_details, publish_version
 from breakeven_service.features.versions.schemas import RECALIBRATED, StoredDetails, Version
@@ -22,31 +23,31 @@ from breakeven_service.jobs.context import JobContext
 from breakeven_service.jobs.kind import JobKind, JsonBody
 from breakeven_service.jobs.operations import NewJob
 
-# The job's file is a Parquet table of past decisions, with these columns and `WEIGHT`.
+# The job's file is a Parquet table of past decisions, with these columns and `WEIGHT_COLUMN`.
 _LOGIT = "logit"
 _LABEL = "label"
-_OPTIONS = TrainingOptions(target=_LABEL, weight=WEIGHT, features=(_LOGIT,))
+_OPTIONS = TrainingOptions(target=_LABEL, weight=WEIGHT_COLUMN, features=(_LOGIT,))
 
 _MAX_LOGIT = 1e3  # far beyond any that a model gives
 
 
 def validate_recalibration(session: Session, span: Span, *, name: str) -> NewJob:
     """Gathers the live version's uncorrected logits in `span`, with their outcomes and weights, as the job's file."""
-    log = Log(session, name)
-    classes = log.live.rule.classes
+    log = DecisionLog(session, name)
+    classes = log.live.compiled_policy.classes
     if len(classes) > 2:
         raise Conflict(
             "too_many_classes", "Only two classes can be recalibrated.", remedy="Make a dataset, and train on it."
         )
-    history = history_of(session, log, span, with_records=False)
+    history = read_labelled_decisions(session, log, span, with_records=False)
     table = Table(
         {
             _LOGIT: pl.Series(history.logits[:, 1]),  # of the positive class against the other
             _LABEL: pl.Series(classes)[history.labels],
-            WEIGHT: pl.Series(history.weights),
+            WEIGHT_COLUMN: pl.Series(history.weights),
         }
     )
-    labels_of(table, replace(_OPTIONS, positive=classes[-1]))  # raises if a class has too few outcomes
+    read_labels(table, replace(_OPTIONS, positive=classes[-1]))  # raises if a class has too few outcomes
     request = {"model": log.live.settings.model, "version": log.live.settings.version, "policy": name}
     return NewJob(request, file=table.to_parquet())
 

@@ -11,8 +11,8 @@ from sqlalchemy.orm import Session
 
 from breakeven.model.scorer import Scorer
 from breakeven_service.db.database import Database
-from breakeven_service.features.policies.draft import Draft
 from breakeven_service.features.policies.operations import find_policy, find_revision
+from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.scoring.loaded_revision import LoadedRevision
 from breakeven_service.features.versions.operations import load_model
 
@@ -132,11 +132,11 @@ class PolicyCache:
         """Reads a revision from the database. Runs on a thread."""
         with self._database.read() as session:
             policy = find_policy(session, key.name)
-            draft = Draft.of(session, find_revision(session, key.name, key.revision))
+            draft = RevisionContent.from_row(session, find_revision(session, key.name, key.revision))
             scorer = self._shared_scorer(session, draft)
         return LoadedRevision.build(policy, key.revision, draft, scorer)
 
-    def _shared_scorer(self, session: Session, draft: Draft) -> Scorer:
+    def _shared_scorer(self, session: Session, draft: RevisionContent) -> Scorer:
         """The scorer of the draft's model, which is loaded unless a revision in memory has it. Runs on a thread."""
         digest = draft.version.digest
         scorer = self._scorers_by_digest.get(digest)

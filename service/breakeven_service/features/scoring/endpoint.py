@@ -37,7 +37,7 @@ from breakeven_service.features.scoring.log_writer import LogWriter
 from breakeven_service.features.scoring.open_inference.batch import TensorBatch
 from breakeven_service.features.scoring.open_inference.tensors import JSON_LENGTH_HEADER
 from breakeven_service.features.scoring.responses import send_response
-from breakeven_service.features.traffic.tallies import Tallies
+from breakeven_service.features.traffic.tallies import TallyWriter
 from breakeven_service.http.admission import SLOT_KEY, AdmissionLimiter
 from breakeven_service.http.bodies import admit, read_body
 from breakeven_service.http.forms import media_type_of
@@ -56,7 +56,7 @@ class ScoreEndpoint:
     threads would. Any other request is *large*: it holds an admission slot, and is decided on a thread.
     """
 
-    def __init__(self, cache: PolicyCache, tallies: Tallies, recorder: Recorder, settings: Settings) -> None:
+    def __init__(self, cache: PolicyCache, tallies: TallyWriter, recorder: Recorder, settings: Settings) -> None:
         self._cache = cache
         self._tallies = tallies
         self._recorder = recorder
@@ -68,7 +68,7 @@ class ScoreEndpoint:
             "large requests to score",
             max_bytes=max(self._limits.json_bytes, self._limits.table_bytes),
             max_requests=settings.max_large_requests,
-            turns=_PERMITS,
+            permits=_PERMITS,
         )
 
     def close(self) -> None:
@@ -174,13 +174,13 @@ class ScoreEndpoint:
 
     def _count(self, loaded: LoadedRevision, batch: Batch) -> None:
         """Adds a batch's decisions to the revision's tally, without the replays, which were counted the first time."""
-        decisions = batch.fields
+        decisions = batch.decisions
         replays = batch.annotations.replays
         if replays:
             decisions = np.delete(decisions, list(replays), axis=1).copy()  # in C order, which the kernel is built for
         if decisions.size == 0:
             return
-        tally = self._tallies.of(loaded.tally_key)
+        tally = self._tallies.open_tally(loaded.tally_key)
         count_decisions(decisions, tally)
         if batch.has_unseen:
             unseen_by_feature = tally[-len(loaded.decider.scorer.features) :]  # a view of the tally's last entries

@@ -4,10 +4,10 @@ import codecs
 import re
 from typing import NamedTuple
 
-from breakeven._base.serialisation import GZIP_MARK, gunzip
+from breakeven._base.serialisation import GZIP_MAGIC, gunzip
 from breakeven.tables.write import TableFormat
 from breakeven_service.http.bodies import body_too_large
-from breakeven_service.http.forms import FORM, file_in, media_type_of
+from breakeven_service.http.forms import FORM, extract_file, media_type_of
 
 JSON = b"application/json"
 OCTET_STREAM = b"application/octet-stream"
@@ -55,7 +55,7 @@ def is_records(body: bytes, media_type: bytes) -> bool:
     if media_type == JSON:
         if body.startswith(b"{"):
             return True
-        return not body.startswith((GZIP_MARK, codecs.BOM_UTF8)) and not _LIST_OF_OBJECTS.match(body)
+        return not body.startswith((GZIP_MAGIC, codecs.BOM_UTF8)) and not _LIST_OF_OBJECTS.match(body)
     if media_type in TABLE_FORMATS:
         return False
     if _RECORDS_KEY.match(body):
@@ -67,8 +67,8 @@ def unwrap_body(body: bytes, content_type: bytes, *, max_json_bytes: int, max_ta
     """Takes a body out of its multipart form and its gzip. A bare JSON list of records is given its object."""
     media_type = media_type_of(content_type)
     if media_type == FORM:
-        body = file_in(body, content_type)
-    if body.startswith(GZIP_MARK):
+        body = extract_file(body, content_type)
+    if body.startswith(GZIP_MAGIC):
         body = gunzip(body, max_json_bytes if media_type == JSON else max_table_bytes)
 
     if media_type == JSON:

@@ -12,9 +12,9 @@ from breakeven.scoring.batch import LogSettings
 from breakeven.scoring.json_records import encode_answer_prefix
 from breakeven.scoring.pipeline import Decider
 from breakeven_service.db.models import PolicyRow
-from breakeven_service.features.policies.draft import Draft
+from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.scoring.responses import Header
-from breakeven_service.features.traffic.tallies import Counted
+from breakeven_service.features.traffic.tallies import TallyKey
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -27,7 +27,7 @@ class LoadedRevision:
     explainer: Explainer
     answer_prefix: bytes  # its JSON answers, up to the results
     revision_header: Header
-    tally_key: Counted
+    tally_key: TallyKey
     log_id: int
     log_settings: LogSettings | None  # None if its decisions are not logged
     fingerprint_secret: bytes
@@ -35,7 +35,7 @@ class LoadedRevision:
     fails_unless_stored: bool  # whether a decision that could not be logged is withheld
 
     @classmethod
-    def build(cls, policy: PolicyRow, revision: int, draft: Draft, scorer: Scorer) -> Self:
+    def build(cls, policy: PolicyRow, revision: int, draft: RevisionContent, scorer: Scorer) -> Self:
         """Prepares the revision that `draft` describes. `scorer` is that of its model."""
         settings = draft.settings
         log_settings = None
@@ -44,11 +44,13 @@ class LoadedRevision:
         return cls(
             name=policy.name,
             revision=revision,
-            decider=Decider(scorer, draft.rule),
+            decider=Decider(scorer, draft.compiled_policy),
             explainer=Explainer(scorer, np.array(draft.version.details["typical"], np.float64)),
-            answer_prefix=encode_answer_prefix(draft.head(policy.name, revision)),
+            answer_prefix=encode_answer_prefix(draft.score_head(policy.name, revision)),
             revision_header=(b"breakeven-revision", b"%d" % revision),
-            tally_key=Counted(policy.name, policy.log_id, revision, draft.rule.costs.actions, len(scorer.features)),
+            tally_key=TallyKey(
+                policy.name, policy.log_id, revision, draft.compiled_policy.costs.actions, len(scorer.features)
+            ),
             log_id=policy.log_id,
             log_settings=log_settings,
             fingerprint_secret=bytes.fromhex(policy.secret),

@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping
 
-from breakeven.decision_log.entries import FINGERPRINT_BYTES, Entries, fingerprints
+from breakeven.decision_log.entries import FINGERPRINT_BYTES, Entries, fingerprint_rows
 from breakeven.errors import MAX_FAULTS, Conflict, Fault, InvalidInput, TooLarge, pointer, quote, quote_all
 from breakeven.scoring.batch import Batch, LogAnnotations, Replay
 from breakeven_service.features.decisions.recorder import NewDecision, StoredById, StoredDecision
@@ -37,8 +37,10 @@ class LogWriter:
         ids, records = batch.identify()
         self._ids = ids
         costs = decider.chooser.costs_of(batch.rows())
-        entries = Entries.of(decider.rule, batch.fields, batch.logits, costs, loaded.exploration)
-        self._fingerprints = fingerprints(batch.rows_to_fingerprint(decider), loaded.fingerprint_secret)
+        entries = Entries.from_decisions(
+            decider.compiled_policy, batch.decisions, batch.logits, costs, loaded.exploration
+        )
+        self._fingerprints = fingerprint_rows(batch.rows_to_fingerprint(decider), loaded.fingerprint_secret)
         explored = [False] * len(ids) if loaded.exploration is None else entries.explored.tolist()
         batch.annotations = LogAnnotations(ids, explored)
 
@@ -47,7 +49,7 @@ class LogWriter:
         now_microseconds = time.time_ns() // 1000
         self.pending = [
             NewDecision(log_id, decision_id, revision, now_microseconds, entry, record)
-            for decision_id, entry, record in zip(ids, entries.packed(self._fingerprints), records, strict=True)
+            for decision_id, entry, record in zip(ids, entries.pack(self._fingerprints), records, strict=True)
         ]
         if len(ids) > 1 and len(set(ids)) < len(ids):
             self._replay_repeats_within_batch()
@@ -84,7 +86,7 @@ class LogWriter:
             first_revision = revisions[number]
             entries = [earlier[self._ids[index]].entry for index in revision_indices]
             new_fingerprints = self._fingerprints_under(first_revision, revision_indices)
-            results = Entries.unpacked(first_revision.decider.rule, entries).results()
+            results = Entries.unpack(first_revision.decider.compiled_policy, entries).results()
             for index, entry, fingerprint, result in zip(
                 revision_indices, entries, new_fingerprints, results, strict=True
             ):
@@ -105,7 +107,7 @@ class LogWriter:
             rows = self._batch.rows_to_fingerprint(first_revision.decider, indices)
         except InvalidInput:  # a table with none of that revision's columns
             return [_NO_FINGERPRINT] * len(indices)
-        return fingerprints(rows, first_revision.fingerprint_secret)
+        return fingerprint_rows(rows, first_revision.fingerprint_secret)
 
     def _id_reused(self, indices: list[int]) -> Conflict:
         ids = [self._ids[index] for index in indices]

@@ -19,8 +19,8 @@ from breakeven.traffic.histogram import BINS, TALLY_SCORES, Histogram
 from breakeven.traffic.tracking import propose_move
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import RevisionRow
-from breakeven_service.features.policies.draft import Draft
 from breakeven_service.features.policies.operations import find_policy, find_revision, move_prior
+from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.traffic.schemas import PriorRequest
 from breakeven_service.features.traffic.tallies import SECONDS_PER_HOUR, read_tallies
 from breakeven_service.features.versions.operations import find_version
@@ -46,14 +46,14 @@ def estimate_for_version(database: Database, name: str, number: int, body: bytes
         raise InvalidInput(
             "invalid_input", "There are no records to estimate from.", remedy="Send some.", at="/records"
         )
-    scores = Histogram.of(softmax(logits)[:, -1])
+    scores = Histogram.from_probabilities(softmax(logits)[:, -1])
     return estimate_prior(scores, reference, current_prior=float(validation_data.default_priors[-1]))
 
 
 def estimate_for_policy(database: Database, name: str, window_hours: float) -> PriorEstimate:
     """Estimates the prior of what the policy has lately scored with its present version."""
     with database.read() as session:
-        live = Draft.of(session, find_revision(session, name))
+        live = RevisionContent.from_row(session, find_revision(session, name))
         counts = _read_score_counts(session, name, live, window_hours)
         reference = VersionValidationData(session, live.version).reference()
     if not counts.any():
@@ -64,14 +64,14 @@ def estimate_for_policy(database: Database, name: str, window_hours: float) -> P
             parts={"policy": name, "window_hours": window_hours},
         )
     scores = Histogram.from_counts(counts.sum(axis=0))
-    return estimate_prior(scores, reference, current_prior=live.rule.priors[-1])
+    return estimate_prior(scores, reference, current_prior=live.compiled_policy.priors[-1])
 
 
-def track(database: Database, name: str) -> None:
+def track_prior(database: Database, name: str) -> None:
     """Moves the policy's prior if its traffic says so. Of several replicas that would, one does."""
     with database.read() as session:
         revision = find_revision(session, name)
-        live = Draft.of(session, revision)
+        live = RevisionContent.from_row(session, revision)
         tracking = live.settings.track_prior
         if tracking is None or live.settings.tracking != "on":
             return
@@ -80,7 +80,7 @@ def track(database: Database, name: str) -> None:
     move = propose_move(
         counts,
         reference,
-        current_prior=live.rule.priors[-1],
+        current_prior=live.compiled_policy.priors[-1],
         was_tracked=live.report.prior_source == "tracked",
         min_prior=tracking["min"],
         max_prior=tracking["max"],
@@ -90,7 +90,7 @@ def track(database: Database, name: str) -> None:
             move_prior(database, name, move.prior, reason=move.reason, after=revision.number)
 
 
-def _read_score_counts(session: Session, name: str, live: Draft, window_hours: float) -> Floats:
+def _read_score_counts(session: Session, name: str, live: RevisionContent, window_hours: float) -> Floats:
     """The counts of the live version's own scores, under whichever revisions, as (intervals, bins), oldest first."""
     query = select(RevisionRow.number).where(RevisionRow.policy == name, RevisionRow.version_id == live.version.id)
     revisions = set(session.scalars(query))
@@ -106,7 +106,7 @@ def _read_score_counts(session: Session, name: str, live: Draft, window_hours: f
 def _score_records(scorer: Scorer, body: bytes) -> Floats:
     """The logits of the records in a JSON body."""
     decoder = RecordDecoder(scorer.readers, absent_is_missing=False)
-    return np.concatenate([scorer.logits(rows) for _, rows in decoder.pieces(body, {})])
+    return np.concatenate([scorer.logits(rows) for _, rows in decoder.decode_in_pieces(body, {})])
 
 
 def _dataset_named_in(body: bytes) -> str | None:

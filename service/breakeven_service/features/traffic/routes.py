@@ -9,7 +9,7 @@ from breakeven.traffic.estimate import PriorEstimate
 from breakeven_service.features.traffic import operations
 from breakeven_service.features.traffic.schemas import PriorRequest
 from breakeven_service.http.routing import (
-    WITH_OWN_COUNTS,
+    FLUSH_TALLIES,
     BulkBody,
     Db,
     PathName,
@@ -30,7 +30,7 @@ def estimate_prior(database: Db, name: PathName, version: PathNumber, body: Bulk
     return operations.estimate_for_version(database, name, version, body)
 
 
-@router.get("/policies/{name}/prior", dependencies=[*needs("read"), WITH_OWN_COUNTS])
+@router.get("/policies/{name}/prior", dependencies=[*needs("read"), FLUSH_TALLIES])
 def estimate_live_prior(
     database: Db, name: PathName, window_hours: Annotated[float, Query(gt=0, le=MAX_WINDOW_HOURS)] = 168
 ) -> PriorEstimate:

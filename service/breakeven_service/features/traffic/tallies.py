@@ -69,7 +69,7 @@ class ActionCount(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Counted:
+class TallyKey:
     """The key of a revision's tally. It is compared and hashed by identity, which is the quickest."""
 
     policy: str
@@ -91,16 +91,16 @@ class _OpenTally(NamedTuple):
     collected: Floats  # by action: how many decisions were already collected for `new_decisions`
 
 
-class Tallies:
+class TallyWriter:
     """One worker's open tallies, and their writing. Not thread-safe: only the event loop may use it."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._open: dict[Counted, _OpenTally] = {}
+        self._open: dict[TallyKey, _OpenTally] = {}
         self._new_decisions: list[ActionCount] = []
         self._write_lock = asyncio.Lock()
 
-    def of(self, key: Counted) -> Floats:
+    def open_tally(self, key: TallyKey) -> Floats:
         """The revision's open tally. Add to it at once: after an await it may have been written."""
         tally = self._open.get(key)
         if tally is None:
@@ -108,7 +108,7 @@ class Tallies:
             self._open[key] = tally
         return tally.counts
 
-    def new_decisions(self) -> list[ActionCount]:
+    def take_new_decisions(self) -> list[ActionCount]:
         """The decisions that were counted since the last call, for the metrics."""
         self._collect_new_decisions()
         new_decisions = self._new_decisions
@@ -134,10 +134,10 @@ class Tallies:
             except (SQLAlchemyError, Unavailable):
                 self._reopen(closed)
 
-    def _reopen(self, unwritten: dict[Counted, _OpenTally]) -> None:
+    def _reopen(self, unwritten: dict[TallyKey, _OpenTally]) -> None:
         """Adds tallies back to the open ones, so that they wait for the database and take no more memory meanwhile."""
         for key, tally in unwritten.items():
-            counts = self.of(key)
+            counts = self.open_tally(key)
             counts += tally.counts
             collected = self._open[key].collected
             collected += tally.collected
@@ -150,7 +150,7 @@ class Tallies:
                     self._new_decisions.append(ActionCount(key.policy, action, count))
                 tally.collected[:] += new_counts
 
-    def _insert(self, closed: dict[Counted, _OpenTally]) -> None:
+    def _insert(self, closed: dict[TallyKey, _OpenTally]) -> None:
         rows = []
         for key, tally in closed.items():
             interval = _Interval(key.log_id, key.revision, tally.started_at, _WRITE_SECONDS)

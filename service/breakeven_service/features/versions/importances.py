@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from breakeven._base.arrays import Floats
-from breakeven.model.explain import Explainer, rows_to_explain
+from breakeven.model.explain import Explainer, importance_sample_size
 from breakeven.model.form import Feature
 from breakeven_service.db.database import Database
 from breakeven_service.features.versions.operations import find_version
@@ -21,8 +21,8 @@ def describe_features(database: Database, model: str, number: int) -> Features:
     with database.read() as session:
         validation_data = VersionValidationData(session, find_version(session, model, number))
         scorer = validation_data.scorer()
-        typical_values = np.array(validation_data.row.details["typical"], np.float64)  # (features, quantiles)
-        rows = validation_data.draw_encoded_rows(rows_to_explain(len(typical_values)))
+        typical_values = np.array(validation_data.version_row.details["typical"], np.float64)  # (features, quantiles)
+        rows = validation_data.draw_encoded_rows(importance_sample_size(len(typical_values)))
     if rows is None:
         # With no dataset, rows are made up by shuffling each feature's typical values independently.
         rows = np.random.default_rng(0).permuted(typical_values, axis=1).T

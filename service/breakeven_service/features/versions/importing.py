@@ -2,14 +2,14 @@
 
 from sqlalchemy.orm import Session
 
-from breakeven._base.serialisation import GZIP_MARK
+from breakeven._base.serialisation import GZIP_MAGIC
 from breakeven.errors import InvalidInput, pointer
-from breakeven.model.importing.read import imported_model, read_foreign
+from breakeven.model.importing.read import import_model, read_foreign_model
 from breakeven.tables.table import Table, column_named
 from breakeven.training.options import TrainingOptions
 from breakeven_service.db.database import Database
+from breakeven_service.features.datasets.job_dataset import load_job_dataset
 from breakeven_service.features.versions.exports import store_exported_version
-from breakeven_service.features.versions.job_dataset import load_job_dataset
 from breakeven_service.features.versions.publishing import describe_fit, publish_version
 from breakeven_service.features.versions.schemas import ImportQuery, TrainingSettings, Version
 from breakeven_service.features.versions.training import check_settings
@@ -20,7 +20,7 @@ from breakeven_service.jobs.operations import NewJob
 
 def import_if_export(database: Database, query: ImportQuery, *, name: str, file: bytes, by: str) -> Version | None:
     """Stores a Breakeven export, which needs no calibrating. Returns None for any other file."""
-    if not file.startswith(GZIP_MARK):
+    if not file.startswith(GZIP_MAGIC):
         return None
     needless_options = query.model_dump(exclude={"wait"}, exclude_defaults=True)
     if needless_options:
@@ -37,7 +37,7 @@ def import_if_export(database: Database, query: ImportQuery, *, name: str, file:
 
 def validate_import(session: Session, query: ImportQuery, *, name: str, file: bytes) -> NewJob:
     """Checks that the file is a model, and that the query names labelled rows to calibrate it on."""
-    library = read_foreign(file).trainer
+    library = read_foreign_model(file).library
     settings = TrainingSettings(**query.model_dump(exclude={"wait", "predictions"}, exclude_defaults=True))
     checked = check_settings(session, settings, needed_for=f"calibrating a {library} model")
     request = {"model": name, "settings": settings.model_dump(), "predictions": query.predictions}
@@ -52,18 +52,20 @@ def run_import(context: JobContext) -> None:
     settings = TrainingSettings.model_validate(context.job.request["settings"])
     dataset = load_job_dataset(context)
     table = dataset.table
-    foreign_model = read_foreign(context.read_file())
-    options = settings.to_options().named_as_in(table.columns)
+    foreign_model = read_foreign_model(context.read_file())
+    options = settings.to_options().resolve_columns(table.columns)
     predictions = context.job.request["predictions"]
     if predictions:
         predictions = column_named(predictions, table.columns, at="/predictions")
-    candidates = _candidate_features(table, options, predictions, model_names_them=foreign_model.names is not None)
-    model, import_warnings = imported_model(foreign_model, table, candidates, predictions=predictions)
+    candidates = _candidate_features(
+        table, options, predictions, model_names_them=foreign_model.feature_names is not None
+    )
+    model, import_warnings = import_model(foreign_model, table, candidates, predictions=predictions)
 
     context.report_progress(0.5, "calibrating")
     fitted = calibrate(model, table, options)
     settings.features = [feature.name for feature in model.features]
-    details = describe_fit(fitted, table, settings, origin=foreign_model.trainer, digest=dataset.digest)
+    details = describe_fit(fitted, table, settings, origin=foreign_model.library, digest=dataset.digest)
     details.warnings.extend(import_warnings)
     publish_version(context, fitted.model, fitted.evidence, details)
 
@@ -90,5 +92,7 @@ def _candidate_features(
     if options.features:
         return list(options.features)
     # A model that names its features may read the group or time column too.
-    usable = table.columns.keys() - {options.target} if model_names_them else set(options.candidates(table.columns))
+    usable = (
+        table.columns.keys() - {options.target} if model_names_them else set(options.candidate_columns(table.columns))
+    )
     return [name for name in table.columns if name in usable and name != predictions]

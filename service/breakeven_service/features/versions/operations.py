@@ -18,7 +18,7 @@ from breakeven_service.db import blobs
 from breakeven_service.db.counters import next_number
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import Blob, DatasetRow, RevisionRow, VersionRow
-from breakeven_service.db.pages import Page, PageQuery, page_of
+from breakeven_service.db.pages import Page, PageQuery, read_page
 from breakeven_service.features.versions.errors import as_invalid_field, names_as_part
 from breakeven_service.features.versions.schemas import ModelSummary, StoredDetails, Version
 
@@ -67,10 +67,10 @@ def insert_version(session: Session, staged: StagedVersion, *, dataset: str | No
         created_by=by,
     )
     session.add(row)
-    return version_view(row)
+    return describe_version(row)
 
 
-def newest_versions(session: Session, name: str, count: int) -> Sequence[VersionRow]:
+def find_newest_versions(session: Session, name: str, count: int) -> Sequence[VersionRow]:
     """Up to `count` versions of a model, newest first."""
     newest_first = select(VersionRow).where(VersionRow.model == name).order_by(VersionRow.number.desc())
     return session.scalars(newest_first.limit(count)).all()
@@ -81,7 +81,7 @@ def find_version(session: Session, name: str, number: int | None, *, in_body: bo
 
     If there is none, it raises NotFound; or InvalidInput if the version was named `in_body` and not in the path.
     """
-    newest = newest_versions(session, name, 1)
+    newest = find_newest_versions(session, name, 1)
     if not newest:
         error = NotFound(
             "model_not_found",
@@ -121,14 +121,14 @@ def load_out_of_fold(session: Session, row: VersionRow) -> OutOfFoldPredictions:
 
 def get_version(database: Database, name: str, number: int) -> Version:
     with database.read() as session:
-        return version_view(find_version(session, name, number))
+        return describe_version(find_version(session, name, number))
 
 
 def list_versions(database: Database, name: str, query: PageQuery) -> Page[Version]:
     with database.read() as session:
         _check_model_exists(session, name)
         versions = select(VersionRow).where(VersionRow.model == name)
-        return page_of(session, versions, VersionRow.number, query, version_view)
+        return read_page(session, versions, VersionRow.number, query, describe_version)
 
 
 def get_model(database: Database, name: str) -> ModelSummary:
@@ -140,7 +140,7 @@ def get_model(database: Database, name: str) -> ModelSummary:
 def list_models(database: Database, query: PageQuery) -> Page[ModelSummary]:
     with database.read() as session:
         names = select(VersionRow.model).distinct()
-        return page_of(session, names, VersionRow.model, query, lambda name: _summarise_model(session, name))
+        return read_page(session, names, VersionRow.model, query, lambda name: _summarise_model(session, name))
 
 
 def delete_version(database: Database, name: str, number: int) -> None:
@@ -161,7 +161,7 @@ def delete_version(database: Database, name: str, number: int) -> None:
     blobs.discard(database, row.model_blob_id, row.evidence_blob_id)
 
 
-def version_view(row: VersionRow) -> Version:
+def describe_version(row: VersionRow) -> Version:
     """A stored version as the API shows it."""
     return Version.model_validate(
         {

@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from breakeven.model.encode import rows_of
+from breakeven.model.encode import encode_dataset
 from breakeven.model.explain import typical_values
-from breakeven.model.fitted import Fitted, OutOfFoldPredictions
+from breakeven.model.fitted import FittedModel, OutOfFoldPredictions
 from breakeven.model.form import Model
 from breakeven.tables.table import Table
 from breakeven_service.features.versions.operations import insert_version, staged_version
@@ -18,7 +18,7 @@ _MAX_ROWS_FOR_TYPICAL_VALUES = 20_000
 
 
 def describe_fit(
-    fitted: Fitted, table: Table, settings: TrainingSettings, *, origin: str, digest: str
+    fitted: FittedModel, table: Table, settings: TrainingSettings, *, origin: str, digest: str
 ) -> StoredDetails:
     """The details of a version that was fitted or calibrated on `table`, whose dataset has this `digest`."""
     return StoredDetails(
@@ -33,7 +33,7 @@ def describe_fit(
     )
 
 
-def calibration_details(fitted: Fitted) -> dict[str, Any]:
+def calibration_details(fitted: FittedModel) -> dict[str, Any]:
     """The fields of a version's details that its calibration decides, and that a recalibration therefore replaces."""
     return {
         "classes": fitted.classes,
@@ -62,7 +62,7 @@ def publish_version(
         context.store_and_succeed(store)
 
 
-def _typical_values_as_json(fitted: Fitted, table: Table) -> list[list[float | None]]:
+def _typical_values_as_json(fitted: FittedModel, table: Table) -> list[list[float | None]]:
     """Each feature's encoded quantiles over evenly spaced held-out rows, with None for a missing value."""
     step = len(fitted.evidence.rows) // _MAX_ROWS_FOR_TYPICAL_VALUES + 1
     rows = fitted.evidence.rows[::step]
@@ -70,6 +70,6 @@ def _typical_values_as_json(fitted: Fitted, table: Table) -> list[list[float | N
     features = fitted.model.features
     sample = Table({feature.name: table.columns[feature.name][rows] for feature in features})
     by_feature = []
-    for quantiles in typical_values(rows_of(sample, features), weights).tolist():
+    for quantiles in typical_values(encode_dataset(sample, features), weights).tolist():
         by_feature.append([None if math.isnan(value) else value for value in quantiles])
     return by_feature

@@ -8,11 +8,11 @@ from sqlalchemy.orm import Session
 from breakeven.decision.priors import class_priors
 from breakeven.errors import InvalidInput, pointer, quote
 from breakeven.training.catalog.registry import strategy_for
-from breakeven.training.options import labels_of
+from breakeven.training.labels import read_labels
 from breakeven_service.db.models import DatasetRow
+from breakeven_service.features.datasets.job_dataset import load_job_dataset
 from breakeven_service.features.datasets.operations import column_names, find_dataset, load_table
-from breakeven_service.features.versions.job_dataset import load_job_dataset
-from breakeven_service.features.versions.operations import newest_versions, version_view
+from breakeven_service.features.versions.operations import describe_version, find_newest_versions
 from breakeven_service.features.versions.publishing import describe_fit, publish_version
 from breakeven_service.features.versions.schemas import RECALIBRATED, TrainingSettings, Version
 from breakeven_service.jobs.context import JobContext
@@ -75,8 +75,8 @@ def check_settings(session: Session, settings: TrainingSettings, *, needed_for: 
     dataset = find_dataset(session, settings.dataset, at="/dataset")
 
     # Each of these raises if the settings do not suit the dataset.
-    options = settings.to_options().named_as_in(column_names(dataset))
-    labels = labels_of(load_table(session, dataset, only=options.roles().values()), options)
+    options = settings.to_options().resolve_columns(column_names(dataset))
+    labels = read_labels(load_table(session, dataset, only=options.roles().values()), options)
     strategy_for(options, labels.classes)
     if options.prior is not None:
         class_priors(options.prior, labels.classes, np.ones(len(labels.classes)))
@@ -91,9 +91,9 @@ def _field_required(field: str, needed_for: str) -> InvalidInput:
 
 def _latest_settings(session: Session, model: str) -> TrainingSettings:
     """The settings that a new version inherits. A recalibrated version has none of its own to pass on."""
-    for row in newest_versions(session, model, _VERSIONS_SEARCHED_FOR_SETTINGS):
+    for row in find_newest_versions(session, model, _VERSIONS_SEARCHED_FOR_SETTINGS):
         if row.details["origin"] != RECALIBRATED:
-            return version_view(row).settings
+            return describe_version(row).settings
     return TrainingSettings()
 
 

@@ -9,25 +9,31 @@ from sqlalchemy.orm import Session
 from breakeven._base.arrays import Floats
 from breakeven.decision.priors import class_priors
 from breakeven.errors import InvalidInput, quote, quote_all
-from breakeven.evaluation.held_out import leak_warnings, sample_of_out_of_fold, sample_of_table, without_leaks
-from breakeven.evaluation.sample import Sample, on_common_rows
-from breakeven.model.encode import feature_of, rows_read_by
+from breakeven.evaluation.held_out import (
+    build_out_of_fold_sample,
+    find_leak_warnings,
+    remove_leaks,
+    score_labelled_table,
+)
+from breakeven.evaluation.sample import Sample, keep_common_rows
+from breakeven.model.encode import encode_dataset_with_readers, infer_feature
 from breakeven.model.form import Feature
 from breakeven.model.scorer import Scorer
 from breakeven.tables.raw import find_column
 from breakeven.tables.table import Table, column_named
-from breakeven.traffic.reference import Reference
-from breakeven.training.options import CHOSEN_FROM, chosen_in
+from breakeven.traffic.reference import ReferenceDistribution
+from breakeven.training.labels import mark_chosen_rows
+from breakeven.training.options import CHOSEN_FROM
 from breakeven_service.core.settings import MEGABYTE
 from breakeven_service.db.models import DatasetRow, VersionRow
 from breakeven_service.features.datasets.operations import column_names, find_dataset, load_table
 from breakeven_service.features.versions.errors import names_as_part
 from breakeven_service.features.versions.lru_cache import LruCache
 from breakeven_service.features.versions.operations import (
+    describe_version,
     find_fitted_dataset,
     load_model,
     load_out_of_fold,
-    version_view,
 )
 from breakeven_service.features.versions.schemas import StoredDetails
 
@@ -48,7 +54,7 @@ class VersionValidationData:
     def __init__(
         self,
         session: Session,
-        row: VersionRow,
+        version_row: VersionRow,
         dataset: str | None = None,
         *,
         target: str | None = None,
@@ -56,10 +62,10 @@ class VersionValidationData:
     ) -> None:
         self._session = session
         self._dataset_pointer = at
-        self.row = row
-        self.version = version_view(row)
+        self.version_row = version_row
+        self.version = describe_version(version_row)
 
-        self._training_dataset = None if row.dataset is None else find_dataset(session, row.dataset)
+        self._training_dataset = None if version_row.dataset is None else find_dataset(session, version_row.dataset)
         self.dataset = self._training_dataset if dataset is None else find_dataset(session, dataset, at=at)
         self.target = target or self.version.settings.target
 
@@ -77,8 +83,8 @@ class VersionValidationData:
 
     def scorer(self) -> Scorer:
         return _cache.get(
-            self.row.digest,
-            load=lambda: Scorer(load_model(self._session, self.row)),
+            self.version_row.digest,
+            load=lambda: Scorer(load_model(self._session, self.version_row)),
             size_of=lambda scorer: scorer.size_bytes,
         )
 
@@ -86,7 +92,7 @@ class VersionValidationData:
         """How a column is encoded: as the model does if it is a feature, and else going by the dataset's values."""
         if name in self._feature_names:
             return self.scorer().features[self._feature_names.index(name)]
-        return feature_of(name, self._load_columns([name]))
+        return infer_feature(name, self._load_columns([name]))
 
     def has_columns(self, names: Collection[str]) -> bool:
         return all(find_column(name, self._columns) for name in names)
@@ -94,16 +100,18 @@ class VersionValidationData:
     def sample(self, names: Collection[str] = ()) -> Sample:
         """The held-out rows with the version's scores, and with these columns of the dataset."""
         dataset_id = None if self.dataset is None else self.dataset.blob_id
-        sample = _cache.get((self.row.id, dataset_id, self.target), load=self._load_sample, size_of=_sample_bytes)
+        sample = _cache.get(
+            (self.version_row.id, dataset_id, self.target), load=self._load_sample, size_of=_sample_bytes
+        )
         if not names:
             return sample
         return replace(sample, table=self._load_columns(names))
 
-    def reference(self) -> Reference:
+    def reference(self) -> ReferenceDistribution:
         """The distribution of the version's out-of-fold scores, which live traffic is compared with."""
         return _cache.get(
-            (self.row.id, "reference"),
-            load=lambda: Reference.of(load_out_of_fold(self._session, self.row)),
+            (self.version_row.id, "reference"),
+            load=lambda: ReferenceDistribution.from_out_of_fold(load_out_of_fold(self._session, self.version_row)),
             size_of=lambda _: _REFERENCE_BYTES,
         )
 
@@ -112,7 +120,7 @@ class VersionValidationData:
         if self.dataset is None or self._is_training_table(self.dataset):
             return self.sample().logits
         scorer = self.scorer()
-        return scorer.logits(rows_read_by(self._load_columns(self._feature_names), scorer.readers))
+        return scorer.logits(encode_dataset_with_readers(self._load_columns(self._feature_names), scorer.readers))
 
     def draw_encoded_rows(self, max_rows: int) -> Floats | None:
         """A fixed random sample of the dataset, encoded. None if there is no dataset with the features."""
@@ -121,22 +129,22 @@ class VersionValidationData:
         table = self._load_columns(self._feature_names)
         indices = np.random.default_rng(0).choice(table.rows, min(max_rows, table.rows), replace=False)
         drawn = Table({name: column[indices] for name, column in table.columns.items()})
-        return rows_read_by(drawn, self.scorer().readers)
+        return encode_dataset_with_readers(drawn, self.scorer().readers)
 
     def without_leaks(self, sample: Sample, table: Table) -> Sample:
         """`sample`, the version's own scores of `table`, corrected for any rows that the version was fitted on."""
-        out_of_fold = load_out_of_fold(self._session, self.row)
+        out_of_fold = load_out_of_fold(self._session, self.version_row)
         training_dataset = self._training_dataset
         if training_dataset is None:  # it may have been uploaded since the version was imported
             training_dataset = find_fitted_dataset(self._session, self._stored_details())
         if training_dataset is not None:
             training_table = self._load_cached(training_dataset, self._feature_names)
-            sample = without_leaks(sample, self.scorer(), table, training_table, out_of_fold)
+            sample = remove_leaks(sample, self.scorer(), table, training_table, out_of_fold)
         sample.check_classes(self.classes)
-        return replace(sample, warnings=leak_warnings(sample, out_of_fold))
+        return replace(sample, warnings=find_leak_warnings(sample, out_of_fold))
 
     def _stored_details(self) -> StoredDetails:
-        return StoredDetails.model_validate(self.row.details)
+        return StoredDetails.model_validate(self.version_row.details)
 
     def _is_training_table(self, dataset: DatasetRow) -> bool:
         """Whether the version was fitted on this table. Raises if so, and it has no out-of-fold scores of its rows."""
@@ -182,15 +190,15 @@ class VersionValidationData:
     def _load_sample(self) -> Sample:
         """The out-of-fold predictions if they are for this dataset and target, and else the dataset, scored."""
         if self.dataset is None:
-            return sample_of_out_of_fold(load_out_of_fold(self._session, self.row))
+            return build_out_of_fold_sample(load_out_of_fold(self._session, self.version_row))
         if not self._is_training_table(self.dataset) or self.target != self.version.settings.target:
             return self._score_dataset()
-        out_of_fold = load_out_of_fold(self._session, self.row)
+        out_of_fold = load_out_of_fold(self._session, self.version_row)
         if out_of_fold.rows[-1] >= self.dataset.details["rows"]:
             raise InvalidInput(
                 "invalid_model", "The version's evidence does not fit its dataset.", remedy="Import it again."
             )
-        return sample_of_out_of_fold(out_of_fold)
+        return build_out_of_fold_sample(out_of_fold)
 
     def _score_dataset(self) -> Sample:
         target = column_named(self.target or "", self._columns, at="/target")
@@ -200,8 +208,8 @@ class VersionValidationData:
         optional_columns = [name for name in (weight, chosen, chosen_from) if name]
         table = self._load_columns([*self._feature_names, target, *optional_columns])
 
-        sample = sample_of_table(self.scorer(), self.classes, table, target=target, weight=weight)
-        is_chosen = chosen_in(table, chosen)[sample.rows]
+        sample = score_labelled_table(self.scorer(), self.classes, table, target=target, weight=weight)
+        is_chosen = mark_chosen_rows(table, chosen)[sample.rows]
         sample = sample.take(~is_chosen)  # rows that were picked for labelling are no natural sample
         sample.check_classes(self.classes)
         return self.without_leaks(sample, table)
@@ -212,7 +220,7 @@ class VersionValidationData:
         return find_column(name, self._columns)
 
 
-def common_samples(
+def load_common_samples(
     session: Session,
     rows: Sequence[VersionRow],
     dataset: str | None,
@@ -234,9 +242,9 @@ def common_samples(
                 at="/dataset",
             )
         dataset = rows[0].dataset
-        target = target or version_view(rows[0]).settings.target
+        target = target or describe_version(rows[0]).settings.target
     samples = [VersionValidationData(session, row, dataset, target=target).sample(names) for row in rows]
-    return on_common_rows(samples)
+    return keep_common_rows(samples)
 
 
 def _sample_bytes(sample: Sample) -> int:

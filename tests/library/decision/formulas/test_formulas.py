@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from breakeven.errors import InvalidInput
 from breakeven.model.records import RecordDecoder
-from tests.support.basis import Payments
+from tests.support.validation_data import Payments
 
 BASIS = Payments(400)
 RECORD = {"amount": 50, "country": "de", "branch": 2, "fee due": 3, "vip": True, "größe": None, "channel": "Web"}
@@ -22,7 +22,7 @@ def chooser_of(formula):
 def cost(formula, **record):
     chooser = chooser_of(formula)
     decoder = RecordDecoder(chooser.readers, absent_is_missing=False)
-    rows = decoder.rows(json.dumps({"records": [RECORD | record]}).encode(), {})
+    rows = decoder.decode(json.dumps({"records": [RECORD | record]}).encode(), {})
     value = chooser.costs_of(rows)[0, 0, 1]
     return chooser.why_no_cost(rows[0]) if math.isnan(value) else value
 

@@ -9,8 +9,8 @@ import pytest
 import xgboost
 
 from breakeven.errors import InvalidInput
-from breakeven.model.encode import rows_of
-from breakeven.model.importing.read import imported_model, read_foreign
+from breakeven.model.encode import encode_dataset
+from breakeven.model.importing.read import import_model, read_foreign_model
 from breakeven.model.scorer import Scorer
 from breakeven.tables.infer import typed_table
 from breakeven.tables.options import ReadOptions
@@ -49,10 +49,10 @@ def table_of(frame):
 
 def margins(file, frame, **options):
     table = table_of(frame)
-    model, _ = imported_model(
-        read_foreign(file), table, [name for name in table.columns if name != "theirs"], **options
+    model, _ = import_model(
+        read_foreign_model(file), table, [name for name in table.columns if name != "theirs"], **options
     )
-    return Scorer(model).logits(rows_of(table, model.features))[:, 1]
+    return Scorer(model).logits(encode_dataset(table, model.features))[:, 1]
 
 
 def fit_lightgbm(frame, labels, categorical="auto", **settings):

@@ -11,12 +11,12 @@ from breakeven._base.serialisation import pack, unpack
 from breakeven.errors import InvalidInput
 from breakeven.model.check import check_rules
 from breakeven.model.form import Feature
-from breakeven.model.rule_form import Among, Range, Rule
-from breakeven.model.rules.cuts import roundest
-from breakeven.model.rules.measures import precision_of
+from breakeven.model.rule_form import CategoryCondition, RangeCondition, Rule
+from breakeven.model.rules.cuts import roundest_cut
+from breakeven.model.rules.measures import weighted_laplace_precision
 from breakeven.model.rules.text import rule_text
 from breakeven.model.rules.trees import RuleMatcher
-from breakeven.training.rule_learners.rule_set import fires
+from breakeven.training.rule_learners.rule_set import rule_fires
 
 FEATURES = (
     Feature("Amount (€)", "number"),
@@ -26,27 +26,27 @@ FEATURES = (
 )
 MARCH = datetime(2026, 3, 1, tzinfo=UTC).timestamp()
 TEXTS = {
-    Range(0, low=5000.0): "Amount (€) > 5000",
-    Range(0, high=-0.25): "Amount (€) <= -0.25",
-    Range(0, 0.0, 12.5): "0 < Amount (€) <= 12.5",
-    Range(0, high=12.5, missing=True): "Amount (€) <= 12.5 or missing",
-    Range(0, 0.0, 12.5, missing=True): "0 < Amount (€) <= 12.5 or missing",
-    Range(0, 0.0, 0.0, missing=True): "Amount (€) is missing",
-    Range(0): "Amount (€) is not missing",
-    Among(1, (1,), names=("Car",)): "kind is Car",
-    Among(1, (0, 2)): 'kind is "a or b" or "missing"',
-    Among(1, (1,), missing=True): "kind is car or missing",
-    Among(1, (1,), excluded=True, missing=True): "kind is not car",
-    Among(1, (1,), excluded=True): "kind is neither car nor missing",
-    Among(1, (), missing=True): "kind is missing",
-    Among(1, (), excluded=True): "kind is not missing",
-    Range(2, low=MARCH): "paid > 2026-03-01",
-    Range(2, high=MARCH + 5400): "paid <= 2026-03-01T01:30",
-    Range(2, low=22.0, part="hour"): "time of paid > 22:00",
-    Range(2, low=4.0, part="weekday"): "weekday of paid is Saturday to Sunday",
-    Range(2, 2.0, 3.0, part="month"): "month of paid is March",
-    Range(2, high=2.0, part="day"): "day of paid <= 2",
-    Range(3, low=0.0): "new is 1",
+    RangeCondition(0, low=5000.0): "Amount (€) > 5000",
+    RangeCondition(0, high=-0.25): "Amount (€) <= -0.25",
+    RangeCondition(0, 0.0, 12.5): "0 < Amount (€) <= 12.5",
+    RangeCondition(0, high=12.5, missing=True): "Amount (€) <= 12.5 or missing",
+    RangeCondition(0, 0.0, 12.5, missing=True): "0 < Amount (€) <= 12.5 or missing",
+    RangeCondition(0, 0.0, 0.0, missing=True): "Amount (€) is missing",
+    RangeCondition(0): "Amount (€) is not missing",
+    CategoryCondition(1, (1,), names=("Car",)): "kind is Car",
+    CategoryCondition(1, (0, 2)): 'kind is "a or b" or "missing"',
+    CategoryCondition(1, (1,), missing=True): "kind is car or missing",
+    CategoryCondition(1, (1,), excluded=True, missing=True): "kind is not car",
+    CategoryCondition(1, (1,), excluded=True): "kind is neither car nor missing",
+    CategoryCondition(1, (), missing=True): "kind is missing",
+    CategoryCondition(1, (), excluded=True): "kind is not missing",
+    RangeCondition(2, low=MARCH): "paid > 2026-03-01",
+    RangeCondition(2, high=MARCH + 5400): "paid <= 2026-03-01T01:30",
+    RangeCondition(2, low=22.0, part="hour"): "time of paid > 22:00",
+    RangeCondition(2, low=4.0, part="weekday"): "weekday of paid is Saturday to Sunday",
+    RangeCondition(2, 2.0, 3.0, part="month"): "month of paid is March",
+    RangeCondition(2, high=2.0, part="day"): "day of paid <= 2",
+    RangeCondition(3, low=0.0): "new is 1",
 }
 
 
@@ -56,7 +56,9 @@ def test_a_condition_reads_in_the_users_names_and_units(condition, text):
 
 
 def test_alternatives_are_bracketed_and_exceptions_follow():
-    rule = Rule((Range(0, low=5.0, missing=True), Range(3, high=0.0)), ((Among(1, (1,)),),))
+    rule = Rule(
+        (RangeCondition(0, low=5.0, missing=True), RangeCondition(3, high=0.0)), ((CategoryCondition(1, (1,)),),)
+    )
     assert rule_text(rule, FEATURES) == "(Amount (€) > 5 or missing) and new is 0, unless kind is car"
 
 
@@ -78,7 +80,7 @@ def test_the_trees_fire_exactly_where_the_rules_hold(rules):
     rows = np.column_stack([random.choice(each, 300) for each in values])
     stored = [unpack(pack(rule), Rule) for rule in rules]
     check_rules(stored, FEATURES)
-    held = [(rule_text(rule, FEATURES), fires(rule, rows, FEATURES)) for rule in rules]
+    held = [(rule_text(rule, FEATURES), rule_fires(rule, rows, FEATURES)) for rule in rules]
     fired = [[each.text for each in own] for own in RuleMatcher(stored, FEATURES).fired(rows)]
     assert fired == [[text for text, mask in held if mask[row]] for row in range(len(rows))]
 
@@ -87,18 +89,18 @@ def test_the_trees_fire_exactly_where_the_rules_hold(rules):
     "rule",
     [
         Rule(()),
-        Rule((Range(4),)),
-        Rule((Range(-1),)),
-        Rule((Range(1),)),
-        Rule((Range(0, 2.0, 1.0),)),
-        Rule((Range(0, part="hour"),)),
-        Rule((Range(2, low=1e300),)),
-        Rule((Among(0, ()),)),
-        Rule((Among(1, (3,)),)),
-        Rule((Among(1, (0,), names=("a", "b")),)),
-        Rule((Range(0),), ((),)),
-        Rule((Range(0),), ((Range(0),),) * 4),
-        Rule((Range(0),), precision=1.5),
+        Rule((RangeCondition(4),)),
+        Rule((RangeCondition(-1),)),
+        Rule((RangeCondition(1),)),
+        Rule((RangeCondition(0, 2.0, 1.0),)),
+        Rule((RangeCondition(0, part="hour"),)),
+        Rule((RangeCondition(2, low=1e300),)),
+        Rule((CategoryCondition(0, ()),)),
+        Rule((CategoryCondition(1, (3,)),)),
+        Rule((CategoryCondition(1, (0,), names=("a", "b")),)),
+        Rule((RangeCondition(0),), ((),)),
+        Rule((RangeCondition(0),), ((RangeCondition(0),),) * 4),
+        Rule((RangeCondition(0),), precision=1.5),
     ],
 )
 def test_a_damaged_rule_is_refused(rule):
@@ -108,16 +110,16 @@ def test_a_damaged_rule_is_refused(rule):
 
 @given(st.lists(st.floats(-1e100, 1e100), min_size=2, max_size=2, unique=True).map(sorted))
 def test_a_cut_lies_in_its_gap(gap):
-    assert gap[0] <= roundest(*gap, is_time=False) < gap[1]
+    assert gap[0] <= roundest_cut(*gap, is_time=False) < gap[1]
 
 
 def test_a_cut_is_the_shortest_to_write():
     gaps = [(4987.2, 5140.0), (0.2999, 0.304), (-3.0, 2.0), (3.0, 4.0), (1.23, 1.29)]
-    assert [roundest(*gap, is_time=False) for gap in gaps] == [5000, 0.3, 0, 3, 1.25]
-    assert roundest(MARCH - 200_000, MARCH + 300_000, is_time=True) == MARCH
+    assert [roundest_cut(*gap, is_time=False) for gap in gaps] == [5000, 0.3, 0, 3, 1.25]
+    assert roundest_cut(MARCH - 200_000, MARCH + 300_000, is_time=True) == MARCH
 
 
 def test_precision_has_one_more_row_of_each_class_at_its_weight():
     is_positive, covered = np.arange(10) < 4, np.isin(np.arange(10), [0, 1, 2, 9])
-    assert precision_of(covered, is_positive, np.ones(10)) == pytest.approx(4 / 6)
-    assert precision_of(covered, is_positive, np.where(is_positive, 1.0, 10.0)) == pytest.approx(4 / 24)
+    assert weighted_laplace_precision(covered, is_positive, np.ones(10)) == pytest.approx(4 / 6)
+    assert weighted_laplace_precision(covered, is_positive, np.where(is_positive, 1.0, 10.0)) == pytest.approx(4 / 24)

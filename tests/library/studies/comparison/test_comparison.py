@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from breakeven.decision.costs import cost_matrix
+from breakeven.decision.costs import build_cost_matrix
 from breakeven.errors import BreakevenError, InvalidInput
 from breakeven.policy.spec import PolicySpec
 from breakeven.studies.comparison import compare as running
@@ -109,7 +109,10 @@ def test_cost_weights_takes_the_costs_that_it_is_judged_on_if_it_can():
     blind = compare(["cost_weights"], costs, ignore=("amount",))
     assert blind.ranking[0]["strategy_options"] == QUICK and "by class alone" in blind.warnings[-1]
     review = {"actions": {"a": {"0": 0, "1": "amount"}, "b": {"0": 1, "1": 1}, "c": {"0": 4, "1": 0}}}
-    assert mistake_costs(cost_matrix(review, ["0", "1"]))["false_negative"] == "max(amount, 1, 0) - min(amount, 1, 0)"
+    assert (
+        mistake_costs(build_cost_matrix(review, ["0", "1"]))["false_negative"]
+        == "max(amount, 1, 0) - min(amount, 1, 0)"
+    )
     assert compare(["cost_weights"], review).ranking[0]["savings"] > 0
 
 

@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 from benchmarks.quality.product import table_of
 from breakeven._base.deadline import Deadline
 from breakeven.errors import InvalidInput
-from breakeven.model.encode import rows_read_by
+from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.model.form import Feature
 from breakeven.policy.spec import PolicySpec
 from breakeven.scoring.in_memory import InMemoryValidationData
@@ -37,8 +37,8 @@ def model(strength=1.5):
 
 def picks_of(pool, size=40, pace=None, **terms):
     fitted, table = model()
-    decider = InMemoryValidationData(fitted, table, "y").decider(PolicySpec(**terms))
-    rows, known = (rows_read_by(each, decider.readers) for each in (table_of(pool), table))
+    decider = InMemoryValidationData(fitted, table, "y").build_decider(PolicySpec(**terms))
+    rows, known = (encode_dataset_with_readers(each, decider.readers) for each in (table_of(pool), table))
     return label_queue(decider, rows, known, size=size, seed=0, pace=pace or Deadline())
 
 

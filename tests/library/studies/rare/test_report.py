@@ -11,9 +11,9 @@ from scipy.special import logit
 from breakeven._base.deadline import Deadline
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.compiled_policy import CompiledPolicy
-from breakeven.decision.costs import cost_matrix
+from breakeven.decision.costs import build_cost_matrix
 from breakeven.evaluation.sample import Sample
-from breakeven.model.encode import feature_of
+from breakeven.model.encode import infer_feature
 from breakeven.studies.rare.diagnosis import error_concentration
 from breakeven.studies.rare.report import rare_case_report
 from tests.support.planted import as_table, noise, payments
@@ -27,9 +27,9 @@ def report(frame, probabilities, *, prior=None, seconds=float("inf"), group=None
     sample = Sample(np.arange(len(frame)), labels, np.ones(len(frame)), logits, table)
     shares = [(1 - share, share) for share in (labels.mean(), prior or labels.mean())]
     rule = CompiledPolicy(
-        classes=CLASSES, costs=cost_matrix({"ratio": 10}, CLASSES), training_priors=shares[0], priors=shares[1]
+        classes=CLASSES, costs=build_cost_matrix({"ratio": 10}, CLASSES), training_priors=shares[0], priors=shares[1]
     )
-    features = [feature_of(name, table) for name in frame.columns if name not in ("fraud", group)]
+    features = [infer_feature(name, table) for name in frame.columns if name not in ("fraud", group)]
     found = rare_case_report(sample, Chooser(rule), features, group=group, pace=Deadline(seconds))
     assert b"null" not in msgspec.json.encode([asdict(case) for case in found.cases])
     return found

@@ -11,21 +11,22 @@ from msgspec.structs import replace
 from scipy.special import expit
 
 from breakeven.errors import InvalidInput
-from breakeven.model.encode import feature_of, rows_of
+from breakeven.model.encode import encode_dataset, infer_feature
 from breakeven.model.explain import Explainer, typical_values
-from breakeven.model.rule_form import Range, Rule
+from breakeven.model.rule_form import RangeCondition, Rule
 from breakeven.model.rules.text import rule_text
 from breakeven.model.scorer import Scorer
 from breakeven.training.catalog.registry import STRATEGIES
 from breakeven.training.catalog.rule_options import RULE_STRATEGIES
-from breakeven.training.inputs import Labelled
-from breakeven.training.options import TrainingOptions, labels_of
+from breakeven.training.labels import read_labels
+from breakeven.training.options import TrainingOptions
+from breakeven.training.preprocessing.inputs import LabelledRows
 from breakeven.training.rule_learners import learners
 from breakeven.training.rule_learners.brute import pack_bits, search_all_rules
 from breakeven.training.rule_learners.rows import SearchRows
-from breakeven.training.rule_learners.rule_set import RuleSet, described, fires
-from breakeven.training.sample import TrainingSample
+from breakeven.training.rule_learners.rule_set import RuleSet, describe_rules, rule_fires
 from breakeven.training.train import train
+from breakeven.training.validation.sample import TrainingSample
 from tests.support.planted import as_table, noise, overlap, payments
 
 every_learner = pytest.mark.parametrize("name", [each.name for each in RULE_STRATEGIES])
@@ -33,9 +34,9 @@ every_learner = pytest.mark.parametrize("name", [each.name for each in RULE_STRA
 
 def problem_of(frame, groups=None):
     table = as_table(frame)
-    features = tuple(feature_of(name, table) for name in frame.columns if name != "fraud")
+    features = tuple(infer_feature(name, table) for name in frame.columns if name != "fraud")
     groups = np.arange(len(frame)) if groups is None else groups
-    data = Labelled(rows_of(table, features), frame["fraud"].to_numpy() > 0, np.ones(len(frame)), groups)
+    data = LabelledRows(encode_dataset(table, features), frame["fraud"].to_numpy() > 0, np.ones(len(frame)), groups)
     return SimpleNamespace(features=features, data=data)
 
 
@@ -48,7 +49,7 @@ def test_each_planted_case_becomes_one_rule(name):
     frame, cases = payments(seed=3)
     problem = problem_of(frame)
     rules = learned(name, problem).rules
-    covers = [fires(rule, problem.data.rows, problem.features) for rule in rules]
+    covers = [rule_fires(rule, problem.data.rows, problem.features) for rule in rules]
     assert len(rules) == len(cases)
     assert all(max(overlap(case, covered) for covered in covers) > 0.9 for case in cases.values())
     for rule, covered in zip(rules, covers, strict=True):
@@ -106,16 +107,18 @@ def test_the_exhaustive_search_finds_what_trying_every_rule_does():
 
 def test_every_test_counts_the_rows_that_its_words_describe():
     problem = problem_of(payments(600, others=0)[0].with_columns(pl.col("country").replace("BR", None)))
-    rows = SearchRows.of(problem.features, problem.data)
-    menu = rows.grid.wide_menu
-    for test, counts in list(zip(menu.tests, rows.counts(menu).T, strict=True)):
-        covered = fires(Rule(rows.grid.conditions((test,))), problem.data.rows, problem.features)
+    rows = SearchRows.from_data(problem.features, problem.data)
+    menu = rows.grid.all_tests
+    for test, counts in list(zip(menu.tests, rows.count_each_test(menu).T, strict=True)):
+        covered = rule_fires(Rule(rows.grid.conditions((test,))), problem.data.rows, problem.features)
         assert counts.tolist() == [(covered & side).sum() for side in (rows.is_positive, ~rows.is_positive)]
 
 
 def test_a_rule_that_fires_alone_scores_its_laplace_precision():
     problem = problem_of(pl.DataFrame({"x": np.arange(100.0), "fraud": np.isin(range(100), [3, 95, 96, 97]) * 1.0}))
-    rules = RuleSet.fit(problem.features, [Rule((Range(0, low=94.0),)), Rule((Range(0, 10.0, 80.0),))], problem.data)
+    rules = RuleSet.fit(
+        problem.features, [Rule((RangeCondition(0, low=94.0),)), Rule((RangeCondition(0, 10.0, 80.0),))], problem.data
+    )
     assert len(rules.rules) == 1
     assert expit(rules.bias + rules.weights[0]) == pytest.approx(4 / 7, abs=1e-4)
 
@@ -125,7 +128,7 @@ def test_two_rules_together_are_no_surer_than_their_rows_bear_out():
     problem = problem_of(
         pl.DataFrame({"a": a, "b": b, "fraud": (chance < np.where((a > 0.9) | (b > 0.9), 0.7, 0.01)) * 1.0})
     )
-    rules = RuleSet.fit(problem.features, [Rule((Range(place, low=0.9),)) for place in (0, 1)], problem.data)
+    rules = RuleSet.fit(problem.features, [Rule((RangeCondition(place, low=0.9),)) for place in (0, 1)], problem.data)
     assert expit(rules.bias + sum(rules.weights)) > 0.95
     assert expit(rules.bias + rules.ceiling) == pytest.approx(0.7, abs=0.07)
 
@@ -135,7 +138,9 @@ def trained():
     table = as_table(payments(6000)[0].with_columns(w=10 - 9 * pl.col("fraud")))
     options = TrainingOptions(target="fraud", strategy="ripper", weight="w")
     model = train(table, options).model
-    return table, described(model, TrainingSample.of(table, model.features, labels_of(table, options), options), table)
+    return table, describe_rules(
+        model, TrainingSample.from_table(table, model.features, read_labels(table, options), options), table
+    )
 
 
 def test_described_rules_have_the_tables_spelling_and_real_weights():
@@ -148,13 +153,13 @@ def test_described_rules_have_the_tables_spelling_and_real_weights():
 
 def test_an_explanation_names_the_rules_that_fired_and_no_other():
     table, model = trained()
-    rows = rows_of(table, model.features)[:1500]
+    rows = encode_dataset(table, model.features)[:1500]
     typical = typical_values(rows, np.ones(len(rows)))
     reasons = Explainer(Scorer(model), typical).reasons(rows)
     for rule in model.rules:
         text, names = rule_text(rule, model.features), [model.features[each.feature].name for each in rule.conditions]
         named = [[reason for reason in own if reason.rule == text] for own in reasons]
-        assert [len(own) for own in named] == fires(rule, rows, model.features).tolist()
+        assert [len(own) for own in named] == rule_fires(rule, rows, model.features).tolist()
         assert all(own[0].feature in names and str(own[0]).endswith(f"(rule: {text})") for own in named if own)
     plain = Explainer(Scorer(replace(model, rules=())), typical).reasons(rows)
     assert not any(reason.rule for own in plain for reason in own)
@@ -166,9 +171,11 @@ def test_a_rule_that_no_fold_finds_is_not_taken_for_certain(monkeypatch):
     def lucky(problem, rng, options):
         if len(problem.data.rows) < len(frame):
             return RuleSet.fit(problem.features, [], problem.data)
-        return RuleSet(problem.features, [Rule((Range(0, low=1000.0),))], [3.0], fit(problem, rng, options).bias, 3.0)
+        return RuleSet(
+            problem.features, [Rule((RangeCondition(0, low=1000.0),))], [3.0], fit(problem, rng, options).bias, 3.0
+        )
 
     monkeypatch.setattr(learners, "fit", lucky)
     model = train(as_table(frame), TrainingOptions(target="fraud", strategy="ripper")).model
     assert len(model.rules) == 1
-    assert expit(Scorer(model).logits(rows_of(as_table(frame), model.features))[:, 1]).max() < 0.2
+    assert expit(Scorer(model).logits(encode_dataset(as_table(frame), model.features))[:, 1]).max() < 0.2

@@ -11,17 +11,17 @@ from scipy.special import expit
 
 from breakeven._base.serialisation import digest_of, pack, unpack
 from breakeven.errors import InvalidInput
-from breakeven.model.encode import rows_of
+from breakeven.model.encode import encode_dataset
 from breakeven.model.form import Model
 from breakeven.model.scorer import Scorer
 from breakeven.training.catalog.registry import NATURAL, STRATEGIES
-from breakeven.training.ensemble import Fitter, fit_ensemble
-from breakeven.training.features import choose_features
-from breakeven.training.fit_result import check_stored_form
-from breakeven.training.options import TrainingOptions, labels_of
-from breakeven.training.sample import TrainingSample
+from breakeven.training.ensemble.cross_fitting import CrossFitter, fit_ensemble
+from breakeven.training.ensemble.fit_result import apply_class_shift, check_stored_form
+from breakeven.training.labels import read_labels
+from breakeven.training.options import TrainingOptions
+from breakeven.training.preprocessing.feature_selection import choose_features
 from breakeven.training.strategies.method import method_for
-from breakeven.training.train import finished_model
+from breakeven.training.validation.sample import TrainingSample
 from tests.support.problems import auc, draw, table_of
 
 every_strategy = pytest.mark.parametrize("name", STRATEGIES)
@@ -50,8 +50,8 @@ def prepared(name, frame, **settings):
     own = {key: value for key, value in QUICK.items() if key in STRATEGIES[name].described_options()}
     options = TrainingOptions(target="y", strategy=name, strategy_options=own, effort="fast", **settings)
     table = table_of(frame)
-    labels = labels_of(table, options)
-    sample = TrainingSample.of(table, choose_features(table, labels.rows, options)[0], labels, options)
+    labels = read_labels(table, options)
+    sample = TrainingSample.from_table(table, choose_features(table, labels.rows, options)[0], labels, options)
     return sample, method_for(sample, options)
 
 
@@ -68,7 +68,7 @@ def trained(name):
 @cache
 def new_rows():
     frame, truth = payments(20_000, seed=2)
-    return frame, truth, rows_of(table_of(frame), trained(NATURAL)[0].features)
+    return frame, truth, encode_dataset(table_of(frame), trained(NATURAL)[0].features)
 
 
 @cache
@@ -106,7 +106,7 @@ def test_probabilities_match_in_each_decile_of_what_the_weight_column_depends_on
     is_thinned = (pl.col("y") == 0) & (pl.col("amount") < np.exp(2))
     frame = frame.with_columns(w=1 + 4 * is_thinned).filter(~is_thinned | (pl.col("index") % 5 == 1)).drop("index")
     sample, method = prepared(name, frame, weight="w")
-    errors = errors_by_decile(finished_model(outcome_of(sample, method), sample), "amount")
+    errors = errors_by_decile(apply_class_shift(outcome_of(sample, method), sample), "amount")
     assert np.abs(errors).max() < 0.5
     assert errors[:5].mean() == pytest.approx(errors[5:].mean(), abs=0.35)
 
@@ -137,11 +137,11 @@ def test_no_held_out_row_reaches_a_fit_here_or_in_another_process(name):
         labels=replace(sample.labels, codes=np.where(held, 1 - sample.codes, sample.codes)),
         weights=np.where(held, 9.0, sample.weights),
     )
-    fitter = pickle.loads(pickle.dumps(Fitter(spoiled, method)))
+    fitter = pickle.loads(pickle.dumps(CrossFitter(spoiled, method)))
     (team,) = pickle.loads(pickle.dumps(fitter.teams(train, 0)))
     scores = team.paths(sample.rows[held])[0]
     if name == NATURAL:
-        assert np.array_equal(scores, Fitter(sample, method).held_out(0)[0][0])
+        assert np.array_equal(scores, CrossFitter(sample, method).score_fold(0)[0][0])
     else:
         assert any(np.array_equal(candidate, outcome.uncorrected[0][:, 1]) for candidate in scores)
 

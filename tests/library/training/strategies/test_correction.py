@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 from breakeven.estimator import BreakevenClassifier
-from breakeven.training.stack import HeldOut
+from breakeven.training.ensemble.stack import OutOfFoldScores
 from breakeven.training.strategies.correction import fit_correction
 from tests.support.problems import draw, fit, loans, noise, predict
 
@@ -17,7 +17,7 @@ LABELS = draw(RANDOM, LOGITS) == 1
 
 def corrected(*paths, has_enough=True):
     paths, every = [np.atleast_2d(path) for path in paths], np.ones(len(LOGITS))
-    return fit_correction(HeldOut(paths, every > 0, LABELS, every, LABELS.mean(), has_enough)).logits(paths)
+    return fit_correction(OutOfFoldScores(paths, every > 0, LABELS, every, LABELS.mean(), has_enough)).logits(paths)
 
 
 def error(logits):

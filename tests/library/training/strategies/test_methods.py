@@ -9,10 +9,10 @@ from scipy.special import logit
 from sklearn.tree import DecisionTreeClassifier
 
 from breakeven.model.form import Feature
-from breakeven.training.base_learners.base import Problem
+from breakeven.training.base_learners.base import BinaryProblem
 from breakeven.training.catalog.options import AdaBoostOptions, SmoteBoostOptions
 from breakeven.training.catalog.registry import STRATEGIES
-from breakeven.training.inputs import Encoder, Labelled
+from breakeven.training.preprocessing.inputs import Encoder, LabelledRows
 from breakeven.training.strategies import partition, plain_learners
 from breakeven.training.strategies.adaboost_loop import AdaBoostLoop
 from breakeven.training.strategies.inne import build_spheres
@@ -34,11 +34,11 @@ def rng():
 
 def problem_of(rows, is_positive, features=NUMBERS):
     data, features = (
-        Labelled(rows, is_positive == 1, np.ones(len(rows)), np.arange(len(rows))),
+        LabelledRows(rows, is_positive == 1, np.ones(len(rows)), np.arange(len(rows))),
         features[: rows.shape[1]],
     )
     encoder, encoded = Encoder.fit(features, data)
-    return Problem(features, data, encoder, encoded, np.ones(len(encoder.inputs)))
+    return BinaryProblem(features, data, encoder, encoded, np.ones(len(encoder.inputs)))
 
 
 def two_sides(negatives, positives):

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.support.basis import THREE_ACTIONS
 from tests.support.loans import RECORD, loans, ok, problem, put, score, train, upload
 from tests.support.payments import payments
 from tests.support.tables import ARROW, post_table, table_of
+from tests.support.validation_data import THREE_ACTIONS
 
 
 def test_a_capped_policy_by_amount_does_on_new_rows_what_its_preview_said(api, fraud, name):

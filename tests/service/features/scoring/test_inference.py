@@ -7,8 +7,8 @@ import struct
 import numpy as np
 import pytest
 
-from tests.support.basis import THREE_ACTIONS
 from tests.support.loans import ok, put, score
+from tests.support.validation_data import THREE_ACTIONS
 
 RECORDS = [{"amount": 900, "purpose": "car"}, {"amount": None, "purpose": "holiday"}, {"amount": 9e3, "purpose": None}]
 

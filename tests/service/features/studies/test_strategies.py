@@ -7,9 +7,9 @@ import pytest
 from breakeven.errors import Conflict, InvalidInput
 from breakeven.training.catalog.registry import STRATEGIES
 from breakeven_service.cli import main
-from tests.support.basis import THREE_ACTIONS
 from tests.support.loans import loans, ok, problem
 from tests.support.payments import payments
+from tests.support.validation_data import THREE_ACTIONS
 
 ASKED = {"dataset": "loans", "target": "defaulted", "costs": {"ratio": 12}}
 

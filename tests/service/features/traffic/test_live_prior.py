@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import func, select, update
 
 from breakeven_service.db.models import TallyRow
-from breakeven_service.features.traffic.operations import track
+from breakeven_service.features.traffic.operations import track_prior
 from breakeven_service.features.traffic.tallies import merge_old_tallies
 from tests.support.feedback import at_rate, decide, monitor
 from tests.support.loans import ok, problem, put, score, upload
@@ -43,12 +43,14 @@ def test_tracking_moves_the_prior_once_within_bounds_and_pauses(api, shared, fra
     decide(api, name, at_rate(RATE, 10_000, 2))
     monitor(api, name, 10_000)
     with shared.database() as database:  # a second replica's tracker
-        track(database, name)
+        track_prior(database, name)
         assert ok(api.get(path))["revision"] == 1
         time.sleep(1)
         decide(api, name, at_rate(4 * RATE, 10_000, 3))
         monitor(api, name, 20_000)
-        moved = eventually(lambda: track(database, name) or ((live := ok(api.get(path)))["revision"] > 1 and live))
+        moved = eventually(
+            lambda: track_prior(database, name) or ((live := ok(api.get(path)))["revision"] > 1 and live)
+        )
         assert (moved["revision"], moved["prior"], moved["prior_source"], moved["created_by"]) == (
             2,
             0.15,
@@ -60,7 +62,7 @@ def test_tracking_moves_the_prior_once_within_bounds_and_pauses(api, shared, fra
 
         rolled = ok(api.post(f"{path}/rollback", json={"revision": 1}))
         assert rolled["tracking"] == "paused" and "paused tracking" in rolled["warnings"][0]
-        track(database, name)
+        track_prior(database, name)
         assert ok(api.get(path))["revision"] == rolled["revision"]
     ok(api.patch(path, json={"track_prior": tracking | {"max": 0.5}}))
     live = eventually(lambda: (live := ok(api.get(path)))["prior_source"] == "tracked" and live)

@@ -11,8 +11,8 @@ import numpy as np
 
 from breakeven._base.arrays import Floats
 from breakeven.errors import InvalidInput, quote, quote_all, suggestion
-from breakeven.model.records import Unseen, note_unseen, respelled
-from breakeven.model.values import Reader
+from breakeven.model.records import UnseenCounts, count_unseen, respell_keys
+from breakeven.model.values import FeatureReader
 from breakeven.scoring.json_records import Record, RecordBatch, decode_records
 from breakeven.scoring.pipeline import Decider
 from breakeven.scoring.results.assembly import assemble_columns
@@ -58,8 +58,8 @@ class TensorBatch(RecordBatch):
 
         decider = loaded.decider
         self._columns = _split_into_columns(self._request.inputs, values_by_input, loaded)
-        decider.decoder.check_count(self._columns.record_count)
-        unseen: Unseen = {}
+        decider.decoder.check_record_count(self._columns.record_count)
+        unseen: UnseenCounts = {}
         rows = _encode_columns(self._columns, decider, unseen)
         super().__init__(decider, rows, unseen, None, loaded.log_settings)
 
@@ -108,7 +108,7 @@ def _split_into_columns(
     """Finds each field's values: in an input of its own, or in a column of the only input."""
     field_names = loaded.decider.decoder.names
     by_name = {tensor.name: values for tensor, values in zip(inputs, values_by_input, strict=True)}
-    by_name = respelled(by_name, field_names)
+    by_name = respell_keys(by_name, field_names)
 
     if len(inputs) == 1:
         shape = inputs[0].shape
@@ -148,7 +148,7 @@ def _inputs_do_not_fit(inputs: list[InputTensor], loaded: LoadedRevision) -> Inv
     )
 
 
-def _encode_columns(columns: _InputColumns, decider: Decider, unseen: Unseen) -> Floats:
+def _encode_columns(columns: _InputColumns, decider: Decider, unseen: UnseenCounts) -> Floats:
     """Encodes the inputs as rows, by the quickest way that takes them, and notes unseen categories in `unseen`."""
     rows = None
     if columns.matrix is not None:
@@ -161,7 +161,7 @@ def _encode_columns(columns: _InputColumns, decider: Decider, unseen: Unseen) ->
     return rows
 
 
-def _encode_numeric_matrix(matrix: Values, record_count: int, readers: Sequence[Reader]) -> Floats | None:
+def _encode_numeric_matrix(matrix: Values, record_count: int, readers: Sequence[FeatureReader]) -> Floats | None:
     """The matrix as it stands, if every field is a number and no value is infinite. Otherwise None.
 
     JSON's whole numbers are not taken here, because one may be too large for a float.
@@ -176,7 +176,7 @@ def _encode_numeric_matrix(matrix: Values, record_count: int, readers: Sequence[
     return np.ascontiguousarray(rows[:, : len(readers)])  # without the id's columns, which come last
 
 
-def _encode_by_column(columns: _InputColumns, readers: Sequence[Reader], unseen: Unseen) -> Floats | None:
+def _encode_by_column(columns: _InputColumns, readers: Sequence[FeatureReader], unseen: UnseenCounts) -> Floats | None:
     """Encodes a column at a time. Gives None if a field is absent, or has a value that is unreadable or infinite."""
     try:
         encoded = [_encode_column(reader, columns.by_name[reader.feature.name]) for reader in readers]
@@ -187,11 +187,11 @@ def _encode_by_column(columns: _InputColumns, readers: Sequence[Reader], unseen:
         return None
     for index, reader in enumerate(readers):
         if reader.feature.type == "category" and not reader.unseen_codes.isdisjoint(encoded[index]):
-            note_unseen(unseen, index, encoded[index], 0)
+            count_unseen(unseen, index, encoded[index], 0)
     return rows
 
 
-def _encode_column(reader: Reader, values: Values) -> Any:
+def _encode_column(reader: FeatureReader, values: Values) -> Any:
     """One field's values as a sequence or an array of numbers."""
     field_type = reader.feature.type
     if field_type == "number":
@@ -207,7 +207,7 @@ def _encode_column(reader: Reader, values: Values) -> Any:
     return list(map(reader.read if has_booleans else reader.__getitem__, values))
 
 
-def _to_records(columns: _InputColumns, readers: Sequence[Reader]) -> list[Record]:
+def _to_records(columns: _InputColumns, readers: Sequence[FeatureReader]) -> list[Record]:
     """The inputs as the JSON records that would say the same."""
     non_text_fields = {reader.feature.name for reader in readers if reader.feature.type != "category"}
     names = list(columns.by_name)

@@ -24,7 +24,9 @@ def input_datatypes(loaded: LoadedRevision) -> dict[str, str]:
 
 def output_datatypes(loaded: LoadedRevision) -> Mapping[str, str]:
     """Each output's datatype, in the order of an answer that gives them all."""
-    layout = result_layout(loaded.decider.rule, is_explained=False, is_logged=loaded.log_settings is not None)
+    layout = result_layout(
+        loaded.decider.compiled_policy, is_explained=False, is_logged=loaded.log_settings is not None
+    )
     return _list_outputs(layout)
 
 

@@ -10,12 +10,12 @@ from breakeven.errors import Conflict, InvalidInput, NotFound, clip, quote, quot
 from breakeven.studies.comparison.ranking import ScoredRowsValidationData, unscored
 from breakeven.studies.comparison.shapes import entrants_of
 from breakeven.tables.table import Table
-from breakeven.training.options import labels_of
+from breakeven.training.labels import read_labels
 from breakeven_service.db.models import JobRow
+from breakeven_service.features.datasets.job_dataset import load_job_dataset
 from breakeven_service.features.datasets.operations import column_names, find_dataset, load_table
 from breakeven_service.features.studies.comparisons.schemas import Comparison, ComparisonRequest, TrainingChoice
 from breakeven_service.features.versions.errors import names_as_part
-from breakeven_service.features.versions.job_dataset import load_job_dataset
 from breakeven_service.features.versions.schemas import TrainingSettings
 from breakeven_service.features.versions.training import TRAINING, validate_training
 from breakeven_service.jobs.context import JobContext
@@ -36,8 +36,8 @@ def validate_comparison(session: Session, request: ComparisonRequest) -> NewJob:
         return load_table(session, dataset, only=names)
 
     columns = column_names(dataset)
-    options = request.to_training_settings().to_options().named_as_in(columns)
-    labels = labels_of(load_columns(options.roles().values()), options)
+    options = request.to_training_settings().to_options().resolve_columns(columns)
+    labels = read_labels(load_columns(options.roles().values()), options)
     validation_data = ScoredRowsValidationData(unscored(labels), labels.classes, options, columns, load_columns)
     validation_data.checked(request.to_policy_spec())  # raises for costs or constraints that no scores could serve
     return NewJob(request.model_dump(exclude_none=True) | {_DATASET_DIGEST: dataset.digest}, dataset=dataset)

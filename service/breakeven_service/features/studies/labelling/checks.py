@@ -6,8 +6,8 @@ from sqlalchemy.orm import Session
 
 from breakeven.errors import InvalidInput, pointer, quote
 from breakeven_service.db.models import DatasetRow, PolicyRow
-from breakeven_service.features.policies.draft import Draft
 from breakeven_service.features.policies.operations import find_revision
+from breakeven_service.features.policies.revision import RevisionContent
 
 
 def check_rows_exist(rows: Iterable[int], dataset: DatasetRow, *, field: str) -> None:
@@ -23,7 +23,7 @@ def check_rows_exist(rows: Iterable[int], dataset: DatasetRow, *, field: str) ->
             )
 
 
-def find_live_policy(session: Session, name: str) -> Draft:
+def find_live_policy(session: Session, name: str) -> RevisionContent:
     """The live revision of the policy that a request's `policy` field names."""
     if session.get(PolicyRow, name) is None:
         raise InvalidInput(
@@ -33,4 +33,4 @@ def find_live_policy(session: Session, name: str) -> Draft:
             parts={"policy": name},
             at="/policy",
         )
-    return Draft.of(session, find_revision(session, name))
+    return RevisionContent.from_row(session, find_revision(session, name))

@@ -6,11 +6,11 @@ from sqlalchemy.orm import Session
 
 from breakeven._base.deadline import Deadline
 from breakeven.training.options import TrainingOptions
+from breakeven_service.features.datasets.job_dataset import load_job_dataset
 from breakeven_service.features.datasets.operations import column_names, find_dataset
 from breakeven_service.features.studies.labelling.checks import check_rows_exist
 from breakeven_service.features.studies.labelling.records import read_records
 from breakeven_service.features.studies.labelling.schemas import Answer, Discovered, DiscoveryItem, DiscoveryRequest
-from breakeven_service.features.versions.job_dataset import load_job_dataset
 from breakeven_service.features.versions.schemas import TrainingSettings
 from breakeven_service.jobs.context import JobContext
 from breakeven_service.jobs.kind import JobKind, JsonBody
@@ -69,7 +69,7 @@ DISCOVERY = JobKind(
 def _choose_columns(request: DiscoveryRequest, columns: list[str]) -> TrainingOptions:
     """The columns to search, as the training options that features are chosen by. They name no target."""
     settings = TrainingSettings(target="", features=request.features, ignore=request.ignore, seed=request.seed)
-    return settings.to_options().with_lists_as_in(columns)
+    return settings.to_options().resolve_column_lists(columns)
 
 
 def _labels_by_row(answers: list[Answer]) -> dict[int, str | None]:

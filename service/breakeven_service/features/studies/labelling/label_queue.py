@@ -8,22 +8,22 @@ from sqlalchemy.orm import Session
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven._base.deadline import Deadline
 from breakeven.errors import InvalidInput, quote, quote_all
-from breakeven.model.encode import rows_read_by
+from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.model.scorer import Scorer
 from breakeven.scoring.pipeline import Decider
 from breakeven.studies.labelling.answers import source_of, taken_from
 from breakeven.studies.labelling.shapes import Pick
 from breakeven.tables.raw import find_column
 from breakeven.tables.table import Table
+from breakeven_service.features.datasets.job_dataset import LoadedDataset, load_job_dataset
 from breakeven_service.features.datasets.operations import column_names, find_dataset, load_table
-from breakeven_service.features.policies.draft import Draft
 from breakeven_service.features.policies.operations import find_revision
+from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.studies.labelling.checks import check_rows_exist
 from breakeven_service.features.studies.labelling.records import read_records
 from breakeven_service.features.studies.labelling.schemas import Queue, QueueItem, QueueRequest
 from breakeven_service.features.versions.errors import names_as_part
-from breakeven_service.features.versions.job_dataset import LoadedDataset, load_job_dataset
-from breakeven_service.features.versions.operations import load_model, load_out_of_fold, version_view
+from breakeven_service.features.versions.operations import describe_version, load_model, load_out_of_fold
 from breakeven_service.features.versions.schemas import Version
 from breakeven_service.jobs.context import JobContext
 from breakeven_service.jobs.kind import JobKind, JsonBody
@@ -54,9 +54,9 @@ def validate_label_queue(session: Session, request: QueueRequest, *, name: str) 
     """Checks that the pool has every column that the policy reads. The job keeps to the revision that is live now."""
     revision = find_revision(session, name)
     pool = find_dataset(session, request.dataset, at="/dataset")
-    live = Draft.of(session, revision)
+    live = RevisionContent.from_row(session, revision)
 
-    features = [feature.name for feature in version_view(live.version).features]
+    features = [feature.name for feature in describe_version(live.version).features]
     needed = dict.fromkeys([*features, *live.report.fields])  # each once, in order
     columns = column_names(pool)
     missing = [column for column in needed if find_column(column, columns) is None]
@@ -115,13 +115,13 @@ LABEL_QUEUE = JobKind(
 
 
 def _load_policy(session: Session, name: str, number: int) -> _LoadedPolicy:
-    revision = Draft.of(session, find_revision(session, name, number))
+    revision = RevisionContent.from_row(session, find_revision(session, name, number))
     training_table = None
     if revision.version.dataset is not None:
         training_table = load_table(session, find_dataset(session, revision.version.dataset))
     return _LoadedPolicy(
-        decider=Decider(Scorer(load_model(session, revision.version)), revision.rule),
-        version=version_view(revision.version),
+        decider=Decider(Scorer(load_model(session, revision.version)), revision.compiled_policy),
+        version=describe_version(revision.version),
         training_table=training_table,
         calibration_counts=np.bincount(load_out_of_fold(session, revision.version).labels),
     )
@@ -156,7 +156,7 @@ def _pick_rows(
     picks: list[Pick] = []
     warnings: list[str] = []
     if len(candidates) > 0:
-        candidate_rows = rows_read_by(pool, policy.decider.readers)[candidates]
+        candidate_rows = encode_dataset_with_readers(pool, policy.decider.readers)[candidates]
         picks, warnings = label_queue(
             policy.decider, candidate_rows, labelled_rows, size=request.size, seed=request.seed, pace=deadline
         )
@@ -170,7 +170,7 @@ def _encode_labelled_rows(policy: _LoadedPolicy) -> Floats:
     """The rows that the version has learned from, as (rows, features). There are none if its table is not here."""
     if policy.training_table is None:
         return np.empty((0, len(policy.version.features)))
-    rows = rows_read_by(policy.training_table, policy.decider.scorer.readers)
+    rows = encode_dataset_with_readers(policy.training_table, policy.decider.scorer.readers)
     return rows[_has_label(policy.training_table, policy.target)]
 
 

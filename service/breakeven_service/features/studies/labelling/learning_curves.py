@@ -6,13 +6,13 @@ from typing import Any
 from sqlalchemy.orm import Session
 
 from breakeven._base.deadline import Deadline
-from breakeven.decision.costs import cost_matrix
+from breakeven.decision.costs import build_cost_matrix
 from breakeven.policy.spec import PolicySpec
 from breakeven.studies.labelling.prices import label_prices
+from breakeven_service.features.datasets.job_dataset import load_job_dataset
 from breakeven_service.features.studies.labelling.checks import find_live_policy
 from breakeven_service.features.studies.labelling.schemas import Curves, CurvesRequest, StudyRequest
-from breakeven_service.features.versions.job_dataset import load_job_dataset
-from breakeven_service.features.versions.operations import version_view
+from breakeven_service.features.versions.operations import describe_version
 from breakeven_service.features.versions.schemas import TrainingSettings, Version
 from breakeven_service.features.versions.training import check_settings
 from breakeven_service.jobs.context import JobContext
@@ -46,7 +46,7 @@ def validate_learning_curves(session: Session, request: CurvesRequest) -> NewJob
     spec_fields = request.model_dump(include={"costs", "prior"}, exclude_none=True)
     if request.policy is not None:
         live = find_live_policy(session, request.policy)
-        settings_fields = _inherit_settings(settings_fields, version_view(live.version))
+        settings_fields = _inherit_settings(settings_fields, describe_version(live.version))
         spec_fields = live.settings.model_dump(include={"costs", "prior", "cost_fields", "catches"}) | spec_fields
         stored_request["cost_unit"] = live.settings.cost_unit
         stored_request["has_constraints"] = bool(live.settings.constraints)
@@ -57,7 +57,7 @@ def validate_learning_curves(session: Session, request: CurvesRequest) -> NewJob
     checked = check_settings(session, settings, needed_for="learning curves, unless a policy gives it")
     label_prices(request.label_cost, checked.classes)
     if has_costs:
-        cost_matrix(spec_fields["costs"], checked.classes)
+        build_cost_matrix(spec_fields["costs"], checked.classes)
 
     stored_request["settings"] = settings.model_dump()
     stored_request["terms"] = spec_fields if has_costs else None

@@ -15,10 +15,10 @@ from breakeven_service.db.models import DatasetRow
 from breakeven_service.features.datasets.operations import column_names, find_dataset, load_table, store_dataset
 from breakeven_service.features.datasets.parsing import ParsedUpload
 from breakeven_service.features.datasets.schemas import Dataset
-from breakeven_service.features.policies.draft import Draft
+from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.studies.labelling.checks import check_rows_exist, find_live_policy
 from breakeven_service.features.studies.labelling.schemas import Answer, LabelsRequest
-from breakeven_service.features.versions.operations import version_view
+from breakeven_service.features.versions.operations import describe_version
 
 _SAME_PRIOR_LOG_RATIO = 0.25  # two priors count as the same if the log of their ratio is within this
 
@@ -41,7 +41,9 @@ def store_labelled_dataset(
     return store_dataset(database, request.name, ParsedUpload.of(table), by=by)
 
 
-def _build_labelled_table(session: Session, pool: DatasetRow, request: LabelsRequest, policy: Draft | None) -> Table:
+def _build_labelled_table(
+    session: Session, pool: DatasetRow, request: LabelsRequest, policy: RevisionContent | None
+) -> Table:
     """The base dataset with the pool's labelled rows added; or, if the pool is the base, with its labels filled in."""
     base = find_dataset(session, _choose_base_name(pool, request, policy), at="/add_to")
     target = _choose_target(request, policy)
@@ -50,14 +52,14 @@ def _build_labelled_table(session: Session, pool: DatasetRow, request: LabelsReq
 
     pool_table = load_table(session, pool)
     if policy is not None:
-        pool_table = _fill_in_weights(pool_table, version_view(policy.version).settings.weight)
+        pool_table = _fill_in_weights(pool_table, describe_version(policy.version).settings.weight)
     if base.digest == pool.digest:
         return filled_in(pool_table, labels, target=target, source=source)
     target = column_named(target, column_names(base), at="/target")
     return added_to(load_table(session, base), pool_table, labels, target=target, source=source)
 
 
-def _choose_base_name(pool: DatasetRow, request: LabelsRequest, policy: Draft | None) -> str:
+def _choose_base_name(pool: DatasetRow, request: LabelsRequest, policy: RevisionContent | None) -> str:
     """The name of the dataset that the labels join."""
     if request.add_to is not None:
         return request.add_to
@@ -66,11 +68,11 @@ def _choose_base_name(pool: DatasetRow, request: LabelsRequest, policy: Draft | 
     return pool.name
 
 
-def _choose_target(request: LabelsRequest, policy: Draft | None) -> str:
+def _choose_target(request: LabelsRequest, policy: RevisionContent | None) -> str:
     """The column for the labels. It cannot be the reserved one that marks chosen rows."""
     target = request.target
     if target is None and policy is not None:
-        target = version_view(policy.version).settings.target
+        target = describe_version(policy.version).settings.target
     if not target or find_column(target, [CHOSEN_FROM]):
         raise InvalidInput(
             "invalid_input",
@@ -81,7 +83,7 @@ def _choose_target(request: LabelsRequest, policy: Draft | None) -> str:
     return target
 
 
-def _labels_by_row(answers: list[Answer], policy: Draft | None) -> dict[int, str]:
+def _labels_by_row(answers: list[Answer], policy: RevisionContent | None) -> dict[int, str]:
     """The answers that have a label. With a policy, each must be one of its classes, and is spelled as that is."""
     labels = {}
     for index, answer in enumerate(answers):
@@ -89,7 +91,7 @@ def _labels_by_row(answers: list[Answer], policy: Draft | None) -> dict[int, str
             continue
         label = answer.label
         if policy is not None:
-            classes = policy.rule.classes
+            classes = policy.compiled_policy.classes
             label = classes[class_index(label, classes, at=pointer("labels", index, "label"))]
         labels[answer.row] = label
     return labels
@@ -108,10 +110,10 @@ def _fill_in_weights(table: Table, weight_column: str | None) -> Table:
     return Table(table.columns | {name: weights})
 
 
-def _prior_warnings(policy: Draft) -> list[str]:
+def _prior_warnings(policy: RevisionContent) -> list[str]:
     """A warning if the policy's prior is far from its version's, so that new rows may not be like the older ones."""
-    version = version_view(policy.version)
-    policy_prior = policy.rule.priors[-1]
+    version = describe_version(policy.version)
+    policy_prior = policy.compiled_policy.priors[-1]
     version_prior = version.settings.prior or version.training_prior
     if isinstance(version_prior, dict) or abs(np.log(policy_prior / version_prior)) < _SAME_PRIOR_LOG_RATIO:
         return []

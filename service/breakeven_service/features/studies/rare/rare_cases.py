@@ -13,9 +13,9 @@ from breakeven.tables.raw import find_column
 from breakeven.training.options import TrainingOptions
 from breakeven_service.db.models import DatasetRow
 from breakeven_service.features.datasets.operations import column_names
-from breakeven_service.features.evaluation.operations import chooser_without_policy
-from breakeven_service.features.policies.draft import Draft
+from breakeven_service.features.evaluation.operations import build_chooser_without_policy
 from breakeven_service.features.policies.operations import find_revision
+from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.studies.rare.schemas import RareCasesRequest
 from breakeven_service.features.versions.errors import as_invalid_field
 from breakeven_service.features.versions.operations import find_version
@@ -48,7 +48,7 @@ def validate_rare_cases(session: Session, request: RareCasesRequest, *, name: st
 
 def run_rare_cases(context: JobContext) -> None:
     from breakeven.studies.rare.report import rare_case_report
-    from breakeven.training.features import choose_features
+    from breakeven.training.preprocessing.feature_selection import choose_features
 
     stored_request = context.job.request
     request = RareCasesRequest.model_validate(stored_request["settings"])
@@ -101,10 +101,10 @@ def _plan_report(session: Session, model: str, number: int, request: RareCasesRe
     options = _choose_rule_columns(validation_data, dataset_columns, request)
     chooser = _build_chooser(session, validation_data, request)
 
-    columns = list(options.candidates(dataset_columns))
+    columns = list(options.candidate_columns(dataset_columns))
     if options.group:
         columns.append(options.group)
-    columns.extend(field.name for field in chooser.rule.fields)
+    columns.extend(field.name for field in chooser.compiled_policy.fields)
     return _ReportPlan(validation_data, dataset, chooser, options, columns)
 
 
@@ -114,15 +114,15 @@ def _choose_rule_columns(
     """Options whose candidates are the columns that rules may use: the request's features, or else the version's."""
     settings = validation_data.version.settings
     group = find_column(settings.group, columns) if settings.group else None
-    options = TrainingOptions(target=validation_data.target or "", group=group).named_as_in(columns)
+    options = TrainingOptions(target=validation_data.target or "", group=group).resolve_columns(columns)
     if request.features is not None:
-        return replace(options, features=tuple(request.features)).named_as_in(columns)
+        return replace(options, features=tuple(request.features)).resolve_columns(columns)
 
     if settings.score_column is not None:
         # A calibrated score has no features to describe cases by, so the table's other columns serve, if it has any.
         excluded = [settings.score_column, settings.time, settings.weight, settings.chosen, *(settings.ignore or [])]
         with_other_columns = replace(options, ignore=_find_present(excluded, columns))
-        if with_other_columns.candidates(columns):
+        if with_other_columns.candidate_columns(columns):
             return with_other_columns
 
     features = [feature.name for feature in validation_data.version.features]
@@ -140,12 +140,12 @@ def _find_present(names: Iterable[str | None], columns: list[str]) -> tuple[str,
 def _build_chooser(session: Session, validation_data: VersionValidationData, request: RareCasesRequest) -> Chooser:
     """The chooser of the request's policy, which must use this version; or else one for its costs and prior."""
     if request.policy is None:
-        return chooser_without_policy(request, validation_data)
+        return build_chooser_without_policy(request, validation_data)
     try:
-        live = Draft.of(session, find_revision(session, request.policy))
+        live = RevisionContent.from_row(session, find_revision(session, request.policy))
     except NotFound as error:
         raise as_invalid_field(error, "policy") from None
-    if live.version.id != validation_data.row.id:
+    if live.version.id != validation_data.version_row.id:
         raise InvalidInput(
             "invalid_input",
             f"The policy {quote(request.policy)} uses version {live.version.number} of {quote(live.version.model)}.",
@@ -153,4 +153,4 @@ def _build_chooser(session: Session, validation_data: VersionValidationData, req
             parts={"policy": request.policy, "model": live.version.model, "version": live.version.number},
             at="/policy",
         )
-    return Chooser(live.rule)
+    return Chooser(live.compiled_policy)

@@ -9,10 +9,10 @@ from sqlalchemy.orm import Session
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.decision.regions import bands_of, model_threshold_of, threshold_of
-from breakeven.decision.summary import summary_of
+from breakeven.decision.summary import summarise_policy
 from breakeven.decision_log.entries import Exploration
 from breakeven.errors import InvalidInput, pointer
-from breakeven.model.scorer import score_reaching
+from breakeven.model.scorer import find_score_for_probability
 from breakeven.policy.solve import Solution, solve
 from breakeven.shapes import ScoreHead
 from breakeven_service.db.models import RevisionRow, VersionRow
@@ -32,12 +32,12 @@ from breakeven_service.features.policies.schemas import (
     Tracking,
     WholePolicy,
 )
-from breakeven_service.features.versions.operations import find_version, version_view
+from breakeven_service.features.versions.operations import describe_version, find_version
 from breakeven_service.features.versions.validation_data import VersionValidationData
 
 
 @dataclass(frozen=True)
-class Draft:
+class RevisionContent:
     """A revision apart from its number and its author: its settings, and what they come to on its model version.
 
     It may be one that is stored, or one that is only proposed.
@@ -45,20 +45,20 @@ class Draft:
 
     version: VersionRow
     settings: PolicySettings
-    rule: CompiledPolicy
+    compiled_policy: CompiledPolicy
     report: PolicyReport
 
     @classmethod
-    def of(cls, session: Session, row: RevisionRow) -> Self:
+    def from_row(cls, session: Session, row: RevisionRow) -> Self:
         """Reads a stored revision. Nothing is solved again."""
         return cls(
             version=session.get_one(VersionRow, row.version_id),
             settings=PolicySettings.model_validate(row.settings),
-            rule=msgspec.convert(row.rule, CompiledPolicy),
+            compiled_policy=msgspec.convert(row.rule, CompiledPolicy),
             report=PolicyReport.model_validate(row.report),
         )
 
-    def head(self, name: str, revision: int) -> ScoreHead:
+    def score_head(self, name: str, revision: int) -> ScoreHead:
         """What each JSON answer of the score route says of the revision."""
         return {
             "policy": name,
@@ -69,7 +69,7 @@ class Draft:
             "prior": self.report.prior,
         }
 
-    def needs(self) -> dict[str, InputField]:
+    def input_fields(self) -> dict[str, InputField]:
         """Each field of a record that the revision reads, by name.
 
         A feature may be absent if `absent_is_missing` allows it. What formulas, segments or the id read never may.
@@ -89,10 +89,10 @@ class Draft:
         explore = self.settings.explore
         if explore is None:
             return None
-        actions = self.rule.costs.actions
+        actions = self.compiled_policy.costs.actions
         return Exploration(actions.index(explore["from"]), actions.index(explore["to"]), explore["share"])
 
-    def describe_changes(self, live: "Draft | None", named_fields: set[str]) -> None:
+    def describe_changes(self, live: "RevisionContent | None", named_fields: set[str]) -> None:
         """Writes into the report how this differs from `live`. `named_fields` are the keys of the request."""
         report = self.report
         report.changes = find_changes(None if live is None else live.settings, self.settings)
@@ -100,13 +100,13 @@ class Draft:
         report.warnings = lasting_warnings + find_change_warnings(report.changes, named_fields)
 
 
-def apply_change(session: Session, live: Draft | None, change: PolicyChange) -> Draft:
+def apply_change(session: Session, live: RevisionContent | None, change: PolicyChange) -> RevisionContent:
     """Works out what `live` becomes under `change`, and stores nothing. For a new policy, `live` is None."""
     named_fields = change.model_fields_set
     values = _merge_settings(live, change)
     version = find_version(session, values["model"], _choose_version(live, change, values["model"]), in_body=True)
     if live is not None:
-        check_same_classes(version_view(live.version), version_view(version))
+        check_same_classes(describe_version(live.version), describe_version(version))
     values["version"] = version.number
     values["tracking"] = _choose_tracking(values, named_fields)
 
@@ -122,12 +122,12 @@ def apply_change(session: Session, live: Draft | None, change: PolicyChange) -> 
     if settings.evidence_dataset is not None:
         validation_data.sample()  # The dataset must be usable, whether or not these settings need it.
     solution = solve(settings.to_spec(), validation_data)
-    check_feedback_settings(settings, solution.chooser.rule)
+    check_feedback_settings(settings, solution.chooser.compiled_policy)
     report = _build_report(settings, solution, validation_data, is_prior_tracked=is_prior_tracked)
-    return Draft(version, settings, solution.chooser.rule, report)
+    return RevisionContent(version, settings, solution.chooser.compiled_policy, report)
 
 
-def _merge_settings(live: Draft | None, change: PolicyChange) -> dict[str, Any]:
+def _merge_settings(live: RevisionContent | None, change: PolicyChange) -> dict[str, Any]:
     """The change's values over those that it keeps from `live`. A setting that it resets is left out."""
     values = {}
     if live is not None and not isinstance(change, WholePolicy):
@@ -145,7 +145,7 @@ def _merge_settings(live: Draft | None, change: PolicyChange) -> dict[str, Any]:
     return values
 
 
-def _choose_version(live: Draft | None, change: PolicyChange, model: str) -> int | None:
+def _choose_version(live: RevisionContent | None, change: PolicyChange, model: str) -> int | None:
     """The version to pin, or None for the latest. Only a new policy, another model or a stated version moves a pin."""
     if change.version == "latest":
         return None
@@ -188,7 +188,7 @@ def _build_report(
     model_threshold = model_threshold_of(chooser)
     score_threshold = None
     if model_threshold and version.settings.score_column is not None:
-        score_threshold = score_reaching(validation_data.scorer(), model_threshold)
+        score_threshold = find_score_for_probability(validation_data.scorer(), model_threshold)
 
     return PolicyReport(
         prior=prior,
@@ -196,21 +196,21 @@ def _build_report(
         training_prior=version.training_prior,
         classes=version.classes,
         positive=version.positive,
-        actions=list(chooser.rule.costs.actions),
-        summary=summary_of(chooser),
+        actions=list(chooser.compiled_policy.costs.actions),
+        summary=summarise_policy(chooser),
         threshold=threshold_of(chooser),
         model_threshold=model_threshold,
         score_threshold=score_threshold,
         bands=_build_bands(chooser),
         constraint_results=solution.constraints,
-        fields={field.name: field.type for field in chooser.rule.fields},
+        fields={field.name: field.type for field in chooser.compiled_policy.fields},
         warnings=solution.warnings + find_feedback_warnings(settings),
     )
 
 
 def _build_bands(chooser: Chooser) -> list[Band] | None:
     """None where costs vary by record, and for two actions, which the threshold describes."""
-    if len(chooser.rule.costs.actions) <= 2:
+    if len(chooser.compiled_policy.costs.actions) <= 2:
         return None
     bands = bands_of(chooser)
     if bands is None:

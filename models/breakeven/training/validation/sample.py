@@ -9,13 +9,21 @@ from numpy.random import Generator
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.decision.priors import class_priors
 from breakeven.errors import InvalidInput, clip, quote
-from breakeven.model.encode import feature_of, rows_of
+from breakeven.model.encode import encode_dataset, infer_feature
 from breakeven.model.fitted import class_shares
 from breakeven.model.form import Feature
 from breakeven.tables.table import Table
-from breakeven.training.folds import Fold, add_chosen_rows, forward_folds, groups_of, join_duplicates, stratified_folds
-from breakeven.training.inputs import input_count
-from breakeven.training.options import Labels, TrainingOptions
+from breakeven.training.labels import Labels
+from breakeven.training.options import TrainingOptions
+from breakeven.training.preprocessing.inputs import estimate_input_count
+from breakeven.training.validation.folds import (
+    Fold,
+    add_chosen_rows,
+    forward_folds,
+    join_duplicates,
+    number_groups,
+    stratified_folds,
+)
 
 # A larger table is subsampled before base learners are fitted. A cell is one input of one row.
 _MAX_FITTED_ROWS = 200_000
@@ -47,9 +55,9 @@ class TrainingSample:
     seed: int
 
     @classmethod
-    def of(cls, table: Table, features: tuple[Feature, ...], labels: Labels, options: TrainingOptions) -> Self:
+    def from_table(cls, table: Table, features: tuple[Feature, ...], labels: Labels, options: TrainingOptions) -> Self:
         """Encodes the table's labelled rows, and splits them into folds."""
-        rows = rows_of(table, features)
+        rows = encode_dataset(table, features)
         if len(labels.rows) < len(rows):
             rows = rows[labels.rows]
         seed = options.seed % 2**64
@@ -57,7 +65,7 @@ class TrainingSample:
 
         groups = np.arange(len(rows))
         if options.group is not None:
-            groups = groups_of(_read_column(table, options.group, labels))
+            groups = number_groups(_read_column(table, options.group, labels))
         # The duplicates of a lone category are its values, and there is nothing else to learn from.
         if len(features) > 1 or features[0].type != "category":
             groups = join_duplicates(groups, rows, labels.codes)
@@ -77,7 +85,7 @@ class TrainingSample:
         return self.labels.codes
 
     @property
-    def classes(self) -> int:
+    def n_classes(self) -> int:
         """The number of classes."""
         return len(self.labels.classes)
 
@@ -103,12 +111,12 @@ class TrainingSample:
         Every call marks the same rows.
         """
         counts = np.bincount(self.codes)
-        row_budget = min(_MAX_FITTED_ROWS, _MAX_FITTED_CELLS // input_count(self.features))
-        row_budget = max(row_budget, _MIN_FITTED_ROWS_PER_CLASS * self.classes)
-        keep_chance = np.ones(self.classes)
+        row_budget = min(_MAX_FITTED_ROWS, _MAX_FITTED_CELLS // estimate_input_count(self.features))
+        row_budget = max(row_budget, _MIN_FITTED_ROWS_PER_CLASS * self.n_classes)
+        keep_chance = np.ones(self.n_classes)
         # From the rarest class on, each may have an equal part of what the earlier ones have left.
         for classes_done, code in enumerate(np.argsort(counts, kind="stable")):
-            kept_rows = min(counts[code], row_budget // (self.classes - classes_done))
+            kept_rows = min(counts[code], row_budget // (self.n_classes - classes_done))
             keep_chance[code] = kept_rows / counts[code]
             row_budget -= kept_rows
         rng = np.random.default_rng([self.seed, 1])
@@ -117,7 +125,7 @@ class TrainingSample:
 
 def _read_column(table: Table, name: str, labels: Labels) -> Floats:
     """Returns a column's values in the labelled rows, encoded as a feature's would be."""
-    return rows_of(table, [feature_of(name, table)])[labels.rows].ravel()
+    return encode_dataset(table, [infer_feature(name, table)])[labels.rows].ravel()
 
 
 def _read_times(table: Table, name: str, labels: Labels) -> Floats:
@@ -152,7 +160,7 @@ def _split_into_folds(labels: Labels, groups: Ints, times: Floats | None, rng: G
 
 def _split_weights(labels: Labels, options: TrainingOptions) -> tuple[Floats, Floats]:
     """Returns each row's weight relative to its class's mean, and the shift of the logits that the means amount to."""
-    natural = labels.natural()
+    natural = labels.without_chosen()
     class_means = np.bincount(natural.codes, natural.weights) / np.bincount(natural.codes)
     weights = labels.weights / class_means[labels.codes]
     is_chosen = labels.is_chosen

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from breakeven.evaluation.sample import Sample
-from breakeven.model.encode import feature_of
+from breakeven.model.encode import infer_feature
 from breakeven.policy.solve import solve
 from breakeven.policy.spec import PolicySpec
 from breakeven.tables.table import Table
@@ -43,7 +43,7 @@ class Payments:
         self.names = list(columns)
 
     def feature(self, name):
-        return feature_of(name, self.table)
+        return infer_feature(name, self.table)
 
     def has_columns(self, names):
         return set(names) <= set(self.names)

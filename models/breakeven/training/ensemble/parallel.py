@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 Result = TypeVar("Result")
 
 
-class Ticker:
+class ProgressCounter:
     """Counts finished steps, from any thread, and reports their share of all `steps`. Call it once for each step.
 
     A copy that is pickled for another process reports nothing.
@@ -23,7 +23,7 @@ class Ticker:
         self._lock = Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Ticker, ()
+        return ProgressCounter, ()
 
     def __call__(self) -> None:
         with self._lock:
@@ -41,7 +41,7 @@ class Ticker:
             self._report(min(self._steps_done / self._total_steps, 1))
 
 
-def side_by_side(calls: Sequence[Callable[[], Result]], cores: int, progress: Ticker) -> list[Result]:
+def run_in_parallel(calls: Sequence[Callable[[], Result]], cores: int, progress: ProgressCounter) -> list[Result]:
     """Runs `calls` in parallel, and returns their results in order. `cores` may be -1, for all that the backend has."""
     parallel = Parallel(n_jobs=cores, prefer="threads", return_as="generator")
     results = []

@@ -11,31 +11,31 @@ from numpy.random import Generator
 
 from breakeven._base.arrays import Flags, Floats
 from breakeven.model.fitted import class_shares
-from breakeven.model.form import BaseLearner, Column, Layer, Model, Value, scores_after
+from breakeven.model.form import BaseLearner, Column, Layer, Model, ValueColumn, count_scores
 from breakeven.model.rule_form import Rule
-from breakeven.training.base_learners.base import Estimator, Problem
-from breakeven.training.fit_result import FitResult
-from breakeven.training.folds import held_in
-from breakeven.training.inputs import Encoder, Labelled, LearnerInput
-from breakeven.training.parallel import Ticker, side_by_side
-from breakeven.training.sample import TrainingSample
-from breakeven.training.stack import Blend, HeldOut, Paths, Stack, fit_stack, targets_of
+from breakeven.training.base_learners.base import BinaryProblem, Estimator
+from breakeven.training.ensemble.fit_result import FitResult
+from breakeven.training.ensemble.parallel import ProgressCounter, run_in_parallel
+from breakeven.training.ensemble.stack import Blend, LearnerScores, OutOfFoldScores, Stack, fit_stack, target_classes
+from breakeven.training.preprocessing.inputs import Encoder, LabelledRows, LearnerInput
+from breakeven.training.validation.folds import held_out_mask
+from breakeven.training.validation.sample import TrainingSample
 
 # Rows are encoded and scored in blocks of about this many, to bound the memory.
 _BLOCK_ROWS = 10_000
 
 
-class Method(Protocol):
+class FitMethod(Protocol):
     """A way to fit the base learners of one class against the rest, and to combine them. It must pickle."""
 
     @property
     def steps(self) -> int:
         """How many times `fit` calls `tick`."""
 
-    def fit(self, problem: Problem, rng: Generator, tick: Callable[[], None], /) -> list[Estimator]:
+    def fit(self, problem: BinaryProblem, rng: Generator, tick: Callable[[], None], /) -> list[Estimator]:
         """Fits the base learners, and calls `tick` to report each step."""
 
-    def blend(self, out_of_fold: HeldOut, /) -> Blend:
+    def blend(self, out_of_fold: OutOfFoldScores, /) -> Blend:
         """Learns from their out-of-fold scores how to turn them into calibrated log-odds."""
 
 
@@ -46,7 +46,7 @@ class _TargetLearners:
     encoder: Encoder
     estimators: list[Estimator]
 
-    def paths(self, rows: Floats) -> Paths:
+    def scores(self, rows: Floats) -> LearnerScores:
         """Scores feature rows with every candidate of every base learner."""
         scores_by_block = []
         for block in np.array_split(rows, 1 + len(rows) // _BLOCK_ROWS):
@@ -55,27 +55,29 @@ class _TargetLearners:
         return concatenate_scores(scores_by_block)
 
 
-def concatenate_scores(parts: Sequence[Paths]) -> Paths:
+def concatenate_scores(parts: Sequence[LearnerScores]) -> LearnerScores:
     """Joins the scores that the same base learners gave to several sets of rows."""
     return [np.concatenate(learner_scores, axis=1) for learner_scores in zip(*parts, strict=True)]
 
 
-class Fitter:
+class CrossFitter:
     """Fits a method's base learners on parts of a sample. It pickles, so a fold can be fitted in another process."""
 
-    def __init__(self, sample: TrainingSample, method: Method, report: Callable[[float], None] | None = None) -> None:
+    def __init__(
+        self, sample: TrainingSample, method: FitMethod, report: Callable[[float], None] | None = None
+    ) -> None:
         self._sample = sample
         self._method = method
         self._is_fitted_row = sample.draw_fitted_rows()
-        self._targets = targets_of(sample.classes)
+        self._targets = target_classes(sample.n_classes)
         n_fits = len(self._targets) * (len(sample.folds) + 1)
-        self.progress = Ticker(report, method.steps * n_fits)
+        self.progress = ProgressCounter(report, method.steps * n_fits)
 
-    def teams(self, is_training: Flags, fit_number: int) -> list[_TargetLearners]:
+    def fit_learners(self, is_training: Flags, fit_number: int) -> list[_TargetLearners]:
         """Fits the base learners of each target class on the marked rows. `fit_number` enters the seed."""
         sample = self._sample
         is_used = is_training & self._is_fitted_row
-        if len(np.unique(sample.codes[is_used])) != sample.classes:
+        if len(np.unique(sample.codes[is_used])) != sample.n_classes:
             # Subsampling may leave a short period without some class.
             is_used = is_training
         rows = np.asfortranarray(sample.rows[is_used])
@@ -84,68 +86,75 @@ class Fitter:
 
         learners_by_target = []
         for target in self._targets:
-            data = Labelled(rows, sample.codes[is_used] == target, weights, groups)
+            data = LabelledRows(rows, sample.codes[is_used] == target, weights, groups)
             rng = np.random.default_rng([sample.seed, fit_number, target])
             learners_by_target.append(self._fit_target(data, sample.chosen_shift(is_used, target), rng))
         return learners_by_target
 
-    def held_out(self, fold_number: int) -> list[Paths]:
+    def score_fold(self, fold_number: int) -> list[LearnerScores]:
         """Fits on a fold's training rows, and returns the scores of its held-out rows for each target class."""
         fold = self._sample.folds[fold_number]
-        return [learners.paths(self._sample.rows[fold.held]) for learners in self.teams(fold.train, fold_number)]
+        return [
+            learners.scores(self._sample.rows[fold.is_held_out])
+            for learners in self.fit_learners(fold.is_training, fold_number)
+        ]
 
-    def _fit_target(self, data: Labelled, chosen_shift: float, rng: Generator) -> _TargetLearners:
+    def _fit_target(self, data: LabelledRows, chosen_shift: float, rng: Generator) -> _TargetLearners:
         features = self._sample.features
         encoder, encoded = Encoder.fit(features, data)
         equal_relevance = np.ones(len(encoder.inputs))
-        problem = Problem(features, data, encoder, encoded, equal_relevance, chosen_shift)
+        problem = BinaryProblem(features, data, encoder, encoded, equal_relevance, chosen_shift)
         return _TargetLearners(encoder, self._method.fit(problem, rng, self.progress))
 
 
-def fit_ensemble(sample: TrainingSample, method: Method, cores: int, report: Callable[[float], None]) -> FitResult:
+def fit_ensemble(sample: TrainingSample, method: FitMethod, cores: int, report: Callable[[float], None]) -> FitResult:
     """Fits the final base learners on all rows, and their stack on the out-of-fold scores.
 
     `report` is told the share of the base learners that are fitted.
     """
-    fitter = Fitter(sample, method, report)
+    fitter = CrossFitter(sample, method, report)
     n_folds = len(sample.folds)
     every_row = np.ones(len(sample.rows), np.bool_)
     # The final fit is numbered after the folds. It returns its base learners, and each fold only its scores.
-    fits: list[Callable[[], list[Any]]] = [partial(fitter.teams, every_row, n_folds)]
-    fits += [partial(fitter.held_out, fold_number) for fold_number in range(n_folds)]
-    final_learners, *scores_by_fold = side_by_side(fits, cores, fitter.progress)
+    fits: list[Callable[[], list[Any]]] = [partial(fitter.fit_learners, every_row, n_folds)]
+    fits += [partial(fitter.score_fold, fold_number) for fold_number in range(n_folds)]
+    final_learners, *scores_by_fold = run_in_parallel(fits, cores, fitter.progress)
     final_stack, *fold_stacks = _fit_stacks(sample, method, scores_by_fold, cores)
 
-    def final_scores(rows: Floats) -> list[Paths]:
+    def final_scores(rows: Floats) -> list[LearnerScores]:
         return [learners.paths(rows) for learners in final_learners]
 
     return FitResult(
         model=_build_model(sample, final_learners, final_stack),
-        reference=lambda rows: final_stack.logits(final_scores(rows)),
-        held_out=[stack.logits(scores) for stack, scores in zip(fold_stacks, scores_by_fold, strict=True)],
-        calibrated_on=held_in(sample.folds),
-        raw=lambda rows: final_stack.uncorrected(final_scores(rows)),
-        uncorrected=[stack.uncorrected(scores) for stack, scores in zip(fold_stacks, scores_by_fold, strict=True)],
+        reference_logits=lambda rows: final_stack.logits(final_scores(rows)),
+        out_of_fold_logits=[stack.logits(scores) for stack, scores in zip(fold_stacks, scores_by_fold, strict=True)],
+        calibrated_on=held_out_mask(sample.folds),
+        uncorrected_logits=lambda rows: final_stack.uncorrected(final_scores(rows)),
+        uncorrected_out_of_fold_logits=[
+            stack.uncorrected(scores) for stack, scores in zip(fold_stacks, scores_by_fold, strict=True)
+        ],
     )
 
 
-def _fit_stacks(sample: TrainingSample, method: Method, scores_by_fold: list[list[Paths]], cores: int) -> list[Stack]:
+def _fit_stacks(
+    sample: TrainingSample, method: FitMethod, scores_by_fold: list[list[LearnerScores]], cores: int
+) -> list[Stack]:
     """Fits the final stack, on all out-of-fold scores, and then a stack for each fold.
 
     A fold's stack is fitted only on the scores of that fold's training rows, and not on the rows that it will score.
     """
-    scored_rows = np.concatenate([np.flatnonzero(fold.held) for fold in sample.folds])
+    scored_rows = np.concatenate([np.flatnonzero(fold.is_held_out) for fold in sample.folds])
     scores_by_target = [concatenate_scores(target_scores) for target_scores in zip(*scores_by_fold, strict=True)]
 
     def fit_stack_on(is_training: Flags) -> Stack:
-        priors = class_shares(sample.codes[is_training], sample.weights[is_training], sample.classes)
+        priors = class_shares(sample.codes[is_training], sample.weights[is_training], sample.n_classes)
         is_used = is_training[scored_rows]
         used_rows = scored_rows[is_used]
         return fit_stack(
             scores_by_target, is_used, sample.codes[used_rows], sample.weights[used_rows], priors, method.blend
         )
 
-    training_masks = [held_in(sample.folds), *(fold.train for fold in sample.folds)]
+    training_masks = [held_out_mask(sample.folds), *(fold.is_training for fold in sample.folds)]
     parallel = Parallel(n_jobs=cores, backend="threading")
     return list(parallel(delayed(fit_stack_on)(is_training) for is_training in training_masks))
 
@@ -160,7 +169,7 @@ class _ColumnCollector:
     def index_column(self, source: LearnerInput | Column) -> int:
         """A `ColumnIndexer`: returns the column's index, and adds the column if it is new."""
         # The other kinds of column hold arrays, which have no hash.
-        key = source if isinstance(source, LearnerInput | Value) else id(source)
+        key = source if isinstance(source, LearnerInput | ValueColumn) else id(source)
         if key not in self._index_by_key:
             self._index_by_key[key] = len(self.columns)
             if isinstance(source, LearnerInput):
@@ -180,9 +189,9 @@ def _build_model(sample: TrainingSample, learners_by_target: list[_TargetLearner
     for learners, blend, coupling in zip(learners_by_target, stack.blends, stack.coupling.weights, strict=True):
         bias = bias + blend.bias * coupling
         for weight, stored in blend.terms(learners.estimators, collector.index_column):
-            base_learners += stored.members
+            base_learners += stored.base_learners
             rules += stored.rules
-            weights += [weight * coupling] * scores_after(stored.members)
+            weights += [weight * coupling] * count_scores(stored.base_learners)
             bias = bias + weight * stored.bias * coupling
     output_layer = Layer(np.array(weights), bias)
     return Model(sample.features, tuple(collector.columns), tuple(base_learners), output_layer, tuple(rules))

@@ -6,7 +6,7 @@ import polars as pl
 
 from breakeven._base.arrays import Ints
 from breakeven.errors import InvalidInput, quote
-from breakeven.model.encode import feature_of
+from breakeven.model.encode import infer_feature
 from breakeven.model.form import Feature
 from breakeven.tables.table import Table
 from breakeven.training.options import TrainingOptions
@@ -28,11 +28,11 @@ def choose_features(table: Table, rows: Ints, options: TrainingOptions) -> tuple
     columns_are_named = options.features is not None or options.score_column is not None
     features = []
     left_out = {}
-    for name in options.candidates(table.columns):
+    for name in options.candidate_columns(table.columns):
         one_column = Table({name: table.columns[name][rows]})
         reason = None if columns_are_named else _reason_to_leave_out(name, one_column)
         if reason is None:
-            features.append(feature_of(name, one_column))
+            features.append(infer_feature(name, one_column))
         else:
             left_out[name] = reason
     if not features:

@@ -8,18 +8,16 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
-from scipy.optimize import nnls
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.model.form import Layer
-from breakeven.training.base_learners.base import ColumnIndexer, Estimator, Stored
-from breakeven.training.logistic import LogisticLoss, log_losses
+from breakeven.training.base_learners.base import ColumnIndexer, Estimator, StoredScore
+from breakeven.training.base_learners.logistic_loss import fit_bounded_logistic, log_losses
 
 # The scores that one target class's base learners give to the same rows: for each, an array (candidates, rows).
-Paths = list[Floats]
+LearnerScores = list[Floats]
 
 # Precisions of the normal prior on a blend's weights: of their differences from their prior shares, and of their sum.
 _DIFFERENCE_PRECISION = 10.0
@@ -30,11 +28,6 @@ _MIN_WEIGHT = 0.02
 _MIN_ROWS_PER_CLASS = 3
 _UNFITTED_SHRINKAGE = 0.8
 
-_MAX_NEWTON_STEPS = 30
-_NEWTON_TOLERANCE = 1e-6
-# The solver needs a lower bound for every coefficient. This one is too low to matter.
-_MIN_BIAS = -100.0
-
 
 class Blend(Protocol):
     """Turns the base learners' scores into one class's log-odds against the rest."""
@@ -42,30 +35,30 @@ class Blend(Protocol):
     @property
     def bias(self) -> float: ...
 
-    def logits(self, scores: Paths, /) -> Floats:
+    def logits(self, scores: LearnerScores, /) -> Floats:
         """Returns the calibrated log-odds, (rows,)."""
 
-    def uncorrected(self, scores: Paths, /) -> Floats:
+    def uncorrected(self, scores: LearnerScores, /) -> Floats:
         """Returns the log-odds that the method would give if its bias were not corrected, (rows,)."""
 
-    def terms(self, estimators: list[Estimator], index_column: ColumnIndexer, /) -> list[tuple[float, Stored]]:
+    def terms(self, estimators: list[Estimator], index_column: ColumnIndexer, /) -> list[tuple[float, StoredScore]]:
         """Returns stored scores, each with a weight, whose weighted sum plus `bias` is the calibrated log-odds."""
 
 
 @dataclass(frozen=True)
-class HeldOut:
+class OutOfFoldScores:
     """One class's out-of-fold scores, with the labels of those rows that a blend may be fitted on."""
 
-    paths: Paths  # of all held-out rows
-    judged: Flags  # marks those whose labels are given
+    scores: LearnerScores  # of all held-out rows
+    is_used: Flags  # marks those whose labels are given
     is_positive: Flags  # for each marked row
     weights: Floats  # for each marked row
     prior: float  # the class's share of the training rows
-    has_enough: bool  # whether the marked rows have enough of every class to fit on
+    has_enough_rows: bool  # whether the marked rows have enough of every class to fit on
 
-    def judged_paths(self) -> Paths:
+    def used_scores(self) -> LearnerScores:
         """Returns the scores of the rows whose labels are given."""
-        return [learner_scores[:, self.judged] for learner_scores in self.paths]
+        return [learner_scores[:, self.is_used] for learner_scores in self.scores]
 
 
 @dataclass(frozen=True)
@@ -75,12 +68,12 @@ class Stack:
     blends: list[Blend]
     coupling: Layer
 
-    def logits(self, scores_by_target: list[Paths]) -> Floats:
+    def logits(self, scores_by_target: list[LearnerScores]) -> Floats:
         """Returns the calibrated logits, (rows, classes)."""
         blended = _apply_blends(self.blends, scores_by_target)
         return _with_first_class(blended @ self.coupling.weights + self.coupling.bias)
 
-    def uncorrected(self, scores_by_target: list[Paths]) -> Floats:
+    def uncorrected(self, scores_by_target: list[LearnerScores]) -> Floats:
         """Returns the logits before the method's bias is corrected, (rows, classes)."""
         blended = np.column_stack(
             [blend.uncorrected(scores) for blend, scores in zip(self.blends, scores_by_target, strict=True)]
@@ -89,7 +82,7 @@ class Stack:
         return _with_first_class(blended @ _unfitted_coupling(n_classes).weights)
 
 
-def targets_of(n_classes: int) -> list[int]:
+def target_classes(n_classes: int) -> list[int]:
     """Lists the classes that get base learners of their own. Of two classes, the first only mirrors the second."""
     if n_classes == 2:
         return [1]
@@ -97,12 +90,12 @@ def targets_of(n_classes: int) -> list[int]:
 
 
 def fit_stack(
-    scores_by_target: list[Paths],
+    scores_by_target: list[LearnerScores],
     is_used: Flags,
     labels: Ints,
     weights: Floats,
     priors: Floats,
-    fit_blend: Callable[[HeldOut], Blend],
+    fit_blend: Callable[[OutOfFoldScores], Blend],
 ) -> Stack:
     """Fits a stack on the out-of-fold scores of the rows that `is_used` marks.
 
@@ -112,21 +105,21 @@ def fit_stack(
     n_classes = len(priors)
     has_enough = bool(np.bincount(labels, minlength=n_classes).min() >= _MIN_ROWS_PER_CLASS)
     out_of_fold_by_target = [
-        HeldOut(scores, is_used, labels == target, weights, priors[target], has_enough)
-        for scores, target in zip(scores_by_target, targets_of(n_classes), strict=True)
+        OutOfFoldScores(scores, is_used, labels == target, weights, priors[target], has_enough)
+        for scores, target in zip(scores_by_target, target_classes(n_classes), strict=True)
     ]
     blends = [fit_blend(out_of_fold) for out_of_fold in out_of_fold_by_target]
     if n_classes == 2 or not has_enough:
         return Stack(blends, _unfitted_coupling(n_classes))
 
-    blended = _apply_blends(blends, [out_of_fold.judged_paths() for out_of_fold in out_of_fold_by_target])
+    blended = _apply_blends(blends, [out_of_fold.used_scores() for out_of_fold in out_of_fold_by_target])
     multinomial = LogisticRegression(solver="newton-cholesky").fit(blended, labels, sample_weight=weights)
     weights_against_first = multinomial.coef_[1:] - multinomial.coef_[0]
     bias_against_first = multinomial.intercept_[1:] - multinomial.intercept_[0]
     return Stack(blends, Layer(weights_against_first.T, bias_against_first))
 
 
-def _apply_blends(blends: list[Blend], scores_by_target: list[Paths]) -> Floats:
+def _apply_blends(blends: list[Blend], scores_by_target: list[LearnerScores]) -> Floats:
     """Returns each target class's log-odds against the rest, (rows, targets)."""
     return np.column_stack([blend.logits(scores) for blend, scores in zip(blends, scores_by_target, strict=True)])
 
@@ -152,14 +145,14 @@ class _WeightedSum:
     weights: Floats
     bias: float
 
-    def logits(self, scores: Paths) -> Floats:
+    def logits(self, scores: LearnerScores) -> Floats:
         return np.asarray(self.weights @ _select_candidates(scores, self.candidates) + self.bias)
 
-    def uncorrected(self, scores: Paths) -> Floats:
+    def uncorrected(self, scores: LearnerScores) -> Floats:
         """The same as `logits`: these base learners have no bias to correct."""
         return self.logits(scores)
 
-    def terms(self, estimators: list[Estimator], index_column: ColumnIndexer) -> list[tuple[float, Stored]]:
+    def terms(self, estimators: list[Estimator], index_column: ColumnIndexer) -> list[tuple[float, StoredScore]]:
         """Base learners without weight are left out, and so are the columns that only they read."""
         terms = []
         for estimator, candidate, weight in zip(estimators, self.candidates, self.weights, strict=True):
@@ -168,16 +161,16 @@ class _WeightedSum:
         return terms
 
 
-def weighted_blend(out_of_fold: HeldOut, shares: Floats) -> Blend:
+def fit_weighted_blend(out_of_fold: OutOfFoldScores, shares: Floats) -> Blend:
     """Fits a weighted sum of base learners whose scores are log-odds already.
 
     The weights are drawn towards the prior `shares`, which matters when positives are few.
     """
-    if not out_of_fold.has_enough:
-        middle_candidates = [len(learner_scores) // 2 for learner_scores in out_of_fold.paths]
+    if not out_of_fold.has_enough_rows:
+        middle_candidates = [len(learner_scores) // 2 for learner_scores in out_of_fold.scores]
         return _WeightedSum(middle_candidates, _UNFITTED_SHRINKAGE * shares, float(logit(out_of_fold.prior)))
 
-    scores = out_of_fold.judged_paths()
+    scores = out_of_fold.used_scores()
     is_positive = out_of_fold.is_positive
     row_weights = out_of_fold.weights
     candidates = [_best_candidate(learner_scores, is_positive, row_weights) for learner_scores in scores]
@@ -192,7 +185,7 @@ def _best_candidate(learner_scores: Floats, is_positive: Flags, weights: Floats)
     return int(np.argmin(losses))
 
 
-def _select_candidates(scores: Paths, candidates: list[int]) -> Floats:
+def _select_candidates(scores: LearnerScores, candidates: list[int]) -> Floats:
     """Returns the scores of one candidate of each base learner, (learners, rows)."""
     selected = [learner_scores[candidate] for learner_scores, candidate in zip(scores, candidates, strict=True)]
     return np.array(selected, np.float64)
@@ -207,7 +200,7 @@ def _fit_sparse_weights(scores: Floats, is_positive: Flags, weights: Floats, sha
     floors[0] = _MIN_WEIGHT
     is_kept = np.ones(n_learners, np.bool_)
     while True:
-        kept_weights, bias = fit_weights(
+        kept_weights, bias = fit_bounded_logistic(
             scores[is_kept],
             is_positive,
             weights,
@@ -220,40 +213,3 @@ def _fit_sparse_weights(scores: Floats, is_positive: Flags, weights: Floats, sha
         is_kept = (learner_weights >= _MIN_WEIGHT) | (floors > 0)
         if (learner_weights[~is_kept] == 0).all():
             return learner_weights, bias
-
-
-def fit_weights(
-    scores: Floats, is_positive: Flags, weights: Floats, *, centre: Floats, precision: Floats, floors: Floats
-) -> tuple[Floats, float]:
-    """Fits a logistic regression on `scores`, (scores, rows), and returns its coefficients and its bias.
-
-    The coefficients are at least `floors`, and have a normal prior with mean `centre` and the matrix `precision`.
-    The bias is free. `weights` are the rows'.
-    """
-    score_means = np.average(scores, axis=1, weights=weights)
-    design = np.vstack([scores - score_means[:, None], np.ones(len(weights))])
-    loss = LogisticLoss(design, is_positive, weights)
-    base_logit = logit(np.average(is_positive, weights=weights))
-
-    # From here on the bias is the last coefficient. A tiny ridge keeps the precision positive definite.
-    prior_mean = np.append(centre, base_logit)
-    prior_precision = np.pad(precision, (0, 1)) + 1e-9 * np.eye(len(prior_mean))
-    lower_bounds = np.append(floors, _MIN_BIAS)
-
-    def penalty(coefficients: Floats) -> float:
-        deviation = coefficients - prior_mean
-        return float(deviation @ prior_precision @ deviation / 2)
-
-    coefficients = np.append(lower_bounds[:-1].clip(0), base_logit)
-    for _ in range(_MAX_NEWTON_STEPS):
-        # With a Cholesky factor, the bounded Newton step is a problem of non-negative least squares.
-        hessian, linear_term = loss.quadratic_approximation(coefficients)
-        factor = cholesky(hessian + prior_precision)
-        right_side = solve_triangular(factor, linear_term + prior_precision @ prior_mean, trans="T")
-        above_bounds, _residual = nnls(factor, right_side - factor @ lower_bounds)
-        previous = coefficients
-        coefficients = loss.line_search(coefficients, lower_bounds + above_bounds, penalty)
-        if np.abs(coefficients - previous).max() < _NEWTON_TOLERANCE:
-            break
-    slopes = coefficients[:-1]
-    return slopes, float(coefficients[-1] - score_means @ slopes)

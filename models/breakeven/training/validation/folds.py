@@ -23,13 +23,13 @@ _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 @dataclass(frozen=True)
 class Fold:
-    """Two masks over the rows. Whatever scores the `held` rows is fitted on the `train` rows alone."""
+    """Two masks over the rows. Whatever scores the `is_held_out` rows is fitted on the `is_training` rows alone."""
 
-    train: Flags
-    held: Flags
+    is_training: Flags
+    is_held_out: Flags
 
 
-def groups_of(values: Floats) -> Ints:
+def number_groups(values: Floats) -> Ints:
     """Numbers the distinct values from 0. Each missing value is a group of its own."""
     _, groups = np.unique(values, return_inverse=True, equal_nan=False)
     return groups
@@ -74,7 +74,10 @@ def stratified_folds(groups: Ints, labels: Ints, rng: Generator) -> list[Fold]:
         fold_of_group[largest_first] = _assign_to_smallest_fold(group_sizes[largest_first], fold_sizes)
 
     fold_of_row = fold_of_group[groups]
-    folds = [Fold(train=fold_of_row != number, held=fold_of_row == number) for number in np.unique(fold_of_group)]
+    folds = [
+        Fold(is_training=fold_of_row != number, is_held_out=fold_of_row == number)
+        for number in np.unique(fold_of_group)
+    ]
     if not all(_can_train(fold, labels) for fold in folds):
         raise InvalidInput(
             "too_few_groups",
@@ -101,11 +104,11 @@ def forward_folds(groups: Ints, labels: Ints, times: Floats, rng: Generator) -> 
     folds = []
     for period, start in enumerate(period_starts, 1):
         is_in_period = period_of_row == period
-        fold = Fold(train=(times < start) & ~is_in_period, held=(times >= start) & is_in_period)
-        if fold.held.any() and _can_train(fold, labels):
+        fold = Fold(is_training=(times < start) & ~is_in_period, is_held_out=(times >= start) & is_in_period)
+        if fold.is_held_out.any() and _can_train(fold, labels):
             folds.append(fold)
     n_classes = labels.max() + 1
-    if not folds or len(np.unique(labels[held_in(folds)])) < n_classes:
+    if not folds or len(np.unique(labels[held_out_mask(folds)])) < n_classes:
         raise InvalidInput(
             "too_few_periods",
             "No point in time has rows of every class both before and after it, so later rows cannot test what "
@@ -125,18 +128,18 @@ def add_chosen_rows(natural_folds: list[Fold], is_chosen: Flags, groups: Ints, t
     folds = []
     for natural_fold in natural_folds:
         is_held_out = np.zeros(len(groups), np.bool_)
-        is_held_out[~is_chosen] = natural_fold.held
+        is_held_out[~is_chosen] = natural_fold.is_held_out
         is_training = ~np.isin(groups, groups[is_held_out])
         if times is not None:
             is_training &= times < times[is_held_out].min()
-        is_training[~is_chosen] = natural_fold.train
+        is_training[~is_chosen] = natural_fold.is_training
         folds.append(Fold(is_training, is_held_out))
     return folds
 
 
-def held_in(folds: list[Fold]) -> Flags:
+def held_out_mask(folds: list[Fold]) -> Flags:
     """Marks the rows that some fold holds out."""
-    return np.asarray(np.any([fold.held for fold in folds], axis=0))
+    return np.asarray(np.any([fold.is_held_out for fold in folds], axis=0))
 
 
 def _hash_rows(rows: Floats) -> Ints:
@@ -170,5 +173,5 @@ def _assign_to_smallest_fold(group_sizes: Ints, fold_sizes: Floats | Ints) -> li
 
 
 def _can_train(fold: Fold, labels: Ints) -> bool:
-    class_counts = np.bincount(labels[fold.train], minlength=labels.max() + 1)
+    class_counts = np.bincount(labels[fold.is_training], minlength=labels.max() + 1)
     return bool(class_counts.min() >= _MIN_TRAINING_ROWS_PER_CLASS)

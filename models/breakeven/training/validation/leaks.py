@@ -6,8 +6,8 @@ from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.errors import quote
 from breakeven.evaluation.metrics import Ranking
 from breakeven.model.form import Feature
-from breakeven.training.axes import Axis, present
-from breakeven.training.sample import TrainingSample
+from breakeven.training.preprocessing.axes import Axis, drop_missing
+from breakeven.training.validation.sample import TrainingSample
 
 # A feature is suspect if alone it reaches this AUC, or this recall at this precision.
 _SUSPECT_AUC = 0.98
@@ -24,7 +24,7 @@ def leak_warnings(sample: TrainingSample) -> list[str]:
     """Warns of each feature that alone predicts unseen rows: nearly all of them, or half the positives for sure."""
     is_used = sample.draw_fitted_rows()
     codes = sample.codes[is_used]
-    is_positive = codes == sample.classes - 1
+    is_positive = codes == sample.n_classes - 1
     fold_of_row = sample.groups[is_used] % _N_FOLDS
     # These weights undo the subsampling.
     weights = (np.bincount(sample.codes) / np.bincount(codes))[codes]
@@ -32,7 +32,7 @@ def leak_warnings(sample: TrainingSample) -> list[str]:
     warnings = []
     for index, feature in enumerate(sample.features):
         bins = _bin_feature(feature, sample.rows[is_used, index], is_positive)
-        ranking = Ranking.of(_out_of_fold_rates(bins, is_positive, fold_of_row), is_positive, weights)
+        ranking = Ranking.from_scores(_out_of_fold_rates(bins, is_positive, fold_of_row), is_positive, weights)
         auc = ranking.auc()
         sure_recall = ranking.recall[ranking.precision >= _SUSPECT_PRECISION].max()
         if auc >= _SUSPECT_AUC or sure_recall >= _SUSPECT_RECALL:
@@ -65,7 +65,7 @@ def _class_quantiles(values: Floats, is_positive: Flags) -> Floats:
     """Returns 0 and the quantiles of each class, in order, so that a rare class has bins of its own."""
     cuts = []
     for is_in_class in (is_positive, ~is_positive):
-        class_values = present(values[is_in_class])
+        class_values = drop_missing(values[is_in_class])
         if len(class_values):
             n_inner_cuts = min(_MAX_CUTS_PER_CLASS, len(class_values) // _ROWS_PER_CUT)
             cuts.append(np.quantile(class_values, np.linspace(0, 1, n_inner_cuts + 2), method="nearest"))

@@ -13,7 +13,7 @@ import polars as pl
 from scipy.special import logit, ndtri
 
 from breakeven._base.arrays import Floats, Ints
-from breakeven.model.form import Feature, Lookup, Spline, Transform
+from breakeven.model.form import Feature, LookupColumn, Spline, Transform
 
 _KNOT_QUANTILES = np.r_[0, 0.002, 0.01, np.linspace(0.03, 0.97, 21), 0.99, 0.998, 1]
 _TIME_TRANSFORMS: tuple[Transform, ...] = ("value", "hour", "weekday", "day", "month")
@@ -51,7 +51,7 @@ class Axis:
 
     def locate(self, rows: Floats) -> Location:
         """Finds where each of `rows`, (rows, features), lies. An unseen category counts as missing."""
-        values = transformed(rows[:, self.feature], self.transform)
+        values = apply_transform(rows[:, self.feature], self.transform)
         if self.knots is None:
             is_known = (values >= 0) & (values < self.size)
             return Location(np.where(is_known, values, self.size).astype(np.int64), np.zeros(len(values)))
@@ -64,17 +64,17 @@ class Axis:
         """Counts the rows at each point, and last those with a missing value."""
         return np.bincount(self.locate(rows).points, minlength=self.size + 1)
 
-    def values(self, profiles: Floats, rows: Floats) -> Floats:
+    def evaluate(self, profiles: Floats, rows: Floats) -> Floats:
         """Evaluates `profiles`, (..., size + 1), by the same arithmetic as the scorer. Returns (..., rows)."""
         points, offsets = self.locate(rows)
         if self.knots is None:
             return profiles[..., points]
         return profiles[..., points] + offsets * _slopes(profiles, self.knots)[..., points]
 
-    def to_column(self, profile: Floats) -> Spline | Lookup:
+    def to_column(self, profile: Floats) -> Spline | LookupColumn:
         """Returns a profile's stored form."""
         if self.knots is None:
-            return Lookup(self.feature, profile)
+            return LookupColumn(self.feature, profile)
         # A stored piece is a quadratic: its constant, linear and square coefficients.
         pieces = np.column_stack([profile, _slopes(profile, self.knots), np.zeros(len(profile))])
         # A last piece of no width makes the value at the last knot exact, as it is at the others.
@@ -91,7 +91,7 @@ def _slopes(profiles: Floats, knots: Floats) -> Floats:
     return slopes
 
 
-def axes_of(feature_index: int, feature: Feature, rows: Floats) -> list[Axis]:
+def build_axes(feature_index: int, feature: Feature, rows: Floats) -> list[Axis]:
     """Builds a feature's axis; or for a time, one for the time itself and one for each calendar part."""
     if feature.type == "category":
         return [Axis(feature_index, len(feature.categories))]
@@ -102,7 +102,7 @@ def axes_of(feature_index: int, feature: Feature, rows: Floats) -> list[Axis]:
 
 def build_number_axis(feature_index: int, rows: Floats, transform: Transform) -> Axis:
     """Builds an axis whose knots are the feature's distinct values, or if there are many, its quantiles."""
-    values = present(transformed(rows[:, feature_index], transform))
+    values = drop_missing(apply_transform(rows[:, feature_index], transform))
     distinct = np.unique(values)
     if len(distinct) == 0:
         knots = np.zeros(1)
@@ -119,7 +119,7 @@ def build_number_axis(feature_index: int, rows: Floats, transform: Transform) ->
     return Axis(feature_index, len(knots), knots, transform)
 
 
-def present(values: Floats) -> Floats:
+def drop_missing(values: Floats) -> Floats:
     """Returns the values that are not missing, clipped so that arithmetic on them cannot overflow."""
     return np.asarray(values[~np.isnan(values)].clip(-_MAX_MAGNITUDE, _MAX_MAGNITUDE))
 
@@ -131,7 +131,7 @@ def normal_scores(knots: Floats, values: Floats) -> Floats:
     return np.asarray(ndtri(twice_midranks / (2 * len(values))).clip(-_MAX_NORMAL_SCORE, _MAX_NORMAL_SCORE))
 
 
-def transformed(values: Floats, transform: Transform) -> Floats:
+def apply_transform(values: Floats, transform: Transform) -> Floats:
     """Applies a transform as the scorer does. A time is in seconds since 1970, and Monday is weekday 0."""
     if transform == "value":
         return values

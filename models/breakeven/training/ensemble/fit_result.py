@@ -4,10 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec.structs import replace
 
 from breakeven._base.arrays import Flags, Floats
-from breakeven.model.form import Model, Spline, Trees, Value
+from breakeven._base.logits import softmax
+from breakeven.model.fitted import OutOfFoldPredictions
+from breakeven.model.form import Model, Spline, Trees, ValueColumn
 from breakeven.model.scorer import Scorer
+from breakeven.training.validation.folds import held_out_mask
+from breakeven.training.validation.sample import TrainingSample
 
 _TOLERANCE = 1e-9
 _PROBE_ROWS = 500
@@ -23,14 +28,14 @@ class FitResult:
 
     model: Model
     # Computes the model's logits from feature rows with the fitted objects, and not with the scorer.
-    reference: Callable[[Floats], Floats]
+    reference_logits: Callable[[Floats], Floats]
     # The logits of each fold's held-out rows.
-    held_out: list[Floats]
+    out_of_fold_logits: list[Floats]
     # Marks the rows of the sample whose class shares the model is calibrated to.
     calibrated_on: Flags
-    # The same as `reference` and `held_out`, before a strategy's bias is corrected. None for a calibrated score.
-    raw: Callable[[Floats], Floats] | None = None
-    uncorrected: list[Floats] | None = None
+    # The same as `reference_logits` and `out_of_fold_logits`, before a strategy's bias is corrected. None for a calibrated score.
+    uncorrected_logits: Callable[[Floats], Floats] | None = None
+    uncorrected_out_of_fold_logits: list[Floats] | None = None
     warnings: list[str] = field(default_factory=list)
 
 
@@ -41,7 +46,7 @@ def check_stored_form(fit_result: FitResult, rows: Floats) -> None:
     """
     probes = _draw_probe_rows(fit_result.model, rows)
     stored = Scorer(fit_result.model).logits(probes)
-    expected = fit_result.reference(probes)
+    expected = fit_result.reference_logits(probes)
     if not np.allclose(stored, expected, rtol=_TOLERANCE, atol=_TOLERANCE):
         raise RuntimeError(f"the stored model differs from the fitted one by {np.abs(stored - expected).max():g}")
 
@@ -70,7 +75,7 @@ def _find_boundaries(model: Model) -> list[list[float]]:
     boundaries: list[list[float]] = [[] for _ in model.features]
     forests = [learner for learner in model.members if isinstance(learner, Trees)]
     for index, column in enumerate(model.columns):
-        if not isinstance(column, Value | Spline) or column.transform != "value":
+        if not isinstance(column, ValueColumn | Spline) or column.transform != "value":
             continue
         cuts = np.empty(0)
         for forest in forests:
@@ -82,3 +87,30 @@ def _find_boundaries(model: Model) -> list[list[float]]:
             cuts = np.append(cuts, column.breaks)
         boundaries[column.feature] += cuts[np.isfinite(cuts)].tolist()
     return boundaries
+
+
+def apply_class_shift(fit_result: FitResult, sample: TrainingSample) -> Model:
+    """Returns the fitted model with the sample's `class_shift` added to its logits."""
+    stack = fit_result.model.stack
+    # The stack gives each later class's log-odds against the first, whose own shift is 0.
+    shifted_stack = replace(stack, bias=stack.bias + sample.class_shift[1:])
+    return replace(fit_result.model, stack=shifted_stack)
+
+
+def in_row_order(values_by_fold: list[Floats], sample: TrainingSample) -> Floats:
+    """Joins the values of each fold's held-out rows into one array, in the order of the sample's rows."""
+    row_indices = np.concatenate([np.flatnonzero(fold.is_held_out) for fold in sample.folds])
+    return np.concatenate(values_by_fold)[np.argsort(row_indices)]
+
+
+def collect_out_of_fold(fit_result: FitResult, sample: TrainingSample) -> OutOfFoldPredictions:
+    """Collects the out-of-fold probabilities of every row that some fold holds out."""
+    labels = sample.labels
+    is_held_out = held_out_mask(sample.folds)
+    return OutOfFoldPredictions(
+        rows=labels.rows[is_held_out],
+        labels=labels.codes[is_held_out],
+        probabilities=softmax(in_row_order(fit_result.out_of_fold_logits, sample) + sample.class_shift),
+        weights=labels.weights[is_held_out],
+        folds=np.argmax([fold.is_held_out[is_held_out] for fold in sample.folds], axis=0),
+    )

@@ -11,7 +11,7 @@ from scipy.special import betaln, logit
 
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.model.form import Feature
-from breakeven.training.axes import Axis, axes_of, normal_scores, present, transformed
+from breakeven.training.preprocessing.axes import Axis, apply_transform, build_axes, drop_missing, normal_scores
 
 Bins = NDArray[np.uint8]
 
@@ -59,7 +59,7 @@ class LearnerInput:
 
 
 @dataclass(frozen=True)
-class Encoded:
+class EncodedRows:
     """The same rows in the three forms that base learners read."""
 
     rows: Floats  # the features, (rows, features)
@@ -68,7 +68,7 @@ class Encoded:
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledRows:
     """Training rows, (rows, features), labelled for one class against the rest."""
 
     rows: Floats
@@ -90,12 +90,12 @@ class Encoder:
     edges: list[Floats]
 
     @classmethod
-    def fit(cls, features: tuple[Feature, ...], data: Labelled) -> tuple[Self, Encoded]:
+    def fit(cls, features: tuple[Feature, ...], data: LabelledRows) -> tuple[Self, EncodedRows]:
         """Returns the encoder, and the encoded training rows, in which no row's target encoding rests on its label."""
         max_levels = _max_levels_per_feature(features)
         axes: list[Axis] = []
         for index, feature in enumerate(features):
-            axes += axes_of(index, feature, data.rows)
+            axes += build_axes(index, feature, data.rows)
         inputs: list[LearnerInput] = []
         for axis in axes:
             inputs += _build_inputs(axis, data, max_levels)
@@ -109,22 +109,22 @@ class Encoder:
                 values[index] = _TargetEncoder(learner_input.axis, data).cross_fitted_values()
         max_bins = int(np.clip(len(data.rows) / _ROWS_PER_BIN, _MIN_BINS, _MAX_BINS))
         encoder = cls(inputs, [_choose_bin_edges(input_values, max_bins) for input_values in values])
-        return encoder, encoder.binned(data.rows, values)
+        return encoder, encoder.add_bins(data.rows, values)
 
-    def encode(self, rows: Floats) -> Encoded:
+    def encode(self, rows: Floats) -> EncodedRows:
         """Encodes feature rows that the encoder was not fitted on."""
-        return self.binned(rows, _evaluate_inputs(self.inputs, rows))
+        return self.add_bins(rows, _evaluate_inputs(self.inputs, rows))
 
-    def binned(self, rows: Floats, values: Floats) -> Encoded:
+    def add_bins(self, rows: Floats, values: Floats) -> EncodedRows:
         """Adds the bins to rows whose input `values`, (inputs, rows), are known."""
         bins = [
             np.searchsorted(edges, input_values).astype(np.uint8)
             for edges, input_values in zip(self.edges, values, strict=True)
         ]
-        return Encoded(rows, values, np.array(bins))
+        return EncodedRows(rows, values, np.array(bins))
 
 
-def input_count(features: tuple[Feature, ...]) -> int:
+def estimate_input_count(features: tuple[Feature, ...]) -> int:
     """Estimates how many inputs these features will give."""
     max_levels = _max_levels_per_feature(features)
     count = 0
@@ -163,7 +163,7 @@ def _choose_bin_edges(values: Floats, max_bins: int) -> Floats:
     return np.unique(midpoints[indices])
 
 
-def _build_inputs(axis: Axis, data: Labelled, max_levels: int) -> Iterator[LearnerInput]:
+def _build_inputs(axis: Axis, data: LabelledRows, max_levels: int) -> Iterator[LearnerInput]:
     """Yields the inputs on one axis. A weekday is both a number and a category."""
     counts = axis.count_rows(data.rows)
     point_counts = counts[:-1]
@@ -172,7 +172,7 @@ def _build_inputs(axis: Axis, data: Labelled, max_levels: int) -> Iterator[Learn
     if axis.size == 2 and point_counts.all():
         yield LearnerInput(axis, _point_indicator(1, point_counts), "flag")
     if axis.size > 2 and axis.knots is not None:
-        values = present(transformed(data.rows[:, axis.feature], axis.transform))
+        values = drop_missing(apply_transform(data.rows[:, axis.feature], axis.transform))
         yield LearnerInput(axis, _scale_number(axis.knots, values), "number")
     if axis.size > 2 and (axis.knots is None or axis.transform == "weekday"):
         if np.count_nonzero(counts) > _TARGET_ENCODE_ABOVE:
@@ -216,7 +216,7 @@ def _scale_number(knots: Floats, values: Floats) -> Floats:
 class _TargetEncoder:
     """Encodes each category as its log-odds less the prior's, shrunk by the beta-binomial strength that fits best."""
 
-    def __init__(self, axis: Axis, data: Labelled) -> None:
+    def __init__(self, axis: Axis, data: LabelledRows) -> None:
         self._data = data
         self._prior = data.prior
         self._profile_length = axis.size + 1

@@ -13,10 +13,10 @@ from breakeven.errors import InvalidInput, clip, quote, quote_all
 from breakeven.evaluation.metrics import Ranking
 from breakeven.model.form import Layer, Model, Network, Transform
 from breakeven.model.scorer import Scorer
-from breakeven.training.axes import Axis, build_number_axis, normal_scores, present, transformed
-from breakeven.training.fit_result import FitResult
-from breakeven.training.sample import TrainingSample
-from breakeven.training.stack import fit_weights
+from breakeven.training.base_learners.logistic_loss import fit_bounded_logistic
+from breakeven.training.ensemble.fit_result import FitResult
+from breakeven.training.preprocessing.axes import Axis, apply_transform, build_number_axis, drop_missing, normal_scores
+from breakeven.training.validation.sample import TrainingSample
 
 # Slopes stay above 0, so that no two scores come out equal.
 _MIN_PLATT_SLOPE = 1e-3
@@ -53,7 +53,7 @@ class _LabelledScores:
         return bool(self.is_positive.any() and not self.is_positive.all())
 
     def auc(self) -> float:
-        return Ranking.of(self.values, self.is_positive, self.weights).auc()
+        return Ranking.from_scores(self.values, self.is_positive, self.weights).auc()
 
 
 class _PlattScaling(NamedTuple):
@@ -73,7 +73,7 @@ class _CalibrationSpline(NamedTuple):
     profile: Floats
 
     def logits(self, rows: Floats) -> Floats:
-        return _two_class_logits(self.axis.values(self.profile, rows))
+        return _two_class_logits(self.axis.evaluate(self.profile, rows))
 
     def is_falling(self) -> bool:
         at_knots = self.profile[:-1]
@@ -104,8 +104,10 @@ def calibrate_model(model: Model, sample: TrainingSample) -> FitResult:
     scaled_stack = Layer(platt.slope * model.stack.weights, platt.slope * model.stack.bias + platt.bias)
     return FitResult(
         model=replace(model, stack=scaled_stack),
-        reference=lambda rows: platt.logits(log_odds(rows)),
-        held_out=[_fit_platt(scores.select(fold.train)).logits(scores.values[fold.held]) for fold in sample.folds],
+        reference_logits=lambda rows: platt.logits(log_odds(rows)),
+        out_of_fold_logits=[
+            _fit_platt(scores.select(fold.is_training)).logits(scores.values[fold.is_held_out]) for fold in sample.folds
+        ],
         calibrated_on=np.ones(len(sample.rows), np.bool_),
         warnings=_training_row_warnings(auc, platt.slope),
     )
@@ -117,7 +119,7 @@ def calibrate_column(sample: TrainingSample) -> FitResult:
     name = sample.features[0].name
     values = sample.rows[:, 0]
     scores = _LabelledScores(values, sample.codes == 1, sample.weights)
-    if len(np.unique(present(values))) < 2 or not scores.select(~np.isnan(values)).has_both_classes():
+    if len(np.unique(drop_missing(values))) < 2 or not scores.select(~np.isnan(values)).has_both_classes():
         raise InvalidInput(
             "invalid_features",
             f"The score {quote(name)} is constant, or missing for a whole class.",
@@ -130,7 +132,8 @@ def calibrate_column(sample: TrainingSample) -> FitResult:
     transform: Transform = "logit" if is_probability else "value"
     spline = _fit_spline(scores, transform)
     held_out = [
-        _fit_spline(scores.select(fold.train), transform).logits(sample.rows[fold.held]) for fold in sample.folds
+        _fit_spline(scores.select(fold.is_training), transform).logits(sample.rows[fold.is_held_out])
+        for fold in sample.folds
     ]
     warnings = []
     if spline.is_falling():
@@ -142,19 +145,19 @@ def calibrate_column(sample: TrainingSample) -> FitResult:
     pass_through = Network(np.zeros(1, np.int64), (identity,))
     return FitResult(
         model=Model(sample.features, (spline.axis.to_column(spline.profile),), (pass_through,), identity),
-        reference=spline.logits,
-        held_out=held_out,
+        reference_logits=spline.logits,
+        out_of_fold_logits=held_out,
         calibrated_on=np.ones(len(values), np.bool_),
         warnings=warnings,
     )
 
 
 def _require_two_classes(sample: TrainingSample, *, at: str) -> None:
-    if sample.classes != 2:
+    if sample.n_classes != 2:
         raise InvalidInput(
             "too_many_classes",
             f"One score can be calibrated for two classes, and the target has {quote_all(sample.labels.classes)}.",
-            parts={"count": sample.classes, "limit": 2},
+            parts={"count": sample.n_classes, "limit": 2},
             at=at,
         )
 
@@ -165,7 +168,7 @@ def _two_class_logits(log_odds: Floats) -> Floats:
 
 def _fit_platt(scores: _LabelledScores) -> _PlattScaling:
     """Fits the line, with its slope drawn towards 1."""
-    slopes, bias = fit_weights(
+    slopes, bias = fit_bounded_logistic(
         scores.values[None],
         scores.is_positive,
         scores.weights,
@@ -205,15 +208,15 @@ def _fit_spline(scores: _LabelledScores, transform: Transform) -> _CalibrationSp
         return _CalibrationSpline(axis, np.append(np.full(axis.size, logit(prior)), missing_logit))
 
     sign = 1 if known.auc() >= 0.5 else -1
-    knots, basis = _monotone_basis(axis.knots, present(transformed(known.values, transform)), sign)
+    knots, basis = _monotone_basis(axis.knots, drop_missing(apply_transform(known.values, transform)), sign)
     axis = Axis(0, len(knots), knots, transform)
     # Two vectors of 0 and 1 over the basis, which is the line and then the ramps.
     line = np.eye(len(basis))[0]
     ramps = 1 - line
     # The ramps are drawn towards each other, so that few positives give a plain line.
     ramp_differences = np.diag(ramps) - np.outer(ramps, ramps) / (len(basis) - 1)
-    coefficients, bias = fit_weights(
-        axis.values(basis, rows),
+    coefficients, bias = fit_bounded_logistic(
+        axis.evaluate(basis, rows),
         known.is_positive,
         known.weights,
         centre=line,

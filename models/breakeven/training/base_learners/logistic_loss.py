@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cho_factor, cho_solve
-from scipy.special import expit
+from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
+from scipy.optimize import nnls
+from scipy.special import expit, logit
 
 from breakeven._base.arrays import Flags, Floats
 
@@ -76,3 +77,48 @@ class LogisticLoss:
 def ridge_penalty(precisions: Floats) -> Callable[[Floats], float]:
     """Returns the penalty on coefficients that have independent normal priors with mean 0 and these `precisions`."""
     return lambda coefficients: float(precisions @ coefficients**2) / 2
+
+
+_MAX_NEWTON_STEPS = 30
+_NEWTON_TOLERANCE = 1e-6
+
+
+# The solver needs a lower bound for every coefficient. This one is too low to matter.
+_MIN_BIAS = -100.0
+
+
+def fit_bounded_logistic(
+    scores: Floats, is_positive: Flags, weights: Floats, *, centre: Floats, precision: Floats, floors: Floats
+) -> tuple[Floats, float]:
+    """Fits a logistic regression on `scores`, (scores, rows), and returns its coefficients and its bias.
+
+    The coefficients are at least `floors`, and have a normal prior with mean `centre` and the matrix `precision`.
+    The bias is free. `weights` are the rows'.
+    """
+    score_means = np.average(scores, axis=1, weights=weights)
+    design = np.vstack([scores - score_means[:, None], np.ones(len(weights))])
+    loss = LogisticLoss(design, is_positive, weights)
+    base_logit = logit(np.average(is_positive, weights=weights))
+
+    # From here on the bias is the last coefficient. A tiny ridge keeps the precision positive definite.
+    prior_mean = np.append(centre, base_logit)
+    prior_precision = np.pad(precision, (0, 1)) + 1e-9 * np.eye(len(prior_mean))
+    lower_bounds = np.append(floors, _MIN_BIAS)
+
+    def penalty(coefficients: Floats) -> float:
+        deviation = coefficients - prior_mean
+        return float(deviation @ prior_precision @ deviation / 2)
+
+    coefficients = np.append(lower_bounds[:-1].clip(0), base_logit)
+    for _ in range(_MAX_NEWTON_STEPS):
+        # With a Cholesky factor, the bounded Newton step is a problem of non-negative least squares.
+        hessian, linear_term = loss.quadratic_approximation(coefficients)
+        factor = cholesky(hessian + prior_precision)
+        right_side = solve_triangular(factor, linear_term + prior_precision @ prior_mean, trans="T")
+        above_bounds, _residual = nnls(factor, right_side - factor @ lower_bounds)
+        previous = coefficients
+        coefficients = loss.line_search(coefficients, lower_bounds + above_bounds, penalty)
+        if np.abs(coefficients - previous).max() < _NEWTON_TOLERANCE:
+            break
+    slopes = coefficients[:-1]
+    return slopes, float(coefficients[-1] - score_means @ slopes)

@@ -9,17 +9,17 @@ import numpy as np
 from numpy.random import Generator
 
 from breakeven._base.arrays import Floats
-from breakeven.training.base_learners.additive import Additive
-from breakeven.training.base_learners.base import ColumnIndexer, Estimator, FitLearner, Problem, Stored
-from breakeven.training.base_learners.boosting import Boosting, BoostingParams, estimate_relevance
+from breakeven.training.base_learners.additive import AdditiveModel
+from breakeven.training.base_learners.base import BinaryProblem, ColumnIndexer, Estimator, FitLearner, StoredScore
+from breakeven.training.base_learners.boosting import BoostingParams, StochasticBoosting, estimate_relevance
 from breakeven.training.base_learners.forest import ExtraTrees
 from breakeven.training.base_learners.network import NetworkEnsemble
 from breakeven.training.base_learners.rbf import RbfRegression
 from breakeven.training.base_learners.tree_kernels import TreeParams
-from breakeven.training.inputs import Encoded
+from breakeven.training.ensemble.stack import Blend, OutOfFoldScores, fit_weighted_blend, target_classes
 from breakeven.training.options import Effort
-from breakeven.training.sample import TrainingSample
-from breakeven.training.stack import Blend, HeldOut, targets_of, weighted_blend
+from breakeven.training.preprocessing.inputs import EncodedRows
+from breakeven.training.validation.sample import TrainingSample
 
 # The serving budget: how many splits all of a model's trees may have together.
 MAX_SPLITS = 15_000
@@ -46,7 +46,7 @@ _SHARP = BoostingParams(
     max_splits=7_000,
 )
 # The only base learner at the effort "fast".
-FAST = BoostingParams(
+FAST_BOOSTING = BoostingParams(
     rounds=120,
     learning_rate=0.12,
     tree=TreeParams(max_depth=4, l2=5.0, temperature=2.0, min_gain=0.0, input_share=0.5),
@@ -60,12 +60,12 @@ class DefaultEnsemble:
     def __init__(self, sample: TrainingSample, effort: Effort) -> None:
         class_counts = np.bincount(sample.codes[sample.draw_fitted_rows()])
         rare_rows = int(class_counts.sum() - class_counts.max())
-        self._learners = _choose_learners(effort, n_classes=sample.classes, rare_rows=rare_rows)
+        self._learners = _choose_learners(effort, n_classes=sample.n_classes, rare_rows=rare_rows)
         prior_weights = np.array([learner.prior_weight for learner in self._learners])
         self._prior_shares = prior_weights / prior_weights.sum()
         self.steps = len(self._learners)
 
-    def fit(self, problem: Problem, rng: Generator, tick: Callable[[], None]) -> list[Estimator]:
+    def fit(self, problem: BinaryProblem, rng: Generator, tick: Callable[[], None]) -> list[Estimator]:
         relevance_rng, *learner_rngs = rng.spawn(1 + len(self._learners))
         if len(self._learners) > 1:  # a lone learner is boosting, which does not read the relevance
             problem = replace(problem, relevance=estimate_relevance(problem, relevance_rng))
@@ -75,8 +75,8 @@ class DefaultEnsemble:
             tick()
         return estimators
 
-    def blend(self, out_of_fold: HeldOut) -> Blend:
-        return weighted_blend(out_of_fold, self._prior_shares)
+    def blend(self, out_of_fold: OutOfFoldScores) -> Blend:
+        return fit_weighted_blend(out_of_fold, self._prior_shares)
 
 
 class _WeightedLearner(NamedTuple):
@@ -88,13 +88,13 @@ class _WeightedLearner(NamedTuple):
 
 def _choose_learners(effort: Effort, *, n_classes: int, rare_rows: int) -> list[_WeightedLearner]:
     """Lists the base learners to fit for each target class. `rare_rows` counts those outside the largest class."""
-    n_targets = len(targets_of(n_classes))
+    n_targets = len(target_classes(n_classes))
     if effort == "fast":
-        fast_splits = max(FAST.max_splits // n_targets, _MIN_FAST_SPLITS_PER_TARGET)
-        return [_WeightedLearner(_boosting_learner(FAST, fast_splits), prior_weight=1)]
+        fast_splits = max(FAST_BOOSTING.max_splits // n_targets, _MIN_FAST_SPLITS_PER_TARGET)
+        return [_WeightedLearner(_boosting_learner(FAST_BOOSTING, fast_splits), prior_weight=1)]
     if n_classes > 2:
         return [
-            _WeightedLearner(Additive, prior_weight=1),
+            _WeightedLearner(AdditiveModel, prior_weight=1),
             _WeightedLearner(_boosting_learner(_BROAD, MAX_SPLITS // n_targets), prior_weight=1),
         ]
 
@@ -102,7 +102,7 @@ def _choose_learners(effort: Effort, *, n_classes: int, rare_rows: int) -> list[
     sharp_splits = int(np.clip(rare_rows // 2, _MIN_SHARP_SPLITS, _SHARP.max_splits))
     forest_splits = MAX_SPLITS - _BROAD.max_splits - sharp_splits
     learners = [
-        _WeightedLearner(Additive, prior_weight=6),
+        _WeightedLearner(AdditiveModel, prior_weight=6),
         _WeightedLearner(_boosting_learner(_BROAD, _BROAD.max_splits), prior_weight=4),
         _WeightedLearner(_boosting_learner(_SHARP, sharp_splits), prior_weight=1),
         _WeightedLearner(partial(ExtraTrees, max_splits=forest_splits), prior_weight=4),
@@ -114,7 +114,7 @@ def _choose_learners(effort: Effort, *, n_classes: int, rare_rows: int) -> list[
 
 
 def _boosting_learner(params: BoostingParams, max_splits: int) -> FitLearner:
-    return partial(Boosting, params=replace(params, max_splits=max_splits))
+    return partial(StochasticBoosting, params=replace(params, max_splits=max_splits))
 
 
 @dataclass(frozen=True)
@@ -128,9 +128,9 @@ class _ShiftedEstimator:
     estimator: Estimator
     shift: float
 
-    def scores(self, encoded: Encoded) -> Floats:
+    def scores(self, encoded: EncodedRows) -> Floats:
         return self.estimator.scores(encoded) + self.shift
 
-    def stored(self, candidate: int, index_column: ColumnIndexer) -> Stored:
+    def stored(self, candidate: int, index_column: ColumnIndexer) -> StoredScore:
         stored = self.estimator.stored(candidate, index_column)
         return replace(stored, bias=stored.bias + self.shift)
