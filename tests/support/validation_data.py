@@ -40,13 +40,13 @@ class Payments:
             "branch": self.country + 1.0,
         }
         self.table = Table({name: pl.Series(values) for name, values in columns.items()})
-        self.names = list(columns)
+        self.column_names = list(columns)
 
     def feature(self, name):
         return infer_feature(name, self.table)
 
     def has_columns(self, names):
-        return set(names) <= set(self.names)
+        return set(names) <= set(self.column_names)
 
     def sample(self, names=()):
         logits = np.column_stack([np.zeros_like(self.logit), self.logit])

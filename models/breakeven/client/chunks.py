@@ -213,7 +213,7 @@ class ChunkedScoring:
         """Make one scoring request, whose records start at `first_record` of the whole table."""
         try:
             response = self._transport.send(
-                "POST", self._path, body, query=self._query, headers=_ARROW_HEADERS, refusals_repeatable=True
+                "POST", self._path, body, query=self._query, headers=_ARROW_HEADERS, retry_if_refused=True
             )
         except BreakevenError as error:
             raise restate_for_whole_table(error, body, self._read_options, first_record=first_record) from None

@@ -29,7 +29,7 @@ def upload_dataset(transport: Transport, name: str, content: bytes, options: Upl
     column_types = [f"{column}:{column_type}" for column, column_type in options.get("types", {}).items()]
     query = {**options, "types": column_types}
     return cast(
-        Dataset, transport.request_json("PUT", api_path("datasets", name), content, query=query, repeatable=True)
+        Dataset, transport.request_json("PUT", api_path("datasets", name), content, query=query, idempotent=True)
     )
 
 
@@ -69,7 +69,7 @@ def dataset_for_request(
         yield temporary["name"]
     finally:
         with suppress(BreakevenError):  # the block's answer, or its error, matters more than a failure to tidy up
-            transport.send("DELETE", api_path("datasets", temporary["name"]), repeatable=True)
+            transport.send("DELETE", api_path("datasets", temporary["name"]), idempotent=True)
 
 
 def both_rows_and_dataset() -> InvalidInput:

@@ -19,7 +19,7 @@ _UNFINISHED_STATES = ("queued", "running")
 
 def start_job(transport: Transport, path: str, body: object) -> Job:
     """POST to a route that queues a job, and return the job without waiting for it."""
-    return cast(Job, transport.request_json("POST", path, body, once=True))
+    return cast(Job, transport.request_json("POST", path, body, with_idempotency_key=True))
 
 
 def run_job(
@@ -35,7 +35,7 @@ def run_job(
     The server answers with the result at once when there is nothing to wait for: the work needed no job, or the
     request is a retry and its job has ended since the first try.
     """
-    response = transport.send("POST", path, body, query=query, once=True)
+    response = transport.send("POST", path, body, query=query, with_idempotency_key=True)
     answer: Json = transport.read_json(response)
     if response.status_code == HTTPStatus.ACCEPTED:
         return wait_for_job(transport, answer["id"], progress=progress)

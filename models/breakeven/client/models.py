@@ -34,7 +34,7 @@ class RemoteModel:
     def export(self, version: int | None = None) -> bytes:
         """Download a version as one file, which gives the same answers on another server."""
         path = version_path(self._transport, self.name, version, "export")
-        return self._transport.send("GET", path, repeatable=True).content
+        return self._transport.send("GET", path, idempotent=True).content
 
     def import_file(self, content: bytes, **options: Any) -> Version:
         """Make a new version from a file.
@@ -60,7 +60,7 @@ class RemoteModel:
         path = version_path(self._transport, self.name, version, "evaluation")
         with dataset_for_request(self._transport, rows, dataset, read) as dataset_name:
             body = {"dataset": dataset_name, **request}
-            return cast(Evaluation, self._transport.request_json("POST", path, body, repeatable=True))
+            return cast(Evaluation, self._transport.request_json("POST", path, body, idempotent=True))
 
     def estimate_prior(
         self,
@@ -74,7 +74,7 @@ class RemoteModel:
         path = version_path(self._transport, self.name, version, "prior")
         with dataset_for_request(self._transport, rows, dataset, read) as dataset_name:
             return cast(
-                PriorEstimate, self._transport.request_json("POST", path, {"dataset": dataset_name}, repeatable=True)
+                PriorEstimate, self._transport.request_json("POST", path, {"dataset": dataset_name}, idempotent=True)
             )
 
 

@@ -127,7 +127,7 @@ class RemotePolicy(ScoringInterface):
     def report_outcomes(self, outcomes: TableSource | list[Json], **options: Unpack[FileOptions]) -> OutcomesReport:
         """Reports the true labels of stored decisions, each as an `id` and a `label`. Unknown ids are only counted."""
         body = {"outcomes": outcomes} if isinstance(outcomes, list) else as_file(outcomes)
-        report = self._transport.request_json("POST", f"{self._path}/outcomes", body, query=options, repeatable=True)
+        report = self._transport.request_json("POST", f"{self._path}/outcomes", body, query=options, idempotent=True)
         return cast(OutcomesReport, report)
 
     def monitor(self, **query: Any) -> Json:
@@ -138,7 +138,7 @@ class RemotePolicy(ScoringInterface):
         """That revision, or the live one, as an object that decides in this process."""
         from breakeven.scoring.local import LocalPolicy
 
-        response = self._transport.send("GET", f"{self._path}/download", query={"revision": revision}, repeatable=True)
+        response = self._transport.send("GET", f"{self._path}/download", query={"revision": revision}, idempotent=True)
         return LocalPolicy(response.content)
 
     def _write(self, method: str, path: str, change: Json) -> Revision:
@@ -147,7 +147,10 @@ class RemotePolicy(ScoringInterface):
         query = {"accept_new_fields": body.pop("accept_new_fields", False)}
         expected_revision = body.pop("if_revision", None)
         headers = {} if expected_revision is None else {"If-Match": f'"{expected_revision}"'}
-        return cast(Revision, self._transport.request_json(method, path, body, query=query, headers=headers, once=True))
+        return cast(
+            Revision,
+            self._transport.request_json(method, path, body, query=query, headers=headers, with_idempotency_key=True),
+        )
 
     def _post_with_rows(
         self, route: str, rows: TableSource | None, dataset: str | None, read: UploadOptions | None, body: Json
@@ -155,11 +158,11 @@ class RemotePolicy(ScoringInterface):
         """Posts to one of the policy's routes that takes a dataset. `rows` are uploaded as one, for just this call."""
         with dataset_for_request(self._transport, rows, dataset, read) as dataset_name:
             request = {"dataset": dataset_name, **body}
-            return self._transport.request_json("POST", f"{self._path}/{route}", request, repeatable=True)
+            return self._transport.request_json("POST", f"{self._path}/{route}", request, idempotent=True)
 
     def _score_json(self, body: bytes, *, explain: bool) -> bytes:
         path = f"{self._path}/score"
-        return self._transport.send("POST", path, body, query={"explain": explain}, refusals_repeatable=True).content
+        return self._transport.send("POST", path, body, query={"explain": explain}, retry_if_refused=True).content
 
     def _score_table(self, rows: TableSource, options: ValidatedOptions) -> tuple[pl.DataFrame, int]:
         return ChunkedScoring(self._transport, f"{self._path}/score", options, self._fetch_field_types).run(rows)

@@ -74,7 +74,7 @@ class Transport:
 
     def get(self, path: str, **query: Any) -> Any:
         """GET `path`, and return the answer's JSON."""
-        return self.request_json("GET", path, query=query, repeatable=True)
+        return self.request_json("GET", path, query=query, idempotent=True)
 
     def iter_items(self, path: str) -> Iterator[Any]:
         """Yield the items of a paged list, fetching each page when it is needed."""
@@ -96,9 +96,9 @@ class Transport:
         *,
         query: Mapping[str, Any] | None = None,
         headers: Mapping[str, str] | None = None,
-        repeatable: bool = False,
-        refusals_repeatable: bool = False,
-        once: bool = False,
+        idempotent: bool = False,
+        retry_if_refused: bool = False,
+        with_idempotency_key: bool = False,
     ) -> httpx2.Response:
         """Send a request and return its successful response, or raise a `BreakevenError`.
 
@@ -109,15 +109,15 @@ class Transport:
 
         - `idempotent`: doing it twice is the same as doing it once, so any unavailability is retried.
         - `retry_if_refused`: it is retried after a 503 from Breakeven itself, which means that nothing was done.
-        - `with_idempotency_key`: it is sent under a new Idempotency-Key, which makes it repeatable.
+        - `with_idempotency_key`: it is sent under a new Idempotency-Key, which makes it idempotent.
         """
         headers = dict(headers or {})
         if body is not None and not isinstance(body, bytes):
             body = encode_json(body)
             headers.setdefault("Content-Type", "application/json")
-        if once:
+        if with_idempotency_key:
             headers["Idempotency-Key"] = str(uuid.uuid4())
-            repeatable = True
+            idempotent = True
         params = {name: value for name, value in (query or {}).items() if value is not None and value is not False}
 
         retries_made = 0
@@ -125,11 +125,11 @@ class Transport:
             try:
                 response = self._http.request(method, path, content=body, params=params, headers=headers)
             except httpx2.RequestError as request_error:
-                failed = self._classify_silence(request_error, repeatable=repeatable)
+                failed = self._classify_silence(request_error, idempotent=idempotent)
             else:
                 if response.is_success:
                     return response
-                failed = self._classify_answer(response, repeatable=repeatable, refusals_repeatable=refusals_repeatable)
+                failed = self._classify_answer(response, idempotent=idempotent, retry_if_refused=retry_if_refused)
             if not failed.may_retry or retries_made >= self._retries:
                 raise failed.error
             sleep(_pause_seconds(retries_made, failed.retry_after_seconds))
@@ -153,11 +153,11 @@ class Transport:
             parts={"url": self.url, "status": response.status_code},
         )
 
-    def _classify_silence(self, request_error: httpx2.RequestError, *, repeatable: bool) -> _FailedAttempt:
+    def _classify_silence(self, request_error: httpx2.RequestError, *, idempotent: bool) -> _FailedAttempt:
         """The error for a request that got no answer at all, and whether it may be retried."""
         reason = str(request_error) or type(request_error).__name__
         parts = {"url": self.url, "reason": reason}
-        if repeatable or isinstance(request_error, _ERRORS_BEFORE_SENDING):
+        if idempotent or isinstance(request_error, _ERRORS_BEFORE_SENDING):
             error = Unavailable(
                 "unreachable",
                 f"No server answers at {self.url} ({reason}).",
@@ -174,7 +174,7 @@ class Transport:
         return _FailedAttempt(error, may_retry=False)
 
     def _classify_answer(
-        self, response: httpx2.Response, *, repeatable: bool, refusals_repeatable: bool
+        self, response: httpx2.Response, *, idempotent: bool, retry_if_refused: bool
     ) -> _FailedAttempt:
         """The error in an unsuccessful response, and whether its request may be retried."""
         error = self._read_error(response)
@@ -182,7 +182,7 @@ class Transport:
             may_retry = True
         elif isinstance(error, Unavailable):
             refused_by_breakeven = error.code != "bad_gateway"
-            may_retry = repeatable or (refusals_repeatable and refused_by_breakeven)
+            may_retry = idempotent or (retry_if_refused and refused_by_breakeven)
         else:
             may_retry = False
         return _FailedAttempt(error, may_retry, _read_retry_after(response))

@@ -145,8 +145,7 @@ class Entries:
         data = self.numbers.tobytes()
         row_bytes = _STORED_FLOAT.itemsize * self.numbers.shape[1]
         return [
-            fingerprint + data[row * row_bytes : (row + 1) * row_bytes]
-            for row, fingerprint in enumerate(fingerprint_rows)
+            fingerprint + data[row * row_bytes : (row + 1) * row_bytes] for row, fingerprint in enumerate(fingerprints)
         ]
 
     def select(self, mask: Flags) -> "Entries":

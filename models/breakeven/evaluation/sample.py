@@ -80,8 +80,9 @@ class DecidedSample:
     """A sample's rows as a policy decides them, less those on which a cost formula has no value.
 
     `is_kept` marks, among the sample's rows, those that are here. `weights` add up to 1 and follow the policy's priors.
-    `probabilities` is (classes, rows), corrected to those priors. `expected_costs` and `realised_costs` are each action's cost,
-    as (actions, rows): as expected from the probabilities, and on the row's true class. Neither includes prices.
+    `probabilities` is (classes, rows), corrected to those priors. `expected_costs` and `realised_costs` are each
+    action's cost, as (actions, rows): as expected from the probabilities, and on the row's true class. Neither includes
+    prices.
     """
 
     chooser: Chooser

@@ -62,8 +62,8 @@ class _MalformedJson(InvalidInput):
 class RecordDecoder:
     """Decodes JSON bodies into rows that have a column for each of `readers`.
 
-    `cells_per_record` is how many cells it takes to decide one record, where that may be more than its fields. It lowers the
-    number of records that one request may have.
+    `cells_per_record` is how many cells it takes to decide one record, where that may be more than its fields. It
+    lowers the number of records that one request may have.
     """
 
     def __init__(self, readers: Sequence[FeatureReader], *, absent_is_missing: bool, cells_per_record: int = 0) -> None:

@@ -83,7 +83,7 @@ class TableBatch(Batch):
         self.faults = self._find_unreadable_rows()
         self._ids = []
         if log_settings is not None:
-            self._ids = read_table_ids(table, log_settings.id_fields, self.faults, most=self._fault_limit)
+            self._ids = read_table_ids(table, log_settings.id_fields, self.faults, fault_limit=self._fault_limit)
         self._decide_in_chunks()
         if self.faults and not request.report_errors:
             first_bad_rows = sorted(self.faults)[:MAX_FAULTS]
@@ -252,15 +252,15 @@ class TableBatch(Batch):
         return results.select(pl.all().gather(index_or_null), errors.alias(ERROR_COLUMN))
 
 
-def read_table_ids(table: RawTable, names: Sequence[str], faults: dict[int, Fault], *, most: int) -> list[str]:
+def read_table_ids(table: RawTable, names: Sequence[str], faults: dict[int, Fault], *, fault_limit: int) -> list[str]:
     """Each row's decision id, made of the columns `names`, or "" if it has none.
 
-    The first `most` rows that have none are added to `faults`.
+    The first `fault_limit` rows that have none are added to `faults`.
     """
     columns = [_read_id_column(table, name) for name in names]
     ids = [build_id(values) or "" for values in zip(*columns, strict=True)]
     rows_without_id = [row for row, decision_id in enumerate(ids) if not decision_id]
-    for row in rows_without_id[:most]:
+    for row in rows_without_id[:fault_limit]:
         values = [column[row] for column in columns]
         faults.setdefault(row, id_fault(names, values, row))
     return ids

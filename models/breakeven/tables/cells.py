@@ -43,8 +43,8 @@ class AmbiguousColumn(InvalidInput):
 class Cells:
     """Reads a raw table's columns under one set of options.
 
-    `interpretations` records what each column of text was taken to mean, so that the parts of a large file can be held to one
-    reading. Its keys are the column's key, and `spelling` (the decimal mark or date order) or `unit`.
+    `interpretations` records what each column of text was taken to mean, so that the parts of a large file can be held
+    to one reading. Its keys are the column's key, and `spelling` (the decimal mark or date order) or `unit`.
     """
 
     def __init__(self, table: RawTable, options: ReadOptions) -> None:

@@ -102,4 +102,4 @@ def release_permit(scope: Scope) -> None:
     The request keeps its slot. For one that has no permit, nothing happens.
     """
     if SLOT_KEY in scope:
-        scope[SLOT_KEY].end_turn()
+        scope[SLOT_KEY].release_permit()

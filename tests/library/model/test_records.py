@@ -55,7 +55,7 @@ def body(*each):
 )
 def test_spellings_of_one_record_read_alike_in_json_and_in_a_table(change):
     record = dict(reversed((PLAIN | change).items()))
-    assert decoder().rows(body(record), {}).tolist() == [ROW]
+    assert decoder().decode(body(record), {}).tolist() == [ROW]
     record.pop("extra", None)
     table = read_file(json.dumps(record).encode(), ReadOptions())
     assert encode_table(table, [FeatureReader(feature) for feature in FEATURES], ReadOptions()).rows().tolist() == [ROW]
@@ -63,7 +63,7 @@ def test_spellings_of_one_record_read_alike_in_json_and_in_a_table(change):
 
 def test_true_is_not_taken_for_a_remembered_one():
     reading = decoder()
-    codes = [reading.rows(body(PLAIN | {"branch": value}), {})[0, 2] for value in (1, True, "007", 7, "NA")]
+    codes = [reading.decode(body(PLAIN | {"branch": value}), {})[0, 2] for value in (1, True, "007", 7, "NA")]
     assert codes == [1, 3, 0, UNSEEN, 2]
 
 
@@ -75,21 +75,21 @@ def test_true_is_not_taken_for_a_remembered_one():
 )
 def test_a_bad_value_is_pointed_at(change):
     with pytest.raises(InvalidInput) as error:
-        decoder().rows(body(PLAIN, PLAIN | change), {})
+        decoder().decode(body(PLAIN, PLAIN | change), {})
     assert [fault.pointer for fault in error.value.faults] == [f"/records/1/{next(iter(change))}"]
 
 
 def test_only_null_is_missing_unless_absent_is_too():
-    assert np.isnan(decoder().rows(body(dict.fromkeys(PLAIN)), {})).all()
-    assert np.isnan(decoder(absent_is_missing=True).rows(body({}), {})).all()
+    assert np.isnan(decoder().decode(body(dict.fromkeys(PLAIN)), {})).all()
+    assert np.isnan(decoder(absent_is_missing=True).decode(body({}), {})).all()
     with pytest.raises(InvalidInput, match=r'"amount" is absent\. Send it'):
-        decoder().rows(body({"amounts": 1}), {})
+        decoder().decode(body({"amounts": 1}), {})
 
 
 @pytest.mark.parametrize("name", ['say "hi"', "back\\slash", "größe €", "a/b~c", "f1"])
 def test_any_name_can_be_a_feature(name):
     reading = decoder([Feature(name, "number"), Feature("f0", "number")])
-    assert reading.rows(body({"f0": 2, name: 1}), {}).tolist() == [[1, 2]]
+    assert reading.decode(body({"f0": 2, name: 1}), {}).tolist() == [[1, 2]]
 
 
 @pytest.mark.parametrize("extra", ["plain", "},{" * 40, [{"a": 1}] * 30])
@@ -99,17 +99,17 @@ def test_a_large_body_is_cut_only_between_records(monkeypatch, extra):
         PLAIN | {"amount": number, "extra": extra, "branch": "new" if number > 150 else "1"} for number in range(200)
     ]
     unseen = {}
-    pieces = [rows for _, rows in decoder().pieces(body(*many), unseen)]
+    pieces = [rows for _, rows in decoder().decode_in_pieces(body(*many), unseen)]
     assert np.vstack(pieces)[:, 0].tolist() == list(range(200))
     assert unseen == {2: (151, 49)}
     assert extra != "plain" or len(pieces) > 20
     with pytest.raises(InvalidInput, match="Record 200"):
-        list(decoder().pieces(body(*many, {}), {}))
+        list(decoder().decode_in_pieces(body(*many, {}), {}))
     with pytest.raises(InvalidInput, match="not JSON"):
-        list(decoder().pieces(body(*many)[:-1], {}))
+        list(decoder().decode_in_pieces(body(*many)[:-1], {}))
     monkeypatch.setattr(records, "MAX_RECORDS", 199)
     with pytest.raises(TooLarge):
-        list(decoder().pieces(body(*many), {}))
+        list(decoder().decode_in_pieces(body(*many), {}))
 
 
 @pytest.mark.parametrize(
@@ -118,12 +118,12 @@ def test_a_large_body_is_cut_only_between_records(monkeypatch, extra):
 )
 def test_a_body_of_another_shape_is_refused(text):
     with pytest.raises(InvalidInput):
-        decoder().rows(text, {})
+        decoder().decode(text, {})
 
 
 def test_a_huge_record_is_refused_before_it_is_parsed():
     with pytest.raises(TooLarge):
-        list(decoder().pieces(b'{"records": [%b[]]}' % (b"[]," * 2**21), {}))
+        list(decoder().decode_in_pieces(b'{"records": [%b[]]}' % (b"[]," * 2**21), {}))
 
 
 def test_new_categories_do_not_grow_memory():

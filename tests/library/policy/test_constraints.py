@@ -58,9 +58,11 @@ def test_several_prices_come_near_the_linear_programmes_optimum():
     decided, _ = measured(basis, solution.chooser)
     weights, none = decided.weights, np.zeros(4000)
     caps = [np.concatenate([none, weights, none]), np.concatenate([none, none, weights])]
-    best = linprog((decided.expected * weights).ravel(), caps, [0.02, 0.03], hstack([eye(4000)] * 3), np.ones(4000))
+    best = linprog(
+        (decided.expected_costs * weights).ravel(), caps, [0.02, 0.03], hstack([eye(4000)] * 3), np.ones(4000)
+    )
     two_rows = 2 * weights.max() * -best.ineqlin.marginals.sum()  # the programme may split a row, and we may not
-    assert weights @ np.choose(decided.actions, decided.expected) == pytest.approx(best.fun, abs=two_rows)
+    assert weights @ np.choose(decided.actions, decided.expected_costs) == pytest.approx(best.fun, abs=two_rows)
     assert [result.price for result in solution.constraints] == pytest.approx(-best.ineqlin.marginals, rel=0.1)
 
 
@@ -72,7 +74,7 @@ def test_prices_move_the_cut_and_never_the_expected_cost():
     assert (loose.constraints[0].price, threshold_of(loose.chooser)) == (0, threshold_of(free.chooser))
     assert threshold_of(tight.chooser) == pytest.approx((1 + tight.constraints[0].price) / 21)
     assert bands_of(tight.chooser)[1].low == pytest.approx(threshold_of(tight.chooser))
-    assert (measured(BASIS, tight.chooser)[0].expected == measured(BASIS, free.chooser)[0].expected).all()
+    assert (measured(BASIS, tight.chooser)[0].expected_costs == measured(BASIS, free.chooser)[0].expected_costs).all()
 
 
 def test_a_cap_is_solved_under_the_policys_prior():

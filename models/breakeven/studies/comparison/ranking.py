@@ -38,7 +38,7 @@ class ScoredRowsValidationData:
     ) -> None:
         self._scored, self._load, self.classes = scored, load, classes
         self.target: str | None = options.target
-        self.names = [name for name in columns if name != options.target]
+        self.column_names = [name for name in columns if name != options.target]
         self.training_priors = self.default_priors = class_shares(scored.labels, scored.weights, len(classes))
         if options.prior is not None:
             self.default_priors = class_priors(options.prior, classes, self.training_priors)
@@ -47,7 +47,7 @@ class ScoredRowsValidationData:
         return infer_feature(name, self._load([name]))
 
     def has_columns(self, names: Collection[str]) -> bool:
-        return set(names) <= set(self.names)
+        return set(names) <= set(self.column_names)
 
     def sample(self, names: Collection[str]) -> Sample:
         return replace(self._scored, table=self._load(names)) if names else self._scored

@@ -155,7 +155,7 @@ class _Basis:
         self._table, labels, held = table, sample.labels, held_out_mask(sample.folds)
         self.classes = labels.classes
         self.target: str | None = options.target
-        self.names = [name for name in table.columns if name != options.target]
+        self.column_names = [name for name in table.columns if name != options.target]
         self.training_priors = class_shares(labels.codes[held], labels.weights[held], sample.n_classes)
         self.default_priors = self.training_priors
         if options.prior is not None:
@@ -165,7 +165,7 @@ class _Basis:
         return infer_feature(name, self._table)
 
     def has_columns(self, names: Collection[str]) -> bool:
-        return set(names) <= set(self.names)
+        return set(names) <= set(self.column_names)
 
     def sample(self, names: Collection[str]) -> Scored:
         return self.scored

@@ -122,7 +122,7 @@ def fit_ensemble(sample: TrainingSample, method: FitMethod, cores: int, report: 
     final_stack, *fold_stacks = _fit_stacks(sample, method, scores_by_fold, cores)
 
     def final_scores(rows: Floats) -> list[LearnerScores]:
-        return [learners.paths(rows) for learners in final_learners]
+        return [learners.scores(rows) for learners in final_learners]
 
     return FitResult(
         model=_build_model(sample, final_learners, final_stack),

@@ -33,7 +33,8 @@ class FitResult:
     out_of_fold_logits: list[Floats]
     # Marks the rows of the sample whose class shares the model is calibrated to.
     calibrated_on: Flags
-    # The same as `reference_logits` and `out_of_fold_logits`, before a strategy's bias is corrected. None for a calibrated score.
+    # The same as `reference_logits` and `out_of_fold_logits`, before a strategy's bias is corrected. None for a
+    # calibrated score.
     uncorrected_logits: Callable[[Floats], Floats] | None = None
     uncorrected_out_of_fold_logits: list[Floats] | None = None
     warnings: list[str] = field(default_factory=list)

@@ -147,7 +147,7 @@ def _evaluate_inputs(inputs: list[LearnerInput], rows: Floats) -> Floats:
     start = 0
     for axis, inputs_on_axis in groupby(inputs, key=lambda learner_input: learner_input.axis):
         profiles = np.array([learner_input.profile for learner_input in inputs_on_axis])
-        values[start : start + len(profiles)] = axis.values(profiles, rows)
+        values[start : start + len(profiles)] = axis.evaluate(profiles, rows)
         start += len(profiles)
     return values
 

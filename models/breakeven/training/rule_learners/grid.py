@@ -21,7 +21,10 @@ _MAX_COLUMNS = 60
 
 
 class CandidateTests:
-    """A list of tests, laid out so that one histogram gives the counts of them all. `columns` has each test's column."""
+    """A list of tests, laid out so that one histogram gives the counts of them all.
+
+    `columns` has each test's column.
+    """
 
     def __init__(self, tests: list[BinTest], offsets: Ints) -> None:
         """`offsets` says where each column's bins start in the histogram."""

@@ -158,7 +158,7 @@ def _load_samples(session: Session, name: str, drafts: list[RevisionContent], re
         field_names.update(draft.report.fields)
     versions = [draft.version for draft in drafts]
     dataset = _choose_dataset(request, drafts)
-    return load_common_samples(session, versions, dataset, target=request.target, names=field_names)
+    return load_common_samples(session, versions, dataset, target=request.target, column_names=field_names)
 
 
 def _choose_dataset(request: PolicyRows, drafts: list[RevisionContent]) -> str | None:

@@ -100,7 +100,7 @@ def _parse_table(table: RawTable, live: RevisionContent, options: ReadOptions) -
         )
 
     faults_by_row: dict[int, Fault] = {}
-    ids = read_table_ids(table, id_columns, faults_by_row, most=table.rows)
+    ids = read_table_ids(table, id_columns, faults_by_row, fault_limit=table.rows)
     labels = _match_classes(Cells(table, options).categories(label_column), live.compiled_policy.classes)
     faults = [fault for row, fault in sorted(faults_by_row.items()) if labels[row] is not None]
     if faults:

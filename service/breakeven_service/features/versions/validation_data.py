@@ -79,7 +79,7 @@ class VersionValidationData:
         self._feature_names = [feature.name for feature in self.version.features]
         features_and_target = [*self._feature_names, self.target or ""]
         other_columns = [name for name in self._columns if find_column(name, features_and_target) is None]
-        self.names = [*self._feature_names, *other_columns]
+        self.column_names = [*self._feature_names, *other_columns]
 
     def scorer(self) -> Scorer:
         return _cache.get(
@@ -226,7 +226,7 @@ def load_common_samples(
     dataset: str | None,
     *,
     target: str | None,
-    names: Collection[str] = (),
+    column_names: Collection[str] = (),
 ) -> list[Sample]:
     """A sample for each version in `rows`, all of the same rows, and none scored by a model that was fitted on it.
 
@@ -243,7 +243,7 @@ def load_common_samples(
             )
         dataset = rows[0].dataset
         target = target or describe_version(rows[0]).settings.target
-    samples = [VersionValidationData(session, row, dataset, target=target).sample(names) for row in rows]
+    samples = [VersionValidationData(session, row, dataset, target=target).sample(column_names) for row in rows]
     return keep_common_rows(samples)
 
 

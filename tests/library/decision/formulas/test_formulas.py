@@ -24,7 +24,7 @@ def cost(formula, **record):
     decoder = RecordDecoder(chooser.readers, absent_is_missing=False)
     rows = decoder.decode(json.dumps({"records": [RECORD | record]}).encode(), {})
     value = chooser.costs_of(rows)[0, 0, 1]
-    return chooser.why_no_cost(rows[0]) if math.isnan(value) else value
+    return chooser.explain_missing_cost(rows[0]) if math.isnan(value) else value
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def predicted(name):
 @every_strategy
 def test_probabilities_match_the_natural_rate(name):
     sample, _, outcome = trained(name)
-    held_out = expit(np.concatenate(outcome.held_out)[:, 1])
+    held_out = expit(np.concatenate(outcome.out_of_fold_logits)[:, 1])
     assert held_out.mean() == pytest.approx(sample.codes.mean(), rel=0.1)
     assert predicted(name).mean() == pytest.approx(new_rows()[1].mean(), rel=0.2)
     assert auc(predicted(name), new_rows()[0]["y"]) > 0.6
@@ -118,7 +118,7 @@ def test_the_stored_form_is_data_and_equals_the_fitted_one(name):
     assert digest_of(model) == digest_of(outcome.model)
     check_stored_form(replace(outcome, model=model), sample.rows)  # with missing, unseen and extreme values
     rows, scorer = new_rows()[2][:300], Scorer(model)
-    assert scorer.logits(rows) == pytest.approx(outcome.reference(rows), abs=1e-9)
+    assert scorer.logits(rows) == pytest.approx(outcome.reference_logits(rows), abs=1e-9)
     assert np.array_equal(np.vstack([scorer.logits(row[None]) for row in rows[:20]]), scorer.logits(rows)[:20])
 
 
@@ -130,7 +130,7 @@ def test_a_strategy_that_stores_training_rows_says_so(name):
 @every_strategy
 def test_no_held_out_row_reaches_a_fit_here_or_in_another_process(name):
     sample, method, outcome = trained(name)
-    train, held = sample.folds[0].train, sample.folds[0].held
+    train, held = sample.folds[0].is_training, sample.folds[0].is_held_out
     spoiled = replace(
         sample,
         rows=np.where(held[:, None], 1.0, sample.rows),
@@ -138,12 +138,12 @@ def test_no_held_out_row_reaches_a_fit_here_or_in_another_process(name):
         weights=np.where(held, 9.0, sample.weights),
     )
     fitter = pickle.loads(pickle.dumps(CrossFitter(spoiled, method)))
-    (team,) = pickle.loads(pickle.dumps(fitter.teams(train, 0)))
-    scores = team.paths(sample.rows[held])[0]
+    (team,) = pickle.loads(pickle.dumps(fitter.fit_learners(train, 0)))
+    scores = team.scores(sample.rows[held])[0]
     if name == NATURAL:
         assert np.array_equal(scores, CrossFitter(sample, method).score_fold(0)[0][0])
     else:
-        assert any(np.array_equal(candidate, outcome.uncorrected[0][:, 1]) for candidate in scores)
+        assert any(np.array_equal(candidate, outcome.uncorrected_out_of_fold_logits[0][:, 1]) for candidate in scores)
 
 
 @every_strategy
@@ -158,5 +158,5 @@ def test_a_handful_of_weighted_rows_in_three_classes_train_or_are_refused(name):
     sample, method = prepared(name, frame, weight="w")
     outcome = outcome_of(replace(sample, folds=sample.folds[:1]), method)
     check_stored_form(outcome, sample.rows)
-    assert outcome.held_out[0].shape == (sample.folds[0].held.sum(), frame["y"].n_unique())
-    assert np.isfinite(outcome.held_out[0]).all()
+    assert outcome.out_of_fold_logits[0].shape == (sample.folds[0].is_held_out.sum(), frame["y"].n_unique())
+    assert np.isfinite(outcome.out_of_fold_logits[0]).all()

@@ -67,16 +67,16 @@ def test_a_named_column_and_the_reserved_one_both_count():
     assert sample.labels.chosen.tolist() == [*range(50), *range(NATURAL, NATURAL + CHOSEN)]
     assert [each.name for each in sample.features] == ["x", "customer", "day"]
     for fold in sample.folds:
-        assert fold.train[sample.labels.chosen].all() and not fold.held[sample.labels.chosen].any()
+        assert fold.is_training[sample.labels.chosen].all() and not fold.is_held_out[sample.labels.chosen].any()
 
 
 def test_no_fold_trains_on_a_chosen_row_of_a_held_group_or_a_later_time():
     frame = mixed()
     customers, days = frame["customer"].to_numpy(), frame["day"].to_numpy()
     for fold in sample_of(frame, group="customer", time="day").folds:
-        assert fold.train[NATURAL:].any() and not fold.held[NATURAL:].any()
-        assert not set(customers[fold.train]) & set(customers[fold.held])
-        assert days[fold.train].max() < days[fold.held].min()
+        assert fold.is_training[NATURAL:].any() and not fold.is_held_out[NATURAL:].any()
+        assert not set(customers[fold.is_training]) & set(customers[fold.is_held_out])
+        assert days[fold.is_training].max() < days[fold.is_held_out].min()
 
 
 def test_chosen_rows_are_thinned_as_the_natural_ones_were_whether_by_weight_or_by_prior():

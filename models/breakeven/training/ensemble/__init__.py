@@ -1,0 +1,1 @@
+"""Cross-fits base learners, and calibrates scores by stacking."""
