@@ -1,10 +1,11 @@
-"""The one error tree, and the helpers that word its messages."""
+"""The one error tree, warnings, and the helpers that word their messages."""
 
 import difflib
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 MAX_FAULTS = 20
 _MAX_LISTED_VALUES = 12
@@ -17,6 +18,54 @@ class Fault(NamedTuple):
 
     pointer: str
     detail: str
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning, with a stable code, its cause, a remedy if there is one, and the names and numbers in those."""
+
+    code: str
+    cause: str
+    _: KW_ONLY
+    remedy: str = ""
+    parts: dict[str, Any] = field(default_factory=dict, hash=False)
+
+    @property
+    def detail(self) -> str:
+        """The cause and the remedy together."""
+        return f"{self.cause} {self.remedy}" if self.remedy else self.cause
+
+
+class WarningFields(TypedDict):
+    """The two fields in which an answer has its warnings: as sentences, and in the same order as data."""
+
+    warnings: list[str]
+    warning_details: list[Notice]
+
+
+def warning_fields(notices: Iterable[Notice]) -> WarningFields:
+    """The keyword arguments that give an answer these warnings."""
+    notices = list(notices)
+    return {"warnings": [notice.detail for notice in notices], "warning_details": notices}
+
+
+def warnings_as_json(notices: Sequence[Notice]) -> dict[str, Any]:
+    """`warning_fields`, as plain JSON values."""
+    return {
+        "warnings": [notice.detail for notice in notices],
+        "warning_details": [asdict(notice) for notice in notices],
+    }
+
+
+def read_warnings(answer: Mapping[str, Any]) -> list[Notice]:
+    """The warnings in an answer's JSON.
+
+    Those that release 0.1.0 stored are only sentences, and get the code `other`.
+    """
+    details = answer.get("warning_details")
+    if not details:
+        return [Notice("other", sentence) for sentence in answer.get("warnings", ())]
+    return [Notice(item["code"], item["cause"], remedy=item["remedy"], parts=item["parts"]) for item in details]
 
 
 class BreakevenError(Exception):

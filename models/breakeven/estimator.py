@@ -128,7 +128,7 @@ class BreakevenClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         self.positive_ = self.classes_[self._model_class_indices.argmax()]
         self.metrics_ = fitted.metrics
-        self.warnings_ = [*typed.warnings, *fitted.warnings]
+        self.warnings_ = [warning.detail for warning in [*typed.warnings, *fitted.warnings]]
         self._validation_data.build_decider(self._build_spec())
         return self
 

@@ -63,6 +63,15 @@ class PolicySettings(TypedDict, total=False):
     track_prior: Mapping[str, float] | None
 
 
+class WarningDetail(TypedDict):
+    """A warning as data. An answer's `warning_details` are in the order of its `warnings`."""
+
+    code: str
+    cause: str
+    remedy: str
+    parts: Json
+
+
 class Dataset(TypedDict):
     """A table that was uploaded."""
 
@@ -70,6 +79,7 @@ class Dataset(TypedDict):
     rows: int
     columns: list[Json]
     warnings: list[str]
+    warning_details: list[WarningDetail]
     digest: str
     created_at: str
     created_by: str
@@ -103,6 +113,7 @@ class Version(TypedDict):
     metric_intervals: dict[str, list[float]]
     settings: TrainingSettings
     warnings: list[str]
+    warning_details: list[WarningDetail]
     digest: str
     created_at: str
     created_by: str
@@ -149,6 +160,7 @@ class Revision(TypedDict):
     fields: dict[str, str]
     changes: dict[str, Json]
     warnings: list[str]
+    warning_details: list[WarningDetail]
     note: str | None
     created_at: str
     created_by: str
@@ -205,6 +217,7 @@ class ScoreAnswer(ScoreHead):
 
     results: list[ScoreResult]
     warnings: list[str]
+    warning_details: NotRequired[list[WarningDetail]]
     stale: NotRequired[bool]
 
 
@@ -219,6 +232,7 @@ class Evaluation(TypedDict):
     h_measure_beta: list[float]
     curves: dict[str, dict[str, list[float]]]
     warnings: list[str]
+    warning_details: list[WarningDetail]
 
 
 class Preview(TypedDict):
@@ -233,6 +247,7 @@ class Preview(TypedDict):
     charts: Json | None
     policy: Json
     warnings: list[str]
+    warning_details: list[WarningDetail]
 
 
 class PriorEstimate(TypedDict):
@@ -245,6 +260,7 @@ class PriorEstimate(TypedDict):
     records: int
     fits: bool
     warnings: list[str]
+    warning_details: list[WarningDetail]
 
 
 class OutcomesReport(TypedDict):

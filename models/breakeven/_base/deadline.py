@@ -4,6 +4,7 @@ import math
 import time
 
 from breakeven._base.progress import Progress
+from breakeven.errors import Notice
 
 
 class Deadline:
@@ -22,8 +23,15 @@ class Deadline:
         self.ran_out = time.monotonic() >= self._ends_at
         return not self.ran_out
 
-    def warnings(self, effect: str) -> list[str]:
+    def warnings(self, effect: str) -> list[Notice]:
         """A warning if the time ran out. `effect` is a clause that says what the answer then lacks."""
         if not self.ran_out:
             return []
-        return [f"The time budget of {self._seconds:g} s ran out, so {effect}. Raise budget_seconds for more."]
+        return [
+            Notice(
+                "out_of_time",
+                f"The time budget of {self._seconds:g} s ran out, so {effect}.",
+                remedy="Raise budget_seconds for more.",
+                parts={"limit": self._seconds},
+            )
+        ]

@@ -14,6 +14,7 @@ from breakeven.client.policies import RemotePolicy
 from breakeven.client.rare import RemoteRareCases
 from breakeven.client.strategies import RemoteStrategies
 from breakeven.client.transport import Transport, api_path
+from breakeven.errors import read_warnings, warnings_as_json
 from breakeven.shapes import Dataset, Job, Json, ModelSummary, Revision, TrainingSettings, Version
 from breakeven.tables.sources import TableSource, as_file
 
@@ -88,13 +89,15 @@ class Client:
         """
         progress(0.0, "uploading")
         path = api_path("models", model, "versions")
-        reading_warnings = []
+        dataset = None
         if rows is not None:
             dataset = self._upload_training_rows(model, rows, read, settings)
             settings["dataset"] = dataset["name"]
-            reading_warnings = dataset["warnings"]
         version = cast(Version, run_job(self._transport, path, settings, progress=progress))
-        version["warnings"] = reading_warnings + version["warnings"]
+        if dataset is not None:
+            details = warnings_as_json([*read_warnings(dataset), *read_warnings(version)])
+            version["warnings"] = details["warnings"]
+            version["warning_details"] = details["warning_details"]
         return version
 
     def start_training(

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 import msgspec
 
 from breakeven._base.lazy_imports import pl
-from breakeven.errors import InvalidInput, quote
+from breakeven.errors import InvalidInput, Notice, clip, quote
 from breakeven.model.form import Feature
 from breakeven.model.values import FeatureReader
 from breakeven.tables.dates import utc_time
@@ -47,7 +47,7 @@ def read_kept_records(
     return Table(columns, warnings)
 
 
-def _check_absences(absences: Mapping[str, int], records: int, required: Collection[str]) -> list[str]:
+def _check_absences(absences: Mapping[str, int], records: int, required: Collection[str]) -> list[Notice]:
     """Returns a warning for each field that some records lack, or raises if the table cannot do without it."""
     warnings = []
     for name, count in absences.items():
@@ -61,11 +61,17 @@ def _check_absences(absences: Mapping[str, int], records: int, required: Collect
                 remedy="Give a since from which callers have sent it.",
                 parts={"field": name[:200], "count": count, "records": records},
             )
-        warnings.append(f"{lack}, and have no value there.")
+        warnings.append(
+            Notice(
+                "absent_field",
+                f"{lack}, and have no value there.",
+                parts={"field": clip(name), "count": count, "records": records},
+            )
+        )
     return warnings
 
 
-def _build_column(name: str, column_type: ColumnType | None, values: list[object], warnings: list[str]) -> pl.Series:
+def _build_column(name: str, column_type: ColumnType | None, values: list[object], warnings: list[Notice]) -> pl.Series:
     """One field's values as a column. It may add to `warnings`."""
     if column_type is None:
         value_types = set(map(type, values))
@@ -105,12 +111,18 @@ def _read_numbers(name: str, column_type: ColumnType, values: list[object]) -> p
     return pl.Series(numbers, dtype=pl.Float64).fill_nan(None)
 
 
-def _infer_type(name: str, text: pl.Series, warnings: list[str]) -> pl.Series:
+def _infer_type(name: str, text: pl.Series, warnings: list[Notice]) -> pl.Series:
     """Types a column of text as an upload's would be. The extra columns of a scored CSV file were kept as text."""
     filler = pl.repeat(1.0, len(text), eager=True)  # a second column, so that no row is dropped as empty
     raw_table = RawTable(columns={name: text, "": filler}, rows=len(text))
     try:
         return typed_table(raw_table, ReadOptions()).columns[name]
     except InvalidInput:
-        warnings.append(f"{quote(name)} was read as a category, because its values can be read in more than one way.")
+        warnings.append(
+            Notice(
+                "ambiguous_column",
+                f"{quote(name)} was read as a category, because its values can be read in more than one way.",
+                parts={"column": clip(name)},
+            )
+        )
         return text

@@ -8,6 +8,7 @@ import numpy as np
 
 from breakeven._base.arrays import Flags, Ints
 from breakeven._base.logits import logits_from_probabilities, softmax
+from breakeven.errors import Notice
 from breakeven.evaluation.metrics import Ranking
 from breakeven.evaluation.row_overlap import CLEAR_EXCESS, RowOverlap, hash_cells, match_on_unaltered_columns
 from breakeven.evaluation.sample import Sample
@@ -75,7 +76,7 @@ def remove_leaks(
     return sample
 
 
-def find_leak_warnings(sample: Sample, out_of_fold: OutOfFoldPredictions) -> tuple[str, ...]:
+def find_leak_warnings(sample: Sample, out_of_fold: OutOfFoldPredictions) -> tuple[Notice, ...]:
     """Warns of an AUC far above the out-of-fold one, as training rows that were altered past recognition would give."""
     auc = _estimate_auc(sample)
     held_out_auc = _estimate_auc(build_out_of_fold_sample(out_of_fold))
@@ -83,8 +84,12 @@ def find_leak_warnings(sample: Sample, out_of_fold: OutOfFoldPredictions) -> tup
     if auc.value - held_out_auc.value <= _SUSPICIOUS_STANDARD_ERRORS * standard_error:
         return ()
     return (
-        f"The AUC is {auc.value:.3f} on these rows, and was {held_out_auc.value:.3f} on held-out ones. If they include "
-        "rows that the version was fitted on, these figures are too good.",
+        Notice(
+            "rows_may_be_seen",
+            f"The AUC is {auc.value:.3f} on these rows, and was {held_out_auc.value:.3f} on held-out ones. If "
+            "they include rows that the version was fitted on, these figures are too good.",
+            parts={"auc": float(auc.value), "held_out_auc": float(held_out_auc.value)},
+        ),
     )
 
 

@@ -19,7 +19,7 @@ _MAX_REPLICATES = 200
 def bootstrap_metric_intervals(
     probabilities: Floats, labels: Ints, weights: Floats, groups: Ints
 ) -> dict[str, Interval]:
-    """95% intervals of `compute_probability_metrics`, by a Bayesian bootstrap in which the rows of a group move together.
+    """95% intervals of `compute_probability_metrics`, by a Bayesian bootstrap of whole groups.
 
     Each is a Student's t interval, with no more degrees of freedom than the groups that have a positive allow.
     """

@@ -8,7 +8,7 @@ import numpy as np
 
 from breakeven.decision.choice import ACTION, EXPECTED_COST
 from breakeven.decision.chooser import Chooser
-from breakeven.errors import InvalidInput, clip, pointer, quote, suggestion
+from breakeven.errors import InvalidInput, Notice, clip, pointer, quote, suggestion, warning_fields
 from breakeven.evaluation.charts import Charts, build_charts
 from breakeven.evaluation.curves import Curve, build_curves
 from breakeven.evaluation.decisions import Performance, compute_flagging_metrics, measure_performance
@@ -34,6 +34,7 @@ class Evaluation:
     h_measure_beta: tuple[float, float]
     curves: dict[str, Curve]
     warnings: list[str]
+    warning_details: list[Notice]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +49,7 @@ class PolicyComparison:
     intervals: dict[str, Interval]
     charts: Charts | None = None
     warnings: list[str]
+    warning_details: list[Notice]
 
 
 class ScoredPolicy(NamedTuple):
@@ -75,7 +77,7 @@ def evaluate(sample: Sample, chooser: Chooser, *, beta: float = 1.0) -> Evaluati
         beta=beta,
         h_measure_beta=choose_h_measure_beta(prior),
         curves=build_curves(decided, ranking),
-        warnings=decided.warnings + _find_baseline_warnings(chooser, performance),
+        **warning_fields(decided.warnings + _find_baseline_warnings(chooser, performance)),
     )
 
 
@@ -111,23 +113,28 @@ def compare(
         cost_change_per_record=cost_change.value,
         intervals={"changed_share": changed_share.interval, "cost_change_per_record": cost_change.interval},
         charts=charts,
-        warnings=[*current.sample.warnings, *decided.warnings, *action_warnings, *baseline_warnings],
+        **warning_fields([*current.sample.warnings, *decided.warnings, *action_warnings, *baseline_warnings]),
     )
 
 
-def _find_baseline_warnings(chooser: Chooser, performance: Performance) -> list[str]:
+def _find_baseline_warnings(chooser: Chooser, performance: Performance) -> list[Notice]:
     """Explains savings that are negative because a constraint binds."""
     if performance.saved_per_record >= 0 or not chooser.prices.any():
         return []
     return [
-        f"Savings are against {quote(performance.best_constant_action)} for every record, whatever the constraints "
-        "allow. They are negative because the constraints cost more than that; go by cost_per_record."
+        Notice(
+            "negative_savings",
+            f"Savings are against {quote(performance.best_constant_action)} for every record, whatever the "
+            "constraints allow. They are negative because the constraints cost more than that; go by "
+            "cost_per_record.",
+            parts={"action": performance.best_constant_action},
+        )
     ]
 
 
 def _match_actions(
     current_actions: tuple[str, ...], proposed_actions: tuple[str, ...], renamed: Mapping[str, str]
-) -> tuple[list[int], list[str]]:
+) -> tuple[list[int], list[Notice]]:
     """The index of the proposed action that each current one is costed as, and a warning for each guess.
 
     An action that is neither kept nor renamed is taken for the first proposed action if it was the first, and
@@ -144,7 +151,12 @@ def _match_actions(
         if counterpart not in proposed_actions:
             counterpart = proposed_actions[0] if action == current_actions[0] else proposed_actions[-1]
             warnings.append(
-                f"Today's {quote(action)} was costed as {quote(counterpart)}. Say otherwise in current_actions_as."
+                Notice(
+                    "action_matched",
+                    f"Today's {quote(action)} was costed as {quote(counterpart)}.",
+                    remedy="Say otherwise in current_actions_as.",
+                    parts={"action": action, "costed_as": counterpart},
+                )
             )
         indices.append(proposed_actions.index(counterpart))
     return indices, warnings

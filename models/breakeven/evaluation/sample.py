@@ -10,7 +10,7 @@ from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.decision.choice import ACTION, BY_CLASS, EXPECTED_COST
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.segments import reweight_to_segment_priors
-from breakeven.errors import InvalidInput, clip, quote
+from breakeven.errors import InvalidInput, Notice, clip, quote
 from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.tables.table import Table
 
@@ -29,7 +29,7 @@ class Sample:
     logits: Floats
     table: Table | None = None
     is_real_traffic: bool = False  # The rows are real traffic, and so are not to be weighted to any prior.
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
 
     @property
     def is_positive(self) -> Flags:
@@ -93,7 +93,7 @@ class DecidedSample:
     probabilities: Floats
     expected_costs: Floats
     realised_costs: Floats
-    warnings: list[str]
+    warnings: list[Notice]
 
     @classmethod
     def from_sample(cls, sample: Sample, chooser: Chooser, *, among: Flags | None = None) -> Self:
@@ -155,7 +155,7 @@ class DecidedSample:
         return np.asarray(self.realised_costs[actions, np.arange(len(actions))])
 
 
-def _check_rows_have_costs(chooser: Chooser, field_values: Floats, has_cost: Flags) -> list[str]:
+def _check_rows_have_costs(chooser: Chooser, field_values: Floats, has_cost: Flags) -> list[Notice]:
     """Raises if no row has a cost, and returns a warning if only some have."""
     if has_cost.all():
         return []
@@ -166,6 +166,10 @@ def _check_rows_have_costs(chooser: Chooser, field_values: Floats, has_cost: Fla
         )
     left_out = len(has_cost) - has_cost.sum()
     return [
-        f"{left_out:,} of {len(has_cost):,} labelled rows have no cost, and were left out. {fault.cause} "
-        "Scoring refuses such records; a formula can allow for them, as in 50 if missing(x) else x."
+        Notice(
+            "rows_without_cost",
+            f"{left_out:,} of {len(has_cost):,} labelled rows have no cost, and were left out. {fault.cause}",
+            remedy="Scoring refuses such records; a formula can allow for them, as in 50 if missing(x) else x.",
+            parts={"rows": int(left_out), "field": fault.field},
+        )
     ]

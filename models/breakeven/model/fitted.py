@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from breakeven._base.arrays import Floats, Ints
+from breakeven.errors import Notice
 from breakeven.model.form import Model
 
 
@@ -40,7 +41,7 @@ class FittedModel(msgspec.Struct, frozen=True, kw_only=True):
     left_out: dict[str, str] = {}
     rows: int
     unlabelled_rows: int
-    warnings: list[str] = []
+    warnings: list[Notice] = []
 
 
 def class_shares(labels: Ints, weights: Floats, classes: int) -> Floats:

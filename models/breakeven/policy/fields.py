@@ -10,7 +10,7 @@ from breakeven.decision.costs import parse_formulas
 from breakeven.decision.formulas.compiler import compile_formula, guess_feature
 from breakeven.decision.formulas.interpreter import Op
 from breakeven.decision.formulas.parser import Formula
-from breakeven.errors import InvalidInput, clip, quote, quote_all, suggestion
+from breakeven.errors import InvalidInput, Notice, clip, clip_all, quote, quote_all, suggestion
 from breakeven.model.form import Feature
 from breakeven.model.values import UNSEEN, FeatureReader
 from breakeven.policy.spec import PolicySpec
@@ -75,7 +75,7 @@ class FieldCollector:
             features.append(replace(field, categories=(*always_kept, *mentioned)))
         return tuple(features)
 
-    def find_warnings(self) -> list[str]:
+    def find_warnings(self) -> list[Notice]:
         """Warns of mentioned categories that no labelled row has, and of `cost_fields` that nothing reads."""
         warnings = []
         for name, keys in self._mentioned_categories.items():
@@ -84,10 +84,23 @@ class FieldCollector:
             reader = FeatureReader(self._fields[name])
             unseen = [key for key in keys if reader.read(key) == UNSEEN]
             if unseen:
-                warnings.append(f"No labelled row has the {quote(name)} {quote_all(unseen)}. Check the spelling.")
+                warnings.append(
+                    Notice(
+                        "unknown_category",
+                        f"No labelled row has the {quote(name)} {quote_all(unseen)}.",
+                        remedy="Check the spelling.",
+                        parts={"field": name, "values": clip_all(unseen)},
+                    )
+                )
         unused = [name for name in self._declared_names if find_column(name, self._fields) is None]
         if unused:
-            warnings.append(f"Nothing uses {quote_all(unused)} of cost_fields, so records need not have that.")
+            warnings.append(
+                Notice(
+                    "unused_cost_fields",
+                    f"Nothing uses {quote_all(unused)} of cost_fields, so records need not have that.",
+                    parts={"fields": clip_all(unused)},
+                )
+            )
         return warnings
 
     def _add_formula_field(self, formula: Formula, node: ast.Name) -> Feature:

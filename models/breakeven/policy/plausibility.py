@@ -8,11 +8,11 @@ from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.decision.constraints import Constraint
 from breakeven.decision.costs import PASS_AND_FLAG
 from breakeven.decision.regions import winning_actions
-from breakeven.errors import InvalidInput, clip, quote, quote_all
+from breakeven.errors import InvalidInput, Notice, clip, quote, quote_all
 from breakeven.evaluation.sample import DecidedSample
 
 
-def check_cost_direction(compiled_policy: CompiledPolicy, costs: Floats, constraints: list[Constraint]) -> list[str]:
+def check_cost_direction(compiled_policy: CompiledPolicy, costs: Floats, constraints: list[Constraint]) -> list[Notice]:
     """Catches costs under which flagging suits the negatives, and not the positives, for most records.
 
     `costs` is (records, actions, classes). Such costs are refused if the actions are pass and flag, or if a constraint
@@ -44,32 +44,50 @@ def check_cost_direction(compiled_policy: CompiledPolicy, costs: Floats, constra
         "Check that a mistake has a positive cost; then list the action for ordinary records first, or name the "
         "flagging ones in catches."
     )
+    parts = {"actions": flagging_actions, "positive": clip(positive)}
     if has_default_catches and any(constraint.kind != "max_rate" for constraint in constraints):
-        parts = {"actions": flagging_actions, "positive": clip(positive)}
         raise InvalidInput("reversed_costs", cause, remedy=remedy, parts=parts, at="/catches")
-    return [f"{cause} {remedy}"]
+    return [Notice("reversed_costs", cause, remedy=remedy, parts=parts)]
 
 
-def find_idle_action_warnings(chooser: Chooser, decided: DecidedSample | None) -> list[str]:
+def find_idle_action_warnings(chooser: Chooser, decided: DecidedSample | None) -> list[Notice]:
     """Warns of each action that can never be the cheapest, or that none of the `decided` rows got."""
     actions = chooser.compiled_policy.costs.actions
     possible_actions = winning_actions(chooser) if chooser.has_fixed_costs else set(actions)
     warnings = []
     for index, action in enumerate(actions):
         if action not in possible_actions:
-            warnings.append(f"The action {quote(action)} can never win: at every probability another costs no more.")
+            warnings.append(
+                Notice(
+                    "action_cannot_win",
+                    f"The action {quote(action)} can never win: at every probability another costs no more.",
+                    parts={"action": action},
+                )
+            )
         elif decided is not None and index not in decided.actions:
-            warnings.append(f"The action {quote(action)} never wins on the labelled rows. Check its costs.")
+            warnings.append(
+                Notice(
+                    "action_never_wins",
+                    f"The action {quote(action)} never wins on the labelled rows.",
+                    remedy="Check its costs.",
+                    parts={"action": action},
+                )
+            )
     return warnings
 
 
-def find_prior_warnings(compiled_policy: CompiledPolicy) -> list[str]:
+def find_prior_warnings(compiled_policy: CompiledPolicy) -> list[Notice]:
     """Warns of a prior that makes the rare class the common one, as the other class's share would."""
     prior = compiled_policy.priors[-1]
     training_prior = compiled_policy.training_priors[-1]
     if training_prior < 0.5 < prior:
         return [
-            f"The prior {prior:g} says that most records are positive, and {training_prior:.3g} of the training rows "
-            "were. A prior is the positive class's share: 2% is 0.02."
+            Notice(
+                "prior_above_half",
+                f"The prior {prior:g} says that most records are positive, and {training_prior:.3g} of the "
+                "training rows were.",
+                remedy="A prior is the positive class's share: 2% is 0.02.",
+                parts={"prior": prior, "training_prior": training_prior},
+            )
         ]
     return []

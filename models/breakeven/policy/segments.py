@@ -9,7 +9,7 @@ from breakeven._base.arrays import Floats
 from breakeven.decision.compiled_policy import SegmentPriors
 from breakeven.decision.priors import class_priors, logit_shift
 from breakeven.decision.segments import fit_segment_shifts
-from breakeven.errors import InvalidInput, clip, pointer, quote
+from breakeven.errors import InvalidInput, Notice, clip, pointer, quote
 from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.model.form import Feature
 from breakeven.model.values import FeatureReader
@@ -21,7 +21,7 @@ from breakeven.tables.spelling import as_text, key_of
 
 def build_segments(
     prior: Mapping[str, Any], default_priors: Floats, fields: FieldCollector, validation_data: ValidationData
-) -> tuple[SegmentPriors, list[str]]:
+) -> tuple[SegmentPriors, list[Notice]]:
     """The segments of a prior by segment, and any warnings.
 
     Every value that the labelled rows have is a segment too, at `default_priors` unless the prior lists it. A shift is
@@ -35,8 +35,13 @@ def build_segments(
         fitted_shifts = _fit_shifts(field, listed_priors, default_priors, validation_data)
     else:
         warnings.append(
-            f"The labelled rows have no {quote(field.name)}, so each segment is shifted from the training prior. That "
-            "is right only if the model scores the segments alike. To check, name a dataset in evidence_dataset."
+            Notice(
+                "segments_unchecked",
+                f"The labelled rows have no {quote(field.name)}, so each segment is shifted from the training "
+                "prior. That is right only if the model scores the segments alike.",
+                remedy="To check, name a dataset in evidence_dataset.",
+                parts={"field": field.name},
+            )
         )
     values = sorted(listed_priors.keys() | fitted_shifts.keys())
     fields.add_categories(field, values)

@@ -14,7 +14,7 @@ from breakeven.decision.constraints import Constraint, ConstraintKind, PriceSolv
 from breakeven.decision.costs import build_cost_matrix
 from breakeven.decision.priors import class_priors
 from breakeven.decision.regions import check_costs_leave_a_choice
-from breakeven.errors import InvalidInput, clip, pointer, quote, suggestion
+from breakeven.errors import InvalidInput, Notice, clip, pointer, quote, suggestion
 from breakeven.evaluation.decisions import estimate_flagging_rates
 from breakeven.evaluation.estimates import Estimate, estimate_shares
 from breakeven.evaluation.sample import DecidedSample
@@ -52,7 +52,7 @@ class Solution:
 
     chooser: Chooser
     constraints: list[ConstraintResult]
-    warnings: list[str]
+    warnings: list[Notice]
 
 
 def solve(spec: PolicySpec, validation_data: ValidationData) -> Solution:
@@ -101,7 +101,7 @@ def check_action(action: str, actions: tuple[str, ...], *, at: str) -> None:
         )
 
 
-def _compile_without_prices(spec: PolicySpec, validation_data: ValidationData) -> tuple[CompiledPolicy, list[str]]:
+def _compile_without_prices(spec: PolicySpec, validation_data: ValidationData) -> tuple[CompiledPolicy, list[Notice]]:
     """The compiled policy as it would be with no constraints, and any warnings."""
     costs = build_cost_matrix(spec.costs, validation_data.classes)
     fields = FieldCollector(spec, validation_data)

@@ -13,7 +13,7 @@ from breakeven._base.arrays import Floats
 from breakeven.decision.choice import EXPECTED_COST
 from breakeven.decision_log.entries import distinguish_unseen_categories
 from breakeven.decision_log.ids import build_id, id_fault
-from breakeven.errors import MAX_FAULTS, InvalidInput, invalid_records, pointer
+from breakeven.errors import MAX_FAULTS, InvalidInput, Notice, invalid_records, pointer, warning_fields
 from breakeven.model.explain import Explainer
 from breakeven.model.records import PIECE_BYTES, RecordDecoder, UnseenCounts, parse_records, respell_keys
 from breakeven.model.values import FeatureReader
@@ -96,9 +96,12 @@ class RecordBatch(Batch):
     def unseen_counts(self) -> dict[int, int]:
         return {reader_index: count for reader_index, (_, count) in self._unseen.items()}
 
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Notice]:
         """The warnings for the request as a whole."""
         return warnings_for_request(self.decider, self._unseen)
+
+
+_NO_WARNINGS = b',"warnings":[]'
 
 
 class JsonBatch(RecordBatch):
@@ -134,9 +137,9 @@ class JsonBatch(RecordBatch):
             results = msgspec.json.encode(assemble_records(self))
         else:
             results = self._encode_in_chunks()
-        warnings = msgspec.json.encode(self.warnings()) if self.has_unseen else b"[]"
+        warnings = _encode_warnings(self.warnings()) if self.has_unseen else _NO_WARNINGS
         ending = b',"stale":true}' if self._is_stale else b"}"
-        return b"".join((self._answer_prefix, results, b',"warnings":', warnings, ending))
+        return b"".join((self._answer_prefix, results, warnings, ending))
 
     def _encode_in_chunks(self) -> bytes:
         chunks = []
@@ -202,3 +205,11 @@ def _nesting_depth(value: object) -> int:
     if isinstance(value, list):
         return 1 + max(map(_nesting_depth, value), default=0)
     return 0
+
+
+def _encode_warnings(notices: list[Notice]) -> bytes:
+    """The members of an answer that follow its results. `warning_details` is sent only with warnings."""
+    if not notices:
+        return _NO_WARNINGS
+    members = msgspec.json.encode(warning_fields(notices))[1:-1]  # without the object's braces
+    return b"," + members

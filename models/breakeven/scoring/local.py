@@ -16,6 +16,7 @@ from breakeven._base.lazy_imports import pl
 from breakeven._base.serialisation import digest_of, unpack
 from breakeven.decision.check import check_compiled_policy, require_undamaged
 from breakeven.decision.compiled_policy import CompiledPolicy
+from breakeven.errors import Notice, read_warnings
 from breakeven.model.explain import TYPICAL_VALUES, Explainer
 from breakeven.model.form import Model
 from breakeven.model.scorer import Scorer
@@ -36,6 +37,7 @@ class PolicyFile(msgspec.Struct, frozen=True, kw_only=True):
     head: ScoreHead  # what its JSON answers start with
     summary: str
     warnings: list[str]  # about what only the server does
+    warning_details: list[Notice] = []
     digest: str  # of the model
     model: Model
     rule: CompiledPolicy
@@ -65,6 +67,7 @@ class LocalPolicy(ScoringInterface):
         self.revision = file.head["revision"]
         self.summary = file.summary
         self.warnings = file.warnings
+        self.warning_details = file.warning_details or read_warnings({"warnings": file.warnings})
         self.fields = {reader.feature.name: reader.feature.type for reader in self._decider.readers}
         self.absent_is_missing = file.rule.absent_is_missing
         self.max_explained_records = self._decider.max_explained_records

@@ -10,7 +10,7 @@ import io
 from bisect import bisect
 
 from breakeven._base.lazy_imports import pl
-from breakeven.errors import InvalidInput, quote
+from breakeven.errors import InvalidInput, Notice, clip, quote
 from breakeven.tables.csv_layout import Layout, RowReader, count_filled
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable, empty_rows_warning
@@ -35,7 +35,13 @@ def read_delimited(text: str, options: ReadOptions, layout: Layout | None = None
     if empty_rows:
         table.warnings.append(empty_rows_warning(len(empty_rows)))
     for title in layout.titles:
-        table.warnings.append(f"The line {quote(title)} above the header was left out.")
+        table.warnings.append(
+            Notice(
+                "title_left_out",
+                f"The line {quote(title)} above the header was left out.",
+                parts={"value": clip(title)},
+            )
+        )
     # Rows are numbered anew, without the empty ones.
     rows_after_gaps = {row - empty_before for empty_before, row in enumerate(empty_rows)}
     table.gaps = sorted(row for row in rows_after_gaps if row < len(frame))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from breakeven._base.lazy_imports import pl
-from breakeven.errors import InvalidInput, quote
+from breakeven.errors import InvalidInput, Notice, clip, quote
 from breakeven.tables.cells import Cells
 from breakeven.tables.dates import read_dates
 from breakeven.tables.options import ColumnType, ReadOptions
@@ -40,7 +40,7 @@ def typed_table(raw: RawTable, options: ReadOptions) -> Table:
     return Table(columns, warnings)
 
 
-def _infer_type(cells: Cells, name: str, warnings: list[str]) -> ColumnType:
+def _infer_type(cells: Cells, name: str, warnings: list[Notice]) -> ColumnType:
     column = cells.table.columns[name]
     if column.dtype in (pl.Date, pl.Datetime):
         return "datetime"
@@ -52,8 +52,12 @@ def _infer_type(cells: Cells, name: str, warnings: list[str]) -> ColumnType:
         if codes.is_empty():
             return "number"
         warnings.append(
-            f"Column {quote(name)} was read as a category, because it has codes such as {quote(codes[0])}. "
-            f"If they are amounts, upload with ?types={name}:number."
+            Notice(
+                "codes_as_category",
+                f"Column {quote(name)} was read as a category, because it has codes such as {quote(codes[0])}.",
+                remedy=f"If they are amounts, upload with ?types={name}:number.",
+                parts={"column": name, "value": clip(codes[0])},
+            )
         )
         return "category"
     dates = read_dates(text)
@@ -91,7 +95,7 @@ def _unreadable_cells_are_slips(text: pl.Series, readable: pl.Series) -> bool:
     return distinct_values > 20 and distinct_words <= max(3, distinct_values // 20)
 
 
-def _unify_yes_and_no(column: pl.Series, name: str, warnings: list[str]) -> pl.Series:
+def _unify_yes_and_no(column: pl.Series, name: str, warnings: list[Notice]) -> pl.Series:
     """Turns a column that mixes yes, TRUE and 1 into true and false. Single letters alone may be codes, and stay."""
     distinct = column.unique().drop_nulls()
     if len(distinct) > MAX_TRUTH_SPELLINGS:
@@ -100,7 +104,13 @@ def _unify_yes_and_no(column: pl.Series, name: str, warnings: list[str]) -> pl.S
     mixes_spellings = len(set(keys)) > 2 and all(key in TRUTH for key in keys)
     if not mixes_spellings or all(len(key) == 1 for key in keys):
         return column
-    warnings.append(f"Column {quote(name)} spells no and yes in several ways, and was read as false and true.")
+    warnings.append(
+        Notice(
+            "mixed_truth_values",
+            f"Column {quote(name)} spells no and yes in several ways, and was read as false and true.",
+            parts={"column": name},
+        )
+    )
     return column.replace_strict(distinct, [as_text(bool(TRUTH[key])) for key in keys], default=None)
 
 

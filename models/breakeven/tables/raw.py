@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from breakeven._base.lazy_imports import pl
-from breakeven.errors import InvalidInput, TooLarge, quote
+from breakeven.errors import InvalidInput, Notice, TooLarge, quote
 from breakeven.tables.options import MAX_NAME_LENGTH, DecimalMark
 from breakeven.tables.spelling import key_of
 
@@ -25,7 +25,7 @@ class RawTable:
     rows: int
     typed: bool = False  # the file declares its types, so text in it is not a number
     decimal: DecimalMark | None = None  # the mark that its format implies, where the cells do not show one
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     faults: dict[int, str] = field(default_factory=dict)  # by row: why its line could not be read
     gaps: list[int] = field(default_factory=list)  # the rows above which empty ones were left out
     is_sparse: bool = False  # a row need not name every column, as in JSON
@@ -68,7 +68,13 @@ class RawTable:
             raise InvalidInput(
                 "unnamed_column", cause, remedy="Name it in the header.", parts={"column_number": number}
             )
-        self.warnings.append(f"Column {number} has no name, and was left out as a row index.")
+        self.warnings.append(
+            Notice(
+                "index_left_out",
+                f"Column {number} has no name, and was left out as a row index.",
+                parts={"column_number": number},
+            )
+        )
 
 
 def find_column(name: str, names: Iterable[str]) -> str | None:
@@ -80,8 +86,8 @@ def find_column(name: str, names: Iterable[str]) -> str | None:
     return None
 
 
-def empty_rows_warning(rows: int) -> str:
-    return f"Empty rows were left out: {rows:,}."
+def empty_rows_warning(rows: int) -> Notice:
+    return Notice("empty_rows", f"Empty rows were left out: {rows:,}.", parts={"rows": rows})
 
 
 def _check_name(name: str, number: int, earlier_number: int | None) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from breakeven._base.arrays import Floats
 from breakeven._base.lazy_imports import pl
-from breakeven.errors import InvalidInput, clip, quote, suggestion
+from breakeven.errors import InvalidInput, Notice, clip, quote, suggestion
 from breakeven.tables.options import ColumnType
 from breakeven.tables.raw import find_column
 from breakeven.tables.spelling import MAX_TRUTH_SPELLINGS, TRUTH, is_truth_pair, key_of
@@ -26,7 +26,7 @@ class Table:
     """Typed columns: Float64 numbers, String categories and UTC times, with null for missing."""
 
     columns: dict[str, pl.Series]
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
 
     @property
     def rows(self) -> int:

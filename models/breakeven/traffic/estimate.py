@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from breakeven.errors import Notice, warning_fields
 from breakeven.traffic.fit import GRID_LOG_ODDS, GRID_PRIORS, MixtureFit
 from breakeven.traffic.histogram import Histogram
 from breakeven.traffic.reference import POSITIVE, ReferenceDistribution
@@ -45,6 +46,7 @@ class PriorEstimate:
     records: int
     fits: bool
     warnings: list[str]
+    warning_details: list[Notice]
 
 
 def estimate_prior(scores: Histogram, reference: ReferenceDistribution, *, current_prior: float) -> PriorEstimate:
@@ -73,7 +75,7 @@ def estimate_prior(scores: Histogram, reference: ReferenceDistribution, *, curre
         suggested_prior=suggest_prior(fit, current_prior) if fits else current_prior,
         records=round(scores.total),
         fits=fits,
-        warnings=_list_warnings(scores, reference, fits=fits, most_likely=most_likely, low=low, high=high),
+        **warning_fields(_list_warnings(scores, reference, fits=fits, most_likely=most_likely, low=low, high=high)),
     )
 
 
@@ -133,23 +135,34 @@ def log_odds(prior: float) -> float:
 
 def _list_warnings(
     scores: Histogram, reference: ReferenceDistribution, *, fits: bool, most_likely: float, low: float, high: float
-) -> list[str]:
+) -> list[Notice]:
     warnings = []
     if not fits:
         warnings.append(
-            "No change of prior explains these scores, so the features have drifted or the classes look different. "
-            "Do not use the estimate: recalibrate from outcomes, or train again."
+            Notice(
+                "prior_does_not_fit",
+                "No change of prior explains these scores, so the features have drifted or the classes look different.",
+                remedy="Do not use the estimate: recalibrate from outcomes, or train again.",
+            )
         )
     if most_likely in (0, 1):
         warnings.append(
-            f"The most likely prior is on the boundary, at {most_likely:g}, which is no usable prior. "
-            "Go by the interval."
+            Notice(
+                "prior_on_boundary",
+                f"The most likely prior is on the boundary, at {most_likely:g}, which is no usable prior.",
+                remedy="Go by the interval.",
+                parts={"prior": float(most_likely)},
+            )
         )
     # The odds ratio is multiplied out, as the interval may end at 0 or 1.
     if high * (1 - low) >= _MAX_USABLE_ODDS_RATIO * low * (1 - high):
         warnings.append(
-            f"The interval is too wide to use. It rests on {scores.total:,.0f} records and on "
-            f"{reference.effective_rows[POSITIVE]:,.0f} labelled positives; "
-            "more of either, or a sharper model, would narrow it."
+            Notice(
+                "interval_too_wide",
+                f"The interval is too wide to use. It rests on {scores.total:,.0f} records and on "
+                f"{reference.effective_rows[POSITIVE]:,.0f} labelled positives; more of either, or a sharper "
+                "model, would narrow it.",
+                parts={"records": round(scores.total), "positives": round(reference.effective_rows[POSITIVE])},
+            )
         )
     return warnings

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
 from breakeven.decision.priors import class_priors, reweight_to_priors, shift_probabilities
-from breakeven.errors import quote
+from breakeven.errors import Notice, quote
 from breakeven.evaluation.intervals import bootstrap_metric_intervals
 from breakeven.evaluation.metrics import compute_probability_metrics
 from breakeven.model.fitted import FittedModel, OutOfFoldPredictions, class_shares
@@ -55,7 +55,7 @@ def train(
     def report_fitting(share: float) -> None:
         progress(0.05 + 0.85 * share, "fitting")
 
-    warnings: list[str] = []
+    warnings: list[Notice] = []
     with threadpool_limits(1):
         sample = TrainingSample.from_table(table, features, labels, options)
         report_fitting(0.0)
@@ -71,8 +71,13 @@ def train(
     warnings += left_out_warnings(left_out)
     if options.strategy != NATURAL and fitted.model.holds_training_rows:
         warnings.append(
-            f"A model of the strategy {options.strategy} holds encoded training rows, and so do its export and "
-            "downloaded policies. Guard them as you guard the dataset."
+            Notice(
+                "holds_training_rows",
+                f"A model of the strategy {options.strategy} holds encoded training rows, and so do its export and "
+                "downloaded policies.",
+                remedy="Guard them as you guard the dataset.",
+                parts={"strategy": options.strategy},
+            )
         )
     return replace(fitted, model=describe_rules(fitted.model, sample, table), left_out=left_out, warnings=warnings)
 
@@ -128,7 +133,7 @@ def _check_and_measure(fit_result: FitResult, sample: TrainingSample, options: T
     )
 
 
-def _sample_warnings(sample: TrainingSample, auc_interval: tuple[float, float]) -> list[str]:
+def _sample_warnings(sample: TrainingSample, auc_interval: tuple[float, float]) -> list[Notice]:
     """Warns of a class with few rows, of an AUC that chance could give, and of rows with no label."""
     labels = sample.labels
     counts = np.bincount(sample.codes)
@@ -138,16 +143,27 @@ def _sample_warnings(sample: TrainingSample, auc_interval: tuple[float, float]) 
     if counts.min() <= _FEW_ROWS:
         rarest = quote(labels.classes[counts.argmin()])
         warnings.append(
-            f"Only {counts.min()} rows are {rarest}, so little is known: {auc_range}. More would help most."
+            Notice(
+                "few_rows_of_class",
+                f"Only {counts.min()} rows are {rarest}, so little is known: {auc_range}.",
+                remedy="More would help most.",
+                parts={"rows": int(counts.min())},
+            )
         )
     if lowest_auc <= 0.5:
-        warnings.append(f"The model may be no better than chance: {auc_range}.")
+        warnings.append(Notice("no_better_than_chance", f"The model may be no better than chance: {auc_range}."))
     if labels.unlabelled_rows:
-        warnings.append(f"Rows with no label were left out, and not taken as negatives: {labels.unlabelled_rows:,}.")
+        warnings.append(
+            Notice(
+                "unlabelled_rows",
+                f"Rows with no label were left out, and not taken as negatives: {labels.unlabelled_rows:,}.",
+                parts={"rows": labels.unlabelled_rows},
+            )
+        )
     return warnings
 
 
-def _log_loss_warnings(out_of_fold: OutOfFoldPredictions, n_classes: int) -> list[str]:
+def _log_loss_warnings(out_of_fold: OutOfFoldPredictions, n_classes: int) -> list[Notice]:
     """Warns if the model does clearly worse than always predicting the class shares."""
     shares = class_shares(out_of_fold.labels, out_of_fold.weights, n_classes)
     constant_loss = float(-shares @ np.log(shares))
@@ -155,6 +171,11 @@ def _log_loss_warnings(out_of_fold: OutOfFoldPredictions, n_classes: int) -> lis
     if loss < _BAD_LOG_LOSS_RATIO * constant_loss:
         return []
     return [
-        f"The held-out log loss is {loss:.3g}, and a constant would have {constant_loss:.3g}: do not trust these "
-        "probabilities. Look for a few very large weights, or for a change over time."
+        Notice(
+            "worse_than_constant",
+            f"The held-out log loss is {loss:.3g}, and a constant would have {constant_loss:.3g}: do not trust "
+            "these probabilities.",
+            remedy="Look for a few very large weights, or for a change over time.",
+            parts={"log_loss": float(loss), "constant_log_loss": float(constant_loss)},
+        )
     ]

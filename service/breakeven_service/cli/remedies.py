@@ -1,26 +1,86 @@
-"""Words an error for the command line, where a remedy is a command or an option and not a route."""
+"""Words errors and warnings for the command line, where a remedy is a command or an option and not a route."""
 
-import re
+import shlex
 
-from breakeven.errors import BreakevenError
-
-# Patterns in the server's sentences, each with what is typed here instead.
-_REPLACEMENTS = {
-    r"PUT /v1/policies/([\w.-]*\w)": r"`breakeven policy set \1`",
-    r"POST /v1/models/([\w.-]+)/versions": r"`breakeven train --model \1`",
-    r"\?accept_new_fields=true": "--accept-new-fields",
-    r"\?date_order=": "--date-order=",
-    r"\?(decimal|encoding|missing|sheet|types)=": r"--\1=",
-    r'"positive": ': "--positive ",
-    r'Send a key as "Authorization: Bearer KEY"': "Put a key in BREAKEVEN_API_KEY",
-    r" There are more faults under errors\.": "",
-    r"^If-Match has \S+,": "--if-revision does not match,",
-}
+from breakeven.errors import BreakevenError, Notice, Parts
+from breakeven_service.auth.caller import HOW_TO_MAKE_A_KEY
 
 
-def describe_error(error: BreakevenError) -> str:
-    """The error's cause and remedy, in the command line's terms."""
-    description = error.detail
-    for pattern, replacement in _REPLACEMENTS.items():
-        description = re.sub(pattern, replacement, description)
-    return description
+def describe(message: BreakevenError | Notice) -> str:
+    """The cause and the remedy, in the command line's terms."""
+    cause = _word_cause(message.code, message.parts) or message.cause
+    remedy = _word_remedy(message.code, message.parts)
+    if remedy is None:
+        remedy = message.remedy
+    return f"{cause} {remedy}" if remedy else cause
+
+
+def _word_cause(code: str, parts: Parts) -> str | None:
+    """None where the server's own cause does not speak of HTTP."""
+    match code, parts:
+        case "stale_revision", {"revision": None}:
+            return "--if-revision does not match, and the policy does not exist."
+        case "stale_revision", {"revision": revision}:
+            return f"--if-revision does not match, and the policy is at revision {revision}."
+    return None
+
+
+def _word_remedy(code: str, parts: Parts) -> str | None:
+    """None where the server's own remedy suits the command line too."""
+    match code, parts:
+        # Reading a file
+        case "ambiguous_date", _:
+            return "Say which with --date-order=dmy or --date-order=mdy."
+        case "ambiguous_number", _:
+            return "Name the decimal mark with --decimal=point or --decimal=comma."
+        case "ambiguous_sheet", _:
+            return "Name one with --sheet=."
+        case "unreadable_file", {"encoding": _}:
+            return "Name another encoding with --encoding=."
+        case "mixed_column", {"column": column, "missing_word": word}:
+            return (
+                f"Correct the cell; or upload with {_option('missing', word)} if it stands for no value, "
+                f"or with {_option('types', f'{column}:category')} if the column holds codes."
+            )
+        case "mixed_column", {"column": column, "type": column_type}:
+            return f"Upload the new rows with {_option('types', f'{column}:{column_type}')}."
+        case "codes_as_category", {"column": column}:
+            return f"If they are amounts, upload with {_option('types', f'{column}:number')}."
+        case "invalid_record", _:
+            return ""  # the server points to its other faults, and those are printed
+
+        # Training
+        case "positive_required", {"value": label}:
+            return f"Name the class of interest, as in --positive {shlex.quote(label)}."
+        case "possible_leak", {"column": column}:
+            return (
+                "If it is not known at the moment of deciding, these metrics are false and the model will fail in use: "
+                f"train again with {_option('ignore', column)}."
+            )
+        case "prior_differs", {"prior": prior}:
+            return (
+                f"If the new rows come from where the policy is deployed, train with --prior {prior:.3g}, "
+                "so that they agree with the older rows."
+            )
+
+        # Policies
+        case "new_fields", _:
+            return "Once they send that, repeat this with --accept-new-fields."
+        case "no_traffic", _:
+            return "Score some records, or widen --window-hours."
+
+        # Things that are missing
+        case "model_not_found", {"model": model}:
+            return f"Train it with `breakeven train --model {shlex.quote(model)}`."
+        case "policy_not_found", {"policy": policy}:
+            return f"Make it with `breakeven policy set {shlex.quote(policy)}`."
+        case "job_not_found", _:
+            return "`breakeven jobs` lists them."
+        case "key_required", {"header": _}:
+            return f"Put a key in BREAKEVEN_API_KEY. {HOW_TO_MAKE_A_KEY}"
+    return None
+
+
+def _option(name: str, value: str) -> str:
+    """An option with a user's text as its value, safe to paste into a shell."""
+    return f"--{name}={shlex.quote(value)}"

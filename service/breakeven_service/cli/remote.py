@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from breakeven.errors import BreakevenError, clip, status_of
 from breakeven_service.cli.options import Commands
-from breakeven_service.cli.remedies import describe_error
+from breakeven_service.cli.remedies import describe
 from breakeven_service.cli.terminal import print_note
 
 if TYPE_CHECKING:
@@ -124,6 +124,6 @@ def _print_error(error: BreakevenError, *, as_json: bool) -> None:
         }
         print_note(json.dumps(problem))
         return
-    print_note(f"breakeven: {describe_error(error)}")
+    print_note(f"breakeven: {describe(error)}")
     for fault in error.faults[1:]:  # the first is in the description
         print_note(f"  {fault.pointer}: {fault.detail}")

@@ -22,7 +22,7 @@ from breakeven_service.cli.terminal import (
     print_line,
     print_note,
     print_table,
-    print_warnings,
+    print_warning,
 )
 
 _BINARY_FORMATS = ("parquet", "arrow", "xlsx")
@@ -89,9 +89,11 @@ def print_summary(summary: Summary) -> None:
     if summary.resumed_rows:
         print_note(f"Of these, {summary.resumed_rows:,} were kept from a run that was interrupted.")
 
-    print_warnings(summary.notes)
+    for note in summary.notes:
+        print_warning(note)
     commonest_warnings = Counter(summary.warnings).most_common(_MAX_PRINTED_WARNINGS)
-    print_warnings(f"{warning} Rows: {count:,}." for warning, count in commonest_warnings)
+    for warning, count in commonest_warnings:
+        print_warning(f"{warning} Rows: {count:,}.")
 
     if summary.bad_rows:
         where = f", in {summary.rejects}" if summary.rejects else ""

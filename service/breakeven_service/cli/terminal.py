@@ -13,6 +13,8 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from breakeven._base.progress import Progress
+from breakeven.errors import Notice, read_warnings
+from breakeven_service.cli.remedies import describe
 
 Answer = TypeVar("Answer")
 
@@ -66,9 +68,13 @@ def print_note(text: str) -> None:
     print(escape_unprintable(text), file=sys.stderr)
 
 
-def print_warnings(warnings: Iterable[str]) -> None:
+def print_warnings(warnings: Iterable[Notice]) -> None:
     for warning in warnings:
-        print_note(f"warning: {warning}")
+        print_warning(describe(warning))
+
+
+def print_warning(text: str) -> None:
+    print_note(f"warning: {text}")
 
 
 def print_json(value: object) -> None:
@@ -82,7 +88,7 @@ def print_answer(arguments: Namespace, answer: Answer, print_as_text: Callable[[
         return
     print_as_text(answer)
     if isinstance(answer, dict):
-        print_warnings(answer.get("warnings", ()))
+        print_warnings(read_warnings(answer))
 
 
 def print_table(header: Sequence[str] | None, rows: Iterable[Sequence[object]]) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from breakeven._base.arrays import Flags, Floats, Ints
+from breakeven.errors import Notice
 
 
 class CategorySplit(NamedTuple):
@@ -50,4 +51,4 @@ class ForeignModel:
     categorical_features: set[int]
     categories_by_feature: dict[int, list[object]] = field(default_factory=dict)
     unassigned_categories: list[list[object]] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)

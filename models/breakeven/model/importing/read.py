@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from breakeven._base.logits import softmax
-from breakeven.errors import InvalidInput, clip, quote, quote_all
+from breakeven.errors import InvalidInput, Notice, clip, clip_all, quote, quote_all
 from breakeven.model.check import check_model
 from breakeven.model.encode import encode_dataset
 from breakeven.model.form import Model
@@ -27,7 +27,7 @@ class ImportedModel(NamedTuple):
     """An uncalibrated model, whose logit is the library's margin, and warnings about its import."""
 
     model: Model
-    warnings: list[str]
+    warnings: list[Notice]
 
 
 def read_foreign_model(data: bytes) -> ForeignModel:
@@ -63,8 +63,12 @@ def import_model(
         _check_predictions(model, table, predictions, foreign.library)
     elif foreign.feature_names is None:
         warnings.append(
-            f"The model has no feature names, so these columns were taken in order: {quote_all(candidates)}. "
-            "Check that with ?predictions=, a column of the model's own predictions."
+            Notice(
+                "features_taken_in_order",
+                f"The model has no feature names, so these columns were taken in order: {quote_all(candidates)}.",
+                remedy="Check that with ?predictions=, a column of the model's own predictions.",
+                parts={"columns": clip_all(candidates)},
+            )
         )
     return ImportedModel(model, warnings)
 

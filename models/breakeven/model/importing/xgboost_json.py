@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from breakeven._base.arrays import Floats, Ints
-from breakeven.errors import InvalidInput, clip, quote
+from breakeven.errors import InvalidInput, Notice, clip, quote
 from breakeven.model.importing.foreign import CategorySplit, ForeignModel, ForeignTree
 
 JsonObject = dict[str, Any]
@@ -30,7 +30,13 @@ def read_xgboost(text: str) -> ForeignModel:
     warnings = []
     best_tree_count = _count_trees_to_best_iteration(learner, model)
     if best_tree_count is not None and best_tree_count < len(trees):
-        warnings.append(f"Training stopped early: the first {best_tree_count} trees are used, as XGBClassifier would.")
+        warnings.append(
+            Notice(
+                "early_stopping",
+                f"Training stopped early: the first {best_tree_count} trees are used, as XGBClassifier would.",
+                parts={"trees": best_tree_count},
+            )
+        )
         trees = trees[:best_tree_count]
 
     base_score = float(parameters["base_score"].strip("[]"))

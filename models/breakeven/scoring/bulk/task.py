@@ -100,7 +100,7 @@ class Task:
             chunk_rows = self.policy.max_explained_records if self.explain else row_count
             for start in range(0, row_count, chunk_rows):
                 self._decide_chunk(table.part(start, start + chunk_rows), decided, rows_before + decided.summary.rows)
-            decided.summary.notes += table.warnings
+            decided.summary.notes += [warning.detail for warning in table.warnings]
         return decided
 
     def count_votes(self, column_keys: list[str], part: Part) -> Counter[Candidate]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from breakeven._base.arrays import Flags
-from breakeven.errors import quote
+from breakeven.errors import Notice, quote
 from breakeven.model.records import UnseenCounts
 from breakeven.scoring.batch import Batch
 from breakeven.scoring.pipeline import Decider
@@ -20,7 +20,7 @@ def unseen_effects(decider: Decider, reader_index: int) -> list[str]:
     return effects
 
 
-def warnings_for_request(decider: Decider, unseen: UnseenCounts) -> list[str]:
+def warnings_for_request(decider: Decider, unseen: UnseenCounts) -> list[Notice]:
     """A warning for each field whose unseen categories matter, which says where in the request they are."""
     warnings = []
     for reader_index, (first_record, count) in unseen.items():
@@ -29,7 +29,9 @@ def warnings_for_request(decider: Decider, unseen: UnseenCounts) -> list[str]:
         where = f" in record {first_record}"
         if count > 1:
             where += f" and {count - 1:,} more"
-        warnings.append(_word_warning(decider, reader_index, where))
+        field = decider.readers[reader_index].feature.name
+        parts = {"field": field, "record": first_record, "records": count}
+        warnings.append(Notice("unseen_category", _word_warning(decider, reader_index, where), parts=parts))
     return warnings
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from scipy.special import logit
 
 from breakeven._base.arrays import Flags, Floats
-from breakeven.errors import InvalidInput, clip, quote, quote_all
+from breakeven.errors import InvalidInput, Notice, clip, quote, quote_all
 from breakeven.evaluation.metrics import Ranking
 from breakeven.model.form import Layer, Model, Network, Transform
 from breakeven.model.scorer import Scorer
@@ -138,7 +138,13 @@ def calibrate_column(sample: TrainingSample) -> FitResult:
     warnings = []
     if spline.is_falling():
         positive = sample.labels.classes[1]
-        warnings.append(f"Low values of {quote(name)} go with {quote(positive)}, so the probability falls as it rises.")
+        warnings.append(
+            Notice(
+                "reversed_scores",
+                f"Low values of {quote(name)} go with {quote(positive)}, so the probability falls as it rises.",
+                parts={"column": name, "positive": clip(positive)},
+            )
+        )
 
     # The spline is the model's only column, and the base learner and the stack pass it on unchanged.
     identity = Layer(np.ones((1, 1)), np.zeros(1))
@@ -179,7 +185,7 @@ def _fit_platt(scores: _LabelledScores) -> _PlattScaling:
     return _PlattScaling(float(slopes[0]), bias)
 
 
-def _training_row_warnings(auc: float, slope: float) -> list[str]:
+def _training_row_warnings(auc: float, slope: float) -> list[Notice]:
     """Warns if the model seems to have been trained on these very rows.
 
     On its own training rows a model is right more often than it claims, so its log-odds need stretching.
@@ -188,8 +194,13 @@ def _training_row_warnings(auc: float, slope: float) -> list[str]:
     if auc < _NEARLY_PERFECT_AUC and not is_underconfident:
         return []
     return [
-        f"These may be rows that the model was trained on: its AUC is {auc:.3f}, and its log-odds had to be "
-        f"multiplied by {slope:.2f}. If so, it is now overconfident: calibrate it on rows that it never saw."
+        Notice(
+            "rows_may_be_seen",
+            f"These may be rows that the model was trained on: its AUC is {auc:.3f}, and its log-odds had to "
+            f"be multiplied by {slope:.2f}.",
+            remedy="If so, it is now overconfident: calibrate it on rows that it never saw.",
+            parts={"auc": float(auc), "slope": float(slope)},
+        )
     ]
 
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from breakeven._base.arrays import Flags, Floats
 from breakeven._base.logits import softmax
+from breakeven.errors import Notice
 from breakeven.model.fitted import OutOfFoldPredictions
 from breakeven.model.form import Model, Spline, Trees, ValueColumn
 from breakeven.model.scorer import Scorer
@@ -37,7 +38,7 @@ class FitResult:
     # calibrated score.
     uncorrected_logits: Callable[[Floats], Floats] | None = None
     uncorrected_out_of_fold_logits: list[Floats] | None = None
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
 
 
 def check_stored_form(fit_result: FitResult, rows: Floats) -> None:

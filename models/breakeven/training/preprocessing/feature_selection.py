@@ -5,7 +5,7 @@ import re
 import polars as pl
 
 from breakeven._base.arrays import Ints
-from breakeven.errors import InvalidInput, quote
+from breakeven.errors import InvalidInput, Notice, clip_all, quote
 from breakeven.model.encode import infer_feature
 from breakeven.model.form import Feature
 from breakeven.tables.table import Table
@@ -46,11 +46,18 @@ def choose_features(table: Table, rows: Ints, options: TrainingOptions) -> tuple
     return tuple(features), left_out
 
 
-def left_out_warnings(left_out: dict[str, str]) -> list[str]:
+def left_out_warnings(left_out: dict[str, str]) -> list[Notice]:
     """Returns a warning that names the columns left out, if there are any."""
     if not left_out:
         return []
-    return [f"Columns left out: {_describe_left_out(left_out)}. To use one all the same, list it in features."]
+    return [
+        Notice(
+            "columns_left_out",
+            f"Columns left out: {_describe_left_out(left_out)}.",
+            remedy="To use one all the same, list it in features.",
+            parts={"columns": clip_all(left_out)},
+        )
+    ]
 
 
 def _describe_left_out(left_out: dict[str, str]) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from breakeven._base.arrays import Flags, Floats, Ints
-from breakeven.errors import quote
+from breakeven.errors import Notice, quote
 from breakeven.evaluation.metrics import Ranking
 from breakeven.model.form import Feature
 from breakeven.training.preprocessing.axes import Axis, drop_missing
@@ -20,7 +20,7 @@ _MAX_CUTS_PER_CLASS = 20
 _ROWS_PER_CUT = 10
 
 
-def leak_warnings(sample: TrainingSample) -> list[str]:
+def leak_warnings(sample: TrainingSample) -> list[Notice]:
     """Warns of each feature that alone predicts unseen rows: nearly all of them, or half the positives for sure."""
     is_used = sample.draw_fitted_rows()
     codes = sample.codes[is_used]
@@ -40,14 +40,16 @@ def leak_warnings(sample: TrainingSample) -> list[str]:
     return warnings
 
 
-def _describe_leak(name: str, auc: float, sure_recall: float) -> str:
+def _describe_leak(name: str, auc: float, sure_recall: float) -> Notice:
     finding = f"has an AUC of {auc:.3f}"
     if sure_recall >= _SUSPECT_RECALL:
         finding += f", and picks out {sure_recall:.0%} of the positives almost without a mistake"
-    return (
-        f"POSSIBLE LEAK: the column {quote(name)} gives the target away. Alone it {finding}. "
-        "If it is not known at the moment of deciding, these metrics are false and the model will fail in use: "
-        f'train again with "ignore": [{quote(name)}].'
+    return Notice(
+        "possible_leak",
+        f"POSSIBLE LEAK: the column {quote(name)} gives the target away. Alone it {finding}.",
+        remedy="If it is not known at the moment of deciding, these metrics are false and the model will fail in "
+        f'use: train again with "ignore": [{quote(name)}].',
+        parts={"column": name, "auc": float(auc)},
     )
 
 

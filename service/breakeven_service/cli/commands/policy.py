@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from breakeven.errors import InvalidInput, NotFound, clip, quote
+from breakeven.errors import InvalidInput, NotFound, clip, quote, read_warnings, warnings_as_json
 from breakeven.shapes import Json, PolicySettings, Preview, Revision
 from breakeven_service.cli.arguments import given_costs, given_fields, given_options, read_rows_options
 from breakeven_service.cli.option_types import parse_json, parse_prior, parse_version
@@ -163,7 +163,12 @@ def download_policy(client: Client, arguments: Namespace) -> None:
     policy = client.policy(arguments.name).download(arguments.revision)
     path = arguments.output or f"{arguments.name}.policy"
     policy.save(path)
-    answer = {"policy": policy.name, "revision": policy.revision, "file": path, "warnings": policy.warnings}
+    answer = {
+        "policy": policy.name,
+        "revision": policy.revision,
+        "file": path,
+        **warnings_as_json(policy.warning_details),
+    }
     message = f"Saved revision {policy.revision} of {policy.name} as {path}."
     print_answer(arguments, answer, lambda _: print_line(message))
 
@@ -303,4 +308,4 @@ def _print_preview(preview: Preview) -> None:
     rows = [(measure, current.get(measure), value) for measure, value in proposed.items()]
     print_table((f"ON {preview['rows']:,} ROWS", "CURRENT", "PROPOSED"), rows)
     # The preview's own warnings are printed after this, as every answer's are.
-    print_warnings(warning for warning in proposed_policy["warnings"] if warning not in preview["warnings"])
+    print_warnings(warning for warning in read_warnings(proposed_policy) if warning.detail not in preview["warnings"])

@@ -93,7 +93,7 @@ def _score_offline(arguments: Namespace, destination: Destination) -> Summary:
     from breakeven_service.cli.score_output import write_results
 
     policy = LocalPolicy.load(arguments.name)
-    print_warnings(policy.warnings)
+    print_warnings(policy.warning_details)
     rejects = Path(arguments.rejects) if arguments.rejects else None
     options = _given_score_options(arguments)
     options.setdefault("on_error", "reject" if _has_place_for_rejects(rejects, destination.path) else "fail")

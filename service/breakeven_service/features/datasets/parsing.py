@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from breakeven.errors import BreakevenError, TooLarge
+from breakeven.errors import BreakevenError, TooLarge, warnings_as_json
 from breakeven.tables.infer import typed_table
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.read import read_file
@@ -37,7 +37,7 @@ class ParsedUpload(NamedTuple):
             {"name": name, "type": table.type_of(name), "missing": column.null_count()}
             for name, column in table.columns.items()
         ]
-        details = {"rows": table.rows, "columns": columns, "warnings": table.warnings}
+        details = {"rows": table.rows, "columns": columns, **warnings_as_json(table.warnings)}
         return cls(table.digest(), details, table.to_parquet())
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, cast, get_args
 
 from pydantic import AfterValidator, BaseModel, Field
 
+from breakeven.errors import Notice
 from breakeven.tables.options import DECIMAL_MARKS, ColumnType, DateOrder, ReadOptions
 from breakeven_service.http.schemas import CommaSeparated, RequestModel
 
@@ -60,6 +61,7 @@ class Dataset(BaseModel):
     rows: int
     columns: list[DatasetColumn]
     warnings: list[str]
+    warning_details: list[Notice] = []
     digest: str = Field(description="The same for the same table, whatever file it came in.")
     created_at: datetime
     created_by: str

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
 from breakeven.decision.chooser import Chooser
-from breakeven.errors import Conflict
+from breakeven.errors import Conflict, Notice, warning_fields
 from breakeven.evaluation.reports import Evaluation, ScoredPolicy, compare, evaluate
 from breakeven.evaluation.sample import Sample
 from breakeven.evaluation.sensitivity import analyse_sensitivity, find_best_versions
@@ -47,11 +47,11 @@ def preview_change(database: Database, name: str, request: PreviewRequest) -> Pr
         renamed=request.current_actions_as,
         with_charts=request.charts,
     )
-    warnings = [*proposed.report.warnings, *comparison.warnings]
+    warnings = [*proposed.report.warning_details, *comparison.warning_details]
     try:
         guards.check_no_new_fields(live.input_fields(), proposed.input_fields())
     except Conflict as refusal:
-        warnings.append(refusal.detail)
+        warnings.append(Notice(refusal.code, refusal.cause, remedy=refusal.remedy, parts=refusal.parts))
     distinct_warnings = list(dict.fromkeys(warnings))
     return Preview(
         rows=comparison.rows,
@@ -61,7 +61,7 @@ def preview_change(database: Database, name: str, request: PreviewRequest) -> Pr
         cost_change_per_record=comparison.cost_change_per_record,
         intervals=comparison.intervals,
         charts=comparison.charts,
-        warnings=distinct_warnings,
+        **warning_fields(distinct_warnings),
         policy=proposed.report,
     )
 
@@ -107,7 +107,7 @@ def analyse_version_sensitivity(database: Database, name: str, number: int, requ
     else:
         priors = list(dict.fromkeys(request.priors))  # each once, in order
     points, regrets = analyse_sensitivity(sample, validation_data.version.training_prior, request.ratios, priors)
-    return Sensitivity(rows=len(sample.rows), points=points, regret=regrets, warnings=list(sample.warnings))
+    return Sensitivity(rows=len(sample.rows), points=points, regret=regrets, **warning_fields(sample.warnings))
 
 
 def build_model_hull(database: Database, name: str, request: HullRequest) -> Hull:
@@ -122,14 +122,16 @@ def build_model_hull(database: Database, name: str, request: HullRequest) -> Hul
     hull, ranges = find_best_versions(samples_by_version, prior)
     warnings = []
     for number, sample in samples_by_version.items():
-        warnings += [f"Version {number}: {warning}" for warning in sample.warnings]
+        for warning in sample.warnings:
+            cause = f"Version {number}: {warning.cause}"
+            warnings.append(replace(warning, cause=cause, parts=warning.parts | {"version": number}))
     return Hull(
         rows=len(samples[0].rows),
         prior=prior,
         versions=sorted(samples_by_version),
         ranges=ranges,
         hull=hull,
-        warnings=warnings,
+        **warning_fields(warnings),
     )
 
 

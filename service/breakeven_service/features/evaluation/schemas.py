@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
 
+from breakeven.errors import Notice
 from breakeven.evaluation.reports import PolicyComparison
 from breakeven.evaluation.sensitivity import BestRange, HullPoint, OperatingPoint, Regret
 from breakeven.policy.setting_types import ActionName, Costs, Prior
@@ -86,6 +87,7 @@ class Sensitivity(BaseModel):
     points: list[OperatingPoint]
     regret: list[Regret]
     warnings: list[str]
+    warning_details: list[Notice] = []
 
 
 # Asks which of a model's versions is best at which cost ratios.
@@ -104,3 +106,4 @@ class Hull(BaseModel):
     ranges: list[BestRange]
     hull: list[HullPoint]
     warnings: list[str]
+    warning_details: list[Notice] = []

@@ -12,7 +12,7 @@ from breakeven._base.arrays import Floats
 from breakeven.decision.chooser import Chooser
 from breakeven.decision_log.accounts import Account, build_account
 from breakeven.decision_log.totals import TotalsByDesign, pool_totals, sum_decisions
-from breakeven.errors import InvalidInput
+from breakeven.errors import InvalidInput, Notice, warning_fields
 from breakeven.evaluation.sample import DecidedSample
 from breakeven.traffic.drift import score_drift
 from breakeven.traffic.estimate import estimate_prior
@@ -89,7 +89,7 @@ def monitor_policy(database: Database, name: str, query: MonitorQuery) -> Monito
         outcomes=_account_or_none(pool_totals(totals_by_key.values())),
         revisions=revision_rows,
         periods=period_rows,
-        warnings=_list_warnings(log.live, len(activities)),
+        **warning_fields(_list_warnings(log.live, len(activities))),
     )
 
 
@@ -215,12 +215,23 @@ def _from_seconds(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
-def _list_warnings(live: RevisionContent, rows: int) -> list[str]:
+def _list_warnings(live: RevisionContent, rows: int) -> list[Notice]:
     warnings = []
     if live.settings.id_field is None:
-        warnings.append("The policy stores no decisions, so it can have no outcomes. Set id_field.")
+        warnings.append(
+            Notice(
+                "decisions_not_stored",
+                "The policy stores no decisions, so it can have no outcomes.",
+                remedy="Set id_field.",
+            )
+        )
     if rows > MAX_ROWS:
         warnings.append(
-            f"Only the last {MAX_ROWS} of {rows:,} rows are listed. Give a longer period, or an earlier until."
+            Notice(
+                "rows_not_listed",
+                f"Only the last {MAX_ROWS} of {rows:,} rows are listed.",
+                remedy="Give a longer period, or an earlier until.",
+                parts={"rows": rows, "limit": MAX_ROWS},
+            )
         )
     return warnings

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from breakeven.decision_log.accounts import Account
+from breakeven.errors import Notice
 from breakeven.traffic.estimate import PriorEstimate
 from breakeven_service.features.decisions.schemas import Span
 
@@ -44,3 +45,4 @@ class Monitor(BaseModel):
     revisions: list[MonitorRow]
     periods: list[MonitorRow]
     warnings: list[str]
+    warning_details: list[Notice] = []

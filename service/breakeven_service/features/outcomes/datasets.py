@@ -6,7 +6,7 @@ import numpy as np
 
 from breakeven._base.lazy_imports import pl
 from breakeven.decision_log.kept_records import read_kept_records
-from breakeven.errors import InvalidInput, quote
+from breakeven.errors import InvalidInput, Notice, quote
 from breakeven.tables.dates import utc_time
 from breakeven.tables.options import ColumnType
 from breakeven.tables.raw import find_column
@@ -57,7 +57,12 @@ def make_dataset(database: Database, name: str, request: DatasetRequest, *, by: 
     warnings = records.warnings
     if np.ptp(decisions.weights) > 0:
         warnings.append(
-            f'Some rows stand for many decisions. Train with "weight": "{WEIGHT_COLUMN}", or the model is biased.'
+            Notice(
+                "weighted_rows",
+                "Some rows stand for many decisions.",
+                remedy=f'Train with "weight": "{WEIGHT_COLUMN}", or the model is biased.',
+                parts={"column": WEIGHT_COLUMN},
+            )
         )
     table = Table(records.columns | added_columns, warnings)
     return store_dataset(database, request.name, ParsedUpload.of(table), by=by)

@@ -2,12 +2,9 @@
 
 from typing import Any
 
-from breakeven.errors import quote
+from breakeven.errors import Notice, clip, quote
 from breakeven.policy.setting_types import OPTIONAL_COST_CELLS
 from breakeven_service.features.policies.schemas import Changes, PolicySettings
-
-# Each warning about a change starts so. A rollback copies a revision's other warnings, and not these.
-CHANGE_WARNING_PREFIX = "This change"
 
 
 def find_changes(before: PolicySettings | None, after: PolicySettings) -> Changes:
@@ -27,15 +24,22 @@ def find_changes(before: PolicySettings | None, after: PolicySettings) -> Change
     return changes
 
 
-def find_change_warnings(changes: Changes, named_fields: set[str]) -> list[str]:
+def find_change_warnings(changes: Changes, named_fields: set[str]) -> list[Notice]:
     """Warns of what a change paused or reset without naming it. `named_fields` are the keys of its request."""
     warnings = []
     if "tracking" in changes and changes["tracking"]["to"] == "paused":
-        warnings.append(f"{CHANGE_WARNING_PREFIX} paused tracking. To resume, name track_prior again.")
+        warnings.append(
+            Notice("tracking_paused", "This change paused tracking.", remedy="To resume, name track_prior again.")
+        )
     for path, value in _find_dropped_values(changes, named_fields).items():
         if value:
             warnings.append(
-                f"{CHANGE_WARNING_PREFIX} dropped {path}, which was {quote(value)}. To keep a setting, name it again."
+                Notice(
+                    "setting_dropped",
+                    f"This change dropped {path}, which was {quote(value)}.",
+                    remedy="To keep a setting, name it again.",
+                    parts={"setting": clip(path)},
+                )
             )
     return warnings
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from breakeven.decision.compiled_policy import CompiledPolicy
-from breakeven.errors import Conflict, Fault, InvalidInput, PreconditionFailed, clip, pointer, quote, quote_all
+from breakeven.errors import Conflict, Fault, InvalidInput, Notice, PreconditionFailed, clip, pointer, quote, quote_all
 from breakeven.policy.solve import check_action
 from breakeven.tables.labels import class_index
 from breakeven.tables.spelling import key_of
@@ -143,8 +143,14 @@ def _refuse_settings_that_need_ids(settings: PolicySettings) -> None:
             )
 
 
-def find_feedback_warnings(settings: PolicySettings) -> list[str]:
+def find_feedback_warnings(settings: PolicySettings) -> list[Notice]:
     """Warns of outcomes that would be assumed at once."""
     if settings.assume_outcome is None or settings.outcome_delay_days > 0:
         return []
-    return ["With no outcome_delay_days, an outcome is assumed before it could be reported. Say how long reports take."]
+    return [
+        Notice(
+            "no_outcome_delay",
+            "With no outcome_delay_days, an outcome is assumed before it could be reported.",
+            remedy="Say how long reports take.",
+        )
+    ]

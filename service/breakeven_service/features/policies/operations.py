@@ -9,7 +9,7 @@ import msgspec
 from sqlalchemy import and_, delete, select
 from sqlalchemy.orm import Session
 
-from breakeven.errors import Conflict, InvalidInput, NotFound, clip, quote
+from breakeven.errors import Conflict, InvalidInput, NotFound, clip, quote, warning_fields
 from breakeven_service.core.clock import now
 from breakeven_service.db.counters import next_number
 from breakeven_service.db.database import Database
@@ -203,7 +203,7 @@ def _revise(
         try:
             with live_change(database) as session:
                 if live_row is not None and named_fields and _changes_nothing(draft, note, live_row):
-                    update = {"changes": {}, "warnings": draft.report.warnings}
+                    update = {"changes": {}, **warning_fields(draft.report.warning_details)}
                     return SavedPolicy(_build_view(live_row).model_copy(update=update), is_new=False)
                 row = _store_revision(session, name, draft, previous=live_row, note=note, author=author)
                 return SavedPolicy(_build_view(row), is_new=live_row is None)

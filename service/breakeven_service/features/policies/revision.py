@@ -11,12 +11,12 @@ from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.decision.regions import bands_of, model_threshold_of, threshold_of
 from breakeven.decision.summary import summarise_policy
 from breakeven.decision_log.entries import Exploration
-from breakeven.errors import InvalidInput, pointer
+from breakeven.errors import InvalidInput, pointer, read_warnings, warning_fields
 from breakeven.model.scorer import find_score_for_probability
 from breakeven.policy.solve import Solution, solve
 from breakeven.shapes import ScoreHead
 from breakeven_service.db.models import RevisionRow, VersionRow
-from breakeven_service.features.policies.changes import CHANGE_WARNING_PREFIX, find_change_warnings, find_changes
+from breakeven_service.features.policies.changes import find_change_warnings, find_changes
 from breakeven_service.features.policies.guards import (
     InputField,
     check_feedback_settings,
@@ -95,9 +95,12 @@ class RevisionContent:
     def describe_changes(self, live: "RevisionContent | None", named_fields: set[str]) -> None:
         """Writes into the report how this differs from `live`. `named_fields` are the keys of the request."""
         report = self.report
+        # A rollback copies an earlier revision, but not what that revision was told of its own change.
+        outdated = {warning.detail for warning in find_change_warnings(report.changes, named_fields=set())}
+        lasting = [warning for warning in read_warnings(report.model_dump()) if warning.detail not in outdated]
         report.changes = find_changes(None if live is None else live.settings, self.settings)
-        lasting_warnings = [warning for warning in report.warnings if not warning.startswith(CHANGE_WARNING_PREFIX)]
-        report.warnings = lasting_warnings + find_change_warnings(report.changes, named_fields)
+        report.warning_details = lasting + find_change_warnings(report.changes, named_fields)
+        report.warnings = [warning.detail for warning in report.warning_details]
 
 
 def apply_change(session: Session, live: RevisionContent | None, change: PolicyChange) -> RevisionContent:
@@ -204,7 +207,7 @@ def _build_report(
         bands=_build_bands(chooser),
         constraint_results=solution.constraints,
         fields={field.name: field.type for field in chooser.compiled_policy.fields},
-        warnings=solution.warnings + find_feedback_warnings(settings),
+        **warning_fields(solution.warnings + find_feedback_warnings(settings)),
     )
 
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
 
+from breakeven.errors import Notice
 from breakeven.policy.schemas import RequestedSpec, StoredSpec
 from breakeven.policy.setting_types import Costs
 from breakeven.policy.solve import ConstraintResult
@@ -114,6 +115,7 @@ class PolicyReport(BaseModel):
     fields: dict[str, str] = Field(description="The type of each field that formulas and segments read.")
     changes: Changes = Field({}, description="Against the revision before.")
     warnings: list[str]
+    warning_details: list[Notice] = []
 
 
 class _RevisionName(BaseModel):

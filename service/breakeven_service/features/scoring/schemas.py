@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from breakeven.errors import Notice
 from breakeven_service.features.datasets.schemas import FileQuery
 from breakeven_service.http.schemas import CommaSeparated
 
@@ -54,4 +55,5 @@ class ScoreAnswer(BaseModel):
     prior: float | dict[str, Any] = Field(examples=[0.02])
     results: list[ScoreResult]
     warnings: list[str] = Field(examples=[[]])
+    warning_details: list[Notice] = []
     stale: bool = Field(False, description="Sent, as true, only while the database is out of reach.")

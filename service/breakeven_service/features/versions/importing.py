@@ -64,9 +64,9 @@ def run_import(context: JobContext) -> None:
 
     context.report_progress(0.5, "calibrating")
     fitted = calibrate(model, table, options)
+    fitted.warnings.extend(import_warnings)
     settings.features = [feature.name for feature in model.features]
     details = describe_fit(fitted, table, settings, origin=foreign_model.library, digest=dataset.digest)
-    details.warnings.extend(import_warnings)
     publish_version(context, fitted.model, fitted.evidence, details)
 
 

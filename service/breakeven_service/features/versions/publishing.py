@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
+from breakeven.errors import warnings_as_json
 from breakeven.model.encode import encode_dataset
 from breakeven.model.explain import typical_values
 from breakeven.model.fitted import FittedModel, OutOfFoldPredictions
@@ -44,7 +45,7 @@ def calibration_details(fitted: FittedModel) -> dict[str, Any]:
         "unlabelled_rows": fitted.unlabelled_rows,
         "metrics": fitted.metrics,
         "metric_intervals": fitted.metric_intervals,
-        "warnings": fitted.warnings,
+        **warnings_as_json(fitted.warnings),
     }
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from breakeven.errors import Notice
 from breakeven.model.form import FeatureType
 from breakeven.policy.setting_types import ClassPrior, Label
 from breakeven.tables.options import MAX_COLUMNS
@@ -111,6 +112,7 @@ class VersionDetails(BaseModel):
     metric_intervals: dict[str, tuple[float, float]] = Field(description="At 95%.")
     settings: TrainingSettings
     warnings: list[str]
+    warning_details: list[Notice] = []
 
 
 class StoredDetails(VersionDetails):

@@ -76,7 +76,7 @@ class TensorBatch(RecordBatch):
         parameters: dict[str, str | bool] = {"content_type": "pd"}
         warnings = self.warnings() if self.has_unseen else None
         if warnings:
-            parameters["warnings"] = " ".join(warnings)
+            parameters["warnings"] = " ".join(warning.detail for warning in warnings)
         if self._is_stale:
             parameters["stale"] = True
         response = {
