@@ -67,4 +67,4 @@ def test_a_result_far_above_the_held_out_one_is_pointed_out():
     evidence = evidence_of(rows(0))
     honest = build_out_of_fold_sample(evidence)
     assert find_leak_warnings(honest, evidence) == ()
-    assert "too good" in find_leak_warnings(replace(honest, logits=np.eye(2)[honest.labels]), evidence)[0]
+    assert "too good" in find_leak_warnings(replace(honest, logits=np.eye(2)[honest.labels]), evidence)[0].detail

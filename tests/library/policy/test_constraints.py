@@ -126,7 +126,7 @@ def test_reversed_costs_are_refused_or_pointed_out():
         with pytest.raises(InvalidInput, match="least likely records would be flagged"):
             BASIS.solve(costs={"false_positive": -1, "false_negative": miss})
     costs = {"actions": {"block": {"legit": 1, "fraud": 0}, "approve": {"legit": 0, "fraud": 10}}}
-    assert '"approve" as flagging' in BASIS.solve(costs=costs).warnings[0]
+    assert '"approve" as flagging' in BASIS.solve(costs=costs).warnings[0].detail
     with pytest.raises(InvalidInput, match="catches"):
         BASIS.solve(costs=costs, constraints={"min_recall": 0.9})
     assert BASIS.solve(costs=costs, constraints={"min_recall": 0.9}, catches=["block"]).warnings == []
@@ -150,7 +150,9 @@ def test_the_best_attainable_precision_does_not_depend_on_the_one_asked_for():
 def test_an_action_that_cannot_win_is_named():
     cells = {"approve": (0, 10), "review": (6, 6), "block": (5, 0)}
     costs = {"actions": {action: dict(zip(BASIS.classes, row, strict=True)) for action, row in cells.items()}}
-    assert [warning[:34] for warning in BASIS.solve(costs=costs).warnings] == ['The action "review" can never win:']
+    assert [warning.detail[:34] for warning in BASIS.solve(costs=costs).warnings] == [
+        'The action "review" can never win:'
+    ]
 
 
 @pytest.mark.parametrize("sees_country", [True, False])

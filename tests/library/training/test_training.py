@@ -101,7 +101,7 @@ def test_rows_of_no_weight_or_no_label_are_as_if_dropped():
     fitted = fit_fast(pl.concat([extra, frame[:600]]), weight="w")
     assert digest_of(fitted.model) == digest_of(fit_fast(frame[:600], weight="w").model)
     assert fitted.evidence.rows.tolist() == list(range(300, 900))
-    assert any("no label" in warning and "200" in warning for warning in fitted.warnings)
+    assert any("no label" in warning.detail and "200" in warning.detail for warning in fitted.warnings)
 
 
 def test_thinning_a_large_table_leaves_no_bias(monkeypatch):

@@ -150,7 +150,7 @@ def test_constant_formulas_are_fixed_costs():
 
 def test_a_category_that_no_row_has_is_pointed_out():
     warnings = BASIS.solve(costs={"false_positive": 1, "false_negative": '9 if country == "DEU" else 20'}).warnings
-    assert len(warnings) == 1 and '"deu"' in warnings[0]
+    assert len(warnings) == 1 and '"deu"' in warnings[0].detail
 
 
 def test_a_mistake_gives_its_remedy_and_parts_as_data():

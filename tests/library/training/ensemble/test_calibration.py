@@ -27,7 +27,7 @@ def test_a_score_is_calibrated_and_keeps_its_order(scale):
     steps = np.diff(Scorer(fitted.model).logits(grid[:, None])[:, 1])
     assert np.abs(predict(fitted, frame) - truth).mean() < 0.012
     assert ((-steps if falls else steps) > 0).all()
-    assert any("Low values" in warning for warning in fitted.warnings) == falls
+    assert any("Low values" in warning.detail for warning in fitted.warnings) == falls
     assert [feature.name for feature in fitted.model.features] == ["score"]
 
 
@@ -70,4 +70,4 @@ def test_a_model_that_ranks_backwards_is_refused(foreign):
 def test_rows_that_a_model_knows_too_well_bring_a_warning(foreign):
     frame, truth = loans(2000, seed=1)
     table = table_of(frame.with_columns(y=truth > 0.2))
-    assert "trained on" in calibrate(foreign, table, TrainingOptions(target="y")).warnings[0]
+    assert "trained on" in calibrate(foreign, table, TrainingOptions(target="y")).warnings[0].detail

@@ -27,7 +27,7 @@ def test_identifiers_constants_and_free_text_are_left_out_and_named():
     identifiers = dict.fromkeys(["line", "customer_id", "reference"], "identifier")
     assert fitted.left_out == identifiers | {"note": "free text", "country": "constant"}
     assert names_of(fitted) == ["a", "b", "noise", "kind", "salary", "ticked"]
-    assert all(name in fitted.warnings[-1] for name in fitted.left_out)
+    assert all(name in fitted.warnings[-1].detail for name in fitted.left_out)
     assert names_of(fit_fast(frame, features=("a", "line", "country"))) == ["a", "line", "country"]
 
 
@@ -68,13 +68,13 @@ def test_a_category_of_a_hundred_thousand_values_is_learned_without_leaking():
 )
 def test_a_leak_is_named_in_the_first_warning(leak):
     warnings = fit_fast(loans(1500)[0].with_columns(after=leak, same=1)).warnings
-    assert warnings[0].startswith('POSSIBLE LEAK: the column "after"')
-    assert sum("LEAK" in warning for warning in warnings) == 1
+    assert warnings[0].detail.startswith('POSSIBLE LEAK: the column "after"')
+    assert sum("LEAK" in warning.detail for warning in warnings) == 1
 
 
 def test_a_leak_is_found_when_every_tenth_row_is_positive():
     frame = loans(1000)[0].with_columns(y=pl.int_range(pl.len()) % 10 == 0).with_columns(after="y")
-    assert '"after"' in fit_fast(frame).warnings[0]
+    assert '"after"' in fit_fast(frame).warnings[0].detail
 
 
 def test_extreme_and_nearly_empty_columns_train():

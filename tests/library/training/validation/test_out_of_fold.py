@@ -18,7 +18,7 @@ def test_noise_with_few_positives_averages_chance_and_gives_cautious_models():
     assert np.mean([each.metrics["auc"] for each in fits]) == pytest.approx(0.5, abs=0.05)
     assert sum(each.metric_intervals["auc"][0] < 0.5 < each.metric_intervals["auc"][1] for each in fits) >= 10
     assert max(np.quantile(predict(each, noise(1000, 50, seed=99)), 0.99) for each in fits) < 0.25
-    assert all(any("Only 20 rows" in warning for warning in each.warnings) for each in fits)
+    assert all(any("Only 20 rows" in warning.detail for warning in each.warnings) for each in fits)
 
 
 def test_a_group_that_can_be_recognised_gives_no_false_skill():
@@ -84,8 +84,8 @@ def test_later_labels_do_not_reach_earlier_evidence():
 def test_a_model_that_does_worse_than_a_constant_says_so():
     x = np.sort(np.random.default_rng(0).normal(size=600))
     frame = pl.DataFrame({"x": x, "y": np.append(1, x[1:] > 1) * 1, "w": np.append(500.0, np.ones(599))})
-    assert any("do not trust" in each for each in fit_fast(frame, weight="w").warnings)
-    assert not any("do not trust" in each for each in fit_fast(frame.drop("w")).warnings)
+    assert any("do not trust" in each.detail for each in fit_fast(frame, weight="w").warnings)
+    assert not any("do not trust" in each.detail for each in fit_fast(frame.drop("w")).warnings)
 
 
 def test_metrics_come_from_held_out_rows():
