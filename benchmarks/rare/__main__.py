@@ -60,7 +60,7 @@ def covers(name: str, table: Table) -> list[Flags]:
     rows, rng = rows_of(table, features), np.random.default_rng(0)
     data = Labelled(rows, table.columns["y"].to_numpy() > 0, np.ones(len(rows)), np.arange(len(rows)))
     if name == REPORT:
-        return [each.covered for each in find_cases(features, data, rng, Deadline(), most=12)]
+        return [each.covered for each in find_cases(features, data, rng, Deadline(), max_cases=12)]
     found = learners.fit(SimpleNamespace(features=features, data=data), rng, LEARNERS[name].options())
     return [fires(rule, rows, features) for rule in found.rules]
 

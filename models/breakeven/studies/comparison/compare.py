@@ -1,9 +1,9 @@
-"""Runs strategies on the same folds, and ranks them by what they would cost."""
+"""Runs strategies on the same folds, within a time budget, and ranks them by what they would cost."""
 
 import logging
 import time
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -12,14 +12,22 @@ from breakeven._base.arrays import Floats
 from breakeven.decision.costs import cost_matrix
 from breakeven.errors import BreakevenError, Failure, InvalidInput
 from breakeven.evaluation.held_out import sample_of_out_of_fold
-from breakeven.evaluation.sample import Sample as Scored
+from breakeven.evaluation.sample import Sample
 from breakeven.model.form import Model
 from breakeven.model.scorer import Scorer
 from breakeven.policy.spec import PolicySpec
-from breakeven.studies.comparison.ranking import Costed, ScoredRowsValidationData, costed, ranked, unscored
+from breakeven.studies.comparison.ranking import (
+    ScoredRowsValidationData,
+    StrategyCosts,
+    measure_costs,
+    rank_strategies,
+    unscored,
+)
 from breakeven.studies.comparison.shapes import (
     DEFAULT_BUDGET_SECONDS,
-    Entrants,
+    FitDetails,
+    OptionsByStrategy,
+    RankingEntry,
     StrategyRanking,
     Unranked,
     mistake_costs,
@@ -37,125 +45,151 @@ from breakeven.training.strategies.method import method_for
 from breakeven.training.train import Progress, evidence_of, in_row_order, silent
 
 _TIMED_ROWS = 2_048
+_TIMED_REPEATS = 3
+# With no more held-out rows of some class than this, the ranking comes with a warning.
 _FEW_ROWS = 50
-_COST_WEIGHTS = "cost_weights"
 
 _log = logging.getLogger(__name__)
 
 
 class _OutOfTime(Exception):
-    pass
+    """The time budget ran out before a strategy was fitted."""
 
 
-class _Contest:
-    """The rows, folds and terms that every strategy gets."""
+class _StrategyResult(NamedTuple):
+    """What running one strategy gives."""
 
-    def __init__(self, table: Table, options: TrainingOptions, terms: PolicySpec) -> None:
-        self.table, self.options, self.terms = table, options.named_as_in(table.columns), terms
-        labels = labels_of(table, self.options)
-        features, left_out = choose_features(table, labels.rows, self.options)
-        self.sample = TrainingSample.of(table, features, labels, self.options)
-        self.held = held_in(self.sample.folds)
-        self.basis = self._basis(unscored(labels).take(self.held))
-        decided = self.basis.checked(terms)
+    costs: StrategyCosts
+    details: FitDetails
+
+
+class _StrategyRunner:
+    """Holds the rows, folds and policy that every strategy gets, and runs one strategy at a time."""
+
+    def __init__(self, table: Table, options: TrainingOptions, spec: PolicySpec) -> None:
+        self._table = table
+        self._options = options.named_as_in(table.columns)
+        self._spec = spec
+        labels = labels_of(table, self._options)
+        features, left_out = choose_features(table, labels.rows, self._options)
+        self.sample = TrainingSample.of(table, features, labels, self._options)
+        self.is_held_out = held_in(self.sample.folds)
+        self.unscored_data = self._build_validation_data(unscored(labels).take(self.is_held_out))
+
+        decided = self.unscored_data.checked(spec)
         self.warnings = [*leak_warnings(self.sample), *decided.warnings, *left_out_warnings(left_out)]
-        if (fewest := np.bincount(decided.labels).min()) <= _FEW_ROWS:
-            self.warnings.append(f"One class has only {fewest} held-out rows, so the order is largely luck.")
+        rarest_count = np.bincount(decided.labels).min()
+        if rarest_count <= _FEW_ROWS:
+            self.warnings.append(f"One class has only {rarest_count} held-out rows, so the order is largely luck.")
 
-    def options_of(self, name: str, stated: dict[str, Any]) -> dict[str, Any]:
-        """`cost_weights` weighs rows by the costs that it is judged on, unless it is told others."""
-        if name != _COST_WEIGHTS or stated.keys() & {"false_positive", "false_negative"}:
-            return stated
-        own = stated | mistake_costs(cost_matrix(self.terms.costs, self.sample.labels.classes))
-        try:
-            STRATEGIES[name].checked(own).check(self.sample.features)
-        except InvalidInput as error:
-            self.warnings.append(f"{name} weighs by class alone, because it cannot use these costs. {error.detail}")
-            return stated
-        return own
+    def run(self, name: str, strategy_options: dict[str, Any], cores: int, deadline: float) -> _StrategyResult:
+        """Cross-validates one strategy. Raises _OutOfTime between folds once the monotonic clock passes `deadline`."""
 
-    def run(self, name: str, stated: dict[str, Any], cores: int, deadline: float) -> tuple[Costed, dict[str, Any]]:
-        def check_time(share: float) -> None:
-            if share < 1 and time.monotonic() > deadline:
+        def check_time(share_done: float) -> None:
+            if share_done < 1 and time.monotonic() > deadline:
                 raise _OutOfTime
 
         check_time(0)
-        sample, own = self.sample, self.options_of(name, stated)
-        method = method_for(sample, replace(self.options, strategy=name, strategy_options=own))
+        sample = self.sample
+        if name == "cost_weights":
+            strategy_options = self._add_policy_costs(name, strategy_options)
+        method = method_for(sample, replace(self._options, strategy=name, strategy_options=strategy_options))
         started = time.monotonic()
-        outcome = fit_ensemble(sample, method, cores, check_time)
-        seconds = time.monotonic() - started
-        check_stored_form(outcome, sample.rows)
-        basis = self._basis(sample_of_out_of_fold(evidence_of(outcome, sample)))
-        uncorrected = in_row_order(outcome.uncorrected or outcome.held_out, sample)
-        return costed(basis, self.terms, uncorrected, sample.groups[self.held]), {
-            "strategy_options": own,
-            "fit_seconds": seconds,
-            "score_microseconds": scoring_microseconds(outcome.model, sample.rows),
-            "holds_training_rows": outcome.model.holds_training_rows,
-        }
+        result = fit_ensemble(sample, method, cores, check_time)
+        fit_seconds = time.monotonic() - started
+        check_stored_form(result, sample.rows)
 
-    def _basis(self, scored: Scored) -> ScoredRowsValidationData:
-        return ScoredRowsValidationData(
-            scored, self.sample.labels.classes, self.options, self.table.columns, lambda _: self.table
+        validation_data = self._build_validation_data(sample_of_out_of_fold(evidence_of(result, sample)))
+        logits_by_fold = result.held_out if result.uncorrected is None else result.uncorrected
+        uncorrected_logits = in_row_order(logits_by_fold, sample)
+        costs = measure_costs(validation_data, self._spec, uncorrected_logits, sample.groups[self.is_held_out])
+        details = FitDetails(
+            strategy_options=strategy_options,
+            fit_seconds=fit_seconds,
+            score_microseconds=scoring_microseconds(result.model, sample.rows),
+            holds_training_rows=result.model.holds_training_rows,
         )
+        return _StrategyResult(costs, details)
+
+    def _add_policy_costs(self, name: str, strategy_options: dict[str, Any]) -> dict[str, Any]:
+        """Makes `cost_weights` weight rows by the costs that it is judged on, unless it was given others."""
+        if "false_positive" in strategy_options or "false_negative" in strategy_options:
+            return strategy_options
+        with_costs = strategy_options | mistake_costs(cost_matrix(self._spec.costs, self.sample.labels.classes))
+        try:
+            STRATEGIES[name].checked(with_costs).check(self.sample.features)
+        except InvalidInput as error:
+            self.warnings.append(f"{name} weighs by class alone, because it cannot use these costs. {error.detail}")
+            return strategy_options
+        return with_costs
+
+    def _build_validation_data(self, scored: Sample) -> ScoredRowsValidationData:
+        classes = self.sample.labels.classes
+        return ScoredRowsValidationData(scored, classes, self._options, self._table.columns, lambda _: self._table)
 
 
 def compare(
     table: Table,
     options: TrainingOptions,
-    terms: PolicySpec,
-    entrants: Entrants,
+    spec: PolicySpec,
+    strategies: OptionsByStrategy,
     *,
     budget_seconds: float = DEFAULT_BUDGET_SECONDS,
     cores: int = 1,
     progress: Progress = silent,
 ) -> StrategyRanking:
-    """The real-world prior is that of `options`. A strategy that fails is listed, and the others go on.
+    """Ranks the strategies by their out-of-fold cost under the policy, at the real-world prior of `options`.
 
-    Past the budget no strategy starts, and a running one stops at its next fold, unless none has finished yet.
+    A strategy that fails is listed, and the others go on. Past the budget no strategy starts, and a running one stops
+    at its next fold, unless none has finished yet.
     """
     started = time.monotonic()
-    results: dict[str, tuple[Costed, dict[str, Any]]] = {}
+    results: dict[str, _StrategyResult] = {}
     errors: dict[str, Exception] = {}
     with threadpool_limits(1):
-        contest = _Contest(table, options, terms)
-        for number, (name, stated) in enumerate(entrants.items()):
-            share = max(number / len(entrants), (time.monotonic() - started) / budget_seconds)
-            progress(min(share, 0.99), f"fitting {name}, {number + 1} of {len(entrants)}")
+        runner = _StrategyRunner(table, options, spec)
+        for index, (name, strategy_options) in enumerate(strategies.items()):
+            share_done = max(index / len(strategies), (time.monotonic() - started) / budget_seconds)
+            progress(min(share_done, 0.99), f"fitting {name}, {index + 1} of {len(strategies)}")
+            deadline = started + budget_seconds if results else np.inf
             try:
-                results[name] = contest.run(name, stated, cores, started + budget_seconds if results else np.inf)
+                results[name] = runner.run(name, strategy_options, cores, deadline)
             except (BreakevenError, _OutOfTime) as error:
-                errors[name] = error.with_traceback(None)  # which would keep its rows in memory
+                errors[name] = error.with_traceback(None)  # A traceback would keep the fit's rows in memory.
             except Exception as error:
                 _log.exception("The strategy %s failed", name)
-                errors[name] = Failure(
-                    "strategy_failed", f"The fit of {name} broke ({type(error).__name__}). The log has more."
-                )
+                cause = f"The fit of {name} broke ({type(error).__name__})."
+                errors[name] = Failure("strategy_failed", cause, remedy="The log has more.", parts={"strategy": name})
     if not results:
         raise next(iter(errors.values()))
-    ranking = ranked({name: each for name, (each, _) in results.items()})
+
+    ranking: list[RankingEntry] = []
+    for standing in rank_strategies({name: result.costs for name, result in results.items()}):
+        ranking.append({**standing, **results[standing["strategy"]].details})
     return StrategyRanking(
-        ranking=[each | results[each["strategy"]][1] for each in ranking],
-        unranked=[_unranked(name, error, budget_seconds) for name, error in errors.items()],
-        positive=contest.sample.labels.classes[-1],
-        prior=float(contest.basis.default_priors[-1]),
-        rows=int(contest.held.sum()),
-        warnings=contest.warnings,
+        ranking=ranking,
+        unranked=[_describe_unranked(name, error, budget_seconds) for name, error in errors.items()],
+        positive=runner.sample.labels.classes[-1],
+        prior=float(runner.unscored_data.default_priors[-1]),
+        rows=int(runner.is_held_out.sum()),
+        warnings=runner.warnings,
     )
 
 
 def scoring_microseconds(model: Model, rows: Floats) -> float:
-    """CPU time for each record of a batch, in the kernels alone."""
-    scorer, batch, times = Scorer(model), np.resize(rows[:_TIMED_ROWS], (_TIMED_ROWS, rows.shape[1])), []
-    for _ in range(3):
+    """The CPU time that the model's kernels take for each record of a batch, at best of a few tries."""
+    scorer = Scorer(model)
+    # np.resize repeats the rows if there are too few.
+    batch = np.resize(rows[:_TIMED_ROWS], (_TIMED_ROWS, rows.shape[1]))
+    seconds = []
+    for _ in range(_TIMED_REPEATS):
         started = time.thread_time()
         scorer.logits(batch)
-        times.append(time.thread_time() - started)
-    return 1e6 * min(times) / _TIMED_ROWS
+        seconds.append(time.thread_time() - started)
+    return 1e6 * min(seconds) / _TIMED_ROWS
 
 
-def _unranked(name: str, error: Exception, budget_seconds: float) -> Unranked:
+def _describe_unranked(name: str, error: Exception, budget_seconds: float) -> Unranked:
     if isinstance(error, _OutOfTime):
         return Unranked(name, "out_of_time", f"The {budget_seconds:g} s ran out. Raise budget_seconds, or name fewer.")
     return Unranked(name, "failed", str(error))

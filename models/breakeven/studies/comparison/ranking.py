@@ -1,9 +1,8 @@
-"""Strategies' held-out scores of the same rows -> what each saves, and whether the gaps between them are real."""
+"""What each strategy's out-of-fold scores of the same rows would save, and whether the gaps between them are real."""
 
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -20,12 +19,20 @@ from breakeven.model.fitted import class_shares
 from breakeven.model.form import Feature
 from breakeven.policy.solve import check_action, solve
 from breakeven.policy.spec import PolicySpec
+from breakeven.studies.comparison.shapes import CostStanding, Measures
 from breakeven.tables.table import Table
 from breakeven.training.options import Labels, TrainingOptions
 
+# The chance in each tail of a 95% interval.
+_TAIL = 0.025
+# A gap no larger than this is rounding error.
+_ZERO_GAP = 1e-12
+# Advice that suits a policy, which can declare a field that the rows lack, but not a comparison.
+_COST_FIELDS_ADVICE = " List a new one in cost_fields."
+
 
 class ScoredRowsValidationData:
-    """A `policy.terms.Basis` of scored rows that are no version. `load` gives the named ones of `columns`."""
+    """The `ValidationData` of scored rows that belong to no model version. `load` reads the named ones of `columns`."""
 
     def __init__(
         self,
@@ -35,10 +42,13 @@ class ScoredRowsValidationData:
         columns: Collection[str],
         load: Callable[[Collection[str]], Table],
     ) -> None:
-        self._scored, self._load, self.classes = scored, load, classes
+        self._scored = scored
+        self._load = load
+        self.classes = classes
         self.target: str | None = options.target
         self.names = [name for name in columns if name != options.target]
-        self.training_priors = self.default_priors = class_shares(scored.labels, scored.weights, len(classes))
+        self.training_priors = class_shares(scored.labels, scored.weights, len(classes))
+        self.default_priors = self.training_priors
         if options.prior is not None:
             self.default_priors = class_priors(options.prior, classes, self.training_priors)
 
@@ -49,101 +59,137 @@ class ScoredRowsValidationData:
         return set(names) <= set(self.names)
 
     def sample(self, names: Collection[str]) -> Sample:
-        return replace(self._scored, table=self._load(names)) if names else self._scored
+        if not names:
+            return self._scored
+        return replace(self._scored, table=self._load(names))
 
-    def decided(self, terms: PolicySpec) -> tuple[DecidedSample, Sample]:
-        """With the rows that have costs."""
-        chooser = solve(terms, self).chooser
+    def decide(self, spec: PolicySpec) -> tuple[DecidedSample, Sample]:
+        """Solves the policy on these rows. Returns its decisions, and the rows decided, which are those with costs."""
+        chooser = solve(spec, self).chooser
         sample = self.sample([field.name for field in chooser.rule.fields])
         decided = DecidedSample.of(sample, chooser)
         return decided, sample.take(decided.kept)
 
-    def checked(self, terms: PolicySpec) -> DecidedSample:
-        """Refuses terms that no scores could serve. Whether a constraint can be met is left open."""
+    def checked(self, spec: PolicySpec) -> DecidedSample:
+        """Refuses a policy that no scores could serve. Whether a constraint can be met is left open."""
         try:
-            decided = self.decided(replace(terms, constraints=None))[0]
-        except InvalidInput as error:  # only a policy can declare a field that the rows lack
-            detail = error.detail.removesuffix(" List a new one in cost_fields.")
-            raise InvalidInput(error.code, detail, at=error.faults[0].pointer) from None
-        for action in (terms.constraints or {}).get("max_rate", ()):
-            check_action(action, decided.chooser.rule.costs.actions, at=pointer("constraints", "max_rate", action))
+            decided, _ = self.decide(replace(spec, constraints=None))
+        except InvalidInput as error:
+            raise InvalidInput(
+                error.code,
+                error.cause.removesuffix(_COST_FIELDS_ADVICE),
+                remedy=error.remedy.removesuffix(_COST_FIELDS_ADVICE),
+                parts=error.parts,
+                at=error.faults[0].pointer,
+            ) from None
+        if spec.constraints is not None:
+            for action in spec.constraints.get("max_rate", ()):
+                check_action(action, decided.chooser.rule.costs.actions, at=pointer("constraints", "max_rate", action))
         return decided
 
 
 def unscored(labels: Labels) -> Sample:
-    """Rows on which terms can be checked before anything is fitted."""
+    """The labelled rows with logits of 0, on which a policy can be checked before anything is fitted."""
     return Sample(labels.rows, labels.codes, labels.weights, np.zeros((len(labels.rows), len(labels.classes))))
 
 
 @dataclass(frozen=True)
-class Costed:
-    """Totals by group, because a group's rows are not independent. `baseline` is the best constant action's."""
+class StrategyCosts:
+    """One strategy's weighted costs, totalled by group because a group's rows are not independent.
+
+    `uncorrected_costs` are those of its raw score, and `baseline_costs` those of the best constant action.
+    """
 
     weights: Floats
     costs: Floats
-    uncorrected: Floats
-    baseline: Floats
-    measures: dict[str, float | None]
+    uncorrected_costs: Floats
+    baseline_costs: Floats
+    measures: Measures
 
     def savings(self, costs: Floats) -> Estimate | None:
-        return savings_of(costs, self.baseline, np.ones(len(costs)))
+        """The share of the baseline's cost that these costs save; None if the baseline costs 0 or less."""
+        return savings_of(costs, self.baseline_costs, np.ones(len(costs)))
 
     def per_record(self, costs: Floats) -> Estimate:
         return mean_of(costs / self.weights, self.weights)
 
 
-def costed(basis: ScoredRowsValidationData, terms: PolicySpec, uncorrected: Floats, groups: Ints) -> Costed:
-    """Uncorrected, a row is taken to be of the class with the highest `uncorrected` logit, and acted on as such."""
-    decided, sample = basis.decided(terms)
-    chooser, weights, count = decided.chooser, decided.weights, len(decided.weights)
-    matrices = np.broadcast_to(chooser.costs_of(sample.fields(chooser)), (count, *chooser.prices.shape))
-    naive = matrices[np.arange(count), :, uncorrected[decided.kept].argmax(axis=1)].argmin(axis=1)
-    group_of = np.unique(groups[decided.kept], return_inverse=True)[1]
+def measure_costs(
+    validation_data: ScoredRowsValidationData, spec: PolicySpec, uncorrected_logits: Floats, groups: Ints
+) -> StrategyCosts:
+    """Costs the policy's decisions, and those of someone who acts as if the highest uncorrected logit were right."""
+    decided, sample = validation_data.decide(spec)
+    chooser = decided.chooser
+    weights = decided.weights
+    row_count = len(weights)
+    cost_matrices = np.broadcast_to(chooser.costs_of(sample.fields(chooser)), (row_count, *chooser.prices.shape))
+    predicted_classes = uncorrected_logits[decided.kept].argmax(axis=1)
+    uncorrected_actions = cost_matrices[np.arange(row_count), :, predicted_classes].argmin(axis=1)
+    best_constant_action = (decided.realised @ weights).argmin()
+    _, group_of_row = np.unique(groups[decided.kept], return_inverse=True)
 
-    def by_group(values: Floats | float) -> Floats:
-        return np.asarray(np.bincount(group_of, weights * values), np.float64)
+    def total_by_group(values: Floats | float) -> Floats:
+        return np.asarray(np.bincount(group_of_row, weights * values), np.float64)
 
     metrics = probability_metrics(decided.probabilities.T, decided.labels, weights)
     flagging = flagging_estimates(decided, decided.actions)
-    return Costed(
-        weights=by_group(1.0),
-        costs=by_group(decided.cost_of(decided.actions)),
-        uncorrected=by_group(decided.cost_of(naive)),
-        baseline=by_group(decided.realised[(decided.realised @ weights).argmin()]),
-        measures={
-            **{name: metrics[name] for name in ("auc", "average_precision", "log_loss")},
-            **{name: (each := flagging[name]) and each.value for name in ("precision", "recall")},
-        },
+    return StrategyCosts(
+        weights=total_by_group(1.0),
+        costs=total_by_group(decided.cost_of(decided.actions)),
+        uncorrected_costs=total_by_group(decided.cost_of(uncorrected_actions)),
+        baseline_costs=total_by_group(decided.realised[best_constant_action]),
+        measures=Measures(
+            auc=metrics["auc"],
+            average_precision=metrics["average_precision"],
+            log_loss=metrics["log_loss"],
+            precision=_value_or_none(flagging["precision"]),
+            recall=_value_or_none(flagging["recall"]),
+        ),
     )
 
 
-def ranked(by_name: Mapping[str, Costed]) -> list[dict[str, Any]]:
-    """The cheapest first; a tie goes to the one named first.
+def rank_strategies(costs_by_name: Mapping[str, StrategyCosts]) -> list[CostStanding]:
+    """Orders the strategies from the cheapest on. A tie goes to the one named first.
 
     Of many equal strategies one is bound to lead. So a gap's interval is widened to hold at 95% for all pairs
     together (Bonferroni), and a strategy is `within_noise` of the leader unless that interval is above 0.
     """
-    order = sorted(by_name, key=lambda name: by_name[name].costs.sum())
-    best, widening = by_name[order[0]], float(ndtri(0.025 / max(math.comb(len(order), 2), 1)) / ndtri(0.025))
-    return [{"strategy": name, **_standing(by_name[name], best, widening)} for name in order]
+    names = sorted(costs_by_name, key=lambda name: costs_by_name[name].costs.sum())
+    leader = costs_by_name[names[0]]
+    pair_count = max(math.comb(len(names), 2), 1)
+    widening = float(ndtri(_TAIL / pair_count) / ndtri(_TAIL))
+    return [_compare_with_leader(name, costs_by_name[name], leader, widening) for name in names]
 
 
-def _standing(own: Costed, best: Costed, widening: float) -> dict[str, Any]:
-    savings, uncorrected = own.savings(own.costs), own.savings(own.uncorrected)
-    extra_cost = _widened(own.per_record(own.costs - best.costs), widening)
-    gap = own.savings(own.baseline - own.costs + best.costs)
+def _compare_with_leader(name: str, strategy: StrategyCosts, leader: StrategyCosts, widening: float) -> CostStanding:
+    extra_cost = _widen(strategy.per_record(strategy.costs - leader.costs), widening)
+    # The savings of these costs are the leader's savings less this strategy's, paired group by group.
+    gap = strategy.savings(strategy.baseline_costs - strategy.costs + leader.costs)
+    if gap is None:
+        lowest_gap = extra_cost.low
+    else:
+        gap = _widen(gap, widening)
+        lowest_gap = gap.low
+    savings = strategy.savings(strategy.costs)
     return {
-        **dict(zip(("savings", "low", "high"), savings or (None, None, None), strict=True)),
-        "cost_per_record": own.per_record(own.costs).value,
-        "gap": gap and _widened(gap, widening)._asdict(),
+        "strategy": name,
+        "savings": _value_or_none(savings),
+        "low": None if savings is None else savings.low,
+        "high": None if savings is None else savings.high,
+        "cost_per_record": strategy.per_record(strategy.costs).value,
+        "gap": None if gap is None else gap._asdict(),
         "extra_cost_per_record": extra_cost._asdict(),
-        "within_noise": (_widened(gap, widening) if gap else extra_cost).low <= 1e-12,
-        "uncorrected_savings": uncorrected and uncorrected.value,
-        "uncorrected_cost_per_record": own.per_record(own.uncorrected).value,
-        **own.measures,
+        "within_noise": lowest_gap <= _ZERO_GAP,
+        "uncorrected_savings": _value_or_none(strategy.savings(strategy.uncorrected_costs)),
+        "uncorrected_cost_per_record": strategy.per_record(strategy.uncorrected_costs).value,
+        **strategy.measures,
     }
 
 
-def _widened(estimate: Estimate, factor: float) -> Estimate:
-    reach = factor * (estimate.high - estimate.value)
-    return Estimate(estimate.value, estimate.value - reach, estimate.value + reach)
+def _widen(estimate: Estimate, factor: float) -> Estimate:
+    half_width = factor * (estimate.high - estimate.value)
+    return Estimate(estimate.value, estimate.value - half_width, estimate.value + half_width)
+
+
+def _value_or_none(estimate: Estimate | None) -> float | None:
+    return None if estimate is None else estimate.value

@@ -1,4 +1,8 @@
-"""Labels for some rows of one table, joined to the labelled rows of another."""
+"""Adds a labeller's answers to a table: in place, or by appending the answered rows to another table.
+
+A row that was picked for labelling gets a *mark* in the column `CHOSEN_FROM`, so that training can tell it from the
+random rows. The mark is its table's `source` prefix, followed by its row number there.
+"""
 
 from __future__ import annotations
 
@@ -8,96 +12,128 @@ import numpy as np
 
 from breakeven._base.arrays import Flags
 from breakeven._base.lazy_imports import pl
-from breakeven.errors import InvalidInput, quote, quote_all
+from breakeven.errors import InvalidInput, clip, quote, quote_all
 from breakeven.tables.raw import find_column
 from breakeven.tables.spelling import as_text, key_of
 from breakeven.tables.table import Table
 from breakeven.training.options import CHOSEN_FROM
 
+_DIGEST_CHARACTERS = 12
+_MAX_KNOWN_SPELLINGS = 1000
+
 
 def source_of(digest: str) -> str:
-    """A chosen row's mark is this, and then its number in the table that has that digest."""
-    return digest.removeprefix("sha256:")[:12] + "/"
+    """The prefix of the marks of rows that are picked from the table with this digest."""
+    return digest.removeprefix("sha256:")[:_DIGEST_CHARACTERS] + "/"
 
 
-def taken_from(labelled: Table, source: str, rows: int) -> Flags:
-    """Which of a table's `rows` were chosen into `labelled` already."""
-    taken = np.zeros(rows, np.bool_)
-    if (name := find_column(CHOSEN_FROM, labelled.columns)) is not None:
-        marks = labelled.columns[name].cast(pl.String)
-        numbers = marks.filter(marks.str.starts_with(source)).str.slice(len(source)).cast(pl.Int64, strict=False)
-        taken[numbers.filter(numbers.is_between(0, rows - 1)).to_numpy()] = True
-    return taken
+def taken_from(labelled: Table, source: str, row_count: int) -> Flags:
+    """A mask over the source table's rows, of those that were already picked into `labelled`."""
+    is_taken = np.zeros(row_count, np.bool_)
+    mark_column = find_column(CHOSEN_FROM, labelled.columns)
+    if mark_column is None:
+        return is_taken
+    marks = labelled.columns[mark_column].cast(pl.String)
+    marks = marks.filter(marks.str.starts_with(source))
+    rows = marks.str.slice(len(source)).cast(pl.Int64, strict=False)
+    is_taken[rows.filter(rows.is_between(0, row_count - 1)).to_numpy()] = True
+    return is_taken
 
 
 def filled_in(table: Table, labels: Mapping[int, str], *, target: str, source: str | None) -> Table:
-    """`table` with these labels. With a `source`, each row that had none is marked as chosen."""
-    columns, rows = dict(table.columns), sorted(labels)
-    target, mark = (find_column(name, columns) or name for name in (target, CHOSEN_FROM))
-    nothing = pl.repeat(None, table.rows, dtype=pl.String, eager=True)
-    old, given = _alike(columns.get(target, nothing), pl.Series([labels[row] for row in rows]))
-    columns[target] = old.clone().scatter(rows, given)
-    if source is not None and (new := [row for row in rows if old[row] is None]):
-        marks = columns.get(mark, nothing).cast(pl.String).clone()
-        columns[mark] = marks.scatter(new, [f"{source}{row}" for row in new])
+    """A copy of `table` with these labels, by row. With a `source`, each row that had no label gets a mark."""
+    columns = dict(table.columns)
+    rows = sorted(labels)
+    target = _spell_as_in(table, target)
+    mark_column = _spell_as_in(table, CHOSEN_FROM)
+    empty_column = pl.repeat(None, table.rows, dtype=pl.String, eager=True)
+    answers = pl.Series([labels[row] for row in rows])
+    old_labels, answers = _unify_labels(columns.get(target, empty_column), answers)
+    columns[target] = old_labels.clone().scatter(rows, answers)
+
+    newly_labelled = [row for row in rows if old_labels[row] is None]
+    if source is not None and newly_labelled:
+        marks = columns.get(mark_column, empty_column).cast(pl.String).clone()
+        columns[mark_column] = marks.scatter(newly_labelled, [f"{source}{row}" for row in newly_labelled])
     return Table(columns)
 
 
 def added_to(base: Table, table: Table, labels: Mapping[int, str], *, target: str, source: str | None) -> Table:
-    """`base`, and then those rows of `table`, in the columns of `base`. A row that was chosen before is replaced."""
+    """`base` followed by the labelled rows of `table`, in the columns of `base`. A row picked before is replaced."""
     rows = sorted(labels)
-    marks = pl.Series([source and f"{source}{row}" for row in rows], dtype=pl.String)
+    marks = pl.Series([None if source is None else f"{source}{row}" for row in rows], dtype=pl.String)
     columns = dict(base.columns)
-    target, mark = (find_column(name, columns) or name for name in (target, CHOSEN_FROM))
-    if source is not None or mark in columns:
-        columns[mark] = columns.get(mark, pl.repeat(None, base.rows, eager=True)).cast(pl.String)
-        is_kept = ~columns[mark].is_in(marks.implode()).fill_null(False)
-        columns = {name: column.filter(is_kept) for name, column in columns.items()}
-    lacking = []
+    target = _spell_as_in(base, target)
+    mark_column = _spell_as_in(base, CHOSEN_FROM)
+    if source is not None or mark_column in columns:
+        columns[mark_column] = columns.get(mark_column, pl.repeat(None, base.rows, eager=True)).cast(pl.String)
+        is_replaced = columns[mark_column].is_in(marks.implode()).fill_null(False)
+        columns = {name: column.filter(~is_replaced) for name, column in columns.items()}
+
+    missing_columns = []
     for name, old in columns.items():
+        name_in_table = find_column(name, table.columns)
         if name == target:
-            old, new = _alike(old, pl.Series([labels[row] for row in rows]))
-        elif name == mark:
+            old, new = _unify_labels(old, pl.Series([labels[row] for row in rows]))
+        elif name == mark_column:
             new = marks
-        elif (own := find_column(name, table.columns)) is not None:
-            old, new = _of_one_type(name, old, table.columns[own][rows])
+        elif name_in_table is not None:
+            old, new = _unify_types(name, old, table.columns[name_in_table][rows])
         else:
             new = pl.repeat(None, len(rows), dtype=old.dtype, eager=True)
-            lacking.append(name)
+            missing_columns.append(name)
         columns[name] = pl.concat([old, new.alias(old.name)])
-    return Table(columns, [f"The new rows have no {quote_all(lacking)}, so it is missing there."] if lacking else [])
+
+    warnings = []
+    if missing_columns:
+        warnings.append(f"The new rows have no {quote_all(missing_columns)}, so it is missing there.")
+    return Table(columns, warnings)
 
 
-def _as_texts(column: pl.Series) -> pl.Series:
+def _spell_as_in(table: Table, name: str) -> str:
+    """The table's own spelling of a column's name, or the name as given if it has no such column."""
+    spelling = find_column(name, table.columns)
+    return name if spelling is None else spelling
+
+
+def _convert_to_text(column: pl.Series) -> pl.Series:
     distinct = column.drop_nulls().unique()
-    return column.replace_strict(distinct, [*map(as_text, distinct)], default=None, return_dtype=pl.String)
+    texts = [as_text(value) for value in distinct]
+    return column.replace_strict(distinct, texts, default=None, return_dtype=pl.String)
 
 
-def _alike(old: pl.Series, labels: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """Labels and their column, in one type, with each known label spelled as it is there."""
-    numbers = labels.cast(pl.Float64, strict=False)
+def _unify_labels(old: pl.Series, answers: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The old labels and the answers in one type, with each known label spelled as it is among the old."""
+    numbers = answers.cast(pl.Float64, strict=False)
     if old.dtype == pl.Float64 and numbers.is_finite().fill_null(False).all():
         return old, numbers
-    old = _as_texts(old) if old.dtype != pl.String else old
-    spellings = {key_of(label): label for label in old.drop_nulls().unique(maintain_order=True).head(1000)}
-    return old, pl.Series([spellings.setdefault(key_of(label), label) for label in labels])
+    if old.dtype != pl.String:
+        old = _convert_to_text(old)
+    known_labels = old.drop_nulls().unique(maintain_order=True).head(_MAX_KNOWN_SPELLINGS)
+    spellings = {key_of(label): label for label in known_labels}
+    # A new label keeps the spelling of its first answer.
+    return old, pl.Series([spellings.setdefault(key_of(label), label) for label in answers])
 
 
-def _of_one_type(name: str, old: pl.Series, new: pl.Series) -> tuple[pl.Series, pl.Series]:
-    if old.dtype == new.dtype or not new.count():
+def _unify_types(name: str, old: pl.Series, new: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """A column's old and new values in one type, which is the old one unless all the old values are missing."""
+    if old.dtype == new.dtype or new.count() == 0:
         return old, new.cast(old.dtype)
-    if not old.count():
+    if old.count() == 0:
         return old.cast(new.dtype), new
-    if old.dtype == pl.String:  # codes that happened to look like numbers
-        return old, _as_texts(new)
+    if old.dtype == pl.String:
+        # The new values are codes that happened to look like numbers.
+        return old, _convert_to_text(new)
     if old.dtype == pl.Float64 and new.dtype == pl.String:
         numbers = new.cast(pl.Float64, strict=False)
         if numbers.is_finite().sum() == new.count():
             return old, numbers
-    kind = Table({name: old}).type_of(name)
+    column_type = Table({name: old}).type_of(name)
+    value = new.drop_nulls()[0]
     raise InvalidInput(
         "mixed_column",
-        f"{quote(name)} is of type {kind} in the labelled rows, and a new row has {quote(new.drop_nulls()[0])}. "
-        f"Upload the new rows with ?types={name}:{kind}.",
+        f"{quote(name)} is of type {column_type} in the labelled rows, and a new row has {quote(value)}.",
+        remedy=f"Upload the new rows with ?types={name}:{column_type}.",
+        parts={"column": clip(name), "type": column_type, "value": clip(value)},
         at="/add_to",
     )

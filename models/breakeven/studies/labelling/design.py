@@ -1,4 +1,4 @@
-"""Which labels would most lessen the doubt about a model's log-odds, at the rows where that doubt is costly.
+"""Bayesian experimental design: which labels would most reduce the variance of a model's log-odds, where it is costly.
 
 The model's error is taken as a Gaussian process over the features, and a label as an observation of it with precision
 p(1 - p). Rows are picked one at a time, each given those before it, so a row like an earlier one adds little.
@@ -14,104 +14,148 @@ from breakeven._base.arrays import Floats
 from breakeven.model.form import Feature
 from breakeven.training.axes import present
 
-_MOST_FEATURES, _MOST_LEVELS, _MOST_INPUTS, _CENTRES = 48, 12, 120, 160
-_LENGTH = 1.5  # of the Matérn 3/2 kernel, where rows lie 1 from their mean
+_MAX_FEATURES = 48
+_MAX_CATEGORIES = 12
+_MAX_DIMENSIONS = 120
+_RBF_CENTRES = 160
+# Of the Matérn 3/2 kernel, in a space where rows lie 1 from their mean.
+_LENGTH_SCALE = 1.5
+_MIN_EIGENVALUE = 1e-4
 _INDICATOR_HEIGHT = 1.5
 _BLOCK_ROWS = 10_000
-_TWIN_WORTH = 1e-4
+# The share of its gain that a copy of an earlier pick keeps.
+_DUPLICATE_NOVELTY = 1e-4
 
 
-class Space:
-    """Rows as points, and as terms (a level, slopes and local bumps) whose coefficients start standard normal."""
+class ErrorBasis:
+    """A finite basis for the model's error: a constant, slopes and RBF features, with standard normal coefficients.
+
+    `rows` are a sample, in random order. Distances stretch the features of high `importances`.
+    """
 
     def __init__(self, features: Sequence[Feature], rows: Floats, importances: Floats, rng: Generator) -> None:
-        """`rows` are a sample, in random order. Distance stretches the features of high `importances`."""
-        self._rows, self._features = rows, features
-        self._places = np.argsort(-importances, kind="stable")[:_MOST_FEATURES].tolist()
+        self._rows = rows
+        self._features = features
+        self._feature_indices = np.argsort(-importances, kind="stable")[:_MAX_FEATURES].tolist()
         self._emphasis = np.sqrt(importances / (importances.mean() + 1e-12) + 0.2)
-        inputs = self._inputs(rows)
-        self._kept, self._means = np.argsort(-inputs.var(axis=0), kind="stable")[:_MOST_INPUTS], inputs.mean(axis=0)
-        self._scale = 1 / np.sqrt(inputs.var(axis=0)[self._kept].sum() + 1e-6)
-        self._centres = np.unique(self.points(rows[rng.permutation(len(rows))[:_CENTRES]]), axis=0)
-        strengths, directions = np.linalg.eigh(self._nearness(self._centres))
-        self._bumps = directions[:, strengths > 1e-4] / np.sqrt(strengths[strengths > 1e-4])
 
-    def points(self, rows: Floats) -> Floats:
-        return np.asarray((self._inputs(rows) - self._means)[:, self._kept] * self._scale)
+        inputs = self._encode(rows)
+        variances = inputs.var(axis=0)
+        self._kept_inputs = np.argsort(-variances, kind="stable")[:_MAX_DIMENSIONS]
+        self._means = inputs.mean(axis=0)
+        self._scale = 1 / np.sqrt(variances[self._kept_inputs].sum() + 1e-6)
 
-    def terms(self, points: Floats) -> Floats:
-        return np.column_stack([np.ones(len(points)), points, self._nearness(points) @ self._bumps])
+        # The Nyström approximation: kernels around some rows, whitened.
+        centre_rows = rows[rng.permutation(len(rows))[:_RBF_CENTRES]]
+        self._centres = np.unique(self.project(centre_rows), axis=0)
+        eigenvalues, eigenvectors = np.linalg.eigh(self._kernel(self._centres))
+        is_kept = eigenvalues > _MIN_EIGENVALUE
+        self._whitening = eigenvectors[:, is_kept] / np.sqrt(eigenvalues[is_kept])
+
+    def project(self, rows: Floats) -> Floats:
+        """The rows as points, (rows, dimensions)."""
+        return np.asarray((self._encode(rows) - self._means)[:, self._kept_inputs] * self._scale)
+
+    def evaluate(self, points: Floats) -> Floats:
+        """The value of each basis function at each point, (points, functions)."""
+        return np.column_stack([np.ones(len(points)), points, self._kernel(points) @ self._whitening])
 
     def moments(self, rows: Floats, weights: Floats) -> Floats:
-        """(terms, terms): the weighted sum of each row's terms times themselves."""
-        total = np.zeros((1 + len(self._kept) + self._bumps.shape[1],) * 2)
+        """The weighted Gram matrix of the basis over these rows, (functions, functions)."""
+        size = 1 + len(self._kept_inputs) + self._whitening.shape[1]
+        total = np.zeros((size, size))
         for start in range(0, len(rows), _BLOCK_ROWS):
-            part = slice(start, start + _BLOCK_ROWS)
-            block = self.terms(self.points(rows[part])) * np.sqrt(weights[part, None])
-            total += block.T @ block
+            block = slice(start, start + _BLOCK_ROWS)
+            values = self.evaluate(self.project(rows[block])) * np.sqrt(weights[block, None])
+            total += values.T @ values
         return total
 
-    def spacing(self, count: int) -> float:
-        """The mean distance from each of that many random rows to the nearest other."""
-        points = self.points(self._rows[: max(count, 20)])
-        return float(np.sort(cdist(points[:200], points))[:, :2].max(axis=1).mean())
+    def random_spacing(self, count: int) -> float:
+        """The mean distance from each of that many random rows, and at least 20, to the nearest other."""
+        points = self.project(self._rows[: max(count, 20)])
+        distances = np.sort(cdist(points[:200], points))
+        # The nearest point is the row itself. Only a lone row has no second.
+        return float(distances[:, :2].max(axis=1).mean())
 
-    def _nearness(self, points: Floats) -> Floats:
-        distances = np.sqrt(3) * cdist(points, self._centres) / _LENGTH
+    def _kernel(self, points: Floats) -> Floats:
+        distances = np.sqrt(3) * cdist(points, self._centres) / _LENGTH_SCALE
         return np.asarray((1 + distances) * np.exp(-distances))
 
-    def _inputs(self, rows: Floats) -> Floats:
+    def _encode(self, rows: Floats) -> Floats:
+        """A column for each number, and an indicator for each missing value and each common category."""
         columns = []
-        for place in self._places:
-            known, own, emphasis = present(self._rows[:, place]), rows[:, place], self._emphasis[place]
-            marks = [np.isnan(own)]
-            if self._features[place].type == "category":
-                levels, counts = np.unique(known, return_counts=True)
-                marks += [own == level for level in levels[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]]]
-            elif len(known):
-                columns.append(emphasis * np.where(marks[0], 0, _tamed(own, known)))
-            columns += [_INDICATOR_HEIGHT * emphasis * mark for mark in marks]
+        for index in self._feature_indices:
+            reference = present(self._rows[:, index])
+            values = rows[:, index]
+            emphasis = self._emphasis[index]
+            is_missing = np.isnan(values)
+            indicators = [is_missing]
+            if self._features[index].type == "category":
+                categories, counts = np.unique(reference, return_counts=True)
+                commonest = categories[np.argsort(-counts, kind="stable")[:_MAX_CATEGORIES]]
+                indicators.extend(values == category for category in commonest)
+            elif len(reference):
+                columns.append(emphasis * np.where(is_missing, 0, _scale_robustly(values, reference)))
+            columns.extend(np.where(indicator, _INDICATOR_HEIGHT * emphasis, 0.0) for indicator in indicators)
         return np.column_stack(columns)
 
 
-def _tamed(x: Floats, known: Floats) -> Floats:
-    """Of about unit scale, with long tails drawn in. Ranks would spread out a crowd of rows that are nearly alike."""
-    centre = np.median(known)
-    spread = np.abs(known - centre).mean() or 1.0
-    bent, own = (np.arcsinh((each.clip(known.min(), known.max()) - centre) / spread) for each in (known, x))
-    return np.asarray(own / (bent.std() or 1.0)).clip(-4, 4)
+def _scale_robustly(values: Floats, reference: Floats) -> Floats:
+    """Brings values to about unit scale, with long tails drawn in. Ranks would spread out a crowd of near copies."""
+    median = np.median(reference)
+    spread = _one_if_zero(np.abs(reference - median).mean())
+
+    def compress(x: Floats) -> Floats:
+        return np.asarray(np.arcsinh((x.clip(reference.min(), reference.max()) - median) / spread))
+
+    return np.asarray(compress(values) / _one_if_zero(compress(reference).std())).clip(-4, 4)
 
 
-class Design:
-    """`known` are the moments of the labelled rows, weighted by their precisions.
+def _one_if_zero(scale: float) -> float:
+    return 1.0 if scale == 0 else scale
 
-    `stakes` are those of the rows to be decided, weighted by what doubt costs there.
+
+class GreedyDesign:
+    """Picks the rows whose labels most reduce the weighted posterior variance of the error.
+
+    `information` is the moments of the labelled rows, weighted by their precisions. `stakes` is the moments of the rows
+    to be decided, weighted by what uncertainty costs there.
     """
 
-    def __init__(self, space: Space, known: Floats, stakes: Floats) -> None:
-        self._space, self._known, self._stakes = space, known, stakes
+    def __init__(self, basis: ErrorBasis, information: Floats, stakes: Floats) -> None:
+        self._basis = basis
+        self._information = information
+        self._stakes = stakes
 
-    def picks(self, rows: Floats, precisions: Floats, preferences: Floats, size: int) -> Iterator[tuple[int, float]]:
-        """`size` of the rows, best first, each with what its label adds to those before it, times its preference.
+    def pick(self, rows: Floats, precisions: Floats, preferences: Floats, size: int) -> Iterator[tuple[int, float]]:
+        """Yields `size` row indices, best first, each with what its label adds to those before, times its preference.
 
         A row counts for less still if it lies nearer to an earlier pick than half of what random picks would.
         """
-        points, stakes = self._space.points(rows), self._stakes
-        terms, lengths = self._space.terms(points), np.square(points).sum(axis=1)
-        covariance = np.linalg.inv(self._known + np.eye(len(stakes)))
-        spread = terms @ covariance
-        variances, reach = (spread * terms).sum(axis=1), (spread @ stakes * spread).sum(axis=1)
-        room, novelty = (self._space.spacing(size) / 2) ** 2 + 1e-9, np.ones(len(rows))
+        points = self._basis.project(rows)
+        squared_norms = np.square(points).sum(axis=1)
+        values = self._basis.evaluate(points)
+        covariance = np.linalg.inv(self._information + np.eye(len(self._stakes)))
+        cross_covariances = values @ covariance
+        variances = (cross_covariances * values).sum(axis=1)
+        # For each row, its squared covariance with the rows to be decided, summed by their stakes.
+        influence = (cross_covariances @ self._stakes * cross_covariances).sum(axis=1)
+        squared_spacing = (self._basis.random_spacing(size) / 2) ** 2 + 1e-9
+        novelty = np.ones(len(rows))
         for _ in range(size):
-            gains = novelty * preferences * precisions * reach.clip(0) / (1 + precisions * variances)
+            gains = novelty * preferences * precisions * influence.clip(min=0) / (1 + precisions * variances)
             best = int(np.where(novelty > 0, gains, -1).argmax())
             yield best, float(gains[best])
-            learned = covariance @ terms[best] * np.sqrt(precisions[best] / (1 + precisions[best] * variances[best]))
-            weighed = stakes @ learned
-            shared, pulled = terms @ learned, terms @ (covariance @ weighed)
-            reach += shared * (shared * (learned @ weighed) - 2 * pulled)
-            variances -= shared**2
-            covariance -= np.outer(learned, learned)
-            apart = (lengths + lengths[best] - 2 * points @ points[best]) / room
-            novelty = np.minimum(novelty, apart.clip(_TWIN_WORTH))
+
+            # The label takes the outer product of `update` off the covariance (Sherman and Morrison).
+            update = covariance @ values[best] * np.sqrt(precisions[best] / (1 + precisions[best] * variances[best]))
+            staked_update = self._stakes @ update
+            row_updates = values @ update
+            cross_terms = values @ (covariance @ staked_update)
+            influence += row_updates * (row_updates * (update @ staked_update) - 2 * cross_terms)
+            variances -= row_updates**2
+            covariance -= np.outer(update, update)
+
+            squared_distances = squared_norms + squared_norms[best] - 2 * points @ points[best]
+            novelty = np.minimum(novelty, (squared_distances / squared_spacing).clip(min=_DUPLICATE_NOVELTY))
             novelty[best] = 0

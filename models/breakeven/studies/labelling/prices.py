@@ -1,21 +1,29 @@
+"""Checks the prices that a user gives for labels."""
+
 from collections.abc import Mapping
 
 import numpy as np
 
 from breakeven._base.arrays import Floats
-from breakeven.errors import InvalidInput, pointer, quote_all
+from breakeven.errors import InvalidInput, clip, pointer, quote_all
 from breakeven.tables.labels import class_index
 
 
 def label_prices(cost: float | Mapping[str, float], classes: tuple[str, ...]) -> Floats:
-    """What one more labelled row of each class costs."""
+    """What one more labelled row of each class costs, given one price for all classes or a price for each."""
     if not isinstance(cost, Mapping):
         return np.full(len(classes), float(cost))
-    by_index = {class_index(label, classes, at=pointer("label_cost", label)): price for label, price in cost.items()}
-    if not len(cost) == len(by_index) == len(classes):
+    price_by_class = {}
+    for label, price in cost.items():
+        price_by_class[class_index(label, classes, at=pointer("label_cost", label))] = price
+    # Two spellings of one class would make the first count larger than the second.
+    if len(cost) != len(classes) or len(price_by_class) != len(classes):
+        priced = quote_all(cost) if cost else "no class"
         raise InvalidInput(
             "incomplete_costs",
-            f"label_cost has a cost for {quote_all(cost) or 'no class'}. Give one for each of {quote_all(classes)}.",
+            f"label_cost has a cost for {priced}.",
+            remedy=f"Give one for each of {quote_all(classes)}.",
+            parts={"option": "label_cost", "classes": [clip(label) for label in classes[:12]]},
             at="/label_cost",
         )
-    return np.array([by_index[index] for index in range(len(classes))], np.float64)
+    return np.array([price_by_class[index] for index in range(len(classes))], np.float64)

@@ -1,9 +1,10 @@
-"""The unlabelled rows whose labels are worth most to a policy: near its cuts, and unlike each other."""
+"""The label queue: the unlabelled rows that are worth most to a policy, near its thresholds and unlike each other."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven._base.deadline import Deadline
@@ -12,21 +13,33 @@ from breakeven.decision.choice import ACTION, BY_CLASS, EXPECTED_COST, PROBABILI
 from breakeven.errors import InvalidInput
 from breakeven.model.explain import Explainer, rows_to_explain, typical_values
 from breakeven.scoring.pipeline import Decider
-from breakeven.studies.labelling.design import Design, Space
+from breakeven.studies.labelling.design import ErrorBasis, GreedyDesign
 from breakeven.studies.labelling.shapes import Pick
 
-# Of the rarest class. With fewer, the error of calibration undoes much of what chosen rows teach.
+# Random rows of the rarest class. With fewer, the error of calibration undoes much of what picked rows teach.
 ENOUGH_NATURAL_ROWS = 30
 
 _BLOCK_ROWS = 20_000
-_SAMPLE_ROWS, _FEWEST_CANDIDATES, _MOST_LABELLED = 4000, 4000, 20_000
-_LEAST = 1e-12
+_SAMPLE_ROWS = 4000
+_MIN_CANDIDATES = 4000
+_CANDIDATES_PER_PICK = 3
+_MAX_LABELLED_ROWS = 20_000
+_PICKS_PER_TIME_CHECK = 50
+# Nearness is raised to this power, which halves a row's preference at 0.85 from the threshold, in log-odds.
+_PREFERENCE_POWER = 4
+# Sampling weights stay above the first, and denominators above the second.
+_MIN_WEIGHT = 1e-12
+_TINY = 1e-300
 
 
-@dataclass(frozen=True)
-class _Doubts:
-    """By row: `nearness` to a cut, from 0 to 1; that times the costs at the cut; and what a label tells."""
+class _ScoredPool(NamedTuple):
+    """How unsure the decision is for each of the rows at `indices`.
 
+    `nearness` to a threshold runs from 0 to 1, `stakes` is that times the costs at the threshold, and `precisions`
+    say how much a label would tell.
+    """
+
+    indices: Ints
     nearness: Floats
     stakes: Floats
     precisions: Floats
@@ -35,106 +48,143 @@ class _Doubts:
 def label_queue(
     decider: Decider, rows: Floats, labelled: Floats, *, size: int, seed: int, pace: Deadline
 ) -> tuple[list[Pick], list[str]]:
-    """Picks from `rows`, which are read as the decider reads them, and warnings.
+    """Picks up to `size` of `rows`, which are read as the decider reads them. Returns the picks and any warnings.
 
-    `labelled` are the rows that the model has learned from; there may be none.
+    `labelled` are the rows that the model has learned from. There may be none.
     """
     rng = np.random.default_rng(seed)
-    order = rng.permutation(len(rows))
-    places, doubts, warnings = _decided(decider, rows, order, pace)
-    size = min(size, len(places))
+    pool, warnings = _score_pool(decider, rows, rng.permutation(len(rows)), pace)
+    size = min(size, len(pool.indices))
     pace.goes_on(0.4, "choosing rows")
-    space = _space(decider, rows[places[:_SAMPLE_ROWS]], rng)
-    counted = _drawn(doubts.stakes, _SAMPLE_ROWS, rng)
-    # A row that was drawn for its stake counts as one, unless it was sure to be drawn.
-    weights = np.maximum(doubts.stakes[counted], doubts.stakes.sum() / _SAMPLE_ROWS * (len(counted) < len(places)))
-    some = labelled[rng.permutation(len(labelled))[:_MOST_LABELLED]]
-    precisions = _precisions(softmax(decider.scorer.logits(some))) * len(labelled) / max(len(some), 1)
-    design = Design(space, space.moments(some, precisions), space.moments(rows[places[counted]], weights))
-    preferences = doubts.nearness**4  # which halves 0.85 from the cut, in log-odds
-    candidates = _drawn(preferences * doubts.precisions, max(_FEWEST_CANDIDATES, 3 * size), rng)
-    found, gains = [], []
-    for at, gain in design.picks(
-        rows[places[candidates]], doubts.precisions[candidates], preferences[candidates], size
-    ):
-        found.append(int(places[candidates[at]]))
+    design = _build_design(decider, rows, labelled, pool, rng)
+    preferences = pool.nearness**_PREFERENCE_POWER
+    candidate_count = max(_MIN_CANDIDATES, _CANDIDATES_PER_PICK * size)
+    candidates = _draw_weighted(preferences * pool.precisions, candidate_count, rng)
+    candidate_rows = pool.indices[candidates]
+
+    picked_rows = []
+    gains = []
+    for index, gain in design.pick(rows[candidate_rows], pool.precisions[candidates], preferences[candidates], size):
+        picked_rows.append(int(candidate_rows[index]))
         gains.append(gain)
-        if (
-            len(found) % 50 == 0
-            and len(found) < size
-            and not pace.goes_on(0.5 + len(found) / size / 2, "choosing rows")
-        ):
-            warnings += pace.warnings(f"only {len(found):,} rows were chosen")
+        count = len(picked_rows)
+        is_time_to_check = count % _PICKS_PER_TIME_CHECK == 0 and count < size
+        if is_time_to_check and not pace.goes_on(0.5 + count / size / 2, "choosing rows"):
+            warnings += pace.warnings(f"only {count:,} rows were chosen")
             break
-    fields = decider.decide(rows[found]).T.tolist()
-    return [
-        Pick(
-            row=row,
-            probability=own[PROBABILITY],
-            threshold=None if math.isnan(own[THRESHOLD]) else own[THRESHOLD],
-            action=decider.action_at[own[ACTION]],
-            worth=gain / gains[0] if gains[0] > 0 else 0.0,
-        )
-        for row, own, gain in zip(found, fields, gains, strict=True)
-    ], warnings
+    return _describe_picks(decider, rows, picked_rows, gains), warnings
 
 
 def beats_chance(auc: float, lowest_auc: float) -> bool:
-    """By three standard errors. `lowest_auc` is the end of a 95% interval, which is two."""
+    """Whether an AUC is three standard errors above one half. `lowest_auc` ends its 95% interval, two below it."""
     return auc - 0.5 > 1.5 * (auc - lowest_auc)
 
 
-def _decided(decider: Decider, rows: Floats, order: Ints, pace: Deadline) -> tuple[Ints, _Doubts, list[str]]:
-    """The rows that there was time for and that have costs, in `order`."""
-    parts, warnings, seen = [], [], 0
+def _score_pool(decider: Decider, rows: Floats, order: Ints, deadline: Deadline) -> tuple[_ScoredPool, list[str]]:
+    """Scores the rows in `order` while there is time, and keeps those that have costs. Also returns warnings."""
+    blocks: list[_ScoredPool] = []
+    warnings = []
+    scored_count = 0
     for start in range(0, len(order), _BLOCK_ROWS):
-        if not pace.goes_on(0.4 * start / len(order), "scoring the rows") and start:
-            warnings += pace.warnings(f"only {start:,} random rows of {len(order):,} were looked at")
+        has_time = deadline.goes_on(0.4 * start / len(order), "scoring the rows")
+        if blocks and not has_time:
+            warnings += deadline.warnings(f"only {start:,} random rows of {len(order):,} were looked at")
             break
-        places = order[start : start + _BLOCK_ROWS]
-        fields = decider.decide(rows[places])
-        kept, seen = ~np.isnan(fields[EXPECTED_COST]), seen + len(places)
-        parts.append((places[kept], *_doubts(decider, rows[places[kept]], fields[:, kept])))
-    places, nearness, stakes, precisions = (np.concatenate(each) for each in zip(*parts, strict=True))
-    if len(places) < seen:
-        why = decider.chooser.why_no_cost(rows[np.setdiff1d(order[:seen], places)[0]])[1].rpartition(". ")[0]
-        if not len(places):
-            raise InvalidInput("invalid_record", f"No row has a cost. {why}. Fill it in.", at="/dataset")
-        warnings.append(f"{seen - len(places):,} rows have no cost, and were left out. {why}.")
-    return places, _Doubts(nearness.clip(_LEAST), stakes / (stakes.max() or 1) + _LEAST, precisions), warnings
+        block_indices = order[start : start + _BLOCK_ROWS]
+        blocks.append(_score_block(decider, rows, block_indices))
+        scored_count += len(block_indices)
+
+    indices = np.concatenate([block.indices for block in blocks])
+    if len(indices) < scored_count:
+        first_without_cost = np.setdiff1d(order[:scored_count], indices)[0]
+        # The last sentence is a remedy for someone who scores a record, so it is dropped.
+        reason, _, _ = decider.chooser.why_no_cost(rows[first_without_cost]).detail.rpartition(". ")
+        if len(indices) == 0:
+            raise InvalidInput("invalid_record", f"No row has a cost. {reason}.", remedy="Fill it in.", at="/dataset")
+        warnings.append(f"{scored_count - len(indices):,} rows have no cost, and were left out. {reason}.")
+
+    stakes = np.concatenate([block.stakes for block in blocks])
+    if stakes.max() != 0:
+        stakes = stakes / stakes.max()
+    nearness = np.concatenate([block.nearness for block in blocks]).clip(min=_MIN_WEIGHT)
+    precisions = np.concatenate([block.precisions for block in blocks])
+    return _ScoredPool(indices, nearness, stakes + _MIN_WEIGHT, precisions), warnings
 
 
-def _doubts(decider: Decider, rows: Floats, fields: Floats) -> tuple[Floats, Floats, Floats]:
-    """Against the chosen action, another is expected to lose on some classes and to gain on others.
+def _score_block(decider: Decider, rows: Floats, indices: Ints) -> _ScoredPool:
+    """Measures how near each row lies to a threshold. Rows that have no cost are left out.
 
-    With two of each, the log of loss over gain is the distance to the cut in log-odds. It serves for any number.
+    Against the chosen action, another is expected to lose on some classes and to gain on others. With two actions and
+    two classes, the log of loss over gain is the distance to the threshold in log-odds. It serves for any number.
     """
+    decisions = decider.decide(rows[indices])
+    has_cost = ~np.isnan(decisions[EXPECTED_COST])
+    indices = indices[has_cost]
+    decisions = decisions[:, has_cost]
+    count = len(indices)
     chooser = decider.chooser
-    chances = fields[BY_CLASS : BY_CLASS + len(decider.rule.classes)].T
-    costs = np.broadcast_to(chooser.costs_of(rows) + chooser.prices, (len(rows), *chooser.prices.shape))
-    chosen = costs[np.arange(len(rows)), fields[ACTION].astype(np.int64)]
-    nearness, stakes = np.zeros(len(rows)), np.zeros(len(rows))
-    for other in costs.swapaxes(0, 1):
-        losses, gains = (other - chosen).clip(0), (chosen - other).clip(0)
-        loss, gain = (chances * losses).sum(axis=1), (chances * gains).sum(axis=1)
-        near = 4 * (loss / (loss + gain + 1e-300)) * (gain / (loss + gain + 1e-300))
-        most_lost, most_gained = losses.max(axis=1), gains.max(axis=1)
-        nearness = np.maximum(nearness, near)
-        stakes = np.maximum(stakes, near * most_lost * most_gained / (most_lost + most_gained + 1e-300))
-    return nearness, stakes, _precisions(chances)
+    probabilities = decisions[BY_CLASS : BY_CLASS + len(decider.rule.classes)].T
+    costs = np.broadcast_to(chooser.costs_of(rows[indices]) + chooser.prices, (count, *chooser.prices.shape))
+    chosen_costs = costs[np.arange(count), decisions[ACTION].astype(np.int64)]
+
+    nearness = np.zeros(count)
+    stakes = np.zeros(count)
+    for action_costs in costs.swapaxes(0, 1):
+        losses = (action_costs - chosen_costs).clip(min=0)
+        gains = (chosen_costs - action_costs).clip(min=0)
+        expected_loss = (probabilities * losses).sum(axis=1)
+        expected_gain = (probabilities * gains).sum(axis=1)
+        total = expected_loss + expected_gain + _TINY
+        action_nearness = 4 * (expected_loss / total) * (expected_gain / total)
+        max_loss = losses.max(axis=1)
+        max_gain = gains.max(axis=1)
+        nearness = np.maximum(nearness, action_nearness)
+        stakes = np.maximum(stakes, action_nearness * max_loss * max_gain / (max_loss + max_gain + _TINY))
+    return _ScoredPool(indices, nearness, stakes, _label_precisions(probabilities))
 
 
-def _precisions(chances: Floats) -> Floats:
-    """p(1 - p), for any number of classes."""
-    return np.asarray((chances * (1 - chances)).sum(axis=1) / 2).clip(_LEAST)
+def _build_design(decider: Decider, rows: Floats, labelled: Floats, pool: _ScoredPool, rng: Generator) -> GreedyDesign:
+    """Estimates from samples what the labelled rows already tell, and where in the pool uncertainty is costly."""
+    basis = _build_basis(decider, rows[pool.indices[:_SAMPLE_ROWS]], rng)
+    drawn = _draw_weighted(pool.stakes, _SAMPLE_ROWS, rng)
+    weights = pool.stakes[drawn]
+    if len(drawn) < len(pool.indices):
+        # Rows were drawn for their stakes, so each stands for an equal share of them, unless it was sure to be drawn.
+        weights = np.maximum(weights, pool.stakes.sum() / _SAMPLE_ROWS)
+
+    labelled_sample = labelled[rng.permutation(len(labelled))[:_MAX_LABELLED_ROWS]]
+    precisions = _label_precisions(softmax(decider.scorer.logits(labelled_sample)))
+    precisions = precisions * len(labelled) / max(len(labelled_sample), 1)
+    information = basis.moments(labelled_sample, precisions)
+    return GreedyDesign(basis, information, basis.moments(rows[pool.indices[drawn]], weights))
 
 
-def _space(decider: Decider, rows: Floats, rng: np.random.Generator) -> Space:
+def _build_basis(decider: Decider, rows: Floats, rng: Generator) -> ErrorBasis:
     features = decider.scorer.features
     explainer = Explainer(decider.scorer, typical_values(rows[:, : len(features)], np.ones(len(rows))))
-    return Space(features, rows, np.array(explainer.importances(rows[: rows_to_explain(len(features))])), rng)
+    importances = explainer.importances(rows[: rows_to_explain(len(features))])
+    return ErrorBasis(features, rows, np.array(importances), rng)
 
 
-def _drawn(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
-    """Up to `count` different places, each with a chance that follows its weight."""
+def _describe_picks(decider: Decider, rows: Floats, picked_rows: list[int], gains: list[float]) -> list[Pick]:
+    decisions = decider.decide(rows[picked_rows]).T.tolist()
+    return [
+        Pick(
+            row=row,
+            probability=decision[PROBABILITY],
+            threshold=None if math.isnan(decision[THRESHOLD]) else decision[THRESHOLD],
+            action=decider.action_at[decision[ACTION]],
+            worth=gain / gains[0] if gains[0] > 0 else 0.0,
+        )
+        for row, decision, gain in zip(picked_rows, decisions, gains, strict=True)
+    ]
+
+
+def _label_precisions(probabilities: Floats) -> Floats:
+    """What a label tells of the log-odds: p(1 - p), extended to any number of classes."""
+    return np.asarray((probabilities * (1 - probabilities)).sum(axis=1) / 2).clip(min=_MIN_WEIGHT)
+
+
+def _draw_weighted(weights: Floats, count: int, rng: Generator) -> Ints:
+    """Draws up to `count` indices without replacement, each with a chance that follows its weight."""
     return np.argsort(rng.standard_exponential(len(weights)) / weights, kind="stable")[:count]

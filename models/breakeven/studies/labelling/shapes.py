@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class Pick:
-    """`worth` is what its label adds to those before it, where the first adds 1."""
+    """A row of the label queue, with the policy's decision on it.
+
+    `worth` is what its label adds to those before it, where the first adds 1.
+    """
 
     row: int
     probability: float
@@ -16,7 +19,10 @@ class Pick:
 
 @dataclass(frozen=True, kw_only=True)
 class Proposal:
-    """About `group_rows` rows lie round `row`, `density_ratio` times as densely as just outside."""
+    """A row to ask about, since it may belong to an unseen group.
+
+    About `group_rows` rows lie round `row`, `density_ratio` times as densely as just outside.
+    """
 
     row: int
     group_rows: int
@@ -26,7 +32,10 @@ class Proposal:
 
 @dataclass(frozen=True, kw_only=True)
 class Range:
-    """With its 95% interval."""
+    """An estimate with its interval.
+
+    `low` and `high` bound it at 95%.
+    """
 
     value: float
     low: float
@@ -35,7 +44,10 @@ class Range:
 
 @dataclass(frozen=True, kw_only=True)
 class Point:
-    """The held-out cost of a model fitted on these rows of each class."""
+    """One point of a learning curve.
+
+    The held-out cost of a model fitted on these rows of each class.
+    """
 
     rows: dict[str, int]
     cost_per_record: Range
@@ -43,7 +55,10 @@ class Point:
 
 @dataclass(frozen=True, kw_only=True)
 class Curve:
-    """`varies` is the class whose rows are cut down, or null for all classes together."""
+    """A learning curve: the cost per record, from few training rows to all.
+
+    `varies` is the class whose rows are cut down, or null for all classes together.
+    """
 
     varies: str | None
     points: list[Point]
@@ -51,7 +66,10 @@ class Curve:
 
 @dataclass(frozen=True, kw_only=True)
 class Purchase:
-    """`break_even_records` decisions repay it; null where the gain may be 0."""
+    """Labels to buy, by class, and what they should save.
+
+    `break_even_records` decisions repay it; null where the gain may be 0.
+    """
 
     rows: dict[str, int]
     mix: dict[str, float]
@@ -61,7 +79,10 @@ class Purchase:
 
 @dataclass(frozen=True, kw_only=True)
 class LearningCurves:
-    """`confident` says that the recommendation has a clear gain. There is none where the rows show no signal."""
+    """The result of a learning-curve study.
+
+    `confident` says that the recommendation has a clear gain. There is none where the rows show no signal.
+    """
 
     summary: str
     confident: bool

@@ -1,4 +1,4 @@
-"""What a model would cost, were it fitted on only so many rows of each class."""
+"""What a model's decisions would cost, were it fitted on only so many rows of each class."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -9,8 +9,7 @@ import numpy as np
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.decision.priors import class_priors
 from breakeven.evaluation.metrics import Ranking
-from breakeven.evaluation.sample import DecidedSample
-from breakeven.evaluation.sample import Sample as Scored
+from breakeven.evaluation.sample import DecidedSample, Sample
 from breakeven.model.encode import feature_of
 from breakeven.model.fitted import class_shares
 from breakeven.model.form import Feature
@@ -28,134 +27,184 @@ from breakeven.training.parallel import Ticker, side_by_side
 from breakeven.training.sample import TrainingSample
 from breakeven.training.stack import Paths, fit_stack, targets_of, weighted_blend
 
-DRAWS = 300
-
 _SCHEDULE = replace(FAST, rounds=50, learning_rate=0.2)
-_SHARES = np.array([0.6, 0.4])
-_MOST_FITTED_CELLS, _MOST_FITTED, _FEWEST_FITTED, _MOST_HELD = 300_000, 15_000, 2_000, 15_000
-_BLOCKS = 500
-_CLEAR = 3.0  # standard errors
-# A cost is the mean over cuts this far apart in log-odds, so that a few rows at the cut do not decide it.
-_NUDGES = (-0.4, -0.2, 0.0, 0.2, 0.4)
+# The stack's starting weights for the additive model and for boosting.
+_BASE_LEARNER_SHARES = np.array([0.6, 0.4])
+
+# Limits for each class. A wide table gets fewer training rows, down to the minimum.
+_MAX_TRAINING_CELLS = 300_000
+_MAX_TRAINING_ROWS = 15_000
+_MIN_TRAINING_ROWS = 2_000
+_MAX_HELD_OUT_ROWS = 15_000
+
+# Groups are pooled into blocks, and a bootstrap draw gives each block a random weight.
+_BOOTSTRAP_DRAWS = 300
+_BOOTSTRAP_BLOCKS = 500
+_SIGNAL_STANDARD_ERRORS = 3.0
+# A cost is the mean over thresholds this far apart in log-odds, so that a few rows at the threshold do not decide it.
+_THRESHOLD_SHIFTS = (-0.4, -0.2, 0.0, 0.2, 0.4)
 
 
 class Trials:
-    """A cost is an array: its value per record, then its value in each bootstrap draw of the held-out groups.
+    """Cross-validates a quick model at chosen numbers of rows of each class, and remembers the costs.
 
+    A cost is an array: its value per record, and then its value in each bootstrap draw of the held-out groups.
     Each fold takes a class's rows in one random order, so a larger trial has all the rows of a smaller one.
+    With no `spec`, a miss costs as many false alarms as there are negatives to a positive.
     """
 
     def __init__(
-        self, sample: TrainingSample, table: Table, options: TrainingOptions, terms: PolicySpec | None, cores: int
+        self, sample: TrainingSample, table: Table, options: TrainingOptions, spec: PolicySpec | None, cores: int
     ) -> None:
-        """With no `terms`, a miss costs as many false alarms as there are negatives to a positive."""
-        self._sample, self._cores = sample, cores
-        rng, codes = np.random.default_rng([sample.seed, 2]), sample.codes
-        most = int(np.clip(_MOST_FITTED_CELLS // input_count(sample.features), _FEWEST_FITTED, _MOST_FITTED))
-        self._orders = [[own[:most] for own in self._by_class(fold.train, rng)] for fold in sample.folds]
-        self.most: Ints = np.mean([[*map(len, own)] for own in self._orders], axis=0).round().astype(np.int64)
-        self._held, weights = self._thinned(held_in(sample.folds), rng)
-        self._weights = weights * sample.weights[self._held]
-        basis = _Basis(sample, table, options)
-        basis.scored = self._scored = Scored(
-            sample.labels.rows[self._held],
-            codes[self._held],
-            weights * sample.labels.weights[self._held],
-            self._logits(self.most),
+        self._sample = sample
+        self._cores = cores
+        rng = np.random.default_rng([sample.seed, 2])
+        self._orders_by_fold = [_order_by_class(sample, fold.train, rng) for fold in sample.folds]
+        counts_by_fold = [[len(order) for order in orders] for orders in self._orders_by_fold]
+        self.max_counts: Ints = np.mean(counts_by_fold, axis=0).round().astype(np.int64)
+
+        self._held_out, thinning_weights = _thin_held_out_rows(sample, rng)
+        self._calibration_weights = thinning_weights * sample.weights[self._held_out]
+        self._scored = Sample(
+            sample.labels.rows[self._held_out],
+            sample.codes[self._held_out],
+            thinning_weights * sample.labels.weights[self._held_out],
+            self._predict_out_of_fold(self.max_counts),
             table,
         )
-        self.chooser = solve(terms or PolicySpec(costs={"threshold": float(basis.default_priors[-1])}), basis).chooser
-        self._decided = decided = DecidedSample.of(self._scored, self.chooser)
-        self._groups = sample.groups[self._held][decided.kept]
-        self._blocks = self._groups % _BLOCKS
-        draws = np.vstack([np.ones(_BLOCKS), rng.standard_exponential((DRAWS, _BLOCKS))])
-        self._draws = draws / (draws @ np.bincount(self._blocks, decided.weights, _BLOCKS))[:, None]
-        self.constant_cost = np.min([self._mean(own) for own in decided.realised], axis=0)
-        self.costs = {tuple(self.most.tolist()): self._cost(self._scored.logits)}
-        self.warnings = decided.warnings
+        validation_data = _TrialValidationData(self._scored, sample, table, options)
+        if spec is None:
+            spec = PolicySpec(costs={"threshold": float(validation_data.default_priors[-1])})
+        self.chooser = solve(spec, validation_data).chooser
+        self._decided = DecidedSample.of(self._scored, self.chooser)
+        self.warnings = self._decided.warnings
+
+        self._groups = sample.groups[self._held_out][self._decided.kept]
+        self._blocks = self._groups % _BOOTSTRAP_BLOCKS
+        self._block_weights = self._draw_block_weights(rng)
+        self.constant_cost = np.min([self._bootstrap_mean(costs) for costs in self._decided.realised], axis=0)
+        self.costs_by_counts = {tuple(self.max_counts.tolist()): self._cost_of_logits(self._scored.logits)}
 
     def cost(self, counts: Ints) -> Floats:
-        """With that many rows of each class, of `most`."""
-        if (key := tuple(counts.tolist())) not in self.costs:
-            self.costs[key] = self._cost(self._logits(counts))
-        return self.costs[key]
+        """The cost with that many training rows of each class, which may be up to `max_counts`."""
+        key = tuple(counts.tolist())
+        if key not in self.costs_by_counts:
+            self.costs_by_counts[key] = self._cost_of_logits(self._predict_out_of_fold(counts))
+        return self.costs_by_counts[key]
 
     def has_signal(self) -> bool:
-        """Whether, with all rows, it beats the best constant action or ranks better than chance, beyond fair doubt."""
-        saved, decided = self.constant_cost - self.cost(self.most), self._decided
+        """Whether the model of all rows clearly beats the best constant action, or clearly ranks better than chance."""
+        savings = self.constant_cost - self.cost(self.max_counts)
+        rounding_error = 1e-9 * abs(self.constant_cost[0])
+        if savings[0] > _SIGNAL_STANDARD_ERRORS * savings[1:].std() + rounding_error:
+            return True
+        decided = self._decided
         auc = Ranking.of(decided.probabilities[-1], decided.is_positive, decided.weights).auc()
-        sides = (np.unique(self._groups[side]) for side in (decided.is_positive, ~decided.is_positive))
-        by_chance = np.sqrt(sum(1 / len(groups) for groups in sides) / 12)
-        return bool(
-            saved[0] > _CLEAR * saved[1:].std() + 1e-9 * abs(self.constant_cost[0]) or auc - 0.5 > _CLEAR * by_chance
-        )
+        positive_groups = len(np.unique(self._groups[decided.is_positive]))
+        negative_groups = len(np.unique(self._groups[~decided.is_positive]))
+        # That of the AUC of random scores (Mann and Whitney).
+        standard_error = np.sqrt((1 / positive_groups + 1 / negative_groups) / 12)
+        return bool(auc - 0.5 > _SIGNAL_STANDARD_ERRORS * standard_error)
 
-    def _by_class(self, among: Flags, rng: np.random.Generator) -> list[Ints]:
-        """A group's rows come together, as they would if they were bought."""
+    def _draw_block_weights(self, rng: np.random.Generator) -> Floats:
+        """Weights of the blocks, (1 + draws, blocks): equal at first, and then as in the Bayesian bootstrap."""
+        draws = rng.standard_exponential((_BOOTSTRAP_DRAWS, _BOOTSTRAP_BLOCKS))
+        block_weights = np.vstack([np.ones(_BOOTSTRAP_BLOCKS), draws])
+        totals = block_weights @ np.bincount(self._blocks, self._decided.weights, _BOOTSTRAP_BLOCKS)
+        return np.asarray(block_weights / totals[:, None])
+
+    def _predict_out_of_fold(self, counts: Ints) -> Floats:
+        """The logits of the held-out rows, calibrated on those rows at their own class mix."""
         sample = self._sample
-        order = np.argsort(rng.permutation(sample.groups.max() + 1)[sample.groups], kind="stable")
-        return [order[(among & (sample.codes == label))[order]] for label in range(sample.classes)]
+        shares = counts / self.max_counts
+        fits = []
+        for index, (fold, orders) in enumerate(zip(sample.folds, self._orders_by_fold, strict=True)):
+            rows_by_class = []
+            for order, share in zip(orders, shares, strict=True):
+                row_count = max(round(share * len(order)), 2)
+                rows_by_class.append(order[:row_count])
+            held_out = self._held_out[fold.held[self._held_out]]
+            fits.append(partial(_fit_and_score, sample, np.concatenate(rows_by_class), held_out, index))
+        scores = _join_folds(side_by_side(fits, self._cores, Ticker()))
 
-    def _thinned(self, held: Flags, rng: np.random.Generator) -> tuple[Ints, Floats]:
-        """Some of the held rows, fold after fold, and how many each stands for."""
-        codes = self._sample.codes
-        chances = np.minimum(_MOST_HELD / np.bincount(codes[held]), 1)[codes]
-        kept = rng.random(len(codes)) < chances
-        rows = np.concatenate([np.flatnonzero(fold.held & kept) for fold in self._sample.folds])
-        return rows, 1 / chances[rows]
+        labels = sample.codes[self._held_out]
+        every_row = np.ones(len(self._held_out), np.bool_)
+        priors = class_shares(labels, self._calibration_weights, sample.classes)
+        blend = partial(weighted_blend, shares=_BASE_LEARNER_SHARES)
+        stack = fit_stack(scores, every_row, labels, self._calibration_weights, priors, blend)
+        return np.asarray(stack.logits(scores) + sample.class_shift)
 
-    def _logits(self, counts: Ints) -> Floats:
-        """Of the held rows, calibrated on them, at their own mix."""
-        sample, fits = self._sample, []
-        for number, (fold, orders) in enumerate(zip(sample.folds, self._orders, strict=True)):
-            parts = zip(orders, counts / self.most, strict=True)
-            own = np.concatenate([order[: max(round(share * len(order)), 2)] for order, share in parts])
-            fits.append(partial(_paths, sample, own, self._held[fold.held[self._held]], number))
-        by_fold = side_by_side(fits, self._cores, Ticker())
-        paths = [
-            [np.concatenate(own, axis=1) for own in zip(*each, strict=True)] for each in zip(*by_fold, strict=True)
-        ]
-        codes, every = sample.codes[self._held], np.ones(len(self._held), np.bool_)
-        priors = class_shares(codes, self._weights, sample.classes)
-        stack = fit_stack(paths, every, codes, self._weights, priors, partial(weighted_blend, shares=_SHARES))
-        return np.asarray(stack.logits(paths) + sample.class_shift)
+    def _cost_of_logits(self, logits: Floats) -> Floats:
+        positive_class = np.eye(logits.shape[1])[-1]
+        costs = []
+        for shift in _THRESHOLD_SHIFTS:
+            decided = DecidedSample.of(replace(self._scored, logits=logits + shift * positive_class), self.chooser)
+            costs.append(decided.cost_of(decided.actions))
+        return self._bootstrap_mean(np.mean(costs, axis=0))
 
-    def _cost(self, logits: Floats) -> Floats:
-        last = np.eye(logits.shape[1])[-1]
-        decided = (
-            DecidedSample.of(replace(self._scored, logits=logits + nudge * last), self.chooser) for nudge in _NUDGES
-        )
-        return self._mean(np.mean([own.cost_of(own.actions) for own in decided], axis=0))
-
-    def _mean(self, costs: Floats) -> Floats:
-        return np.asarray(self._draws @ np.bincount(self._blocks, self._decided.weights * costs, _BLOCKS))
+    def _bootstrap_mean(self, row_costs: Floats) -> Floats:
+        block_costs = np.bincount(self._blocks, self._decided.weights * row_costs, _BOOTSTRAP_BLOCKS)
+        return np.asarray(self._block_weights @ block_costs)
 
 
-def _paths(sample: TrainingSample, train: Ints, held: Ints, fold: int) -> list[Paths]:
-    """Curves and a short run of boosting: the default recipe's strongest members, in a fraction of its time."""
-    rows, paths = np.asfortranarray(sample.rows[train]), []
+def _order_by_class(sample: TrainingSample, is_training: Flags, rng: np.random.Generator) -> list[Ints]:
+    """Each class's training rows in random order. A group's rows come together, as they would if they were bought."""
+    affordable_rows = _MAX_TRAINING_CELLS // input_count(sample.features)
+    max_rows = int(np.clip(affordable_rows, _MIN_TRAINING_ROWS, _MAX_TRAINING_ROWS))
+    rank_of_group = rng.permutation(sample.groups.max() + 1)
+    order = np.argsort(rank_of_group[sample.groups], kind="stable")
+    order = order[is_training[order]]
+    return [order[sample.codes[order] == label][:max_rows] for label in range(sample.classes)]
+
+
+def _thin_held_out_rows(sample: TrainingSample, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """A bounded sample of the held-out rows, fold after fold, and how many rows each stands for."""
+    class_counts = np.bincount(sample.codes[held_in(sample.folds)])
+    keep_chances = np.minimum(_MAX_HELD_OUT_ROWS / class_counts, 1)[sample.codes]
+    is_kept = rng.random(len(sample.codes)) < keep_chances
+    rows = np.concatenate([np.flatnonzero(fold.held & is_kept) for fold in sample.folds])
+    return rows, 1 / keep_chances[rows]
+
+
+def _fit_and_score(sample: TrainingSample, training: Ints, held_out: Ints, fold: int) -> list[Paths]:
+    """Each target class's held-out scores from an additive model and from a short run of boosting.
+
+    They are the default ensemble's strongest base learners, and take a fraction of its time.
+    """
+    rows = np.asfortranarray(sample.rows[training])
+    scores_by_target = []
     for target in targets_of(sample.classes):
-        data = Labelled(rows, sample.codes[train] == target, sample.weights[train], sample.groups[train])
+        data = Labelled(rows, sample.codes[training] == target, sample.weights[training], sample.groups[training])
         encoder, encoded = Encoder.fit(sample.features, data)
         problem = Problem(sample.features, data, encoder, encoded, np.ones(len(encoder.inputs)))
-        rng, scored = np.random.default_rng([sample.seed, fold, target]), encoder.encode(sample.rows[held])
+        rng = np.random.default_rng([sample.seed, fold, target])
         boosting = Boosting(problem, rng, _SCHEDULE)
-        curves = Additive(replace(problem, relevance=boosting.gains + 1e-3), rng)
-        paths.append([curves.scores(scored), boosting.scores(scored)])
-    return paths
+        additive = Additive(replace(problem, relevance=boosting.gains + 1e-3), rng)
+        encoded_held_out = encoder.encode(sample.rows[held_out])
+        scores_by_target.append([additive.scores(encoded_held_out), boosting.scores(encoded_held_out)])
+    return scores_by_target
 
 
-class _Basis:
-    """A `policy.terms.Basis` with held-out scores and no model."""
+def _join_folds(scores_by_fold: list[list[Paths]]) -> list[Paths]:
+    """Concatenates the folds' rows, for each target class and each base learner."""
+    joined = []
+    for target_scores in zip(*scores_by_fold, strict=True):
+        joined.append([np.concatenate(learner_scores, axis=1) for learner_scores in zip(*target_scores, strict=True)])
+    return joined
 
-    scored: Scored
 
-    def __init__(self, sample: TrainingSample, table: Table, options: TrainingOptions) -> None:
-        self._table, labels, held = table, sample.labels, held_in(sample.folds)
+class _TrialValidationData:
+    """The `ValidationData` of a trial: thinned out-of-fold scores, with the priors of all the held-out rows."""
+
+    def __init__(self, scored: Sample, sample: TrainingSample, table: Table, options: TrainingOptions) -> None:
+        self._scored = scored
+        self._table = table
+        labels = sample.labels
+        is_held_out = held_in(sample.folds)
         self.classes = labels.classes
         self.target: str | None = options.target
         self.names = [name for name in table.columns if name != options.target]
-        self.training_priors = class_shares(labels.codes[held], labels.weights[held], sample.classes)
+        self.training_priors = class_shares(labels.codes[is_held_out], labels.weights[is_held_out], sample.classes)
         self.default_priors = self.training_priors
         if options.prior is not None:
             self.default_priors = class_priors(options.prior, self.classes, self.training_priors)
@@ -166,5 +215,5 @@ class _Basis:
     def has_columns(self, names: Collection[str]) -> bool:
         return set(names) <= set(self.names)
 
-    def sample(self, names: Collection[str]) -> Scored:
-        return self.scored
+    def sample(self, names: Collection[str]) -> Sample:
+        return self._scored

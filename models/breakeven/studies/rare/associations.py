@@ -1,27 +1,30 @@
-"""Rare associations: baskets -> the rules worth reading."""
+"""Rare associations: from baskets of items to the rules worth reading."""
 
 import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from breakeven._base.arrays import Floats
+from breakeven._base.arrays import Flags, Floats
 from breakeven._base.deadline import Deadline
-from breakeven.errors import InvalidInput, pointer, quote, quote_all, suggestion
+from breakeven.errors import InvalidInput, clip, pointer, quote, quote_all, suggestion
 from breakeven.studies.rare.items import Baskets
-from breakeven.studies.rare.itemsets import Counter, Mined, mine
+from breakeven.studies.rare.itemsets import MinedRule, SupportCounter, mine_rules
 from breakeven.studies.rare.shapes import Association, Associations
 from breakeven.tables.spelling import key_of
 
-_MOST_ITEMS = 50_000
-_KEPT_FOR_EACH = 20
-_SAME_ROWS = 0.8
+_MAX_ITEMS = 50_000
+# Merging shortens the list, so more rules than were asked for go into it.
+_CANDIDATES_PER_RULE = 20
+_EXTRA_CANDIDATES = 1000
+# Two rules are merged if they share this much of their rows.
+_MIN_OVERLAP = 0.8
 
 
 class AssociationOptions(Protocol):
-    """As the route describes them."""
+    """The settings of a search. The API's request describes each."""
 
     size: int
     max_items: int
@@ -34,91 +37,139 @@ class AssociationOptions(Protocol):
     values: dict[str, float]
 
 
-def associations(baskets: Baskets, options: AssociationOptions, pace: Deadline) -> Associations:
-    """The highest lift first; or with values, the highest value."""
-    (rows, distinct), warnings = baskets.has.shape, list(baskets.warnings)
-    counts = np.diff(baskets.has.indptr)
-    values = np.nan_to_num(_by_item(options.values, baskets.names, "values", warnings))
-    stated = _by_item(options.min_supports, baskets.names, "min_supports", warnings) * rows
-    minimums = (
-        np.maximum(np.where(np.isnan(stated), options.relative_support * counts, stated), options.min_rows) - 1e-9
-    )
-    if distinct > _MOST_ITEMS:
-        warnings.append(f"Only the {_MOST_ITEMS:,} commonest of {distinct:,} items were used. Raise min_rows.")
-    order = np.argsort(-counts, kind="stable")[:_MOST_ITEMS]
-    order = order[np.lexsort((counts[order], minimums[order]))]
-    counter, names, values, minimums = (
-        Counter(baskets.has[:, order]),
-        [baskets.names[each] for each in order],
-        values[order],
-        minimums[order],
-    )
+class _SearchedItems(NamedTuple):
+    """The items to search, numbered in ascending order of `min_rows`, their minimum supports."""
 
-    def is_wanted(rule: Mined) -> bool:
-        is_frequent = rule.rows >= minimums[min(rule.items)]
+    counter: SupportCounter
+    names: list[str]
+    values: Floats
+    min_rows: Floats
+    is_rare: Flags
+
+
+def associations(baskets: Baskets, options: AssociationOptions, deadline: Deadline) -> Associations:
+    """Finds rules that hold a rare item. The highest lift comes first or, if items have values, the highest value."""
+    basket_count, item_count = baskets.has.shape
+    warnings = list(baskets.warnings)
+    items = _prepare_items(baskets, options, warnings)
+
+    def is_wanted(rule: MinedRule) -> bool:
+        is_frequent = rule.rows >= items.min_rows[min(rule.items)]
         return is_frequent and rule.confidence >= options.min_confidence and rule.lift >= options.min_lift
 
-    def worth(rule: Mined) -> tuple[float, float]:
-        return rule.rows * float(values[list(rule.items)].sum()), rule.lift
+    def total_value(rule: MinedRule) -> float:
+        return rule.rows * float(items.values[list(rule.items)].sum())
 
-    mined = mine(counter, minimums, counts[order] <= options.rare_below * rows, pace, max_items=options.max_items)
-    best = heapq.nlargest(_KEPT_FOR_EACH * options.size + 1000, filter(is_wanted, mined), key=worth)
-    rules = sorted(_bundled(best, counter, is_wanted, options.size + 1), key=worth, reverse=True)
-    found = [
-        _described(rule, names, rows, worth(rule)[0] if options.values else None) for rule in rules[: options.size]
-    ]
-    warnings += pace.warnings("some rules may be missing")
+    def rank(rule: MinedRule) -> tuple[float, float]:
+        return total_value(rule), rule.lift
+
+    mined = mine_rules(items.counter, items.min_rows, items.is_rare, deadline, max_items=options.max_items)
+    candidate_count = _CANDIDATES_PER_RULE * options.size + _EXTRA_CANDIDATES
+    candidates = heapq.nlargest(candidate_count, filter(is_wanted, mined), key=rank)
+    # One rule more than is listed shows whether there are more.
+    rules = _merge_similar_rules(candidates, items.counter, is_wanted, max_rules=options.size + 1)
+    rules.sort(key=rank, reverse=True)
+    listed = []
+    for rule in rules[: options.size]:
+        value = total_value(rule) if options.values else None
+        listed.append(_describe_rule(rule, items.names, basket_count, value))
+    warnings += deadline.warnings("some rules may be missing")
     return Associations(
-        rows=rows, distinct_items=distinct, items=found, has_more=len(rules) > len(found), warnings=warnings
+        rows=basket_count, distinct_items=item_count, items=listed, has_more=len(rules) > len(listed), warnings=warnings
     )
 
 
-def _bundled(rules: Iterable[Mined], counter: Counter, is_wanted: Callable[[Mined], bool], most: int) -> list[Mined]:
-    """Rules about nearly the same rows become one, so a bundle of five items is not ten pairs."""
-    bundles: list[Mined] = []
-    first_rows: list[int] = []
-    by_item: defaultdict[int, set[int]] = defaultdict(set)
-    for rule in rules:
-        for place in sorted(set().union(*(by_item[item] for item in rule.items))):
-            bundle, fewest = bundles[place], _SAME_ROWS * max(first_rows[place], rule.rows)
-            more = tuple(item for item in rule.items if item not in bundle.items)
-            is_alike = min(bundle.rows, rule.rows) >= fewest and len(counter.rows_with(bundle.items + more)) >= fewest
-            if is_alike and is_wanted(wider := counter.rule(bundle.antecedent, bundle.consequent + more)):
-                bundles[place] = wider
-                break
-        else:
-            if (place := len(bundles)) == most:
+def _prepare_items(baskets: Baskets, options: AssociationOptions, warnings: list[str]) -> _SearchedItems:
+    """Gives each item its value and minimum support, and keeps the commonest. Appends to `warnings`."""
+    basket_count, item_count = baskets.has.shape
+    counts = np.diff(baskets.has.indptr)
+    values = np.nan_to_num(_read_item_option(options.values, baskets.names, "values", warnings))
+    given_min_rows = _read_item_option(options.min_supports, baskets.names, "min_supports", warnings) * basket_count
+    min_rows = np.where(np.isnan(given_min_rows), options.relative_support * counts, given_min_rows)
+    # The small subtraction keeps rounding error from asking for one row more.
+    min_rows = np.maximum(min_rows, options.min_rows) - 1e-9
+    if item_count > _MAX_ITEMS:
+        warnings.append(f"Only the {_MAX_ITEMS:,} commonest of {item_count:,} items were used. Raise min_rows.")
+    commonest = np.argsort(-counts, kind="stable")[:_MAX_ITEMS]
+    order = commonest[np.lexsort((counts[commonest], min_rows[commonest]))]
+    return _SearchedItems(
+        counter=SupportCounter(baskets.has[:, order]),
+        names=[baskets.names[item] for item in order],
+        values=values[order],
+        min_rows=min_rows[order],
+        is_rare=counts[order] <= options.rare_below * basket_count,
+    )
+
+
+def _merge_similar_rules(
+    rules: Iterable[MinedRule], counter: SupportCounter, is_wanted: Callable[[MinedRule], bool], *, max_rules: int
+) -> list[MinedRule]:
+    """Merges rules about nearly the same rows into one bundle, so that five items are not listed as ten pairs."""
+    bundles: list[MinedRule] = []
+    original_rows: list[int] = []
+    bundles_by_item: defaultdict[int, set[int]] = defaultdict(set)
+
+    def merge_into_a_bundle(rule: MinedRule) -> int | None:
+        related_bundles = set().union(*(bundles_by_item[item] for item in rule.items))
+        for index in sorted(related_bundles):
+            bundle = bundles[index]
+            min_shared_rows = _MIN_OVERLAP * max(original_rows[index], rule.rows)
+            new_items = tuple(item for item in rule.items if item not in bundle.items)
+            if min(bundle.rows, rule.rows) < min_shared_rows:
                 continue
+            if len(counter.rows_with(bundle.items + new_items)) < min_shared_rows:
+                continue
+            merged = counter.measure_rule(bundle.antecedent, bundle.consequent + new_items)
+            if is_wanted(merged):
+                bundles[index] = merged
+                return index
+        return None
+
+    for rule in rules:
+        index = merge_into_a_bundle(rule)
+        if index is None:
+            if len(bundles) == max_rules:
+                continue
+            index = len(bundles)
             bundles.append(rule)
-            first_rows.append(rule.rows)
+            original_rows.append(rule.rows)
         for item in rule.items:
-            by_item[item].add(place)
+            bundles_by_item[item].add(index)
     return bundles
 
 
-def _described(rule: Mined, names: list[str], rows: int, value: float | None) -> Association:
-    antecedent, consequent = ([names[item] for item in side] for side in (rule.antecedent, rule.consequent))
+def _describe_rule(rule: MinedRule, names: list[str], basket_count: int, value: float | None) -> Association:
+    antecedent = [names[item] for item in rule.antecedent]
+    consequent = [names[item] for item in rule.consequent]
     return Association(
         rule=f"{' and '.join(antecedent)} => {' and '.join(consequent)}",
         antecedent=antecedent,
         consequent=consequent,
         rows=rule.rows,
-        support=rule.rows / rows,
+        support=rule.rows / basket_count,
         confidence=rule.confidence,
         lift=rule.lift,
         value=value,
     )
 
 
-def _by_item(stated: Mapping[str, float], names: list[str], option: str, warnings: list[str]) -> Floats:
-    """NaN where nothing is stated. A price list may well have items that the table lacks, but not only such."""
-    by_key, keys = {key_of(name): value for name, value in stated.items()}, [*map(key_of, names)]
-    known = set(keys)
-    if unknown := [name for name in stated if key_of(name) not in known]:
-        if len(unknown) == len(stated) and names:
-            detail = (
-                f"{quote(unknown[0])} is no item, or is in too few or too many rows. {suggestion(unknown[0], names)}"
+def _read_item_option(given: Mapping[str, float], names: list[str], option: str, warnings: list[str]) -> Floats:
+    """An option's number for each item, or NaN where it gives none.
+
+    A price list may well have items that the table lacks, which earns a warning. One that has only such is refused.
+    """
+    keys = [key_of(name) for name in names]
+    known_keys = set(keys)
+    unknown = [name for name in given if key_of(name) not in known_keys]
+    if unknown:
+        if len(unknown) == len(given) and names:
+            raise InvalidInput(
+                "unknown_item",
+                f"{quote(unknown[0])} is no item, or is in too few or too many rows.",
+                remedy=suggestion(unknown[0], names),
+                parts={"item": clip(unknown[0])},
+                at=pointer(option, unknown[0]),
             )
-            raise InvalidInput("unknown_item", detail, at=pointer(option, unknown[0]))
         warnings.append(f"In {option}, these are no items, or are in too few or too many rows: {quote_all(unknown)}.")
-    return np.array([by_key.get(key, np.nan) for key in keys], np.float64)
+    value_by_key = {key_of(name): value for name, value in given.items()}
+    return np.array([value_by_key.get(key, np.nan) for key in keys], np.float64)

@@ -1,4 +1,4 @@
-"""Subgroups of the positive class: each found on one half of the rows, and confirmed on the other."""
+"""Subgroup discovery in the positive class. Each case is found on one half of the rows, and confirmed on the other."""
 
 import heapq
 import math
@@ -19,17 +19,24 @@ from breakeven.training.rule_learners.covering import Draft, Search, covering
 from breakeven.training.rule_learners.rows import SearchRows, independence
 from breakeven.training.rule_learners.rule_set import fires
 
-_MOST_CONDITIONS = 6
-_SEARCHED_POSITIVES, _SEARCHED_NEGATIVES = 20_000, 80_000
-_MOST_SEARCHED_CELLS = 12_000_000
+_MAX_CONDITIONS = 6
+_MAX_SEARCHED_POSITIVES = 20_000
+_MAX_SEARCHED_NEGATIVES = 80_000
+_MAX_SEARCHED_CELLS = 12_000_000
+_MIN_ROW_LIMIT = 2000
 # The other half is the judge, so the search may propose what chance could have given.
-_MARGIN = -3.0
-_CHANCE_OF_A_FALSE_CASE = 0.05
+_SEARCH_MARGIN = -3.0
+# The chance of reporting any false case.
+_FAMILY_ERROR_RATE = 0.05
+# A case is dropped if earlier ones cover this share of its positives.
+_MAX_OVERLAP = 0.5
+_PROGRESS_AT_START = 0.1
+_PROGRESS_PER_HALF = 0.35
 
 
 @dataclass(frozen=True)
-class Found:
-    """`covered` and `confirming` are masks over all rows."""
+class CaseRule:
+    """A case's rule, with masks of the rows that it covers and of the half that played no part in finding it."""
 
     rule: Rule
     merit: float
@@ -38,65 +45,92 @@ class Found:
 
 
 def find_cases(
-    features: Sequence[Feature], data: Labelled, rng: Generator, pace: Deadline, *, most: int
-) -> list[Found]:
-    first = _half(data, rng)
-    by_half = [
-        _proposed(features, data, half, rng, pace, most, 0.1 + 0.35 * done) for done, half in enumerate([first, ~first])
-    ]
-    bar = math.log(max(sum(map(len, by_half)), 1) / _CHANCE_OF_A_FALSE_CASE)
-    cases: list[Found] = []
-    taken = np.zeros(len(first), np.bool_)
-    for found in heapq.merge(*by_half, key=lambda each: -each.merit):
-        is_new = taken[found.covered & data.is_positive].mean() < 0.5
-        is_richer = _gain(data, found.covered, found.confirming) > 0
-        if len(cases) < most and is_new and is_richer and _gain(data, found.covered, found.confirming & ~taken) >= bar:
-            cases.append(found)
-            taken |= found.covered
+    features: Sequence[Feature], data: Labelled, rng: Generator, deadline: Deadline, *, max_cases: int
+) -> list[CaseRule]:
+    """Searches each half of the rows, and keeps the proposals that the other half confirms, the best first."""
+    first_half = _split_in_half(data, rng)
+    proposals_by_half = []
+    for index, half in enumerate((first_half, ~first_half)):
+        progress = _PROGRESS_AT_START + _PROGRESS_PER_HALF * index
+        proposals_by_half.append(_propose_cases(features, data, half, rng, deadline, max_cases, progress))
+    proposals = list(heapq.merge(*proposals_by_half, key=lambda proposal: -proposal.merit))
+    # Bonferroni's correction, for a log-likelihood ratio.
+    min_gain = math.log(max(len(proposals), 1) / _FAMILY_ERROR_RATE)
+
+    cases: list[CaseRule] = []
+    is_explained = np.zeros(len(first_half), np.bool_)
+    for proposal in proposals:
+        if len(cases) == max_cases:
+            break
+        is_new = is_explained[proposal.covered & data.is_positive].mean() < _MAX_OVERLAP
+        is_enriched = _measure_gain(data, proposal.covered, proposal.confirming) > 0
+        if not (is_new and is_enriched):
+            continue
+        if _measure_gain(data, proposal.covered, proposal.confirming & ~is_explained) >= min_gain:
+            cases.append(proposal)
+            is_explained |= proposal.covered
     return cases
 
 
-def searchable(features: Sequence[Feature], data: Labelled, among: Flags, rng: Generator) -> tuple[SearchRows, Ints]:
-    """A bounded sample of those rows, and which they are. Negatives give way first."""
-    room = max(_MOST_SEARCHED_CELLS // len(features), 2000)
-    positives = rng.permutation(np.flatnonzero(among & data.is_positive))[: min(_SEARCHED_POSITIVES, room // 2)]
-    negatives = rng.permutation(np.flatnonzero(among & ~data.is_positive))[: min(_SEARCHED_NEGATIVES, room)]
-    own = np.sort(np.concatenate([positives, negatives]))
-    some = Labelled(data.rows[own], data.is_positive[own], data.weights[own], data.groups[own])
-    return SearchRows.of(features, some), own
+def draw_search_rows(
+    features: Sequence[Feature], data: Labelled, mask: Flags, rng: Generator
+) -> tuple[SearchRows, Ints]:
+    """A bounded sample of the masked rows, ready for a rule search, and their indices. Negatives give way first."""
+    row_limit = max(_MAX_SEARCHED_CELLS // len(features), _MIN_ROW_LIMIT)
+    max_positives = min(_MAX_SEARCHED_POSITIVES, row_limit // 2)
+    max_negatives = min(_MAX_SEARCHED_NEGATIVES, row_limit)
+    positives = rng.permutation(np.flatnonzero(mask & data.is_positive))[:max_positives]
+    negatives = rng.permutation(np.flatnonzero(mask & ~data.is_positive))[:max_negatives]
+    indices = np.sort(np.concatenate([positives, negatives]))
+    subset = Labelled(data.rows[indices], data.is_positive[indices], data.weights[indices], data.groups[indices])
+    return SearchRows.of(features, subset), indices
 
 
-def _half(data: Labelled, rng: Generator) -> Flags:
-    """Whole groups, dealt in turn from those with most positives."""
-    positives = np.bincount(data.groups, data.is_positive)
-    order = np.lexsort((rng.random(len(positives)), -positives))
+def _split_in_half(data: Labelled, rng: Generator) -> Flags:
+    """Marks half of the rows. Whole groups are dealt in turn, starting from those with the most positives."""
+    positives_by_group = np.bincount(data.groups, weights=data.is_positive)
+    tie_breaks = rng.random(len(positives_by_group))
+    order = np.lexsort((tie_breaks, -positives_by_group))
     return np.isin(data.groups, order[::2])
 
 
-def _proposed(
-    features: Sequence[Feature], data: Labelled, half: Flags, rng: Generator, pace: Deadline, most: int, done: float
-) -> list[Found]:
-    found: list[Found] = []
+def _propose_cases(
+    features: Sequence[Feature],
+    data: Labelled,
+    half: Flags,
+    rng: Generator,
+    deadline: Deadline,
+    max_cases: int,
+    progress: float,
+) -> list[CaseRule]:
+    """Finds rules on one half by sequential covering. `progress` is the share of the study that is already done."""
+    proposals: list[CaseRule] = []
 
-    def goes_on() -> bool:
-        return pace.goes_on(done + 0.35 * len(found) / most, "looking for cases")
+    def has_time() -> bool:
+        return deadline.goes_on(progress + _PROGRESS_PER_HALF * len(proposals) / max_cases, "looking for cases")
 
-    if not half.any() or not goes_on():
+    if not half.any() or not has_time():
         return []
-    rows = left = searchable(features, data, half, rng)[0]
-    search = Search(rng=rng, goes_on=goes_on, max_rules=most, max_conditions=_MOST_CONDITIONS)
-    for tests in covering(rows, search, lambda own: clearest_case(own, search), margin=_MARGIN):
+    rows, _ = draw_search_rows(features, data, half, rng)
+    search = Search(rng=rng, goes_on=has_time, max_rules=max_cases, max_conditions=_MAX_CONDITIONS)
+    uncovered = rows
+    for tests in covering(rows, search, lambda remaining: clearest_case(remaining, search), margin=_SEARCH_MARGIN):
         rule = Draft(tests).rule(rows.grid)
-        found.append(Found(rule, left.merit(tests), fires(rule, data.rows, features), ~half))
-        left = left.left_by([tests])
-    return found
+        proposals.append(CaseRule(rule, uncovered.merit(tests), fires(rule, data.rows, features), confirming=~half))
+        uncovered = uncovered.left_by([tests])
+    return proposals
 
 
-def _gain(data: Labelled, covered: Flags, among: Flags) -> float:
-    counts = [
-        data.weights[rows & side].sum()
-        for rows in (covered & among, among)
-        for side in (data.is_positive, ~data.is_positive)
-    ]
-    own = covered & among & data.is_positive
-    return float(gain(*counts)) * independence(data.groups[own], data.weights[own])
+def _measure_gain(data: Labelled, covered: Flags, mask: Flags) -> float:
+    """How clearly the covered rows are richer in positives than all masked rows, discounted for dependent rows."""
+    positives = mask & data.is_positive
+    negatives = mask & ~data.is_positive
+    covered_positives = covered & positives
+    weights = data.weights
+    raw_gain = gain(
+        weights[covered_positives].sum(),
+        weights[covered & negatives].sum(),
+        weights[positives].sum(),
+        weights[negatives].sum(),
+    )
+    return float(raw_gain) * independence(data.groups[covered_positives], weights[covered_positives])

@@ -1,14 +1,15 @@
-"""A table -> the items that each row, or each basket, has."""
+"""Turns a table into baskets of items, for the search for associations."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csc_array
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven._base.lazy_imports import pl
-from breakeven.errors import InvalidInput, quote
+from breakeven.errors import InvalidInput, clip, quote
 from breakeven.model.encode import feature_of, rows_of
 from breakeven.model.form import Feature
 from breakeven.model.rule_form import Range
@@ -18,107 +19,185 @@ from breakeven.model.rules.text import category_text, condition_text, number_tex
 from breakeven.tables.spelling import TRUTH, as_text, key_of
 from breakeven.tables.table import Table
 
-_MOST_CELLS = 20_000_000
-_FEW_VALUES = 20
-_TAIL, _FAR_TAIL = 0.05, 0.03
+_MAX_CELLS = 20_000_000
+# A number with no more distinct values than this gives an item for each. Any other gives an item for each tail.
+_MAX_DISTINCT_NUMBERS = 20
+# A tail ends at the roundest number between these two shares of the rows.
+_MAX_TAIL_SHARE = 0.05
+_MIN_TAIL_SHARE = 0.03
+# A no is an item only if fewer than this share of the rows have it.
+_MAX_SHARE_OF_NO = 0.25
 # What most rows have can be neither rare nor surprising.
-_TOO_COMMON = 2 / 3
+_MAX_ITEM_SHARE = 2 / 3
 
 
 @dataclass(frozen=True)
 class Baskets:
-    """`has` is (baskets, items)."""
+    """Which basket has which item: `has` is a sparse mask, (baskets, items), and `names` are the items'."""
 
     names: list[str]
     has: csc_array
     warnings: list[str]
 
 
+class _Item(NamedTuple):
+    """An item's name, and the ascending indices of the rows or baskets that have it."""
+
+    name: str
+    rows: Ints
+
+
+class _CodedColumn(NamedTuple):
+    """A code for each row, and each code's item name. That is None for a code that is no item."""
+
+    codes: Ints
+    names: Sequence[str | None]
+
+
 def baskets_of_rows(table: Table, *, min_rows: int) -> Baskets:
-    """Each row is a basket. Its items are its categories, its yeses, its gaps, and its numbers that lie in a tail."""
-    most, warnings = _MOST_CELLS // len(table.columns), []
-    if table.rows > most:
-        warnings.append(f"A random {most:,} of the {table.rows:,} rows were used. Name fewer columns to use them all.")
-        places = np.random.default_rng(0).choice(table.rows, most, replace=False)
-        table = Table({name: column[places] for name, column in table.columns.items()})
-    items = (each for name in table.columns for each in _by_code(*_column_items(name, table), min_rows))
-    return _baskets(items, table.rows, warnings)
+    """Makes each row a basket of its categories, its yeses, its missing values, and its numbers that lie in a tail."""
+    max_rows = _MAX_CELLS // len(table.columns)
+    warnings = []
+    if table.rows > max_rows:
+        warnings.append(
+            f"A random {max_rows:,} of the {table.rows:,} rows were used. Name fewer columns to use them all."
+        )
+        indices = np.random.default_rng(0).choice(table.rows, max_rows, replace=False)
+        table = Table({name: column[indices] for name, column in table.columns.items()})
+
+    # A generator, so that only one column's codes are in memory at a time.
+    def generate_items() -> Iterator[_Item]:
+        for name in table.columns:
+            yield from _group_by_code(_code_column(name, table), min_rows)
+
+    return _build_baskets(generate_items(), table.rows, warnings)
 
 
 def baskets_of_lines(table: Table, *, item: str, basket: str | None, separator: str | None, min_rows: int) -> Baskets:
-    """Rows name an `item`, or several with a `separator`. Those with the same `basket` go together."""
-    ids = np.arange(table.rows) if basket is None else rows_of(table, [feature_of(basket, table)]).ravel()
-    column = table.columns[item]
-    distinct = column.drop_nulls().unique()
-    texts = column.replace_strict(distinct, [*map(as_text, distinct)], default=None, return_dtype=pl.String)
-    lines = pl.DataFrame({"basket": ids, "item": texts}, nan_to_null=True).drop_nulls("basket")
-    lines = lines.with_columns(pl.col("basket").rank("dense") - 1)
-    count = lines["basket"].n_unique()
+    """Makes baskets of rows that name an `item`, or several with a `separator`. Rows of one `basket` go together."""
+    lines = _read_lines(table, item, basket)
+    basket_count = lines["basket"].n_unique()
     if separator is not None:
         lines = lines.with_columns(pl.col("item").str.split(separator)).explode("item")
     lines = lines.filter(pl.col("item").str.strip_chars() != "")
     if lines.is_empty():
-        where = "" if basket is None else f" and a basket in {quote(basket)}"
-        raise InvalidInput("no_items", f"No row has an item in {quote(item)}{where}. Name other columns.", at="/item")
-    names = dict(sorted(spellings(lines["item"]).items()))
-    positions, written = {key: place for place, key in enumerate(names)}, lines["item"].unique()
-    codes = lines["item"].replace_strict(written, [positions[key_of(each)] for each in written], return_dtype=pl.Int64)
-    owners = lines["basket"].to_numpy()
-    items = ((name, np.unique(owners[own])) for name, own in _by_code(codes.to_numpy(), [*names.values()], min_rows))
-    return _baskets(((name, own) for name, own in items if len(own) >= min_rows), count, [])
+        cause = f"No row has an item in {quote(item)}"
+        if basket is not None:
+            cause += f" and a basket in {quote(basket)}"
+        parts = {"column": clip(item)}
+        raise InvalidInput("no_items", f"{cause}.", remedy="Name other columns.", parts=parts, at="/item")
+
+    # Spellings of one item share a key, and so a code.
+    name_by_key = dict(sorted(spellings(lines["item"]).items()))
+    code_by_key = {key: code for code, key in enumerate(name_by_key)}
+    texts = lines["item"].unique()
+    codes = lines["item"].replace_strict(texts, [code_by_key[key_of(text)] for text in texts], return_dtype=pl.Int64)
+    basket_of_line = lines["basket"].to_numpy()
+
+    def generate_items() -> Iterator[_Item]:
+        for name, line_indices in _group_by_code(_CodedColumn(codes.to_numpy(), list(name_by_key.values())), min_rows):
+            baskets = np.unique(basket_of_line[line_indices])
+            if len(baskets) >= min_rows:
+                yield _Item(name, baskets)
+
+    return _build_baskets(generate_items(), basket_count, warnings=[])
 
 
-def _baskets(items: Iterator[tuple[str, Ints]], count: int, warnings: list[str]) -> Baskets:
-    kept = [(name, rows.astype(np.int32)) for name, rows in items if len(rows) <= _TOO_COMMON * count]
-    rows = np.concatenate([np.empty(0, np.int32), *(own for _, own in kept)])
-    starts = np.cumsum([0, *(len(own) for _, own in kept)], dtype=np.int32)
-    has = csc_array((np.ones(len(rows), np.bool_), rows, starts), shape=(count, len(kept)))
-    return Baskets([name for name, _ in kept], has, warnings)
+def _read_lines(table: Table, item: str, basket: str | None) -> "pl.DataFrame":
+    """The rows that have a basket, as `basket`, numbered from 0, and `item`, as text."""
+    basket_ids = np.arange(table.rows) if basket is None else rows_of(table, [feature_of(basket, table)]).ravel()
+    column = table.columns[item]
+    distinct = column.drop_nulls().unique()
+    distinct_texts = [as_text(value) for value in distinct]
+    texts = column.replace_strict(distinct, distinct_texts, default=None, return_dtype=pl.String)
+    lines = pl.DataFrame({"basket": basket_ids, "item": texts}, nan_to_null=True).drop_nulls("basket")
+    return lines.with_columns(pl.col("basket").rank("dense") - 1)
 
 
-def _by_code(codes: Ints, names: Sequence[str | None], min_rows: int) -> Iterator[tuple[str, Ints]]:
-    """The places of each named code that is common enough, ascending."""
-    order, counts = np.argsort(codes, kind="stable"), np.bincount(codes, minlength=len(names))
+def _build_baskets(items: Iterator[_Item], basket_count: int, warnings: list[str]) -> Baskets:
+    names = []
+    rows_by_item = []
+    for item in items:
+        if len(item.rows) <= _MAX_ITEM_SHARE * basket_count:
+            names.append(item.name)
+            rows_by_item.append(item.rows.astype(np.int32))
+    rows = np.concatenate([np.empty(0, np.int32), *rows_by_item])
+    starts = np.cumsum([0, *(len(item_rows) for item_rows in rows_by_item)], dtype=np.int32)
+    has = csc_array((np.ones(len(rows), np.bool_), rows, starts), shape=(basket_count, len(names)))
+    return Baskets(names, has, warnings)
+
+
+def _group_by_code(column: _CodedColumn, min_rows: int) -> Iterator[_Item]:
+    """An item for each named code that is common enough."""
+    order = np.argsort(column.codes, kind="stable")
+    counts = np.bincount(column.codes, minlength=len(column.names))
     stops = counts.cumsum()
     for code in np.flatnonzero(counts >= min_rows).tolist():
-        if (name := names[code]) is not None:
-            yield name, order[stops[code] - counts[code] : stops[code]]
+        name = column.names[code]
+        if name is not None:
+            yield _Item(name, order[stops[code] - counts[code] : stops[code]])
 
 
-def _column_items(name: str, table: Table) -> tuple[Ints, list[str | None]]:
-    """Each row's code, and each code's item, if it is one."""
+def _code_column(name: str, table: Table) -> _CodedColumn:
+    """Codes a column by its tails or by its values. The last code is for a missing value."""
     feature = feature_of(name, table)
     values = rows_of(table, [feature]).ravel()
     distinct = np.unique(values[~np.isnan(values)])
-    names: list[str | None]
-    if feature.type == "datetime" or (feature.type == "number" and len(distinct) > _FEW_VALUES):
-        codes, names = _tails(values, feature)
+    if feature.type == "datetime" or (feature.type == "number" and len(distinct) > _MAX_DISTINCT_NUMBERS):
+        codes, names = _code_tails(values, feature)
     else:
-        spelled = spellings(table.columns[name]) if feature.type == "category" else {}
-        texts = [*map(spelled.__getitem__, feature.categories)] or [*map(number_text, distinct.tolist())]
+        if feature.categories:
+            spelling_by_key = spellings(table.columns[name]) if feature.type == "category" else {}
+            texts = [spelling_by_key[key] for key in feature.categories]
+        else:
+            texts = [number_text(value) for value in distinct.tolist()]
         codes = np.searchsorted(distinct, values)
-        names = [f"{name} is {category_text(text)}" for text in texts]
-        if feature.flag:  # a yes goes by its column's name, and a no counts only where it is the exception
-            is_yes, counts = [TRUTH[key_of(text)] for text in texts], np.bincount(codes, minlength=len(texts))
-            names = [
-                name if yes else own if 4 * count < len(codes) else None
-                for own, yes, count in zip(names, is_yes, counts, strict=False)
-            ]
-    return np.where(np.isnan(values), len(names), codes), [*names, f"{name} is missing"]
+        names = _name_values(name, texts, codes, is_flag=bool(feature.flag))
+    return _CodedColumn(np.where(np.isnan(values), len(names), codes), [*names, f"{name} is missing"])
 
 
-def _tails(values: Floats, feature: Feature) -> tuple[Ints, list[str | None]]:
+def _name_values(column_name: str, texts: list[str], codes: Ints, *, is_flag: bool) -> list[str | None]:
+    """Names each value's item. A yes goes by its column's name, and a no counts only where it is the exception."""
+    counts = np.bincount(codes, minlength=len(texts))
+    names: list[str | None] = []
+    for code, text in enumerate(texts):
+        if is_flag and TRUTH[key_of(text)]:
+            names.append(column_name)
+        elif is_flag and counts[code] >= _MAX_SHARE_OF_NO * len(codes):
+            names.append(None)
+        else:
+            names.append(f"{column_name} is {category_text(text)}")
+    return names
+
+
+def _code_tails(values: Floats, feature: Feature) -> _CodedColumn:
+    """Gives a code to the low tail and one to the high tail. Code 0 is the middle, which is no item."""
     is_time = feature.type == "datetime"
-    present = ordered(values, is_time=is_time)
+    ascending = ordered(values, is_time=is_time)
     codes = np.zeros(len(values), np.int64)
     names: list[str | None] = [None]
-    for sign, own in ((1, present), (-1, -present[::-1])):
-        if not len(own) or not len(beyond := own[own < own[int(_TAIL * len(own))]]):
-            continue
-        marks = sorted(
-            float(sign * each) for each in (min(beyond[-1], own[int(_FAR_TAIL * len(own))]), own[len(beyond)])
-        )
-        cut = roundest(*marks, is_time=is_time)
-        codes[values <= cut if sign > 0 else values > cut] = len(names)
-        names.append(condition_text(Range(0, high=cut) if sign > 0 else Range(0, low=cut), [feature]))
-    return codes, names
+    low_gap = _find_low_tail_gap(ascending)
+    if low_gap is not None:
+        start, end = low_gap
+        cut = roundest(start, end, is_time=is_time)
+        codes[values <= cut] = len(names)
+        names.append(condition_text(Range(0, high=cut), [feature]))
+    # The high tail is the low tail of the negated values.
+    negated_gap = _find_low_tail_gap(-ascending[::-1])
+    if negated_gap is not None:
+        start, end = negated_gap
+        cut = roundest(-end, -start, is_time=is_time)
+        codes[values > cut] = len(names)
+        names.append(condition_text(Range(0, low=cut), [feature]))
+    return _CodedColumn(codes, names)
+
+
+def _find_low_tail_gap(ascending: Floats) -> tuple[float, float] | None:
+    """The two values between which the low tail may end, or None if ties leave no such tail."""
+    if len(ascending) == 0:
+        return None
+    tail = ascending[ascending < ascending[int(_MAX_TAIL_SHARE * len(ascending))]]
+    if len(tail) == 0:
+        return None
+    start = min(tail[-1], ascending[int(_MIN_TAIL_SHARE * len(ascending))])
+    return float(start), float(ascending[len(tail)])

@@ -1,4 +1,4 @@
-"""Sets of items that occur together more than chance allows, with a minimum support for each item.
+"""Mines sets of items that occur together more than chance allows, with a minimum support for each item.
 
 A set is frequent if it reaches the lowest minimum of its items (Liu, Hsu and Ma 1999). With the items in order of
 their minimums, that is its first item's, so a set that is not frequent has no frequent extension.
@@ -19,121 +19,162 @@ from breakeven._base.deadline import Deadline
 from breakeven._base.jit import kernel
 from breakeven.model.rules.measures import gain
 
-Items = tuple[int, ...]
-Places = NDArray[np.int32]
+Itemset = tuple[int, ...]
+Indices = NDArray[np.int32]
 
 _CACHE_BYTES = 64 * 2**20
-_CHANCE_OF_A_FALSE_RULE = 0.05
+_CACHE_ENTRY_OVERHEAD_BYTES = 200
+# The chance of reporting any false rule.
+_FAMILY_ERROR_RATE = 0.05
 
 
-class Mined(NamedTuple):
-    antecedent: Items
-    consequent: Items
+class MinedRule(NamedTuple):
+    """An association rule over item numbers. `rows` counts the rows that have all its items."""
+
+    antecedent: Itemset
+    consequent: Itemset
     rows: int
     confidence: float
     lift: float
 
     @property
-    def items(self) -> Items:
+    def items(self) -> Itemset:
         return self.antecedent + self.consequent
 
 
-class Counter:
-    """Counts rows by their items."""
+class SupportCounter:
+    """Counts the rows that have a set of items, given a sparse mask, (rows, items)."""
 
     def __init__(self, has: csc_array) -> None:
-        self.rows, self.items = has.shape
-        self._by_item, self._by_row = has, has.tocsr()
-        self.with_each = lru_cache(_CACHE_BYTES // (8 * self.items + 200))(self._with_each)
+        self.row_count, self.item_count = has.shape
+        self._by_item = has
+        self._by_row = has.tocsr()
+        entry_bytes = 8 * self.item_count + _CACHE_ENTRY_OVERHEAD_BYTES
+        self.count_extensions = lru_cache(_CACHE_BYTES // entry_bytes)(self._count_extensions)
 
-    def rows_with(self, items: Items) -> Places:
+    def rows_with(self, items: Itemset) -> Indices:
+        """The rows that have all the items. Their lists of rows are intersected, from the shortest on."""
         starts = self._by_item.indptr
-        rows, *others = sorted((self._by_item.indices[starts[item] : starts[item + 1]] for item in items), key=len)
-        for other in others:
+        rows_by_item = [self._by_item.indices[starts[item] : starts[item + 1]] for item in items]
+        rows, *longer_lists = sorted(rows_by_item, key=len)
+        for other_rows in longer_lists:
             rows = rows.copy()
-            rows = rows[: _keep_common(rows, other)]
+            rows = rows[: _intersect_in_place(rows, other_rows)]
         return np.asarray(rows)
 
-    def count(self, items: Items) -> float:
-        items = tuple(sorted(items))  # as the search has them in the cache
-        return float(self.with_each(items[:-1])[items[-1]]) if items else float(self.rows)
+    def count(self, items: Itemset) -> float:
+        if not items:
+            return float(self.row_count)
+        # Sorted, because that is how the search has left them in the cache.
+        *prefix, last = sorted(items)
+        return float(self.count_extensions(tuple(prefix))[last])
 
-    def rule(self, antecedent: Items, consequent: Items) -> Mined:
+    def measure_rule(self, antecedent: Itemset, consequent: Itemset) -> MinedRule:
         rows = int(self.count(antecedent + consequent))
         confidence = rows / self.count(antecedent)
-        return Mined(antecedent, consequent, rows, confidence, confidence * self.rows / self.count(consequent))
+        lift = confidence * self.row_count / self.count(consequent)
+        return MinedRule(antecedent, consequent, rows, confidence, lift)
 
-    def _with_each(self, items: Items) -> Floats:
-        """For every item, the rows that have it and all of `items`."""
+    def _count_extensions(self, items: Itemset) -> Floats:
+        """For every item, how many rows have it and all of `items`."""
         if not items:
             return np.asarray(np.diff(self._by_item.indptr), np.float64)
-        counts = np.zeros(self.items)
-        _tally(self.rows_with(items), self._by_row.indptr, self._by_row.indices, counts)
+        counts = np.zeros(self.item_count)
+        _tally_items(self.rows_with(items), self._by_row.indptr, self._by_row.indices, counts)
         return counts
 
 
-def mine(counter: Counter, minimums: Floats, is_rare: Flags, pace: Deadline, *, max_items: int) -> Iterator[Mined]:
-    """`minimums` ascend. Every rule has a rare item; shorter rules come first."""
-    anchors = int(np.flatnonzero(is_rare).max(initial=-1)) + 1
-    for size in range(2, min(max_items, counter.items) + 1):
-        bar = math.log(math.comb(counter.items, size) * size * (max_items - 1) / _CHANCE_OF_A_FALSE_RULE)
-        for anchor in range(anchors):
-            for prefix, last in _frequent(counter, (anchor,), minimums[anchor], size):
-                if not pace.goes_on(
-                    0.1 + 0.85 * (size - 2 + anchor / anchors) / (max_items - 1), f"sets of {size} items"
-                ):
+def mine_rules(
+    counter: SupportCounter, min_rows: Floats, is_rare: Flags, deadline: Deadline, *, max_items: int
+) -> Iterator[MinedRule]:
+    """Yields the significant rules that hold a rare item, shorter ones first. `min_rows`, by item, must ascend."""
+    # A set that starts after the last rare item holds none.
+    first_item_count = int(np.flatnonzero(is_rare).max(initial=-1)) + 1
+    size_count = max_items - 1
+    for size in range(2, min(max_items, counter.item_count) + 1):
+        # Bonferroni's correction over every set of this size, each choice of its consequent, and the sizes.
+        min_gain = math.log(math.comb(counter.item_count, size) * size * size_count / _FAMILY_ERROR_RATE)
+        for first_item in range(first_item_count):
+            share_done = 0.1 + 0.85 * (size - 2 + first_item / first_item_count) / size_count
+            for prefix, last_items in find_frequent_sets(counter, (first_item,), min_rows[first_item], size):
+                if not deadline.goes_on(share_done, f"sets of {size} items"):
                     return
-                yield from _significant(
-                    counter, prefix, last if is_rare[list(prefix)].any() else last[is_rare[last]], bar
-                )
+                if not is_rare[list(prefix)].any():
+                    last_items = last_items[is_rare[last_items]]
+                yield from _find_significant_rules(counter, prefix, last_items, min_gain)
 
 
-def _frequent(counter: Counter, prefix: Items, minimum: float, size: int) -> Iterator[tuple[Items, Ints]]:
-    """The frequent sets of `size` that start with `prefix`: all but their last item, and the choices of that."""
-    later = prefix[-1] + 1 + np.flatnonzero(counter.with_each(prefix)[prefix[-1] + 1 :] >= minimum)
+def find_frequent_sets(
+    counter: SupportCounter, prefix: Itemset, min_rows: float, size: int
+) -> Iterator[tuple[Itemset, Ints]]:
+    """The frequent sets of `size` that start with `prefix`, in batches: all but the last item, and its choices."""
+    next_item = prefix[-1] + 1
+    extensions = next_item + np.flatnonzero(counter.count_extensions(prefix)[next_item:] >= min_rows)
     if len(prefix) + 1 == size:
-        yield prefix, later
+        yield prefix, extensions
         return
-    for item in later[:-1].tolist():
-        yield from _frequent(counter, (*prefix, item), minimum, size)
+    # The final extension has no later item to go on with.
+    for item in extensions[:-1].tolist():
+        yield from find_frequent_sets(counter, (*prefix, item), min_rows, size)
 
 
-def _significant(counter: Counter, prefix: Items, last: Ints, bar: float) -> Iterator[Mined]:
-    """Each item of the antecedent must raise the consequent's rate, among the rows that have the others.
+def _find_significant_rules(
+    counter: SupportCounter, prefix: Itemset, last_items: Ints, min_gain: float
+) -> Iterator[MinedRule]:
+    """For each set of `prefix` and one of `last_items`, yields its most confident valid rule, if it has one.
 
-    So a true rule is not repeated with every common item added. Of a set's valid rules, the surest is given.
+    In a valid rule, each item of the antecedent raises the consequent's rate among the rows that have the others. So
+    a true rule is not repeated with every common item added.
     """
-    end = len(prefix)
+    size = len(prefix) + 1
+    last_position = len(prefix)
 
-    def count(*dropped: int) -> Floats:
-        kept = tuple(item for place, item in enumerate(prefix) if place not in dropped)
-        return np.full(len(last), counter.count(kept)) if end in dropped else counter.with_each(kept)[last]
+    def count_without(*positions: int) -> Floats:
+        kept = tuple(item for position, item in enumerate(prefix) if position not in positions)
+        if last_position in positions:
+            return np.full(len(last_items), counter.count(kept))
+        return np.asarray(counter.count_extensions(kept)[last_items])
 
-    is_valid = np.ones((end + 1, len(last)), np.bool_)
-    for one, other in reversed(list(combinations(range(end + 1), 2))):
+    # Whether the item at each position can be the consequent, (positions, sets).
+    is_valid = np.ones((size, len(last_items)), np.bool_)
+    for first, second in reversed(list(combinations(range(size), 2))):
         if not is_valid.any():
             return
-        both, with_other = count(), count(one)
-        is_valid[[one, other]] &= gain(both, count(other) - both, with_other, count(one, other) - with_other) >= bar
-    antecedents = np.where(is_valid, [count(place) for place in range(end + 1)], np.inf)
-    for choice in np.flatnonzero(is_valid.any(axis=0)):
-        items, place = (*prefix, int(last[choice])), int(antecedents[:, choice].argmin())
-        yield counter.rule(items[:place] + items[place + 1 :], (items[place],))
+        # The two items' 2 x 2 table, among the rows that have the rest of the set.
+        with_both = count_without()
+        with_second = count_without(first)
+        with_first_only = count_without(second) - with_both
+        without_second = count_without(first, second) - with_second
+        is_valid[[first, second]] &= gain(with_both, with_first_only, with_second, without_second) >= min_gain
+
+    # The rarest antecedent gives the highest confidence.
+    antecedent_counts = np.where(is_valid, [count_without(position) for position in range(size)], np.inf)
+    for index in np.flatnonzero(is_valid.any(axis=0)):
+        items = (*prefix, int(last_items[index]))
+        position = int(antecedent_counts[:, index].argmin())
+        yield counter.measure_rule(items[:position] + items[position + 1 :], (items[position],))
 
 
 @kernel
-def _keep_common(rows: Places, others: Places) -> int:
-    """Moves to the front those of `rows` that `others` has too, and counts them. Both ascend."""
-    kept = place = other = 0
-    while place < len(rows) and other < len(others):
-        row, rival = rows[place], others[other]
+def _intersect_in_place(rows: Indices, other_rows: Indices) -> int:
+    """Moves to the front those of `rows` that `other_rows` has too, and counts them. Both must ascend."""
+    kept = 0
+    index = 0
+    other_index = 0
+    while index < len(rows) and other_index < len(other_rows):
+        row = rows[index]
+        other_row = other_rows[other_index]
         rows[kept] = row
-        kept, place, other = kept + (row == rival), place + (row <= rival), other + (rival <= row)
+        # The comparisons are added as 0 or 1, since branches here cannot be predicted.
+        kept += row == other_row
+        index += row <= other_row
+        other_index += other_row <= row
     return kept
 
 
 @kernel
-def _tally(rows: Places, starts: Places, items: Places, counts: Floats) -> None:
+def _tally_items(rows: Indices, starts: Indices, items: Indices, counts: Floats) -> None:
+    """Adds each item of these rows to `counts`. `starts` and `items` are a CSR matrix's `indptr` and `indices`."""
     for row in rows:
-        for place in range(starts[row], starts[row + 1]):
-            counts[items[place]] += 1
+        for index in range(starts[row], starts[row + 1]):
+            counts[items[index]] += 1

@@ -19,18 +19,21 @@ from breakeven.model.form import Feature
 from breakeven.model.rules.measures import precision_of
 from breakeven.model.rules.spelling import Spelling
 from breakeven.model.rules.text import condition_text, rule_text
-from breakeven.studies.rare import diagnosis
-from breakeven.studies.rare.cases import Found, find_cases, searchable
+from breakeven.studies.rare.cases import CaseRule, draw_search_rows, find_cases
+from breakeven.studies.rare.diagnosis import diagnose_rarity, error_concentration, score_label_noise
 from breakeven.studies.rare.shapes import Case, Catch, LabelNoise, RareCaseReport, Suspect, Trait
+from breakeven.tables.table import Table
 from breakeven.training.folds import groups_of, join_duplicates
 from breakeven.training.inputs import Labelled
 from breakeven.training.rule_learners.covering import MARGIN, by_gain
 from breakeven.training.rule_learners.rows import SearchRows
 
-_TRAITS = 5
-_CHANCE_REPEATS = 0.1
-_LEAST_DIFFERENCE = 0.2
-_SUSPECTS_OF_A_SIDE = 25
+_MAX_TRAITS = 5
+# A trait's share within its case must exceed its share elsewhere by this much.
+_MIN_TRAIT_DIFFERENCE = 0.2
+# Equal rows are taken as copies if a row would, by chance, equal fewer others than this.
+_MAX_CHANCE_DUPLICATES = 0.1
+_MAX_SUSPECTS_PER_CLASS = 25
 
 
 def rare_case_report(
@@ -43,147 +46,195 @@ def rare_case_report(
     seed: int = 0,
     pace: Deadline,
 ) -> RareCaseReport:
-    """`sample` has held-out scores, and a table with `features`, `group` and the fields that `chooser` reads.
+    """Finds the kinds of positives in a table, and reports how well the model catches each.
 
-    With more than two classes, the positive one stands against the rest.
+    `sample` has held-out scores, and a table with `features`, `group` and the fields that `chooser` reads. With more
+    than two classes, the positive one stands against the rest.
     """
-    rng, study = np.random.default_rng(seed), _Study(sample, chooser, features, group)
-    found = find_cases(features, study.data, rng, pace, most=max_cases)
+    rng = np.random.default_rng(seed)
+    study = _RareCaseStudy(sample, chooser, features, group)
+    case_rules = find_cases(features, study.data, rng, pace, max_cases=max_cases)
     warnings = [*study.warnings, *pace.warnings("some cases may be missing")]
     pace.goes_on(0.8, "describing the cases")
-    cases = study.cases(found, rng)
-    sizes = np.ones(len(study.weights), np.int64)
-    for each, case in zip(found, cases, strict=True):
-        sizes[each.covered] = np.maximum(sizes[each.covered], case.positives)
-    is_positive, in_case = study.data.is_positive, sizes > 1
-    concentration, interval, disjuncts = diagnosis.error_concentration(
+    cases = study.describe_cases(case_rules, rng)
+
+    is_positive = study.data.is_positive
+    sizes = _measure_disjunct_sizes(case_rules, cases, len(is_positive))
+    is_in_case = sizes > 1
+    concentration = error_concentration(
         sizes[is_positive], study.is_flagged[is_positive], study.weights[is_positive], rng
     )
-    every, has_signal = study.catch(is_positive), bool(cases) or study.has_signal()
+    all_positives = study.measure_recall(is_positive)
+    has_signal = bool(cases) or study.ranks_better_than_chance()
+    label_noise = study.find_label_noise(is_in_case) if has_signal else LabelNoise(positives=0, negatives=0, rows=[])
     return RareCaseReport(
         positive=chooser.rule.classes[-1],
-        rows=len(sizes),
+        rows=len(is_positive),
         prior=study.prior,
         flagging=summary_of(chooser),
         flag_rate=float(study.weights @ study.is_flagged),
-        all_positives=every,
+        all_positives=all_positives,
         cases=sorted(cases, key=lambda case: -case.positives),
-        other_positives=study.catch(~in_case),
-        error_concentration=concentration,
-        error_concentration_interval=interval,
-        disjuncts=disjuncts,
-        label_noise=study.label_noise(in_case) if has_signal else LabelNoise(positives=0, negatives=0, rows=[]),
-        rarity=diagnosis.rarity(every, cases, prior=study.prior, has_signal=has_signal),
+        other_positives=study.measure_recall(~is_in_case),
+        error_concentration=concentration.value,
+        error_concentration_interval=concentration.interval,
+        disjuncts=concentration.disjuncts,
+        label_noise=label_noise,
+        rarity=diagnose_rarity(all_positives, cases, prior=study.prior, has_signal=has_signal),
         warnings=warnings,
     )
 
 
-def _repeats_are_copies(rows: Floats) -> bool:
+def _measure_disjunct_sizes(case_rules: list[CaseRule], cases: list[Case], row_count: int) -> Ints:
+    """For each row, the number of positives in the largest case that covers it, or 1 if none does."""
+    sizes = np.ones(row_count, np.int64)
+    for case_rule, case in zip(case_rules, cases, strict=True):
+        sizes[case_rule.covered] = np.maximum(sizes[case_rule.covered], case.positives)
+    return sizes
+
+
+def _read_labelled_rows(
+    sample: Sample, table: Table, is_positive: Flags, features: Sequence[Feature], group: str | None
+) -> Labelled:
+    """The sample's rows for the rule search, with copies joined into groups and weights of mean 1 in each class."""
+    rows = rows_of(table, features)
+    if len(rows) != len(is_positive):
+        rows = rows[sample.rows]
+    groups = np.arange(len(is_positive))
+    if group is not None:
+        groups = groups_of(rows_of(table, [feature_of(group, table)])[sample.rows].ravel())
+    if _duplicates_are_copies(rows):
+        groups = join_duplicates(groups, rows, is_positive.astype(np.int64))
+    class_means = np.where(is_positive, sample.weights[is_positive].mean(), sample.weights[~is_positive].mean())
+    return Labelled(rows, is_positive, sample.weights / class_means, groups)
+
+
+def _duplicates_are_copies(rows: Floats) -> bool:
     """Whether a row would seldom equal another by chance. Among a few categories, equal rows are separate evidence."""
-    shares = (np.unique(column, return_counts=True)[1] / len(rows) for column in rows.T)
-    return bool(len(rows) * np.prod([own @ own for own in shares]) < _CHANCE_REPEATS)
+    match_chances = []
+    for column in rows.T:
+        _, counts = np.unique(column, return_counts=True)
+        shares = counts / len(rows)
+        match_chances.append(shares @ shares)
+    return bool(len(rows) * np.prod(match_chances) < _MAX_CHANCE_DUPLICATES)
 
 
-class _Study:
-    """`weights` follow the prior, and give the figures. Those of `data` have mean 1 in a class, and give evidence."""
+class _RareCaseStudy:
+    """The decided rows, and the figures that the report draws from them.
+
+    `weights` follow the prior, and give the figures. Those of `data` have a mean of 1 in each class, and so measure
+    the strength of the evidence.
+    """
 
     def __init__(self, sample: Sample, chooser: Chooser, features: Sequence[Feature], group: str | None) -> None:
         decided = DecidedSample.of(sample, chooser)
-        sample, table, is_positive = sample.take(decided.kept), sample.table, decided.is_positive
+        table = sample.table
         assert table is not None
-        self._sample, self._features, self._classes = sample, features, chooser.rule.classes
-        self._spelling, self._probabilities = Spelling(table, features), softmax(sample.logits)[:, -1]
-        self.weights, self.warnings, self.prior = (
-            decided.weights,
-            decided.warnings,
-            float(decided.weights @ is_positive),
-        )
+        self._sample = sample.take(decided.kept)
+        self._features = features
+        self._classes = chooser.rule.classes
+        self._spelling = Spelling(table, features)
+        self._probabilities = softmax(self._sample.logits)[:, -1]
+        self.weights = decided.weights
+        self.warnings = decided.warnings
+        self.prior = float(decided.weights @ decided.is_positive)
         self.is_flagged = np.array(chooser.rule.is_catch())[decided.actions]
-        rows, groups = rows_of(table, features), np.arange(len(is_positive))
-        rows = rows if len(rows) == len(groups) else rows[sample.rows]
-        if group is not None:
-            groups = groups_of(rows_of(table, [feature_of(group, table)])[sample.rows].ravel())
-        if _repeats_are_copies(rows):
-            groups = join_duplicates(groups, rows, is_positive.astype(np.int64))
-        means = np.where(is_positive, sample.weights[is_positive].mean(), sample.weights[~is_positive].mean())
-        self.data = Labelled(rows, is_positive, sample.weights / means, groups)
+        self.data = _read_labelled_rows(self._sample, table, decided.is_positive, features, group)
 
-    def catch(self, among: Flags) -> Catch:
-        own = among & self.data.is_positive
-        recall = share_of(self.is_flagged, self.weights, own)
+    def measure_recall(self, mask: Flags) -> Catch:
+        """How many of the masked positives the model flags."""
+        positives = mask & self.data.is_positive
+        recall = share_of(self.is_flagged, self.weights, positives)
         return Catch(
-            positives=int(own.sum()),
-            missed=int((own & ~self.is_flagged).sum()),
-            model_recall=recall and recall.value,
-            model_recall_interval=recall and (recall.low, recall.high),
+            positives=int(positives.sum()),
+            missed=int((positives & ~self.is_flagged).sum()),
+            model_recall=None if recall is None else recall.value,
+            model_recall_interval=None if recall is None else (recall.low, recall.high),
         )
 
-    def cases(self, found: list[Found], rng: Generator) -> list[Case]:
-        if not found:
+    def describe_cases(self, case_rules: list[CaseRule], rng: Generator) -> list[Case]:
+        if not case_rules:
             return []
-        rows, places = searchable(self._features, self.data, np.ones(len(self.weights), np.bool_), rng)
-        return [self._case(each, self._traits(rows, each.covered[places])) for each in found]
+        every_row = np.ones(len(self.weights), np.bool_)
+        search_rows, indices = draw_search_rows(self._features, self.data, every_row, rng)
+        cases = []
+        for case_rule in case_rules:
+            traits = self._find_traits(search_rows, case_rule.covered[indices])
+            cases.append(self._describe_case(case_rule, traits))
+        return cases
 
-    def label_noise(self, in_case: Flags) -> LabelNoise:
-        """A positive of a confirmed case is the model's miss, and no wrong label."""
+    def find_label_noise(self, is_in_case: Flags) -> LabelNoise:
+        """Lists the doubtful labels. A positive in a confirmed case is the model's miss, and not a wrong label."""
         is_positive = self.data.is_positive
-        doubts = diagnosis.doubts(self._probabilities, is_positive) * ~(in_case & is_positive)
-        order: Ints = np.argsort(-doubts, kind="stable")[: np.count_nonzero(doubts)]
-        positives, negatives = order[is_positive[order]], order[~is_positive[order]]
+        doubts = np.where(is_in_case & is_positive, 0.0, score_label_noise(self._probabilities, is_positive))
+        doubted = np.argsort(-doubts, kind="stable")[: np.count_nonzero(doubts)]
+        positives = doubted[is_positive[doubted]]
+        negatives = doubted[~is_positive[doubted]]
         suspects = [
             Suspect(
-                row=int(self._sample.rows[each]),
-                label=self._classes[self._sample.labels[each]],
-                probability=float(self._probabilities[each]),
+                row=int(self._sample.rows[index]),
+                label=self._classes[self._sample.labels[index]],
+                probability=float(self._probabilities[index]),
             )
-            for side in (positives, negatives)
-            for each in side[:_SUSPECTS_OF_A_SIDE]
+            for index in (*positives[:_MAX_SUSPECTS_PER_CLASS], *negatives[:_MAX_SUSPECTS_PER_CLASS])
         ]
         return LabelNoise(positives=len(positives), negatives=len(negatives), rows=suspects)
 
-    def has_signal(self) -> bool:
-        """Whether the AUC is three standard errors above one half."""
+    def ranks_better_than_chance(self) -> bool:
+        """Whether the AUC is three standard errors above one half. Its 95% interval is four wide."""
         probabilities: Floats = np.column_stack([1 - self._probabilities, self._probabilities])
         labels = self.data.is_positive.astype(np.int64)
         low, high = metric_intervals(probabilities, labels, self.weights, self.data.groups)["auc"]
-        return low - (high - low) / 4 > 0.5
+        standard_error = (high - low) / 4
+        return low - standard_error > 0.5
 
-    def _case(self, found: Found, traits: list[Trait]) -> Case:
-        is_positive, confirming = self.data.is_positive, found.covered & found.confirming
-        precision, plain = (
-            precision_of(confirming, is_positive, self.weights),
-            share_of(is_positive, self.weights, confirming),
-        )
-        assert plain is not None
+    def _describe_case(self, case_rule: CaseRule, traits: list[Trait]) -> Case:
+        is_positive = self.data.is_positive
+        confirming = case_rule.covered & case_rule.confirming
+        precision = precision_of(confirming, is_positive, self.weights)
+        unsmoothed = share_of(is_positive, self.weights, confirming)
+        assert unsmoothed is not None
+        recall = self.measure_recall(case_rule.covered)
         return Case(
-            rule=rule_text(self._spelling.rule(found.rule), self._features),
-            rows=int(found.covered.sum()),
+            rule=rule_text(self._spelling.rule(case_rule.rule), self._features),
+            rows=int(case_rule.covered.sum()),
             precision=precision,
-            precision_interval=(min(plain.low, precision), max(plain.high, precision)),
+            precision_interval=(min(unsmoothed.low, precision), max(unsmoothed.high, precision)),
             confirming_rows=int(confirming.sum()),
             lift=precision / self.prior,
-            share_of_positives=float(self.weights[found.covered & is_positive].sum() / self.prior),
-            **vars(self.catch(found.covered)),
+            share_of_positives=float(self.weights[case_rule.covered & is_positive].sum() / self.prior),
+            positives=recall.positives,
+            missed=recall.missed,
+            model_recall=recall.model_recall,
+            model_recall_interval=recall.model_recall_interval,
             features=traits,
         )
 
-    def _traits(self, rows: SearchRows, covered: Flags) -> list[Trait]:
-        """For each feature, the test that best tells the case's positives from the rows outside it."""
-        own = replace(rows, is_positive=covered, mask=rows.is_positive | ~covered)
-        if not own.has_both_classes:
+    def _find_traits(self, rows: SearchRows, covered: Flags) -> list[Trait]:
+        """For each of a few features, the test that best tells the case's positives from the rows outside it."""
+        case_against_rest = replace(rows, is_positive=covered, mask=rows.is_positive | ~covered)
+        if not case_against_rest.has_both_classes:
             return []
-        grid, menu = rows.grid, rows.grid.wide_menu
-        counts = own.counts(menu)
-        inside, outside = (counts / own.totals[:, None]).clip(0, 1)
-        is_clear = by_gain(own)(*counts) > 2 * grid.costs[menu.column] + MARGIN
+        grid = rows.grid
+        menu = grid.wide_menu
+        counts = case_against_rest.counts(menu)
+        share_inside, share_outside = (counts / case_against_rest.totals[:, None]).clip(0, 1)
+        is_significant = by_gain(case_against_rest)(*counts) > 2 * grid.costs[menu.column] + MARGIN
         # To the whole per cent, so that a one-sided test wins over a window that only leaves out a few rows more.
-        differences = np.where(is_clear, inside - outside, 0).round(2)
+        differences = np.where(is_significant, share_inside - share_outside, 0).round(2)
+
         traits: dict[str, Trait] = {}
-        for place in np.argsort(-differences, kind="stable")[: np.count_nonzero(differences >= _LEAST_DIFFERENCE)]:
-            name = self._features[grid.columns[menu.column[place]].feature].name
-            if name not in traits and len(traits) < _TRAITS:
-                text = condition_text(self._spelling.condition(*grid.conditions((menu.tests[place],))), self._features)
-                traits[name] = Trait(
-                    feature=name, condition=text, share=float(inside[place]), share_elsewhere=float(outside[place])
-                )
+        for index in np.argsort(-differences, kind="stable"):
+            if differences[index] < _MIN_TRAIT_DIFFERENCE or len(traits) == _MAX_TRAITS:
+                break
+            name = self._features[grid.columns[menu.column[index]].feature].name
+            if name in traits:
+                continue
+            (condition,) = grid.conditions((menu.tests[index],))
+            traits[name] = Trait(
+                feature=name,
+                condition=condition_text(self._spelling.condition(condition), self._features),
+                share=float(share_inside[index]),
+                share_elsewhere=float(share_outside[index]),
+            )
         return list(traits.values())

@@ -9,7 +9,10 @@ Trouble = Literal["too_few_positives", "small_share", "no_signal", "neither"]
 
 @dataclass(frozen=True, kw_only=True)
 class Trait:
-    """The shares of a case's positives, and of the rows outside the case, that meet `condition`."""
+    """A condition that sets a case apart from the other rows.
+
+    The shares of a case's positives, and of the rows outside the case, that meet `condition`.
+    """
 
     feature: str
     condition: str
@@ -19,7 +22,10 @@ class Trait:
 
 @dataclass(frozen=True, kw_only=True)
 class Catch:
-    """`model_recall` is the weighted share of `positives` that held-out scores flag; null if there are none."""
+    """How well the model catches a set of positives.
+
+    `model_recall` is the weighted share of `positives` that held-out scores flag; null if there are none.
+    """
 
     positives: int
     missed: int
@@ -29,6 +35,8 @@ class Catch:
 
 @dataclass(frozen=True, kw_only=True)
 class _Subgroup:
+    """The rule that defines a case, and how rich in positives its rows are."""
+
     rule: str
     rows: int
     precision: float
@@ -40,14 +48,20 @@ class _Subgroup:
 
 @dataclass(frozen=True, kw_only=True)
 class Case(Catch, _Subgroup):
-    """`precision` is Laplace-smoothed, and from `confirming_rows` alone, which played no part in choosing the rule."""
+    """A kind of positive that a rule describes, and how well the model catches it.
+
+    `precision` is Laplace-smoothed, and from `confirming_rows` alone, which played no part in choosing the rule.
+    """
 
     features: list[Trait]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Disjuncts:
-    """The positives whose largest case has `size` positives, and the shares that lie at this size or below."""
+    """One point of the error-concentration curve.
+
+    The positives whose largest case has `size` positives, and the shares that lie at this size or below.
+    """
 
     size: int
     positives: int
@@ -58,7 +72,10 @@ class Disjuncts:
 
 @dataclass(frozen=True, kw_only=True)
 class Suspect:
-    """`row` counts from 0. `probability` is the model's own, held out, of the positive class."""
+    """A row whose label looks wrong.
+
+    `row` counts from 0. `probability` is the model's own, held out, of the positive class.
+    """
 
     row: int
     label: str
@@ -67,7 +84,10 @@ class Suspect:
 
 @dataclass(frozen=True, kw_only=True)
 class LabelNoise:
-    """How many rows of each side have a doubtful label, and the most doubtful."""
+    """The labels that look wrong.
+
+    How many rows of each side have a doubtful label, and the most doubtful.
+    """
 
     positives: int
     negatives: int
@@ -76,13 +96,18 @@ class LabelNoise:
 
 @dataclass(frozen=True, kw_only=True)
 class Rarity:
+    """Which kind of rarity, if any, makes the problem hard."""
+
     trouble: Trouble
     summary: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class RareCaseReport:
-    """Intervals are at 95%. `flagging` says what counts as caught, and `other_positives` are those of no case."""
+    """The kinds of positives in a table, and where the model's misses gather.
+
+    Intervals are at 95%. `flagging` says what counts as caught, and `other_positives` are those of no case.
+    """
 
     positive: str
     rows: int
@@ -102,7 +127,9 @@ class RareCaseReport:
 
 @dataclass(frozen=True, kw_only=True)
 class Association:
-    """`rows` have every item, and are `confidence` of those that have the antecedent: `lift` times as many as chance.
+    """A rule that says which items come with which.
+
+    `rows` have every item, and are `confidence` of those that have the antecedent: `lift` times as many as chance.
 
     `value` is `rows` times the sum of the items' values, where any were given.
     """
@@ -119,7 +146,10 @@ class Association:
 
 @dataclass(frozen=True, kw_only=True)
 class Associations:
-    """`rows` counts rows, or baskets. `has_more` says that `size` cut the list short."""
+    """The result of a search for rare associations.
+
+    `rows` counts rows, or baskets. `has_more` says that `size` cut the list short.
+    """
 
     rows: int
     distinct_items: int

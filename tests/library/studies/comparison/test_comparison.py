@@ -10,7 +10,7 @@ from breakeven.decision.costs import cost_matrix
 from breakeven.errors import BreakevenError, InvalidInput
 from breakeven.policy.spec import PolicySpec
 from breakeven.studies.comparison import compare as running
-from breakeven.studies.comparison.ranking import Costed, ranked
+from breakeven.studies.comparison.ranking import StrategyCosts, rank_strategies
 from breakeven.studies.comparison.shapes import entrants_of, mistake_costs
 from breakeven.training.catalog.registry import STRATEGIES
 from breakeven.training.options import TrainingOptions
@@ -57,14 +57,14 @@ def test_a_gap_is_paired_and_equal_strategies_are_seldom_told_apart():
     rng, ones = np.random.default_rng(0), np.full(2000, 1 / 2000)
 
     def entry(costs):
-        return Costed(ones, costs * ones, costs * ones, 2 * ones, {})
+        return StrategyCosts(ones, costs * ones, costs * ones, 2 * ones, {})
 
     def contest(handicap):
         shared = rng.exponential(size=2000)
         return {f"s{i}": entry(shared + rng.normal(handicap * (i == 0), 0.1, 2000)) for i in range(20)}
 
-    assert np.mean([all(each["within_noise"] for each in ranked(contest(0))) for _ in range(100)]) >= 0.9
-    best, *_, last = ranked(contest(0.02))
+    assert np.mean([all(each["within_noise"] for each in rank_strategies(contest(0))) for _ in range(100)]) >= 0.9
+    best, *_, last = rank_strategies(contest(0.02))
     assert (last["strategy"], last["within_noise"]) == ("s0", False) and last["high"] > best["low"]
 
 

@@ -8,7 +8,7 @@ from benchmarks.quality.product import table_of
 from breakeven._base.deadline import Deadline
 from breakeven.errors import InvalidInput
 from breakeven.studies.labelling.discovery import Discovery
-from breakeven.studies.labelling.neighbours import Index
+from breakeven.studies.labelling.neighbours import NeighbourIndex
 from breakeven.training.options import TrainingOptions
 
 SIZES = [12, 30, 150]
@@ -21,7 +21,7 @@ def planted(name="normal, 8 columns"):
 
 def test_the_neighbours_are_those_of_a_tree():
     points = np.random.default_rng(0).random((2100, 5), np.float32) - 0.5
-    assert Index(points).nearest(points[:300], 20)[1] == pytest.approx(
+    assert NeighbourIndex(points).nearest(points[:300], 20)[1] == pytest.approx(
         KDTree(points).query(points[:300], 20)[0], abs=1e-5
     )
 

@@ -15,7 +15,7 @@ from breakeven.model.form import Feature
 from breakeven.policy.spec import PolicySpec
 from breakeven.scoring.in_memory import InMemoryValidationData
 from breakeven.studies.labelling.answers import added_to, filled_in, taken_from
-from breakeven.studies.labelling.design import Design, Space
+from breakeven.studies.labelling.design import ErrorBasis, GreedyDesign
 from breakeven.studies.labelling.queue import beats_chance, label_queue
 from breakeven.training.options import CHOSEN_FROM, TrainingOptions
 from breakeven.training.train import train
@@ -80,7 +80,7 @@ def test_a_crowd_of_twins_at_the_cut_gets_one_pick():
 def test_each_gain_is_the_fall_in_weighted_variance_that_a_refit_shows():
     rng = np.random.default_rng(0)
     rows, precisions = rng.normal(size=(300, 6)), rng.uniform(0.05, 0.25, 300)
-    space = Space([Feature(name, "number") for name in "abcdef"], rows, np.ones(6), rng)
+    space = ErrorBasis([Feature(name, "number") for name in "abcdef"], rows, np.ones(6), rng)
     known, stakes = space.moments(rows[:50], precisions[:50]), space.moments(rows, rng.random(300))
 
     def doubt(picked):
@@ -88,7 +88,7 @@ def test_each_gain_is_the_fall_in_weighted_variance_that_a_refit_shows():
             np.linalg.solve(np.eye(len(known)) + known + space.moments(rows[picked], precisions[picked]), stakes)
         )
 
-    picked, gains = zip(*Design(space, known, stakes).picks(rows, precisions, np.ones(300), 6), strict=True)
+    picked, gains = zip(*GreedyDesign(space, known, stakes).pick(rows, precisions, np.ones(300), 6), strict=True)
     assert gains == pytest.approx(-np.diff([doubt(list(picked[:count])) for count in range(7)]))
 
 

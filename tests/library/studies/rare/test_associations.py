@@ -9,7 +9,7 @@ from breakeven._base.deadline import Deadline
 from breakeven.errors import InvalidInput
 from breakeven.studies.rare.associations import associations
 from breakeven.studies.rare.items import baskets_of_lines, baskets_of_rows
-from breakeven.studies.rare.itemsets import Counter, _frequent
+from breakeven.studies.rare.itemsets import SupportCounter, find_frequent_sets
 from breakeven_service.features.studies.rare.schemas import AssociationsRequest
 from tests.support.planted import as_table, noise, orders
 
@@ -111,10 +111,10 @@ def test_lists_in_a_cell_are_split_and_an_item_counts_once():
 
 def test_the_frequent_sets_are_those_that_reach_their_lowest_minimum():
     has = np.random.default_rng(0).random((400, 9)) < np.linspace(0.1, 0.6, 9)
-    counter, minimums = Counter(csc_array(has)), np.linspace(5, 45, 9)
+    counter, minimums = SupportCounter(csc_array(has)), np.linspace(5, 45, 9)
     for size in (2, 3, 4):
         expected = {own for own in combinations(range(9), size) if has[:, own].all(axis=1).sum() >= minimums[own[0]]}
-        found = (each for first in range(9) for each in _frequent(counter, (first,), minimums[first], size))
+        found = (each for first in range(9) for each in find_frequent_sets(counter, (first,), minimums[first], size))
         assert {(*prefix, item) for prefix, last in found for item in last} == expected != set()
 
 
