@@ -1,4 +1,4 @@
-"""What every strategy of the registry promises."""
+"""What every strategy of the registry promises, and proof that a broken strategy is caught."""
 
 import pickle
 from dataclasses import replace
@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from breakeven._base.serialisation import digest_of, pack, unpack
 from breakeven.errors import InvalidInput
+from breakeven.evaluation.metrics import Ranking
 from breakeven.model.encode import rows_of
 from breakeven.model.form import Model
 from breakeven.model.scorer import Scorer
@@ -20,27 +21,60 @@ from breakeven.training.features import choose_features
 from breakeven.training.fit_result import check_stored_form
 from breakeven.training.options import TrainingOptions, labels_of
 from breakeven.training.sample import TrainingSample
+from breakeven.training.strategies import logistic
+from breakeven.training.strategies.correction import Correction
 from breakeven.training.strategies.method import method_for
+from breakeven.training.strategies.mixing import AdditiveScore, weighted_sum_of
 from breakeven.training.train import finished_model
-from tests.support.problems import auc, draw, table_of
+from tests.support.problems import draw, table_of
 
 every_strategy = pytest.mark.parametrize("name", STRATEGIES)
 
 # Smaller than the defaults, for whichever strategy has such an option.
 QUICK = {"trees": 12, "learning_rate": 0.4, "learner": "logistic", "epochs": 20, "false_negative": "amount"}
 
+TRAINING_ROWS = 2000
+
+# How far a strategy's AUC may fall short of the best possible, which is 0.901. The limits go by name, or else by
+# family, and each is about 0.01 more than the largest shortfall measured there with the options above.
+MAX_AUC_SHORTFALL = {
+    "default": 0.025,
+    "plain": 0.055,
+    "logistic": 0.01,
+    "boosting": 0.05,  # the family, and the plain strategy of that name
+    "nearest_neighbours": 0.03,
+    "weights": 0.02,
+    "sampling": 0.015,
+    "ensembles": 0.015,
+    "balanced_bagging": 0.04,
+    "rare cases": 0.025,
+    "tree_neighbours": 0.045,
+    "rules": 0.06,
+    "brute": 0.235,  # It keeps only its most precise rules, and leaves most positives unranked.
+    "one class": 0.205,  # These never learn on which side of the usual rows the positives lie.
+    "autoencoder": 0.245,
+}
+
+# Limits on the error of a predicted rate, in standard errors of that rate as the training rows show it. Overall, one
+# standard error is 7.6% of the rate. The worst of several large parts, where a strategy's own bias shows, gets more.
+MAX_STANDARD_ERRORS = 2.5
+MAX_STANDARD_ERRORS_IN_LARGE_PART = 3.5
+
 
 def payments(rows, seed):
-    """About one in ten is positive, and those are unusual. Gives the true probabilities too."""
+    """About 8% are positive, and those are unusual. Also gives the true probabilities, given what the table shows."""
     rng = np.random.default_rng(seed)
     a, b, size = rng.normal(size=(3, rows))
     kind = rng.choice(4, rows, p=[0.4, 0.3, 0.2, 0.1])
-    logits = -4 + 2 * a + 0.8 * b + np.array([-0.5, 0, 0.5, 1])[kind]
+    lacks_b = rng.random(rows) < 0.05
+    lacks_kind = np.arange(rows) % 50 == 0
+    kind_effects = np.array([-0.5, 0, 0.5, 1])[kind]
+    logits = -4 + 2 * a + np.where(lacks_b, 0, 0.8 * b) + np.where(lacks_kind, 0, kind_effects)
     columns = {
         "a": a,
-        "b": pl.Series(np.where(rng.random(rows) < 0.05, np.nan, b), nan_to_null=True),
+        "b": pl.Series(np.where(lacks_b, np.nan, b), nan_to_null=True),
         "amount": np.exp(2 + size),
-        "kind": pl.Series(np.array(["car", "home", "study", "other"])[kind]).scatter(np.arange(0, rows, 50), None),
+        "kind": pl.Series(np.array(["car", "home", "study", "other"])[kind]).scatter(np.flatnonzero(lacks_kind), None),
         "y": draw(rng, logits),
     }
     return pl.DataFrame(columns), expit(logits)
@@ -61,7 +95,7 @@ def outcome_of(sample, method):
 
 @cache
 def trained(name):
-    sample, method = prepared(name, payments(2000, seed=1)[0])
+    sample, method = prepared(name, payments(TRAINING_ROWS, seed=1)[0])
     return sample, method, outcome_of(sample, method)
 
 
@@ -71,44 +105,139 @@ def new_rows():
     return frame, truth, rows_of(table_of(frame), trained(NATURAL)[0].features)
 
 
+def predict(model):
+    return expit(Scorer(model).logits(new_rows()[2])[:, 1])
+
+
 @cache
 def predicted(name):
-    return expit(Scorer(trained(name)[2].model).logits(new_rows()[2])[:, 1])
+    return predict(trained(name)[2].model)
+
+
+def expected_auc(scores):
+    """The AUC on the new rows with no luck in their labels: each counts for both classes, by its true probability."""
+    truth = new_rows()[1]
+    is_positive = np.repeat([True, False], len(truth))
+    return Ranking.of(np.tile(scores, 2), is_positive, np.append(truth, 1 - truth)).auc()
+
+
+def calibration_errors(probabilities, parts, training_rows, thinning=1):
+    """For each part of the new rows, how far the predicted rate is from the true one, in standard errors.
+
+    The standard error is that of the part's rate r among its share n of the training rows: sqrt(r (1 - r) / n).
+    Keeping only one in k of the negatives multiplies the variance by 1 - r + k r.
+    """
+    truth = new_rows()[1]
+    sizes = np.bincount(parts)
+    rates = np.bincount(parts, truth) / sizes
+    mean_thinning = np.bincount(parts, np.broadcast_to(thinning, len(parts))) / sizes
+    variances = rates * (1 - rates) * (1 - rates + mean_thinning * rates) / (training_rows * sizes / len(parts))
+    return np.abs(np.bincount(parts, probabilities) / sizes - rates) / np.sqrt(variances)
+
+
+def check_ranking(name, probabilities):
+    limit = MAX_AUC_SHORTFALL[name if name in MAX_AUC_SHORTFALL else STRATEGIES[name].family]
+    assert expected_auc(new_rows()[1]) - expected_auc(probabilities) < limit, "ranks too badly"
+
+
+def check_calibration(probabilities):
+    """Checks the overall rate, and that in three bands of the prediction which each hold a third of the positives."""
+    truth = new_rows()[1]
+    (overall,) = calibration_errors(probabilities, np.zeros(len(truth), int), TRAINING_ROWS)
+    assert overall < MAX_STANDARD_ERRORS, "the overall rate is off"
+    order = np.argsort(probabilities, kind="stable")
+    bands = np.empty(len(truth), int)
+    bands[order] = np.minimum(3 * truth[order].cumsum() / truth.sum(), 2).astype(int)
+    assert calibration_errors(probabilities, bands, TRAINING_ROWS).max() < MAX_STANDARD_ERRORS_IN_LARGE_PART, (
+        "a band is off"
+    )
+
+
+def check_calibration_by_amount(probabilities, training_rows, thinning=1):
+    """Checks each decile of the amount, and each half, in which a smaller but steady error shows."""
+    amounts = new_rows()[0]["amount"]
+    deciles = (amounts.rank("ordinal").to_numpy().astype(int) - 1) * 10 // len(amounts)
+    errors = calibration_errors(probabilities, deciles, training_rows, thinning)
+    assert errors.max() < MAX_STANDARD_ERRORS, "a range of amounts is off"
+    errors = calibration_errors(probabilities, deciles // 5, training_rows, thinning)
+    assert errors.max() < MAX_STANDARD_ERRORS_IN_LARGE_PART, "a range of amounts is off"
 
 
 @every_strategy
-def test_probabilities_match_the_natural_rate(name):
+def test_the_ranking_is_close_to_the_best_possible(name):
+    check_ranking(name, predicted(name))
+
+
+@every_strategy
+def test_probabilities_match_the_true_ones_within_sampling_error(name):
     sample, _, outcome = trained(name)
     held_out = expit(np.concatenate(outcome.held_out)[:, 1])
     assert held_out.mean() == pytest.approx(sample.codes.mean(), rel=0.1)
-    assert predicted(name).mean() == pytest.approx(new_rows()[1].mean(), rel=0.2)
-    assert auc(predicted(name), new_rows()[0]["y"]) > 0.6
-
-
-def errors_by_decile(model, column):
-    """Predicted positives over true ones, less 1."""
-    frame, truth, rows = new_rows()
-    deciles = (frame[column].rank("ordinal").to_numpy().astype(int) - 1) * 10 // len(frame)
-    return np.bincount(deciles, expit(Scorer(model).logits(rows)[:, 1])) / np.bincount(deciles, truth) - 1
+    check_calibration(predicted(name))
 
 
 @pytest.mark.parametrize("name", ["class_weights", "cost_weights", "cluster_oversample"])
 def test_probabilities_match_in_each_decile_of_what_its_own_weights_depend_on(name):
     outcome = outcome_of(*prepared(name, payments(15_000, seed=3)[0]))
-    assert np.abs(errors_by_decile(outcome.model, "amount")).max() < 0.2
+    check_calibration_by_amount(predict(outcome.model), 15_000)
+
+
+def check_calibration_on_thinned_rows(name, **settings):
+    """Small payments' negatives are thinned fivefold, and the column `w` says so."""
+    frame = payments(5000, seed=4)[0].with_row_index()
+    is_thinned = (pl.col("y") == 0) & (pl.col("amount") < np.exp(2))
+    frame = frame.with_columns(w=1 + 4 * is_thinned).filter(~is_thinned | (pl.col("index") % 5 == 1)).drop("index")
+    if "weight" not in settings:
+        frame = frame.drop("w")
+    sample, method = prepared(name, frame, **settings)
+    probabilities = predict(finished_model(outcome_of(sample, method), sample))
+    check_calibration_by_amount(probabilities, 5000, np.where(new_rows()[0]["amount"] < np.exp(2), 5, 1))
 
 
 # A strategy that sees one class cannot learn that a column says nothing about the other.
 @pytest.mark.parametrize("name", [name for name, each in STRATEGIES.items() if each.family != "one class"])
 def test_probabilities_match_in_each_decile_of_what_the_weight_column_depends_on(name):
-    """Small payments' negatives are thinned fivefold: ignoring the weights would treble their rate."""
-    frame = payments(5000, seed=4)[0].with_row_index()
-    is_thinned = (pl.col("y") == 0) & (pl.col("amount") < np.exp(2))
-    frame = frame.with_columns(w=1 + 4 * is_thinned).filter(~is_thinned | (pl.col("index") % 5 == 1)).drop("index")
-    sample, method = prepared(name, frame, weight="w")
-    errors = errors_by_decile(finished_model(outcome_of(sample, method), sample), "amount")
-    assert np.abs(errors).max() < 0.5
-    assert errors[:5].mean() == pytest.approx(errors[5:].mean(), abs=0.35)
+    check_calibration_on_thinned_rows(name, weight="w")
+
+
+def test_a_strategy_whose_score_is_mostly_noise_fails(monkeypatch):
+    honest_fit = logistic.fit
+
+    def noisy_fit(problem, rng, options):
+        """The amount says nothing about the label. Here it gets twice the spread of the honest score."""
+        amount = [feature.name for feature in problem.features].index("amount")
+        noise = AdditiveScore([each for each in problem.encoder.inputs if each.axis.feature == amount])
+        parts = [honest_fit(problem, rng, options), noise]
+        spreads = np.array([part.scores(problem.encoded)[-1].std() for part in parts])
+        return weighted_sum_of(parts, np.array([1, 2]) / spreads)
+
+    monkeypatch.setattr(logistic, "fit", noisy_fit)
+    outcome = outcome_of(*prepared("logistic", payments(TRAINING_ROWS, seed=1)[0]))
+    probabilities = expit(outcome.reference(new_rows()[2])[:, 1])
+    assert expected_auc(probabilities) > 0.6  # It is still better than chance.
+    for name in ("logistic", "tree", "ripper"):
+        with pytest.raises(AssertionError, match="ranks too badly"):
+            check_ranking(name, probabilities)
+
+
+@pytest.mark.parametrize("name", [NATURAL, "boosting", "smote", "ripper", "inne"])
+@pytest.mark.parametrize("factor", [1.3, 0.7])
+def test_probabilities_that_are_30_per_cent_off_fail(name, factor):
+    with pytest.raises(AssertionError, match="the overall rate is off"):
+        check_calibration((factor * predicted(name)).clip(max=1))
+
+
+@pytest.mark.parametrize("name", ["undersample", "class_weights"])
+def test_a_strategy_with_no_prior_correction_fails(name, monkeypatch):
+    monkeypatch.setattr(Correction, "logits", Correction.uncorrected)
+    outcome = outcome_of(*prepared(name, payments(TRAINING_ROWS, seed=1)[0]))
+    with pytest.raises(AssertionError, match="the overall rate is off"):
+        check_calibration(expit(outcome.reference(new_rows()[2])[:, 1]))
+
+
+def test_a_strategy_that_ignores_the_weight_column_fails():
+    with pytest.raises(AssertionError, match="a range of amounts is off"):
+        check_calibration_on_thinned_rows("logistic")
 
 
 @every_strategy
