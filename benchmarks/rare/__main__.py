@@ -16,15 +16,15 @@ from breakeven.decision.chooser import Chooser
 from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.decision.costs import build_cost_matrix
 from breakeven.evaluation.sample import Sample
-from breakeven.model.encode import encode_dataset, infer_feature
+from breakeven.model.encode import infer_feature, encode_dataset
 from breakeven.studies.rare.associations import associations
 from breakeven.studies.rare.cases import find_cases
 from breakeven.studies.rare.items import baskets_of_rows
 from breakeven.studies.rare.report import rare_case_report
 from breakeven.tables.table import Table
 from breakeven.training.catalog.rule_options import RULE_STRATEGIES
-from breakeven.training.options import TrainingOptions
 from breakeven.training.preprocessing.inputs import LabelledRows
+from breakeven.training.options import TrainingOptions
 from breakeven.training.rule_learners import learners
 from breakeven.training.rule_learners.rule_set import rule_fires
 from breakeven.training.train import train
@@ -60,7 +60,7 @@ def covers(name: str, table: Table) -> list[Flags]:
     rows, rng = encode_dataset(table, features), np.random.default_rng(0)
     data = LabelledRows(rows, table.columns["y"].to_numpy() > 0, np.ones(len(rows)), np.arange(len(rows)))
     if name == REPORT:
-        return [each.covered for each in find_cases(features, data, rng, Deadline(), most=12)]
+        return [each.covered for each in find_cases(features, data, rng, Deadline(), max_cases=12)]
     found = learners.fit(SimpleNamespace(features=features, data=data), rng, LEARNERS[name].options())
     return [rule_fires(rule, rows, features) for rule in found.rules]
 
