@@ -14,7 +14,7 @@ from breakeven.decision.choice import ACTION
 from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.policy.spec import PolicySpec
 from breakeven.scoring.in_memory import InMemoryValidationData
-from breakeven.studies.labelling.curves import Offer, learning_curves
+from breakeven.studies.labelling.curves import LabellingBudget, learning_curves
 from breakeven.training.options import TrainingOptions
 from breakeven.training.train import train
 
@@ -53,7 +53,7 @@ class Market:
 def report(seed: int = 0) -> str:
     rows, gains = [], []
     for market in (Market(problem.case(seed)) for problem in PROBLEMS):
-        offer, at_hand = Offer(label_cost=PRICES, budget=BUDGET), table_of(market.rows[:AT_HAND])
+        offer, at_hand = LabellingBudget(label_cost=PRICES, budget=BUDGET), table_of(market.rows[:AT_HAND])
         found = learning_curves(at_hand, TrainingOptions(target=TARGET), market.terms, offer, Deadline())
         if found.recommendation is None or found.at_random is None:
             rows.append([market.case.name, "no signal", *[""] * 5])

@@ -10,7 +10,7 @@ from benchmarks.quality.cases import TARGET
 from benchmarks.quality.product import table_of
 from benchmarks.quality.report import table
 from breakeven._base.deadline import Deadline
-from breakeven.studies.labelling.curves import Offer, learning_curves
+from breakeven.studies.labelling.curves import LabellingBudget, learning_curves
 from breakeven.studies.labelling.queue import beats_chance
 from breakeven.training.options import TrainingOptions
 from breakeven.training.train import train
@@ -30,7 +30,7 @@ def report() -> str:
                 beats_chance(fitted.metrics["auc"], fitted.metric_intervals["auc"][0]),
                 discovery_of(frame).propose(1, {})[0].confident,
                 # At the default costs no constant action is better than another, so luck shows most.
-                learning_curves(labelled, options, None, Offer(), Deadline()).confident,
+                learning_curves(labelled, options, None, LabellingBudget(), Deadline()).confident,
             ]
         )
     counts = [f"{count} of {len(found)}" for count in np.sum(found, axis=0)]

@@ -15,7 +15,7 @@ from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.policy.spec import PolicySpec
 from breakeven.scoring.in_memory import InMemoryValidationData
 from breakeven.scoring.pipeline import Decider
-from breakeven.studies.labelling.answers import added_to, taken_from
+from breakeven.studies.labelling.answers import append_labelled_rows, find_picked_rows
 from breakeven.studies.labelling.queue import ENOUGH_NATURAL_ROWS, label_queue
 from breakeven.tables.table import Table
 from breakeven.training.options import MIN_ROWS_PER_CLASS, TrainingOptions
@@ -67,14 +67,14 @@ class Trial:
     def by_queue(self, model: InMemoryValidationData, start: int, more: int) -> InMemoryValidationData:
         labelled, pool = self.rows(0, start), self.rows(start, start + MOST_POOL_ROWS)
         for seed in range(ROUNDS):
-            decider, free = self.decider(model), np.flatnonzero(~taken_from(labelled, _SOURCE, pool.rows))
+            decider, free = self.decider(model), np.flatnonzero(~find_picked_rows(labelled, _SOURCE, pool.rows))
             rows, known = (
                 encode_dataset_with_readers(pool, decider.readers)[free],
                 encode_dataset_with_readers(labelled, decider.scorer.readers),
             )
-            picks, _ = label_queue(decider, rows, known, size=more // ROUNDS, seed=seed, pace=Deadline())
+            picks, _ = label_queue(decider, rows, known, size=more // ROUNDS, seed=seed, deadline=Deadline())
             labels = {row: str(pool.columns[TARGET][row]) for row in free[[pick.row for pick in picks]].tolist()}
-            labelled = added_to(labelled, pool, labels, target=TARGET, source=_SOURCE)
+            labelled = append_labelled_rows(labelled, pool, labels, target=TARGET, source=_SOURCE)
             model = self.fit(labelled)
         return model
 

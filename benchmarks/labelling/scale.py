@@ -20,7 +20,7 @@ from breakeven._base.deadline import Deadline
 from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.policy.spec import PolicySpec
 from breakeven.scoring.in_memory import InMemoryValidationData
-from breakeven.studies.labelling.curves import Offer, learning_curves
+from breakeven.studies.labelling.curves import LabellingBudget, learning_curves
 from breakeven.studies.labelling.queue import label_queue
 from breakeven.training.options import TrainingOptions
 from breakeven.training.train import train
@@ -44,7 +44,7 @@ def queue() -> Callable[[], str]:
 
     def run() -> str:
         read = [encode_dataset_with_readers(each, decider.readers) for each in (pool, known)]
-        return f"{len(label_queue(decider, *read, size=1000, seed=0, pace=Deadline())[0]):,} rows picked"
+        return f"{len(label_queue(decider, *read, size=1000, seed=0, deadline=Deadline())[0]):,} rows picked"
 
     return run
 
@@ -57,7 +57,7 @@ def discovery() -> Callable[[], str]:
 
 def curves() -> Callable[[], str]:
     labelled = table_of(rows())
-    return lambda: f"{len(learning_curves(labelled, OPTIONS, TERMS, Offer(), Deadline()).curves)} curves"
+    return lambda: f"{len(learning_curves(labelled, OPTIONS, TERMS, LabellingBudget(), Deadline()).curves)} curves"
 
 
 def measured(prepare: Callable[[], Callable[[], str]]) -> list[str]:

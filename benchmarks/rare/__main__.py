@@ -16,15 +16,15 @@ from breakeven.decision.chooser import Chooser
 from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.decision.costs import build_cost_matrix
 from breakeven.evaluation.sample import Sample
-from breakeven.model.encode import infer_feature, encode_dataset
-from breakeven.studies.rare.associations import associations
+from breakeven.model.encode import encode_dataset, infer_feature
+from breakeven.studies.rare.associations import find_associations
 from breakeven.studies.rare.cases import find_cases
-from breakeven.studies.rare.items import baskets_of_rows
+from breakeven.studies.rare.items import build_baskets_from_rows
 from breakeven.studies.rare.report import rare_case_report
 from breakeven.tables.table import Table
 from breakeven.training.catalog.rule_options import RULE_STRATEGIES
-from breakeven.training.preprocessing.inputs import LabelledRows
 from breakeven.training.options import TrainingOptions
+from breakeven.training.preprocessing.inputs import LabelledRows
 from breakeven.training.rule_learners import learners
 from breakeven.training.rule_learners.rule_set import rule_fires
 from breakeven.training.train import train
@@ -67,7 +67,7 @@ def covers(name: str, table: Table) -> list[Flags]:
 
 def associated(table: Table) -> list:
     request = AssociationsRequest()
-    return associations(baskets_of_rows(table, min_rows=request.min_rows), request, Deadline()).items
+    return find_associations(build_baskets_from_rows(table, min_rows=request.min_rows), request, Deadline()).items
 
 
 def reported(table: Table) -> None:
@@ -79,7 +79,10 @@ def reported(table: Table) -> None:
     )
     sample = Sample(np.arange(table.rows), labels, np.ones(table.rows), logits, table)
     rare_case_report(
-        sample, Chooser(rule), [infer_feature(each, table) for each in table.columns if each != "y"], pace=Deadline()
+        sample,
+        Chooser(rule),
+        [infer_feature(each, table) for each in table.columns if each != "y"],
+        deadline=Deadline(),
     )
 
 

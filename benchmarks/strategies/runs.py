@@ -20,7 +20,7 @@ from breakeven.training.ensemble.fit_result import check_stored_form
 from breakeven.training.labels import read_labels
 from breakeven.training.options import TrainingOptions
 from breakeven.training.preprocessing.feature_selection import choose_features
-from breakeven.training.strategies.method import method_for
+from breakeven.training.strategies.method import build_method
 from breakeven.training.validation.sample import TrainingSample
 
 
@@ -43,7 +43,7 @@ def run(case: Case, strategy: str) -> Run:
     with threadpool_limits(1):
         sample = TrainingSample.from_table(table, choose_features(table, labels.rows, options)[0], labels, options)
         started = time.process_time()
-        outcome = fit_ensemble(sample, method_for(sample, options), 1, lambda share: None)
+        outcome = fit_ensemble(sample, build_method(sample, options), 1, lambda share: None)
         seconds = time.process_time() - started
         check_stored_form(outcome, sample.rows)
         rows = encode_dataset(table_of(case.test), sample.features)

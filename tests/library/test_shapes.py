@@ -16,6 +16,7 @@ from breakeven.policy.spec import SETTING_NAMES
 from tests.support.loans import ok
 
 SCHEMA_OF_SHAPE = {
+    "WarningDetail": "Notice",
     "Dataset": "Dataset",
     "Evaluation": "Evaluation",
     "FileOptions": "FileOptions",

@@ -121,7 +121,13 @@ class FieldCollector:
         name = find_column(spelling, known_names)
         if name is None:
             remedy = f"{suggestion(spelling, known_names)} List a new one in cost_fields."
-            raise InvalidInput("unknown_field", f"{quote(spelling)} is no field.", remedy=remedy, parts=parts, at=at)
+            raise InvalidInput(
+                "unknown_field",
+                f"{quote(spelling)} is no field.",
+                remedy=remedy,
+                parts=parts | {"is_unknown": True},
+                at=at,
+            )
         return name
 
     def _add_field(self, name: str) -> Feature:

@@ -13,7 +13,7 @@ from breakeven.evaluation.metrics import compute_probability_metrics
 from breakeven.model.fitted import FittedModel, OutOfFoldPredictions, class_shares
 from breakeven.model.form import Model
 from breakeven.tables.table import Table
-from breakeven.training.catalog.registry import NATURAL, strategy_for
+from breakeven.training.catalog.registry import NATURAL, resolve_strategy
 from breakeven.training.ensemble.calibration import calibrate_column, calibrate_model
 from breakeven.training.ensemble.cross_fitting import fit_ensemble
 from breakeven.training.ensemble.fit_result import FitResult, apply_class_shift, check_stored_form, collect_out_of_fold
@@ -21,7 +21,7 @@ from breakeven.training.labels import read_labels
 from breakeven.training.options import TrainingOptions
 from breakeven.training.preprocessing.feature_selection import choose_features, left_out_warnings
 from breakeven.training.rule_learners.rule_set import describe_rules
-from breakeven.training.strategies.method import method_for
+from breakeven.training.strategies.method import build_method
 from breakeven.training.validation.leaks import leak_warnings
 from breakeven.training.validation.sample import TrainingSample
 
@@ -49,7 +49,7 @@ def train(
     progress(0.0, "reading")
     options = options.resolve_columns(table.columns)
     labels = read_labels(table, options)
-    strategy_for(options, labels.classes)  # refuses a wrong strategy before any slow work
+    resolve_strategy(options, labels.classes)  # refuses a wrong strategy before any slow work
     features, left_out = choose_features(table, labels.rows, options)
 
     def report_fitting(share: float) -> None:
@@ -62,7 +62,7 @@ def train(
         if options.score_column is not None:
             fit_result = calibrate_column(sample)
         else:
-            fit_result = fit_ensemble(sample, method_for(sample, options), cores, report_fitting)
+            fit_result = fit_ensemble(sample, build_method(sample, options), cores, report_fitting)
             warnings += leak_warnings(sample)
         progress(0.95, "checking")
         fitted = _check_and_measure(fit_result, sample, options)

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from breakeven._base.arrays import Floats
 from breakeven.decision.costs import build_cost_matrix
-from breakeven.errors import BreakevenError, Failure, InvalidInput
+from breakeven.errors import BreakevenError, Failure, InvalidInput, Notice, warning_fields
 from breakeven.evaluation.held_out import build_out_of_fold_sample
 from breakeven.evaluation.sample import Sample
 from breakeven.model.form import Model
@@ -19,9 +19,9 @@ from breakeven.policy.spec import PolicySpec
 from breakeven.studies.comparison.ranking import (
     ScoredRowsValidationData,
     StrategyCosts,
+    build_unscored_sample,
     measure_costs,
     rank_strategies,
-    unscored,
 )
 from breakeven.studies.comparison.shapes import (
     DEFAULT_BUDGET_SECONDS,
@@ -35,19 +35,15 @@ from breakeven.studies.comparison.shapes import (
 from breakeven.tables.table import Table
 from breakeven.training.catalog.registry import STRATEGIES
 from breakeven.training.ensemble.cross_fitting import fit_ensemble
-from breakeven.training.preprocessing.feature_selection import choose_features
-from breakeven.training.preprocessing.feature_selection import left_out_warnings
-from breakeven.training.ensemble.fit_result import check_stored_form
+from breakeven.training.ensemble.fit_result import check_stored_form, collect_out_of_fold, in_row_order
+from breakeven.training.labels import read_labels
+from breakeven.training.options import TrainingOptions
+from breakeven.training.preprocessing.feature_selection import choose_features, left_out_warnings
+from breakeven.training.strategies.method import build_method
+from breakeven.training.train import Progress, ignore_progress
 from breakeven.training.validation.folds import held_out_mask
 from breakeven.training.validation.leaks import leak_warnings
-from breakeven.training.options import TrainingOptions
-from breakeven.training.labels import read_labels
 from breakeven.training.validation.sample import TrainingSample
-from breakeven.training.strategies.method import method_for
-from breakeven.training.train import Progress
-from breakeven.training.ensemble.fit_result import collect_out_of_fold
-from breakeven.training.ensemble.fit_result import in_row_order
-from breakeven.training.train import ignore_progress
 
 _TIMED_ROWS = 2_048
 _TIMED_REPEATS = 3
@@ -79,13 +75,19 @@ class _StrategyRunner:
         features, left_out = choose_features(table, labels.rows, self._options)
         self.sample = TrainingSample.from_table(table, features, labels, self._options)
         self.is_held_out = held_out_mask(self.sample.folds)
-        self.unscored_data = self._build_validation_data(unscored(labels).take(self.is_held_out))
+        self.unscored_data = self._build_validation_data(build_unscored_sample(labels).take(self.is_held_out))
 
-        decided = self.unscored_data.checked(spec)
+        decided = self.unscored_data.check_policy(spec)
         self.warnings = [*leak_warnings(self.sample), *decided.warnings, *left_out_warnings(left_out)]
         rarest_count = np.bincount(decided.labels).min()
         if rarest_count <= _FEW_ROWS:
-            self.warnings.append(f"One class has only {rarest_count} held-out rows, so the order is largely luck.")
+            self.warnings.append(
+                Notice(
+                    "few_rows_of_class",
+                    f"One class has only {rarest_count} held-out rows, so the order is largely luck.",
+                    parts={"rows": int(rarest_count)},
+                )
+            )
 
     def run(self, name: str, strategy_options: dict[str, Any], cores: int, deadline: float) -> _StrategyResult:
         """Cross-validates one strategy. Raises _OutOfTime between folds once the monotonic clock passes `deadline`."""
@@ -98,14 +100,18 @@ class _StrategyRunner:
         sample = self.sample
         if name == "cost_weights":
             strategy_options = self._add_policy_costs(name, strategy_options)
-        method = method_for(sample, replace(self._options, strategy=name, strategy_options=strategy_options))
+        method = build_method(sample, replace(self._options, strategy=name, strategy_options=strategy_options))
         started = time.monotonic()
         result = fit_ensemble(sample, method, cores, check_time)
         fit_seconds = time.monotonic() - started
         check_stored_form(result, sample.rows)
 
         validation_data = self._build_validation_data(build_out_of_fold_sample(collect_out_of_fold(result, sample)))
-        logits_by_fold = result.out_of_fold_logits if result.uncorrected_out_of_fold_logits is None else result.uncorrected_out_of_fold_logits
+        logits_by_fold = (
+            result.out_of_fold_logits
+            if result.uncorrected_out_of_fold_logits is None
+            else result.uncorrected_out_of_fold_logits
+        )
         uncorrected_logits = in_row_order(logits_by_fold, sample)
         costs = measure_costs(validation_data, self._spec, uncorrected_logits, sample.groups[self.is_held_out])
         details = FitDetails(
@@ -122,9 +128,15 @@ class _StrategyRunner:
             return strategy_options
         with_costs = strategy_options | mistake_costs(build_cost_matrix(self._spec.costs, self.sample.labels.classes))
         try:
-            STRATEGIES[name].checked(with_costs).check(self.sample.features)
+            STRATEGIES[name].validate_options(with_costs).check(self.sample.features)
         except InvalidInput as error:
-            self.warnings.append(f"{name} weighs by class alone, because it cannot use these costs. {error.detail}")
+            self.warnings.append(
+                Notice(
+                    "costs_not_usable",
+                    f"{name} weighs by class alone, because it cannot use these costs. {error.detail}",
+                    parts={"strategy": name},
+                )
+            )
             return strategy_options
         return with_costs
 
@@ -177,7 +189,7 @@ def compare(
         positive=runner.sample.labels.classes[-1],
         prior=float(runner.unscored_data.default_priors[-1]),
         rows=int(runner.is_held_out.sum()),
-        warnings=runner.warnings,
+        **warning_fields(runner.warnings),
     )
 
 

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven.decision.priors import class_priors
-from breakeven.errors import InvalidInput, pointer
+from breakeven.errors import InvalidInput, pointer, suggestion
 from breakeven.evaluation.decisions import estimate_flagging_rates
 from breakeven.evaluation.estimates import Estimate, estimate_mean, estimate_savings
 from breakeven.evaluation.metrics import compute_probability_metrics
@@ -28,8 +28,6 @@ from breakeven.training.options import TrainingOptions
 _TAIL = 0.025
 # A gap no larger than this is rounding error.
 _ZERO_GAP = 1e-12
-# Advice that suits a policy, which can declare a field that the rows lack, but not a comparison.
-_COST_FIELDS_ADVICE = " List a new one in cost_fields."
 
 
 class ScoredRowsValidationData:
@@ -71,25 +69,25 @@ class ScoredRowsValidationData:
         decided = DecidedSample.from_sample(sample, chooser)
         return decided, sample.take(decided.is_kept)
 
-    def checked(self, spec: PolicySpec) -> DecidedSample:
+    def check_policy(self, spec: PolicySpec) -> DecidedSample:
         """Refuses a policy that no scores could serve. Whether a constraint can be met is left open."""
         try:
             decided, _ = self.decide(replace(spec, constraints=None))
         except InvalidInput as error:
-            raise InvalidInput(
-                error.code,
-                error.cause.removesuffix(_COST_FIELDS_ADVICE),
-                remedy=error.remedy.removesuffix(_COST_FIELDS_ADVICE),
-                parts=error.parts,
-                at=error.faults[0].pointer,
-            ) from None
+            remedy = error.remedy
+            if error.parts.get("is_unknown"):  # a policy could declare the field, and a comparison cannot
+                remedy = suggestion(error.parts["column"], self.column_names)
+            at = error.faults[0].pointer
+            raise InvalidInput(error.code, error.cause, remedy=remedy, parts=error.parts, at=at) from None
         if spec.constraints is not None:
             for action in spec.constraints.get("max_rate", ()):
-                check_action(action, decided.chooser.compiled_policy.costs.actions, at=pointer("constraints", "max_rate", action))
+                check_action(
+                    action, decided.chooser.compiled_policy.costs.actions, at=pointer("constraints", "max_rate", action)
+                )
         return decided
 
 
-def unscored(labels: Labels) -> Sample:
+def build_unscored_sample(labels: Labels) -> Sample:
     """The labelled rows with logits of 0, on which a policy can be checked before anything is fitted."""
     return Sample(labels.rows, labels.codes, labels.weights, np.zeros((len(labels.rows), len(labels.classes))))
 
@@ -123,7 +121,9 @@ def measure_costs(
     chooser = decided.chooser
     weights = decided.weights
     row_count = len(weights)
-    cost_matrices = np.broadcast_to(chooser.costs_of(sample.read_field_values(chooser)), (row_count, *chooser.prices.shape))
+    cost_matrices = np.broadcast_to(
+        chooser.costs_of(sample.read_field_values(chooser)), (row_count, *chooser.prices.shape)
+    )
     predicted_classes = uncorrected_logits[decided.is_kept].argmax(axis=1)
     uncorrected_actions = cost_matrices[np.arange(row_count), :, predicted_classes].argmin(axis=1)
     best_constant_action = (decided.realised_costs @ weights).argmin()
@@ -155,7 +155,7 @@ def rank_strategies(costs_by_name: Mapping[str, StrategyCosts]) -> list[CostStan
     Of many equal strategies one is bound to lead. So a gap's interval is widened to hold at 95% for all pairs
     together (Bonferroni), and a strategy is `within_noise` of the leader unless that interval is above 0.
     """
-    column_names = sorted(costs_by_name, key=lambda name: costs_by_name[name].costs.sum())
+    names = sorted(costs_by_name, key=lambda name: costs_by_name[name].costs.sum())
     leader = costs_by_name[names[0]]
     pair_count = max(math.comb(len(names), 2), 1)
     widening = float(ndtri(_TAIL / pair_count) / ndtri(_TAIL))

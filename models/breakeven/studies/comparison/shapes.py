@@ -6,7 +6,7 @@ from itertools import groupby, zip_longest
 from typing import Any, Literal, TypedDict
 
 from breakeven.decision.costs import Cell, CostMatrix
-from breakeven.errors import InvalidInput, clip, pointer, quote, quote_all
+from breakeven.errors import InvalidInput, Notice, clip, pointer, quote, quote_all
 from breakeven.training.catalog.registry import NATURAL, STRATEGIES, find_strategy
 from breakeven.training.catalog.strategy import OPTIONS_AT
 
@@ -74,6 +74,7 @@ class StrategyRanking:
     prior: float
     rows: int
     warnings: list[str]
+    warning_details: list[Notice]
 
     def summary(self) -> str:
         """A few sentences on which strategy leads, and whether its lead is more than noise."""
@@ -100,7 +101,9 @@ def _describe_leader(leader: RankingEntry) -> str:
     return text
 
 
-def entrants_of(names: Sequence[str] | None, options: Mapping[str, Mapping[str, Any]] | None) -> OptionsByStrategy:
+def select_strategies(
+    names: Sequence[str] | None, options: Mapping[str, Mapping[str, Any]] | None
+) -> OptionsByStrategy:
     """Checks the strategies to compare, by default all, and pairs each with its options."""
     if names is None:
         names = _interleave_families()
@@ -120,7 +123,7 @@ def entrants_of(names: Sequence[str] | None, options: Mapping[str, Mapping[str, 
                 parts={"strategy": clip(name)},
                 at=at,
             )
-        STRATEGIES[name].checked(strategy_options, at=at)
+        STRATEGIES[name].validate_options(strategy_options, at=at)
         strategies[name] = dict(strategy_options)
     return strategies
 

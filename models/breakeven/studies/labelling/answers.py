@@ -12,7 +12,7 @@ import numpy as np
 
 from breakeven._base.arrays import Flags
 from breakeven._base.lazy_imports import pl
-from breakeven.errors import InvalidInput, clip, quote, quote_all
+from breakeven.errors import InvalidInput, Notice, clip, clip_all, quote, quote_all
 from breakeven.tables.raw import find_column
 from breakeven.tables.spelling import as_text, key_of
 from breakeven.tables.table import Table
@@ -22,12 +22,12 @@ _DIGEST_CHARACTERS = 12
 _MAX_KNOWN_SPELLINGS = 1000
 
 
-def source_of(digest: str) -> str:
+def mark_prefix(digest: str) -> str:
     """The prefix of the marks of rows that are picked from the table with this digest."""
     return digest.removeprefix("sha256:")[:_DIGEST_CHARACTERS] + "/"
 
 
-def taken_from(labelled: Table, source: str, row_count: int) -> Flags:
+def find_picked_rows(labelled: Table, source: str, row_count: int) -> Flags:
     """A mask over the source table's rows, of those that were already picked into `labelled`."""
     is_taken = np.zeros(row_count, np.bool_)
     mark_column = find_column(CHOSEN_FROM, labelled.columns)
@@ -40,7 +40,7 @@ def taken_from(labelled: Table, source: str, row_count: int) -> Flags:
     return is_taken
 
 
-def filled_in(table: Table, labels: Mapping[int, str], *, target: str, source: str | None) -> Table:
+def fill_in_labels(table: Table, labels: Mapping[int, str], *, target: str, source: str | None) -> Table:
     """A copy of `table` with these labels, by row. With a `source`, each row that had no label gets a mark."""
     columns = dict(table.columns)
     rows = sorted(labels)
@@ -58,7 +58,9 @@ def filled_in(table: Table, labels: Mapping[int, str], *, target: str, source: s
     return Table(columns)
 
 
-def added_to(base: Table, table: Table, labels: Mapping[int, str], *, target: str, source: str | None) -> Table:
+def append_labelled_rows(
+    base: Table, table: Table, labels: Mapping[int, str], *, target: str, source: str | None
+) -> Table:
     """`base` followed by the labelled rows of `table`, in the columns of `base`. A row picked before is replaced."""
     rows = sorted(labels)
     marks = pl.Series([None if source is None else f"{source}{row}" for row in rows], dtype=pl.String)
@@ -86,7 +88,13 @@ def added_to(base: Table, table: Table, labels: Mapping[int, str], *, target: st
 
     warnings = []
     if missing_columns:
-        warnings.append(f"The new rows have no {quote_all(missing_columns)}, so it is missing there.")
+        warnings.append(
+            Notice(
+                "absent_columns",
+                f"The new rows have no {quote_all(missing_columns)}, so it is missing there.",
+                parts={"columns": clip_all(missing_columns)},
+            )
+        )
     return Table(columns, warnings)
 
 

@@ -8,17 +8,16 @@ from threadpoolctl import threadpool_limits
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven._base.deadline import Deadline
-from breakeven.errors import quote
+from breakeven.errors import Notice, quote, warning_fields
 from breakeven.policy.spec import PolicySpec
 from breakeven.studies.labelling.forecast import Forecast
 from breakeven.studies.labelling.prices import label_prices
 from breakeven.studies.labelling.shapes import Curve, LearningCurves, Point, Purchase, Range
 from breakeven.studies.labelling.trials import Trials
 from breakeven.tables.table import Table
-from breakeven.training.preprocessing.feature_selection import choose_features
-from breakeven.training.preprocessing.feature_selection import left_out_warnings
-from breakeven.training.options import TrainingOptions
 from breakeven.training.labels import read_labels
+from breakeven.training.options import TrainingOptions
+from breakeven.training.preprocessing.feature_selection import choose_features, left_out_warnings
 from breakeven.training.validation.sample import TrainingSample
 
 # The shares of a class's rows at which its curve is measured, besides all of them.
@@ -30,7 +29,7 @@ _MAX_TRUSTED_GROWTH = 4
 
 
 @dataclass(frozen=True, kw_only=True)
-class Offer:
+class LabellingBudget:
     """What a label costs, for all classes or by class. The budget is by default what the rows at hand would cost."""
 
     label_cost: float | Mapping[str, float] = 1.0
@@ -38,7 +37,13 @@ class Offer:
 
 
 def learning_curves(
-    table: Table, options: TrainingOptions, spec: PolicySpec | None, offer: Offer, deadline: Deadline, *, cores: int = 1
+    table: Table,
+    options: TrainingOptions,
+    spec: PolicySpec | None,
+    offer: LabellingBudget,
+    deadline: Deadline,
+    *,
+    cores: int = 1,
 ) -> LearningCurves:
     """Measures how the cost per record falls with each class's rows, and recommends how to spend the budget."""
     deadline.has_time_left(0.0, "reading")
@@ -72,7 +77,7 @@ def learning_curves(
         at_random=at_random,
         curves=curves,
         progressive_sampling=steps,
-        warnings=warnings + study.list_caveats(best, has_costs=spec is not None),
+        **warning_fields(warnings + study.list_caveats(best, has_costs=spec is not None)),
     )
 
 
@@ -141,19 +146,28 @@ class _CurveStudy:
         random_counts = priors * budget / (priors @ self._prices)
         return self._describe_purchase(forecast, best_counts), self._describe_purchase(forecast, random_counts)
 
-    def list_caveats(self, best: Purchase | None, *, has_costs: bool) -> list[str]:
+    def list_caveats(self, best: Purchase | None, *, has_costs: bool) -> list[Notice]:
         """Warns of costs that were assumed, and of a recommendation that extrapolates far."""
         warnings = []
         if not has_costs:
             ratio = 1 / self._trials.chooser.compiled_policy.priors[-1] - 1
             warnings.append(
-                f"No costs were given, so a false alarm costs 1 and a miss {ratio:.3g}. Give costs or a policy."
+                Notice(
+                    "default_costs",
+                    f"No costs were given, so a false alarm costs 1 and a miss {ratio:.3g}.",
+                    remedy="Give costs or a policy.",
+                    parts={"ratio": float(ratio)},
+                )
             )
         if best is not None:
             added_counts = np.array(list(best.rows.values()))
             if (added_counts > (_MAX_TRUSTED_GROWTH - 1) * self.current_counts).any():
                 warnings.append(
-                    "The budget goes far past what was measured. Buy in steps that double a class, and ask again."
+                    Notice(
+                        "far_extrapolation",
+                        "The budget goes far past what was measured.",
+                        remedy="Buy in steps that double a class, and ask again.",
+                    )
                 )
         return warnings
 

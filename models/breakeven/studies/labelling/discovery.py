@@ -7,16 +7,15 @@ import numpy as np
 
 from breakeven._base.arrays import Flags
 from breakeven._base.deadline import Deadline
-from breakeven.errors import InvalidInput, clip, quote_all
+from breakeven.errors import InvalidInput, Notice, clip, quote_all
 from breakeven.model.encode import encode_dataset
 from breakeven.studies.labelling.dense_spots import MAX_SEARCHED_ROWS, find_spots
 from breakeven.studies.labelling.shapes import Proposal
 from breakeven.studies.labelling.views import build_views
 from breakeven.tables.spelling import key_of
 from breakeven.tables.table import Table
-from breakeven.training.preprocessing.feature_selection import choose_features
-from breakeven.training.preprocessing.feature_selection import left_out_warnings
 from breakeven.training.options import TrainingOptions
+from breakeven.training.preprocessing.feature_selection import choose_features, left_out_warnings
 
 # An answer within this many radii of a spot's centre speaks for the spot.
 _ANSWER_REACH = 1.4
@@ -56,8 +55,12 @@ class Discovery:
         self.warnings = left_out_warnings(left_out) + deadline.warnings("the smallest groups were not looked for")
         if table.rows > MAX_SEARCHED_ROWS:
             self.warnings.append(
-                f"{MAX_SEARCHED_ROWS:,} random rows of {table.rows:,} were searched, so a group of under "
-                f"{_MIN_GROUP_ROWS * table.rows // MAX_SEARCHED_ROWS:,} rows may be missed."
+                Notice(
+                    "rows_sampled",
+                    f"{MAX_SEARCHED_ROWS:,} random rows of {table.rows:,} were searched, so a group of under "
+                    f"{_MIN_GROUP_ROWS * table.rows // MAX_SEARCHED_ROWS:,} rows may be missed.",
+                    parts={"rows": table.rows, "limit": MAX_SEARCHED_ROWS},
+                )
             )
 
     def propose(self, size: int, answers: Mapping[int, str | None], *, ordinary: str | None = None) -> list[Proposal]:

@@ -10,7 +10,7 @@ from breakeven._base.arrays import Floats, Ints
 from breakeven._base.deadline import Deadline
 from breakeven._base.logits import softmax
 from breakeven.decision.choice import ACTION, BY_CLASS, EXPECTED_COST, PROBABILITY, THRESHOLD
-from breakeven.errors import InvalidInput
+from breakeven.errors import InvalidInput, Notice
 from breakeven.model.explain import Explainer, importance_sample_size, typical_values
 from breakeven.scoring.pipeline import Decider
 from breakeven.studies.labelling.design import ErrorBasis, GreedyDesign
@@ -46,16 +46,16 @@ class _ScoredPool(NamedTuple):
 
 
 def label_queue(
-    decider: Decider, rows: Floats, labelled: Floats, *, size: int, seed: int, pace: Deadline
-) -> tuple[list[Pick], list[str]]:
+    decider: Decider, rows: Floats, labelled: Floats, *, size: int, seed: int, deadline: Deadline
+) -> tuple[list[Pick], list[Notice]]:
     """Picks up to `size` of `rows`, which are read as the decider reads them. Returns the picks and any warnings.
 
     `labelled` are the rows that the model has learned from. There may be none.
     """
     rng = np.random.default_rng(seed)
-    pool, warnings = _score_pool(decider, rows, rng.permutation(len(rows)), pace)
+    pool, warnings = _score_pool(decider, rows, rng.permutation(len(rows)), deadline)
     size = min(size, len(pool.indices))
-    pace.has_time_left(0.4, "choosing rows")
+    deadline.has_time_left(0.4, "choosing rows")
     design = _build_design(decider, rows, labelled, pool, rng)
     preferences = pool.nearness**_PREFERENCE_POWER
     candidate_count = max(_MIN_CANDIDATES, _CANDIDATES_PER_PICK * size)
@@ -69,8 +69,8 @@ def label_queue(
         gains.append(gain)
         count = len(picked_rows)
         is_time_to_check = count % _PICKS_PER_TIME_CHECK == 0 and count < size
-        if is_time_to_check and not pace.has_time_left(0.5 + count / size / 2, "choosing rows"):
-            warnings += pace.warnings(f"only {count:,} rows were chosen")
+        if is_time_to_check and not deadline.has_time_left(0.5 + count / size / 2, "choosing rows"):
+            warnings += deadline.warnings(f"only {count:,} rows were chosen")
             break
     return _describe_picks(decider, rows, picked_rows, gains), warnings
 
@@ -80,7 +80,7 @@ def beats_chance(auc: float, lowest_auc: float) -> bool:
     return auc - 0.5 > 1.5 * (auc - lowest_auc)
 
 
-def _score_pool(decider: Decider, rows: Floats, order: Ints, deadline: Deadline) -> tuple[_ScoredPool, list[str]]:
+def _score_pool(decider: Decider, rows: Floats, order: Ints, deadline: Deadline) -> tuple[_ScoredPool, list[Notice]]:
     """Scores the rows in `order` while there is time, and keeps those that have costs. Also returns warnings."""
     blocks: list[_ScoredPool] = []
     warnings = []
@@ -98,10 +98,18 @@ def _score_pool(decider: Decider, rows: Floats, order: Ints, deadline: Deadline)
     if len(indices) < scored_count:
         first_without_cost = np.setdiff1d(order[:scored_count], indices)[0]
         # The last sentence is a remedy for someone who scores a record, so it is dropped.
-        reason, _, _ = decider.chooser.explain_missing_cost(rows[first_without_cost]).detail.rpartition(". ")
+        fault = decider.chooser.explain_missing_cost(rows[first_without_cost])
         if len(indices) == 0:
-            raise InvalidInput("invalid_record", f"No row has a cost. {reason}.", remedy="Fill it in.", at="/dataset")
-        warnings.append(f"{scored_count - len(indices):,} rows have no cost, and were left out. {reason}.")
+            raise InvalidInput(
+                "invalid_record", f"No row has a cost. {fault.cause}", remedy="Fill it in.", at="/dataset"
+            )
+        warnings.append(
+            Notice(
+                "rows_without_cost",
+                f"{scored_count - len(indices):,} rows have no cost, and were left out. {fault.cause}",
+                parts={"rows": scored_count - len(indices), "field": fault.field},
+            )
+        )
 
     stakes = np.concatenate([block.stakes for block in blocks])
     if stakes.max() != 0:

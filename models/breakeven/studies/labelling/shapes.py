@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from breakeven.errors import Notice
+
 
 @dataclass(frozen=True, kw_only=True)
 class Pick:
@@ -95,3 +97,4 @@ class LearningCurves:
     curves: list[Curve]
     progressive_sampling: list[Point]
     warnings: list[str]
+    warning_details: list[Notice]

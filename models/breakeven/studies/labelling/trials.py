@@ -20,18 +20,12 @@ from breakeven.training.base_learners.additive import AdditiveModel
 from breakeven.training.base_learners.base import BinaryProblem
 from breakeven.training.base_learners.boosting import StochasticBoosting
 from breakeven.training.ensemble.default import FAST_BOOSTING
-from breakeven.training.validation.folds import held_out_mask
-from breakeven.training.preprocessing.inputs import Encoder
-from breakeven.training.preprocessing.inputs import LabelledRows
-from breakeven.training.preprocessing.inputs import estimate_input_count
+from breakeven.training.ensemble.parallel import ProgressCounter, run_in_parallel
+from breakeven.training.ensemble.stack import LearnerScores, fit_stack, fit_weighted_blend, target_classes
 from breakeven.training.options import TrainingOptions
-from breakeven.training.ensemble.parallel import ProgressCounter
-from breakeven.training.ensemble.parallel import run_in_parallel
+from breakeven.training.preprocessing.inputs import Encoder, LabelledRows, estimate_input_count
+from breakeven.training.validation.folds import held_out_mask
 from breakeven.training.validation.sample import TrainingSample
-from breakeven.training.ensemble.stack import LearnerScores
-from breakeven.training.ensemble.stack import fit_stack
-from breakeven.training.ensemble.stack import target_classes
-from breakeven.training.ensemble.stack import fit_weighted_blend
 
 _SCHEDULE = replace(FAST_BOOSTING, rounds=50, learning_rate=0.2)
 # The stack's starting weights for the additive model and for boosting.
@@ -144,7 +138,9 @@ class Trials:
         positive_class = np.eye(logits.shape[1])[-1]
         costs = []
         for shift in _THRESHOLD_SHIFTS:
-            decided = DecidedSample.from_sample(replace(self._scored, logits=logits + shift * positive_class), self.chooser)
+            decided = DecidedSample.from_sample(
+                replace(self._scored, logits=logits + shift * positive_class), self.chooser
+            )
             costs.append(decided.cost_of(decided.actions))
         return self._bootstrap_mean(np.mean(costs, axis=0))
 

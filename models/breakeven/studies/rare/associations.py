@@ -9,7 +9,7 @@ import numpy as np
 
 from breakeven._base.arrays import Flags, Floats
 from breakeven._base.deadline import Deadline
-from breakeven.errors import InvalidInput, clip, pointer, quote, quote_all, suggestion
+from breakeven.errors import InvalidInput, Notice, clip, clip_all, pointer, quote, quote_all, suggestion, warning_fields
 from breakeven.studies.rare.items import Baskets
 from breakeven.studies.rare.itemsets import MinedRule, SupportCounter, mine_rules
 from breakeven.studies.rare.shapes import Association, Associations
@@ -47,7 +47,7 @@ class _SearchedItems(NamedTuple):
     is_rare: Flags
 
 
-def associations(baskets: Baskets, options: AssociationOptions, deadline: Deadline) -> Associations:
+def find_associations(baskets: Baskets, options: AssociationOptions, deadline: Deadline) -> Associations:
     """Finds rules that hold a rare item. The highest lift comes first or, if items have values, the highest value."""
     basket_count, item_count = baskets.has.shape
     warnings = list(baskets.warnings)
@@ -75,11 +75,15 @@ def associations(baskets: Baskets, options: AssociationOptions, deadline: Deadli
         listed.append(_describe_rule(rule, items.names, basket_count, value))
     warnings += deadline.warnings("some rules may be missing")
     return Associations(
-        rows=basket_count, distinct_items=item_count, items=listed, has_more=len(rules) > len(listed), warnings=warnings
+        rows=basket_count,
+        distinct_items=item_count,
+        items=listed,
+        has_more=len(rules) > len(listed),
+        **warning_fields(warnings),
     )
 
 
-def _prepare_items(baskets: Baskets, options: AssociationOptions, warnings: list[str]) -> _SearchedItems:
+def _prepare_items(baskets: Baskets, options: AssociationOptions, warnings: list[Notice]) -> _SearchedItems:
     """Gives each item its value and minimum support, and keeps the commonest. Appends to `warnings`."""
     basket_count, item_count = baskets.has.shape
     counts = np.diff(baskets.has.indptr)
@@ -89,7 +93,14 @@ def _prepare_items(baskets: Baskets, options: AssociationOptions, warnings: list
     # The small subtraction keeps rounding error from asking for one row more.
     min_rows = np.maximum(min_rows, options.min_rows) - 1e-9
     if item_count > _MAX_ITEMS:
-        warnings.append(f"Only the {_MAX_ITEMS:,} commonest of {item_count:,} items were used. Raise min_rows.")
+        warnings.append(
+            Notice(
+                "too_many_items",
+                f"Only the {_MAX_ITEMS:,} commonest of {item_count:,} items were used.",
+                remedy="Raise min_rows.",
+                parts={"items": item_count, "limit": _MAX_ITEMS},
+            )
+        )
     commonest = np.argsort(-counts, kind="stable")[:_MAX_ITEMS]
     order = commonest[np.lexsort((counts[commonest], min_rows[commonest]))]
     return _SearchedItems(
@@ -153,7 +164,7 @@ def _describe_rule(rule: MinedRule, names: list[str], basket_count: int, value: 
     )
 
 
-def _read_item_option(given: Mapping[str, float], names: list[str], option: str, warnings: list[str]) -> Floats:
+def _read_item_option(given: Mapping[str, float], names: list[str], option: str, warnings: list[Notice]) -> Floats:
     """An option's number for each item, or NaN where it gives none.
 
     A price list may well have items that the table lacks, which earns a warning. One that has only such is refused.
@@ -170,6 +181,12 @@ def _read_item_option(given: Mapping[str, float], names: list[str], option: str,
                 parts={"item": clip(unknown[0])},
                 at=pointer(option, unknown[0]),
             )
-        warnings.append(f"In {option}, these are no items, or are in too few or too many rows: {quote_all(unknown)}.")
+        warnings.append(
+            Notice(
+                "unknown_items",
+                f"In {option}, these are no items, or are in too few or too many rows: {quote_all(unknown)}.",
+                parts={"option": option, "values": clip_all(unknown)},
+            )
+        )
     value_by_key = {key_of(name): value for name, value in given.items()}
     return np.array([value_by_key.get(key, np.nan) for key in keys], np.float64)

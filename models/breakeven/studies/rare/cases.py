@@ -114,9 +114,13 @@ def _propose_cases(
     rows, _ = draw_search_rows(features, data, half, rng)
     search = SearchSettings(rng=rng, has_time_left=has_time, max_rules=max_cases, max_conditions=_MAX_CONDITIONS)
     uncovered = rows
-    for tests in sequential_covering(rows, search, lambda remaining: find_clearest_subgroup(remaining, search), margin=_SEARCH_MARGIN):
+    for tests in sequential_covering(
+        rows, search, lambda remaining: find_clearest_subgroup(remaining, search), margin=_SEARCH_MARGIN
+    ):
         rule = BinnedRule(tests).to_rule(rows.grid)
-        proposals.append(CaseRule(rule, uncovered.merit(tests), rule_fires(rule, data.rows, features), confirming=~half))
+        proposals.append(
+            CaseRule(rule, uncovered.merit(tests), rule_fires(rule, data.rows, features), confirming=~half)
+        )
         uncovered = uncovered.not_covered_by([tests])
     return proposals
 

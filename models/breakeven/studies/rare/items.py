@@ -9,11 +9,11 @@ from scipy.sparse import csc_array
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven._base.lazy_imports import pl
-from breakeven.errors import InvalidInput, clip, quote
-from breakeven.model.encode import infer_feature, encode_dataset
+from breakeven.errors import InvalidInput, Notice, clip, quote
+from breakeven.model.encode import encode_dataset, infer_feature
 from breakeven.model.form import Feature
 from breakeven.model.rule_form import RangeCondition
-from breakeven.model.rules.cuts import sort_for_cutting, roundest_cut
+from breakeven.model.rules.cuts import roundest_cut, sort_for_cutting
 from breakeven.model.rules.spelling import commonest_spellings
 from breakeven.model.rules.text import category_text, condition_text, number_text
 from breakeven.tables.spelling import TRUTH, as_text, key_of
@@ -37,7 +37,7 @@ class Baskets:
 
     names: list[str]
     has: csc_array
-    warnings: list[str]
+    warnings: list[Notice]
 
 
 class _Item(NamedTuple):
@@ -54,13 +54,18 @@ class _CodedColumn(NamedTuple):
     names: Sequence[str | None]
 
 
-def baskets_of_rows(table: Table, *, min_rows: int) -> Baskets:
+def build_baskets_from_rows(table: Table, *, min_rows: int) -> Baskets:
     """Makes each row a basket of its categories, its yeses, its missing values, and its numbers that lie in a tail."""
     max_rows = _MAX_CELLS // len(table.columns)
     warnings = []
     if table.rows > max_rows:
         warnings.append(
-            f"A random {max_rows:,} of the {table.rows:,} rows were used. Name fewer columns to use them all."
+            Notice(
+                "rows_sampled",
+                f"A random {max_rows:,} of the {table.rows:,} rows were used.",
+                remedy="Name fewer columns to use them all.",
+                parts={"rows": table.rows, "limit": max_rows},
+            )
         )
         indices = np.random.default_rng(0).choice(table.rows, max_rows, replace=False)
         table = Table({name: column[indices] for name, column in table.columns.items()})
@@ -73,7 +78,9 @@ def baskets_of_rows(table: Table, *, min_rows: int) -> Baskets:
     return _build_baskets(generate_items(), table.rows, warnings)
 
 
-def baskets_of_lines(table: Table, *, item: str, basket: str | None, separator: str | None, min_rows: int) -> Baskets:
+def build_baskets_from_lines(
+    table: Table, *, item: str, basket: str | None, separator: str | None, min_rows: int
+) -> Baskets:
     """Makes baskets of rows that name an `item`, or several with a `separator`. Rows of one `basket` go together."""
     lines = _read_lines(table, item, basket)
     basket_count = lines["basket"].n_unique()
@@ -105,7 +112,9 @@ def baskets_of_lines(table: Table, *, item: str, basket: str | None, separator: 
 
 def _read_lines(table: Table, item: str, basket: str | None) -> "pl.DataFrame":
     """The rows that have a basket, as `basket`, numbered from 0, and `item`, as text."""
-    basket_ids = np.arange(table.rows) if basket is None else encode_dataset(table, [infer_feature(basket, table)]).ravel()
+    basket_ids = (
+        np.arange(table.rows) if basket is None else encode_dataset(table, [infer_feature(basket, table)]).ravel()
+    )
     column = table.columns[item]
     distinct = column.drop_nulls().unique()
     distinct_texts = [as_text(value) for value in distinct]
@@ -114,7 +123,7 @@ def _read_lines(table: Table, item: str, basket: str | None) -> "pl.DataFrame":
     return lines.with_columns(pl.col("basket").rank("dense") - 1)
 
 
-def _build_baskets(items: Iterator[_Item], basket_count: int, warnings: list[str]) -> Baskets:
+def _build_baskets(items: Iterator[_Item], basket_count: int, warnings: list[Notice]) -> Baskets:
     names = []
     rows_by_item = []
     for item in items:

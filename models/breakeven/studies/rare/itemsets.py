@@ -145,7 +145,9 @@ def _find_significant_rules(
         with_second = count_without(first)
         with_first_only = count_without(second) - with_both
         without_second = count_without(first, second) - with_second
-        is_valid[[first, second]] &= log_likelihood_gain(with_both, with_first_only, with_second, without_second) >= min_gain
+        is_valid[[first, second]] &= (
+            log_likelihood_gain(with_both, with_first_only, with_second, without_second) >= min_gain
+        )
 
     # The rarest antecedent gives the highest confidence.
     antecedent_counts = np.where(is_valid, [count_without(position) for position in range(size)], np.inf)

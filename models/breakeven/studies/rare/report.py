@@ -11,10 +11,11 @@ from breakeven._base.deadline import Deadline
 from breakeven._base.logits import softmax
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.summary import summarise_policy
+from breakeven.errors import warning_fields
 from breakeven.evaluation.estimates import estimate_share
 from breakeven.evaluation.intervals import bootstrap_metric_intervals
 from breakeven.evaluation.sample import DecidedSample, Sample
-from breakeven.model.encode import infer_feature, encode_dataset
+from breakeven.model.encode import encode_dataset, infer_feature
 from breakeven.model.form import Feature
 from breakeven.model.rules.measures import weighted_laplace_precision
 from breakeven.model.rules.spelling import RuleSpeller
@@ -23,11 +24,10 @@ from breakeven.studies.rare.cases import CaseRule, draw_search_rows, find_cases
 from breakeven.studies.rare.diagnosis import diagnose_rarity, error_concentration, score_label_noise
 from breakeven.studies.rare.shapes import Case, Catch, LabelNoise, RareCaseReport, Suspect, Trait
 from breakeven.tables.table import Table
-from breakeven.training.validation.folds import number_groups
-from breakeven.training.validation.folds import join_duplicates
 from breakeven.training.preprocessing.inputs import LabelledRows
 from breakeven.training.rule_learners.covering import MIN_MERIT, gain_quality
 from breakeven.training.rule_learners.rows import SearchRows
+from breakeven.training.validation.folds import join_duplicates, number_groups
 
 _MAX_TRAITS = 5
 # A trait's share within its case must exceed its share elsewhere by this much.
@@ -45,7 +45,7 @@ def rare_case_report(
     group: str | None = None,
     max_cases: int = 12,
     seed: int = 0,
-    pace: Deadline,
+    deadline: Deadline,
 ) -> RareCaseReport:
     """Finds the kinds of positives in a table, and reports how well the model catches each.
 
@@ -54,9 +54,9 @@ def rare_case_report(
     """
     rng = np.random.default_rng(seed)
     study = _RareCaseStudy(sample, chooser, features, group)
-    case_rules = find_cases(features, study.data, rng, pace, max_cases=max_cases)
-    warnings = [*study.warnings, *pace.warnings("some cases may be missing")]
-    pace.has_time_left(0.8, "describing the cases")
+    case_rules = find_cases(features, study.data, rng, deadline, max_cases=max_cases)
+    warnings = [*study.warnings, *deadline.warnings("some cases may be missing")]
+    deadline.has_time_left(0.8, "describing the cases")
     cases = study.describe_cases(case_rules, rng)
 
     is_positive = study.data.is_positive
@@ -82,7 +82,7 @@ def rare_case_report(
         disjuncts=concentration.disjuncts,
         label_noise=label_noise,
         rarity=diagnose_rarity(all_positives, cases, prior=study.prior, has_signal=has_signal),
-        warnings=warnings,
+        **warning_fields(warnings),
     )
 
 

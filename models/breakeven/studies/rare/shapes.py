@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from breakeven.errors import Notice
+
 Interval = tuple[float, float]
 Trouble = Literal["too_few_positives", "small_share", "no_signal", "neither"]
 
@@ -123,6 +125,7 @@ class RareCaseReport:
     label_noise: LabelNoise
     rarity: Rarity
     warnings: list[str]
+    warning_details: list[Notice]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,3 +159,4 @@ class Associations:
     items: list[Association]
     has_more: bool
     warnings: list[str]
+    warning_details: list[Notice]

@@ -235,7 +235,7 @@ def find_strategy(name: str, *, at: str = "/strategy") -> Strategy:
     return STRATEGIES[name]
 
 
-def strategy_for(options: TrainingOptions, classes: Sequence[str]) -> tuple[Strategy, Options]:
+def resolve_strategy(options: TrainingOptions, classes: Sequence[str]) -> tuple[Strategy, Options]:
     """The strategy that `options` name, and its validated options. Refuses one that cannot serve these classes."""
     strategy = find_strategy(options.strategy)
     if options.score_column is not None and strategy.name != NATURAL:
@@ -254,4 +254,4 @@ def strategy_for(options: TrainingOptions, classes: Sequence[str]) -> tuple[Stra
             parts={"strategy": strategy.name, "classes": [clip(label) for label in classes[:12]]},
             at="/strategy",
         )
-    return strategy, strategy.checked(options.strategy_options)
+    return strategy, strategy.validate_options(options.strategy_options)

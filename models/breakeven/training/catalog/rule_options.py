@@ -23,27 +23,27 @@ class RuleOptions(Options, frozen=True):
     budget_seconds: BudgetSeconds = 60
 
 
-class Ripper(RuleOptions, frozen=True):
+class RipperOptions(RuleOptions, frozen=True):
     """The options of RIPPER."""
 
     optimisations: Annotated[int, Meta(ge=0, le=5, description="How often every rule is revised.")] = 2
 
 
-class PnRule(RuleOptions, frozen=True):
+class PnRuleOptions(RuleOptions, frozen=True):
     """The options of PNrule."""
 
     max_conditions: MaxConditions = 4
     min_support: MinSupport = 0.05
 
 
-class Brute(RuleOptions, frozen=True):
+class BruteOptions(RuleOptions, frozen=True):
     """The options of the exhaustive search, whose rules must be short."""
 
     max_conditions: Annotated[int, Meta(ge=1, le=4, description=_MAX_CONDITIONS_DESCRIPTION)] = 3
     min_support: MinSupport = 0.02
 
 
-class Genetic(RuleOptions, frozen=True):
+class GeneticOptions(RuleOptions, frozen=True):
     """The options of the genetic search."""
 
     beta: Annotated[float, Meta(ge=0.05, le=20, description="Of the F-measure. Below 1 it favours precision.")] = 0.5
@@ -51,7 +51,7 @@ class Genetic(RuleOptions, frozen=True):
     generations: Annotated[int, Meta(ge=1, le=500, description="How long each rule is bred.")] = 25
 
 
-class Boxes(RuleOptions, frozen=True):
+class FastBoxesOptions(RuleOptions, frozen=True):
     """The options of Fast Boxes."""
 
     clusters: Annotated[int, Meta(ge=1, le=64, description="The most clusters of positives to try at once.")] = 8
@@ -64,9 +64,11 @@ def _build_rule_strategy(name: str, options: type[RuleOptions], summary: str) ->
 
 
 RULE_STRATEGIES = (
-    _build_rule_strategy("ripper", Ripper, "RIPPER: rules that are grown, pruned and revised."),
-    _build_rule_strategy("pnrule", PnRule, "PNrule: broad rules for recall, with exceptions for their false alarms."),
-    _build_rule_strategy("brute", Brute, "Tries every short rule, for the highest precision."),
-    _build_rule_strategy("genetic_rules", Genetic, "Breeds rules for their F-measure."),
-    _build_rule_strategy("fast_boxes", Boxes, "Fast Boxes: boxes round clusters of positives."),
+    _build_rule_strategy("ripper", RipperOptions, "RIPPER: rules that are grown, pruned and revised."),
+    _build_rule_strategy(
+        "pnrule", PnRuleOptions, "PNrule: broad rules for recall, with exceptions for their false alarms."
+    ),
+    _build_rule_strategy("brute", BruteOptions, "Tries every short rule, for the highest precision."),
+    _build_rule_strategy("genetic_rules", GeneticOptions, "Breeds rules for their F-measure."),
+    _build_rule_strategy("fast_boxes", FastBoxesOptions, "Fast Boxes: boxes round clusters of positives."),
 )

@@ -39,7 +39,7 @@ class Strategy:
     holds_training_rows: bool = False
     two_classes: bool = False
 
-    def checked(self, raw_options: Mapping[str, Any] | None, *, at: str = OPTIONS_AT) -> Options:
+    def validate_options(self, raw_options: Mapping[str, Any] | None, *, at: str = OPTIONS_AT) -> Options:
         """Validates the options that a user sent. Any that is left out or null gets its default."""
         if raw_options is None:
             return self.options()
@@ -56,7 +56,7 @@ class Strategy:
                 raise self._invalid_value_error(option, value, error, at) from None
         return self.options(**values)
 
-    def described_options(self) -> dict[str, dict[str, Any]]:
+    def option_schemas(self) -> dict[str, dict[str, Any]]:
         """The JSON Schema of each option."""
         _, schemas = msgspec.json.schema_components([self.options])
         return dict(schemas[self.options.__name__]["properties"])
@@ -71,7 +71,7 @@ class Strategy:
         )
 
     def _invalid_value_error(self, option: str, value: object, error: Exception, at: str) -> InvalidInput:
-        choices = self.described_options()[option].get("enum")
+        choices = self.option_schemas()[option].get("enum")
         return InvalidInput(
             "invalid_input",
             f"The option {option} of {quote(self.name)} cannot be {quote(value)}.",

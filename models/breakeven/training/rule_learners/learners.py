@@ -44,16 +44,16 @@ def fit(problem: BinaryProblem, rng: Generator, options: rule_options.RuleOption
 
 def _learn_rules(rows: SearchRows, search: SearchSettings, options: rule_options.RuleOptions) -> list[BinnedRule]:
     match options:
-        case rule_options.Ripper():
+        case rule_options.RipperOptions():
             return learn_ripper(rows, search, optimisations=options.optimisations)
-        case rule_options.PnRule():
+        case rule_options.PnRuleOptions():
             return learn_pnrule(rows, search, min_support=options.min_support)
-        case rule_options.Brute():
+        case rule_options.BruteOptions():
             return learn_brute(rows, search, min_support=options.min_support)
-        case rule_options.Genetic():
+        case rule_options.GeneticOptions():
             return learn_genetic(
                 rows, search, beta=options.beta, population=options.population, generations=options.generations
             )
-        case rule_options.Boxes():
+        case rule_options.FastBoxesOptions():
             return learn_fast_boxes(rows, search, clusters=options.clusters)
     raise TypeError(f"no rule learner takes {type(options).__name__}")

@@ -20,7 +20,7 @@ from breakeven.training.base_learners.base import ColumnIndexer, StoredScore
 from breakeven.training.base_learners.logistic_loss import fit_bounded_logistic
 from breakeven.training.preprocessing.axes import apply_transform
 from breakeven.training.preprocessing.inputs import EncodedRows, LabelledRows
-from breakeven.training.strategies.mixing import mixed
+from breakeven.training.strategies.mixing import build_stored_mixture
 from breakeven.training.validation.sample import TrainingSample
 
 # A rule that adds less than this to the log-odds is dropped.
@@ -112,7 +112,7 @@ class RuleSet:
         # The total is never negative, so `min(total, ceiling)` is `relu(total) - relu(total - ceiling)`.
         hidden = Layer(np.ones((1, 2)), np.array([0, -self.ceiling]))
         output = Layer(_SCORE_SCALE * np.array([[1.0], [-1.0]]), np.array([_SCORE_SCALE * self.bias]))
-        return mixed([StoredScore([trees], rules=tuple(self.rules))], hidden, output)
+        return build_stored_mixture([StoredScore([trees], rules=tuple(self.rules))], hidden, output)
 
 
 def _find_firing_patterns(features: tuple[Feature, ...], rules: list[Rule], data: LabelledRows) -> _FiringPatterns:

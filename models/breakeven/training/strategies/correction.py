@@ -22,7 +22,7 @@ from breakeven.model.form import Layer
 from breakeven.training.base_learners.base import ColumnIndexer, Estimator, StoredScore
 from breakeven.training.base_learners.logistic_loss import fit_bounded_logistic, log_losses
 from breakeven.training.ensemble.stack import LearnerScores, OutOfFoldScores
-from breakeven.training.strategies.mixing import layer_without_bias, mixed
+from breakeven.training.strategies.mixing import build_stored_mixture, layer_without_bias
 
 # The score's slopes are in log-odds for each standard deviation of it. The minimum keeps the ranking everywhere.
 _MIN_SCORE_SLOPE = 0.01
@@ -106,7 +106,7 @@ class Correction:
         heights = np.concatenate([hinge.heights for hinge in hinges])
         parts_to_inputs = _tilt_subtraction_matrix(len(parts))[: len(hinges)].T
         hidden_layer = Layer(parts_to_inputs @ signs, shifts)
-        return [(1.0, mixed(parts, hidden_layer, layer_without_bias(heights[:, None])))]
+        return [(1.0, build_stored_mixture(parts, hidden_layer, layer_without_bias(heights[:, None])))]
 
 
 def fit_correction(out_of_fold: OutOfFoldScores) -> Correction:

@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from numpy.random import Generator
 
 from breakeven.training.base_learners.base import BinaryProblem, Estimator
-from breakeven.training.catalog.registry import NATURAL, strategy_for
+from breakeven.training.catalog.registry import NATURAL, resolve_strategy
 from breakeven.training.catalog.strategy import Options, Strategy
 from breakeven.training.ensemble.cross_fitting import FitMethod
 from breakeven.training.ensemble.default import DefaultEnsemble
@@ -40,9 +40,9 @@ class _StrategyMethod:
         return fit_correction(out_of_fold)
 
 
-def method_for(sample: TrainingSample, options: TrainingOptions) -> FitMethod:
+def build_method(sample: TrainingSample, options: TrainingOptions) -> FitMethod:
     """Builds the method for the strategy that `options` name, after checking its options against the sample."""
-    strategy, strategy_options = strategy_for(options, sample.labels.classes)
+    strategy, strategy_options = resolve_strategy(options, sample.labels.classes)
     if strategy.name == NATURAL:
         return DefaultEnsemble(sample, options.effort)
     strategy_options.check(sample.features)

@@ -14,7 +14,7 @@ from breakeven.training.preprocessing.inputs import EncodedRows, LearnerInput
 _LARGER_THAN_ANY_SCORE = 1e9
 
 
-def mixed(parts: Sequence[StoredScore], first_layer: Layer, *later_layers: Layer) -> StoredScore:
+def build_stored_mixture(parts: Sequence[StoredScore], first_layer: Layer, *later_layers: Layer) -> StoredScore:
     """Builds the stored form of a network that takes the score of each part, and has one output."""
     # A part's score is the sum of its base learners' scores and its bias, so the first layer takes on that sum.
     scores_per_part = [count_scores(part.base_learners) for part in parts]
@@ -46,7 +46,7 @@ class MixedEstimator:
         return np.asarray(units[..., 0])
 
     def stored(self, candidate: int, index_of: ColumnIndexer) -> StoredScore:
-        return mixed([part.stored(candidate, index_of) for part in self.parts], *self.layers)
+        return build_stored_mixture([part.stored(candidate, index_of) for part in self.parts], *self.layers)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from breakeven.decision.priors import class_priors
 from breakeven.errors import InvalidInput, pointer, quote
-from breakeven.training.catalog.registry import strategy_for
+from breakeven.training.catalog.registry import resolve_strategy
 from breakeven.training.labels import read_labels
 from breakeven_service.db.models import DatasetRow
 from breakeven_service.features.datasets.job_dataset import load_job_dataset
@@ -77,7 +77,7 @@ def check_settings(session: Session, settings: TrainingSettings, *, needed_for: 
     # Each of these raises if the settings do not suit the dataset.
     options = settings.to_options().resolve_columns(column_names(dataset))
     labels = read_labels(load_table(session, dataset, only=options.roles().values()), options)
-    strategy_for(options, labels.classes)
+    resolve_strategy(options, labels.classes)
     if options.prior is not None:
         class_priors(options.prior, labels.classes, np.ones(len(labels.classes)))
     return LabelledDataset(dataset, labels.classes)

@@ -11,7 +11,7 @@ from breakeven.errors import BreakevenError, InvalidInput
 from breakeven.policy.spec import PolicySpec
 from breakeven.studies.comparison import compare as running
 from breakeven.studies.comparison.ranking import StrategyCosts, rank_strategies
-from breakeven.studies.comparison.shapes import entrants_of, mistake_costs
+from breakeven.studies.comparison.shapes import mistake_costs, select_strategies
 from breakeven.training.catalog.registry import STRATEGIES
 from breakeven.training.options import TrainingOptions
 from breakeven.training.strategies import tree
@@ -22,10 +22,12 @@ QUICK = {"learner": "logistic"}
 
 
 def compare(names, costs=None, *, frame=FRAME, budget_seconds=1e6, constraints=None, **settings):
-    own = {name: QUICK for name in names if "learner" in STRATEGIES[name].described_options()}
+    own = {name: QUICK for name in names if "learner" in STRATEGIES[name].option_schemas()}
     options = TrainingOptions(target="y", effort="fast", **settings)
     terms = PolicySpec(costs=costs or {"ratio": 8}, constraints=constraints)
-    return running.compare(table_of(frame), options, terms, entrants_of(names, own), budget_seconds=budget_seconds)
+    return running.compare(
+        table_of(frame), options, terms, select_strategies(names, own), budget_seconds=budget_seconds
+    )
 
 
 def by_name(found):
@@ -109,7 +111,10 @@ def test_cost_weights_takes_the_costs_that_it_is_judged_on_if_it_can():
     blind = compare(["cost_weights"], costs, ignore=("amount",))
     assert blind.ranking[0]["strategy_options"] == QUICK and "by class alone" in blind.warnings[-1]
     review = {"actions": {"a": {"0": 0, "1": "amount"}, "b": {"0": 1, "1": 1}, "c": {"0": 4, "1": 0}}}
-    assert mistake_costs(build_cost_matrix(review, ["0", "1"]))["false_negative"] == "max(amount, 1, 0) - min(amount, 1, 0)"
+    assert (
+        mistake_costs(build_cost_matrix(review, ["0", "1"]))["false_negative"]
+        == "max(amount, 1, 0) - min(amount, 1, 0)"
+    )
     assert compare(["cost_weights"], review).ranking[0]["savings"] > 0
 
 
@@ -127,7 +132,7 @@ def test_gains_are_ranked_by_cost_and_constraints_hold():
 
 
 def test_by_default_every_family_gets_a_turn_before_any_gets_a_second():
-    names, families = list(entrants_of(None, None)), {each.family for each in STRATEGIES.values()}
+    names, families = list(select_strategies(None, None)), {each.family for each in STRATEGIES.values()}
     assert (names[0], sorted(names)) == ("natural", sorted(STRATEGIES))
     assert {STRATEGIES[name].family for name in names[: len(families)]} == families
 

@@ -6,25 +6,31 @@ from scipy.special import expit
 from benchmarks.quality.product import table_of
 from breakeven._base.deadline import Deadline
 from breakeven.policy.spec import PolicySpec
-from breakeven.studies.labelling.curves import Offer, learning_curves
+from breakeven.studies.labelling.curves import LabellingBudget, learning_curves
 from breakeven.studies.labelling.forecast import Forecast
 from breakeven.training.options import TrainingOptions
 
 
-def curves_of(strength, costs, *, rows=2500, offer=None, pace=None):
+def curves_of(strength, costs, *, rows=2500, offer=None, deadline=None):
     """Many weak effects and few positives, so that more positives must help."""
     rng = np.random.default_rng(0)
     x = rng.normal(size=(10, rows))
     frame = pl.DataFrame({f"x{place}": own for place, own in enumerate(x)})
     frame = frame.with_columns(y=rng.binomial(1, expit(strength * (x.sum(axis=0) - 2.2) - 3)))
     return learning_curves(
-        table_of(frame), TrainingOptions(target="y"), PolicySpec(costs=costs), offer or Offer(), pace or Deadline()
+        table_of(frame),
+        TrainingOptions(target="y"),
+        PolicySpec(costs=costs),
+        offer or LabellingBudget(),
+        deadline or Deadline(),
     )
 
 
 def test_scarce_positives_are_worth_buying_and_the_curves_show_it():
     found = curves_of(
-        0.5, {"false_positive": 10, "false_negative": 200}, offer=Offer(label_cost={"0": 1, "1": 3}, budget=600)
+        0.5,
+        {"false_positive": 10, "false_negative": 200},
+        offer=LabellingBudget(label_cost={"0": 1, "1": 3}, budget=600),
     )
     falls = {
         curve.varies: curve.points[0].cost_per_record.value - found.cost_per_record.value for curve in found.curves
@@ -46,7 +52,7 @@ def test_noise_gives_no_recommendation():
 
 
 def test_a_spent_budget_gives_what_was_measured_and_no_forecast():
-    found = curves_of(0.5, {"ratio": 20}, pace=Deadline(0))
+    found = curves_of(0.5, {"ratio": 20}, deadline=Deadline(0))
     assert [len(curve.points) for curve in found.curves] == [1, 1, 1]
     assert found.recommendation is None and "time budget" in found.warnings[0]
 

@@ -72,7 +72,7 @@ def test_a_tiny_table_or_a_spent_budget_still_gives_rows(rows, seconds):
         table_of(normal(3)(np.random.default_rng(0), rows)), TrainingOptions(target=""), Deadline(seconds)
     )
     assert len({each.row for each in discovery.propose(10, {})}) == min(rows, 10)
-    assert ["time budget" in each for each in discovery.warnings] == [True] * (seconds == 0)
+    assert ["time budget" in each.detail for each in discovery.warnings] == [True] * (seconds == 0)
 
 
 def test_one_column_is_refused():

@@ -14,7 +14,7 @@ from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.model.form import Feature
 from breakeven.policy.spec import PolicySpec
 from breakeven.scoring.in_memory import InMemoryValidationData
-from breakeven.studies.labelling.answers import added_to, filled_in, taken_from
+from breakeven.studies.labelling.answers import append_labelled_rows, fill_in_labels, find_picked_rows
 from breakeven.studies.labelling.design import ErrorBasis, GreedyDesign
 from breakeven.studies.labelling.queue import beats_chance, label_queue
 from breakeven.training.options import CHOSEN_FROM, TrainingOptions
@@ -35,11 +35,11 @@ def model(strength=1.5):
     return fitted, table
 
 
-def picks_of(pool, size=40, pace=None, **terms):
+def picks_of(pool, size=40, deadline=None, **terms):
     fitted, table = model()
     decider = InMemoryValidationData(fitted, table, "y").build_decider(PolicySpec(**terms))
     rows, known = (encode_dataset_with_readers(each, decider.readers) for each in (table_of(pool), table))
-    return label_queue(decider, rows, known, size=size, seed=0, pace=pace or Deadline())
+    return label_queue(decider, rows, known, size=size, seed=0, deadline=deadline or Deadline())
 
 
 def gaps(picks):
@@ -96,7 +96,7 @@ def test_rows_with_no_cost_and_a_spent_budget_are_reported():
     pool = cases(400, 1).with_columns(amount=pl.when(pl.col("a") > 0).then("amount"))
     picks, warnings = picks_of(pool, 100, Deadline(0), costs={"false_positive": 3, "false_negative": "amount"})
     assert len(picks) == 50 and pool[[pick.row for pick in picks]]["amount"].null_count() == 0
-    assert "have no cost" in warnings[0] and "only 50 rows" in warnings[1]
+    assert "have no cost" in warnings[0].detail and "only 50 rows" in warnings[1].detail
 
 
 def test_a_model_of_noise_gives_no_confidence():
@@ -109,8 +109,8 @@ POOL = table_of(pl.DataFrame({"X": [10, 11, 12], "code": [7, 8, 9], "extra": [0,
 
 
 def test_labelled_rows_join_in_the_older_tables_columns_types_and_spellings():
-    once = added_to(BASE, POOL, {2: "fraud", 0: "legit"}, target="y", source="p/")
-    twice = added_to(once, POOL, {2: "LEGIT"}, target="y", source="p/")
+    once = append_labelled_rows(BASE, POOL, {2: "fraud", 0: "legit"}, target="y", source="p/")
+    twice = append_labelled_rows(once, POOL, {2: "LEGIT"}, target="y", source="p/")
     assert {name: column.to_list() for name, column in twice.columns.items()} == {
         "x": [1, 2, 10, 12],
         "code": ["7", "a", "7", "9"],
@@ -118,18 +118,20 @@ def test_labelled_rows_join_in_the_older_tables_columns_types_and_spellings():
         "Y": ["Legit", "Fraud", "Legit", "Legit"],
         CHOSEN_FROM: [None, None, "p/0", "p/2"],
     }
-    assert '"day"' in twice.warnings[0]
-    assert taken_from(twice, "p/", 3).tolist() == [True, False, True] and not taken_from(twice, "q/", 3).any()
+    assert '"day"' in twice.warnings[0].detail
+    assert (
+        find_picked_rows(twice, "p/", 3).tolist() == [True, False, True] and not find_picked_rows(twice, "q/", 3).any()
+    )
 
 
 def test_text_in_a_column_of_numbers_is_refused():
     with pytest.raises(InvalidInput, match="types=x:number"):
-        added_to(BASE, table_of(pl.DataFrame({"x": ["many"]})), {0: "fraud"}, target="y", source="p/")
+        append_labelled_rows(BASE, table_of(pl.DataFrame({"x": ["many"]})), {0: "fraud"}, target="y", source="p/")
 
 
 def test_filling_in_marks_only_rows_that_had_no_label():
     table = table_of(pl.DataFrame({"x": [1, 2, 3], "y": [0, None, None]}))
-    filled = filled_in(table, {0: "1", 2: "1"}, target="y", source="p/")
+    filled = fill_in_labels(table, {0: "1", 2: "1"}, target="y", source="p/")
     assert filled.columns["y"].to_list() == [1, None, 1] and table.columns["y"].to_list() == [0, None, None]
     assert filled.columns[CHOSEN_FROM].to_list() == [None, None, "p/2"]
-    assert filled_in(table, {1: "odd"}, target="y", source=None).columns["y"].to_list() == ["0", "odd", None]
+    assert fill_in_labels(table, {1: "odd"}, target="y", source=None).columns["y"].to_list() == ["0", "odd", None]

@@ -7,8 +7,8 @@ from scipy.sparse import csc_array
 
 from breakeven._base.deadline import Deadline
 from breakeven.errors import InvalidInput
-from breakeven.studies.rare.associations import associations
-from breakeven.studies.rare.items import baskets_of_lines, baskets_of_rows
+from breakeven.studies.rare.associations import find_associations
+from breakeven.studies.rare.items import build_baskets_from_lines, build_baskets_from_rows
 from breakeven.studies.rare.itemsets import SupportCounter, find_frequent_sets
 from breakeven_service.features.studies.rare.schemas import AssociationsRequest
 from tests.support.planted import as_table, noise, orders
@@ -17,12 +17,14 @@ PAIR, KIT = ("Caviar", "vodka"), ("tent", "stove", "mat", "lamp", "rope")
 
 
 def of_orders(frame, seconds=float("inf"), **options):
-    baskets = baskets_of_lines(as_table(frame), item="product", basket="order", separator=None, min_rows=5)
-    return associations(baskets, AssociationsRequest(**options), Deadline(seconds))
+    baskets = build_baskets_from_lines(as_table(frame), item="product", basket="order", separator=None, min_rows=5)
+    return find_associations(baskets, AssociationsRequest(**options), Deadline(seconds))
 
 
 def of_rows(frame, **options):
-    return associations(baskets_of_rows(as_table(frame), min_rows=5), AssociationsRequest(**options), Deadline())
+    return find_associations(
+        build_baskets_from_rows(as_table(frame), min_rows=5), AssociationsRequest(**options), Deadline()
+    )
 
 
 def sets_in(found):
@@ -86,7 +88,7 @@ def test_a_rows_items_are_its_categories_yeses_gaps_and_tails():
         },
         nan_to_null=True,
     )
-    baskets = baskets_of_rows(as_table(frame), min_rows=5)
+    baskets = build_baskets_from_rows(as_table(frame), min_rows=5)
     assert dict(zip(baskets.names, baskets.has.sum(axis=0), strict=True)) == {
         "amount <= 30": 31,
         "amount > 950": 49,
@@ -103,10 +105,10 @@ def test_a_rows_items_are_its_categories_yeses_gaps_and_tails():
 
 def test_lists_in_a_cell_are_split_and_an_item_counts_once():
     frame = pl.DataFrame({"tags": ["a; B;b", "b;", None, "c", "a"] * 5})
-    baskets = baskets_of_lines(as_table(frame), item="tags", basket=None, separator=";", min_rows=6)
+    baskets = build_baskets_from_lines(as_table(frame), item="tags", basket=None, separator=";", min_rows=6)
     assert (baskets.names, baskets.has.shape[0], baskets.has.sum(axis=0).tolist()) == (["a", "b"], 25, [10, 10])
     with pytest.raises(InvalidInput, match='No row has an item in "tags"'):
-        baskets_of_lines(as_table(frame.slice(2, 1)), item="tags", basket=None, separator=";", min_rows=6)
+        build_baskets_from_lines(as_table(frame.slice(2, 1)), item="tags", basket=None, separator=";", min_rows=6)
 
 
 def test_the_frequent_sets_are_those_that_reach_their_lowest_minimum():

@@ -30,7 +30,7 @@ def report(frame, probabilities, *, prior=None, seconds=float("inf"), group=None
         classes=CLASSES, costs=build_cost_matrix({"ratio": 10}, CLASSES), training_priors=shares[0], priors=shares[1]
     )
     features = [infer_feature(name, table) for name in frame.columns if name not in ("fraud", group)]
-    found = rare_case_report(sample, Chooser(rule), features, group=group, pace=Deadline(seconds))
+    found = rare_case_report(sample, Chooser(rule), features, group=group, deadline=Deadline(seconds))
     assert b"null" not in msgspec.json.encode([asdict(case) for case in found.cases])
     return found
 

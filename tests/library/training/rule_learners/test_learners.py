@@ -41,7 +41,7 @@ def problem_of(frame, groups=None):
 
 
 def learned(name, problem, **options):
-    return learners.fit(problem, np.random.default_rng(0), STRATEGIES[name].checked(options))
+    return learners.fit(problem, np.random.default_rng(0), STRATEGIES[name].validate_options(options))
 
 
 @every_learner

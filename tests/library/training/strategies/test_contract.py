@@ -16,18 +16,16 @@ from breakeven.model.encode import encode_dataset
 from breakeven.model.form import Model
 from breakeven.model.scorer import Scorer
 from breakeven.training.catalog.registry import NATURAL, STRATEGIES
-from breakeven.training.ensemble.cross_fitting import CrossFitter
-from breakeven.training.ensemble.cross_fitting import fit_ensemble
-from breakeven.training.preprocessing.feature_selection import choose_features
-from breakeven.training.ensemble.fit_result import check_stored_form
-from breakeven.training.options import TrainingOptions
+from breakeven.training.ensemble.cross_fitting import CrossFitter, fit_ensemble
+from breakeven.training.ensemble.fit_result import apply_class_shift, check_stored_form
 from breakeven.training.labels import read_labels
-from breakeven.training.validation.sample import TrainingSample
+from breakeven.training.options import TrainingOptions
+from breakeven.training.preprocessing.feature_selection import choose_features
 from breakeven.training.strategies import logistic
 from breakeven.training.strategies.correction import Correction
-from breakeven.training.strategies.method import method_for
+from breakeven.training.strategies.method import build_method
 from breakeven.training.strategies.mixing import AdditiveScore, weighted_sum_of
-from breakeven.training.ensemble.fit_result import apply_class_shift
+from breakeven.training.validation.sample import TrainingSample
 from tests.support.problems import draw, table_of
 
 every_strategy = pytest.mark.parametrize("name", STRATEGIES)
@@ -83,12 +81,12 @@ def payments(rows, seed):
 
 
 def prepared(name, frame, **settings):
-    own = {key: value for key, value in QUICK.items() if key in STRATEGIES[name].described_options()}
+    own = {key: value for key, value in QUICK.items() if key in STRATEGIES[name].option_schemas()}
     options = TrainingOptions(target="y", strategy=name, strategy_options=own, effort="fast", **settings)
     table = table_of(frame)
     labels = read_labels(table, options)
     sample = TrainingSample.from_table(table, choose_features(table, labels.rows, options)[0], labels, options)
-    return sample, method_for(sample, options)
+    return sample, build_method(sample, options)
 
 
 def outcome_of(sample, method):

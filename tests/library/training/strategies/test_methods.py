@@ -55,7 +55,7 @@ def module_of(name):
 
 
 def fit(name, problem, **options):
-    return module_of(name).fit(problem, np.random.default_rng(1), STRATEGIES[name].checked(options))
+    return module_of(name).fit(problem, np.random.default_rng(1), STRATEGIES[name].validate_options(options))
 
 
 def scores(name, problem, new=None, **options):

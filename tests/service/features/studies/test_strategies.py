@@ -41,7 +41,7 @@ def test_strategies_are_listed_with_typed_options(server, client, command):
     assert len(command("strategies").splitlines()) == 1 + len(STRATEGIES)
     for name, strategy in STRATEGIES.items():
         shown = command("strategies", "show", name)
-        assert all(option in shown for option in strategy.described_options())
+        assert all(option in shown for option in strategy.option_schemas())
         assert ("hold encoded training rows" in shown) == strategy.holds_training_rows
 
 

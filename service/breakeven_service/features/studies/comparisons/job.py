@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy.orm import Session
 
 from breakeven.errors import Conflict, InvalidInput, NotFound, clip, quote, quote_all
-from breakeven.studies.comparison.ranking import ScoredRowsValidationData, unscored
-from breakeven.studies.comparison.shapes import entrants_of
+from breakeven.studies.comparison.ranking import ScoredRowsValidationData, build_unscored_sample
+from breakeven.studies.comparison.shapes import select_strategies
 from breakeven.tables.table import Table
 from breakeven.training.labels import read_labels
 from breakeven_service.db.models import JobRow
@@ -29,7 +29,7 @@ _DATASET_DIGEST = "dataset_digest"
 
 def validate_comparison(session: Session, request: ComparisonRequest) -> NewJob:
     """Checks the strategies, the settings and the costs, as far as that can be done without fitting."""
-    entrants_of(request.strategies, request.strategy_options)  # raises for an unknown strategy or option
+    select_strategies(request.strategies, request.strategy_options)  # raises for an unknown strategy or option
     dataset = find_dataset(session, request.dataset, at="/dataset")
 
     def load_columns(names: Collection[str]) -> Table:
@@ -38,8 +38,10 @@ def validate_comparison(session: Session, request: ComparisonRequest) -> NewJob:
     columns = column_names(dataset)
     options = request.to_training_settings().to_options().resolve_columns(columns)
     labels = read_labels(load_columns(options.roles().values()), options)
-    validation_data = ScoredRowsValidationData(unscored(labels), labels.classes, options, columns, load_columns)
-    validation_data.checked(request.to_policy_spec())  # raises for costs or constraints that no scores could serve
+    validation_data = ScoredRowsValidationData(
+        build_unscored_sample(labels), labels.classes, options, columns, load_columns
+    )
+    validation_data.check_policy(request.to_policy_spec())  # raises for costs or constraints that no scores could serve
     return NewJob(request.model_dump(exclude_none=True) | {_DATASET_DIGEST: dataset.digest}, dataset=dataset)
 
 
@@ -53,7 +55,7 @@ def run_comparison(context: JobContext) -> None:
             table,
             request.to_training_settings().to_options(),
             request.to_policy_spec(),
-            entrants_of(request.strategies, request.strategy_options),
+            select_strategies(request.strategies, request.strategy_options),
             budget_seconds=request.budget_seconds,
             cores=cores,
             progress=context.report_progress,

@@ -23,7 +23,7 @@ def get_strategy(name: str) -> Strategy:
         name=strategy.name,
         family=strategy.family,
         summary=strategy.summary,
-        options=strategy.described_options(),
+        options=strategy.option_schemas(),
         holds_training_rows=strategy.holds_training_rows,
         two_classes=strategy.two_classes,
     )

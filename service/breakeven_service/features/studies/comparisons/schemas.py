@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from breakeven.errors import Notice
 from breakeven.policy.setting_types import ActionName, Constraints, Costs
 from breakeven.policy.spec import PolicySpec
 from breakeven.studies.comparison.shapes import DEFAULT_BUDGET_SECONDS, Unranked
@@ -93,6 +94,7 @@ class Comparison(BaseModel):
     prior: float = Field(description="The positive share that the rows were weighted to.")
     rows: int = Field(description="How many were held out, each once.")
     warnings: list[str]
+    warning_details: list[Notice] = []
 
 
 # Which of a comparison's strategies to train, and for which model.

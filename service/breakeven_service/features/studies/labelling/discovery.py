@@ -5,6 +5,7 @@ from dataclasses import asdict
 from sqlalchemy.orm import Session
 
 from breakeven._base.deadline import Deadline
+from breakeven.errors import Notice, warning_fields
 from breakeven.training.options import TrainingOptions
 from breakeven_service.features.datasets.job_dataset import load_job_dataset
 from breakeven_service.features.datasets.operations import column_names, find_dataset
@@ -40,14 +41,16 @@ def run_discovery(context: JobContext) -> None:
     confident = any(proposal.confident for proposal in proposals)
     if not confident:
         no_group = "No further group" if labels else "No group"
-        warnings.append(f"{no_group} stands out from chance, so these rows are only guesses.")
+        warnings.append(Notice("no_clear_group", f"{no_group} stands out from chance, so these rows are only guesses."))
 
     features = [feature.name for feature in discovery.features]
     records = read_records(dataset.table, [proposal.row for proposal in proposals], preferred=features)
     items = [
         DiscoveryItem(**asdict(proposal), record=record) for proposal, record in zip(proposals, records, strict=True)
     ]
-    result = Discovered(dataset=dataset.name, features=features, confident=confident, items=items, warnings=warnings)
+    result = Discovered(
+        dataset=dataset.name, features=features, confident=confident, items=items, **warning_fields(warnings)
+    )
     context.succeed(result.model_dump(mode="json"))
 
 

@@ -7,11 +7,11 @@ from sqlalchemy.orm import Session
 
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven._base.deadline import Deadline
-from breakeven.errors import InvalidInput, quote, quote_all
+from breakeven.errors import InvalidInput, Notice, clip, quote, quote_all, warning_fields
 from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.model.scorer import Scorer
 from breakeven.scoring.pipeline import Decider
-from breakeven.studies.labelling.answers import source_of, taken_from
+from breakeven.studies.labelling.answers import find_picked_rows, mark_prefix
 from breakeven.studies.labelling.shapes import Pick
 from breakeven.tables.raw import find_column
 from breakeven.tables.table import Table
@@ -96,7 +96,7 @@ def run_label_queue(context: JobContext) -> None:
         classes=policy.version.classes,
         confident=confident,
         items=[QueueItem(**asdict(pick), record=record) for pick, record in zip(picks, records, strict=True)],
-        warnings=[*candidate_warnings, *pick_warnings, *model_warnings],
+        **warning_fields([*candidate_warnings, *pick_warnings, *model_warnings]),
     )
     context.succeed(queue.model_dump(mode="json"))
 
@@ -127,7 +127,7 @@ def _load_policy(session: Session, name: str, number: int) -> _LoadedPolicy:
     )
 
 
-def _find_candidates(pool: LoadedDataset, policy: _LoadedPolicy, *, skip: list[int]) -> tuple[Ints, list[str]]:
+def _find_candidates(pool: LoadedDataset, policy: _LoadedPolicy, *, skip: list[int]) -> tuple[Ints, list[Notice]]:
     """The pool's rows that may be proposed, and warnings.
 
     Those have no label, are not in `skip`, and were not chosen into the version's training table. If every row has a
@@ -137,31 +137,41 @@ def _find_candidates(pool: LoadedDataset, policy: _LoadedPolicy, *, skip: list[i
     has_label = _has_label(pool.table, policy.target)
     if has_label.all():
         is_candidate = np.ones(pool.table.rows, np.bool_)
-        warnings.append(f"Every row has a {quote(policy.target)} already, which was not looked at.")
+        warnings.append(
+            Notice(
+                "labels_ignored",
+                f"Every row has a {quote(policy.target)} already, which was not looked at.",
+                parts={"column": policy.target},
+            )
+        )
     else:
         is_candidate = ~has_label
     is_candidate[skip] = False
     if policy.training_table is not None:
-        is_candidate &= ~taken_from(policy.training_table, source_of(pool.digest), pool.table.rows)
+        is_candidate &= ~find_picked_rows(policy.training_table, mark_prefix(pool.digest), pool.table.rows)
     return np.flatnonzero(is_candidate), warnings
 
 
 def _pick_rows(
     pool: Table, candidates: Ints, policy: _LoadedPolicy, request: QueueRequest, deadline: Deadline
-) -> tuple[list[Pick], list[str]]:
+) -> tuple[list[Pick], list[Notice]]:
     """The most valuable of `candidates`, numbered as in the pool, and warnings."""
     from breakeven.studies.labelling.queue import label_queue
 
     labelled_rows = _encode_labelled_rows(policy)
     picks: list[Pick] = []
-    warnings: list[str] = []
+    warnings: list[Notice] = []
     if len(candidates) > 0:
         candidate_rows = encode_dataset_with_readers(pool, policy.decider.readers)[candidates]
         picks, warnings = label_queue(
-            policy.decider, candidate_rows, labelled_rows, size=request.size, seed=request.seed, pace=deadline
+            policy.decider, candidate_rows, labelled_rows, size=request.size, seed=request.seed, deadline=deadline
         )
     if len(candidates) < request.size:
-        warnings.append(f"Only {len(candidates):,} rows are left to label.")
+        warnings.append(
+            Notice(
+                "few_rows_left", f"Only {len(candidates):,} rows are left to label.", parts={"rows": len(candidates)}
+            )
+        )
     # The library numbers its picks among the candidates.
     return [replace(pick, row=int(candidates[pick.row])) for pick in picks], warnings
 
@@ -182,19 +192,30 @@ def _has_label(table: Table, target: str) -> Flags:
     return table.columns[column].is_not_null().to_numpy()
 
 
-def _judge_model(policy: _LoadedPolicy) -> tuple[bool, list[str]]:
+def _judge_model(policy: _LoadedPolicy) -> tuple[bool, list[Notice]]:
     """Whether the version is clearly better than chance, and a warning if random rows should be labelled."""
     from breakeven.studies.labelling.queue import ENOUGH_NATURAL_ROWS, beats_chance
 
     version = policy.version
     lowest_auc, _highest_auc = version.metric_intervals.get("auc", (_CHANCE_AUC, 1.0))
     if not beats_chance(version.metrics["auc"], lowest_auc):
-        return False, ["The model may be no better than chance, so its cut says little. Label random rows first."]
+        return False, [
+            Notice(
+                "no_better_than_chance",
+                "The model may be no better than chance, so its cut says little.",
+                remedy="Label random rows first.",
+            )
+        ]
     fewest_rows = policy.calibration_counts.min()
     if fewest_rows < ENOUGH_NATURAL_ROWS:
         rarest_class = version.classes[policy.calibration_counts.argmin()]
         return True, [
-            f"The model was calibrated on only {fewest_rows} rows of {quote(rarest_class)}, and chosen rows cannot add "
-            f"to those. Label random rows too, until there are {ENOUGH_NATURAL_ROWS}."
+            Notice(
+                "few_natural_rows",
+                f"The model was calibrated on only {fewest_rows} rows of {quote(rarest_class)}, and chosen rows "
+                "cannot add to those.",
+                remedy=f"Label random rows too, until there are {ENOUGH_NATURAL_ROWS}.",
+                parts={"rows": int(fewest_rows), "class": clip(rarest_class)},
+            )
         ]
     return True, []

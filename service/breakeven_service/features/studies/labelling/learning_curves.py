@@ -1,12 +1,13 @@
 """The job that measures how cost falls with more labelled rows, and says which rows a budget should buy."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from sqlalchemy.orm import Session
 
 from breakeven._base.deadline import Deadline
 from breakeven.decision.costs import build_cost_matrix
+from breakeven.errors import Notice, warning_fields
 from breakeven.policy.spec import PolicySpec
 from breakeven.studies.labelling.prices import label_prices
 from breakeven_service.features.datasets.job_dataset import load_job_dataset
@@ -65,7 +66,7 @@ def validate_learning_curves(session: Session, request: CurvesRequest) -> NewJob
 
 
 def run_learning_curves(context: JobContext) -> None:
-    from breakeven.studies.labelling.curves import Offer, learning_curves
+    from breakeven.studies.labelling.curves import LabellingBudget, learning_curves
 
     context.report_progress(0.0, "reading the dataset")
     stored_request = context.job.request
@@ -73,12 +74,13 @@ def run_learning_curves(context: JobContext) -> None:
     dataset = load_job_dataset(context)
     options = TrainingSettings(**stored_request["settings"]).to_options()
     spec = None if stored_request["terms"] is None else PolicySpec(**stored_request["terms"])
-    offer = Offer(label_cost=stored_request["label_cost"], budget=stored_request["budget"])
+    offer = LabellingBudget(label_cost=stored_request["label_cost"], budget=stored_request["budget"])
 
     with context.cores() as cores:
         curves = learning_curves(dataset.table, options, spec, offer, deadline, cores=cores)
     if stored_request.get("has_constraints"):
-        curves.warnings.append("These costs are without the policy's constraints.")
+        caveat = Notice("constraints_ignored", "These costs are without the policy's constraints.")
+        curves = replace(curves, **warning_fields([*curves.warning_details, caveat]))
     # These two fields are what `Curves` adds to the library's result.
     context.succeed(asdict(curves) | {"dataset": dataset.name, "cost_unit": stored_request.get("cost_unit")})
 

@@ -4,8 +4,8 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from breakeven._base.lazy_imports import pl
-from breakeven.errors import InvalidInput, pointer
-from breakeven.studies.labelling.answers import added_to, filled_in, source_of
+from breakeven.errors import InvalidInput, Notice, pointer
+from breakeven.studies.labelling.answers import append_labelled_rows, fill_in_labels, mark_prefix
 from breakeven.tables.labels import class_index
 from breakeven.tables.raw import find_column
 from breakeven.tables.table import Table, column_named
@@ -48,15 +48,15 @@ def _build_labelled_table(
     base = find_dataset(session, _choose_base_name(pool, request, policy), at="/add_to")
     target = _choose_target(request, policy)
     labels = _labels_by_row(request.labels, policy)
-    source = source_of(pool.digest) if request.chosen else None  # with a source, the rows are marked as chosen
+    source = mark_prefix(pool.digest) if request.chosen else None  # with a source, the rows are marked as chosen
 
     pool_table = load_table(session, pool)
     if policy is not None:
         pool_table = _fill_in_weights(pool_table, describe_version(policy.version).settings.weight)
     if base.digest == pool.digest:
-        return filled_in(pool_table, labels, target=target, source=source)
+        return fill_in_labels(pool_table, labels, target=target, source=source)
     target = column_named(target, column_names(base), at="/target")
-    return added_to(load_table(session, base), pool_table, labels, target=target, source=source)
+    return append_labelled_rows(load_table(session, base), pool_table, labels, target=target, source=source)
 
 
 def _choose_base_name(pool: DatasetRow, request: LabelsRequest, policy: RevisionContent | None) -> str:
@@ -110,7 +110,7 @@ def _fill_in_weights(table: Table, weight_column: str | None) -> Table:
     return Table(table.columns | {name: weights})
 
 
-def _prior_warnings(policy: RevisionContent) -> list[str]:
+def _prior_warnings(policy: RevisionContent) -> list[Notice]:
     """A warning if the policy's prior is far from its version's, so that new rows may not be like the older ones."""
     version = describe_version(policy.version)
     policy_prior = policy.compiled_policy.priors[-1]
@@ -118,6 +118,11 @@ def _prior_warnings(policy: RevisionContent) -> list[str]:
     if isinstance(version_prior, dict) or abs(np.log(policy_prior / version_prior)) < _SAME_PRIOR_LOG_RATIO:
         return []
     return [
-        f"The policy's prior is {policy_prior:.3g}, and its version's {version_prior:.3g}. If the new rows come from "
-        f'where the policy is deployed, train with "prior": {policy_prior:.3g}, so that they agree with the older rows.'
+        Notice(
+            "prior_differs",
+            f"The policy's prior is {policy_prior:.3g}, and its version's {version_prior:.3g}.",
+            remedy=f'If the new rows come from where the policy is deployed, train with "prior": {policy_prior:.3g}, '
+            "so that they agree with the older rows.",
+            parts={"prior": float(policy_prior), "version_prior": float(version_prior)},
+        )
     ]

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Discriminator, Field, StrictBool, Tag
 
+from breakeven.errors import Notice
 from breakeven.policy.setting_types import ClassPrior, Costs, Label, pick_number_or_by_class
 from breakeven.studies.labelling.shapes import LearningCurves, Pick, Proposal
 from breakeven.tables.spelling import as_text, key_of
@@ -178,6 +179,7 @@ class Queue(BaseModel):
     confident: bool = Field(description="False if the model may be no better than chance, so that its cut says little.")
     items: list[QueueItem] = Field(description="The most valuable first.")
     warnings: list[str]
+    warning_details: list[Notice] = []
 
 
 # The result of a discovery job.
@@ -187,6 +189,7 @@ class Discovered(BaseModel):
     confident: bool = Field(description="Whether any item is from a spot that chance does not explain.")
     items: list[DiscoveryItem] = Field(description="The most promising first.")
     warnings: list[str]
+    warning_details: list[Notice] = []
 
 
 # The result of a learning-curves job.

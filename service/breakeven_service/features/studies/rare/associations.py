@@ -31,8 +31,8 @@ def validate_associations(session: Session, request: AssociationsRequest, *, nam
 
 
 def run_associations(context: JobContext) -> None:
-    from breakeven.studies.rare.associations import associations
-    from breakeven.studies.rare.items import baskets_of_lines, baskets_of_rows
+    from breakeven.studies.rare.associations import find_associations
+    from breakeven.studies.rare.items import build_baskets_from_lines, build_baskets_from_rows
 
     request = AssociationsRequest.model_validate(context.job.request["settings"])
     deadline = Deadline(request.budget_seconds, context.report_progress)
@@ -42,12 +42,12 @@ def run_associations(context: JobContext) -> None:
         columns = _find_item_columns(request, column_names(dataset))
         table = load_table(session, dataset, only=columns.names)
     if columns.item is None:
-        baskets = baskets_of_rows(table, min_rows=request.min_rows)
+        baskets = build_baskets_from_rows(table, min_rows=request.min_rows)
     else:
-        baskets = baskets_of_lines(
+        baskets = build_baskets_from_lines(
             table, item=columns.item, basket=columns.basket, separator=request.separator, min_rows=request.min_rows
         )
-    context.succeed(asdict(associations(baskets, request, deadline)))
+    context.succeed(asdict(find_associations(baskets, request, deadline)))
 
 
 ASSOCIATIONS = JobKind(

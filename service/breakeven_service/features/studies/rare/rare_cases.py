@@ -66,7 +66,7 @@ def run_rare_cases(context: JobContext) -> None:
         group=plan.options.group,
         max_cases=request.max_cases,
         seed=request.seed,
-        pace=deadline,
+        deadline=deadline,
     )
     context.succeed(asdict(report))
 
