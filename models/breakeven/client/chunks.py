@@ -15,6 +15,7 @@ from breakeven.client.chunk_errors import restate_for_whole_table
 from breakeven.client.transport import Transport
 from breakeven.errors import BreakevenError, Conflict, Forbidden, TooLarge
 from breakeven.scoring.interface import ValidatedOptions
+from breakeven.scoring.kept_columns import names_to_keep
 from breakeven.tables.cells import Cells
 from breakeven.tables.raw import RawTable, find_column
 from breakeven.tables.sources import TableSource, raw_table, read_file_content, read_options
@@ -99,10 +100,9 @@ class ChunkedScoring:
         results = self._score_in_chunks([table_to_send], table.rows)
 
         result_columns = results.to_dict()
-        for kept_name in self._options.keep:
-            name = find_column(kept_name, table.columns)
-            if name:
-                result_columns[name] = table.columns[name]
+        # The kept columns come first, perhaps under other names.
+        for title, name in zip(results.columns, names_to_keep(table, self._options.keep), strict=False):
+            result_columns[title] = table.columns[name]
         return pl.DataFrame(result_columns)
 
     def _parse_text_columns(self, table: RawTable) -> RawTable:

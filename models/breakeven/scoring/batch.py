@@ -11,6 +11,8 @@ from breakeven._base.arrays import Floats
 from breakeven.model.explain import Explainer
 from breakeven.scoring.pipeline import Decider
 
+ID_REUSED_REMEDY = "Give each decision an id of its own."
+
 
 @dataclass(frozen=True)
 class LogSettings:
@@ -36,12 +38,16 @@ class Replay(msgspec.Struct, gc=False):
 
 @dataclass(slots=True)
 class LogAnnotations:
-    """What the decision log adds to a batch's results. Both lists, and the keys of `replays`, go by record index."""
+    """What the decision log adds to a batch's results. Both lists, and the keys of `replays`, go by record index.
+
+    `reused` has the indices of the replays whose id was decided on other values. Those get an error, and no result.
+    """
 
     ids: list[str]
     explored: list[bool]
     stored: bool = True
     replays: dict[int, Replay] = field(default_factory=dict)
+    reused: set[int] = field(default_factory=set)
 
 
 class Batch(ABC):
@@ -57,6 +63,7 @@ class Batch(ABC):
     logits: Floats  # the model's, (records, classes)
     decisions: Floats  # the decisions, as `choose` returns them: a column for each record
     has_unseen: bool  # whether any record has a category that training did not see
+    reports_errors = False  # whether a bad record gets an error of its own, and does not fail the request
     # Whoever logs the batch replaces these, before the results are assembled.
     annotations = LogAnnotations(ids=[], explored=[], stored=False)
 

@@ -65,20 +65,7 @@ class ValidatedOptions:
                 parts={"option": "on_error", "value": str(on_error)[:200], "choices": list(choices)},
                 at="/on_error",
             )
-        if any(name.strip().casefold() == REVISION_COLUMN for name in keep):
-            raise column_name_taken(REVISION_COLUMN)
         return cls(explain=explain, keep=keep, on_error=on_error, progress=progress, file_options=file_options)
-
-
-def column_name_taken(name: str) -> InvalidInput:
-    """The error for an input column that cannot be kept, because a column of the results has its name."""
-    return InvalidInput(
-        "invalid_input",
-        f"The results have a column {quote(name)} too.",
-        remedy="Rename yours to keep it.",
-        parts={"column": name[:200]},
-        at="/keep",
-    )
 
 
 class ScoringInterface(ABC):

@@ -15,8 +15,9 @@ from breakeven.decision_log.ids import build_id, id_fault
 from breakeven.errors import MAX_FAULTS, Fault, InvalidInput, invalid_records, pointer, quote
 from breakeven.model.encode import encode_table
 from breakeven.model.explain import Explainer
-from breakeven.scoring.batch import Batch, IdentifiedRecords, LogSettings
-from breakeven.scoring.interface import column_name_taken
+from breakeven.scoring.batch import ID_REUSED_REMEDY, Batch, IdentifiedRecords, LogSettings
+from breakeven.scoring.interface import REVISION_COLUMN
+from breakeven.scoring.kept_columns import kept_column, names_to_keep, title_of
 from breakeven.scoring.pipeline import Decider
 from breakeven.scoring.results.assembly import assemble_frame, null_text
 from breakeven.scoring.results.fields import layout_of
@@ -24,7 +25,6 @@ from breakeven.scoring.results.unseen import unseen_effects, warnings_by_record
 from breakeven.tables.cells import Cells
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable, find_column
-from breakeven.tables.table import column_named
 from breakeven.tables.write import TableFormat, check_fits, write_table
 
 ERROR_COLUMN = "error"
@@ -32,7 +32,6 @@ ERROR_COLUMN = "error"
 _CHUNK_CELLS = 2**16  # a chunk stays in the processor's cache between being gathered and being scored
 _CHUNK_ROW_MULTIPLE = 256
 _GAP_WARNING = "An empty row above this one was left out."
-_UNTYPED_FORMATS = ("csv", "tsv", "xlsx")  # in which kept columns are written as text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,12 +40,14 @@ class TableRequest:
 
     `keep` names the columns to carry through to the results. `["*"]` is all of them, unless one has that name.
     With `report_errors`, a bad row gets an `error` and no other result. Without, it fails the request.
+    `reserved_names` are those of columns that the caller will add to the results.
     """
 
     options: ReadOptions
     format: TableFormat = "arrow"
     keep: Sequence[str] = ()
     report_errors: bool = False
+    reserved_names: Sequence[str] = ()
 
 
 class TableBatch(Batch):
@@ -68,6 +69,7 @@ class TableBatch(Batch):
         self.explainer = explainer
         self.log_settings = log_settings
         self.request = request
+        self.reports_errors = request.report_errors
         self._table = table
 
         # These checks come first, so that nothing is logged of a request that cannot be answered.
@@ -154,22 +156,13 @@ class TableBatch(Batch):
         return pl.DataFrame(self._kept_columns | result_columns)
 
     def _read_kept_columns(self) -> dict[str, pl.Series]:
-        """The input columns to carry through. Refuses one that would clash with a result, or could not be written."""
-        columns = self._table.columns
-        keeps_all = list(self.request.keep) == ["*"] and "*" not in columns
-        requested_names = columns if keeps_all else self.request.keep
-        kept = {}
-        for requested_name in requested_names:
-            name = requested_name if keeps_all else column_named(requested_name, columns, at="/keep")
-            if self._is_reserved(name):
-                raise column_name_taken(name)
-            column = columns[name]
-            if self.request.format in _UNTYPED_FORMATS or column.dtype == pl.Binary:
-                text = Cells(self._table, self.request.options).text(name)  # refuses what cannot be written
-                if column.dtype != pl.String:
-                    column = text
-            kept[name] = column
-        return kept
+        """The input columns to carry through, by their names among the results."""
+        table = self._table
+        request = self.request
+        return {
+            title_of(name, table, self._is_reserved): kept_column(table, name, request.options, request.format)
+            for name in names_to_keep(table, request.keep)
+        }
 
     def _is_reserved(self, name: str) -> bool:
         """Whether the results need this column name for themselves."""
@@ -177,7 +170,7 @@ class TableBatch(Batch):
             return self.request.report_errors
         if name == "id" and self.log_settings is not None and self.log_settings.id_fields == ("id",):
             return False  # the input's column says the same as the result's
-        return layout_of(self).reserves(name)
+        return name == REVISION_COLUMN or name in self.request.reserved_names or layout_of(self).reserves(name)
 
     def _find_unreadable_rows(self) -> dict[int, Fault]:
         """By row number, the first thing wrong with each row that is malformed or has a bad cell."""
@@ -244,12 +237,18 @@ class TableBatch(Batch):
 
     def _insert_bad_rows(self, results: pl.DataFrame) -> pl.DataFrame:
         """Adds a row of nulls for each bad row, and the column that says what is wrong with it."""
+        errors = {row: fault.detail for row, fault in self.faults.items()}
+        for index in self.annotations.reused:
+            decision_id = quote(self.annotations.ids[index])
+            errors[self.record_number(index)] = (
+                f"The id {decision_id} has a decision on other values. {ID_REUSED_REMEDY}"
+            )
         result_indices = np.full(self._table.rows, np.nan)
         result_indices[self._good_rows] = np.arange(len(results))
+        result_indices[list(errors)] = np.nan
         index_or_null = pl.Series(result_indices, nan_to_null=True).cast(pl.UInt32)
-        details = [fault.detail for fault in self.faults.values()]
-        errors = null_text(self._table.rows).scatter(list(self.faults), details)
-        return results.select(pl.all().gather(index_or_null), errors.alias(ERROR_COLUMN))
+        error_column = null_text(self._table.rows).scatter(list(errors), list(errors.values()))
+        return results.select(pl.all().gather(index_or_null), error_column.alias(ERROR_COLUMN))
 
 
 def read_table_ids(table: RawTable, names: Sequence[str], faults: dict[int, Fault], *, fault_limit: int) -> list[str]:

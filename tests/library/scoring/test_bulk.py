@@ -232,3 +232,14 @@ def test_dask_gives_the_same_file_and_outlives_a_worker(cluster, local, rows, tm
     local.score_files("rows.parquet", "there.csv", keep=["id"], dask=address, progress=kill_one)
     assert (tmp_path / "there.csv").read_text() == (tmp_path / "here.csv").read_text()
     assert (workers[0].poll() is not None) == sees_files
+
+
+def test_kept_columns_with_the_results_names_are_kept_by_every_interface(client, local, rows):
+    own = {"action": "a", "revision": "b", "input_row": "c"}
+    frame = rows.head(3).with_columns(**{name: pl.lit(value) for name, value in own.items()})
+    frame.write_csv("rows.csv")
+    local.score_files("rows.csv", "out.parquet", keep="*")
+    assert pl.read_parquet("out.parquet").select(f"input.{name}" for name in own).row(0) == tuple(own.values())
+    for policy in (local, client.policy("dated")):
+        results = policy.score(frame, keep=["action", "revision"])
+        assert results.select("input.action", "input.revision", "revision").row(0) == ("a", "b", local.revision)

@@ -15,7 +15,8 @@ from breakeven._base.lazy_imports import pl
 from breakeven.errors import Fault, InvalidInput, invalid_records, pointer
 from breakeven.scoring.bulk.parts import ColumnSelection, Part
 from breakeven.scoring.bulk.summary import Summary
-from breakeven.scoring.interface import REVISION_COLUMN, column_name_taken
+from breakeven.scoring.interface import REVISION_COLUMN
+from breakeven.scoring.kept_columns import title_of
 from breakeven.scoring.results.assembly import null_text
 from breakeven.scoring.table_records import ERROR_COLUMN, TableBatch, TableRequest
 from breakeven.tables.cells import Cells
@@ -123,7 +124,8 @@ class Task:
     def _decide_chunk(self, table: RawTable, decided: DecidedPart, rows_before: int) -> None:
         """Decides a table, and adds what comes of it to `decided`."""
         options = replace(self.options, rows_before=rows_before)
-        request = TableRequest(options=options, keep=self.keep, report_errors=True)
+        reserved_names = (INPUT_FILE, INPUT_ROW) if self.on_error == "reject" else ()
+        request = TableRequest(options=options, keep=self.keep, report_errors=True, reserved_names=reserved_names)
         batch = self.policy.table_batch(table, request, explain=self.explain)
         if batch.faults and self.on_error == "fail":
             raise _first_fault_as_error(batch.faults, rows_before)
@@ -140,9 +142,6 @@ class Task:
         if self.on_error != "report":
             del columns[ERROR_COLUMN]
         if self.on_error == "reject":
-            for name in (INPUT_FILE, INPUT_ROW):
-                if name in columns:
-                    raise column_name_taken(name)
             row_numbers = pl.Series(np.arange(first_row, first_row + table.rows))
             columns = {INPUT_ROW: row_numbers} | columns
             if batch.faults:
@@ -167,7 +166,7 @@ def _build_rejects(table: RawTable, row_numbers: pl.Series, errors: pl.Series) -
     bad_table = replace(table, columns={name: column[bad_rows] for name, column in table.columns.items()})
     for name, column in bad_table.columns.items():
         if column.dtype != pl.Binary:
-            title = f"input.{name}" if name in (INPUT_FILE, INPUT_ROW, ERROR_COLUMN) else name
+            title = title_of(name, table, (INPUT_FILE, INPUT_ROW, ERROR_COLUMN).__contains__)
             rejects[title] = Cells(bad_table, ReadOptions()).text(name)
     return rejects
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from breakeven.decision_log.entries import FINGERPRINT_BYTES, Entries, fingerprint_rows
 from breakeven.errors import MAX_FAULTS, Conflict, Fault, InvalidInput, TooLarge, pointer, quote, quote_all
-from breakeven.scoring.batch import Batch, LogAnnotations, Replay
+from breakeven.scoring.batch import ID_REUSED_REMEDY, Batch, LogAnnotations, Replay
 from breakeven_service.features.decisions.recorder import NewDecision, StoredById, StoredDecision
 from breakeven_service.features.scoring.loaded_revision import LoadedRevision
 
@@ -20,7 +20,8 @@ class LogWriter:
     """Turns a batch into rows for the log, and keeps the batch's annotations. It does not touch the database.
 
     Constructing it explores, which changes some of the batch's actions. `pending` has the decisions still to be stored.
-    If an id comes with two different records, `Conflict` is raised before any decision is stored.
+    If an id comes with two different records, `Conflict` is raised before any decision is stored, unless the batch
+    reports errors by record.
     """
 
     def __init__(self, loaded: LoadedRevision, batch: Batch) -> None:
@@ -75,13 +76,14 @@ class LogWriter:
         self.pending = pending
 
     def _add_replays(self, indices: list[int], earlier: StoredById, revisions: Mapping[int, LoadedRevision]) -> None:
-        """Annotates the records at `indices` as replays. Raises `Conflict` if any is not the record first decided."""
+        """Annotates the records at `indices` as replays. Refuses those that are not the record first decided."""
         indices_by_revision = defaultdict(list)
         for index in indices:
             indices_by_revision[earlier[self._ids[index]].revision].append(index)
 
         replays = self._batch.annotations.replays
-        conflicts = []
+        reused = self._batch.annotations.reused
+        reused.difference_update(indices)  # a stored decision comes before one of this batch
         for number, revision_indices in indices_by_revision.items():
             first_revision = revisions[number]
             entries = [earlier[self._ids[index]].entry for index in revision_indices]
@@ -91,10 +93,10 @@ class LogWriter:
                 revision_indices, entries, new_fingerprints, results, strict=True
             ):
                 if fingerprint != entry[:FINGERPRINT_BYTES]:
-                    conflicts.append(index)
+                    reused.add(index)
                 replays[index] = Replay(number, result)
-        if conflicts:
-            raise self._id_reused(sorted(conflicts)[:MAX_FAULTS])
+        if reused and not self._batch.reports_errors:
+            raise self._id_reused(sorted(reused)[:MAX_FAULTS])
 
     def _fingerprints_under(self, first_revision: LoadedRevision, indices: list[int]) -> list[bytes]:
         """The records' fingerprints as the revision that first decided their ids would take them.
@@ -118,7 +120,7 @@ class LogWriter:
         return Conflict(
             "id_reused",
             f"The id {quote_all(ids, most=_IDS_NAMED_IN_ERROR)} has a decision on other values.",
-            remedy="Give each decision an id of its own. Nothing of this request was stored.",
+            remedy=f"{ID_REUSED_REMEDY} Nothing of this request was stored.",
             parts={"ids": ids[:_IDS_NAMED_IN_ERROR]},
             faults=faults,
         )

@@ -119,6 +119,30 @@ def test_tables_are_remembered_like_records(api, logged, name, media_type):
     assert export["id"].to_list() == ["1", "'=2"] and export["action"][0] == first["action"]
 
 
+@pytest.mark.parametrize("media_type", FORMATS)
+def test_a_reused_id_fails_only_its_row_where_errors_are_reported(api, logged, name, media_type):
+    score(api, name, [loan("old", amount=900), loan("both", amount=2)])
+    refs = ["bad", "old", "new", "new", "new", "both", "both"]
+    frame = pl.DataFrame({"ref": refs, "amount": ["x", "901", "5", "6", "5", "1", "2"], "purpose": "car"})
+    problem(post_table(api, logged, frame[1:], media_type), 409, "id_reused")
+    table = table_of(post_table(api, logged, frame, media_type, "?on_error=report"))
+    assert table["replayed"].to_list() == [None, None, False, None, True, None, True]
+    assert table["action"].is_null().to_list() == table["error"].is_not_null().to_list()
+    assert 'The id "old" has a decision on other values.' in table["error"][1]
+    assert sorted(stored_ids(api, name)) == ["both", "new", "old"]
+    assert eventually(lambda: (volume := ok(api.get(f"{logged}/monitor"))["volume"]) >= 3 and volume) == 3
+
+
+def test_a_kept_column_with_a_results_name_gets_a_prefix(api, logged):
+    own = {"id": "a", "action": "b", "input.action": "c", "error": "d", "revision": "e", "warning": "f"}
+    frame = pl.DataFrame([own | loan("1")])
+    row = table_of(post_table(api, logged, frame, "text/csv", "?keep=*&on_error=report")).row(0, named=True)
+    titles = ["input.id", "input.input.action", "input.action", "input.error", "input.revision", "input.warning"]
+    assert [row[title] for title in titles] == list(own.values())
+    assert row["id"] == 1
+    assert row["action"] in ("pass", "flag")
+
+
 def test_records_are_compared_one_by_one_and_by_their_own_categories(api, logged, name):
     score(api, name, [loan(1, purpose="boat")])
     problem(api.post(f"{logged}/score", json={"records": [loan(1, purpose="yacht")]}), 409, "id_reused")

@@ -1,0 +1,41 @@
+"""The input columns that are carried through to a table of results: which, under what names, and as what."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from breakeven._base.lazy_imports import pl
+from breakeven.tables.cells import Cells
+from breakeven.tables.options import ReadOptions
+from breakeven.tables.raw import RawTable
+from breakeven.tables.table import column_named
+from breakeven.tables.write import TableFormat
+
+INPUT_PREFIX = "input."
+
+_TEXT_FORMATS = ("csv", "tsv", "xlsx")
+
+
+def names_to_keep(table: RawTable, keep: Sequence[str]) -> list[str]:
+    """The table's columns that `keep` names, in its order. `["*"]` is all of them, unless one has that name."""
+    if list(keep) == ["*"] and "*" not in table.columns:
+        return list(table.columns)
+    return list(dict.fromkeys(column_named(name, table.columns, at="/keep") for name in keep))
+
+
+def title_of(name: str, table: RawTable, is_reserved: Callable[[str], bool]) -> str:
+    """A kept column's name among the results. If they need its own, it gets `input.` in front until it is unique."""
+    if not is_reserved(name):
+        return name
+    title = INPUT_PREFIX + name
+    while title in table.columns:
+        title = INPUT_PREFIX + title
+    return title
+
+
+def kept_column(table: RawTable, name: str, options: ReadOptions, output_format: TableFormat) -> pl.Series:
+    """A column as the output's format takes it. Refuses one that could not be written."""
+    column = table.columns[name]
+    if column.dtype != pl.String and (output_format in _TEXT_FORMATS or column.dtype == pl.Binary):
+        return Cells(table, options).text(name)  # refuses lists and bytes
+    return column
