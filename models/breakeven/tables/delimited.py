@@ -1,52 +1,58 @@
-"""Reads CSV and its kin, with every cell as text.
-
-polars reads a regular file. Any other is first rewritten as one, by a slow reader that says what is wrong with a row.
-"""
+"""Reads CSV and its kin, with every cell as text, and refuses rows that would be misread."""
 
 from __future__ import annotations
 
-import csv
-import io
+import re
 from bisect import bisect
+from dataclasses import replace
+
+import numpy as np
 
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, Notice, clip, quote
-from breakeven.tables.csv_layout import Layout, RowReader, count_filled
+from breakeven.tables.csv_cells import MAX_FOOTER_ROWS, Grid, read_grid
+from breakeven.tables.csv_layout import SAMPLE_ROWS, Layout
+from breakeven.tables.csv_rows import Row, count_filled
 from breakeven.tables.options import ReadOptions
-from breakeven.tables.raw import RawTable, empty_rows_warning
+from breakeven.tables.raw import RawTable, empty_rows_warning, place_parts
+from breakeven.tables.row_roles import looks_like_footer, may_be_footer
 
-_ZLIB_MAGIC = (b"x\x01", b"x^", b"x\xda")
+_LINE_END = re.compile(r"\r\n|\r|\n")
+_UNUSUAL_DELIMITERS = {" ": "space", ":": ":", "~": "~", "^": "^"}  # each with its spelling as an option
 
 
 def read_delimited(text: str, options: ReadOptions, layout: Layout | None = None) -> RawTable:
-    """Reads a delimited file. A part of a larger file is given that file's `layout`."""
-    layout = layout or Layout.of(text)
-    lines = text.count("\n") + _count_lone_returns(text)
-    options.check_shape(lines - 1, len(layout.header))
-    faults: dict[int, str] = {}
-    frame = _read_if_regular(text, layout)
-    if frame is None:
-        regular_text, faults = _rewrite_as_regular(text, layout, options)
-        frame = _parse(regular_text, skip_lines=1, delimiter=",", width=len(layout.header))
-    empty_rows = [row for row in _find_empty_rows(frame) if row not in faults]
-    if empty_rows:
-        frame = frame.filter(pl.repeat(True, len(frame), eager=True).scatter(empty_rows, False))
-    table = RawTable.of(layout.header, frame, decimal="." if layout.delimiter == "," else None)
+    """Reads a delimited file. A sheet, or a part of a larger file, is given its `layout`."""
+    layout = layout or Layout.of(text, options)
+    grid = read_grid(text, layout, options)
+    if options.quoting is None:
+        _check_no_rows_merged(grid, layout)
+    empty_rows = [row for row in _find_empty_rows(grid.frame) if row not in grid.ragged]
+    grid = _without_rows(grid, empty_rows)
+    if options.skip_footer:
+        row_count = grid.frame.height
+        grid = _without_rows(grid, list(range(max(row_count - options.skip_footer, 0), row_count)))
+    faults = _find_faults(grid, layout, options)
+
+    table = RawTable.of(layout.header, grid.frame, decimal="." if layout.dialect.delimiter == "," else None)
+    table.row_unit = layout.dialect.row_unit
+    table.row_numbers = grid.numbers
+    table.faults = faults
+    rows_after_gaps = {row - empty_before for empty_before, row in enumerate(empty_rows)}
+    table.gaps = sorted(row for row in rows_after_gaps if row < table.rows)
     if empty_rows:
         table.warnings.append(empty_rows_warning(len(empty_rows)))
     for title in layout.titles:
-        table.warnings.append(
-            Notice(
-                "title_left_out",
-                f"The line {quote(title)} above the header was left out.",
-                parts={"value": clip(title)},
-            )
-        )
-    # Rows are numbered anew, without the empty ones.
-    rows_after_gaps = {row - empty_before for empty_before, row in enumerate(empty_rows)}
-    table.gaps = sorted(row for row in rows_after_gaps if row < len(frame))
-    table.faults = {row - bisect(empty_rows, row): detail for row, detail in faults.items()}
+        cause = f"The line {quote(title)} above the header was left out."
+        table.warnings.append(Notice("title_left_out", cause, parts={"value": clip(title)}))
+    if options.delimiter is None and table.row_unit == "line":
+        table.warnings += _warn_of_delimiter(grid, layout)
     return table
+
+
+def read_sheet(text: str, options: ReadOptions) -> RawTable:
+    """Reads a sheet that was written as plain CSV, from its row `options.lines_before + 1` on."""
+    return read_delimited(text, options, Layout.of_sheet(text, options))
 
 
 def _find_empty_rows(frame: pl.DataFrame) -> list[int]:
@@ -66,74 +72,139 @@ def _is_blank(cells: pl.Series) -> pl.Series:
     return cells.str.strip_chars().fill_null("") == ""
 
 
-def _count_lone_returns(text: str) -> int:
-    """How many lines end in a carriage return alone, as on an old Mac."""
-    if "\r" not in text:
-        return 0
-    return text.count("\r") - text.count("\r\n")
+def _without_rows(grid: Grid, rows: list[int]) -> Grid:
+    """The grid without `rows`, which are in order. The others are indexed anew."""
+    if not rows:
+        return grid
+    is_kept = np.ones(grid.frame.height, bool)
+    is_kept[rows] = False
+    numbers = grid.numbers
+    if isinstance(numbers, range):
+        numbers = np.arange(numbers.start, numbers.stop)
+    ragged = {index - bisect(rows, index): row for index, row in grid.ragged.items() if is_kept[index]}
+    return replace(grid, frame=grid.frame.filter(is_kept), numbers=numbers[is_kept], ragged=ragged, multiline=[])
 
 
-def _parse(text: str, *, skip_lines: int, delimiter: str, width: int) -> pl.DataFrame:
-    schema = {str(index): pl.String for index in range(width)}
-    return pl.read_csv(
-        text.encode(), has_header=False, skip_lines=skip_lines, separator=delimiter, schema=schema, raise_if_empty=False
+def _cells_of(grid: Grid, index: int) -> list[str]:
+    if index in grid.ragged:
+        return grid.ragged[index].cells
+    return [cell or "" for cell in grid.frame.row(index)]
+
+
+def _check_no_rows_merged(grid: Grid, layout: Layout) -> None:
+    """Refuses a file in which each quoted cell of several lines could as well be whole rows between stray quotes."""
+    if not grid.multiline or len(layout.header) < 2:
+        return
+    if not all(_could_be_whole_rows(_cells_of(grid, index), layout) for index in grid.multiline):
+        return
+    line = int(grid.numbers[grid.multiline[0]])
+    cell = next(cell for cell in _cells_of(grid, grid.multiline[0]) if "\n" in cell)
+    raise InvalidInput(
+        "ambiguous_quote",
+        f"A quote on line {line} is closed only on a later line, and what it encloses looks like rows: {quote(cell)}.",
+        remedy="If quotes in this file are plain text, say so with ?quoting=none. "
+        "If that is one cell, say so with ?quoting=doubled.",
+        parts={"line": line, "option": "quoting"},
     )
 
 
-def _read_if_regular(text: str, layout: Layout) -> pl.DataFrame | None:
-    """The rows as polars reads them; None where it fails, or may have misread."""
-    has_quotes = text.find('"', layout.start) >= 0
-    has_space_before_quote = has_quotes and f'{layout.delimiter} "' in text
-    header_ends_in_newline = text.endswith("\n", 0, layout.start)
-    looks_compressed = text[:2].encode().startswith(_ZLIB_MAGIC)  # to polars, as a header such as x^2 does
-    if _count_lone_returns(text) or has_space_before_quote or not header_ends_in_newline or looks_compressed:
-        return None
-    if text.endswith(("\n\n", "\n\r\n")):
-        text = text.rstrip("\r\n") + "\n"
-    header_lines = text.count("\n", 0, layout.start)
-    try:
-        frame = _parse(text, skip_lines=header_lines, delimiter=layout.delimiter, width=len(layout.header))
-    except pl.exceptions.PolarsError:
-        return None
-    # polars pads blank lines and short rows with nulls, without a word. Then the text has too few delimiters.
-    if frame.to_series(-1).has_nulls():
-        delimiters = text.count(layout.delimiter, layout.start)
-        if has_quotes:  # those inside cells separate nothing
-            delimiters -= sum(frame.select(pl.all().str.count_matches(layout.delimiter, literal=True).sum()).row(0))
-        if delimiters != frame.height * (frame.width - 1):
-            return None
-    return frame
+def _could_be_whole_rows(cells: list[str], layout: Layout) -> bool:
+    """Whether each line of a row would have the header's cells, if the quotes around its line ends were text."""
+    delimiter = layout.dialect.delimiter
+    text = delimiter.join(cell if "\n" in cell else "_" for cell in cells)
+    lines = [line for line in _LINE_END.split(text) if line]
+    return len(lines) > 1 and all(line.count(delimiter) == len(layout.header) - 1 for line in lines)
 
 
-def _rewrite_as_regular(text: str, layout: Layout, options: ReadOptions) -> tuple[str, dict[int, str]]:
-    """The rows as plain CSV under one line, without blank lines and trailing delimiters; and the faults by row.
-
-    A ragged row is an error, unless the options report bad rows: then it is left empty, and has a fault.
-    """
-    reader = RowReader(text, layout.delimiter, layout.start, options.lines_before)
-    width = len(layout.header)
+def _find_faults(grid: Grid, layout: Layout, options: ReadOptions) -> dict[int, str]:
+    """By index, what is wrong with each ragged row, note and total. Unless those are reported, the first is raised."""
+    row_count = grid.frame.height
+    footer_rows = 0 if options.skip_footer is not None or grid.is_cut_short else _count_footer_rows(grid)
     faults = {}
-    output = io.StringIO()
-    writer = csv.writer(output)
-    writer.writerow(range(width))
-    rows = (row for row in reader if len(row) >= width or count_filled(row))
-    for index, row in enumerate(rows):
-        if len(row) >= width and not count_filled(row[width:]):
-            writer.writerow(row[:width])
-            continue
-        error = _ragged_row(row, layout.header, reader.line_number)
+    for index in sorted({*grid.ragged, *range(row_count - footer_rows, row_count)}):
+        is_in_footer = index >= row_count - footer_rows
+        if index in grid.ragged:
+            error = _ragged_row(grid.ragged[index], layout, footer_rows if is_in_footer else 0, is_first=index == 0)
+        else:
+            error = _footer_row(grid, index, layout, footer_rows)
         if not options.reports_bad_rows:
             raise error
         faults[index] = error.detail
-        writer.writerow([""] * width)
-    return output.getvalue(), faults
+    return faults
 
 
-def _ragged_row(row: list[str], header: list[str], line: int) -> InvalidInput:
-    where = f"it ends before {quote(header[len(row)])}" if len(row) < len(header) else f"past {quote(header[-1])}"
+def _count_footer_rows(grid: Grid) -> int:
+    """How many of the last rows are ragged, or look like notes or totals."""
+    row_count = grid.frame.height
+    count = 0
+    for index in reversed(range(max(row_count - MAX_FOOTER_ROWS, 1), row_count)):
+        if index not in grid.ragged and not _is_footer(grid, index):
+            break
+        count += 1
+    return count
+
+
+def _is_footer(grid: Grid, index: int) -> bool:
+    cells = _cells_of(grid, index)
+    if not may_be_footer(cells):
+        return False
+    rows = [_cells_of(grid, above) for above in range(min(index, SAMPLE_ROWS))]
+    while rows and may_be_footer(rows[-1]):  # in a short file, the sample reaches into the footer
+        rows.pop()
+    return looks_like_footer(cells, rows)
+
+
+def _footer_row(grid: Grid, index: int, layout: Layout, footer_rows: int) -> InvalidInput:
+    unit = layout.dialect.row_unit
+    number = int(grid.numbers[index])
     return InvalidInput(
-        "ragged_row",
-        f"Line {line} is {quote(row, width=200)}: the header has {len(header)} cells, and it has {len(row)} ({where}).",
-        remedy="Put quotes around a cell that holds the delimiter, and remove notes and totals.",
-        parts={"line": line, "cells": len(row), "header_cells": len(header)},
+        "footer_row",
+        f"{unit.capitalize()} {number} is {quote(_cells_of(grid, index), width=200)}, which looks like a note or a "
+        "total under the table.",
+        remedy=f"Leave it out with ?skip_footer={footer_rows}. If it is a record, say so with ?skip_footer=0.",
+        parts=place_parts(unit, number) | {"option": "skip_footer"},
     )
+
+
+def _ragged_row(row: Row, layout: Layout, footer_rows: int, *, is_first: bool) -> InvalidInput:
+    """`footer_rows` is the size of the footer that the row may belong to, or 0."""
+    header = layout.header
+    cells = row.cells
+    parts: dict[str, object] = {"line": row.number, "cells": len(cells), "header_cells": len(header)}
+    remedy = "Put quotes around a cell that holds the delimiter, and give each row all of its cells."
+    if is_first and count_filled(cells) > len(header):
+        remedy += (
+            " If the header lacks a name, as it does for R's row names, give all the names with ?column_names=a,b,c"
+            f" and ?header_row={layout.lines_before}."
+        )
+        parts["option"] = "column_names"
+    elif footer_rows:
+        remedy += f" If it is a note or a total under the table, leave it out with ?skip_footer={footer_rows}."
+        parts["option"] = "skip_footer"
+    elif any("\n" in cell or layout.dialect.delimiter in cell for cell in cells):
+        remedy += " If quotes in this file are plain text, say so with ?quoting=none."
+        parts["option"] = "quoting"
+    where = f"it ends before {quote(header[len(cells)])}" if len(cells) < len(header) else f"past {quote(header[-1])}"
+    cause = (
+        f"Line {row.number} is {quote(cells, width=200)}: "
+        f"the header has {len(header)} cells, and it has {len(cells)} ({where})."
+    )
+    return InvalidInput("ragged_row", cause, remedy=remedy, parts=parts)
+
+
+def _warn_of_delimiter(grid: Grid, layout: Layout) -> list[Notice]:
+    """A warning if spaces were taken for the delimiter, or if a lone column seems to be several."""
+    if layout.dialect.delimiter == " ":
+        cause = "Spaces were taken to separate the columns."
+        remedy = "If the file has one column, read it with ?delimiter=comma."
+        return [Notice("spaces_as_delimiter", cause, remedy=remedy, parts={"option": "delimiter"})]
+    if len(layout.header) > 1:
+        return []
+    lines = [layout.header[0], *grid.frame.to_series().head(SAMPLE_ROWS).drop_nulls()]
+    for delimiter, spelling in _UNUSUAL_DELIMITERS.items():
+        widths = {count_filled(line.split(delimiter)) for line in lines}
+        if len(widths) == 1 and min(widths) > 1:
+            cause = "The file was read as one column."
+            remedy = f"If it has several, read it with ?delimiter={spelling}."
+            return [Notice("one_column", cause, remedy=remedy, parts={"option": "delimiter", "value": spelling})]
+    return []

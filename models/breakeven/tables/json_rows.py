@@ -1,4 +1,4 @@
-"""Reads JSON and JSON Lines of flat records. Numbers are kept as written, so that none is rounded.
+"""Reads JSON and JSON Lines of records. Numbers are kept as written, so that none is rounded.
 
 Inside this module, a ValueError's message is the clause that says what is wrong with the text.
 """
@@ -12,10 +12,12 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from breakeven._base.lazy_imports import pl
-from breakeven.errors import InvalidInput, clip, quote
+from breakeven.errors import InvalidInput, quote
 from breakeven.tables.options import ReadOptions
-from breakeven.tables.raw import RawTable
+from breakeven.tables.raw import RawTable, unreadable_column
 from breakeven.tables.spelling import as_text
 
 Record = dict[str, Any]
@@ -53,9 +55,11 @@ def read_json(text: str, options: ReadOptions) -> RawTable:
 def read_json_lines(text: str, options: ReadOptions) -> RawTable:
     """Reads an object from each line that is not blank. If the options report bad rows, a bad line is an empty row."""
     faults: dict[int, str] = {}
+    line_numbers: list[int] = []
 
     def read_records() -> Iterator[Record]:
         for row, (line_number, line) in enumerate(_filled_lines(text, first_number=options.lines_before + 1)):
+            line_numbers.append(line_number)
             try:
                 yield _decode_line(line)
             except (ValueError, RecursionError) as error:
@@ -67,6 +71,8 @@ def read_json_lines(text: str, options: ReadOptions) -> RawTable:
 
     table = _build_table(read_records(), options)
     table.faults = faults
+    table.row_unit = "line"
+    table.row_numbers = np.array(line_numbers, np.int64)
     return table
 
 
@@ -149,6 +155,7 @@ def _records_from_columns(columns: dict[str, list[Any]]) -> Iterator[Record]:
 def _build_table(records: Iterable[Any], options: ReadOptions) -> RawTable:
     """A column for each key of any record, in the order in which they first appear."""
     names: dict[str, None] = {}  # an ordered set
+    nested_names: set[str] = set()
     frames = [pl.DataFrame()]
     rows = 0
     remaining = iter(records)
@@ -159,25 +166,29 @@ def _build_table(records: Iterable[Any], options: ReadOptions) -> RawTable:
         names |= dict.fromkeys(name for record in batch for name in record)
         rows += len(batch)
         options.check_shape(rows, len(names))
-        columns = {str(index): _column_as_text(name, batch) for index, name in enumerate(names)}
+        columns = {}
+        for index, name in enumerate(names):
+            cells = _column_as_text(name, batch)
+            if cells is None:
+                nested_names.add(name)
+                cells = pl.repeat(None, len(batch), dtype=pl.String, eager=True)
+            columns[str(index)] = cells
         frames.append(pl.DataFrame(columns, height=len(batch)))
     "".join(names).encode()  # raises for half a surrogate pair, which is no name
-    table = RawTable.of(list(names), pl.concat(frames, how="diagonal"), decimal=".")
+    stand_ins = {str(index): unreadable_column(rows) for index, name in enumerate(names) if name in nested_names}
+    frame = pl.concat(frames, how="diagonal").with_columns(**stand_ins)
+    table = RawTable.of(list(names), frame, decimal=".")
     table.rows = rows  # records with no keys count too
     table.is_sparse = True
     return table
 
 
-def _column_as_text(name: str, records: list[Record]) -> pl.Series:
+def _column_as_text(name: str, records: list[Record]) -> pl.Series | None:
+    """A field's values; None if one of them is a list or an object."""
     values = [record.get(name) for record in records]
     types = set(map(type, values))
     if list in types or dict in types:
-        raise InvalidInput(
-            "nested_column",
-            f"The field {quote(name)} holds a list or an object.",
-            remedy="Flatten it or remove it.",
-            parts={"column": clip(name)},
-        )
+        return None
     if bool in types:
         values = [None if value is None else as_text(value) for value in values]
     return pl.Series(values, dtype=pl.String)

@@ -9,8 +9,10 @@ from breakeven.errors import TooLarge
 ColumnType = Literal["number", "category", "datetime"]
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy"]
+Quoting = Literal["doubled", "backslash", "none"]
 
 DECIMAL_MARKS: dict[str, DecimalMark] = {"point": ".", "comma": ",", ".": ".", ",": ","}  # by what a user may write
+DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}  # those that have a name
 
 MAX_COLUMNS = 2_000
 MAX_NAME_LENGTH = 300
@@ -29,6 +31,11 @@ class ReadOptions:
     encoding: str | None = None
     sheet: str | None = None
     missing: tuple[str, ...] = ()  # more words that stand for no value
+    delimiter: str | None = None  # one character
+    quoting: Quoting | None = None
+    header_row: int | None = None  # a line or a sheet row; 0 if there is no header
+    column_names: tuple[str, ...] = ()
+    skip_footer: int | None = None
     max_bytes: int = 2**30
     max_cells: int = 200_000_000
     reports_bad_rows: bool = False  # a line that is no row is then left empty, and listed in `RawTable.faults`
@@ -55,4 +62,15 @@ class ReadOptions:
                 f"The table has {rows:,} rows or more of {columns:,} columns.",
                 remedy=f"Send at most {max_rows:,} at a time.",
                 parts={"rows": rows, "columns": columns, "limit": max_rows},
+            )
+
+    def check_unpacked(self, size_bytes: int) -> None:
+        """Refuses a Parquet or Arrow file whose values take too much memory. The size may be that of some of them."""
+        limit = UNPACKED_MULTIPLE * self.max_bytes
+        if size_bytes > limit:
+            raise TooLarge(
+                "too_large",
+                f"The file unpacks to more than {limit:,} bytes.",
+                remedy="Send fewer rows, or leave out the columns of long text.",
+                parts={"limit": limit},
             )

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Literal, Self
 
+from breakeven._base.arrays import Ints
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, Notice, TooLarge, quote
 from breakeven.tables.options import MAX_NAME_LENGTH, DecimalMark
 from breakeven.tables.spelling import key_of
 
-_PANDAS_INDEX_NAMES = ("Unnamed: 0", "__index_level_0__")
+_PANDAS_INDEX_NAME = re.compile(r"Unnamed: 0|__index_level_\d+__")
+
+# What a user finds a row by: its line in a text file, its number in a sheet, or else by counting the rows.
+RowUnit = Literal["line", "sheet row", "row"]
 
 
 @dataclass(kw_only=True)
@@ -29,6 +34,8 @@ class RawTable:
     faults: dict[int, str] = field(default_factory=dict)  # by row: why its line could not be read
     gaps: list[int] = field(default_factory=list)  # the rows above which empty ones were left out
     is_sparse: bool = False  # a row need not name every column, as in JSON
+    row_unit: RowUnit = "row"
+    row_numbers: range | Ints | None = None  # each row's number in that unit; None counts them from 1
 
     @classmethod
     def of(
@@ -44,20 +51,38 @@ class RawTable:
         numbers_by_key: dict[str, int] = {}
         for number, (heading, cells) in enumerate(zip(header, frame.get_columns(), strict=True), start=1):
             name = heading.strip()
-            if name == "" or name in _PANDAS_INDEX_NAMES:
-                table._leave_out_unnamed(number, cells, is_index=number == 1 or name in _PANDAS_INDEX_NAMES)
+            if name == "" or _PANDAS_INDEX_NAME.fullmatch(name):
+                table._leave_out_unnamed(number, cells, is_index=number == 1 or name != "")
                 continue
             _check_name(name, number, numbers_by_key.get(key_of(name)))
             numbers_by_key[key_of(name)] = number
             table.columns[name] = cells.alias("")
         return table
 
+    def describe_row(self, row: int) -> str:
+        """Where a user finds a row: "line 7", "sheet row 5", or "row 3" in a format that has neither."""
+        return f"{self.row_unit} {self._row_numbers()[row]}"
+
+    def row_parts(self, row: int) -> dict[str, int]:
+        """What `describe_row` says, as the parts of an error: `line`, `sheet_row` or `row`."""
+        return place_parts(self.row_unit, int(self._row_numbers()[row]))
+
+    def after_rows(self, rows_before: int) -> Self:
+        """The same table as a later part of a larger one. Lines and sheet rows are those of the whole file already."""
+        if self.row_unit != "row":
+            return self
+        return replace(self, row_numbers=range(rows_before + 1, rows_before + self.rows + 1))
+
     def part(self, start: int, stop: int) -> Self:
-        """The rows from `start` up to `stop`, numbered from 0."""
+        """The rows from `start` up to `stop`, indexed from 0. They are described as they were."""
         faults = {row - start: detail for row, detail in self.faults.items() if start <= row < stop}
         columns = {name: column[start:stop] for name, column in self.columns.items()}
         gaps = [row - start for row in self.gaps if start <= row < stop]
-        return replace(self, columns=columns, rows=min(stop, self.rows) - start, faults=faults, gaps=gaps)
+        numbers = self._row_numbers()[start:stop]
+        return replace(self, columns=columns, rows=len(numbers), faults=faults, gaps=gaps, row_numbers=numbers)
+
+    def _row_numbers(self) -> range | Ints:
+        return range(1, self.rows + 1) if self.row_numbers is None else self.row_numbers
 
     def _leave_out_unnamed(self, number: int, cells: pl.Series, *, is_index: bool) -> None:
         is_blank = cells.dtype == pl.String and not cells.alias("").str.strip_chars().str.len_bytes().sum()
@@ -84,6 +109,16 @@ def find_column(name: str, names: Iterable[str]) -> str | None:
         if key_of(candidate) == key:
             return candidate
     return None
+
+
+def place_parts(unit: RowUnit, number: int) -> dict[str, int]:
+    """A line or a row, as the parts of an error."""
+    return {unit.replace(" ", "_"): number}
+
+
+def unreadable_column(rows: int) -> pl.Series:
+    """Stands for a column of lists, objects or bytes. It is an error only if it is read."""
+    return pl.repeat(None, rows, dtype=pl.Binary, eager=True).alias("")
 
 
 def empty_rows_warning(rows: int) -> Notice:

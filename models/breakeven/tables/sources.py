@@ -102,10 +102,12 @@ def _from_arrow(table_or_batch: Any) -> RawTable:
 def _from_pandas(frame: Any) -> RawTable:
     import pyarrow as pa
 
+    from breakeven.tables.arrow_columns import to_series
+
     columns = {}
     for index, (name, column) in enumerate(frame.items()):
         try:
-            columns[str(index)] = pl.Series(pa.array(column, from_pandas=True))
+            cells = pa.table([pa.array(column, from_pandas=True)], ["cells"]).column(0)
         except (pa.ArrowException, OverflowError):
             raise InvalidInput(
                 "mixed_column",
@@ -113,4 +115,13 @@ def _from_pandas(frame: Any) -> RawTable:
                 remedy="Convert it with astype.",
                 parts={"column": clip(name)},
             ) from None
+        # Lists and categories stay as they are, so that `keep` gives them back as they came.
+        stays = pa.types.is_nested(cells.type) or _holds_text_categories(cells.type)
+        columns[str(index)] = pl.Series(cells) if stays else to_series(cells)
     return RawTable.of([str(name) for name in frame.columns], pl.DataFrame(columns), typed=True, decimal=".")
+
+
+def _holds_text_categories(column_type: Any) -> bool:
+    import pyarrow as pa
+
+    return pa.types.is_dictionary(column_type) and column_type.value_type in (pa.string(), pa.large_string())

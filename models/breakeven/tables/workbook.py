@@ -8,7 +8,7 @@ import sys
 import zipfile
 
 from breakeven.errors import InvalidInput, TooLarge, kind_of
-from breakeven.tables.delimited import read_delimited
+from breakeven.tables.delimited import read_sheet
 from breakeven.tables.options import UNPACKED_MULTIPLE, ReadOptions
 from breakeven.tables.raw import RawTable
 
@@ -40,7 +40,7 @@ def read_workbook(data: bytes, options: ReadOptions) -> RawTable:
     if child.returncode != 0:
         remedy = f"{_SAVE_AGAIN} Stray cells far from the table can also cause this."
         raise InvalidInput("unreadable_file", _DAMAGED, remedy=remedy)
-    return read_delimited("sep=,\n" + child.stdout.decode(), options)
+    return read_sheet(child.stdout.decode(), options)
 
 
 def _unpacked_bytes(data: bytes, limit: int) -> int:

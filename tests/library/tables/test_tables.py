@@ -122,7 +122,7 @@ def test_what_reads_two_ways_names_the_option_that_settles_it(cells, remedy, opt
         ("a,b\n5%,1\n5,1\n", "one unit"),
         ("a,b\n$5,1\n€5,1\n", "one unit"),
         ('{"a": 1}\n{"a": \n', "Line 2"),
-        ('{"a": [1], "b": 2}\n', "list or an object"),
+        ('{"a": [1], "b": 2}\n', "such as lists"),
         ('[{"a": 1}, {"a": 2}', "Expecting"),
         ('[{"a": 1}] [{"a": 2}]', "Extra data"),
         ('[{"a": 1}, 2]', "item 2"),

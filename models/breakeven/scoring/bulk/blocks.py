@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 from breakeven._base.jit import kernel
 from breakeven.errors import InvalidInput
 from breakeven.tables.csv_layout import Layout
+from breakeven.tables.csv_rows import Dialect, unreadable_row
 from breakeven.tables.delimited import read_delimited
+from breakeven.tables.formats import text_format
 from breakeven.tables.json_rows import read_json_lines
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable
-from breakeven.tables.read import decode_text, detect_encoding, normalise_encoding, text_format
+from breakeven.tables.read import decode_text, detect_encoding, normalise_encoding
 
 BLOCK_BYTES = 2**22
 
@@ -38,22 +40,22 @@ class Block:
     """Whole rows of a text file, which a call reads. With no `layout` they are JSON Lines.
 
     Only the first block has the header. `lines_before` makes errors give line numbers of the whole file.
+    Only the last block can have a footer.
     """
 
     data: bytes
     encoding: str | None
     layout: Layout | None
     lines_before: int
+    is_last: bool
 
     def __call__(self, options: ReadOptions) -> Iterator[RawTable]:
         text = decode_text(self.data, self.encoding)
         if self.layout is None:
             yield read_json_lines(text, replace(options, lines_before=self.lines_before))
-        elif self.lines_before == 0:
-            yield read_delimited(text, options, self.layout)
-        else:  # an empty line stands in for the header, whose names are in the layout
-            options = replace(options, lines_before=self.lines_before - 1)
-            yield read_delimited("\n" + text, options, self.layout._replace(start=1))
+            return
+        layout = self.layout.of_later_part(self.lines_before) if self.lines_before else self.layout
+        yield read_delimited(text, options if self.is_last else replace(options, skip_footer=0), layout)
 
 
 class _Utf8Recoder:
@@ -88,8 +90,9 @@ class _Utf8Recoder:
             ) from None
 
 
-def cut_into_blocks(stream: IO[bytes], encoding: str | None) -> Iterator[Block] | None:
+def cut_into_blocks(stream: IO[bytes], options: ReadOptions) -> Iterator[Block] | None:
     """The blocks of a text file, or None for a JSON document, which has no lines to cut at. `stream` must seek."""
+    encoding = options.encoding
     is_utf16 = stream.read(len(codecs.BOM_UTF16)) in _UTF16_MARKS
     stream.seek(0)
     read: Callable[[int], bytes] = stream.read
@@ -103,7 +106,7 @@ def cut_into_blocks(stream: IO[bytes], encoding: str | None) -> Iterator[Block] 
     file_format = text_format(sample_text.lstrip("\ufeff"))
     if file_format == "json":
         return None
-    layout = None if file_format == "jsonl" else Layout.of(sample_text)
+    layout = None if file_format == "jsonl" else Layout.of(sample_text, options)
     return _read_blocks(read, sample + lookahead, encoding, layout)
 
 
@@ -122,23 +125,21 @@ def _read_blocks(
 ) -> Iterator[Block]:
     """Cuts `pending`, which has been read already, and all that `read` has yet to give."""
     lines_before = 0
-    while chunk := read(BLOCK_BYTES):
-        end = _end_of_last_row(pending, layout)
+    chunk = read(BLOCK_BYTES)
+    while len(chunk) >= BLOCK_BYTES:  # a shorter one joins the last block, which then holds all of a footer
+        end = _end_of_last_row(pending, None if layout is None else layout.dialect)
         if end > 0:
             data = pending[:end]
             pending = pending[end:]
-            yield Block(data, encoding, layout, lines_before)
+            yield Block(data, encoding, layout, lines_before, is_last=False)
             lines_before += _count_lines(data)
         elif len(pending) > _MAX_ROW_BYTES:
-            line = lines_before + 1
-            raise InvalidInput(
-                "unreadable_file",
-                f"The row that starts on line {line:,} does not end.",
-                remedy="Check that its quotes are closed.",
-                parts={"line": line},
-            )
+            row_start = pending[:_MIN_SAMPLE_BYTES].decode(errors="ignore")
+            dialect = Dialect(",") if layout is None else layout.dialect
+            raise unreadable_row(row_start, lines_before + 1, dialect, "it does not end")
         pending += chunk
-    yield Block(pending, encoding, layout, lines_before)
+        chunk = read(BLOCK_BYTES)
+    yield Block(pending + chunk, encoding, layout, lines_before, is_last=True)
 
 
 def _count_lines(data: bytes) -> int:
@@ -149,12 +150,14 @@ def _count_lines(data: bytes) -> int:
     return count
 
 
-def _end_of_last_row(data: bytes, layout: Layout | None) -> int:
+def _end_of_last_row(data: bytes, dialect: Dialect | None) -> int:
     """The offset after the last whole row, or 0. The last byte is not looked at: it may be half of a line's end."""
     line_end = b"\n" if b"\n" in data else b"\r"
-    if layout is None or b'"' not in data:
+    if dialect is None or dialect.quoting == "none" or b'"' not in data:
         return data.rfind(line_end, 0, -1) + 1
-    return _last_line_end_outside_quotes(np.frombuffer(data, np.uint8)[:-1], ord(layout.delimiter), ord(line_end))
+    if dialect.quoting == "backslash":  # an escaped character neither opens nor closes a cell
+        data = data.replace(b"\\\\", b"__").replace(b'\\"', b"__")
+    return _last_line_end_outside_quotes(np.frombuffer(data, np.uint8)[:-1], ord(dialect.delimiter), ord(line_end))
 
 
 @kernel

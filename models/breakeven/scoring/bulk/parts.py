@@ -14,9 +14,10 @@ from breakeven._base.serialisation import GZIP_MAGIC
 from breakeven.errors import InvalidInput
 from breakeven.scoring.bulk.blocks import cut_into_blocks
 from breakeven.scoring.bulk.sources import Source
+from breakeven.tables.formats import binary_format
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable, find_column
-from breakeven.tables.read import binary_format, read_file
+from breakeven.tables.read import read_file
 
 PART_ROWS = 2**17
 
@@ -106,7 +107,7 @@ def cut_into_parts(source: Source, options: ReadOptions, selection: ColumnSelect
 
 
 def _cut_text(source: Source, stream: IO[bytes], options: ReadOptions) -> Iterator[Loader]:
-    blocks = cut_into_blocks(stream, options.encoding)
+    blocks = cut_into_blocks(stream, options)
     if blocks is None:
         return _read_whole_and_cut(source, options)
     return blocks

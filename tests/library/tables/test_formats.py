@@ -1,0 +1,66 @@
+"""Archives, formats that are not read, and JSON with nested fields."""
+
+import bz2
+import gzip
+import lzma
+import zipfile
+
+import polars as pl
+import pytest
+
+from breakeven.errors import InvalidInput, TooLarge
+from breakeven.tables.options import ReadOptions
+from breakeven.tables.read import read_file, read_with_format
+from breakeven.tables.write import write_table
+from tests.support.files import zip_of
+
+CSV = b"a,y\n1,0\n2,1\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "file_format"),
+    [
+        ({"t.csv": CSV}, "csv"),
+        ({"data/": b"", "data/t.csv": CSV, "__MACOSX/data/._t.csv": b"\0", ".DS_Store": b"\0"}, "csv"),
+        ({"t.csv.gz": gzip.compress(CSV)}, "csv"),
+        ({"t.parquet": write_table(pl.read_csv(CSV), "parquet")}, "parquet"),
+    ],
+)
+def test_a_zip_archive_of_one_file_is_that_file(files, file_format):
+    table, found_format = read_with_format(zip_of(files), ReadOptions())
+    assert table.columns["a"].cast(pl.Int64).to_list() == [1, 2]
+    assert found_format == file_format
+
+
+@pytest.mark.parametrize(
+    ("data", "says"),
+    [
+        (zip_of({"train.csv": CSV, "test.csv": CSV}), 'zip archive of 2 files: "train.csv", "test.csv"'),
+        (zip_of({"t.csv": CSV}, zipfile.ZIP_BZIP2), "unusual way"),
+        (zip_of({"t.csv": CSV})[:-9], "damaged"),
+        (b"% Iris\n%\n\n@RELATION iris\n@attribute a real\n@data\n1\n", "ARFF"),
+        (b"<!DOCTYPE html>\n<html>Sign in, please</html>", "HTML"),
+        (b'<?xml version="1.0"?>\n<rows/>', "XML"),
+        (b'# exported today\n{"a": 1}\n{"a": 2}\n', "Line 1 is not a JSON object"),
+        (CSV + b"3\0,1\n", "Line 4 has a NUL"),
+        (bz2.compress(CSV), "bzip2"),
+        (lzma.compress(CSV), "xz"),
+        (b"SQLite format 3\0" + bytes(99), "no other format that is read"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_format_that_is_not_read_is_named(data, says):
+    with pytest.raises(InvalidInput, match=says):
+        read_file(data, ReadOptions())
+
+
+def test_a_zip_archive_is_held_to_the_limit():
+    with pytest.raises(TooLarge, match="unpacks"):
+        read_file(zip_of({"t.csv": CSV * 1000}), ReadOptions(max_bytes=1000))
+
+
+def test_a_nested_field_leaves_the_others_readable():
+    lines = b'{"a": 1, "meta": "flat"}\n' * 6000 + b'{"a": 2, "meta": {"source": ["web"]}}\n'
+    table = read_file(lines, ReadOptions())
+    assert table.columns["a"][-1] == "2"
+    assert table.columns["meta"].dtype == pl.Binary  # not its flat values alone
