@@ -6,19 +6,31 @@ Times are ISO 8601 text, and an interval is a list of its two ends.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 Json = dict[str, Any]
 
 
 class FileOptions(TypedDict, total=False):
-    """How to read a file, where the file itself leaves that open."""
+    """How to read a file, where the file itself leaves that open.
 
-    decimal: Literal["point", "comma", ".", ","]
-    date_order: Literal["dmy", "mdy"]
-    encoding: str
-    missing: Sequence[str]
-    sheet: str
+    The API's query and the command line's options are made from these. Each has its description, and perhaps the most
+    characters or items that the API takes.
+    """
+
+    decimal: Annotated[Literal["point", "comma", ".", ","], "The decimal mark."]
+    date_order: Annotated[Literal["dmy", "mdy"], "Whether 03/04/2026 has the day or the month first."]
+    encoding: Annotated[str, "Default: UTF-8, UTF-16 or Windows-1252.", 40]
+    sheet: Annotated[str, "Of a workbook that has several.", 100]
+    missing: Annotated[Sequence[str], "More words that stand for no value, such as -999.", 50]
+    header_row: Annotated[int, "The line or sheet row of the header, counted from 1; 0 if there is none."]
+    column_names: Annotated[Sequence[str], "For a file with no header; with a header row, in place of its names.", 2000]
+    skip_footer: Annotated[int, "How many rows at the end are notes or totals, and are left out."]
+    delimiter: Annotated[str, "What separates cells: comma, semicolon, tab, bar, space, or one sign.", 10]
+    quoting: Annotated[
+        Literal["doubled", "backslash", "none"],
+        "How a quote inside a quoted cell is written; none if quotes are plain text.",
+    ]
 
 
 class TrainingSettings(TypedDict, total=False):

@@ -3,14 +3,16 @@
 The server sees each chunk as a table of its own, so it counts records and rows from the chunk's start.
 """
 
-from dataclasses import replace
+import re
 
 from breakeven.errors import BreakevenError, Fault, InvalidInput, invalid_records
 from breakeven.tables.cells import Cells
 from breakeven.tables.options import ReadOptions
+from breakeven.tables.raw import RawTable, invalid_rows
 from breakeven.tables.sources import raw_table
 
 _RECORDS_POINTER = "/records/"
+_RECORD = re.compile(r"/records/\d+(?:/|$)")
 # Errors in how a column of text is written. They name rows in their sentence, and point to no record.
 _COLUMN_ERROR_CODES = ("ambiguous_date", "ambiguous_number", "mixed_units")
 
@@ -29,7 +31,7 @@ def restate_for_whole_table(
     if error.code == "invalid_record" and faults[0].pointer.startswith(_RECORDS_POINTER):
         renumbered: BreakevenError = invalid_records(faults)
     elif error.code in _COLUMN_ERROR_CODES:
-        renumbered = _reproduce_column_error(error, chunk_body, replace(options, rows_before=first_record))
+        renumbered = _reproduce_column_error(error, chunk_body, options, first_record)
         faults = renumbered.faults
     else:
         renumbered = error
@@ -43,6 +45,18 @@ def restate_for_whole_table(
     )
 
 
+def restate_for_file(error: InvalidInput, table: RawTable) -> InvalidInput:
+    """An error about records of `table`, in terms of the lines or sheet rows that the server never saw."""
+    if error.code != "invalid_record" or table.row_unit == "row":
+        return error
+    faults = {int(fault.pointer.split("/")[2]): fault for fault in error.faults if _RECORD.match(fault.pointer)}
+    if not faults:
+        return error
+    located = invalid_rows(table, faults)
+    parts = error.parts | located.parts
+    return InvalidInput(error.code, located.cause, remedy=error.remedy, parts=parts, faults=located.faults)
+
+
 def _shift_fault(fault: Fault, first_record: int) -> Fault:
     """Add `first_record` to the number in a pointer such as `/records/3/amount`. Other faults stay as they are."""
     if not fault.pointer.startswith(_RECORDS_POINTER):
@@ -53,12 +67,14 @@ def _shift_fault(fault: Fault, first_record: int) -> Fault:
     return Fault(f"{_RECORDS_POINTER}{first_record + int(number)}{slash}{field}", fault.detail)
 
 
-def _reproduce_column_error(error: BreakevenError, chunk_body: bytes, options: ReadOptions) -> BreakevenError:
-    """Read the refused column here, with the server's own reader, to get its error with `options.rows_before` added.
+def _reproduce_column_error(
+    error: BreakevenError, chunk_body: bytes, options: ReadOptions, first_record: int
+) -> BreakevenError:
+    """Read the refused column here, with the server's own reader, to get its error with `first_record` added.
 
     It returns `error` itself if the column cannot be told, or is read here without an error.
     """
-    table = raw_table(chunk_body, options)
+    table = raw_table(chunk_body, options).after_rows(first_record)
     column = error.parts.get("column")
     if column not in table.columns:
         return error

@@ -11,9 +11,9 @@ from itertools import chain
 from typing import Any
 
 from breakeven._base.lazy_imports import pl
-from breakeven.client.chunk_errors import restate_for_whole_table
+from breakeven.client.chunk_errors import restate_for_file, restate_for_whole_table
 from breakeven.client.transport import Transport
-from breakeven.errors import BreakevenError, Conflict, Forbidden, TooLarge
+from breakeven.errors import BreakevenError, Conflict, Forbidden, InvalidInput, TooLarge
 from breakeven.scoring.interface import ValidatedOptions
 from breakeven.scoring.kept_columns import names_to_keep
 from breakeven.tables.cells import Cells
@@ -97,7 +97,10 @@ class ChunkedScoring:
         table_to_send = table
         if not table.typed or table.rows > self._chunk_rows(table):
             table_to_send = self._parse_text_columns(table)
-        results = self._score_in_chunks([table_to_send], table.rows)
+        try:
+            results = self._score_in_chunks([table_to_send], table.rows)
+        except InvalidInput as error:
+            raise restate_for_file(error, table) from None
 
         result_columns = results.to_dict()
         # The kept columns come first, perhaps under other names.
@@ -188,7 +191,7 @@ class ChunkedScoring:
                 first_record += len(chunk)
             while in_flight:
                 collect_oldest()
-        return pl.concat(results)
+        return pl.concat(results, how="vertical_relaxed")  # a kept decimal of many digits may be whole in one chunk
 
     def _score_chunk(self, chunk: pl.DataFrame, body: bytes | None = None, *, first_record: int) -> pl.DataFrame:
         """Score one chunk, whose Arrow encoding is `body` if that is at hand.

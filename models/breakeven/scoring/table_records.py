@@ -12,7 +12,7 @@ from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven._base.lazy_imports import pl
 from breakeven.decision_log.entries import distinguish_unseen_categories
 from breakeven.decision_log.ids import build_id, id_fault
-from breakeven.errors import MAX_FAULTS, Fault, InvalidInput, invalid_records, pointer, quote
+from breakeven.errors import MAX_FAULTS, Fault, InvalidInput, pointer, quote
 from breakeven.model.encode import encode_table
 from breakeven.model.explain import Explainer
 from breakeven.scoring.batch import ID_REUSED_REMEDY, Batch, IdentifiedRecords, LogSettings
@@ -24,7 +24,7 @@ from breakeven.scoring.results.fields import layout_of
 from breakeven.scoring.results.unseen import unseen_effects, warnings_by_record
 from breakeven.tables.cells import Cells
 from breakeven.tables.options import ReadOptions
-from breakeven.tables.raw import RawTable, find_column
+from breakeven.tables.raw import RawTable, find_column, invalid_rows
 from breakeven.tables.write import TableFormat, check_fits, write_table
 
 ERROR_COLUMN = "error"
@@ -88,8 +88,7 @@ class TableBatch(Batch):
             self._ids = read_table_ids(table, log_settings.id_fields, self.faults, fault_limit=self._fault_limit)
         self._decide_in_chunks()
         if self.faults and not request.report_errors:
-            first_bad_rows = sorted(self.faults)[:MAX_FAULTS]
-            raise invalid_records([self.faults[row] for row in first_bad_rows])
+            raise invalid_rows(table, self.faults)
 
         self._good_rows: slice | Ints = slice(None)  # a slice copies nothing, in the usual case of no bad row
         if self.faults:

@@ -58,11 +58,11 @@ class Cells:
     def describe_cell(self, name: str, row: int) -> str:
         """The opening of a sentence that says where a cell is and what it holds."""
         value = self.text(name)[row]
-        return f"Column {quote(name)}, row {self._row_number(row)} under the header, has {quote(value)}"
+        return f"Column {quote(name)}, {self.table.describe_row(row)}, has {quote(value)}"
 
     def cell_parts(self, name: str, row: int) -> dict[str, Any]:
         """What `describe_cell` says, as the parts of an error."""
-        return {"column": name, "row": self._row_number(row), "value": clip(self.text(name)[row])}
+        return {"column": name, **self.table.row_parts(row), "value": clip(self.text(name)[row])}
 
     def text(self, name: str) -> pl.Series:
         """The column as text, without outer spaces."""
@@ -76,6 +76,8 @@ class Cells:
             )
         if cells.dtype in (pl.Date, pl.Datetime) and self.times(name).bad.any():
             cells = cells.to_physical()  # a time that no calendar can spell is shown as its number
+        if cells.dtype.is_decimal():  # a whole number is the same code at any scale
+            return cells.cast(pl.String).str.replace(r"\.0+$", "")
         return cells.cast(pl.String).str.strip_chars()
 
     def present(self, name: str) -> pl.Series:
@@ -137,10 +139,6 @@ class Cells:
             return {order: times.count() for order, times in read_dates(text).items()}
         readings = NumberReadings.of(text, point_is_decimal=False)
         return {mark: numbers.count() for mark, numbers in readings.by_mark.items()}
-
-    def _row_number(self, row: int) -> int:
-        """As a user counts: from 1, in the whole file."""
-        return self.options.rows_before + row + 1
 
     def _known_spelling(self, name: str, stated: T | None) -> T | None:
         """The decimal mark or date order that the user stated, or else that the whole of a larger file showed."""
@@ -210,7 +208,7 @@ class Cells:
             other_row = rows_in_other_units[0]
             raise InvalidInput(
                 "mixed_units",
-                f"{self.describe_cell(name, other_row)}, and row {self._row_number(first_row)} has "
+                f"{self.describe_cell(name, other_row)}, and {self.table.describe_row(first_row)} has "
                 f"{quote(self.text(name)[first_row])}.",
                 remedy="Write the whole column in one unit.",
                 parts=self.cell_parts(name, other_row),

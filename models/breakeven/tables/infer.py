@@ -44,9 +44,11 @@ def _infer_type(cells: Cells, name: str, warnings: list[Notice]) -> ColumnType:
     column = cells.table.columns[name]
     if column.dtype in (pl.Date, pl.Datetime):
         return "datetime"
-    if column.count() == 0 or column.dtype.is_float() or column.dtype.is_decimal():
+    if column.count() == 0 or column.dtype.is_float():
         return "number"
     text = cells.present(name)
+    if column.dtype.is_decimal() and text.str.contains(".", literal=True).any():
+        return "number"
     if _looks_numeric(cells, name, text):
         codes = text.filter(text.str.contains(_CODE))
         if codes.is_empty():
@@ -67,7 +69,7 @@ def _infer_type(cells: Cells, name: str, warnings: list[Notice]) -> ColumnType:
 
 def _looks_numeric(cells: Cells, name: str, text: pl.Series) -> bool:
     """Whether a column of integers or of text holds numbers. In a file that declares its types, text never does."""
-    if cells.table.columns[name].dtype.is_integer():
+    if cells.table.columns[name].dtype.is_numeric():
         readable = text.is_not_null()
     elif cells.table.typed:
         return False

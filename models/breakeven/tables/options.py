@@ -12,7 +12,6 @@ DateOrder = Literal["dmy", "mdy"]
 Quoting = Literal["doubled", "backslash", "none"]
 
 DECIMAL_MARKS: dict[str, DecimalMark] = {"point": ".", "comma": ",", ".": ".", ",": ","}  # by what a user may write
-DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}  # those that have a name
 
 MAX_COLUMNS = 2_000
 MAX_NAME_LENGTH = 300
@@ -44,7 +43,6 @@ class ReadOptions:
     # column's key; and where the part starts.
     known_spellings: Mapping[str, Any] = field(default_factory=dict)
     lines_before: int = 0
-    rows_before: int = 0
 
     def check_shape(self, rows: int, columns: int) -> None:
         """Refuses a table with too many columns or cells. `rows` may be only those that were read so far."""

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from breakeven._base.arrays import Ints
 from breakeven._base.lazy_imports import pl
-from breakeven.errors import InvalidInput, Notice, TooLarge, quote
+from breakeven.errors import MAX_FAULTS, Fault, InvalidInput, Notice, TooLarge, invalid_records, quote
 from breakeven.tables.options import MAX_NAME_LENGTH, DecimalMark
 from breakeven.tables.spelling import key_of
 
@@ -67,6 +67,12 @@ class RawTable:
         """What `describe_row` says, as the parts of an error: `line`, `sheet_row` or `row`."""
         return place_parts(self.row_unit, int(self._row_numbers()[row]))
 
+    def locate(self, row: int, detail: str) -> str:
+        """A sentence about a row, led by the row's line or sheet row if it has one that the sentence leaves out."""
+        if self.row_unit == "row" or row in self.faults:
+            return detail
+        return f"{self.describe_row(row).capitalize()}: {detail}"
+
     def after_rows(self, rows_before: int) -> Self:
         """The same table as a later part of a larger one. Lines and sheet rows are those of the whole file already."""
         if self.row_unit != "row":
@@ -109,6 +115,18 @@ def find_column(name: str, names: Iterable[str]) -> str | None:
         if key_of(candidate) == key:
             return candidate
     return None
+
+
+def invalid_rows(table: RawTable, faults: Mapping[int, Fault]) -> InvalidInput:
+    """The error for a table's bad rows, given by index. In a file that has lines or sheet rows, it names those."""
+    rows = sorted(faults)[:MAX_FAULTS]
+    if table.row_unit == "row":
+        return invalid_records([faults[row] for row in rows])
+    located = [faults[row]._replace(detail=table.locate(row, faults[row].detail)) for row in rows]
+    error = invalid_records(located)
+    error.cause = located[0].detail
+    error.parts |= table.row_parts(rows[0])
+    return error
 
 
 def place_parts(unit: RowUnit, number: int) -> dict[str, int]:

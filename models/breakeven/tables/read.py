@@ -69,8 +69,8 @@ def detect_encoding(data: bytes, encoding: str | None) -> charset_normalizer.Cha
         tried = encoding or "UTF-8, UTF-16 or Windows-1252"
         raise InvalidInput(
             "unreadable_file",
-            f"The file is not text in {tried}, and is in no other format that is read.",
-            remedy=f"{SEND_A_KNOWN_FORMAT} If it is text, name its encoding with ?encoding=.",
+            f"The file is not text in {tried}, and is in no other format that is read. {SEND_A_KNOWN_FORMAT}",
+            remedy="Name another encoding with ?encoding=.",
             parts={"encoding": tried},
         )
     return best

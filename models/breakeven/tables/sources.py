@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from breakeven._base.lazy_imports import pl
-from breakeven._base.python_values import ensure_list
 from breakeven.errors import InvalidInput, clip, quote
 from breakeven.shapes import FileOptions
-from breakeven.tables.options import DECIMAL_MARKS, DateOrder, ReadOptions
+from breakeven.tables.file_options import to_read_options
+from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable
 
 if TYPE_CHECKING:
@@ -69,27 +69,7 @@ def raw_table(source: TableSource, options: ReadOptions) -> RawTable:
 
 def read_options(options: FileOptions) -> ReadOptions:
     """Checks a caller's options. They get no limit on size, because the file is the caller's own."""
-    for name in options:
-        if name not in FileOptions.__annotations__:
-            raise TypeError(f"unexpected keyword argument {name!r}")
-    if "decimal" in options and options["decimal"] not in list(DECIMAL_MARKS):
-        raise _invalid_option("decimal", options["decimal"], remedy="Use point or comma.")
-    if "date_order" in options and options["date_order"] not in get_args(DateOrder):
-        raise _invalid_option("date_order", options["date_order"], remedy="Use dmy or mdy.")
-    return ReadOptions(
-        decimal=DECIMAL_MARKS[options["decimal"]] if "decimal" in options else None,
-        date_order=options.get("date_order"),
-        encoding=options.get("encoding"),
-        missing=tuple(ensure_list(options.get("missing", ()))),
-        sheet=options.get("sheet"),
-        max_bytes=2**32,
-        max_cells=sys.maxsize,
-    )
-
-
-def _invalid_option(name: str, value: object, *, remedy: str) -> InvalidInput:
-    parts = {"option": name, "value": clip(value)}
-    return InvalidInput("invalid_input", f"{name} is {quote(value)}.", remedy=remedy, parts=parts, at=f"/{name}")
+    return to_read_options(options, max_bytes=2**32, max_cells=sys.maxsize)
 
 
 def _from_arrow(table_or_batch: Any) -> RawTable:

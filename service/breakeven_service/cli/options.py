@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 import shtab
 
+from breakeven.tables.file_options import FILE_OPTIONS, FileOption
 from breakeven_service.cli.option_types import parse_assignment, parse_column_types, parse_count, parse_names
 
 # In place of a path, it stands for standard input or standard output.
@@ -32,15 +33,27 @@ def add_folder_argument(parser: ArgumentParser, *names: str, **options: Any) -> 
 def add_read_options(parser: ArgumentParser, *, with_types: bool = True) -> None:
     """Add the options that say how to read a file. `--types` is only for a file that becomes a dataset."""
     group = parser.add_argument_group("reading the file")
-    group.add_argument("--decimal", choices=["point", "comma"], help="the decimal mark")
-    group.add_argument("--date-order", choices=["dmy", "mdy"], help="whether 03/04/2026 has the day or the month first")
-    group.add_argument("--encoding", help="default UTF-8, UTF-16 or Windows-1252")
-    group.add_argument("--missing", type=parse_names, metavar="A,B", help="more words that stand for no value")
-    group.add_argument("--sheet", help="of a workbook that has several")
+    for name, option in FILE_OPTIONS.items():
+        description = option.description[0].lower() + option.description[1:].removesuffix(".")
+        group.add_argument(option_flag(name), help=description, **_value_settings(option))
     if with_types:
         group.add_argument(
             "--types", type=parse_column_types, metavar="COLUMN:TYPE,...", help="number, category or datetime"
         )
+
+
+def option_flag(name: str) -> str:
+    """How the command line spells one of the API's options."""
+    return "--" + name.replace("_", "-")
+
+
+def _value_settings(option: FileOption) -> dict[str, Any]:
+    """The keywords that tell `add_argument` what a file option takes."""
+    if option.is_list:
+        return {"type": parse_names, "metavar": "A,B"}
+    if option.value_type is int:
+        return {"type": int, "metavar": "N"}
+    return {"choices": [choice for choice in option.choices if choice.isalpha()] or None}
 
 
 def add_rows_options(parser: ArgumentParser, *, default_help: str) -> None:

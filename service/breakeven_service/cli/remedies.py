@@ -3,7 +3,9 @@
 import shlex
 
 from breakeven.errors import BreakevenError, Notice, Parts
+from breakeven.tables.file_options import FILE_OPTIONS
 from breakeven_service.auth.caller import HOW_TO_MAKE_A_KEY
+from breakeven_service.cli.options import option_flag
 
 
 def describe(message: BreakevenError | Notice) -> str:
@@ -11,8 +13,17 @@ def describe(message: BreakevenError | Notice) -> str:
     cause = _word_cause(message.code, message.parts) or message.cause
     remedy = _word_remedy(message.code, message.parts)
     if remedy is None:
-        remedy = message.remedy
+        remedy = (
+            _with_file_flags(message.remedy) if message.parts.get("option") in list(FILE_OPTIONS) else message.remedy
+        )
     return f"{cause} {remedy}" if remedy else cause
+
+
+def _with_file_flags(remedy: str) -> str:
+    """A remedy about a file's layout, which has no user's text, with each option as the command line spells it."""
+    for name in FILE_OPTIONS:
+        remedy = remedy.replace(f"?{name}=", f"{option_flag(name)}=")
+    return remedy
 
 
 def _word_cause(code: str, parts: Parts) -> str | None:

@@ -10,7 +10,7 @@ const OPTIONS_BY_CODE = { ambiguous_sheet: "sheet", ambiguous_number: "decimal",
 function optionThatMends({ code, parts = {} }) {
   if (code === "mixed_column" && "missing_word" in parts) return "missing";
   if (code === "unreadable_file" && "encoding" in parts) return "encoding";
-  return OPTIONS_BY_CODE[code];
+  return OPTIONS_BY_CODE[code] ?? parts.option;
 }
 
 function readingOptions(withTypes) {
@@ -23,6 +23,14 @@ function readingOptions(withTypes) {
     date_order: { label: "Date order", control: select([AUTOMATIC, ["dmy", "Day first"], ["mdy", "Month first"]]) },
     missing: { label: "Words for a missing value", control: h("input"), hint: "Such as tbd,-999" },
     encoding: { label: "Encoding", control: h("input"), hint: "Such as cp1250" },
+    header_row: { label: "Header row", control: h("input"), hint: "Counted from 1; 0 if there is no header." },
+    column_names: { label: "Column names", control: h("input"), hint: "If it has no header, such as id,amount" },
+    skip_footer: { label: "Rows to leave out at the end", control: h("input"), hint: "Such as notes and totals." },
+    delimiter: { label: "Delimiter", control: h("input"), hint: "Such as space, tab or ~" },
+    quoting: {
+      label: "Quotes inside a cell",
+      control: select([AUTOMATIC, ["doubled", 'Doubled: ""'], ["backslash", 'Escaped: \\"'], ["none", "Plain text"]]),
+    },
   };
   if (withTypes) options.types = { label: "Column types", control: h("input"), hint: "Such as branch:category" };
   return options;

@@ -92,7 +92,7 @@ def test_text_that_the_server_reads_chunk_by_chunk_has_the_whole_tables_row_numb
         caller.policy(policy.name).score(frame)
     assert caught.value.code == "mixed_units"
     for sentence in (caught.value.detail, caught.value.faults[0].detail):
-        assert "row 235 under the header" in sentence and "row 201 has" in sentence
+        assert "row 235, has" in sentence and "row 201 has" in sentence
 
 
 def test_a_comparison_whose_answer_is_lost_is_queued_once(client, monkeypatch):

@@ -78,7 +78,7 @@ def test_valid_utf8_is_never_taken_for_another_encoding():
 
 def test_whole_columns_are_typed():
     assert column(*["1"] * 120_000, "1.5")[-1] == 1.5
-    with pytest.raises(InvalidInput, match=r'"x", row 120001 .* "oops"'):
+    with pytest.raises(InvalidInput, match=r'"x", line 120002, has "oops"'):
         column(*["1"] * 120_000, "oops")
 
 
@@ -101,7 +101,7 @@ def test_nothing_is_rounded_or_nulled():
     ],
 )
 def test_what_reads_two_ways_names_the_option_that_settles_it(cells, remedy, options, expected):
-    with pytest.raises(InvalidInput, match=f'Column "x", row .*{remedy}'):
+    with pytest.raises(InvalidInput, match=f'Column "x", line .*{remedy}'):
         column(*cells, delimiter=";")
     assert column(*cells, delimiter=";", **options) == expected
 

@@ -112,7 +112,7 @@ def test_exit_codes_tell_what_went_wrong(run, policy, monkeypatch, tmp_path):
     run(f"score {policy.name} --key secret", status=2)
     assert '"prior"?' in run(f"policy set {policy.name} --set prio=0.1", status=3).err
     run(f"policy preview {policy.name} --set rows=1", status=3)
-    assert "Record 1" in run(f"score {policy.name} -o out.csv", stdin=bad, status=3).err
+    assert "Line 3" in run(f"score {policy.name} -o out.csv", stdin=bad, status=3).err
     run(f"score {policy.name} new.csv -o new.csv", status=3)
     assert (tmp_path / "out.csv").read_text() == "earlier"
     assert json.loads(run("policy show absent --json", status=4).err)["code"] == "policy_not_found"

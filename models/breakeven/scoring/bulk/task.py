@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from breakeven._base.lazy_imports import pl
-from breakeven.errors import Fault, InvalidInput, invalid_records, pointer
+from breakeven.errors import Fault, InvalidInput, pointer
 from breakeven.scoring.bulk.parts import ColumnSelection, Part
 from breakeven.scoring.bulk.summary import Summary
 from breakeven.scoring.interface import REVISION_COLUMN
@@ -21,7 +21,7 @@ from breakeven.scoring.results.assembly import null_text
 from breakeven.scoring.table_records import ERROR_COLUMN, TableBatch, TableRequest
 from breakeven.tables.cells import Cells
 from breakeven.tables.options import ColumnType, ReadOptions
-from breakeven.tables.raw import RawTable, find_column
+from breakeven.tables.raw import RawTable, find_column, invalid_rows
 from breakeven.tables.spelling import key_of
 
 # With rejects, these columns say where in the input a result or a bad row came from.
@@ -123,12 +123,12 @@ class Task:
 
     def _decide_chunk(self, table: RawTable, decided: DecidedPart, rows_before: int) -> None:
         """Decides a table, and adds what comes of it to `decided`."""
-        options = replace(self.options, rows_before=rows_before)
+        table = table.after_rows(rows_before)
         reserved_names = (INPUT_FILE, INPUT_ROW) if self.on_error == "reject" else ()
-        request = TableRequest(options=options, keep=self.keep, report_errors=True, reserved_names=reserved_names)
+        request = TableRequest(options=self.options, keep=self.keep, report_errors=True, reserved_names=reserved_names)
         batch = self.policy.table_batch(table, request, explain=self.explain)
         if batch.faults and self.on_error == "fail":
-            raise _first_fault_as_error(batch.faults, rows_before)
+            raise _first_fault_as_error(table, batch.faults, rows_before)
 
         results = batch.frame()
         first_row = decided.summary.rows
@@ -151,18 +151,19 @@ class Task:
         decided.results.append(_to_arrow_file(columns))
 
 
-def _first_fault_as_error(faults: dict[int, Fault], rows_before: int) -> InvalidInput:
+def _first_fault_as_error(table: RawTable, faults: dict[int, Fault], rows_before: int) -> InvalidInput:
     """The error for a chunk's first bad row, with the row's number in its file."""
     row = min(faults)
     fault = faults[row]
     field_pointer = fault.pointer.removeprefix(pointer("records", row))  # empty if the whole row is at fault
-    return invalid_records([Fault(pointer("records", rows_before + row) + field_pointer, fault.detail)])
+    return invalid_rows(table, {row: Fault(pointer("records", rows_before + row) + field_pointer, fault.detail)})
 
 
 def _build_rejects(table: RawTable, row_numbers: pl.Series, errors: pl.Series) -> dict[str, pl.Series]:
     """The rows that have an error, with their cells as text, so that they can be corrected and scored again."""
     bad_rows = errors.is_not_null().arg_true()
-    rejects = {INPUT_ROW: row_numbers[bad_rows], ERROR_COLUMN: errors[bad_rows]}
+    details = [table.locate(row, detail) for row, detail in zip(bad_rows, errors[bad_rows], strict=True)]
+    rejects = {INPUT_ROW: row_numbers[bad_rows], ERROR_COLUMN: pl.Series(details, dtype=pl.String)}
     bad_table = replace(table, columns={name: column[bad_rows] for name, column in table.columns.items()})
     for name, column in bad_table.columns.items():
         if column.dtype != pl.Binary:

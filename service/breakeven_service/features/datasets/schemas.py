@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from datetime import datetime
-from typing import Annotated, Literal, cast, get_args
+from typing import TYPE_CHECKING, Annotated, Any, cast, get_args
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field, create_model
 
 from breakeven.errors import Notice
-from breakeven.tables.options import DECIMAL_MARKS, ColumnType, DateOrder, ReadOptions
+from breakeven.tables.file_options import FILE_OPTIONS, MAX_LINE_COUNT, FileOption, to_read_options
+from breakeven.tables.options import ColumnType, ReadOptions
 from breakeven_service.http.schemas import CommaSeparated, RequestModel
 
 
@@ -17,26 +18,27 @@ def _check_types(entries: list[str]) -> list[str]:
     return entries
 
 
-class FileQuery(RequestModel):
+def _query_field(option: FileOption) -> tuple[Any, Any]:
+    """The type and the `Field` of a file option in a query."""
+    if option.is_list:
+        return CommaSeparated, Field([], description=option.description, max_length=option.max_length)
+    if option.value_type is int:
+        return int | None, Field(None, description=option.description, ge=0, le=MAX_LINE_COUNT)
+    return option.value_type | None, Field(None, description=option.description, max_length=option.max_length)
+
+
+_FILE_FIELDS: dict[str, Any] = {name: _query_field(option) for name, option in FILE_OPTIONS.items()}
+if TYPE_CHECKING:  # a type checker cannot follow a class that is made at run time
+    _FileFields = RequestModel
+else:
+    _FileFields = create_model("FileFields", __base__=RequestModel, **_FILE_FIELDS)
+
+
+class FileQuery(_FileFields):
     """Settles what a file leaves open."""
 
-    decimal: Literal["point", "comma", ".", ","] | None = Field(None, description="The decimal mark.")
-    date_order: DateOrder | None = Field(None, description="Whether 03/04/2026 has the day or the month first.")
-    encoding: str | None = Field(None, max_length=40, description="Default: UTF-8, UTF-16 or Windows-1252.")
-    sheet: str | None = Field(None, max_length=100, description="Of a workbook that has several.")
-    missing: CommaSeparated = Field(
-        [], max_length=50, description="More words that stand for no value, such as `-999`."
-    )
-
     def options(self, *, max_bytes: int) -> ReadOptions:
-        return ReadOptions(
-            decimal=None if self.decimal is None else DECIMAL_MARKS[self.decimal],
-            date_order=self.date_order,
-            encoding=self.encoding,
-            sheet=self.sheet,
-            missing=tuple(self.missing),
-            max_bytes=max_bytes,
-        )
+        return to_read_options({name: getattr(self, name) for name in FILE_OPTIONS}, max_bytes=max_bytes)
 
 
 class UploadQuery(FileQuery):

@@ -8,12 +8,12 @@ import msgspec
 
 from breakeven._base.serialisation import GZIP_MAGIC, gunzip
 from breakeven.decision_log.ids import VALID_ID_DESCRIPTION, build_id
-from breakeven.errors import MAX_FAULTS, Fault, InvalidInput, invalid_records, pointer, quote, quote_all, suggestion
+from breakeven.errors import Fault, InvalidInput, pointer, quote, quote_all, suggestion
 from breakeven.scoring.table_records import read_table_ids
 from breakeven.tables.cells import Cells
 from breakeven.tables.labels import class_index
 from breakeven.tables.options import ReadOptions
-from breakeven.tables.raw import RawTable, find_column
+from breakeven.tables.raw import RawTable, find_column, invalid_rows
 from breakeven.tables.read import read_file
 from breakeven_service.features.policies.revision import RevisionContent
 
@@ -101,10 +101,10 @@ def _parse_table(table: RawTable, live: RevisionContent, options: ReadOptions) -
 
     faults_by_row: dict[int, Fault] = {}
     ids = read_table_ids(table, id_columns, faults_by_row, fault_limit=table.rows)
-    labels = _match_classes(Cells(table, options).categories(label_column), live.compiled_policy.classes)
-    faults = [fault for row, fault in sorted(faults_by_row.items()) if labels[row] is not None]
+    labels = _match_classes(Cells(table, options).categories(label_column), live.compiled_policy.classes, table)
+    faults = {row: fault for row, fault in faults_by_row.items() if labels[row] is not None}
     if faults:
-        raise invalid_records(faults[:MAX_FAULTS])
+        raise invalid_rows(table, faults)
     return {decision_id: label for decision_id, label in zip(ids, labels, strict=True) if label is not None}
 
 
@@ -118,12 +118,22 @@ def _find_id_columns(table: RawTable, live: RevisionContent) -> tuple[str, ...] 
     return None
 
 
-def _match_classes(labels: Iterable[object], classes: tuple[str, ...]) -> list[str | None]:
-    """The class that each label means, as `classes` spells it. None stays None."""
+def _match_classes(
+    labels: Iterable[object], classes: tuple[str, ...], table: RawTable | None = None
+) -> list[str | None]:
+    """The class that each label means, as `classes` spells it. None stays None. The labels may be of a `table`."""
     class_by_label: dict[object, str | None] = {None: None}
     matched = []
     for index, label in enumerate(labels):
         if label not in class_by_label:
-            class_by_label[label] = classes[class_index(label, classes, at=pointer("outcomes", index, "label"))]
+            at = pointer("outcomes", index, "label")
+            try:
+                class_by_label[label] = classes[class_index(label, classes, at=at)]
+            except InvalidInput as error:
+                if table is None:
+                    raise
+                cause = table.locate(index, error.cause)
+                parts = error.parts | table.row_parts(index)
+                raise InvalidInput(error.code, cause, remedy=error.remedy, parts=parts, at=at) from None
         matched.append(class_by_label[label])
     return matched

@@ -9,6 +9,7 @@ from breakeven.errors import InvalidInput
 from breakeven.model.records import MAX_CELLS
 from breakeven.scoring.json_records import JsonBatch
 from breakeven.scoring.table_records import TableBatch, TableRequest
+from breakeven.tables.file_options import FILE_OPTIONS
 from breakeven.tables.read import read_with_format
 from breakeven_service.features.scoring.formats import TABLE_FORMATS, unwrap_body
 from breakeven_service.features.scoring.loaded_revision import LoadedRevision
@@ -17,7 +18,7 @@ from breakeven_service.http.forms import media_type_of
 
 EMPTY_QUERY = ScoreQuery()
 
-_REPEATABLE_OPTIONS = ("keep", "missing")
+_REPEATABLE_OPTIONS = ("keep", *(name for name, option in FILE_OPTIONS.items() if option.is_list))
 
 
 @dataclass(frozen=True, slots=True)

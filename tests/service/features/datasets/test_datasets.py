@@ -42,7 +42,7 @@ def test_types_settle_a_column(api, name):
 def test_a_large_upload_is_read_alike(api, name):
     text = loans(40_000).write_csv()
     assert (
-        "row 40001"
+        "line 40002"
         in problem(api.put(f"/v1/datasets/{name}", content=text + "x,car,0\n"), 422, "mixed_column")["detail"]
     )
     assert ok(api.put(f"/v1/datasets/{name}", content=text), 201)["rows"] == 40_000
