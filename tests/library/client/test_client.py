@@ -64,6 +64,15 @@ def test_a_bad_record_is_numbered_as_in_the_whole_table(policy, small_chunks):
     assert pickle.loads(pickle.dumps(caught.value)).faults == caught.value.faults
 
 
+@pytest.mark.parametrize("good_rows", [3, 234])
+def test_a_bad_record_of_a_file_that_is_sent_in_chunks_is_named_by_its_line(policy, small_chunks, good_rows):
+    text = b"Loans\namount,purpose\n" + b"1,car\n" * good_rows + b"much,car\n" + b"1,car\n" * 300
+    with pytest.raises(errors.InvalidInput, match=rf'^Line {good_rows + 3}: "amount" is "much"') as caught:
+        policy.score(text)
+    assert caught.value.faults[0].pointer == f"/records/{good_rows}/amount"
+    assert caught.value.parts["line"] == good_rows + 3
+
+
 def test_a_later_chunks_error_is_the_whole_tables_error(policy, monkeypatch):
     frame = pl.DataFrame({"amount": [1.0] * 234 + [np.inf] * 2, "purpose": "car"})
     with pytest.raises(errors.InvalidInput) as whole:

@@ -77,6 +77,18 @@ def test_each_format_gives_the_whole_tables_results(local, rows, tmp_path, kind)
     assert sorted(each.name for each in tmp_path.iterdir()) == ["out.parquet", "rows"]
 
 
+@pytest.mark.parametrize(
+    ("note", "quoting"), [('"a \\"b\\",\nc\\\\"', "backslash"), ('"open', "none")], ids=["backslash", "none"]
+)
+def test_a_stated_layout_holds_in_every_part(local, rows, tmp_path, note, quoting):
+    plain = rows.drop("note")
+    body = plain.write_csv(include_header=False, separator="~").replace("\n", f"~{note}\n")
+    (tmp_path / "rows").write_text(body + "Total~~5~~\nDone\n")
+    layout = {"delimiter": "~", "quoting": quoting, "column_names": [*plain.columns, "note"], "skip_footer": 2}
+    local.score_files("rows", "out.parquet", on_error="fail", **layout)
+    assert pl.read_parquet("out.parquet").equals(local.score(plain))
+
+
 def test_a_row_group_too_large_to_hold_is_dealt_out(local, rows, monkeypatch):
     monkeypatch.setattr("breakeven.scoring.bulk.parts._MAX_RESULT_CELLS", 1000)
     monkeypatch.setattr("breakeven.tables.binary._BATCH_ROWS", 4000)
@@ -114,8 +126,10 @@ def test_bad_rows_go_to_the_rejects_with_their_reasons(local, rows, tmp_path):
     assert rejects.select("input_row", "amount").rows() == [(15_000, "much"), (19_000, None)]
     assert '"amount" is "much"' in rejects["error"][0] and 'Line 19002 is ["19000", "car"]' in rejects["error"][1]
     assert len(found) == ROWS - 2 and found["input_row"].equals(found["id"].cast(pl.Int64))
-    with pytest.raises(InvalidInput, match="Record 15000: "):
+    with pytest.raises(InvalidInput, match=r"^Line 15002: ") as refusal:
         local.score_files("rows.csv", "out.jsonl", on_error="fail")
+    assert refusal.value.parts == {"record": 15_000, "line": 15_002}
+    assert rejects["error"][0].startswith("Line 15002: ")
     rows.write_csv("rows.csv")
     assert local.score_files("rows.csv", "out.jsonl").rejects is None and not (tmp_path / "out.rejects.csv").exists()
 
@@ -123,8 +137,11 @@ def test_bad_rows_go_to_the_rejects_with_their_reasons(local, rows, tmp_path):
 @pytest.mark.parametrize(
     ("change", "says"),
     [
-        ({"day": pl.lit("03/04/2026")}, r'"day", row 1 .*date_order=dmy'),
-        ({"amount": pl.when(pl.col("id") < 19_000).then(pl.lit("$5")).otherwise(pl.lit("€5"))}, "row 19001 .*one unit"),
+        ({"day": pl.lit("03/04/2026")}, r'"day", line 2, .*date_order=dmy'),
+        (
+            {"amount": pl.when(pl.col("id") < 19_000).then(pl.lit("$5")).otherwise(pl.lit("€5"))},
+            "line 25325, .*one unit",
+        ),
     ],
 )
 def test_what_the_whole_file_leaves_open_is_refused(local, rows, tmp_path, change, says):
