@@ -88,6 +88,8 @@ def _check_features(features: Sequence[Feature]) -> None:
     for feature in features:
         if feature.flag and feature.type == "category":
             _require(is_truth_pair(feature.categories), "a flag has other values than no and yes")
+        if feature.notation is not None and feature.notation.max_fraction is not None:
+            _require(feature.type == "number" and feature.notation.max_fraction > 0, "a notation is malformed")
 
 
 def _check_column(column: Column, features: Sequence[Feature]) -> None:

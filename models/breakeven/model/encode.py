@@ -4,23 +4,29 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from breakeven._base.arrays import Flags, Floats
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, clip, clip_all, quote, quote_all
 from breakeven.model.form import Feature
-from breakeven.model.values import UNSEEN, FeatureReader
+from breakeven.model.misspelling import Misspelling, find_misspellings
+from breakeven.model.values import UNSEEN, FeatureReader, expected_number
 from breakeven.tables.cells import Cells
+from breakeven.tables.missing import MISSING_WORDS
+from breakeven.tables.notation import PERCENT, PLAIN, Notation
 from breakeven.tables.options import ReadOptions
-from breakeven.tables.raw import RawTable
+from breakeven.tables.raw import RawTable, find_column
 from breakeven.tables.spelling import is_truth_pair, key_of
 from breakeven.tables.table import Table, as_floats
 
 _EXPECTED_BY_TYPE = {"number": "a finite number", "datetime": "a date or time", "category": "a category"}
+_MAX_FRACTION_LIMIT = 1e100
 
 
 @dataclass
@@ -29,12 +35,17 @@ class EncodedTable:
 
     `bad` and `source_text` have an entry, by its index, for each feature with cells that could not be read and are NaN:
     a mask of those cells, and the column as text. `used` is how columns of text were understood (see `Cells`).
+
+    `misspelt` has a mask of the rows for each field that may be absent only by its spelling. `new_percentages` has
+    one, by index, for each feature with percentages that its notation does not know of.
     """
 
     columns: list[Floats] = field(default_factory=list)
     bad: dict[int, Flags] = field(default_factory=dict)
     source_text: dict[int, pl.Series] = field(default_factory=dict)
     used: dict[tuple[str, str], str] = field(default_factory=dict)
+    misspelt: dict[Misspelling, Flags] = field(default_factory=dict)
+    new_percentages: dict[int, Flags] = field(default_factory=dict)
 
     def rows(self, start: int = 0, stop: int | None = None) -> Floats:
         """A range of rows, as (rows, features)."""
@@ -43,7 +54,9 @@ class EncodedTable:
     def describe_bad_cell(self, row: int, feature_index: int, feature: Feature) -> str:
         """A sentence about a cell that could not be read."""
         text = self.source_text[feature_index][row]
-        return f"{quote(feature.name)} is {quote(text)}, which is not {_EXPECTED_BY_TYPE[feature.type]}."
+        has_unit = feature.notation is not None and feature.notation.unit is not None
+        expected = expected_number(feature) if has_unit else _EXPECTED_BY_TYPE[feature.type]
+        return f"{quote(feature.name)} is {quote(text)}, which is not {expected}."
 
 
 class _EncodedColumn(NamedTuple):
@@ -54,14 +67,26 @@ class _EncodedColumn(NamedTuple):
 
 
 def infer_feature(name: str, table: Table) -> Feature:
-    """The feature that keeps all there is in a column: its type, every category, and whether it is a flag."""
+    """The feature that keeps all there is in a column: its type, categories and notation, and if it is a flag."""
     column = table.columns[name].drop_nulls()
     column_type = table.type_of(name)
+    notation = notation_of(name, table)
     if column_type == "category":
         keys = tuple(sorted({key_of(value) for value in column.unique()}))
-        return Feature(name, column_type, keys, flag=is_truth_pair(keys))
+        return Feature(name, column_type, keys, flag=is_truth_pair(keys), notation=notation)
     is_flag = column_type == "number" and column.is_in([0.0, 1.0]).all()
-    return Feature(name, column_type, flag=is_flag)
+    return Feature(name, column_type, flag=is_flag, notation=notation)
+
+
+def notation_of(name: str, table: Table) -> Notation | None:
+    """A column's notation as a feature has it: for percentages, with the limit on a number that has no sign."""
+    notation = table.notations.get(name)
+    if notation is None or notation.unit != PERCENT:
+        return notation
+    largest = float(np.abs(as_floats(table.columns[name].drop_nulls())).max(initial=0))
+    # A lost sign makes a value 100 times too large. So there is room for ten times the largest, but past 100% for twice.
+    limit = max(2 * largest, min(10 * largest, 1.0))
+    return replace(notation, max_fraction=float(f"{limit:.2g}") if 0 < limit < _MAX_FRACTION_LIMIT else None)
 
 
 def encode_dataset(table: Table, features: Sequence[Feature]) -> Floats:
@@ -71,8 +96,18 @@ def encode_dataset(table: Table, features: Sequence[Feature]) -> Floats:
 
 def encode_dataset_with_readers(table: Table, readers: Sequence[FeatureReader]) -> Floats:
     """Encodes a dataset with a column for each reader. A cell that does not fit its feature is an error."""
-    raw_table = RawTable(columns=table.columns, rows=table.rows, typed=True, decimal=".")
-    encoded = encode_table(raw_table, readers, ReadOptions())
+    columns = dict(table.columns)
+    names = {key_of(name): name for name in columns}
+    readers = list(readers)
+    for index, reader in enumerate(readers):
+        name = names.get(key_of(reader.feature.name))
+        if name is None:
+            continue
+        if reader.feature.type == "category" and table.type_of(name) != "category":
+            columns[name] = _as_categories(table, name, reader)
+        elif reader.feature.type == "number":
+            readers[index] = _reader_for_unit_of(table, name, reader)
+    encoded = encode_table(RawTable(columns=columns, rows=table.rows, typed=True, decimal="."), readers, ReadOptions())
     if encoded.bad:
         index = min(encoded.bad)
         feature = readers[index].feature
@@ -96,7 +131,11 @@ def encode_table(
     """Encodes a column for each reader, matching names in any case. Cells that cannot be read are marked as bad."""
     _check_has_columns(table, readers, absent_is_missing)
     column_names = {key_of(name): name for name in table.columns}
-    cells = Cells(table, options)
+    features_by_key = {key_of(reader.feature.name): reader.feature for reader in readers}
+    notations = {
+        name: features_by_key[key].notation or PLAIN for key, name in column_names.items() if key in features_by_key
+    }
+    cells = Cells(table, options, notations)
     encoded = EncodedTable()
     for index, reader in enumerate(readers):
         name = column_names.get(key_of(reader.feature.name))
@@ -108,8 +147,64 @@ def encode_table(
         if column.bad is not None and column.bad.any():
             encoded.bad[index] = column.bad
             encoded.source_text[index] = cells.text(name)
+        if cells.interpretations.get((key_of(name), "unit")) == PERCENT:  # noted only where the notation has no unit
+            encoded.new_percentages[index] = np.abs(column.values) > 0
     encoded.used = cells.interpretations
+    if absent_is_missing:
+        encoded.misspelt = _find_misspelt_rows(table, frozenset(reader.feature.name for reader in readers))
     return encoded
+
+
+def _reader_for_unit_of(table: Table, name: str, reader: FeatureReader) -> FeatureReader:
+    """The reader for a dataset's column of numbers, whose unit was read when it was uploaded. Refuses another."""
+    notation = reader.feature.notation or PLAIN
+    unit = table.notations.get(name, PLAIN).unit
+    if notation.unit is None or unit is None:
+        return reader
+    if unit != notation.unit:
+        raise InvalidInput(
+            "mixed_units",
+            f"The dataset has {quote(name)} in {unit}, and the version was trained on it in {notation.unit}.",
+            remedy="Convert the column, and upload it again.",
+            parts={"column": clip(name), "values": [unit, notation.unit]},
+            at="/dataset",
+        )
+    return FeatureReader(replace(reader.feature, notation=replace(notation, max_fraction=None)))  # each had its sign
+
+
+def _as_categories(table: Table, name: str, reader: FeatureReader) -> pl.Series:
+    """A dataset's column of numbers or times as text, for a feature that took such cells for categories.
+
+    The cells' own text is gone. So each category is read as the column was, and a value gets the one that gives it.
+    """
+    column = table.columns[name]
+    notation = table.notations.get(name)
+    column_reader = FeatureReader(Feature(name, table.type_of(name), notation=notation))
+    keys_by_value = {}
+    for key in reader.codes:
+        with suppress(ValueError):
+            value = column_reader.read_constant(key.upper())  # currencies are in capitals
+            if value not in keys_by_value or key == key_of(value):
+                keys_by_value[value] = key
+    keys = pl.Series(as_floats(column)).replace_strict(keys_by_value, default=None, return_dtype=pl.String)
+    return keys.zip_with(keys.is_not_null(), column.cast(pl.String))
+
+
+def _find_misspelt_rows(table: RawTable, fields: frozenset[str]) -> dict[Misspelling, Flags]:
+    """The rows that lack a field and have a value under an unknown name that is like it, by those two names."""
+    absent_keys = {key_of(name) for name in fields} - {key_of(name) for name in table.columns}
+    if not absent_keys and not table.is_sparse:
+        return {}
+    masks = {}
+    for misspelling in find_misspellings([name for name in table.columns if name not in fields], fields):
+        is_misspelt = table.columns[misspelling.name].is_not_null()
+        if key_of(misspelling.field) not in absent_keys:
+            if not table.is_sparse:
+                continue
+            is_misspelt &= table.columns[find_column(misspelling.field, table.columns) or ""].is_null()
+        if is_misspelt.any():
+            masks[misspelling] = is_misspelt.to_numpy()
+    return masks
 
 
 def _check_has_columns(table: RawTable, readers: Sequence[FeatureReader], absent_is_missing: bool) -> None:
@@ -138,7 +233,8 @@ def _encode_column(cells: Cells, name: str, reader: FeatureReader) -> _EncodedCo
         return _EncodedColumn(_encode_categories(cells, name, reader))
 
     column = cells.table.columns[name]
-    if feature.type == "number" and column.dtype.is_numeric() and not cells.options.missing:
+    takes_any_number = not cells.options.missing and not reader.sentinels and reader.max_plain == math.inf
+    if feature.type == "number" and column.dtype.is_numeric() and takes_any_number:
         values = column.cast(pl.Float64).to_numpy()
         is_infinite = np.isinf(values)
         if is_infinite.any():
@@ -157,12 +253,13 @@ def _encode_column(cells: Cells, name: str, reader: FeatureReader) -> _EncodedCo
 
 def _encode_categories(cells: Cells, name: str, reader: FeatureReader) -> Floats:
     """The code of each cell. Each distinct text is looked up only once."""
+    missing_keys = {*MISSING_WORDS, *map(key_of, cells.stated_missing_words(name))}
 
     def code_of(value: str) -> float:
         key = key_of(value)
         if key in reader.codes:
             return reader.codes[key]
-        return math.nan if key in cells.missing_words else UNSEEN
+        return math.nan if key in missing_keys else UNSEEN
 
     column = cells.table.columns[name]
     text = column if column.dtype == pl.String else cells.text(name)

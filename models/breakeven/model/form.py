@@ -16,6 +16,7 @@ import numpy as np
 
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.model.rule_form import Rule
+from breakeven.tables.notation import Notation
 
 FeatureType = Literal["number", "category", "datetime"]
 Transform = Literal["value", "logit", "hour", "weekday", "day", "month"]
@@ -27,12 +28,14 @@ class Feature(msgspec.Struct, frozen=True, omit_defaults=True):
     """One named input of a model.
 
     `categories` are keys (see `key_of`). A feature that is a `flag` holds no or yes, and takes any spelling of them.
+    `notation` is how its column was written in training, unless that was plain.
     """
 
     name: str
     type: FeatureType
     categories: tuple[str, ...] = ()
     flag: bool = False
+    notation: Notation | None = None
 
 
 class ValueColumn(msgspec.Struct, frozen=True, tag="value"):

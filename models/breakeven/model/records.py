@@ -8,7 +8,7 @@ it converts text such as "12.5", matches names in another case, and says what is
 import json
 import re
 import struct
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache, reduce
 from operator import iconcat
@@ -31,7 +31,8 @@ from breakeven.errors import (
     quote,
     quote_all,
 )
-from breakeven.model.values import FeatureReader
+from breakeven.model.misspelling import Misspelling, find_misspellings
+from breakeven.model.values import FeatureReader, NumberScreen
 from breakeven.tables.spelling import key_of
 
 PIECE_BYTES = 2**17
@@ -53,6 +54,7 @@ class UnseenCount(NamedTuple):
 
 
 UnseenCounts = dict[int, UnseenCount]  # by the feature's index
+Misspelt = dict[Misspelling, list[int]]  # the numbers of the records that have each
 
 
 class _MalformedJson(InvalidInput):
@@ -68,10 +70,12 @@ class RecordDecoder:
 
     def __init__(self, readers: Sequence[FeatureReader], *, absent_is_missing: bool, cells_per_record: int = 0) -> None:
         self.names = frozenset(reader.feature.name for reader in readers)
+        self._name_keys = frozenset(key_of(name) for name in self.names)
         self._readers = readers
         self._absent_is_missing = absent_is_missing
         self._max_records = min(MAX_RECORDS, MAX_CELLS // max(len(readers), cells_per_record))
         self._decode_typed = _build_typed_decoder(readers, absent_is_missing)
+        self._screen = NumberScreen(readers)
 
         # Each with its column: the readers whose values msgspec cannot give as floats, and those of categories.
         self._converting_readers = [
@@ -81,8 +85,10 @@ class RecordDecoder:
             (column, reader) for column, reader in enumerate(readers) if reader.feature.type == "category"
         ]
 
-    def decode_in_pieces(self, body: bytes, unseen: UnseenCounts) -> Iterator[tuple[bytes, Floats]]:
-        """Cuts a large body into smaller ones, and yields each with its rows. It adds to `unseen`.
+    def decode_in_pieces(
+        self, body: bytes, unseen: UnseenCounts, misspelt: Misspelt | None = None
+    ) -> Iterator[tuple[bytes, Floats]]:
+        """Cuts a large body into smaller ones, and yields each with its rows. It adds to `unseen` and `misspelt`.
 
         So no single call holds the interpreter for long, or much memory. A cut is tried between a `}` and a `{`. One
         that falls inside a record leaves the piece malformed, and then a longer piece is tried.
@@ -105,7 +111,7 @@ class RecordDecoder:
             closing = b"" if cut is None else b"]}"
             piece = b"".join([opening, memoryview(body)[start:stop], closing])
             try:
-                rows = self.decode(piece, unseen, first_record=records_so_far)
+                rows = self.decode(piece, unseen, misspelt, first_record=records_so_far)
             except _MalformedJson:
                 if cut is None or min_length > MAX_RECORD_BYTES:
                     raise
@@ -119,35 +125,46 @@ class RecordDecoder:
             records_so_far += len(rows)
             min_length = PIECE_BYTES
 
-    def decode(self, body: bytes, unseen: UnseenCounts, *, first_record: int = 0) -> Floats:
-        """Decodes a body into (records, features), and adds to `unseen`.
+    def decode(
+        self, body: bytes, unseen: UnseenCounts, misspelt: Misspelt | None = None, *, first_record: int = 0
+    ) -> Floats:
+        """Decodes a body into (records, features), and adds to `unseen` and `misspelt`.
 
         `first_record` is the number, in the whole request, of this body's first record.
         """
         # `values` is flat, record after record, so `values[column::width]` is one feature of every record.
         width = len(self._readers)
+        unknown_keys: Collection[str] = ()  # looked for only where a field may be absent
         try:
             records = self._decode_typed(body).records
             self.check_record_count(first_record + len(records))
             values: list[Any] = reduce(iconcat, map(astuple, records), [])  # flattens without a loop in Python
-            if self._absent_is_missing and None in values and self._has_respelled_field(body):
-                raise ValueError("only the slow path matches a name in another case")
+            if self._absent_is_missing and None in values:
+                loose_records = parse_records(body)
+                unknown_keys = _unknown_keys(loose_records, self.names)
+                if not self._name_keys.isdisjoint(map(key_of, unknown_keys)):
+                    raise ValueError("only the slow path matches a name in another case")
             for column, reader in self._converting_readers:
                 values[column::width] = map(reader.__getitem__, values[column::width])
+            rows = _as_rows(values, width)
+            if self._screen.is_needed and not self._screen.apply(rows, values):
+                raise ValueError("only the slow path says which value is too large")
         except (ValueError, RecursionError):
-            values = self._read_slowly(body, first_record)
+            loose_records = parse_records(body)
+            values = self._read_slowly(loose_records, first_record)
+            rows = _as_rows(values, width)
+            if self._absent_is_missing:
+                unknown_keys = _unknown_keys(loose_records, self.names)
 
         for column, reader in self._category_readers:
             codes = values[column::width]
             if not reader.unseen_codes.isdisjoint(codes):
                 count_unseen(unseen, column, codes, first_record)
-
-        try:
-            # This is quicker than NumPy's own conversion. The bytearray makes the array writable.
-            flat = np.frombuffer(bytearray(struct.pack(f"{len(values)}d", *values)))
-        except struct.error:  # there is a None, which only NumPy turns into NaN
-            flat = np.fromiter(values, np.float64, len(values))
-        return flat.reshape(-1, width)
+        if unknown_keys and misspelt is not None:
+            misspellings = find_misspellings(sorted(unknown_keys), self.names)
+            if misspellings:
+                self._note_misspelt(misspellings, loose_records, misspelt, first_record)
+        return rows
 
     def check_record_count(self, records: int) -> None:
         """Raises TooLarge if one request may not have that many records."""
@@ -158,15 +175,21 @@ class RecordDecoder:
                 parts={"limit": self._max_records},
             )
 
-    def _has_respelled_field(self, body: bytes) -> bool:
-        """Whether some record may have a field under its name in another case, so that it only seems absent."""
-        keys = set().union(*parse_records(body))
-        unknown_keys = dict.fromkeys(keys - self.names)
-        return not self.names.isdisjoint(respell_keys(unknown_keys, self.names))
+    def _note_misspelt(
+        self, misspellings: list[Misspelling], records: list[dict[str, Any]], misspelt: Misspelt, first_record: int
+    ) -> None:
+        """Adds to `misspelt` each record that has the name of one of `misspellings`, and lacks its field."""
+        misspellings_by_key = defaultdict(list)
+        for misspelling in misspellings:
+            misspellings_by_key[misspelling.name].append(misspelling)
+        for number, record in enumerate(records, start=first_record):
+            for key in sorted(misspellings_by_key.keys() & record):
+                for misspelling in misspellings_by_key[key]:
+                    if misspelling.field not in record and misspelling.field not in respell_keys(record, self.names):
+                        misspelt.setdefault(misspelling, []).append(number)
 
-    def _read_slowly(self, body: bytes, first_record: int) -> list[float]:
+    def _read_slowly(self, records: list[Any], first_record: int) -> list[float]:
         """The slow path: returns the flat values, or raises an error that points to the first faults."""
-        records = parse_records(body)
         self.check_record_count(first_record + len(records))
         values: list[float] = []
         faults: list[Fault] = []
@@ -197,6 +220,20 @@ class RecordDecoder:
                 detail = f"{quote(name)} is {quote(record[name])}. Send {expected}, or null for no value."
                 faults.append(Fault(pointer("records", number, name), detail))
         return values
+
+
+def _unknown_keys(records: list[dict[str, Any]], names: frozenset[str]) -> set[str]:
+    return set().union(*records) - names
+
+
+def _as_rows(values: list[Any], width: int) -> Floats:
+    """Flat values as (records, width), with NaN for None."""
+    try:
+        # This is quicker than NumPy's own conversion. The bytearray makes the array writable.
+        flat = np.frombuffer(bytearray(struct.pack(f"{len(values)}d", *values)))
+    except struct.error:  # there is a None, which only NumPy turns into NaN
+        flat = np.fromiter(values, np.float64, len(values))
+    return flat.reshape(-1, width)
 
 
 def count_unseen(unseen: UnseenCounts, column: int, codes: Sequence[float], first_record: int) -> None:

@@ -2,13 +2,21 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import chain, zip_longest
 from typing import Any
 
+import numpy as np
+
+from breakeven._base.arrays import Floats
 from breakeven.model.form import Feature
-from breakeven.tables.spelling import TRUTH, key_of
+from breakeven.tables.dates import read_date
+from breakeven.tables.notation import PERCENT, PLAIN, Notation, missing_numbers, missing_times
+from breakeven.tables.numbers import MARKS, read_number, unit_of
+from breakeven.tables.options import DateOrder
+from breakeven.tables.spelling import TRUTH, as_text, key_of
 
 UNSEEN = -1.0  # the code of a category that the feature does not have
 
@@ -25,6 +33,9 @@ class FeatureReader(dict[Any, float]):
     `reader.read(value)` works a value out. `reader[value]` gives the same, but caches the spellings of known
     categories, so that most values cost one dictionary lookup. `codes` maps each known key to its float, and
     `unseen_codes` are the floats, all negative, that the model takes for an unseen category.
+
+    The feature's notation holds for every value. `sentinels` are the numbers or times that it takes for missing, and
+    a number with no unit may have a magnitude of at most `max_plain`.
     """
 
     def __init__(self, feature: Feature) -> None:
@@ -34,6 +45,16 @@ class FeatureReader(dict[Any, float]):
             self.codes |= self._codes_of_truth_words()
         self.unseen_codes = {UNSEEN}
         self._cache_capacity = len(self.codes) + _EXTRA_CACHED_SPELLINGS
+
+        notation = feature.notation or PLAIN
+        self._missing_keys = {key_of(word) for word in notation.missing}
+        self.sentinels: list[float] = []
+        if feature.type == "number":
+            self.sentinels = missing_numbers(notation.missing)
+            self._missing_keys.update(str(number) for number in self.sentinels if math.isinf(number))
+        elif feature.type == "datetime":
+            self.sentinels = missing_times(notation.missing, notation.date_order)
+        self.max_plain = math.inf if notation.max_fraction is None else notation.max_fraction
 
     def with_extra_categories(self, categories: Iterable[str]) -> "FeatureReader":
         """A reader that also tells these categories apart, by codes that the model takes for unseen."""
@@ -55,10 +76,26 @@ class FeatureReader(dict[Any, float]):
         return code
 
     def read(self, value: object) -> float:
-        """The float for a value: NaN for None, and UNSEEN for a new category.
+        """The float for a record's value: NaN for no value, and UNSEEN for a new category.
 
-        For a value of the wrong kind it raises ValueError, whose text names what was expected.
+        For a value of the wrong kind, or in another unit, it raises ValueError, whose text names what was expected.
         """
+        if self.feature.notation is None or value is None:
+            return self.read_constant(value)
+        if self._missing_keys and isinstance(value, str | int | float):
+            key = key_of(value)
+            is_category = self.feature.type == "category" and key in self.codes
+            if key in self._missing_keys and not is_category:
+                return math.nan
+        number = self.read_constant(value)
+        if number in self.sentinels:
+            return math.nan
+        if abs(number) > self.max_plain and unit_of(str(value)) is None:
+            raise ValueError(expected_number(self.feature))
+        return number
+
+    def read_constant(self, value: object) -> float:
+        """As `read`, for a value that a policy compares a field with. No word or size makes that missing or wrong."""
         if value is None:
             return math.nan
         if self.feature.type == "category":
@@ -66,12 +103,18 @@ class FeatureReader(dict[Any, float]):
                 raise ValueError("a category, as text or a finite number")
             return self.codes.get(key_of(value), UNSEEN)
         if self.feature.type == "datetime":
-            return _read_seconds(value)
+            return _read_seconds(value, (self.feature.notation or PLAIN).date_order)
         if self.feature.flag:
             code = self.codes.get(key_of(value))
             if code is not None:
                 return code
-        return _read_number(value)
+        if isinstance(value, str) and self.feature.notation is not None:
+            number = _read_written_number(value, self.feature.notation)
+        else:
+            number = _read_plain_number(value)
+        if number is None:
+            raise ValueError(expected_number(self.feature))
+        return number
 
     def _codes_of_truth_words(self) -> dict[str, float]:
         """For a flag: the code of every spelling of no and yes."""
@@ -83,22 +126,85 @@ class FeatureReader(dict[Any, float]):
         return {word: code_by_truth[truth] for word, truth in TRUTH.items()}
 
 
-def _read_number(value: object) -> float:
+class NumberScreen:
+    """Applies the readers' notations to rows whose plain numbers were taken as they came, without `FeatureReader.read`."""
+
+    def __init__(self, readers: Sequence[FeatureReader]) -> None:
+        sentinels = [reader.sentinels for reader in readers]
+        # Each of these rows has one sentinel of each reader, or NaN, which equals nothing.
+        self._sentinel_rows = [np.array(row) for row in zip_longest(*sentinels, fillvalue=math.nan)]
+        self._any_sentinels = frozenset(chain.from_iterable(sentinels))
+        self._limits = {
+            column: reader.max_plain for column, reader in enumerate(readers) if reader.max_plain < math.inf
+        }
+        self._limit_row = np.array([reader.max_plain for reader in readers])
+        self.is_needed = bool(self._any_sentinels or self._limits)
+
+    def apply(self, rows: Floats, values: Sequence[float | None] = ()) -> bool:
+        """Turns each sentinel in `rows` into NaN. Returns False if a value is over its limit, for `read` to judge.
+
+        `values` may give the rows again as a flat list, which for one record is quicker to look at than an array.
+        """
+        if len(values) == len(self._limit_row) and self._is_ordinary(values):
+            return True
+        for sentinel_row in self._sentinel_rows:
+            rows[rows == sentinel_row] = math.nan
+        return not self._limits or not np.count_nonzero(np.abs(rows) > self._limit_row)
+
+    def _is_ordinary(self, record: Sequence[float | None]) -> bool:
+        for column, limit in self._limits.items():
+            if abs(record[column] or 0.0) > limit:
+                return False
+        return self._any_sentinels.isdisjoint(record)
+
+
+def expected_number(feature: Feature) -> str:
+    """What a number feature takes, in words."""
+    notation = feature.notation or PLAIN
+    if notation.unit is None:
+        return "a finite number, such as 12.5"
+    if notation.unit != PERCENT:
+        return f"an amount in {notation.unit}, as in training"
+    if notation.max_fraction is None:
+        return "a percentage with its sign, as in training, or a fraction"
+    return f"a percentage with its sign, as in training, or a fraction of at most {notation.max_fraction:g}"
+
+
+def _read_plain_number(value: object) -> float | None:
     # The exact type is tested, because a bool is an int.
     if type(value) in (int, float) or (isinstance(value, str) and _NUMBER.fullmatch(value)):
         with suppress(OverflowError):
             number = float(value)  # type: ignore[arg-type]
             if math.isfinite(number):
                 return number
-    raise ValueError("a finite number, such as 12.5")
+    return None
 
 
-def _read_seconds(value: object) -> float:
-    """Reads an ISO 8601 date or time as seconds since 1970. One without a time zone is in UTC."""
-    if isinstance(value, str):
+def _read_written_number(text: str, notation: Notation) -> float | None:
+    """Reads text in a notation, or else as a plain number. None if it is in another unit, or reads in two ways."""
+    plain = _read_plain_number(text)
+    if plain is not None and notation.decimal != ",":
+        return plain
+    marks = MARKS if notation.decimal is None else [notation.decimal]
+    readings = [read_number(text, mark) for mark in marks]
+    numbers = {number for number in readings if number is not None}
+    if len(numbers) != 1:
+        return plain
+    number = numbers.pop()
+    return number if number == 0 or unit_of(text) in (None, notation.unit) else None
+
+
+def _read_seconds(value: object, order: DateOrder | None) -> float:
+    """Reads a date or time as seconds since 1970. One without a time zone is in UTC."""
+    time = None
+    # `fromisoformat` takes any character for the T, and so would misread the 14 digits of a date and time.
+    if isinstance(value, str) and not value.strip().replace(".", "").isdecimal():
         with suppress(ValueError):
             time = datetime.fromisoformat(value.strip())
-            if time.tzinfo is None:
-                time = time.replace(tzinfo=UTC)
-            return time.timestamp()
-    raise ValueError('a date or time, such as "2026-03-31" or "2026-03-31T14:00:00Z"')
+    if time is None and isinstance(value, str | int | float):
+        time = read_date(as_text(value), order)
+    if time is None:
+        raise ValueError('a date or time, such as "2026-03-31" or "2026-03-31T14:00:00Z"')
+    if time.tzinfo is None:
+        time = time.replace(tzinfo=UTC)
+    return time.timestamp()

@@ -15,7 +15,7 @@ from breakeven.model.form import Feature
 from breakeven.model.values import UNSEEN, FeatureReader
 from breakeven.policy.spec import PolicySpec
 from breakeven.policy.validation_data import ValidationData
-from breakeven.tables.cells import MISSING_WORDS
+from breakeven.tables.missing import MISSING_WORDS
 from breakeven.tables.raw import find_column
 from breakeven.tables.spelling import key_of
 

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from msgspec.structs import replace
 
 from breakeven._base.arrays import Flags
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, clip, quote
-from breakeven.tables.dates import read_dates, utc_time
+from breakeven.tables.dates import DOTTED_DATE, read_dates, utc_time
+from breakeven.tables.missing import MISSING_WORDS, NO_NUMBER_WORDS, is_na_a_code, words_to_null
+from breakeven.tables.notation import PERCENT, PLAIN, Notation, missing_numbers, missing_times
 from breakeven.tables.numbers import NumberReadings, finite_or_null
-from breakeven.tables.options import ColumnType, DecimalMark, ReadOptions
+from breakeven.tables.options import ColumnType, DateOrder, DecimalMark, ReadOptions
 from breakeven.tables.raw import RawTable
 from breakeven.tables.spelling import key_of
 
 T = TypeVar("T")
-
-MISSING_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "?")
 
 _SECONDS_PER_DAY = 86400
 _TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -43,17 +45,29 @@ class AmbiguousColumn(InvalidInput):
 class Cells:
     """Reads a raw table's columns under one set of options.
 
+    `notations` say, by column name, how a model's fields were written in training. Their words for no value and their
+    units always hold. Their decimal marks and date orders settle what neither the options nor the cells show.
+
     `interpretations` records what each column of text was taken to mean, so that the parts of a large file can be held
     to one reading. Its keys are the column's key, and `spelling` (the decimal mark or date order) or `unit`.
     """
 
-    def __init__(self, table: RawTable, options: ReadOptions) -> None:
+    def __init__(self, table: RawTable, options: ReadOptions, notations: Mapping[str, Notation] | None = None) -> None:
         self.table = table
         self.options = options
-        self._stated_missing_words = {key_of(word) for word in options.missing}
-        self.missing_words = {*MISSING_WORDS, *self._stated_missing_words}
         self.interpretations: dict[tuple[str, str], str] = {}
+        self._notations = dict(notations or {})
         self._readings: dict[str, NumberReadings] = {}
+
+    def stated_missing_words(self, name: str) -> tuple[str, ...]:
+        """The words for no value that the options and the column's notation add to the usual ones."""
+        return (*self.options.missing, *self._notation(name).missing)
+
+    def take_for_missing(self, name: str, word: str) -> None:
+        """Reads `word` as no value in this column from now on."""
+        notation = self._notation(name)
+        self._notations[name] = replace(notation, missing=(*notation.missing, word))
+        self._readings.pop(name, None)
 
     def describe_cell(self, name: str, row: int) -> str:
         """The opening of a sentence that says where a cell is and what it holds."""
@@ -74,7 +88,7 @@ class Cells:
                 remedy="Convert it or remove it.",
                 parts={"column": name},
             )
-        if cells.dtype in (pl.Date, pl.Datetime) and self.times(name).bad.any():
+        if cells.dtype in (pl.Date, pl.Datetime) and _typed_times(cells).bad.any():
             cells = cells.to_physical()  # a time that no calendar can spell is shown as its number
         if cells.dtype.is_decimal():  # a whole number is the same code at any scale
             return cells.cast(pl.String).str.replace(r"\.0+$", "")
@@ -82,16 +96,15 @@ class Cells:
 
     def present(self, name: str) -> pl.Series:
         """The text, with null for each spelling of "no number" or "no time"."""
-        return _words_to_null(self.text(name), self.missing_words | {"none"})
+        return words_to_null(self.text(name), [*NO_NUMBER_WORDS, *self.stated_missing_words(name)])
 
     def categories(self, name: str) -> pl.Series:
-        """The text, with null for missing. Among other codes of two capitals, `NA` is Namibia."""
+        """The text, with null for missing. Among codes of countries or regions, `NA` is one of them."""
         text = self.text(name)
-        other_values = _words_to_null(text.unique(), self.missing_words).drop_nulls()
-        holds_country_codes = len(other_values) > 0 and other_values.str.contains("^[A-Z]{2}$").all()
-        if holds_country_codes and "na" not in self._stated_missing_words:
-            return _words_to_null(text, self.missing_words - {"na"})
-        return _words_to_null(text, self.missing_words)
+        stated_words = self.stated_missing_words(name)
+        other_values = words_to_null(text.unique(), [*MISSING_WORDS, *stated_words]).drop_nulls()
+        usual_words = [word for word in MISSING_WORDS if word != "na"] if is_na_a_code(other_values) else MISSING_WORDS
+        return words_to_null(text, [*usual_words, *stated_words])
 
     def readings(self, name: str) -> NumberReadings:
         """The column read as numbers, with each decimal mark that it may have."""
@@ -100,7 +113,7 @@ class Cells:
         return self._readings[name]
 
     def numbers(self, name: str) -> ParsedColumn:
-        """The column as Float64. An infinity is a bad cell."""
+        """The column as Float64. An infinity is a bad cell, and so is a value in another unit than its notation's."""
         cells = self.table.columns[name]
         if cells.dtype.is_numeric():
             floats = cells.cast(pl.Float64)
@@ -108,29 +121,36 @@ class Cells:
             bad = np.isinf(floats.to_numpy())
         else:
             values, bad = self._numbers_from_text(name)
-        if self.options.missing:  # some may be numbers, such as -999
-            sentinels = pl.Series(self.options.missing, dtype=pl.String).cast(pl.Float64, strict=False)
-            values = values.replace(sentinels.drop_nulls().unique(), None)
+        sentinels = missing_numbers(self.stated_missing_words(name))
+        if sentinels:
+            values = values.set(values.is_in(sentinels).fill_null(False), None)
+            if bad.any():  # an infinity may stand for no value too
+                bad = bad & ~np.isin(self.text(name).cast(pl.Float64, strict=False).to_numpy(), sentinels)
+        if self._notation(name).unit is not None:
+            in_other_unit = self._is_in_other_unit(name, values)
+            values = values.set(in_other_unit, None)
+            bad = bad | in_other_unit.to_numpy()
         return ParsedColumn(values, bad)
 
     def times(self, name: str) -> ParsedColumn:
-        """The column as UTC times. Text is read in the stated date order, or else in the one that reads more cells."""
+        """The column as UTC times."""
         cells = self.table.columns[name]
+        order = None
         if cells.dtype in (pl.Date, pl.Datetime):
-            return _typed_times(cells)
-        text = self.present(name)
-        readings = read_dates(text)
-        day_first = readings["dmy"]
-        month_first = readings["mdy"]
-        differing_rows = day_first.ne_missing(month_first).arg_true()
-        order = self._known_spelling(name, self.options.date_order)
-        if order is None:
-            if day_first.count() == month_first.count() and len(differing_rows):
-                raise self._ambiguous_date(name, differing_rows[0])
-            order = "dmy" if day_first.count() >= month_first.count() else "mdy"
-        if len(differing_rows):
-            self.interpretations[key_of(name), "spelling"] = order
-        return ParsedColumn(readings[order], _unread(readings[order], text))
+            values, bad = _typed_times(cells)
+            if bad.any():
+                bad = bad & self.present(name).is_not_null().to_numpy()
+        else:
+            text = self.present(name)
+            readings = read_dates(text)
+            order = self._choose_order(name, text, readings)
+            values = readings[order or "dmy"]
+            bad = _unread(values, text)
+        order = order or self.options.date_order or self._notation(name).date_order
+        sentinels = missing_times(self.stated_missing_words(name), order)
+        if sentinels:
+            values = values.set(pl.Series(np.isin(values.dt.epoch("us").to_numpy() / 1e6, sentinels)), None)
+        return ParsedColumn(values, bad)
 
     def votes(self, name: str, column_type: ColumnType) -> dict[Any, int]:
         """How many of a column's cells each decimal mark, or each date order, can read."""
@@ -140,6 +160,9 @@ class Cells:
         readings = NumberReadings.of(text, point_is_decimal=False)
         return {mark: numbers.count() for mark, numbers in readings.by_mark.items()}
 
+    def _notation(self, name: str) -> Notation:
+        return self._notations.get(name, PLAIN)
+
     def _known_spelling(self, name: str, stated: T | None) -> T | None:
         """The decimal mark or date order that the user stated, or else that the whole of a larger file showed."""
         if stated is not None:
@@ -147,7 +170,9 @@ class Cells:
         return self.options.known_spellings.get(key_of(name))
 
     def _read_with_each_mark(self, name: str) -> NumberReadings:
-        mark = self._known_spelling(name, self.options.decimal) or self.table.decimal
+        mark = self._known_spelling(name, self.options.decimal)
+        if mark is None and (self._notation(name).decimal != "," or name in self.table.number_columns):
+            mark = self.table.decimal
         cells = self.table.columns[name]
         if mark == "." and cells.dtype == pl.String:  # the quick way, for a column of nothing but plain numbers
             plain = cells.cast(pl.Float64, strict=False)
@@ -158,13 +183,14 @@ class Cells:
     def _numbers_from_text(self, name: str) -> ParsedColumn:
         readings = self.readings(name)
         values = readings.by_mark[self._choose_mark(name, readings)]
-        self._check_one_unit(name, readings)
+        if self._notation(name).unit is None:
+            self._check_one_unit(name, readings)
         if values.null_count() > self.table.columns[name].null_count():
             return ParsedColumn(values, _unread(values, self.present(name)))
         return ParsedColumn(values, np.zeros(len(values), bool))
 
     def _choose_mark(self, name: str, readings: NumberReadings) -> DecimalMark:
-        """The decimal mark that is stated, or else that the column shows, or else that the other columns show."""
+        """The decimal mark that is stated, or else that the column shows, or else that its context suggests."""
         if "," not in readings.by_mark:
             self.interpretations[key_of(name), "spelling"] = "."
             return "."
@@ -173,21 +199,74 @@ class Cells:
             ambiguous_row = readings.first_ambiguous_row()
             if ambiguous_row is None:
                 return "."  # either gives the same
-            mark = self._mark_of_table
+            mark = self._mark_from_context(name)
             if mark is None:
                 raise self._ambiguous_number(name, ambiguous_row)
         self.interpretations[key_of(name), "spelling"] = mark
         return mark
 
-    @cached_property
-    def _mark_of_table(self) -> DecimalMark | None:
-        """The decimal mark that the file's number columns show, if they agree."""
-        marks = set()
-        for name, cells in self.table.columns.items():
-            if cells.dtype == pl.String and self.readings(name).readable().sum() == self.present(name).count():
-                marks.add(self.readings(name).shown_mark())
-        marks.discard(None)
+    def _mark_from_context(self, name: str) -> DecimalMark | None:
+        """The mark that the column had in training, unless this file is written otherwise. Then, that of the file."""
+        notation = self._notation(name)
+        # A column that shows a mark which it did not have in training is a sign of another way of writing.
+        changed_marks = {
+            mark
+            for other, mark in self._shown_marks.items()
+            if other not in self._notations or mark != (self._notations[other].decimal or ".")
+        }
+        # So is a format that implies a point. In JSON it always is, because the text may have been a number.
+        implies_point = self.table.decimal == "." and not self.table.typed
+        if implies_point and (self.table.is_sparse or not notation.overrules_format):
+            changed_marks.add(".")
+        if notation.decimal is not None and changed_marks <= {notation.decimal}:
+            return notation.decimal
+        marks = set(self._shown_marks.values())
         return marks.pop() if len(marks) == 1 else None
+
+    @cached_property
+    def _shown_marks(self) -> dict[str, DecimalMark]:
+        """The decimal mark of each column of numbers that were written as text, where it shows one."""
+        marks = {}
+        for name, cells in self.table.columns.items():
+            if cells.dtype != pl.String or (name in self.table.number_columns and self._notations):
+                continue
+            mark = self.readings(name).shown_mark()
+            if mark is not None and self.readings(name).readable().sum() == self.present(name).count():
+                marks[name] = mark
+        return marks
+
+    def _choose_order(self, name: str, text: pl.Series, readings: dict[DateOrder, pl.Series]) -> DateOrder | None:
+        """The date order that is stated, or else that the column shows or had in training. None if it is all one."""
+        day_first = readings["dmy"]
+        month_first = readings["mdy"]
+        differing_rows = day_first.ne_missing(month_first).arg_true()
+        if differing_rows.is_empty():
+            return None
+        order = self._known_spelling(name, self.options.date_order)
+        if order is None and day_first.count() != month_first.count():
+            order = "dmy" if day_first.count() > month_first.count() else "mdy"
+        order = order or self._notation(name).date_order
+        if order is None and text.gather(differing_rows).str.contains(DOTTED_DATE).all():
+            order = "dmy"
+        if order is None:
+            only_day_first = (day_first.is_not_null() & month_first.is_null()).arg_true()
+            only_month_first = (month_first.is_not_null() & day_first.is_null()).arg_true()
+            if len(only_day_first):
+                raise self._both_date_orders(name, only_day_first[0], only_month_first[0])
+            raise self._ambiguous_date(name, differing_rows[0])
+        self.interpretations[key_of(name), "spelling"] = order
+        return order
+
+    def _is_in_other_unit(self, name: str, values: pl.Series) -> pl.Series:
+        """Whether each value is in another unit than its column's notation has. Zero is the same in any unit."""
+        notation = self._notation(name)
+        units = None if self.table.columns[name].dtype.is_numeric() else self.readings(name).units
+        if units is None:
+            units = pl.repeat(None, len(values), dtype=pl.String, eager=True)
+        in_other_unit = (units != notation.unit) & (values != 0)
+        if notation.max_fraction is not None:
+            in_other_unit |= units.is_null() & (values.abs() > notation.max_fraction)
+        return in_other_unit.fill_null(False)
 
     def _check_one_unit(self, name: str, readings: NumberReadings) -> None:
         """Refuses a column that mixes currencies, or percentages with anything else. Zero is the same in any unit."""
@@ -195,7 +274,7 @@ class Cells:
         if units is None:
             return
         # A bare amount is in its column's currency, but a bare 5 among percentages may be 5% or 500%.
-        if (units == "%").any():
+        if (units == PERCENT).any():
             units = units.fill_null("")
         is_not_zero = (readings.by_mark["."] != 0).fill_null(True)
         rows = (readings.readable() & units.is_not_null() & is_not_zero).arg_true()
@@ -213,6 +292,17 @@ class Cells:
                 remedy="Write the whole column in one unit.",
                 parts=self.cell_parts(name, other_row),
             )
+
+    def _both_date_orders(self, name: str, day_first_row: int, month_first_row: int) -> AmbiguousColumn:
+        error = AmbiguousColumn(
+            "ambiguous_date",
+            f"{self.describe_cell(name, day_first_row)}, with the day first. "
+            f"{self.describe_cell(name, month_first_row)}, with the month first.",
+            remedy="Write the whole column in one order.",
+            parts=self.cell_parts(name, day_first_row),
+        )
+        error.column = name
+        return error
 
     def _ambiguous_date(self, name: str, row: int) -> AmbiguousColumn:
         error = AmbiguousColumn(
@@ -250,10 +340,3 @@ def _typed_times(cells: pl.Series) -> ParsedColumn:
 def _unread(values: pl.Series, text: pl.Series) -> Flags:
     """The cells that have text, and gave no value."""
     return (values.is_null() & text.is_not_null()).to_numpy()
-
-
-def _words_to_null(text: pl.Series, words: set[str]) -> pl.Series:
-    """`text`, with null for each cell that is one of `words` in any case."""
-    alternatives = "|".join(pl.escape_regex(word) for word in sorted(words))
-    is_word = text.str.contains(f"(?i)^(?:{alternatives})$")
-    return text.set(is_word.fill_null(False), None) if is_word.any() else text

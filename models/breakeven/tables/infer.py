@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+from urllib.parse import quote as quote_for_url
+
 import numpy as np
 
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, Notice, clip, quote
 from breakeven.tables.cells import Cells
 from breakeven.tables.dates import read_dates
-from breakeven.tables.options import ColumnType, ReadOptions
+from breakeven.tables.find_notation import find_notations
+from breakeven.tables.options import MAX_MISSING_WORDS, ColumnType, ReadOptions
 from breakeven.tables.raw import RawTable, empty_rows_warning
 from breakeven.tables.spelling import MAX_TRUTH_SPELLINGS, TRUTH, as_text, key_of
 from breakeven.tables.table import Table, column_named
 
 # Codes, not amounts: a leading zero, or more digits than a float holds.
 _CODE = r"^(?:0[0-9]+|[-+]?[0-9]{16,})$"
+_DIVISION_BY_ZERO = "#DIV/0!"
+# What a calculation leaves where it gives no number. However many there are, they are no categories.
+_FAILED_CALCULATION = r"(?i)^(?:#(?:DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?|SPILL!|CALC!)|[-+]?inf(?:inity)?)$"
+_MAX_ADVISED_WORD_LENGTH = 100
 
 
 def typed_table(raw: RawTable, options: ReadOptions) -> Table:
@@ -28,7 +35,8 @@ def typed_table(raw: RawTable, options: ReadOptions) -> Table:
         if column_type == "category":
             columns[name] = _unify_yes_and_no(cells.categories(name), name, warnings)
         else:
-            columns[name] = _read_every_cell(cells, name, column_type)
+            columns[name] = _read_every_cell(cells, name, column_type, warnings)
+    notations = find_notations(cells, columns)
     has_value = pl.repeat(False, raw.rows, eager=True)
     for column in columns.values():
         has_value |= column.is_not_null()
@@ -37,7 +45,12 @@ def typed_table(raw: RawTable, options: ReadOptions) -> Table:
     if not has_value.all():
         warnings.append(empty_rows_warning(raw.rows - int(has_value.sum())))
         columns = {name: column.filter(has_value) for name, column in columns.items()}
-    return Table(columns, warnings)
+    return Table(columns, warnings, notations)
+
+
+def types_option(name: str, column_type: ColumnType) -> str:
+    """The query that states a column's type, as a remedy names it."""
+    return f"?types={quote_for_url(name, safe='')}:{column_type}"
 
 
 def _infer_type(cells: Cells, name: str, warnings: list[Notice]) -> ColumnType:
@@ -57,12 +70,12 @@ def _infer_type(cells: Cells, name: str, warnings: list[Notice]) -> ColumnType:
             Notice(
                 "codes_as_category",
                 f"Column {quote(name)} was read as a category, because it has codes such as {quote(codes[0])}.",
-                remedy=f"If they are amounts, upload with ?types={name}:number.",
+                remedy=f"If they are amounts, upload with {types_option(name, 'number')}.",
                 parts={"column": name, "value": clip(codes[0])},
             )
         )
         return "category"
-    dates = read_dates(text)
+    dates = read_dates(text, takes_digits=False)
     is_date = dates["dmy"].is_not_null() | dates["mdy"].is_not_null()
     return "datetime" if is_date.any() and _unreadable_cells_are_slips(text, is_date) else "category"
 
@@ -77,6 +90,8 @@ def _looks_numeric(cells: Cells, name: str, text: pl.Series) -> bool:
         readable = cells.readings(name).readable()
     if text.count() == 0 and cells.categories(name).count() > 0:
         return False  # all of it is a word such as "none", which is no number, but is a category
+    if 0 < readable.sum() < text.count():
+        text = text.set(text.str.contains(_FAILED_CALCULATION).fill_null(False), None)
     return _unreadable_cells_are_slips(text, readable)
 
 
@@ -90,11 +105,15 @@ def _unreadable_cells_are_slips(text: pl.Series, readable: pl.Series) -> bool:
     unreadable_cells = cells - readable_cells
     if unreadable_cells == 0:
         return True
-    if unreadable_cells <= max(1, cells // 100) and readable_cells >= 0.6 * cells:
+    if unreadable_cells <= _most_slips(cells) and readable_cells >= 0.6 * cells:
         return True
     distinct_values = text.filter(readable).n_unique()
     distinct_words = text.filter(~readable).drop_nulls().n_unique()
     return distinct_values > 20 and distinct_words <= max(3, distinct_values // 20)
+
+
+def _most_slips(cells: int) -> int:
+    return max(1, cells // 100)
 
 
 def _unify_yes_and_no(column: pl.Series, name: str, warnings: list[Notice]) -> pl.Series:
@@ -116,23 +135,47 @@ def _unify_yes_and_no(column: pl.Series, name: str, warnings: list[Notice]) -> p
     return column.replace_strict(distinct, [as_text(bool(TRUTH[key])) for key in keys], default=None)
 
 
-def _read_every_cell(cells: Cells, name: str, column_type: ColumnType) -> pl.Series:
+def _read_every_cell(cells: Cells, name: str, column_type: ColumnType, warnings: list[Notice]) -> pl.Series:
     """A column as numbers or times. A cell that is neither such a value nor missing is an error."""
     parsed = cells.numbers(name) if column_type == "number" else cells.times(name)
-    bad_rows = np.flatnonzero(parsed.bad).tolist()
-    if not bad_rows:
-        return parsed.values
+    if column_type == "number" and parsed.bad.any():
+        # More of these than slips would explain make a ratio whose divisor is often zero.
+        divisions = int((cells.text(name) == _DIVISION_BY_ZERO).sum())
+        if divisions > _most_slips(cells.table.rows) and divisions == parsed.bad.sum():
+            warnings.append(
+                Notice(
+                    "division_by_zero",
+                    f"Column {quote(name)} has {_DIVISION_BY_ZERO} in {divisions:,} cells, which were read as no value.",
+                    parts={"column": name, "count": divisions},
+                )
+            )
+            cells.take_for_missing(name, _DIVISION_BY_ZERO)
+            parsed = cells.numbers(name)
+    if parsed.bad.any():
+        raise _mixed_column(cells, name, column_type, np.flatnonzero(parsed.bad).tolist())
+    return parsed.values
+
+
+def _mixed_column(cells: Cells, name: str, column_type: ColumnType, bad_rows: list[int]) -> InvalidInput:
+    """The error for cells that are not of their column's type. Each option that it names would get all of them read."""
     row = bad_rows[0]
-    value = cells.text(name)[row]
+    text = cells.text(name)
     expected = "a finite number" if column_type == "number" else "a date"
     count = f" ({len(bad_rows):,} of its cells are not)" if len(bad_rows) > 1 else ""
     cause = f"{cells.describe_cell(name, row)}, which is not {expected} like the rest{count}."
     parts = cells.cell_parts(name, row)
-    if value.casefold() == name.casefold():
-        raise InvalidInput("mixed_column", cause, remedy="The header is repeated there: remove that row.", parts=parts)
-    missing_word = value[:30]
-    remedy = (
-        f"Correct the cell; or upload with ?missing={missing_word} if it stands for no value, "
-        f"or with ?types={name}:category if the column holds codes."
+    if text[row].casefold() == name.casefold():
+        return InvalidInput("mixed_column", cause, remedy="The header is repeated there: remove that row.", parts=parts)
+
+    advice = f"with {types_option(name, 'category')} if the column holds codes"
+    words = [*cells.options.missing, *text.gather(bad_rows).unique(maintain_order=True).head(MAX_MISSING_WORDS + 1)]
+    # A comma parts the option's words, so none can hold one.
+    if len(words) <= MAX_MISSING_WORDS and all(
+        "," not in word and len(word) <= _MAX_ADVISED_WORD_LENGTH for word in words
+    ):
+        option = ",".join(quote_for_url(word, safe="") for word in words)
+        advice = f"with ?missing={option} if that stands for no value, or {advice}"
+        parts["missing"] = words
+    return InvalidInput(
+        "mixed_column", cause, remedy=f"Correct the cell; or upload {advice}.", parts=parts | {"type": "category"}
     )
-    raise InvalidInput("mixed_column", cause, remedy=remedy, parts=parts | {"missing_word": missing_word})

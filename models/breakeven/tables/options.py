@@ -1,5 +1,6 @@
 """What a user can say about a file, and the limits on one."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -14,10 +15,17 @@ Quoting = Literal["doubled", "backslash", "none"]
 DECIMAL_MARKS: dict[str, DecimalMark] = {"point": ".", "comma": ",", ".": ".", ",": ","}  # by what a user may write
 
 MAX_COLUMNS = 2_000
+MAX_MISSING_WORDS = 50
 MAX_NAME_LENGTH = 300
 UNPACKED_MULTIPLE = 4  # of the limit on a file, for formats that are meant to be compressed
 
 _MIN_CELLS_PER_ROW = 20  # a row takes about as much memory as so many cells, however narrow it is
+
+
+def split_types(text: str) -> list[str]:
+    """The entries of `COLUMN:TYPE,...`. Only a comma after a type parts them, so that a name may hold one."""
+    entries = re.split(r"(?:(?<=:number)|(?<=:category)|(?<=:datetime))\s*,+", text)
+    return [entry.strip() for entry in entries if entry.strip()]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -36,6 +36,7 @@ class RawTable:
     is_sparse: bool = False  # a row need not name every column, as in JSON
     row_unit: RowUnit = "row"
     row_numbers: range | Ints | None = None  # each row's number in that unit; None counts them from 1
+    number_columns: set[str] = field(default_factory=set)  # whose text was made of numbers, so that a point is decimal
 
     @classmethod
     def of(

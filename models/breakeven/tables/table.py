@@ -9,24 +9,33 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Self
 
+import msgspec
 import numpy as np
 
-from breakeven._base.arrays import Floats
+from breakeven._base.arrays import Floats, Ints
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, Notice, clip, quote, suggestion
-from breakeven.tables.options import ColumnType
-from breakeven.tables.raw import find_column
+from breakeven.tables.cells import Cells
+from breakeven.tables.notation import PLAIN, Notation
+from breakeven.tables.options import ColumnType, ReadOptions
+from breakeven.tables.raw import RawTable, find_column
 from breakeven.tables.spelling import MAX_TRUTH_SPELLINGS, TRUTH, is_truth_pair, key_of
 
 _NAMES_KEY = "breakeven.columns"
+_NOTATIONS_KEY = "breakeven.notations"
+_NEAREST_TO_CELLS = ("category", "number", "datetime")  # a column of each type can be read again as a later one
 
 
 @dataclass(frozen=True)
 class Table:
-    """Typed columns: Float64 numbers, String categories and UTC times, with null for missing."""
+    """Typed columns: Float64 numbers, String categories and UTC times, with null for missing.
+
+    `notations` say how columns were written, for those that were not plain. They are no part of the digest.
+    """
 
     columns: dict[str, pl.Series]
     warnings: list[Notice] = field(default_factory=list)
+    notations: dict[str, Notation] = field(default_factory=dict)
 
     @property
     def rows(self) -> int:
@@ -37,6 +46,12 @@ class Table:
         if dtype == pl.String:
             return "category"
         return "number" if dtype == pl.Float64 else "datetime"
+
+    def take(self, rows: Ints, *, only: Collection[str] | None = None) -> Table:
+        """These rows, of every column or of `only` some."""
+        names = self.columns if only is None else only
+        notations = {name: self.notations[name] for name in names if name in self.notations}
+        return Table({name: self.columns[name][rows] for name in names}, notations=notations)
 
     def digest(self) -> str:
         """A hash that is the same for the same names and values, whatever file they came in."""
@@ -52,29 +67,57 @@ class Table:
                 digest.update((as_floats(present) + 0.0).astype("<f8").tobytes())  # adding 0.0 turns -0.0 into 0.0
         return "sha256:" + digest.hexdigest()
 
-    def is_spelling_of(self, other: Table) -> bool:
-        """Whether they differ in nothing that a model sees: only in case, Unicode form, or the words for no and yes."""
+    def is_spelling_of(self, other: Table, *, retyped: Collection[str] = ()) -> bool:
+        """Whether they differ in nothing that a model sees: only in case, Unicode form, or the words for no and yes.
+
+        The columns of this table that are `retyped` may also hold the other's cells, read as another type.
+        """
         if self.rows != other.rows:
             return False
         if [key_of(name) for name in self.columns] != [key_of(name) for name in other.columns]:
             return False
-        column_pairs = zip(self.columns.values(), other.columns.values(), strict=True)
-        return all(_mean_the_same(ours, theirs) for ours, theirs in column_pairs)
+        for name, other_name in zip(self.columns, other.columns, strict=True):
+            if name not in retyped:
+                is_same = _mean_the_same(self.columns[name], other.columns[other_name])
+            elif _NEAREST_TO_CELLS.index(self.type_of(name)) < _NEAREST_TO_CELLS.index(other.type_of(other_name)):
+                is_same = self._reads_as(name, other, other_name)
+            else:
+                is_same = other._reads_as(other_name, self, name)
+            if not is_same:
+                return False
+        return True
 
     def to_parquet(self) -> bytes:
         """The stored form. Columns are numbered, and their names go in the metadata, so polars never parses one."""
         frame = pl.DataFrame({str(index): column for index, column in enumerate(self.columns.values())})
         file = io.BytesIO()
-        frame.write_parquet(file, compression_level=1, metadata={_NAMES_KEY: json.dumps(list(self.columns))})
+        metadata = {_NAMES_KEY: json.dumps(list(self.columns))}
+        if self.notations:
+            metadata[_NOTATIONS_KEY] = msgspec.json.encode(self.notations).decode()
+        frame.write_parquet(file, compression_level=1, metadata=metadata)
         return file.getvalue()
 
     @classmethod
     def from_parquet(cls, data: bytes, *, only: Collection[str] | None = None) -> Self:
         """Reads what `to_parquet` wrote, or `only` some of its columns."""
-        names = json.loads(pl.read_parquet_metadata(io.BytesIO(data))[_NAMES_KEY])
+        metadata = pl.read_parquet_metadata(io.BytesIO(data))
+        names = json.loads(metadata[_NAMES_KEY])
         names_by_number = {str(index): name for index, name in enumerate(names) if only is None or name in only}
         frame = pl.read_parquet(io.BytesIO(data), columns=list(names_by_number))
-        return cls({name: frame.get_column(number).alias("") for number, name in names_by_number.items()})
+        columns = {name: frame.get_column(number).alias("") for number, name in names_by_number.items()}
+        notations = msgspec.json.decode(metadata.get(_NOTATIONS_KEY, "{}"), type=dict[str, Notation])
+        return cls(columns, notations={name: notations[name] for name in columns if name in notations})
+
+    def _reads_as(self, name: str, other: Table, other_name: str) -> bool:
+        """Whether this column, read in the type and the notation of the other's, gives the other's values."""
+        notation = other.notations.get(other_name, PLAIN)
+        options = ReadOptions(decimal=notation.decimal, date_order=notation.date_order, missing=notation.missing)
+        cells = Cells(RawTable(columns={name: self.columns[name]}, rows=self.rows, decimal="."), options)
+        try:
+            parsed = cells.numbers(name) if other.type_of(other_name) == "number" else cells.times(name)
+        except InvalidInput:
+            return False
+        return not parsed.bad.any() and parsed.values.equals(other.columns[other_name])
 
 
 def column_named(name: str, names: Collection[str], *, at: str) -> str:

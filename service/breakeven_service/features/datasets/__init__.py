@@ -1,1 +1,1 @@
-"""Uploaded tables. A dataset never changes."""
+"""Uploaded tables. A dataset that anything needs never changes."""

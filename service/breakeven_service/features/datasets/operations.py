@@ -5,8 +5,18 @@ from collections.abc import Collection
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from breakeven.errors import Conflict, InvalidInput, NotFound, quote, quote_all
-from breakeven.tables.spelling import as_text
+from breakeven.errors import (
+    Conflict,
+    InvalidInput,
+    NotFound,
+    Notice,
+    clip_all,
+    quote,
+    quote_all,
+    read_warnings,
+    warning_fields,
+)
+from breakeven.tables.spelling import as_text, key_of
 from breakeven.tables.table import Table, column_named
 from breakeven_service.core.clock import now
 from breakeven_service.db import blobs
@@ -20,15 +30,23 @@ _COMMONEST_VALUES = 50
 
 
 def store_dataset(database: Database, name: str, upload: ParsedUpload, *, by: str) -> tuple[Dataset, bool]:
-    """Stores a table under `name`, unless it is there already. Returns the dataset, and whether it is new."""
+    """Stores a table under `name`, unless it is there already. Returns the dataset, and whether it is new.
+
+    The same cells with another stated type replace a dataset that nothing needs.
+    """
     with database.read() as session:
         existing = _find_same_dataset(session, name, upload)
     if existing is not None:
-        return _describe(existing), False
+        return _describe_existing(existing, upload), False
     with blobs.staged(database, upload.parquet) as blob, database.write() as session:
         existing = _find_same_dataset(session, name, upload)  # another upload may have won the race
         if existing is not None:
-            return _describe(existing), False
+            return _describe_existing(existing, upload), False
+        replaced = session.get(DatasetRow, name)
+        if replaced is not None:
+            session.delete(replaced)
+            blobs.unpublish(session, replaced.blob_id)
+            session.flush()
         row = DatasetRow(
             name=name,
             digest=upload.digest,
@@ -38,6 +56,8 @@ def store_dataset(database: Database, name: str, upload: ParsedUpload, *, by: st
             created_by=by,
         )
         session.add(row)
+    if replaced is not None:
+        blobs.discard(database, replaced.blob_id)
     return _describe(row), True
 
 
@@ -114,24 +134,64 @@ def _list_users(session: Session, name: str) -> list[str]:
 
 
 def _find_same_dataset(session: Session, name: str, upload: ParsedUpload) -> DatasetRow | None:
-    """The dataset of that name, if there is one. It is a Conflict if that holds another table than `upload`."""
+    """The dataset of that name, if it holds the table of `upload`. None if `upload` may take the name, or Conflict."""
     row = session.get(DatasetRow, name)
-    if row is not None and not _holds_same_table(session, row, upload):
+    if row is None or row.digest == upload.digest:
+        return row
+    retyped = _find_retyped_columns(row, upload)
+    if not _holds_same_cells(session, row, upload, retyped):
         raise Conflict(
             "dataset_exists",
             f"The dataset {quote(name)} holds another table, and a dataset never changes.",
             remedy="Upload this one under a new name, or delete the old one first.",
             parts={"dataset": name},
         )
-    return row
+    if not retyped:
+        return row
+    users = _list_users(session, name)
+    if users:
+        raise Conflict(
+            "dataset_in_use",
+            f"The dataset {quote(name)} has {quote_all(retyped)} in another type, and is needed by {quote_all(users)}.",
+            remedy="Upload this one under a new name, and train on that.",
+            parts={"dataset": name, "needed_by": users, "columns": retyped},
+        )
+    return None
 
 
-def _holds_same_table(session: Session, row: DatasetRow, upload: ParsedUpload) -> bool:
-    if row.digest == upload.digest:
-        return True
+def _find_retyped_columns(row: DatasetRow, upload: ParsedUpload) -> list[str]:
+    """The stored columns to which `upload` gives another type, by stating it."""
+    stated_keys = {key_of(name) for name in upload.stated_columns}
+    return [
+        old["name"]
+        for old, new in zip(row.details["columns"], upload.details["columns"], strict=False)
+        if old["type"] != new["type"] and key_of(new["name"]) in stated_keys
+    ]
+
+
+def _holds_same_cells(session: Session, row: DatasetRow, upload: ParsedUpload, retyped: list[str]) -> bool:
     if row.details["rows"] != upload.details["rows"]:
         return False
-    return load_table(session, row).is_spelling_of(Table.from_parquet(upload.parquet))
+    return load_table(session, row).is_spelling_of(Table.from_parquet(upload.parquet), retyped=retyped)
+
+
+def _describe_existing(row: DatasetRow, upload: ParsedUpload) -> Dataset:
+    """A dataset that `upload` repeats, with a warning if the upload has notations that it does not."""
+    dataset = _describe(row)
+    respelled = [
+        old["name"]
+        for old, new in zip(row.details["columns"], upload.details["columns"], strict=True)
+        if new.get("notation") and new["notation"] != old.get("notation")
+    ]
+    if not respelled:
+        return dataset
+    notice = Notice(
+        "notation_not_recorded",
+        f"The dataset was there already, and does not record how this file writes {quote_all(respelled)}.",
+        remedy="For a model that reads records written this way, upload the file under a new name.",
+        parts={"dataset": row.name, "columns": clip_all(respelled)},
+    )
+    return dataset.model_copy(update=warning_fields([*read_warnings(row.details), notice]))
 
 
 def _describe(row: DatasetRow) -> Dataset:

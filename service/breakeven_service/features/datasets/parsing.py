@@ -1,5 +1,6 @@
 """Reads an upload. A large one gets a process of its own, so that it can neither stall nor kill a scoring worker."""
 
+import json
 import os
 import pickle
 import subprocess
@@ -7,6 +8,8 @@ import sys
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
+
+import msgspec
 
 from breakeven.errors import BreakevenError, TooLarge, warnings_as_json
 from breakeven.tables.infer import typed_table
@@ -25,18 +28,24 @@ _CHECK_LIMITS_EVERY_SECONDS = 0.05
 
 
 class ParsedUpload(NamedTuple):
-    """A typed table, ready to be stored. `details` are those of a `DatasetRow`."""
+    """A typed table, ready to be stored. `details` are those of a `DatasetRow`.
+
+    `stated_columns` are those whose type the caller stated.
+    """
 
     digest: str
     details: dict[str, Any]
     parquet: bytes
+    stated_columns: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, table: Table) -> "ParsedUpload":
-        columns = [
-            {"name": name, "type": table.type_of(name), "missing": column.null_count()}
-            for name, column in table.columns.items()
-        ]
+        columns = []
+        for name, column in table.columns.items():
+            description = {"name": name, "type": table.type_of(name), "missing": column.null_count()}
+            if name in table.notations:
+                description["notation"] = json.loads(msgspec.json.encode(table.notations[name]))
+            columns.append(description)
         details = {"rows": table.rows, "columns": columns, **warnings_as_json(table.warnings)}
         return cls(table.digest(), details, table.to_parquet())
 
@@ -50,7 +59,8 @@ def parse_upload(data: bytes, options: ReadOptions, settings: Settings) -> Parse
 
 
 def _parse(data: bytes, options: ReadOptions) -> ParsedUpload:
-    return ParsedUpload.of(typed_table(read_file(data, options), options))
+    upload = ParsedUpload.of(typed_table(read_file(data, options), options))
+    return upload._replace(stated_columns=tuple(options.types))
 
 
 def _parse_in_child_process(data: bytes, options: ReadOptions, settings: Settings) -> ParsedUpload:

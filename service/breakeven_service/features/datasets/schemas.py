@@ -8,11 +8,22 @@ from pydantic import AfterValidator, BaseModel, Field, create_model
 
 from breakeven.errors import Notice
 from breakeven.tables.file_options import FILE_OPTIONS, MAX_LINE_COUNT, FileOption, to_read_options
-from breakeven.tables.options import ColumnType, ReadOptions
+from breakeven.tables.options import ColumnType, ReadOptions, split_types
 from breakeven_service.http.schemas import CommaSeparated, RequestModel
 
+# A `Notation` as JSON.
+NotationView = Annotated[
+    dict[str, Any] | None,
+    Field(
+        exclude_if=lambda notation: notation is None,
+        description="How its cells were written, unless they were plain: their `missing` words, `unit`, `decimal` "
+        "mark or `date_order`.",
+    ),
+]
 
-def _check_types(entries: list[str]) -> list[str]:
+
+def _check_types(values: list[str]) -> list[str]:
+    entries = [entry for value in values for entry in split_types(value)]
     if any(entry.rpartition(":")[2] not in get_args(ColumnType) for entry in entries):
         raise ValueError("Write each as COLUMN:TYPE, where TYPE is number, category or datetime")
     return entries
@@ -42,7 +53,7 @@ class FileQuery(_FileFields):
 
 
 class UploadQuery(FileQuery):
-    types: Annotated[CommaSeparated, AfterValidator(_check_types)] = Field([], description="Such as `branch:category`.")
+    types: Annotated[list[str], AfterValidator(_check_types)] = Field([], description="Such as `branch:category`.")
 
     def options(self, *, max_bytes: int) -> ReadOptions:
         types = {}
@@ -56,6 +67,7 @@ class DatasetColumn(BaseModel):
     name: str
     type: ColumnType
     missing: int = Field(description="How many rows have no value.")
+    notation: NotationView = None
 
 
 class Dataset(BaseModel):

@@ -1,4 +1,5 @@
 import io
+import re
 
 import pytest
 
@@ -72,3 +73,37 @@ def test_a_list_comes_in_pages(api, name):
         query["cursor"] = page["next"]
     assert names == [item["name"] for item in ok(api.get("/v1/datasets?limit=1000"))["items"]]
     assert len(names) == len(set(names)) >= 4
+
+
+def types_of(dataset):
+    return [column["type"] for column in dataset["columns"]]
+
+
+def test_a_type_is_corrected_by_uploading_again(api, name):
+    path = f"/v1/datasets/{name}"
+    text = '"branch, old",code,day,rate\n1,007,20261118,5%\n2,12,20261119,7.5%\n'
+    first = ok(api.put(path, content=text), 201)
+    assert types_of(first) == ["number", "category", "number", "number"]
+    [advice] = re.findall(r"\?types=\S+:number", str(first["warnings"]))
+    assert types_of(ok(api.put(path + advice, content=text), 201))[1] == "number"
+
+    stated = {"types": "branch, old:category,code:category,day:datetime,rate:category"}
+    corrected = ok(api.put(path, params=stated, content=text), 201)
+    assert types_of(corrected) == ["category", "category", "datetime", "category"]
+    assert ok(api.get(path)) == ok(api.put(path, params=stated, content=text)) == corrected
+    problem(api.put(path, params={"types": "rate:number"}, content=text.replace("5%", "6%")), 409, "dataset_exists")
+
+
+def test_a_dataset_that_a_version_uses_keeps_its_types(api, name):
+    before = ok(api.get("/v1/datasets/loans"))
+    refusal = problem(api.put("/v1/datasets/loans?types=amount:category", content=loans().write_csv()), 409)
+    assert "new name" in refusal["detail"] and ok(api.get("/v1/datasets/loans")) == before
+    ok(api.put(f"/v1/datasets/{name}?types=amount:category", content=loans().write_csv()), 201)
+
+
+def test_a_dataset_says_how_its_columns_were_written(api, name):
+    path = f"/v1/datasets/{name}"
+    dataset = ok(api.put(f"{path}?missing=-999", content="amount\n€5\n-999\n"), 201)
+    assert dataset["columns"][0]["notation"] == {"missing": ["-999"], "unit": "€"}
+    assert ok(api.put(f"{path}?missing=-999", content="amount\n€5\n-999\n")) == dataset
+    assert "under a new name" in str(ok(api.put(f"{path}?missing=-1", content="amount\n€5\n-1\n"))["warnings"])

@@ -1,0 +1,42 @@
+"""Finds the names that may be a field misspelt. They matter where an absent field is scored as missing."""
+
+import difflib
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from breakeven.tables.options import MAX_NAME_LENGTH
+from breakeven.tables.spelling import key_of
+
+_MIN_SIMILARITY = 0.65  # "amt" and "amount" have 0.67
+_MAX_COMPARISONS = 100_000  # bounds the time that a request's unknown names can take
+
+
+class Misspelling(NamedTuple):
+    """A field that is absent, and the unknown name that stands there and is like it."""
+
+    field: str
+    name: str
+
+
+def find_misspellings(names: Sequence[str], fields: frozenset[str]) -> list[Misspelling]:
+    """Each of `fields`, with each of `names` that is no field but is like it, in the order of `names`."""
+    misspellings: list[Misspelling] = []
+    for name in names[: _MAX_COMPARISONS // len(fields)]:
+        if len(name) <= MAX_NAME_LENGTH:
+            misspellings += _misspellings_by(name, fields)
+    return misspellings
+
+
+@lru_cache(maxsize=4096)
+def _misspellings_by(name: str, fields: frozenset[str]) -> tuple[Misspelling, ...]:
+    fields_by_key = _by_key(fields)
+    if key_of(name) in fields_by_key:  # the field itself, in any case
+        return ()
+    keys = difflib.get_close_matches(key_of(name), fields_by_key, cutoff=_MIN_SIMILARITY)
+    return tuple(Misspelling(fields_by_key[key], name) for key in keys)
+
+
+@lru_cache(maxsize=32)
+def _by_key(fields: frozenset[str]) -> dict[str, str]:
+    return {key_of(field): field for field in sorted(fields)}
