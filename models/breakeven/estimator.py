@@ -112,7 +112,7 @@ class BreakevenClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         # The columns are typed beside a stand-in for the labels, as typing would take a label such as "NA" for none.
         stand_in = pl.repeat(1.0, raw.rows, eager=True)
         typed = typed_table(replace(raw, columns=raw.columns | {_TARGET: stand_in}), _READ_OPTIONS)
-        table = Table(typed.columns | {_TARGET: labels})
+        table = Table(typed.columns | {_TARGET: labels}, notations=typed.notations)
 
         options = self._build_training_options(table, is_array=not _is_frame(X))
         self._is_positive_arbitrary = _needs_named_positive(table, options)

@@ -170,6 +170,7 @@ class Revision(TypedDict):
     bands: list[Json] | None
     constraint_results: list[Json]
     fields: dict[str, str]
+    field_notations: dict[str, Json]
     changes: dict[str, Json]
     warnings: list[str]
     warning_details: list[WarningDetail]

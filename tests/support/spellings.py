@@ -93,7 +93,7 @@ def spelled_table(random, *, rows):
 
 
 def written_loans(rows, *, seed):
-    """Loans, clean and as a German sheet writes them, with -999 for no bureau score. The first row is ambiguous alone."""
+    """Loans, clean and as a German sheet writes them, with -999 for no score. The first row is ambiguous alone."""
     random = np.random.default_rng(seed)
     has_bureau = random.random(rows) > 0.2
     bureau = random.integers(400, 800, rows)

@@ -13,7 +13,7 @@ import polars as pl
 import pytest
 
 from breakeven._base.serialisation import FORMAT
-from tests.support.loans import ok, put, score, train, upload
+from tests.support.loans import ok, put, score, train
 from tests.support.payments import payments
 from tests.support.server import Instance
 from tests.support.validation_data import THREE_ACTIONS
@@ -60,8 +60,9 @@ def recorded_answers(folder):
 
 def _fill(api):
     days = [date(2026, 1, 1) + timedelta(int(day)) for day in np.random.default_rng(0).integers(365, size=900)]
-    upload(api, "d", payments(900, 0).with_columns(day=pl.Series(days)))
-    train(api, "m", dataset="d", target="label")
+    rows = payments(900, 0).with_columns(day=pl.Series(days), amount=pl.format("€{}", "amount"))
+    ok(api.put("/v1/datasets/d?missing=-1", content=rows.write_csv()), 201)  # the risk of one of RECORDS
+    train(api, "m", dataset="d", target="label", effort="fast")
     put(api, "plain", model="m", costs={"ratio": 20}, prior=0.02)
     put(api, "rich", model="m", costs=THREE_ACTIONS, id_field="ref", keep_records=True)
     score(api, "plain", RECORDS)

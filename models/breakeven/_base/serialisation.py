@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from breakeven.errors import InvalidInput, TooLarge
 
-FORMAT = 1
+FORMAT = 2  # the newest that is read
 GZIP_MAGIC = b"\x1f\x8b"
 MAX_UNPACKED_BYTES = 2**30
 
@@ -28,24 +28,35 @@ class _Document(msgspec.Struct, Generic[T]):
 
 
 def pack(content: msgspec.Struct) -> bytes:
-    """Gzipped JSON, `{"format", "content"}`. An array is its dtype, shape and base64 bytes."""
-    return gzip.compress(_encode(_Document(FORMAT, content)), compresslevel=1, mtime=0)
+    """Gzipped JSON, `{"format", "content"}`. An array is its dtype, shape and base64 bytes.
+
+    The format is the oldest that can hold the content, so that only a release which would misread it refuses it.
+    """
+    return gzip.compress(_encode(_Document(_oldest_format(content), content)), compresslevel=1, mtime=0)
 
 
 def unpack(data: bytes, content_type: type[T]) -> T:
     """Reads what `pack` wrote, and checks that it is of this type."""
     try:
         document = msgspec.json.decode(gunzip(data, MAX_UNPACKED_BYTES), type=_Document[msgspec.Raw])
-        if document.format != FORMAT:
-            raise InvalidInput(
-                "unknown_format",
-                f"The file has format {document.format}, and this Breakeven reads format {FORMAT}.",
-                remedy="Upgrade it.",
-                parts={"format": document.format},
-            )
+        _check_format(document.format)
         return msgspec.json.decode(document.content, type=content_type, dec_hook=_decode_array)
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
         raise InvalidInput("unreadable_file", f"The file is not one that Breakeven wrote: {error}.") from None
+
+
+def to_stored_json(content: msgspec.Struct) -> Any:
+    """A struct with no arrays, as the value of a JSON column. Only a format after the first is named there."""
+    oldest_format = _oldest_format(content)
+    return msgspec.to_builtins(content if oldest_format == 1 else _Document(oldest_format, content))
+
+
+def from_stored_json(value: dict[str, Any], content_type: type[T]) -> T:
+    """Reads what `to_stored_json` gave."""
+    if "format" not in value:
+        return msgspec.convert(value, content_type)
+    _check_format(value["format"])
+    return msgspec.convert(value["content"], content_type)
 
 
 def digest_of(content: msgspec.Struct) -> str:
@@ -65,6 +76,25 @@ def gunzip(data: bytes, max_bytes: int) -> bytes:
         cause = f"The file unpacks to more than {max_bytes:,} bytes."
         raise TooLarge("too_large", cause, remedy="Send a smaller one.", parts={"limit": max_bytes})
     return unpacked
+
+
+def _check_format(number: int) -> None:
+    if not 1 <= number <= FORMAT:
+        raise InvalidInput(
+            "unknown_format",
+            f"The file has format {number}, and this Breakeven reads formats up to {FORMAT}.",
+            remedy="Upgrade it.",
+            parts={"format": number},
+        )
+
+
+def _oldest_format(value: object) -> int:
+    """The highest `STORED_FORMAT` of the structs in a value. A struct that declares none is of format 1."""
+    if isinstance(value, msgspec.Struct):
+        return max(getattr(value, "STORED_FORMAT", 1), _oldest_format(msgspec.structs.astuple(value)))
+    if isinstance(value, tuple | list):
+        return max(map(_oldest_format, value), default=1)
+    return 1
 
 
 def _encode(content: msgspec.Struct) -> bytes:

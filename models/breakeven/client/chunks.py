@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from breakeven._base.lazy_imports import pl
 from breakeven.client.chunk_errors import restate_for_file, restate_for_whole_table
@@ -17,6 +18,7 @@ from breakeven.errors import BreakevenError, Conflict, Forbidden, InvalidInput, 
 from breakeven.scoring.interface import ValidatedOptions
 from breakeven.scoring.kept_columns import names_to_keep
 from breakeven.tables.cells import Cells
+from breakeven.tables.notation import Notation
 from breakeven.tables.raw import RawTable, find_column
 from breakeven.tables.sources import TableSource, raw_table, read_file_content, read_options
 from breakeven.tables.write import write_table
@@ -31,11 +33,18 @@ _PARQUET_MAGIC = b"PAR1"
 _ARROW_HEADERS = {"Content-Type": "application/vnd.apache.arrow.stream"}
 
 
+class LiveFields(NamedTuple):
+    """A policy's live revision, and the type and the notation of each field that it reads."""
+
+    revision: int
+    types: Mapping[str, str]
+    notations: Mapping[str, Notation]
+
+
 class ChunkedScoring:
     """The state of one call to `score` with a table.
 
-    `fetch_field_types` returns the policy's live revision, and the type of each field that the revision reads. It is
-    called at most once, and only if the table has text.
+    `fetch_field_types` is called at most once, and only if the table has text.
     """
 
     def __init__(
@@ -43,7 +52,7 @@ class ChunkedScoring:
         transport: Transport,
         path: str,
         options: ValidatedOptions,
-        fetch_field_types: Callable[[], tuple[int, Mapping[str, str]]],
+        fetch_field_types: Callable[[], LiveFields],
     ) -> None:
         self._transport = transport
         self._path = path
@@ -58,6 +67,7 @@ class ChunkedScoring:
         }
         self._revision: int | None = None  # the first that the server named; every chunk must be decided by it
         self._field_types: Mapping[str, str] | None = None
+        self._notations: Mapping[str, Notation] = {}
         self._max_chunk_rows = CHUNK_ROWS  # lowered when the server finds a chunk too large
 
     def run(self, rows: TableSource) -> tuple[pl.DataFrame, int]:
@@ -113,12 +123,16 @@ class ChunkedScoring:
 
         One chunk alone may not show a column's decimal mark or date order. A cell that cannot be parsed stays as it
         is, for the server to point at; the rest of its column is then sent as text that can be read in only one way.
+        So are percentages, because the server judges a number that has no sign.
         """
-        cells = Cells(table, self._read_options)
+        types_by_column = self._text_columns_to_parse(table)
+        cells = Cells(table, self._read_options, self._notations)
         columns = dict(table.columns)
-        for name, field_type in self._text_columns_to_parse(table).items():
+        for name, field_type in types_by_column.items():
             values, is_bad = cells.numbers(name) if field_type == "number" else cells.times(name)
-            if is_bad.any():
+            if field_type == "number" and cells.has_percentages(name):
+                columns[name] = columns[name].zip_with(pl.Series(is_bad), _as_percentages(values))
+            elif is_bad.any():
                 columns[name] = columns[name].zip_with(pl.Series(is_bad), _as_unambiguous_text(values))
             else:
                 columns[name] = values
@@ -146,7 +160,7 @@ class ChunkedScoring:
         """
         if self._field_types is None:
             try:
-                self._revision, self._field_types = self._fetch_field_types()
+                self._revision, self._field_types, self._notations = self._fetch_field_types()
             except Forbidden as error:
                 if not table.typed:
                     advice = "A large text file is read by the model's types; or else send Parquet."
@@ -248,6 +262,13 @@ def _allowed_in_flight(results: list[pl.DataFrame]) -> int:
     if not results or "stored" in results[0].columns:
         return 1
     return _MAX_IN_FLIGHT
+
+
+def _as_percentages(fractions: pl.Series) -> pl.Series:
+    """Fractions as percentages that read back exactly, which multiplying floats by 100 would not give."""
+    distinct = fractions.drop_nulls().unique()
+    percentages = [f"{Decimal(repr(fraction)).scaleb(2):f}%" for fraction in distinct]
+    return fractions.replace_strict(distinct, percentages, default=None, return_dtype=pl.String)
 
 
 def _as_unambiguous_text(values: pl.Series) -> pl.Series:

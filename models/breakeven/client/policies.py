@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from breakeven._base.lazy_imports import pl
 from breakeven._base.python_values import ensure_list
-from breakeven.client.chunks import ChunkedScoring
+from breakeven.client.chunks import ChunkedScoring, LiveFields
 from breakeven.client.datasets import UploadOptions, dataset_for_request
 from breakeven.client.models import RemoteModel
 from breakeven.client.transport import Transport, api_path
@@ -21,6 +21,7 @@ from breakeven.shapes import (
     PriorEstimate,
     Revision,
 )
+from breakeven.tables.notation import PLAIN, notation_from_json
 from breakeven.tables.sources import TableSource, as_file
 
 if TYPE_CHECKING:
@@ -167,8 +168,8 @@ class RemotePolicy(ScoringInterface):
     def _score_table(self, rows: TableSource, options: ValidatedOptions) -> tuple[pl.DataFrame, int]:
         return ChunkedScoring(self._transport, f"{self._path}/score", options, self._fetch_field_types).run(rows)
 
-    def _fetch_field_types(self) -> tuple[int, dict[str, str]]:
-        """The live revision's number, and the type of each field that it reads.
+    def _fetch_field_types(self) -> LiveFields:
+        """The live revision's number, and the type and notation of each field that it reads.
 
         The fields of an id are left out, because an id counts as it is spelled.
         """
@@ -179,4 +180,8 @@ class RemotePolicy(ScoringInterface):
         if live["id_field"] is not None:
             for name in ensure_list(live["id_field"]):
                 types.pop(name, None)
-        return live["revision"], types
+        shown: dict[str, Any] = live.get("field_notations", {}) | {
+            feature["name"]: feature.get("notation") for feature in version["features"]
+        }
+        notations = {name: notation_from_json(shown.get(name)) or PLAIN for name in types}
+        return LiveFields(live["revision"], types, notations)

@@ -93,7 +93,7 @@ def _check_segments(segments: SegmentPriors, policy: CompiledPolicy) -> None:
 
 def _can_read(reader: FeatureReader, value: str) -> bool:
     try:
-        reader.read(value)
+        reader.read_constant(value)
     except ValueError:
         return False
     return True

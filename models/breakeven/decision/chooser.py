@@ -137,13 +137,13 @@ class Chooser:
             return _Instruction(step.op, number=float(step.value))
         column = self._column_by_name[step.field.name]
         if step.op == Op.NUMBER:
-            return _Instruction(step.op, number=self.readers[column].read(step.value))
+            return _Instruction(step.op, number=self.readers[column].read_constant(step.value))
         return _Instruction(step.op, target=column)
 
     def _add_segments(self, segments: SegmentPriors) -> None:
         """Puts the segments' priors and shifts before the default ones, in the order of the segments' codes."""
         reader = self.readers[self._column_by_name[segments.by]]
-        codes = np.array([reader.read(value) for value in segments.values])
+        codes = np.array([reader.read_constant(value) for value in segments.values])
         order = np.argsort(codes)
         # NaN sorts last and equals nothing, so a search for any code ends at a valid index.
         self._segment_codes = np.append(codes[order], np.nan)

@@ -13,6 +13,8 @@ from breakeven.model.form import Feature
 from breakeven.model.values import FeatureReader
 from breakeven.tables.dates import utc_time
 from breakeven.tables.infer import typed_table
+from breakeven.tables.missing import words_to_null
+from breakeven.tables.notation import Notation
 from breakeven.tables.options import ColumnType, ReadOptions
 from breakeven.tables.raw import RawTable
 from breakeven.tables.spelling import as_text
@@ -23,9 +25,13 @@ _MICROSECONDS_PER_SECOND = 1e6
 
 
 def read_kept_records(
-    records: Sequence[bytes], types: Mapping[str, ColumnType | None], *, required: Collection[str]
+    records: Sequence[bytes],
+    types: Mapping[str, ColumnType | None],
+    *,
+    required: Collection[str],
+    notations: Mapping[str, Notation],
 ) -> Table:
-    """Reads the fields named in `types` from JSON `records`, as scoring reads them.
+    """Reads the fields named in `types` from JSON `records`, as scoring reads them in these `notations`.
 
     A field whose type is None is typed as a column of an upload would be. It is an error if any record lacks a
     `required` field, or if every record lacks a field.
@@ -43,8 +49,8 @@ def read_kept_records(
     columns = {}
     for name, column_type in types.items():
         values = values_by_field.pop(name)  # so that each list is freed once it is a column
-        columns[name] = _build_column(name, column_type, values, warnings)
-    return Table(columns, warnings)
+        columns[name] = _build_column(name, column_type, notations.get(name), values, warnings)
+    return Table(columns, warnings, {name: notations[name] for name in columns if name in notations})
 
 
 def _check_absences(absences: Mapping[str, int], records: int, required: Collection[str]) -> list[Notice]:
@@ -71,18 +77,21 @@ def _check_absences(absences: Mapping[str, int], records: int, required: Collect
     return warnings
 
 
-def _build_column(name: str, column_type: ColumnType | None, values: list[object], warnings: list[Notice]) -> pl.Series:
+def _build_column(
+    name: str, column_type: ColumnType | None, notation: Notation | None, values: list[object], warnings: list[Notice]
+) -> pl.Series:
     """One field's values as a column. It may add to `warnings`."""
     if column_type is None:
         value_types = set(map(type, values))
         if value_types <= {int, float, type(None)}:
-            return _read_numbers(name, "number", values)
+            return _read_numbers(name, "number", notation, values)
         return _infer_type(name, _read_text(values), warnings)
     if column_type == "category":
-        return _read_text(values)
+        text = _read_text(values)
+        return text if notation is None else words_to_null(text, notation.missing)
     if column_type == "number":
-        return _read_numbers(name, column_type, values)
-    seconds = _read_numbers(name, column_type, values)
+        return _read_numbers(name, column_type, notation, values)
+    seconds = _read_numbers(name, column_type, notation, values)
     return (seconds * _MICROSECONDS_PER_SECOND).round().cast(pl.Int64).cast(utc_time())
 
 
@@ -95,10 +104,11 @@ def _read_text(values: list[object]) -> pl.Series:
     return pl.Series(texts, dtype=pl.String)
 
 
-def _read_numbers(name: str, column_type: ColumnType, values: list[object]) -> pl.Series:
+def _read_numbers(name: str, column_type: ColumnType, notation: Notation | None, values: list[object]) -> pl.Series:
     """A column of numbers, or of times in seconds since 1970."""
     is_number = column_type == "number"
-    reader = FeatureReader(Feature(name, column_type, flag=is_number))  # as a flag, so that true and false are read too
+    # As a flag, so that true and false are read too.
+    reader = FeatureReader(Feature(name, column_type, flag=is_number, notation=notation))
     try:
         numbers = [value if is_number and type(value) is float else reader.read(value) for value in values]
     except ValueError as expected:  # the reader's message names what it expected
@@ -108,7 +118,8 @@ def _read_numbers(name: str, column_type: ColumnType, values: list[object]) -> p
             remedy="Give a later since.",
             parts={"field": name[:200], "expected": str(expected)[:200]},
         ) from None
-    return pl.Series(numbers, dtype=pl.Float64).fill_nan(None)
+    column = pl.Series(numbers, dtype=pl.Float64).fill_nan(None)
+    return column.set(column.is_in(reader.sentinels).fill_null(False), None) if reader.sentinels else column
 
 
 def _infer_type(name: str, text: pl.Series, warnings: list[Notice]) -> pl.Series:

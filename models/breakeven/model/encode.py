@@ -14,12 +14,12 @@ from msgspec.structs import replace
 from breakeven._base.arrays import Flags, Floats
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, clip, clip_all, quote, quote_all
-from breakeven.model.form import Feature
+from breakeven.model.form import Feature, Model
 from breakeven.model.misspelling import Misspelling, find_misspellings
 from breakeven.model.values import UNSEEN, FeatureReader, expected_number
 from breakeven.tables.cells import Cells
 from breakeven.tables.missing import MISSING_WORDS
-from breakeven.tables.notation import PERCENT, PLAIN, Notation
+from breakeven.tables.notation import PERCENT, PLAIN, Notation, check_same_unit
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable, find_column
 from breakeven.tables.spelling import is_truth_pair, key_of
@@ -84,9 +84,19 @@ def notation_of(name: str, table: Table) -> Notation | None:
     if notation is None or notation.unit != PERCENT:
         return notation
     largest = float(np.abs(as_floats(table.columns[name].drop_nulls())).max(initial=0))
-    # A lost sign makes a value 100 times too large. So there is room for ten times the largest, but past 100% for twice.
+    # A lost sign makes a value 100 times too large. This allows ten times the largest, but past 100% twice.
     limit = max(2 * largest, min(10 * largest, 1.0))
     return replace(notation, max_fraction=float(f"{limit:.2g}") if 0 < limit < _MAX_FRACTION_LIMIT else None)
+
+
+def with_notations(model: Model, table: Table) -> Model:
+    """A model that was made elsewhere, with the notations of the columns that its features are bound to."""
+    features = []
+    for feature in model.features:
+        is_number = feature.type == "number"
+        notation = notation_of(feature.name, table) if is_number else table.notations.get(feature.name)
+        features.append(replace(feature, notation=notation))
+    return replace(model, features=tuple(features))
 
 
 def encode_dataset(table: Table, features: Sequence[Feature]) -> Floats:
@@ -131,11 +141,7 @@ def encode_table(
     """Encodes a column for each reader, matching names in any case. Cells that cannot be read are marked as bad."""
     _check_has_columns(table, readers, absent_is_missing)
     column_names = {key_of(name): name for name in table.columns}
-    features_by_key = {key_of(reader.feature.name): reader.feature for reader in readers}
-    notations = {
-        name: features_by_key[key].notation or PLAIN for key, name in column_names.items() if key in features_by_key
-    }
-    cells = Cells(table, options, notations)
+    cells = cells_for(table, readers, options)
     encoded = EncodedTable()
     for index, reader in enumerate(readers):
         name = column_names.get(key_of(reader.feature.name))
@@ -155,20 +161,17 @@ def encode_table(
     return encoded
 
 
+def cells_for(table: RawTable, readers: Sequence[FeatureReader], options: ReadOptions) -> Cells:
+    """A table's cells, to be read in the notations of these readers' features."""
+    return Cells(table, options, {reader.feature.name: reader.feature.notation or PLAIN for reader in readers})
+
+
 def _reader_for_unit_of(table: Table, name: str, reader: FeatureReader) -> FeatureReader:
     """The reader for a dataset's column of numbers, whose unit was read when it was uploaded. Refuses another."""
     notation = reader.feature.notation or PLAIN
-    unit = table.notations.get(name, PLAIN).unit
-    if notation.unit is None or unit is None:
+    check_same_unit(name, notation, table.notations.get(name), at="/dataset")
+    if notation.max_fraction is None or table.notations.get(name, PLAIN).unit is None:
         return reader
-    if unit != notation.unit:
-        raise InvalidInput(
-            "mixed_units",
-            f"The dataset has {quote(name)} in {unit}, and the version was trained on it in {notation.unit}.",
-            remedy="Convert the column, and upload it again.",
-            parts={"column": clip(name), "values": [unit, notation.unit]},
-            at="/dataset",
-        )
     return FeatureReader(replace(reader.feature, notation=replace(notation, max_fraction=None)))  # each had its sign
 
 

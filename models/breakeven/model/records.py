@@ -75,7 +75,7 @@ class RecordDecoder:
         self._absent_is_missing = absent_is_missing
         self._max_records = min(MAX_RECORDS, MAX_CELLS // max(len(readers), cells_per_record))
         self._decode_typed = _build_typed_decoder(readers, absent_is_missing)
-        self._screen = NumberScreen(readers)
+        self.screen = NumberScreen(readers)
 
         # Each with its column: the readers whose values msgspec cannot give as floats, and those of categories.
         self._converting_readers = [
@@ -147,7 +147,7 @@ class RecordDecoder:
             for column, reader in self._converting_readers:
                 values[column::width] = map(reader.__getitem__, values[column::width])
             rows = _as_rows(values, width)
-            if self._screen.is_needed and not self._screen.apply(rows, values):
+            if self.screen.is_needed and not self.screen.apply(rows, values):
                 raise ValueError("only the slow path says which value is too large")
         except (ValueError, RecursionError):
             loose_records = parse_records(body)

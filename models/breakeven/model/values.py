@@ -127,7 +127,7 @@ class FeatureReader(dict[Any, float]):
 
 
 class NumberScreen:
-    """Applies the readers' notations to rows whose plain numbers were taken as they came, without `FeatureReader.read`."""
+    """Applies the readers' notations to rows whose plain numbers were taken as they came, and not read one by one."""
 
     def __init__(self, readers: Sequence[FeatureReader]) -> None:
         sentinels = [reader.sentinels for reader in readers]

@@ -75,7 +75,7 @@ def _read_listed_priors(
     for spelling, prior in priors_by_spelling.items():
         at = pointer("prior", "values", spelling)
         try:
-            code = reader.read(spelling)
+            code = reader.read_constant(spelling)
         except ValueError as expected:
             raise InvalidInput(
                 "invalid_prior",

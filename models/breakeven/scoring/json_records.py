@@ -15,11 +15,12 @@ from breakeven.decision_log.entries import distinguish_unseen_categories
 from breakeven.decision_log.ids import build_id, id_fault
 from breakeven.errors import MAX_FAULTS, InvalidInput, Notice, invalid_records, pointer, warning_fields
 from breakeven.model.explain import Explainer
-from breakeven.model.records import PIECE_BYTES, RecordDecoder, UnseenCounts, parse_records, respell_keys
+from breakeven.model.records import PIECE_BYTES, Misspelt, RecordDecoder, UnseenCounts, parse_records, respell_keys
 from breakeven.model.values import FeatureReader
 from breakeven.scoring.batch import Batch, IdentifiedRecords, LogSettings
 from breakeven.scoring.pipeline import Decider
 from breakeven.scoring.results.assembly import assemble_records
+from breakeven.scoring.results.doubts import misspelling_warnings
 from breakeven.scoring.results.unseen import warnings_for_request
 from breakeven.shapes import ScoreHead
 
@@ -38,6 +39,7 @@ class RecordBatch(Batch):
         decider: Decider,
         rows: Floats,
         unseen: UnseenCounts,
+        misspelt: Misspelt,
         explainer: Explainer | None,
         log_settings: LogSettings | None,
     ) -> None:
@@ -47,6 +49,7 @@ class RecordBatch(Batch):
         self.has_unseen = len(unseen) > 0
         self._rows = rows
         self._unseen = unseen
+        self._misspelt = misspelt
         if explainer is not None:
             decider.check_explainable(len(rows))
         self.logits = decider.scorer.logits(rows)
@@ -98,7 +101,7 @@ class RecordBatch(Batch):
 
     def warnings(self) -> list[Notice]:
         """The warnings for the request as a whole."""
-        return warnings_for_request(self.decider, self._unseen)
+        return [*warnings_for_request(self.decider, self._unseen), *misspelling_warnings(self._misspelt)]
 
 
 _NO_WARNINGS = b',"warnings":[]'
@@ -124,8 +127,9 @@ class JsonBatch(RecordBatch):
         # Only the log reads the records a second time.
         self._pieces: list[bytes] | None = None if log_settings is None else []
         unseen: UnseenCounts = {}
-        rows = decode_records(decider.decoder, body, unseen, self._pieces)
-        RecordBatch.__init__(self, decider, rows, unseen, explainer, log_settings)  # quicker than super()
+        misspelt: Misspelt = {}
+        rows = decode_records(decider.decoder, body, unseen, misspelt, self._pieces)
+        RecordBatch.__init__(self, decider, rows, unseen, misspelt, explainer, log_settings)  # quicker than super()
 
     def _list_records(self) -> list[Record]:
         assert self._pieces is not None
@@ -137,7 +141,7 @@ class JsonBatch(RecordBatch):
             results = msgspec.json.encode(assemble_records(self))
         else:
             results = self._encode_in_chunks()
-        warnings = _encode_warnings(self.warnings()) if self.has_unseen else _NO_WARNINGS
+        warnings = _encode_warnings(self.warnings()) if self.has_unseen or self._misspelt else _NO_WARNINGS
         ending = b',"stale":true}' if self._is_stale else b"}"
         return b"".join((self._answer_prefix, results, warnings, ending))
 
@@ -150,18 +154,18 @@ class JsonBatch(RecordBatch):
 
 
 def decode_records(
-    decoder: RecordDecoder, body: bytes, unseen: UnseenCounts, pieces: list[bytes] | None = None
+    decoder: RecordDecoder, body: bytes, unseen: UnseenCounts, misspelt: Misspelt, pieces: list[bytes] | None = None
 ) -> Floats:
-    """Encodes the records of `{"records": [...]}` as rows, and notes their unseen categories in `unseen`.
+    """Encodes the records of `{"records": [...]}` as rows, and adds to `unseen` and `misspelt`.
 
     A large body is cut into smaller ones of the same shape. If `pieces` is given, they are appended to it.
     """
     if len(body) <= PIECE_BYTES:
         if pieces is not None:
             pieces.append(body)
-        return decoder.decode(body, unseen)
+        return decoder.decode(body, unseen, misspelt)
     blocks = []
-    for piece, rows in decoder.decode_in_pieces(body, unseen):
+    for piece, rows in decoder.decode_in_pieces(body, unseen, misspelt):
         blocks.append(rows)
         if pieces is not None:
             pieces.append(piece)

@@ -13,13 +13,14 @@ from breakeven._base.lazy_imports import pl
 from breakeven.decision_log.entries import distinguish_unseen_categories
 from breakeven.decision_log.ids import build_id, id_fault
 from breakeven.errors import MAX_FAULTS, Fault, InvalidInput, pointer, quote
-from breakeven.model.encode import encode_table
+from breakeven.model.encode import cells_for, encode_table
 from breakeven.model.explain import Explainer
 from breakeven.scoring.batch import ID_REUSED_REMEDY, Batch, IdentifiedRecords, LogSettings
 from breakeven.scoring.interface import REVISION_COLUMN
 from breakeven.scoring.kept_columns import kept_column, names_to_keep, title_of
 from breakeven.scoring.pipeline import Decider
 from breakeven.scoring.results.assembly import assemble_frame, null_text
+from breakeven.scoring.results.doubts import doubts_by_row
 from breakeven.scoring.results.fields import layout_of
 from breakeven.scoring.results.unseen import unseen_effects, warnings_by_record
 from breakeven.tables.cells import Cells
@@ -145,6 +146,8 @@ class TableBatch(Batch):
     def frame(self) -> pl.DataFrame:
         """The kept columns, then the results."""
         warnings = warnings_by_record(self.decider, self._unseen_masks)
+        for sentence, mask in doubts_by_row(self.decider, self._encoded).items():
+            warnings[sentence] = mask[self._good_rows]
         if self._table.gaps:
             follows_gap = np.isin(np.arange(self._table.rows), self._table.gaps)
             warnings[_GAP_WARNING] = follows_gap[self._good_rows]
@@ -217,7 +220,7 @@ class TableBatch(Batch):
 
         Their cells would not do, because the options that settled how they are spelled are not kept.
         """
-        cells = Cells(self._table, self.request.options)
+        cells = cells_for(self._table, self.decider.readers, self.request.options)
         columns = {name: column for name, column in self._table.columns.items() if column.dtype != pl.Binary}
         for reader, values in zip(self.decider.readers, self._encoded.columns, strict=True):
             feature = reader.feature

@@ -56,7 +56,7 @@ class Cells:
         self.table = table
         self.options = options
         self.interpretations: dict[tuple[str, str], str] = {}
-        self._notations = dict(notations or {})
+        self._notations = {key_of(name): notation for name, notation in (notations or {}).items()}
         self._readings: dict[str, NumberReadings] = {}
 
     def stated_missing_words(self, name: str) -> tuple[str, ...]:
@@ -66,7 +66,7 @@ class Cells:
     def take_for_missing(self, name: str, word: str) -> None:
         """Reads `word` as no value in this column from now on."""
         notation = self._notation(name)
-        self._notations[name] = replace(notation, missing=(*notation.missing, word))
+        self._notations[key_of(name)] = replace(notation, missing=(*notation.missing, word))
         self._readings.pop(name, None)
 
     def describe_cell(self, name: str, row: int) -> str:
@@ -152,6 +152,11 @@ class Cells:
             values = values.set(pl.Series(np.isin(values.dt.epoch("us").to_numpy() / 1e6, sentinels)), None)
         return ParsedColumn(values, bad)
 
+    def has_percentages(self, name: str) -> bool:
+        """Whether a column of text writes any of its numbers with a percent sign."""
+        units = self.readings(name).units
+        return units is not None and (units == PERCENT).any()
+
     def votes(self, name: str, column_type: ColumnType) -> dict[Any, int]:
         """How many of a column's cells each decimal mark, or each date order, can read."""
         text = self.present(name)
@@ -161,7 +166,7 @@ class Cells:
         return {mark: numbers.count() for mark, numbers in readings.by_mark.items()}
 
     def _notation(self, name: str) -> Notation:
-        return self._notations.get(name, PLAIN)
+        return self._notations.get(key_of(name), PLAIN) if self._notations else PLAIN
 
     def _known_spelling(self, name: str, stated: T | None) -> T | None:
         """The decimal mark or date order that the user stated, or else that the whole of a larger file showed."""
@@ -212,7 +217,7 @@ class Cells:
         changed_marks = {
             mark
             for other, mark in self._shown_marks.items()
-            if other not in self._notations or mark != (self._notations[other].decimal or ".")
+            if key_of(other) not in self._notations or mark != (self._notation(other).decimal or ".")
         }
         # So is a format that implies a point. In JSON it always is, because the text may have been a number.
         implies_point = self.table.decimal == "." and not self.table.typed
@@ -299,7 +304,7 @@ class Cells:
             f"{self.describe_cell(name, day_first_row)}, with the day first. "
             f"{self.describe_cell(name, month_first_row)}, with the month first.",
             remedy="Write the whole column in one order.",
-            parts=self.cell_parts(name, day_first_row),
+            parts=self.cell_parts(name, day_first_row) | {"other_value": clip(self.text(name)[month_first_row])},
         )
         error.column = name
         return error

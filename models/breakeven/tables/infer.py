@@ -145,7 +145,7 @@ def _read_every_cell(cells: Cells, name: str, column_type: ColumnType, warnings:
             warnings.append(
                 Notice(
                     "division_by_zero",
-                    f"Column {quote(name)} has {_DIVISION_BY_ZERO} in {divisions:,} cells, which were read as no value.",
+                    f"Column {quote(name)} has {_DIVISION_BY_ZERO} in {divisions:,} cells, each read as no value.",
                     parts={"column": name, "count": divisions},
                 )
             )
@@ -177,5 +177,8 @@ def _mixed_column(cells: Cells, name: str, column_type: ColumnType, bad_rows: li
         advice = f"with ?missing={option} if that stands for no value, or {advice}"
         parts["missing"] = words
     return InvalidInput(
-        "mixed_column", cause, remedy=f"Correct the cell; or upload {advice}.", parts=parts | {"type": "category"}
+        "mixed_column",
+        cause,
+        remedy=f"Correct the cell; or upload {advice}.",
+        parts=parts | {"advised_type": "category"},
     )

@@ -1,12 +1,14 @@
 """How a column was written in its file. A dataset and a model keep this, so that a cell always means the same."""
 
+import json
 import math
 import re
 from collections.abc import Iterable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import msgspec
 
+from breakeven.errors import InvalidInput, clip, quote
 from breakeven.tables.dates import read_date
 from breakeven.tables.numbers import read_number
 from breakeven.tables.options import DateOrder, DecimalMark
@@ -38,6 +40,29 @@ class Notation(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 PLAIN = Notation()
+
+
+def notation_as_json(notation: Notation | None) -> dict[str, Any] | None:
+    """A notation as the API shows it."""
+    return None if notation is None else dict(json.loads(msgspec.json.encode(notation)))
+
+
+def notation_from_json(shown: dict[str, Any] | None) -> Notation | None:
+    return None if shown is None else msgspec.convert(shown, Notation)
+
+
+def check_same_unit(name: str, trained: Notation | None, given: Notation | None, *, at: str) -> None:
+    """Refuses a dataset whose column is in another unit than the labelled rows had. Bare numbers fit any."""
+    trained_unit = (trained or PLAIN).unit
+    given_unit = (given or PLAIN).unit
+    if trained_unit is not None and given_unit not in (None, trained_unit):
+        raise InvalidInput(
+            "mixed_units",
+            f"The dataset has {quote(name)} in {given_unit}, and the rows for training have it in {trained_unit}.",
+            remedy="Convert the column, and upload it again.",
+            parts={"column": clip(name), "values": [given_unit, trained_unit]},
+            at=at,
+        )
 
 
 def missing_numbers(words: Iterable[str]) -> list[float]:

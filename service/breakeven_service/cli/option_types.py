@@ -5,6 +5,8 @@ from argparse import ArgumentTypeError
 from pathlib import Path
 from typing import Any
 
+from breakeven.tables.options import split_types
+
 _MAX_COUNT = 65535  # the highest port, and more than any other count needs
 _FILE_PREFIX = "@"
 
@@ -54,9 +56,9 @@ def parse_assignment(text: str) -> tuple[str, Any]:
 
 
 def parse_column_types(text: str) -> dict[str, str]:
-    """Parse `COLUMN:TYPE,...`. A column's name may itself have colons."""
+    """Parse `COLUMN:TYPE,...`. A column's name may itself have colons and commas."""
     types_by_column = {}
-    for entry in parse_names(text):
+    for entry in split_types(text):
         column, _, column_type = entry.rpartition(":")
         types_by_column[column] = column_type
     return types_by_column

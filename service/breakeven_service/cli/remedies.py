@@ -40,6 +40,8 @@ def _word_remedy(code: str, parts: Parts) -> str | None:
     """None where the server's own remedy suits the command line too."""
     match code, parts:
         # Reading a file
+        case "ambiguous_date", {"other_value": _}:
+            return None  # the column has both orders, and no option mends that
         case "ambiguous_date", _:
             return "Say which with --date-order=dmy or --date-order=mdy."
         case "ambiguous_number", _:
@@ -48,11 +50,14 @@ def _word_remedy(code: str, parts: Parts) -> str | None:
             return "Name one with --sheet=."
         case "unreadable_file", {"encoding": _}:
             return "Name another encoding with --encoding=."
-        case "mixed_column", {"column": column, "missing_word": word}:
+        case "mixed_column", {"column": column, "missing": words}:
             return (
-                f"Correct the cell; or upload with {_option('missing', word)} if it stands for no value, "
+                f"Correct the cell; or upload with {_option('missing', ','.join(words))} if that stands for no value, "
                 f"or with {_option('types', f'{column}:category')} if the column holds codes."
             )
+        case "mixed_column", {"column": column, "advised_type": column_type}:
+            option = _option("types", f"{column}:{column_type}")
+            return f"Correct the cell; or upload with {option} if the column holds codes."
         case "mixed_column", {"column": column, "type": column_type}:
             return f"Upload the new rows with {_option('types', f'{column}:{column_type}')}."
         case "codes_as_category", {"column": column}:

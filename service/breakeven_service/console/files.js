@@ -8,7 +8,9 @@ const OPTIONS_BY_CODE = { ambiguous_sheet: "sheet", ambiguous_number: "decimal",
 
 /** The name of the reading option that would mend this problem, if one would. */
 function optionThatMends({ code, parts = {} }) {
-  if (code === "mixed_column" && "missing_word" in parts) return "missing";
+  if (code === "mixed_column" && "missing" in parts) return "missing";
+  if (code === "mixed_column" && "advised_type" in parts) return "types";
+  if (code === "ambiguous_date" && "other_value" in parts) return undefined;
   if (code === "unreadable_file" && "encoding" in parts) return "encoding";
   return OPTIONS_BY_CODE[code] ?? parts.option;
 }

@@ -258,7 +258,7 @@ class _Compiler:
 
     def _check_field_can_hold(self, field: Feature, literal: str | float, node: ast.expr) -> None:
         try:
-            FeatureReader(field).read(literal)
+            FeatureReader(field).read_constant(literal)
         except ValueError as expected:
             raise self._formula.error_at(
                 node,

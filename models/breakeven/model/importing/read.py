@@ -9,7 +9,7 @@ import numpy as np
 from breakeven._base.logits import softmax
 from breakeven.errors import InvalidInput, Notice, clip, clip_all, quote, quote_all
 from breakeven.model.check import check_model
-from breakeven.model.encode import encode_dataset
+from breakeven.model.encode import encode_dataset, with_notations
 from breakeven.model.form import Model
 from breakeven.model.importing.binding import bind_model
 from breakeven.model.importing.foreign import ForeignModel
@@ -70,7 +70,7 @@ def import_model(
                 parts={"columns": clip_all(candidates)},
             )
         )
-    return ImportedModel(model, warnings)
+    return ImportedModel(with_notations(model, table), warnings)
 
 
 @contextmanager

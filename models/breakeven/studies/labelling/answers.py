@@ -13,6 +13,8 @@ import numpy as np
 from breakeven._base.arrays import Flags
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, Notice, clip, clip_all, quote, quote_all
+from breakeven.tables.infer import types_option
+from breakeven.tables.notation import check_same_unit
 from breakeven.tables.raw import find_column
 from breakeven.tables.spelling import as_text, key_of
 from breakeven.tables.table import Table
@@ -55,7 +57,7 @@ def fill_in_labels(table: Table, labels: Mapping[int, str], *, target: str, sour
     if source is not None and newly_labelled:
         marks = columns.get(mark_column, empty_column).cast(pl.String).clone()
         columns[mark_column] = marks.scatter(newly_labelled, [f"{source}{row}" for row in newly_labelled])
-    return Table(columns)
+    return Table(columns, notations=table.notations)
 
 
 def append_labelled_rows(
@@ -80,6 +82,7 @@ def append_labelled_rows(
         elif name == mark_column:
             new = marks
         elif name_in_table is not None:
+            check_same_unit(name, base.notations.get(name), table.notations.get(name_in_table), at="/add_to")
             old, new = _unify_types(name, old, table.columns[name_in_table][rows])
         else:
             new = pl.repeat(None, len(rows), dtype=old.dtype, eager=True)
@@ -95,7 +98,7 @@ def append_labelled_rows(
                 parts={"columns": clip_all(missing_columns)},
             )
         )
-    return Table(columns, warnings)
+    return Table(columns, warnings, base.notations)
 
 
 def _spell_as_in(table: Table, name: str) -> str:
@@ -141,7 +144,7 @@ def _unify_types(name: str, old: pl.Series, new: pl.Series) -> tuple[pl.Series, 
     raise InvalidInput(
         "mixed_column",
         f"{quote(name)} is of type {column_type} in the labelled rows, and a new row has {quote(value)}.",
-        remedy=f"Upload the new rows with ?types={name}:{column_type}.",
+        remedy=f"Upload the new rows with {types_option(name, column_type)}.",
         parts={"column": clip(name), "type": column_type, "value": clip(value)},
         at="/add_to",
     )

@@ -29,7 +29,7 @@ def choose_features(table: Table, rows: Ints, options: TrainingOptions) -> tuple
     features = []
     left_out = {}
     for name in options.candidate_columns(table.columns):
-        one_column = Table({name: table.columns[name][rows]})
+        one_column = table.take(rows, only=[name])
         reason = None if columns_are_named else _reason_to_leave_out(name, one_column)
         if reason is None:
             features.append(infer_feature(name, one_column))

@@ -1,6 +1,5 @@
 """Reads an upload. A large one gets a process of its own, so that it can neither stall nor kill a scoring worker."""
 
-import json
 import os
 import pickle
 import subprocess
@@ -9,10 +8,9 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import msgspec
-
 from breakeven.errors import BreakevenError, TooLarge, warnings_as_json
 from breakeven.tables.infer import typed_table
+from breakeven.tables.notation import notation_as_json
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.read import read_file
 from breakeven.tables.table import Table
@@ -44,7 +42,7 @@ class ParsedUpload(NamedTuple):
         for name, column in table.columns.items():
             description = {"name": name, "type": table.type_of(name), "missing": column.null_count()}
             if name in table.notations:
-                description["notation"] = json.loads(msgspec.json.encode(table.notations[name]))
+                description["notation"] = notation_as_json(table.notations[name])
             columns.append(description)
         details = {"rows": table.rows, "columns": columns, **warnings_as_json(table.warnings)}
         return cls(table.digest(), details, table.to_parquet())

@@ -18,6 +18,7 @@ from breakeven_service.features.datasets.schemas import Dataset
 from breakeven_service.features.decisions.log import DecisionLog
 from breakeven_service.features.outcomes.past_decisions import (
     feature_types,
+    field_notations,
     policy_field_types,
     read_labelled_decisions,
     required_fields,
@@ -36,7 +37,9 @@ def make_dataset(database: Database, name: str, request: DatasetRequest, *, by: 
     types: dict[str, ColumnType | None] = dict.fromkeys(request.more_fields)
     types.update(feature_types(live))
     types.update(policy_field_types(live))
-    records = read_kept_records(decisions.records, types, required=required_fields([live]))
+    records = read_kept_records(
+        decisions.records, types, required=required_fields([live]), notations=field_notations([live])
+    )
 
     target = live.version.details["settings"]["target"]
     added_columns = {
@@ -64,5 +67,5 @@ def make_dataset(database: Database, name: str, request: DatasetRequest, *, by: 
                 parts={"column": WEIGHT_COLUMN},
             )
         )
-    table = Table(records.columns | added_columns, warnings)
+    table = Table(records.columns | added_columns, warnings, records.notations)
     return store_dataset(database, request.name, ParsedUpload.of(table), by=by)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
+import msgspec
 import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -24,6 +25,7 @@ from breakeven.errors import Conflict, quote
 from breakeven.evaluation.sample import Sample, keep_common_rows
 from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.tables.labels import class_index
+from breakeven.tables.notation import Notation, notation_from_json
 from breakeven.tables.options import ColumnType
 from breakeven_service.db.models import RevisionRow
 from breakeven_service.features.decisions.log import DecisionChunk, DecisionLog, decided_between
@@ -100,7 +102,9 @@ def build_decision_samples(session: Session, name: str, drafts: Sequence[Revisio
     if decisions.records:
         for draft in drafts:
             types.update(feature_types(draft))
-        table = read_kept_records(decisions.records, types, required=required_fields(drafts))
+        table = read_kept_records(
+            decisions.records, types, required=required_fields(drafts), notations=field_notations([*drafts, log.live])
+        )
 
     samples = []
     for draft in drafts:
@@ -125,6 +129,21 @@ def feature_types(draft: RevisionContent) -> dict[str, ColumnType]:
 def policy_field_types(draft: RevisionContent) -> dict[str, ColumnType]:
     """The type of each field that a draft's formulas and segments read."""
     return cast(dict[str, ColumnType], draft.report.fields)
+
+
+def field_notations(drafts: Sequence[RevisionContent]) -> dict[str, Notation]:
+    """The notation of each field that `drafts` read, as the last of them has it, for a table of kept records.
+
+    There is no limit on a fraction, because a table's percentages were kept as fractions.
+    """
+    notations = {}
+    for draft in drafts:
+        of_features = {feature["name"]: feature.get("notation") for feature in draft.version.details["features"]}
+        for name, shown in (draft.report.field_notations | of_features).items():
+            notation = notation_from_json(shown)
+            if notation is not None:
+                notations[name] = msgspec.structs.replace(notation, max_fraction=None)
+    return notations
 
 
 def required_fields(drafts: Sequence[RevisionContent]) -> set[str]:

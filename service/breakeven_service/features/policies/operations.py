@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import msgspec
 from sqlalchemy import and_, delete, select
 from sqlalchemy.orm import Session
 
+from breakeven._base.serialisation import to_stored_json
 from breakeven.errors import Conflict, InvalidInput, NotFound, clip, quote, warning_fields
 from breakeven_service.core.clock import now
 from breakeven_service.db.counters import next_number
@@ -246,7 +246,7 @@ def _store_revision(
         version_id=draft.version.id,
         dataset=draft.settings.evidence_dataset,
         settings=draft.settings.model_dump(),
-        rule=msgspec.to_builtins(draft.compiled_policy),
+        rule=to_stored_json(draft.compiled_policy),
         report=draft.report.model_dump(mode="json"),
         note=note,
         created_at=now(),

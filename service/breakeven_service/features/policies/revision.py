@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-import msgspec
 from sqlalchemy.orm import Session
 
+from breakeven._base.serialisation import from_stored_json
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.decision.regions import bands_of, model_threshold_of, threshold_of
@@ -15,6 +15,7 @@ from breakeven.errors import InvalidInput, pointer, read_warnings, warning_field
 from breakeven.model.scorer import find_score_for_probability
 from breakeven.policy.solve import Solution, solve
 from breakeven.shapes import ScoreHead
+from breakeven.tables.notation import notation_as_json
 from breakeven_service.db.models import RevisionRow, VersionRow
 from breakeven_service.features.policies.changes import find_change_warnings, find_changes
 from breakeven_service.features.policies.guards import (
@@ -54,7 +55,7 @@ class RevisionContent:
         return cls(
             version=session.get_one(VersionRow, row.version_id),
             settings=PolicySettings.model_validate(row.settings),
-            compiled_policy=msgspec.convert(row.rule, CompiledPolicy),
+            compiled_policy=from_stored_json(row.rule, CompiledPolicy),
             report=PolicyReport.model_validate(row.report),
         )
 
@@ -207,6 +208,11 @@ def _build_report(
         bands=_build_bands(chooser),
         constraint_results=solution.constraints,
         fields={field.name: field.type for field in chooser.compiled_policy.fields},
+        field_notations={
+            field.name: notation_as_json(field.notation)
+            for field in chooser.compiled_policy.fields
+            if field.notation is not None
+        },
         **warning_fields(solution.warnings + find_feedback_warnings(settings)),
     )
 

@@ -113,6 +113,7 @@ class PolicyReport(BaseModel):
     bands: list[Band] | None = Field(description="Where each of more than two actions wins, for fixed costs.")
     constraint_results: list[ConstraintResult]
     fields: dict[str, str] = Field(description="The type of each field that formulas and segments read.")
+    field_notations: dict[str, Any] = Field({}, description="How those were written, unless plain.")
     changes: Changes = Field({}, description="Against the revision before.")
     warnings: list[str]
     warning_details: list[Notice] = []

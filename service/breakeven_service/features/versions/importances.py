@@ -8,6 +8,7 @@ import numpy as np
 from breakeven._base.arrays import Floats
 from breakeven.model.explain import Explainer, importance_sample_size
 from breakeven.model.form import Feature
+from breakeven.tables.notation import notation_as_json
 from breakeven_service.db.database import Database
 from breakeven_service.features.versions.operations import find_version
 from breakeven_service.features.versions.schemas import FeatureReport, Features
@@ -31,6 +32,7 @@ def describe_features(database: Database, model: str, number: int) -> Features:
         FeatureReport(
             name=feature.name,
             type=feature.type,
+            notation=notation_as_json(feature.notation),
             importance=importance,
             typical=_median_or_mode(feature, quantiles),
             categories=list(feature.categories[:_MAX_LISTED_CATEGORIES]),

@@ -10,6 +10,7 @@ from breakeven.model.encode import encode_dataset
 from breakeven.model.explain import typical_values
 from breakeven.model.fitted import FittedModel, OutOfFoldPredictions
 from breakeven.model.form import Model
+from breakeven.tables.notation import notation_as_json
 from breakeven.tables.table import Table
 from breakeven_service.features.versions.operations import insert_version, staged_version
 from breakeven_service.features.versions.schemas import StoredDetails, TrainingSettings, VersionFeature
@@ -24,7 +25,10 @@ def describe_fit(
     """The details of a version that was fitted or calibrated on `table`, whose dataset has this `digest`."""
     return StoredDetails(
         **calibration_details(fitted),
-        features=[VersionFeature(name=feature.name, type=feature.type) for feature in fitted.model.features],
+        features=[
+            VersionFeature(name=feature.name, type=feature.type, notation=notation_as_json(feature.notation))
+            for feature in fitted.model.features
+        ],
         left_out=fitted.left_out,
         strategy=str(settings.strategy),
         origin=origin,
@@ -69,7 +73,7 @@ def _typical_values_as_json(fitted: FittedModel, table: Table) -> list[list[floa
     rows = fitted.evidence.rows[::step]
     weights = fitted.evidence.weights[::step]
     features = fitted.model.features
-    sample = Table({feature.name: table.columns[feature.name][rows] for feature in features})
+    sample = table.take(rows, only=[feature.name for feature in features])
     by_feature = []
     for quantiles in typical_values(encode_dataset(sample, features), weights).tolist():
         by_feature.append([None if math.isnan(value) else value for value in quantiles])

@@ -13,6 +13,7 @@ from breakeven.model.form import FeatureType
 from breakeven.policy.setting_types import ClassPrior, Label
 from breakeven.tables.options import MAX_COLUMNS
 from breakeven.training.options import Effort, TrainingOptions
+from breakeven_service.features.datasets.schemas import NotationView
 from breakeven_service.http.schemas import CommaSeparated, Name, RequestModel, Text
 
 RECALIBRATED = "recalibrated"  # the `origin` of a version that a recalibration made
@@ -75,6 +76,7 @@ class ImportQuery(RequestModel):
 class VersionFeature(BaseModel):
     name: str
     type: FeatureType
+    notation: NotationView = None
 
 
 # A feature, with how much it matters and what its values look like.

@@ -128,7 +128,7 @@ class VersionValidationData:
             return None
         table = self._load_columns(self._feature_names)
         indices = np.random.default_rng(0).choice(table.rows, min(max_rows, table.rows), replace=False)
-        drawn = Table({name: column[indices] for name, column in table.columns.items()})
+        drawn = table.take(indices)
         return encode_dataset_with_readers(drawn, self.scorer().readers)
 
     def without_leaks(self, sample: Sample, table: Table) -> Sample:

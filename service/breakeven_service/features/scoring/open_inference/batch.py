@@ -11,7 +11,7 @@ import numpy as np
 
 from breakeven._base.arrays import Floats
 from breakeven.errors import InvalidInput, quote, quote_all, suggestion
-from breakeven.model.records import UnseenCounts, count_unseen, respell_keys
+from breakeven.model.records import Misspelt, UnseenCounts, count_unseen, respell_keys
 from breakeven.model.values import FeatureReader
 from breakeven.scoring.json_records import Record, RecordBatch, decode_records
 from breakeven.scoring.pipeline import Decider
@@ -60,8 +60,9 @@ class TensorBatch(RecordBatch):
         self._columns = _split_into_columns(self._request.inputs, values_by_input, loaded)
         decider.decoder.check_record_count(self._columns.record_count)
         unseen: UnseenCounts = {}
-        rows = _encode_columns(self._columns, decider, unseen)
-        super().__init__(decider, rows, unseen, None, loaded.log_settings)
+        misspelt: Misspelt = {}
+        rows = _encode_columns(self._columns, decider, unseen, misspelt)
+        super().__init__(decider, rows, unseen, misspelt, None, loaded.log_settings)
 
     def _list_records(self) -> list[Record]:
         return _to_records(self._columns, self.decider.readers)
@@ -74,7 +75,7 @@ class TensorBatch(RecordBatch):
             columns["revision"] = [live_revision if number is None else number for number in columns["revision"]]
 
         parameters: dict[str, str | bool] = {"content_type": "pd"}
-        warnings = self.warnings() if self.has_unseen else None
+        warnings = self.warnings() if self.has_unseen or self._misspelt else None
         if warnings:
             parameters["warnings"] = " ".join(warning.detail for warning in warnings)
         if self._is_stale:
@@ -148,16 +149,19 @@ def _inputs_do_not_fit(inputs: list[InputTensor], loaded: LoadedRevision) -> Inv
     )
 
 
-def _encode_columns(columns: _InputColumns, decider: Decider, unseen: UnseenCounts) -> Floats:
-    """Encodes the inputs as rows, by the quickest way that takes them, and notes unseen categories in `unseen`."""
+def _encode_columns(columns: _InputColumns, decider: Decider, unseen: UnseenCounts, misspelt: Misspelt) -> Floats:
+    """Encodes the inputs as rows, by the quickest way that takes them, and adds to `unseen` and `misspelt`."""
     rows = None
     if columns.matrix is not None:
         rows = _encode_numeric_matrix(columns.matrix, columns.record_count, decider.readers)
     if rows is None:
         rows = _encode_by_column(columns, decider.readers, unseen)
+    if rows is not None and decider.decoder.screen.is_needed and not decider.decoder.screen.apply(rows):
+        rows = None
+        unseen.clear()
     if rows is None:  # the decoder of JSON records converts the odd values, or says what is wrong with them
         body = msgspec.json.encode({"records": _to_records(columns, decider.readers)})
-        rows = decode_records(decider.decoder, body, unseen)
+        rows = decode_records(decider.decoder, body, unseen, misspelt)
     return rows
 
 
