@@ -13,7 +13,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 CHROMIUM = shutil.which("chromium")
-collect_ignore = [] if CHROMIUM else ["service/console"]
+collect_ignore = []
+if CHROMIUM is None:
+    collect_ignore.append("service/console")
+if postgres.PROGRAMS is None:
+    collect_ignore.append("service/db/test_postgresql.py")
+if None in (postgres.PROGRAMS, postgres.PGBOUNCER):
+    collect_ignore.append("service/db/test_pooler.py")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -36,9 +42,9 @@ def pytest_terminal_summary(terminalreporter):
 
 
 def pytest_sessionfinish(session):
-    """A skipped test fails the run, and so does CI without PostgreSQL or Chromium."""
+    """A skipped test fails the run, and so does CI without PostgreSQL, PgBouncer or Chromium."""
     if hasattr(session.config, "workerinput"):  # one of pytest-xdist's, which reports to the main process
         return
     skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")
-    if skipped or (os.environ.get("CI") and None in (postgres.PROGRAMS, CHROMIUM)):
+    if skipped or (os.environ.get("CI") and None in (postgres.PROGRAMS, postgres.PGBOUNCER, CHROMIUM)):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED

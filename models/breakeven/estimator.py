@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any, Self, get_args
 
 import numpy as np
-import polars as pl
 from joblib import effective_n_jobs
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -15,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from breakeven._base.arrays import Floats, Ints
+from breakeven._base.lazy_imports import pl
 from breakeven._base.python_values import ensure_list
 from breakeven.decision.choice import ACTION, BY_CLASS
 from breakeven.decision.compiled_policy import CompiledPolicy

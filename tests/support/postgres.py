@@ -20,6 +20,7 @@ def _find_programs():
 
 
 PROGRAMS = _find_programs()
+PGBOUNCER = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
 
 
 class Postgres:

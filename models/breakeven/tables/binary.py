@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple
 
 import msgspec
-import polars as pl
 import pyarrow as pa
 
+from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput
 from breakeven.tables.arrow_columns import decoded_bytes, to_series
 from breakeven.tables.arrow_sizes import ARROW_FILE_MAGIC, unpacked_sizes

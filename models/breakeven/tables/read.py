@@ -6,7 +6,7 @@ import codecs
 
 import charset_normalizer
 
-from breakeven._base.lazy_imports import pl
+from breakeven._base.lazy_imports import load_polars, pl
 from breakeven.errors import InvalidInput, clip, quote
 from breakeven.tables.delimited import read_delimited
 from breakeven.tables.formats import SEND_A_KNOWN_FORMAT, binary_format, text_format, unpack
@@ -27,6 +27,7 @@ def read_with_format(data: bytes, options: ReadOptions) -> tuple[RawTable, Table
     data = unpack(data, options.max_bytes)
     file_format = binary_format(data)
     if file_format == "xlsx":
+        load_polars()  # so that a processor which cannot run it is not taken for a damaged workbook
         return read_workbook(data, options), file_format
     if file_format is not None:
         from breakeven.tables.binary import read_binary  # a worker that sees only JSON is spared its memory

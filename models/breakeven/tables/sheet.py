@@ -1,7 +1,6 @@
 """The process that `workbook.py` starts: a line of JSON and a workbook in, one sheet out as CSV."""
 
 import json
-import resource
 import sys
 from contextlib import suppress
 from typing import Literal
@@ -66,6 +65,10 @@ def _choose_sheet(book: fastexcel.ExcelReader, stated_name: str | None) -> str:
 
 def _limit_resources(unpacked_bytes: int) -> None:
     """Caps this process, because the reader allocates the whole rectangle that cells span, however few they are."""
+    try:
+        import resource
+    except ImportError:  # Windows has no such limits
+        return
     limits = {
         resource.RLIMIT_DATA: 2**30 + 8 * unpacked_bytes,
         resource.RLIMIT_CPU: 30 + unpacked_bytes // 2**20,  # in seconds

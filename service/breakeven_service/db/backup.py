@@ -22,7 +22,7 @@ from breakeven_service.db import blobs
 from breakeven_service.db.database import Database, check_schema_is_known
 from breakeven_service.db.errors import is_damaged_file
 from breakeven_service.db.lease import live_change
-from breakeven_service.db.models import Chunk
+from breakeven_service.db.models import Chunk, Row
 
 # A backup is marked with this SQLite application id, so that it may replace an earlier backup and nothing else.
 _APPLICATION_ID = 0x42524B42
@@ -133,14 +133,14 @@ def _vacuum_into(source: Path, target: Path) -> None:
 
 
 def _reflect_tables(connection: Connection) -> list[Table]:
-    """The tables as the database has them, parents first. An old schema has other ones than this program declares."""
+    """Our tables as the database has them, parents first. An old schema lacks some, and their newer columns."""
     metadata = MetaData()
-    metadata.reflect(connection)
+    metadata.reflect(connection, only=lambda name, _: name in Row.metadata.tables)
     for table in metadata.tables.values():
         for column in table.columns:
             if isinstance(column.type, JSON):
                 column.type = JSON(none_as_null=True)
-    return [table for table in metadata.sorted_tables if table.name != "alembic_version"]
+    return metadata.sorted_tables
 
 
 def _copy_rows(source: Connection, target: Connection) -> None:

@@ -6,15 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sqlalchemy import URL, create_engine, event, make_url, text
+from sqlalchemy import URL, Connection, create_engine, event, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.orm import Session
 
-from breakeven.errors import Failure, Unavailable
-from breakeven_migrations import REVISIONS, SELECT_REVISION, revision_of, upgrade
+from breakeven.errors import Failure, Unavailable, quote_all
+from breakeven_migrations import REVISIONS, find_version_table, read_revision, revision_of, upgrade
 from breakeven_service.core.settings import Settings
 from breakeven_service.db.audit import record_changes
-from breakeven_service.db.errors import sqlite_result_code
+from breakeven_service.db.errors import sqlite_result_code, treat_read_only_as_outage
+from breakeven_service.db.models import Row
 
 _LOCK_TIMEOUT_SECONDS = 20
 _ADVISORY_LOCK_ID = 0x42524B56  # any number, as long as every replica takes the same
@@ -24,8 +25,15 @@ _TAKE_POSTGRESQL_WRITE_LOCK = (
     f"SELECT set_config('lock_timeout', '{_LOCK_TIMEOUT_SECONDS}s', true), "
     f"set_config('idle_in_transaction_session_timeout', '60s', true), pg_advisory_xact_lock({_ADVISORY_LOCK_ID})"
 )
-# A host that vanishes is noticed in seconds, and not in hours.
-_POSTGRESQL_OPTIONS = {"connect_timeout": 5, "keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 15_000}
+_POSTGRESQL_OPTIONS = {
+    # A host that vanishes is noticed in seconds, and not in hours.
+    "connect_timeout": 5,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "tcp_user_timeout": 15_000,
+    # No prepared statements: behind a pooler, each transaction may run in a session that has not prepared them.
+    "prepare_threshold": None,
+}
 
 
 class Database:
@@ -43,6 +51,9 @@ class Database:
         )
         if self.is_sqlite:
             event.listen(self.engine, "connect", _set_up_sqlite)
+        else:
+            event.listen(self.engine, "handle_error", treat_read_only_as_outage)
+        self._version_table: str | None = None
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -60,7 +71,7 @@ class Database:
         begin = "BEGIN IMMEDIATE" if self.is_sqlite else _TAKE_POSTGRESQL_WRITE_LOCK
         with self._transaction(begin) as session:
             if not any_schema:  # another replica may have been upgraded since this one started
-                check_schema_is_known(session.scalar(SELECT_REVISION))
+                self._check_schema(session.connection())
             event.listen(session, "before_flush", record_changes)
             yield session
 
@@ -75,11 +86,19 @@ class Database:
         if revision == REVISIONS[-1]:
             return
         with self.write(any_schema=True) as session:
-            check_schema_is_known(revision_of(session.connection()))
+            revision = revision_of(session.connection())
+            check_schema_is_known(revision)
+            if revision is None:
+                _check_table_names_are_free(session.connection())
             upgrade(session.connection())
 
     def close(self) -> None:
         self.engine.dispose()
+
+    def _check_schema(self, connection: Connection) -> None:
+        if self._version_table is None:
+            self._version_table = find_version_table(connection)
+        check_schema_is_known(read_revision(connection, self._version_table))
 
     @contextmanager
     def _transaction(self, first_statement: str) -> Iterator[Session]:
@@ -96,6 +115,17 @@ def check_schema_is_known(revision: str | None) -> None:
             f"The database has schema {revision}, which a newer Breakeven wrote.",
             remedy="Upgrade this one; nothing was changed.",
             parts={"schema": revision},
+        )
+
+
+def _check_table_names_are_free(connection: Connection) -> None:
+    taken = sorted(Row.metadata.tables.keys() & set(inspect(connection).get_table_names()))
+    if taken:
+        raise Failure(
+            "table_names_taken",
+            f"Another application has the tables {quote_all(taken)} in this database. Nothing was changed.",
+            remedy="Name a database of Breakeven's own in BREAKEVEN_DATABASE_URL.",
+            parts={"tables": taken},
         )
 
 

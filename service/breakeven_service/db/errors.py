@@ -3,7 +3,7 @@
 import errno
 import sqlite3
 
-from sqlalchemy import exc
+from sqlalchemy import ExceptionContext, exc
 
 from breakeven.errors import BreakevenError
 
@@ -15,6 +15,7 @@ _DISK_FULL_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # SQLite calls a write past a quota an I/O error.
 _SQLITE_DISK_FULL = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE")
 _POSTGRESQL_DISK_FULL = "53100"
+_POSTGRESQL_CANNOT_WRITE = ("25006", "42501")  # read_only_sql_transaction, insufficient_privilege
 
 
 def loggable_reason(error: BaseException) -> str:
@@ -48,6 +49,17 @@ def sqlite_result_code(error: BaseException) -> int:
     """SQLite's primary result code, which is the low byte of its extended one; 0 for any other error."""
     extended_code: int = getattr(_driver_error(error), "sqlite_errorcode", 0)
     return extended_code & 0xFF
+
+
+def treat_read_only_as_outage(context: ExceptionContext) -> BaseException | None:
+    """An engine's `handle_error` hook, which makes a PostgreSQL that refuses writes one of `DATABASE_ERRORS`.
+
+    The pool's connections are dropped too: after a failover, they lead to what is now a standby.
+    """
+    if getattr(context.original_exception, "sqlstate", None) not in _POSTGRESQL_CANNOT_WRITE:
+        return None
+    context.is_disconnect = True
+    return exc.OperationalError(None, None, context.original_exception, connection_invalidated=True)
 
 
 def _driver_error(error: BaseException) -> BaseException:

@@ -4,8 +4,8 @@ import json
 from importlib.resources import files
 
 import httpx2
-import polars as pl
 
+from breakeven._base.lazy_imports import pl
 from breakeven.errors import Failure
 from breakeven.shapes import Json
 from breakeven_service.core.settings import Settings

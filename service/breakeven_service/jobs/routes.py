@@ -6,6 +6,8 @@ from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
+from breakeven.errors import Unavailable
+from breakeven_service.core.shutdown import is_stopping_within
 from breakeven_service.db.database import Database
 from breakeven_service.db.pages import Page
 from breakeven_service.http.admission import release_permit
@@ -16,6 +18,7 @@ from breakeven_service.jobs.schemas import UNFINISHED_STATES, Job
 router = router_for("jobs", "/v1/jobs")
 
 _POLL_SECONDS = 0.1
+_SECONDS_TO_ANSWER = 5  # before a server that is stopping would cancel the request
 
 
 async def answer_job(request: Request, database: Database, job: Job, *, wait: bool, status: int) -> Response:
@@ -26,6 +29,13 @@ async def answer_job(request: Request, database: Database, job: Job, *, wait: bo
     release_permit(request.scope)  # waiting takes no processor, so the next upload may be worked on
 
     while wait and job.state in UNFINISHED_STATES and not await request.is_disconnected():
+        if is_stopping_within(_SECONDS_TO_ANSWER):
+            raise Unavailable(
+                "server_stopping",
+                "The server is stopping, and the job has not ended. It stays in the queue.",
+                remedy=f"Follow it at GET /v1/jobs/{job.id}.",
+                parts={"job": job.id},
+            )
         await asyncio.sleep(_POLL_SECONDS)
         job = await run_in_threadpool(operations.get_job, database, job.id)
 

@@ -6,9 +6,10 @@ import subprocess
 import sys
 import threading
 import time
+from collections import Counter
 from contextlib import suppress
 
-from breakeven.errors import BreakevenError
+from breakeven.errors import BreakevenError, Failure
 from breakeven_service.core.settings import Settings
 from breakeven_service.db import blobs
 from breakeven_service.db.database import Database
@@ -20,6 +21,7 @@ log = logging.getLogger("breakeven")
 
 # A job's process exits with this (EX_TEMPFAIL) when it has lost the database, which costs the job no attempt.
 OUTAGE_EXIT_CODE = 75
+MAX_OUTAGES = 5  # in a row, for one job. More show an error that comes from the job, and will not pass
 
 _IDLE_SECONDS = 0.2
 _RETRY_SECONDS = 2
@@ -40,6 +42,7 @@ class Runner:
         self._settings = settings
         self._database = Database(settings)
         self.stopping = threading.Event()
+        self._outages: Counter[str] = Counter()  # by job
 
     def run(self) -> None:
         """Takes jobs until `stopping` is set. A job under way then goes back in the queue."""
@@ -71,13 +74,29 @@ class Runner:
                 limit_error = self._watch(child, claim)
             finally:
                 child.kill()
-        if limit_error is not None:
-            fail_job(self._database, claim, limit_error)
-            log.warning("Job %s failed: %s", claim.job_id, limit_error.detail)
+        error = limit_error or self._count_outage(claim.job_id, child.returncode)
+        if error is not None:
+            fail_job(self._database, claim, error)
+            log.warning("Job %s failed: %s", claim.job_id, error.detail)
             return
         is_blameless = self.stopping.is_set() or child.returncode == OUTAGE_EXIT_CODE
         requeue_job(self._database, claim, counts_as_attempt=not is_blameless)
         log.warning("Job %s was interrupted (exit code %s), and is queued again.", claim.job_id, child.returncode)
+
+    def _count_outage(self, job_id: str, exit_code: int) -> BreakevenError | None:
+        """Notes how a job's process ended, and returns an error once it has lost the database too often."""
+        outages = self._outages.pop(job_id, 0)
+        if exit_code != OUTAGE_EXIT_CODE:
+            return None
+        if outages + 1 < MAX_OUTAGES:
+            self._outages[job_id] = outages + 1
+            return None
+        return Failure(
+            "job_database_error",
+            f"The database failed {MAX_OUTAGES} times in a row during this job, though it answers otherwise.",
+            remedy="The server's log has its error. Mend that, then send the job again.",
+            parts={"attempts": MAX_OUTAGES},
+        )
 
     def _watch(self, child: subprocess.Popen[bytes], claim: Claim) -> BreakevenError | None:
         """Renews the lease until the child ends or the runner stops. If the child passes a limit, returns the error."""

@@ -2,6 +2,8 @@
 
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from sqlalchemy import func, select
@@ -41,17 +43,17 @@ class Housekeeping:
         next_cleaning = 0.0
         pause = _MIN_PAUSE_SECONDS
         while not self.stopping.wait(pause):
-            try:
-                started = time.thread_time()
+            started = time.thread_time()
+            with _logging_failure("Tracking priors"):
                 self._track_priors()
-                cpu_seconds = time.thread_time() - started
-                pause = min(max(_MIN_PAUSE_SECONDS, cpu_seconds / _TRACKING_SHARE), _MAX_PAUSE_SECONDS)
-                if time.monotonic() >= next_cleaning:
-                    next_cleaning = time.monotonic() + _CLEAN_EVERY_SECONDS
-                    merge_old_tallies(self._database)
+            cpu_seconds = time.thread_time() - started
+            pause = min(max(_MIN_PAUSE_SECONDS, cpu_seconds / _TRACKING_SHARE), _MAX_PAUSE_SECONDS)
+            if time.monotonic() >= next_cleaning:
+                next_cleaning = time.monotonic() + _CLEAN_EVERY_SECONDS
+                with _logging_failure("Deleting old decisions"):
                     clean_logs(self._database, self._retention_days, self.stopping)
-            except Exception as error:  # the next round tries again
-                log.error("Housekeeping failed: %s", loggable_reason(error))
+                with _logging_failure("Merging tallies"):
+                    merge_old_tallies(self._database)
         self._database.close()
 
     def _track_priors(self) -> None:
@@ -62,8 +64,9 @@ class Housekeeping:
         for name, revision, newest_tally_at in policies:
             state = _TrafficState(revision, newest_tally_at)
             if newest_tally_at is not None and self._last_tracked.get(name) != state:
-                self._track_prior(name)
-                self._last_tracked[name] = state
+                with _logging_failure(f"Tracking the prior of {name}"):
+                    self._track_prior(name)
+                    self._last_tracked[name] = state
 
     def _track_prior(self, policy: str) -> None:
         # Imported here, because the parent of several workers may never need it.
@@ -73,3 +76,12 @@ class Housekeeping:
             track_prior(self._database, policy)
         except BreakevenError as refusal:  # such as a constraint that the new prior would break
             log.warning("The prior of %s was not moved: %s", policy, refusal.detail)
+
+
+@contextmanager
+def _logging_failure(task: str) -> Iterator[None]:
+    """Keeps one task's error from stopping the others. The next round tries it again."""
+    try:
+        yield
+    except Exception as error:
+        log.error("%s failed: %s", task, loggable_reason(error))

@@ -5,10 +5,10 @@ import sys
 import threading
 from contextlib import closing
 
-from breakeven_service.core.logs import set_up_logging
+from breakeven_service.core.logs import log, set_up_logging
 from breakeven_service.core.settings import Settings
 from breakeven_service.db.database import Database
-from breakeven_service.db.errors import DATABASE_ERRORS, is_disk_full
+from breakeven_service.db.errors import DATABASE_ERRORS, is_disk_full, loggable_reason
 from breakeven_service.jobs.claims import Claim, ClaimLost, fail_job
 from breakeven_service.jobs.context import JobContext
 from breakeven_service.jobs.limits import out_of_memory
@@ -27,7 +27,8 @@ def main(job_id: str, token: str) -> int:
             run_job(database, Claim(job_id, token), settings)
         except ClaimLost:
             pass  # the job was cancelled, or another runner has it
-        except DATABASE_ERRORS:
+        except DATABASE_ERRORS as error:
+            log.error("The database failed during the job: %s", loggable_reason(error))
             return OUTAGE_EXIT_CODE  # the runner queues the job again
     return 0
 

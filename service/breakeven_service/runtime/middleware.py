@@ -8,6 +8,7 @@ It adds these keys to a request's ASGI scope, for the code behind it:
 - `caller`: who sent the request. A probe has none, and a page of the console may have none.
 """
 
+import asyncio
 import itertools
 import re
 import secrets
@@ -24,6 +25,7 @@ from breakeven_service.auth.snapshot import Snapshot, SnapshotCache
 from breakeven_service.core.context import RequestContext, request_context
 from breakeven_service.core.logs import log_request
 from breakeven_service.core.settings import Settings, is_loopback
+from breakeven_service.core.shutdown import is_stopping_within
 from breakeven_service.features.probes.metrics import Metrics
 from breakeven_service.features.scoring.delegation import Handler, Headers
 from breakeven_service.features.scoring.endpoint import ScoreEndpoint
@@ -204,6 +206,9 @@ class ResponseWatcher:
 
 async def answer_failure(error: BaseException, scope: Scope, receive: Receive, send: ResponseWatcher) -> None:
     """Answers an error with a problem. Raises it again if it is no failure, or if another response has begun."""
+    if isinstance(error, asyncio.CancelledError) and is_stopping_within(0) and not send.has_started:
+        cause = "The server stopped before it could answer."
+        error = Unavailable("server_stopping", cause, remedy="Check whether it was carried out, or send it again.")
     if not is_failure(error) or send.has_started:
         raise error
     if not isinstance(error, ClientDisconnect):

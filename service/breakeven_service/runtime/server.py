@@ -17,6 +17,7 @@ from starlette.types import ASGIApp
 from breakeven_service.auth.caller import HOW_TO_MAKE_A_KEY
 from breakeven_service.core.logs import log, set_up_logging
 from breakeven_service.core.settings import Settings, is_loopback
+from breakeven_service.core.shutdown import GRACE_SECONDS, watch_stop_signals
 from breakeven_service.db.database import Database
 from breakeven_service.db.pages import PageQuery
 from breakeven_service.features.keys.operations import list_keys
@@ -66,7 +67,7 @@ def serve(settings: Settings, *, workers: int, runs_jobs: bool) -> None:
             proxy_headers=False,
             server_header=False,
             timeout_keep_alive=75,  # longer than a load balancer's usual 60, which must be the one to close
-            timeout_graceful_shutdown=20,
+            timeout_graceful_shutdown=GRACE_SECONDS,
             timeout_worker_healthcheck=60,  # compiling the kernels can keep a new worker busy
         )
 
@@ -79,6 +80,7 @@ def worker_app() -> ASGIApp:
     parent = multiprocessing.parent_process()
     if parent is not None:
         threading.Thread(target=_stop_with_parent, args=[parent], daemon=True).start()
+    watch_stop_signals()  # uvicorn has set its own handlers by now
     sys.setswitchinterval(0.0005)  # how long a thread with a batch may keep a single record waiting
     gc.set_threshold(20_000)  # requests leave few cycles, and looking for them so often took time from each
     settings = Settings()

@@ -1,12 +1,11 @@
 """The folder in which a run keeps its finished parts, so that the same command carries on after an interruption."""
 
-import fcntl
-import shutil
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import filelock
 import msgspec
 
 from breakeven.errors import Conflict, InvalidInput, TooLarge
@@ -42,9 +41,7 @@ class Checkpoints:
 
     def start_over(self, settled_spellings: dict[str, str]) -> None:
         """Removes every part. The ones to come are read with these spellings."""
-        for path in self._folder.iterdir():
-            if path.name != _LOCK_FILE:
-                path.unlink()
+        _remove_parts(self._folder)
         self.settled_spellings = settled_spellings
         (self._folder / _PLAN_FILE).write_bytes(msgspec.json.encode(_Plan(self._fingerprint, settled_spellings)))
 
@@ -85,16 +82,34 @@ class Checkpoints:
 def open_checkpoints(folder: Path, fingerprint: str) -> Iterator[Checkpoints]:
     """Locks the folder for one run. It is removed at the end, unless the same command could get further next time."""
     folder.mkdir(mode=0o700, exist_ok=True)
-    with (folder / _LOCK_FILE).open("wb") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise Conflict(
-                "output_in_use", "Another run is writing that output.", remedy="Wait, or name another."
-            ) from None
-        try:
-            yield Checkpoints(folder, fingerprint)
-        except (InvalidInput, TooLarge):  # the same command would fail again
-            shutil.rmtree(folder)
-            raise
-        shutil.rmtree(folder)
+    lock = filelock.FileLock(folder / _LOCK_FILE)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise Conflict(
+            "output_in_use", "Another run is writing that output.", remedy="Wait, or name another."
+        ) from None
+    try:
+        yield Checkpoints(folder, fingerprint)
+    except (InvalidInput, TooLarge):  # the same command would fail again
+        _remove_folder(folder, lock)
+        raise
+    else:
+        _remove_folder(folder, lock)
+    finally:
+        lock.release()
+
+
+def _remove_parts(folder: Path) -> None:
+    for path in folder.iterdir():
+        if path.name != _LOCK_FILE:
+            path.unlink()
+
+
+def _remove_folder(folder: Path, lock: filelock.BaseFileLock) -> None:
+    """The lock is released before its file goes, because Windows cannot delete a file that is open."""
+    _remove_parts(folder)
+    lock.release()
+    with suppress(OSError):  # another run has started in it
+        (folder / _LOCK_FILE).unlink(missing_ok=True)
+        folder.rmdir()

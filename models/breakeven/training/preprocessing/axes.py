@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 from scipy.special import logit, ndtri
 
 from breakeven._base.arrays import Floats, Ints
+from breakeven._base.lazy_imports import pl
 from breakeven.model.form import Feature, LookupColumn, Spline, Transform
 
 _KNOT_QUANTILES = np.r_[0, 0.002, 0.01, np.linspace(0.03, 0.97, 21), 0.99, 0.998, 1]

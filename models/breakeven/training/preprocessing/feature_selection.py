@@ -2,9 +2,8 @@
 
 import re
 
-import polars as pl
-
 from breakeven._base.arrays import Ints
+from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, Notice, clip_all, quote
 from breakeven.model.encode import infer_feature
 from breakeven.model.form import Feature
