@@ -127,12 +127,19 @@ class Recorder:
     def _commit_or_reconnect(self, requests: list[list[NewDecision]]) -> list[StoredById]:
         """Commits, and tries once more if the connection had died while it was idle."""
         try:
-            return self._commit(requests)
+            return self._commit_or_disconnect(requests)
         except DBAPIError as error:
-            self._disconnect()
             if not error.connection_invalidated:
                 raise
-        return self._commit(requests)
+        return self._commit_or_disconnect(requests)
+
+    def _commit_or_disconnect(self, requests: list[list[NewDecision]]) -> list[StoredById]:
+        """Commits. A connection that has failed is not kept, because the next group would fail on it too."""
+        try:
+            return self._commit(requests)
+        except Exception:
+            self._disconnect()
+            raise
 
     def _commit(self, requests: list[list[NewDecision]]) -> list[StoredById]:
         """Stores the requests whose ids are all new, in one transaction. Returns each request's earlier decisions.
