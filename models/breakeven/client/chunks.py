@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from decimal import Decimal
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -19,6 +18,7 @@ from breakeven.scoring.interface import ValidatedOptions
 from breakeven.scoring.kept_columns import names_to_keep
 from breakeven.tables.cells import Cells
 from breakeven.tables.notation import Notation
+from breakeven.tables.numbers import as_percentages
 from breakeven.tables.raw import RawTable, find_column
 from breakeven.tables.sources import TableSource, raw_table, read_file_content, read_options
 from breakeven.tables.write import write_table
@@ -131,7 +131,7 @@ class ChunkedScoring:
         for name, field_type in types_by_column.items():
             values, is_bad = cells.numbers(name) if field_type == "number" else cells.times(name)
             if field_type == "number" and cells.has_percentages(name):
-                columns[name] = columns[name].zip_with(pl.Series(is_bad), _as_percentages(values))
+                columns[name] = columns[name].zip_with(pl.Series(is_bad), as_percentages(values))
             elif is_bad.any():
                 columns[name] = columns[name].zip_with(pl.Series(is_bad), _as_unambiguous_text(values))
             else:
@@ -262,13 +262,6 @@ def _allowed_in_flight(results: list[pl.DataFrame]) -> int:
     if not results or "stored" in results[0].columns:
         return 1
     return _MAX_IN_FLIGHT
-
-
-def _as_percentages(fractions: pl.Series) -> pl.Series:
-    """Fractions as percentages that read back exactly, which multiplying floats by 100 would not give."""
-    distinct = fractions.drop_nulls().unique()
-    percentages = [f"{Decimal(repr(fraction)).scaleb(2):f}%" for fraction in distinct]
-    return fractions.replace_strict(distinct, percentages, default=None, return_dtype=pl.String)
 
 
 def _as_unambiguous_text(values: pl.Series) -> pl.Series:

@@ -6,14 +6,16 @@ from collections.abc import Callable, Sequence
 
 from breakeven._base.lazy_imports import pl
 from breakeven.tables.cells import Cells
+from breakeven.tables.numbers import NumberReadings
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable
+from breakeven.tables.sheet_cells import cells_from_text, cells_from_values
 from breakeven.tables.table import column_named
 from breakeven.tables.write import TableFormat
 
 INPUT_PREFIX = "input."
 
-_TEXT_FORMATS = ("csv", "tsv", "xlsx")
+_TEXT_FORMATS = ("csv", "tsv")
 
 
 def names_to_keep(table: RawTable, keep: Sequence[str]) -> list[str]:
@@ -35,7 +37,17 @@ def title_of(name: str, table: RawTable, is_reserved: Callable[[str], bool]) -> 
 
 def kept_column(table: RawTable, name: str, options: ReadOptions, output_format: TableFormat) -> pl.Series:
     """A column as the output's format takes it. Refuses one that could not be written."""
+    if name in table.sheet_columns:
+        cells = table.sheet_columns[name].cells
+        return cells if output_format == "xlsx" else cells.struct.field("text").alias("")
     column = table.columns[name]
-    if column.dtype != pl.String and (output_format in _TEXT_FORMATS or column.dtype == pl.Binary):
-        return Cells(table, options).text(name)  # refuses lists and bytes
-    return column
+    if column.dtype != pl.String and (output_format in (*_TEXT_FORMATS, "xlsx") or column.dtype == pl.Binary):
+        text = Cells(table, options).text(name)  # refuses lists and bytes
+        if output_format in _TEXT_FORMATS:
+            return text
+    if output_format != "xlsx":
+        return column
+    if table.typed or column.dtype != pl.String:
+        return cells_from_values(column)
+    mark = options.decimal or table.decimal or NumberReadings.of(column, point_is_decimal=False).shown_mark()
+    return cells_from_text(column, point_is_decimal=mark == ".")

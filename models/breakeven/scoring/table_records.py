@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -26,6 +26,7 @@ from breakeven.scoring.results.unseen import unseen_effects, warnings_by_record
 from breakeven.tables.cells import Cells
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable, find_column, invalid_rows
+from breakeven.tables.sheet_errors import find_failed_cells, without_failed_cells
 from breakeven.tables.write import TableFormat, check_fits, write_table
 
 ERROR_COLUMN = "error"
@@ -177,6 +178,9 @@ class TableBatch(Batch):
     def _find_unreadable_rows(self) -> dict[int, Fault]:
         """By row number, the first thing wrong with each row that is malformed or has a bad cell."""
         faults = {row: Fault(pointer("records", row), detail) for row, detail in self._table.faults.items()}
+        if self._table.sheet_columns:
+            cells = cells_for(self._table, self.decider.readers, self.request.options)
+            faults = find_failed_cells(cells, (reader.feature.name for reader in self.decider.readers)) | faults
         for reader_index, is_bad in self._encoded.bad.items():
             feature = self.decider.readers[reader_index].feature
             for row in np.flatnonzero(is_bad)[: self._fault_limit].tolist():
@@ -277,7 +281,7 @@ def _read_id_column(table: RawTable, name: str) -> list[object]:
             remedy="Add it.",
             parts={"column": name[:200]},
         )
-    column = table.columns[column_name]
+    column = without_failed_cells(table, column_name)
     if column.dtype.is_float():
         return column.to_list()
-    return Cells(table, ReadOptions()).text(column_name).to_list()
+    return Cells(replace(table, columns={column_name: column}), ReadOptions()).text(column_name).to_list()

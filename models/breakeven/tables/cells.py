@@ -72,11 +72,11 @@ class Cells:
     def describe_cell(self, name: str, row: int) -> str:
         """The opening of a sentence that says where a cell is and what it holds."""
         value = self.text(name)[row]
-        return f"Column {quote(name)}, {self.table.describe_row(row)}, has {quote(value)}"
+        return f"Column {quote(name)}, {self.table.describe_row(row, name)}, has {quote(value)}"
 
     def cell_parts(self, name: str, row: int) -> dict[str, Any]:
         """What `describe_cell` says, as the parts of an error."""
-        return {"column": name, **self.table.row_parts(row), "value": clip(self.text(name)[row])}
+        return {"column": name, **self.table.row_parts(row, name), "value": clip(self.text(name)[row])}
 
     def text(self, name: str) -> pl.Series:
         """The column as text, without outer spaces."""

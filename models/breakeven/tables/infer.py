@@ -13,6 +13,7 @@ from breakeven.tables.dates import read_dates
 from breakeven.tables.find_notation import find_notations
 from breakeven.tables.options import MAX_MISSING_WORDS, ColumnType, ReadOptions
 from breakeven.tables.raw import RawTable, empty_rows_warning
+from breakeven.tables.sheet_errors import check_no_cell_failed
 from breakeven.tables.spelling import MAX_TRUTH_SPELLINGS, TRUTH, as_text, key_of
 from breakeven.tables.table import Table, column_named
 
@@ -27,6 +28,7 @@ _MAX_ADVISED_WORD_LENGTH = 100
 def typed_table(raw: RawTable, options: ReadOptions) -> Table:
     """Reads each column as its stated type, or as the one that its cells show. Rows with no value are left out."""
     cells = Cells(raw, options)
+    check_no_cell_failed(cells)
     stated_types = {column_named(name, raw.columns, at="/types"): kind for name, kind in options.types.items()}
     columns: dict[str, pl.Series] = {}
     warnings = list(raw.warnings)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Self
 
 import numpy as np
@@ -138,6 +139,13 @@ class NumberReadings:
             return None
         rows = (self.by_mark["."] != self.by_mark[","]).arg_true()
         return int(rows[0]) if len(rows) else None
+
+
+def as_percentages(fractions: pl.Series) -> pl.Series:
+    """Fractions as percentages that read back exactly, which multiplying floats by 100 would not give."""
+    distinct = fractions.drop_nulls().unique()
+    percentages = [f"{Decimal(repr(fraction)).scaleb(2):f}%" for fraction in distinct]
+    return fractions.replace_strict(distinct, percentages, default=None, return_dtype=pl.String)
 
 
 def finite_or_null(numbers: pl.Series) -> pl.Series:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from string import ascii_uppercase
+from typing import Literal, NamedTuple, Self
 
 from breakeven._base.arrays import Ints
 from breakeven._base.lazy_imports import pl
@@ -17,6 +18,23 @@ _PANDAS_INDEX_NAME = re.compile(r"Unnamed: 0|__index_level_\d+__")
 
 # What a user finds a row by: its line in a text file, its number in a sheet, or else by counting the rows.
 RowUnit = Literal["line", "sheet row", "row"]
+
+
+class SheetColumn(NamedTuple):
+    """A table's column in a workbook: its position there, from 0, and its `sheet_cells`."""
+
+    position: int
+    cells: pl.Series
+
+    @property
+    def letters(self) -> str:
+        """The name that Excel gives the column: A to Z, then AA."""
+        letters = ""
+        number = self.position + 1
+        while number:
+            number, letter = divmod(number - 1, len(ascii_uppercase))
+            letters = ascii_uppercase[letter] + letters
+        return letters
 
 
 @dataclass(kw_only=True)
@@ -37,6 +55,7 @@ class RawTable:
     row_unit: RowUnit = "row"
     row_numbers: range | Ints | None = None  # each row's number in that unit; None counts them from 1
     number_columns: set[str] = field(default_factory=set)  # whose text was made of numbers, so that a point is decimal
+    sheet_columns: dict[str, SheetColumn] = field(default_factory=dict)  # by name, if the file is a workbook
 
     @classmethod
     def of(
@@ -60,19 +79,35 @@ class RawTable:
             table.columns[name] = cells.alias("")
         return table
 
-    def describe_row(self, row: int) -> str:
-        """Where a user finds a row: "line 7", "sheet row 5", or "row 3" in a format that has neither."""
-        return f"{self.row_unit} {self._row_numbers()[row]}"
+    def describe_row(self, row: int, column: str | None = None) -> str:
+        """Where a user finds a row: "line 7", "sheet row 5", or "row 3" in a format that has neither.
 
-    def row_parts(self, row: int) -> dict[str, int]:
-        """What `describe_row` says, as the parts of an error: `line`, `sheet_row` or `row`."""
-        return place_parts(self.row_unit, int(self._row_numbers()[row]))
+        In a sheet, a `column` adds the cell's address: "sheet row 5 (cell C5)".
+        """
+        address = self.cell_address(row, column)
+        place = f"{self.row_unit} {self._row_numbers()[row]}"
+        return place if address is None else f"{place} (cell {address})"
 
-    def locate(self, row: int, detail: str) -> str:
+    def row_parts(self, row: int, column: str | None = None) -> dict[str, int | str]:
+        """What `describe_row` says, as the parts of an error: `line`, `sheet_row` or `row`, and `cell`."""
+        parts: dict[str, int | str] = {**place_parts(self.row_unit, int(self._row_numbers()[row]))}
+        address = self.cell_address(row, column)
+        return parts if address is None else parts | {"cell": address}
+
+    def cell_address(self, row: int, column: str | None) -> str | None:
+        """The address of a column's cell in a workbook, such as C5. None if it is in no workbook."""
+        name = None if column is None else find_column(column, self.sheet_columns)
+        if name is None:
+            return None
+        return f"{self.sheet_columns[name].letters}{self._row_numbers()[row]}"
+
+    def locate(self, row: int, detail: str, column: str | None = None) -> str:
         """A sentence about a row, led by the row's line or sheet row if it has one that the sentence leaves out."""
         if self.row_unit == "row" or row in self.faults:
             return detail
-        return f"{self.describe_row(row).capitalize()}: {detail}"
+        has_address = f"cell {self.cell_address(row, column)}" in detail
+        place = self.describe_row(row, None if has_address else column)
+        return f"{place[0].upper()}{place[1:]}: {detail}"
 
     def after_rows(self, rows_before: int) -> Self:
         """The same table as a later part of a larger one. Lines and sheet rows are those of the whole file already."""
@@ -86,7 +121,18 @@ class RawTable:
         columns = {name: column[start:stop] for name, column in self.columns.items()}
         gaps = [row - start for row in self.gaps if start <= row < stop]
         numbers = self._row_numbers()[start:stop]
-        return replace(self, columns=columns, rows=len(numbers), faults=faults, gaps=gaps, row_numbers=numbers)
+        sheet_columns = {
+            name: column._replace(cells=column.cells[start:stop]) for name, column in self.sheet_columns.items()
+        }
+        return replace(
+            self,
+            columns=columns,
+            rows=len(numbers),
+            faults=faults,
+            gaps=gaps,
+            row_numbers=numbers,
+            sheet_columns=sheet_columns,
+        )
 
     def _row_numbers(self) -> range | Ints:
         return range(1, self.rows + 1) if self.row_numbers is None else self.row_numbers
@@ -123,11 +169,19 @@ def invalid_rows(table: RawTable, faults: Mapping[int, Fault]) -> InvalidInput:
     rows = sorted(faults)[:MAX_FAULTS]
     if table.row_unit == "row":
         return invalid_records([faults[row] for row in rows])
-    located = [faults[row]._replace(detail=table.locate(row, faults[row].detail)) for row in rows]
+    located = [
+        faults[row]._replace(detail=table.locate(row, faults[row].detail, field_of(faults[row]))) for row in rows
+    ]
     error = invalid_records(located)
     error.cause = located[0].detail
-    error.parts |= table.row_parts(rows[0])
+    error.parts |= table.row_parts(rows[0], field_of(faults[rows[0]]))
     return error
+
+
+def field_of(fault: Fault) -> str | None:
+    """The field that a pointer such as `/records/3/amount` names. None if the whole record is at fault."""
+    steps = fault.pointer.split("/")
+    return steps[3].replace("~1", "/").replace("~0", "~") if len(steps) > 3 else None
 
 
 def place_parts(unit: RowUnit, number: int) -> dict[str, int]:

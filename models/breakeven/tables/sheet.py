@@ -1,42 +1,44 @@
-"""The process that `workbook.py` starts: a line of JSON and a workbook in, one sheet out as CSV."""
+"""The process that `workbook.py` starts: a line of JSON and a workbook in; a line of JSON and one sheet's cells out.
 
+calamine reads the values. It knows no formulas and no number formats, so `sheet_details.py` adds those where needed.
+"""
+
+import io
 import json
 import sys
 from contextlib import suppress
-from typing import Literal
+from types import NoneType
+from typing import Any
 
-import fastexcel
 import polars as pl
+from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from breakeven.errors import BreakevenError, InvalidInput, quote, quote_all, status_of
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import find_column
+from breakeven.tables.sheet_cells import CellKind, cells_from_values, first_filled, number_text, sheet_cells
+from breakeven.tables.sheet_details import Code, Column, Markup, UnsavedFormula, add_details
 from breakeven.tables.workbook import REFUSED
 
 
-def sheet_as_text(data: bytes, options: ReadOptions) -> pl.DataFrame:
-    """The cells of one sheet, header included, as text.
+def read_cells(data: bytes, options: ReadOptions) -> tuple[pl.DataFrame, int]:
+    """The cells of one sheet from its row 1 on, and how many of them were filled in from a merged cell above.
 
-    fastexcel's own text rounds numbers to nine places, so the sheet is read again as numbers; and a third time as
-    truth values, which shows which cells are numbers.
+    Each column is named by its index in the sheet.
     """
-    book = fastexcel.read_excel(data)
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     name = _choose_sheet(book, options.sheet)
-
-    def read_as(dtype: Literal["string", "float", "boolean"]) -> pl.DataFrame:
-        sheet = book.load_sheet(name, header_row=None, dtypes=dtype)
-        options.check_shape(sheet.height - 1, sheet.width)
-        return sheet.to_polars()
-
-    columns = []
-    for text, number, truth in zip(read_as("string"), read_as("float"), read_as("boolean"), strict=True):
-        is_number = truth.is_not_null() & ~text.is_in(["true", "false"])  # text and dates have no truth value
-        exact = number.cast(pl.String).str.strip_suffix(".0").str.replace(".", options.decimal or ".", literal=True)
-        columns.append(exact.zip_with(is_number.fill_null(False), text))
-    return pl.DataFrame(columns)
+    markup = Markup.of(data)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=markup.has_merged_cells)
+    options.check_shape(sheet.height - 1, sheet.width)
+    columns = _read_columns(sheet)
+    if markup.needs_details(columns.values()):
+        add_details(columns, data, name, markup, options)
+    filled_cells = _fill_merged_cells(columns, sheet) if markup.has_merged_cells else 0
+    return pl.DataFrame({str(index): _as_cells(columns[index]) for index in sorted(columns)}), filled_cells
 
 
-def _choose_sheet(book: fastexcel.ExcelReader, stated_name: str | None) -> str:
+def _choose_sheet(book: CalamineWorkbook, stated_name: str | None) -> str:
     """The sheet that the user named; or else the only one that is visible and not empty."""
     names = book.sheet_names
     if stated_name is not None:
@@ -49,10 +51,13 @@ def _choose_sheet(book: fastexcel.ExcelReader, stated_name: str | None) -> str:
                 parts={"value": stated_name, "sheets": names},
             )
         return name
-    if len(names) == 1:
-        return names[0]
-    sheets = (book.load_sheet(name, header_row=None, n_rows=1, dtypes="string") for name in names)
-    candidates = [sheet.name for sheet in sheets if sheet.width and sheet.visible == "visible"]
+    candidates = [
+        sheet.name
+        for sheet in book.sheets_metadata
+        if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
+    ]
+    if len(candidates) > 1:
+        candidates = [name for name in candidates if book.get_sheet_by_name(name, load_merged_cells=False).width]
     if len(candidates) > 1:
         raise InvalidInput(
             "ambiguous_sheet",
@@ -61,6 +66,70 @@ def _choose_sheet(book: fastexcel.ExcelReader, stated_name: str | None) -> str:
             parts={"sheets": candidates},
         )
     return candidates[0] if candidates else names[0]
+
+
+def _read_columns(sheet: CalamineSheet) -> dict[int, Column]:
+    """The columns by their index, from the first that has a value to the last."""
+    if sheet.start is None:
+        return {}
+    first_row, first_column = sheet.start
+    rows = sheet.to_python(preserve_errors=True, empty_as_none=True)
+    return {
+        index: Column([None] * first_row + list(values))
+        for index, values in enumerate(zip(*rows, strict=True), start=first_column)
+    }
+
+
+def _fill_merged_cells(columns: dict[int, Column], sheet: CalamineSheet) -> int:
+    """Gives a cell that spans several rows to each of them that is not otherwise empty. Returns how many it filled."""
+    filled_cells = 0
+    for (top, index), (bottom, _) in sheet.merged_cell_ranges:
+        column = columns.get(index)
+        if column is None:
+            continue
+        for row in range(top + 1, min(bottom + 1, len(column.values))):
+            is_gap = column.values[row] is None and column.values[top] is not None
+            if is_gap and any(other.values[row] is not None for other in columns.values()):
+                column.values[row] = column.values[top]
+                if top in column.formats:
+                    column.formats[row] = column.formats[top]
+                filled_cells += 1
+    return filled_cells
+
+
+def _as_cells(column: Column) -> pl.Series:
+    """The column as `sheet_cells`, converted one type at a time."""
+    values = column.values
+    value_types = set(map(type, values)) - {NoneType} or {str}
+    cells = first_filled(
+        *(
+            _cells_of_type([value if type(value) is value_type else None for value in values], value_type)
+            for value_type in value_types
+        )
+    )
+    if not column.formats:
+        return cells
+    formats = cells.struct.field("format").scatter(list(column.formats), list(column.formats.values()))
+    return cells.struct.unnest().with_columns(formats).to_struct()
+
+
+def _cells_of_type(values: list[Any], value_type: type) -> pl.Series:
+    """Cells for values that are all of one type, or None."""
+
+    def texts(attribute: str) -> pl.Series:
+        return pl.Series([None if value is None else getattr(value, attribute) for value in values], dtype=pl.String)
+
+    if value_type is CellError:
+        return sheet_cells(CellKind.ERROR, texts("value"))
+    if value_type is UnsavedFormula:
+        return sheet_cells(CellKind.UNSAVED_FORMULA, texts("formula"))
+    if value_type is Code:
+        numbers = pl.Series([None if code is None else code.number for code in values], dtype=pl.Float64)
+        return sheet_cells(CellKind.NUMBER, texts("text"), numbers)
+    if value_type is float:
+        numbers = pl.Series(values, dtype=pl.Float64)
+        return sheet_cells(CellKind.NUMBER, number_text(numbers), numbers)
+    return cells_from_values(pl.Series(values, dtype=pl.DataType.from_python(value_type)))
 
 
 def _limit_resources(unpacked_bytes: int) -> None:
@@ -83,12 +152,13 @@ def main() -> None:
     request = json.loads(sys.stdin.buffer.readline())
     _limit_resources(request.pop("unpacked_bytes"))
     try:
-        frame = sheet_as_text(sys.stdin.buffer.read(), ReadOptions(**request))
+        cells, filled_cells = read_cells(sys.stdin.buffer.read(), ReadOptions(**request))
     except BreakevenError as error:
         refusal = {"code": error.code, "cause": error.cause, "remedy": error.remedy, "parts": error.parts}
         print(json.dumps({"status": status_of(error), **refusal}))
         sys.exit(REFUSED)
-    frame.write_csv(sys.stdout.buffer, include_header=False)
+    print(json.dumps({"filled_cells": filled_cells}), flush=True)
+    cells.write_ipc_stream(sys.stdout.buffer)
 
 
 if __name__ == "__main__":

@@ -60,6 +60,10 @@ def _word_remedy(code: str, parts: Parts) -> str | None:
             return f"Correct the cell; or upload with {option} if the column holds codes."
         case "mixed_column", {"column": column, "type": column_type}:
             return f"Upload the new rows with {_option('types', f'{column}:{column_type}')}."
+        case "error_cell", {"missing": words}:
+            return (
+                f"Correct the cell; or upload with {_option('missing', ','.join(words))} if that stands for no value."
+            )
         case "codes_as_category", {"column": column}:
             return f"If they are amounts, upload with {_option('types', f'{column}:number')}."
         case "invalid_record", _:

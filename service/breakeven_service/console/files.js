@@ -4,7 +4,12 @@ import { h } from "./dom.js";
 import { disclosure, field, select } from "./widgets.js";
 
 const AUTOMATIC = ["", "Work it out"];
-const OPTIONS_BY_CODE = { ambiguous_sheet: "sheet", ambiguous_number: "decimal", ambiguous_date: "date_order" };
+const OPTIONS_BY_CODE = {
+  ambiguous_sheet: "sheet",
+  ambiguous_number: "decimal",
+  ambiguous_date: "date_order",
+  error_cell: "missing",
+};
 
 /** The name of the reading option that would mend this problem, if one would. */
 function optionThatMends({ code, parts = {} }) {

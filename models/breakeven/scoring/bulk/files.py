@@ -41,7 +41,14 @@ def score_to_files(
         _check_rejects_path(rejects, source, output, options.on_error)
 
     reading = replace(read_options(options.file_options), reports_bad_rows=options.on_error != "fail")
-    task = Task(policy=policy, options=reading, keep=options.keep, explain=options.explain, on_error=options.on_error)
+    task = Task(
+        policy=policy,
+        options=reading,
+        keep=options.keep,
+        explain=options.explain,
+        on_error=options.on_error,
+        writes_workbook=kind == "xlsx",
+    )
     run = Run(task, source, kind, options.progress)
     with _checkpoint_folder(output_file) as folder, run.decide_all(folder, dask):
         has_bad_rows = run.summary.bad_rows > 0

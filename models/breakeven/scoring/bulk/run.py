@@ -94,7 +94,7 @@ class Run:
         """A digest of all that determines the parts and their results. A run resumes only one that had the same."""
         task = self._task
         settings = (version("breakeven"), parts.PART_ROWS, blocks.BLOCK_BYTES, task.options, task.keep, task.explain)
-        description = repr((settings, task.on_error, self._sources))
+        description = repr((settings, task.on_error, task.writes_workbook, self._sources))
         return hashlib.sha256(task.policy.to_bytes() + description.encode()).hexdigest()
 
     def _forget_parts(self) -> None:

@@ -82,6 +82,7 @@ class Task:
     keep: list[str]
     explain: bool
     on_error: str
+    writes_workbook: bool = False  # whose kept cells each have a type of their own
 
     def column_selection(self) -> ColumnSelection | None:
         """The columns to read, or None for all."""
@@ -125,7 +126,13 @@ class Task:
         """Decides a table, and adds what comes of it to `decided`."""
         table = table.after_rows(rows_before)
         reserved_names = (INPUT_FILE, INPUT_ROW) if self.on_error == "reject" else ()
-        request = TableRequest(options=self.options, keep=self.keep, report_errors=True, reserved_names=reserved_names)
+        request = TableRequest(
+            format="xlsx" if self.writes_workbook else "arrow",
+            options=self.options,
+            keep=self.keep,
+            report_errors=True,
+            reserved_names=reserved_names,
+        )
         batch = self.policy.table_batch(table, request, explain=self.explain)
         if batch.faults and self.on_error == "fail":
             raise _first_fault_as_error(table, batch.faults, rows_before)
