@@ -32,8 +32,7 @@ def run_job(
 ) -> Json:
     """POST to a route that queues a job, wait for the job, and return its result.
 
-    The server answers with the result at once when there is nothing to wait for: the work needed no job, or the
-    request is a retry and its job has ended since the first try.
+    The server answers with the result at once when the work needs no job.
     """
     response = transport.send("POST", path, body, query=query, with_idempotency_key=True)
     answer: Json = transport.read_json(response)

@@ -3,10 +3,13 @@
 import re
 from functools import lru_cache
 
+from starlette.types import Scope
+
 from breakeven.errors import Forbidden, Unauthorized, clip, quote
 from breakeven_service.auth.caller import HOW_TO_MAKE_A_KEY, LOCAL, Caller, hash_key
-from breakeven_service.auth.snapshot import Snapshot
+from breakeven_service.auth.snapshot import Snapshot, SnapshotCache
 from breakeven_service.core.settings import is_loopback
+from breakeven_service.db.credentials import first_key_made
 
 # The console and the API's description. They hold no data, and need no key.
 PAGES = re.compile(r"/|/console(?:/\w[\w.-]*)+|/docs|/openapi\.json|/swagger/[\w.-]+")
@@ -22,6 +25,26 @@ _POLICY_PATHS = (
 )
 _MODEL_PATH = re.compile(r"/v1/models/(?P<model>[^/]+)(?:/versions(?:/[0-9]+(?:/features)?)?)?")
 _PATHS_FOR_ANY_KEY = ("/v1/caller", "/v1/policies", "/v2", "/v2/")
+
+
+class AccessChecker:
+    """Checks a request's key again once the request has waited: for its body, for admission or for its work."""
+
+    def __init__(self, snapshots: SnapshotCache, *, on_loopback: bool) -> None:
+        self.snapshots = snapshots
+        self._on_loopback = on_loopback
+
+    async def recheck(self, scope: Scope) -> None:
+        """Brings the request's `snapshot` and `caller` up to date. Raises if it would no longer be let in."""
+        snapshot = await self.snapshots.current()
+        if snapshot is scope["snapshot"]:
+            return
+        caller = authenticate(dict(scope["headers"]), snapshot, on_loopback=self._on_loopback)
+        if caller.credential != scope["caller"].credential:
+            raise first_key_made()
+        check_reach(caller, scope["method"], scope["own_path"])
+        scope["snapshot"] = snapshot
+        scope["caller"] = caller
 
 
 def authenticate(headers: dict[bytes, bytes], snapshot: Snapshot, *, on_loopback: bool) -> Caller:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, Self, get_args
 
 from breakeven.errors import Forbidden, quote, quote_all
+from breakeven_service.core.context import Credential
 
 KeyScope = Literal["score", "metrics", "read", "write", "admin"]
 SCOPES: tuple[KeyScope, ...] = get_args(KeyScope)
@@ -22,18 +23,19 @@ class Caller:
     """
 
     name: str
+    credential: Credential
     scopes: frozenset[str]
     policies: frozenset[str] | None = None
     models: frozenset[str] = frozenset()
 
     @classmethod
-    def with_scopes(cls, name: str, scopes: Iterable[str]) -> Self:
+    def with_scopes(cls, name: str, credential: Credential, scopes: Iterable[str]) -> Self:
         """A caller who has these scopes, and those that they imply."""
         granted = set()
         for scope in scopes:
             granted.add(scope)
             granted.update(_IMPLIED_SCOPES.get(scope, ()))
-        return cls(name, frozenset(granted))
+        return cls(name, credential, frozenset(granted))
 
     def require(self, scope: str, policy: str | None = None) -> None:
         """Raises Forbidden unless the key has the scope, and may use the policy."""
@@ -58,8 +60,8 @@ class Caller:
 
 
 # No stored key can have these names, which start with a bracket.
-LOCAL = Caller.with_scopes("(local)", ["admin"])  # anyone on this machine, while a loopback server has no key
-FIRST_ADMIN = Caller.with_scopes("(BREAKEVEN_API_KEY)", ["admin"])
+LOCAL = Caller.with_scopes("(local)", Credential("none"), ["admin"])  # anyone on this machine, until there is a key
+FIRST_ADMIN = Caller.with_scopes("(BREAKEVEN_API_KEY)", Credential("settings"), ["admin"])
 
 
 def hash_key(key: bytes) -> str:

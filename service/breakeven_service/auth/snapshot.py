@@ -9,6 +9,7 @@ import math
 import threading
 import time
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import NamedTuple
 
 from sqlalchemy import PoolProxiedConnection, select
@@ -16,12 +17,15 @@ from sqlalchemy.orm import Session
 
 from breakeven.errors import Unavailable
 from breakeven_service.auth.caller import FIRST_ADMIN, Caller, hash_key
+from breakeven_service.core.context import Credential
 from breakeven_service.core.logs import log
 from breakeven_service.core.settings import Settings
+from breakeven_service.db.counters import is_blank
 from breakeven_service.db.database import Database
 from breakeven_service.db.errors import loggable_reason
-from breakeven_service.db.lease import CHANGE_COUNTER, LEASE_SECONDS
-from breakeven_service.db.models import KeyRow, PolicyRow, RevisionRow, VersionRow
+from breakeven_service.db.lease import LEASE_SECONDS, SELECT_CHANGE_MARK, read_change_mark
+from breakeven_service.db.models import AuditRow, KeyRow, PolicyRow, RevisionRow, VersionRow
+from breakeven_service.db.revision_ids import IS_LIVE, RevisionId
 
 _POLL_SECONDS = LEASE_SECONDS / 2.5  # so that one late poll does not let the lease run out
 _POLL_TIMEOUT_SECONDS = 2.0
@@ -34,7 +38,7 @@ class Snapshot:
 
     callers: dict[str, Caller]  # by the hash of the key
     has_keys: bool  # revoked ones count: revoking the last key must not open the server
-    revisions: dict[str, int]  # by policy
+    revisions: dict[str, RevisionId]  # by policy
     stale: bool = False
 
 
@@ -45,6 +49,13 @@ class _Lease(NamedTuple):
     expires_at: float  # on the clock of `time.monotonic`
 
 
+class _AuditPosition(NamedTuple):
+    """An entry of the audit trail. If the database no longer has it, it has gone back to an earlier state."""
+
+    number: int
+    at: datetime
+
+
 class SnapshotCache:
     """Holds the latest snapshot, and polls the database from a thread of its own."""
 
@@ -52,7 +63,9 @@ class SnapshotCache:
         self._settings = settings
         self._database = Database(settings)  # its own connections, which no busy route can exhaust
         self._connection: PoolProxiedConnection | None = None
-        self._loaded_at_change: int | None = None  # the change counter when the snapshot was loaded
+        self._loaded_mark: int | None = None  # the change mark of the snapshot; None if it must be loaded anyway
+        self._newest_entry: _AuditPosition | None = None  # when the snapshot was loaded
+        self._has_seen_data = False
         self._lease = _Lease(Snapshot(callers={}, has_keys=True, revisions={}), expires_at=-math.inf)
         self._is_failing = False
         self._stopping = threading.Event()
@@ -108,48 +121,81 @@ class SnapshotCache:
     def _poll(self) -> None:
         """Renews the lease, on a new snapshot if anything has changed."""
         started = time.monotonic()
-        change = self._read_change_counter()
-        snapshot = self._lease.snapshot if change == self._loaded_at_change else self._load_snapshot()
-        self._loaded_at_change = change
+        is_unchanged = self._poll_change_mark() == self._loaded_mark
+        snapshot = self._lease.snapshot if is_unchanged else self._load_snapshot()
         self._lease = _Lease(snapshot, expires_at=started + LEASE_SECONDS)
         if self._is_failing:
             log.info("The database answers again.")
             self._is_failing = False
 
-    def _read_change_counter(self) -> int:
+    def _poll_change_mark(self) -> int:
         """Calls the driver directly, because this runs all the time and takes the interpreter from requests."""
         if self._connection is None:
             self._connection = self._database.engine.raw_connection()
         cursor = self._connection.cursor()
-        cursor.execute(f"SELECT last FROM counters WHERE name = '{CHANGE_COUNTER}'")
+        cursor.execute(SELECT_CHANGE_MARK)
         rows = cursor.fetchall()
         self._connection.rollback()
         return int(rows[0][0]) if rows else 0
 
     def _load_snapshot(self) -> Snapshot:
+        """Reads everything in one transaction, and in the same few queries however many keys and policies there are."""
+        columns = select(RevisionRow.policy, RevisionRow.number, RevisionRow.created_at, VersionRow.model)
+        live_revisions = columns.join_from(RevisionRow, VersionRow).join(PolicyRow, IS_LIVE)
         with self._database.read() as session:
+            self._check_not_emptied(session)
+            self._log_if_gone_back(session)
+            mark = read_change_mark(session.connection())
             keys = session.scalars(select(KeyRow)).all()
-            revisions = dict(session.execute(select(PolicyRow.name, PolicyRow.revision)).all())
-            callers = {key.sha256: _load_caller(session, key) for key in keys if key.revoked_at is None}
+            live = session.execute(live_revisions).all()
+        revisions = {row.policy: RevisionId(row.policy, row.number, row.created_at) for row in live}
+        model_by_policy = {row.policy: row.model for row in live}
+        callers = {key.sha256: _build_caller(key, model_by_policy) for key in keys if key.revoked_at is None}
         if self._settings.api_key:
             callers[hash_key(self._settings.api_key.get_secret_value().strip().encode())] = FIRST_ADMIN
+        self._loaded_mark = mark
         return Snapshot(callers=callers, has_keys=bool(keys or callers), revisions=revisions)
+
+    def _check_not_emptied(self, session: Session) -> None:
+        """Takes a database that has lost everything for one that is out of reach, as it is about to be restored.
+
+        Believing it would turn every answer into a 404, and open a server on loopback to callers with no key.
+        """
+        if not is_blank(session):
+            self._has_seen_data = True
+        elif self._has_seen_data:
+            raise Unavailable(
+                "database_unavailable",
+                "The database is empty, and was not before.",
+                remedy="Restore a backup into it, or restart the server to begin afresh.",
+            )
+
+    def _log_if_gone_back(self, session: Session) -> None:
+        seen = self._newest_entry
+        if seen is not None and session.scalar(select(AuditRow.at).where(AuditRow.number == seen.number)) != seen.at:
+            log.warning(
+                "The database has gone back to a state before %s, by a restore or a failover. "
+                "Check its policies, and revoke again the keys that were revoked since.",
+                seen.at.isoformat(timespec="seconds"),
+            )
+        newest = session.execute(select(AuditRow.number, AuditRow.at).order_by(AuditRow.number.desc()).limit(1)).first()
+        self._newest_entry = None if newest is None else _AuditPosition(newest.number, newest.at)
 
     def _disconnect(self) -> None:
         connection = self._connection
         self._connection = None
+        self._loaded_mark = None  # the next connection may reach another database
         if connection is not None:
             connection.invalidate()
 
 
-def _load_caller(session: Session, key: KeyRow) -> Caller:
+def _build_caller(key: KeyRow, model_by_policy: dict[str, str]) -> Caller:
     """A key's holder. A limited key with the scope `read` may read about the models that its policies now use."""
-    caller = Caller.with_scopes(key.name, key.scope_list)
-    if key.policy_list is None:
+    caller = Caller.with_scopes(key.name, Credential("database", key.sha256), key.scope_list)
+    policies = key.policy_list
+    if policies is None:
         return caller
-    caller = replace(caller, policies=frozenset(key.policy_list))
-    if "read" not in caller.scopes:
-        return caller
-    is_live = (PolicyRow.name == RevisionRow.policy) & (PolicyRow.revision == RevisionRow.number)
-    live_models = select(VersionRow.model).join(RevisionRow).join(PolicyRow, is_live)
-    return replace(caller, models=frozenset(session.scalars(live_models.where(PolicyRow.name.in_(key.policy_list)))))
+    models: frozenset[str] = frozenset()
+    if "read" in caller.scopes:
+        models = frozenset(model_by_policy[policy] for policy in policies if policy in model_by_policy)
+    return replace(caller, policies=frozenset(policies), models=models)

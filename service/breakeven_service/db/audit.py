@@ -1,7 +1,8 @@
 """The audit trail, written from what a transaction changes and inside that transaction.
 
 So no operation can forget its entry, or be half recorded. The entry of a change also holds the request's
-`Idempotency-Key`, by which a repeat of that request is recognised.
+`Idempotency-Key`, by which a repeat of that request is recognised. Every change passes here under the write lock, so
+this is also where a key that was revoked while its request was under way is refused.
 """
 
 from datetime import timedelta
@@ -13,10 +14,17 @@ from sqlalchemy.orm import Session
 from breakeven.errors import InvalidInput, quote
 from breakeven_service.core.clock import now
 from breakeven_service.core.context import RequestContext, request_context
+from breakeven_service.db.credentials import check_credential
 from breakeven_service.db.models import AuditRow, DatasetRow, JobRow, KeyRow, PolicyRow, RevisionRow, VersionRow
 
-# The changes that would be made twice if their request were repeated.
-_ACTIONS_WITH_IDEMPOTENCY_KEY = ("job.queued", "policy.created", "policy.changed", "version.created")
+# The entries that keep their request's key. `runtime/replays.py` can answer a repeat of each.
+_ACTIONS_WITH_IDEMPOTENCY_KEY = (
+    "job.queued",
+    "policy.created",
+    "policy.changed",
+    "policy.unchanged",
+    "version.created",
+)
 _IDEMPOTENCY_KEY_LIFETIME = timedelta(hours=24)
 
 
@@ -36,8 +44,11 @@ class Repeated(Exception):
         self.details = first.details
 
 
-def check_not_repeated(session: Session, context: RequestContext) -> None:
+def check_not_repeated(session: Session) -> None:
     """Raises Repeated if the caller has used this `Idempotency-Key` for the same request, and refuses any other."""
+    context = request_context.get()
+    if context is None or context.idempotency_key is None:
+        return
     first = session.scalar(
         select(AuditRow).where(
             AuditRow.by == context.by,
@@ -62,9 +73,11 @@ def add_audit_entry(
 ) -> None:
     """Adds an entry to the trail. Call it for a change that is not made through the ORM's rows."""
     context = request_context.get() or RequestContext()
+    if context.credential is not None:
+        check_credential(session.connection(), context.credential)
     keeps_key = context.idempotency_key is not None and action in _ACTIONS_WITH_IDEMPOTENCY_KEY
     if keeps_key:
-        check_not_repeated(session, context)
+        check_not_repeated(session)
     last_number = session.scalar(select(func.max(AuditRow.number))) or 0  # writers take turns, so there is no race
     session.execute(
         insert(AuditRow).values(
@@ -79,6 +92,17 @@ def add_audit_entry(
             fingerprint=context.fingerprint if keeps_key else None,
         )
     )
+    context.has_audit_entry = True
+
+
+def keep_idempotency_key(session: Session, action: str, subject: str, details: dict[str, Any]) -> None:
+    """Adds an entry for a request that changed nothing, if it has an `Idempotency-Key`.
+
+    Without one, a repeat would be carried out afresh, and undo whatever was changed in between.
+    """
+    context = request_context.get()
+    if context is not None and context.idempotency_key is not None:
+        add_audit_entry(session, action, subject, details)
 
 
 def record_changes(session: Session, *_: object) -> None:

@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from pydantic import SecretStr
-from sqlalchemy import JSON, Connection, MetaData, Table, func, insert, select
+from sqlalchemy import JSON, Connection, MetaData, Table, delete, func, insert, select
 from sqlalchemy.orm import Session
 
 from breakeven._base.files import check_output
@@ -22,12 +22,15 @@ from breakeven_service.db import blobs
 from breakeven_service.db.database import Database, check_schema_is_known
 from breakeven_service.db.errors import is_damaged_file
 from breakeven_service.db.lease import live_change
-from breakeven_service.db.models import Chunk, Row
+from breakeven_service.db.models import Chunk, DecisionRow, Row, TallyRow
 
 # A backup is marked with this SQLite application id, so that it may replace an earlier backup and nothing else.
 _APPLICATION_ID = 0x42524B42
 _APPLICATION_ID_BYTES = slice(68, 72)  # of a SQLite file's header
 _SQLITE_MAGIC = b"SQLite format 3\0"
+
+# Running servers may write these into a new database. With no policy or blob that they belong to, they are litter.
+_DEPENDENT_TABLES = (Chunk, DecisionRow, TallyRow)
 
 _ROWS_PER_INSERT = 2000
 _CHUNKS_PER_INSERT = 4  # each is megabytes long
@@ -81,7 +84,9 @@ def restore(database: Database, path: Path) -> dict[str, int]:
             copy.migrate()
             counts = _count_rows(copy)
             with copy.read() as source, live_change(database) as target:
-                _check_is_empty(target)
+                _check_is_unused(target)
+                for table in _DEPENDENT_TABLES:
+                    target.connection().execute(delete(table))
                 _copy_rows(source.connection(), target.connection())
     return counts
 
@@ -110,9 +115,10 @@ def _require_revision(session: Session) -> str:
     return revision
 
 
-def _check_is_empty(session: Session) -> None:
+def _check_is_unused(session: Session) -> None:
+    dependent_names = [table.__tablename__ for table in _DEPENDENT_TABLES]
     for table in _reflect_tables(session.connection()):
-        if session.execute(select(table).limit(1)).first():
+        if table.name not in dependent_names and session.execute(select(table).limit(1)).first():
             raise Conflict(
                 "database_not_empty",
                 "The database has been used, and restoring never overwrites.",

@@ -1,5 +1,9 @@
-"""Numbers that are never given twice, even after what bore them is deleted."""
+"""Numbers that are not given twice, even after what bore them is deleted.
 
+They are given again if the database goes back to an earlier state, so nothing in memory may be keyed on them alone.
+"""
+
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from breakeven_service.db.models import Counter
@@ -11,3 +15,8 @@ def next_number(session: Session, name: str) -> int:
     counter.last += 1
     session.add(counter)
     return counter.last
+
+
+def is_blank(session: Session) -> bool:
+    """Whether the database has never had a key, a job, a model or a policy."""
+    return session.scalar(select(Counter.name).limit(1)) is None

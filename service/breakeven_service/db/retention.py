@@ -3,10 +3,11 @@
 import threading
 import time
 
-from sqlalchemy import ColumnElement, delete, func, select, true
+from sqlalchemy import ColumnElement, delete, exists, func, select
 from sqlalchemy.orm import Session
 
 from breakeven_service.db.database import Database
+from breakeven_service.db.decision_ids import has_id_in
 from breakeven_service.db.models import MICROSECONDS, DecisionRow, PolicyRow, TallyRow
 
 _LogTable = type[DecisionRow] | type[TallyRow]
@@ -19,8 +20,9 @@ _SECONDS_PER_DAY = 86400
 
 def purge_log(database: Database, log_id: int, stopping: threading.Event | None = None) -> None:
     """Deletes all that a deleted policy has logged, unless `stopping` is set first."""
+    is_unused = ~exists().where(PolicyRow.log_id == log_id)  # a restore may bring the policy back meanwhile
     for table in _LOG_TABLES:
-        _delete_in_batches(database, table, log_id, true(), stopping)
+        _delete_in_batches(database, table, log_id, is_unused, stopping)
 
 
 def clean_logs(database: Database, retention_days: float | None, stopping: threading.Event) -> None:
@@ -55,5 +57,7 @@ def _delete_in_batches(
             ids = session.scalars(next_batch).all()
             if not ids:
                 return
-            session.connection().execute(delete(table).where(table.log_id == log_id, table.id.in_(ids)))
+            connection = session.connection()
+            is_in_batch = has_id_in(connection.dialect, log_id, ids) if table is DecisionRow else table.id.in_(ids)
+            connection.execute(delete(table).where(is_in_batch))
         time.sleep(_PAUSE_SECONDS)

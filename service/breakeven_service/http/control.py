@@ -12,6 +12,7 @@ from starlette.responses import Response
 
 from breakeven.errors import InvalidInput, clip, quote
 from breakeven_service.auth.access import check_body_reach
+from breakeven_service.core.context import request_context
 from breakeven_service.core.settings import MEGABYTE
 from breakeven_service.http.bodies import read_body
 from breakeven_service.http.idempotency import check_idempotency_key
@@ -22,7 +23,10 @@ _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
 class ControlRoute(APIRoute):
-    """A route whose body, if it declares one, is JSON of a bounded size, whatever its Content-Type says."""
+    """A route whose body, if it declares one, is JSON of a bounded size, whatever its Content-Type says.
+
+    The key is checked again when the body has arrived, and when the work is done. For a change that is as it commits.
+    """
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
@@ -30,12 +34,22 @@ class ControlRoute(APIRoute):
         async def handle(request: Request) -> Response:
             if self.body_field is not None:
                 body = await read_body(request.scope, request.receive, MAX_CONTROL_BYTES)
+                await recheck_access(request)
                 request = _JsonRequest(request, body)
                 check_body_reach(request.scope["caller"], await request.json())
                 await check_idempotency_key(request, body)
-            return await handler(request)
+            response = await handler(request)
+            context = request_context.get()
+            if "caller" in request.scope and context is not None and not context.has_audit_entry:
+                await recheck_access(request)
+            return response
 
         return handle
+
+
+async def recheck_access(request: Request) -> None:
+    """Raises if the request's key would no longer be let in. Call it after a wait."""
+    await request.app.state.access.recheck(request.scope)
 
 
 class _JsonRequest(Request):

@@ -10,7 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from starlette.requests import Request
 
 from breakeven.errors import InvalidInput
-from breakeven_service.core.context import RequestContext, request_context
+from breakeven_service.core.context import request_context
 from breakeven_service.db.audit import check_not_repeated
 from breakeven_service.db.database import Database
 
@@ -30,7 +30,7 @@ async def check_idempotency_key(request: Request, body: bytes) -> None:
         raise InvalidInput("invalid_input", "Make the Idempotency-Key 1 to 255 ASCII characters, such as a UUID.")
     context.fingerprint = await run_in_threadpool(_fingerprint, request, body)
     context.idempotency_key = key
-    await run_in_threadpool(_look_for_first, request.app.state.database, context)
+    await run_in_threadpool(_look_for_first, request.app.state.database)
 
 
 def _fingerprint(request: Request, body: bytes) -> str:
@@ -41,6 +41,6 @@ def _fingerprint(request: Request, body: bytes) -> str:
     return digest.hexdigest()
 
 
-def _look_for_first(database: Database, context: RequestContext) -> None:
+def _look_for_first(database: Database) -> None:
     with database.read() as session:
-        check_not_repeated(session, context)
+        check_not_repeated(session)

@@ -14,7 +14,7 @@ from breakeven_service.db.database import Database
 from breakeven_service.db.pages import PageQuery
 from breakeven_service.http.admission import AdmissionLimiter
 from breakeven_service.http.bodies import admit, read_body
-from breakeven_service.http.control import ControlRoute
+from breakeven_service.http.control import ControlRoute, recheck_access
 from breakeven_service.http.forms import FORM, extract_file, media_type_of
 from breakeven_service.http.idempotency import check_idempotency_key
 from breakeven_service.http.schemas import NAME_PATTERN
@@ -84,6 +84,7 @@ async def _read_file(request: Request, max_megabytes: int, limiter: AdmissionLim
     content_type = request.headers.get("content-type", "").encode("latin-1")
     if media_type_of(content_type) == FORM:
         body = await run_in_threadpool(extract_file, body, content_type)
+    await recheck_access(request)
     await check_idempotency_key(request, body)
     return body
 

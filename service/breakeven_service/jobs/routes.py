@@ -11,6 +11,7 @@ from breakeven_service.core.shutdown import is_stopping_within
 from breakeven_service.db.database import Database
 from breakeven_service.db.pages import Page
 from breakeven_service.http.admission import release_permit
+from breakeven_service.http.control import recheck_access
 from breakeven_service.http.routing import Db, Paged, PathName, needs, router_for
 from breakeven_service.jobs import operations
 from breakeven_service.jobs.schemas import UNFINISHED_STATES, Job
@@ -22,9 +23,9 @@ _SECONDS_TO_ANSWER = 5  # before a server that is stopping would cancel the requ
 
 
 async def answer_job(request: Request, database: Database, job: Job, *, wait: bool, status: int) -> Response:
-    """Answers 202 with an unfinished job; or, once it has ended, its result under `status`, or its problem.
+    """Answers 202 with the job; or, with `wait`, its result under `status` or its problem, once it has ended.
 
-    With `wait` it waits for the end. A caller who hangs up meanwhile leaves the job running.
+    A caller who hangs up meanwhile, or whose key is revoked, leaves the job running.
     """
     release_permit(request.scope)  # waiting takes no processor, so the next upload may be worked on
 
@@ -38,8 +39,9 @@ async def answer_job(request: Request, database: Database, job: Job, *, wait: bo
             )
         await asyncio.sleep(_POLL_SECONDS)
         job = await run_in_threadpool(operations.get_job, database, job.id)
+        await recheck_access(request)
 
-    if job.state in UNFINISHED_STATES:
+    if not wait or job.state in UNFINISHED_STATES:
         location = f"{request.scope['root_path']}/v1/jobs/{job.id}"
         return JSONResponse(job.model_dump(mode="json"), status_code=202, headers={"Location": location})
     if job.error is not None:

@@ -12,8 +12,9 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Lifespan, Receive, Scope, Send
 
 from breakeven.scoring.pipeline import warm_up
+from breakeven_service.auth.access import AccessChecker
 from breakeven_service.auth.snapshot import SnapshotCache
-from breakeven_service.core.settings import MEGABYTE, Settings
+from breakeven_service.core.settings import MEGABYTE, Settings, is_loopback
 from breakeven_service.db.audit import Repeated
 from breakeven_service.db.database import Database
 from breakeven_service.db.lease import LEASE_SECONDS
@@ -84,10 +85,11 @@ def create_app(settings: Settings) -> Middleware:
     """The ASGI app of one worker. The database must have been migrated."""
     database = Database(settings)
     snapshots = SnapshotCache(settings)
+    access = AccessChecker(snapshots, on_loopback=is_loopback(settings.host))
     policies = PolicyCache(database, max_bytes=settings.model_cache_mb * MEGABYTE)
     tallies = TallyWriter(database)
     recorder = Recorder(settings)
-    score_endpoint = ScoreEndpoint(policies, tallies, recorder, settings)
+    score_endpoint = ScoreEndpoint(policies, tallies, recorder, access, settings)
     metrics = Metrics(tallies.take_new_decisions)
 
     @asynccontextmanager
@@ -111,6 +113,7 @@ def create_app(settings: Settings) -> Middleware:
     app.state.score = score_endpoint
     app.state.tallies = tallies
     app.state.live = snapshots
+    app.state.access = access
     app.state.metrics = metrics
     _add_admission_limiters(app, settings)
     return Middleware(app, score_endpoint, snapshots, metrics, settings)

@@ -13,8 +13,9 @@ from breakeven_service.core.logs import log
 from breakeven_service.core.settings import Settings
 from breakeven_service.db.database import Database
 from breakeven_service.db.errors import loggable_reason
-from breakeven_service.db.models import PolicyRow, TallyRow
+from breakeven_service.db.models import PolicyRow, RevisionRow, TallyRow
 from breakeven_service.db.retention import clean_logs
+from breakeven_service.db.revision_ids import IS_LIVE, RevisionId
 from breakeven_service.features.traffic.tallies import merge_old_tallies
 
 _MIN_PAUSE_SECONDS = 2.0
@@ -26,7 +27,7 @@ _CLEAN_EVERY_SECONDS = 120
 class _TrafficState(NamedTuple):
     """While this stays the same, the tracker has nothing new to look at."""
 
-    revision: int
+    revision: RevisionId
     newest_tally_at: float
 
 
@@ -59,10 +60,11 @@ class Housekeeping:
     def _track_priors(self) -> None:
         """Runs the tracker on each policy that tracks its prior, and has new traffic or a new revision."""
         newest = select(func.max(TallyRow.started_at)).where(TallyRow.log_id == PolicyRow.log_id).scalar_subquery()
+        query = select(PolicyRow.name, PolicyRow.revision, RevisionRow.created_at, newest).join(RevisionRow, IS_LIVE)
         with self._database.read() as session:
-            policies = session.execute(select(PolicyRow.name, PolicyRow.revision, newest).where(PolicyRow.tracks)).all()
-        for name, revision, newest_tally_at in policies:
-            state = _TrafficState(revision, newest_tally_at)
+            policies = session.execute(query.where(PolicyRow.tracks)).all()
+        for name, number, created_at, newest_tally_at in policies:
+            state = _TrafficState(RevisionId(name, number, created_at), newest_tally_at)
             if newest_tally_at is not None and self._last_tracked.get(name) != state:
                 with _logging_failure(f"Tracking the prior of {name}"):
                     self._track_prior(name)

@@ -4,7 +4,7 @@ It adds these keys to a request's ASGI scope, for the code behind it:
 
 - `request_id`: bytes, the caller's own or a new one.
 - `own_path`: the path without the prefix under which the service is mounted.
-- `snapshot`: the keys and live revisions that the request goes by. A probe has none.
+- `snapshot`: the keys and live revisions that the request goes by, renewed after it has waited. A probe has none.
 - `caller`: who sent the request. A probe has none, and a page of the console may have none.
 """
 
@@ -151,6 +151,7 @@ class Middleware:
                 scope["caller"] = caller
                 check_reach(caller, scope["method"], path)
                 context.by = caller.name
+                context.credential = caller.credential
             self._check_capacity(path, snapshot)
             await self.app(scope, receive, send)
         except BaseException as error:

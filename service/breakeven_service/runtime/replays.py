@@ -3,16 +3,20 @@
 No answer is stored. It is rebuilt from the audit entry of the first request, which says what that request made.
 """
 
+from typing import Any
+
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from pydantic import TypeAdapter
 from starlette.requests import Request
 from starlette.responses import Response
 
+from breakeven.errors import read_warnings
 from breakeven_service.db.audit import Repeated
 from breakeven_service.db.database import Database
 from breakeven_service.features.policies.guards import format_etag
-from breakeven_service.features.policies.operations import get_policy
+from breakeven_service.features.policies.operations import as_unchanged, get_policy
+from breakeven_service.features.policies.schemas import Policy
 from breakeven_service.features.versions.operations import get_version
 from breakeven_service.jobs.operations import get_job
 from breakeven_service.jobs.routes import answer_job
@@ -26,6 +30,8 @@ async def answer_repeated_request(request: Request, first: Repeated) -> Response
         response = await _replay_job(request, database, name)
     elif first.action == "version.created":
         response = await _replay_version(database, name, first.details["version"])
+    elif first.action == "policy.unchanged":
+        response = await _replay_unchanged_policy(database, name, first.details)
     else:
         status = 201 if first.action == "policy.created" else 200
         response = await _replay_revision(database, name, first.details["revision"], status=status)
@@ -47,4 +53,14 @@ async def _replay_version(database: Database, model: str, number: int) -> Respon
 
 async def _replay_revision(database: Database, policy: str, number: int, *, status: int) -> Response:
     revision = await run_in_threadpool(get_policy, database, policy, number)
-    return JSONResponse(revision.model_dump(mode="json"), status_code=status, headers={"ETag": format_etag(number)})
+    return _answer_with_policy(revision, status=status)
+
+
+async def _replay_unchanged_policy(database: Database, policy: str, details: dict[str, Any]) -> Response:
+    revision = await run_in_threadpool(get_policy, database, policy, details["revision"])
+    return _answer_with_policy(as_unchanged(revision, read_warnings(details)), status=200)
+
+
+def _answer_with_policy(policy: Policy, *, status: int) -> Response:
+    headers = {"ETag": format_etag(policy.revision)}
+    return JSONResponse(policy.model_dump(mode="json"), status_code=status, headers=headers)

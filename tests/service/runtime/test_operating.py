@@ -21,6 +21,7 @@ def test_a_repeated_training_makes_one_version(api, name):
         assert len({ok(each, 202)["id"] for each in threads.map(send, [""] * 6)}) == 1
     again = send("?wait=true")
     assert ok(again, 201)["version"] == 1 and again.headers["Idempotent-Replayed"] == "true"
+    assert ok(send(), 202)["state"] == "succeeded"  # the job, as its first request got, and not its result
     problem(send(seed=1), 422, "idempotency_key_reused")
     assert ok(api.get(f"/v1/models/{name}"))["versions"] == [1]
 
@@ -37,6 +38,29 @@ def test_a_repeated_rollback_or_import_changes_nothing(api, policy, name):
     assert ok(roll_back()) == ok(first) and roll_back().headers["ETag"] == '"3"' and ok(api.get(policy))["prior"] == 0.2
     file = {"content": (FIXTURES / "format-1/model.breakeven").read_bytes(), "headers": {"Idempotency-Key": name * 2}}
     assert [ok(api.post(f"/v1/models/{name}/imports", **file), 201)["version"] for _ in range(2)] == [1, 1]
+
+
+@pytest.mark.parametrize("method", ["PATCH", "PUT"])
+def test_a_repeat_of_a_change_that_changed_nothing_does_not_undo_a_later_one(api, policy, name, method):
+    def send(ratio):
+        body = {"model": "loans", "costs": {"ratio": ratio}, "prior": 0.02}
+        return api.request(method, policy, json=body, headers={"Idempotency-Key": name})
+
+    first = send(20)
+    assert ok(first)["revision"] == 1 and first.json()["changes"] == {}
+    ok(api.patch(policy, json={"costs": {"ratio": 50}}))
+    again = send(20)
+    assert ok(again) == first.json() and again.headers["ETag"] == '"1"' and again.headers["Idempotent-Replayed"]
+    problem(send(30), 422, "idempotency_key_reused")
+    assert ok(api.get(policy))["costs"] == {"ratio": 50}
+
+
+def test_overlapping_repeats_of_a_conditional_change_all_get_its_answer(api, policy, name):
+    def send(_):
+        return ok(api.patch(policy, json={"prior": 0.3}, headers={"Idempotency-Key": name, "If-Match": '"1"'}))
+
+    with ThreadPoolExecutor(6) as threads:
+        assert [answer["revision"] for answer in threads.map(send, range(6))] == [2] * 6
 
 
 def test_the_trail_and_the_log_say_who_did_what_and_hold_no_secret(instance):

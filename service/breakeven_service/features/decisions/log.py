@@ -16,6 +16,7 @@ from breakeven.decision_log.entries import Entries
 from breakeven.decision_log.totals import NO_OUTCOME, Design
 from breakeven.tables.labels import class_index
 from breakeven_service.db.models import MICROSECONDS, DecisionRow, RevisionRow
+from breakeven_service.db.revision_ids import RevisionId
 from breakeven_service.features.policies.operations import find_policy, find_revision
 from breakeven_service.features.policies.revision import RevisionContent
 
@@ -56,7 +57,8 @@ class DecisionLog:
         self._assumed_labels: dict[str, str | None] = {}
         self.name = name
         self.log_id = find_policy(session, name).log_id
-        self.live = self.load_revision(find_revision(session, name).number)
+        self.live_id = RevisionId.of(find_revision(session, name))
+        self.live = self.load_revision(self.live_id.number)
         self.mature_until = time.time() - SECONDS_PER_DAY * self.live.settings.outcome_delay_days
 
     def load_revision(self, revision: int) -> RevisionContent:

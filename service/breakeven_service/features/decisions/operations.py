@@ -1,13 +1,14 @@
 """Looking up and erasing stored decisions."""
 
 import msgspec
-from sqlalchemy import select
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from breakeven.decision_log.entries import Entries
 from breakeven.errors import NotFound, quote
 from breakeven_service.db.audit import add_audit_entry
 from breakeven_service.db.database import Database
+from breakeven_service.db.decision_ids import has_id_in, is_in_log
 from breakeven_service.db.models import DecisionRow
 from breakeven_service.db.pages import Page, read_page
 from breakeven_service.features.decisions.log import DecisionLog, from_microseconds
@@ -23,13 +24,15 @@ def get_decision(database: Database, name: str, decision_id: str) -> Decision:
 def list_decisions(database: Database, name: str, query: DecisionPageQuery) -> Page[Decision]:
     with database.read() as session:
         log = DecisionLog(session, name)
-        rows = select(DecisionRow).where(DecisionRow.log_id == log.log_id)
+        rows = select(DecisionRow).where(is_in_log(log.log_id))
         return read_page(session, rows, DecisionRow.id, query, lambda row: _describe_decision(log, row))
 
 
 def erase_decision(database: Database, name: str, decision_id: str) -> None:
     with database.write() as session:
-        session.delete(_find_decision(session, name, decision_id))
+        row = _find_decision(session, name, decision_id)
+        connection = session.connection()
+        connection.execute(delete(DecisionRow).where(has_id_in(connection.dialect, row.log_id, [row.id])))
         add_audit_entry(session, "decision.erased", f"policies/{name}", {})  # without the id, which may name a person
 
 
@@ -37,7 +40,7 @@ def _find_decision(session: Session, name: str, decision_id: str) -> DecisionRow
     log_id = find_policy(session, name).log_id
     row = None
     if decision_id.isprintable():  # no other id is stored, and PostgreSQL would refuse a NUL
-        row = session.get(DecisionRow, (log_id, decision_id))
+        row = session.scalar(select(DecisionRow).where(has_id_in(session.connection().dialect, log_id, [decision_id])))
     if row is None:
         raise NotFound(
             "decision_not_found",

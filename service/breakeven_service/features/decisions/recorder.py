@@ -14,7 +14,9 @@ from sqlalchemy.exc import DBAPIError
 
 from breakeven_service.core.settings import Settings
 from breakeven_service.db.database import Database
+from breakeven_service.db.decision_ids import has_id_in
 from breakeven_service.db.models import DecisionRow
+from breakeven_service.features.decisions.commit_guard import CommitGuard, Origin, OriginsRefused
 
 
 class NewDecision(msgspec.Struct, gc=False):
@@ -58,6 +60,7 @@ class _PendingRequest(NamedTuple):
     """One request's decisions, and the future on which it awaits the answer of `Recorder.store`."""
 
     decisions: list[NewDecision]
+    origin: Origin
     answer: asyncio.Future[StoredById]
 
 
@@ -67,17 +70,19 @@ class Recorder:
     def __init__(self, settings: Settings) -> None:
         self._database = Database(settings)  # not the app's pool, so that no busy route can hold it up
         self._connection: Connection | None = None
+        self._guard = CommitGuard()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="recorder")
         self._pending: deque[_PendingRequest] = deque()
         self._drain_task: asyncio.Task[None] | None = None
 
-    def store(self, decisions: list[NewDecision]) -> asyncio.Future[StoredById]:
+    def store(self, decisions: list[NewDecision], origin: Origin) -> asyncio.Future[StoredById]:
         """Stores all of a request's decisions, or none. They must be of one log, and their ids must differ.
 
         The future gives the earlier decisions that have any of those ids. Only if there are none was anything stored.
+        It raises if, at the commit, the revision of `origin` is gone or its key is revoked.
         """
         loop = asyncio.get_running_loop()
-        request = _PendingRequest(decisions, loop.create_future())
+        request = _PendingRequest(decisions, origin, loop.create_future())
         self._pending.append(request)
         if self._drain_task is None:
             self._drain_task = loop.create_task(self._drain())
@@ -109,10 +114,14 @@ class Recorder:
     async def _store_group(self, group: list[_PendingRequest]) -> None:
         """Commits a group, and gives each of its requests the answer or the error, unless it was cancelled."""
         requests = [request.decisions for request in group]
+        origins = {request.origin for request in group}
         timeout_seconds = _TIMEOUT_SECONDS + sum(map(len, requests)) / _SLOWEST_ROWS_PER_SECOND
         try:
             async with asyncio.timeout(timeout_seconds):
-                answers = await asyncio.wrap_future(self._thread.submit(self._commit_or_reconnect, requests))
+                answers = await asyncio.wrap_future(self._thread.submit(self._commit_or_reconnect, requests, origins))
+        except OriginsRefused as refusal:
+            self._refuse_or_requeue(group, refusal)
+            return
         except Exception as error:
             for request in group:
                 if not request.answer.done():
@@ -122,26 +131,34 @@ class Recorder:
             if not request.answer.done():
                 request.answer.set_result(answer)
 
+    def _refuse_or_requeue(self, group: list[_PendingRequest], refusal: OriginsRefused) -> None:
+        """Fails the requests that were refused. The others of their group come first in the next."""
+        for request in reversed(group):
+            if request.origin not in refusal.errors:
+                self._pending.appendleft(request)
+            elif not request.answer.done():
+                request.answer.set_exception(refusal.errors[request.origin])
+
     # On the recorder's thread.
 
-    def _commit_or_reconnect(self, requests: list[list[NewDecision]]) -> list[StoredById]:
+    def _commit_or_reconnect(self, requests: list[list[NewDecision]], origins: set[Origin]) -> list[StoredById]:
         """Commits, and tries once more if the connection had died while it was idle."""
         try:
-            return self._commit_or_disconnect(requests)
+            return self._commit_or_disconnect(requests, origins)
         except DBAPIError as error:
             if not error.connection_invalidated:
                 raise
-        return self._commit_or_disconnect(requests)
+        return self._commit_or_disconnect(requests, origins)
 
-    def _commit_or_disconnect(self, requests: list[list[NewDecision]]) -> list[StoredById]:
+    def _commit_or_disconnect(self, requests: list[list[NewDecision]], origins: set[Origin]) -> list[StoredById]:
         """Commits. A connection that has failed is not kept, because the next group would fail on it too."""
         try:
-            return self._commit(requests)
+            return self._commit(requests, origins)
         except Exception:
             self._disconnect()
             raise
 
-    def _commit(self, requests: list[list[NewDecision]]) -> list[StoredById]:
+    def _commit(self, requests: list[list[NewDecision]], origins: set[Origin]) -> list[StoredById]:
         """Stores the requests whose ids are all new, in one transaction. Returns each request's earlier decisions.
 
         Nearly all ids are new, so they are inserted without being looked up. If one turns out to be taken, the
@@ -156,7 +173,7 @@ class Recorder:
             if self._database.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             if self._insert(connection, to_insert) == len(to_insert):
-                connection.commit()
+                self._guard.commit(connection, origins)
                 return answers
             connection.rollback()
             answers = _find_earlier_decisions(connection, requests)
@@ -231,10 +248,10 @@ def _find_earlier_decisions(connection: Connection, requests: list[list[NewDecis
 
 def _read_stored(connection: Connection, log_id: int, ids: list[str]) -> StoredById:
     """The stored decisions of one log that have any of these ids."""
-    in_log = select(DecisionRow.id, DecisionRow.revision, DecisionRow.entry).where(DecisionRow.log_id == log_id)
+    columns = select(DecisionRow.id, DecisionRow.revision, DecisionRow.entry)
     stored = {}
     for start in range(0, len(ids), _ROWS_PER_STATEMENT):
-        query = in_log.where(DecisionRow.id.in_(ids[start : start + _ROWS_PER_STATEMENT]))
+        query = columns.where(has_id_in(connection.dialect, log_id, ids[start : start + _ROWS_PER_STATEMENT]))
         for decision_id, revision, entry in connection.execute(query):
             stored[decision_id] = StoredDecision(revision, entry)
     return stored

@@ -8,10 +8,12 @@ from sqlalchemy import select, update
 from breakeven.tables.options import ReadOptions
 from breakeven_service.db.audit import add_audit_entry
 from breakeven_service.db.database import Database
+from breakeven_service.db.decision_ids import has_id_in
 from breakeven_service.db.models import DecisionRow
 from breakeven_service.features.decisions.log import DecisionLog
 from breakeven_service.features.outcomes.parsing import LabelsById, parse_outcomes
 from breakeven_service.features.outcomes.schemas import OutcomesReport
+from breakeven_service.features.policies.operations import check_revision_exists
 
 _OUTCOMES_PER_TRANSACTION = 2000
 _MAX_LISTED_IDS = 1000
@@ -30,16 +32,17 @@ def report_outcomes(database: Database, name: str, body: bytes, options: ReadOpt
 
 def _store_outcomes(database: Database, log: DecisionLog, labels: LabelsById, report: OutcomesReport) -> None:
     """Stores some outcomes in one transaction, and adds them to the counts in `report`."""
-    in_log = DecisionRow.log_id == log.log_id
     with database.write() as session:
-        query = select(DecisionRow.id, DecisionRow.outcome).where(in_log, DecisionRow.id.in_(labels))
+        connection = session.connection()
+        check_revision_exists(connection, log.live_id)
+        query = select(DecisionRow.id, DecisionRow.outcome).where(has_id_in(connection.dialect, log.log_id, labels))
         stored_labels = {row.id: row.outcome for row in session.execute(query)}
         ids_by_new_label = _find_changes(labels, stored_labels, report)
         changed = 0
         for label, ids in ids_by_new_label.items():
             microseconds = None if label is None else time.time_ns() // 1000
-            statement = update(DecisionRow).where(in_log, DecisionRow.id.in_(ids))
-            session.connection().execute(statement.values(outcome=label, outcome_at=microseconds))
+            statement = update(DecisionRow).where(has_id_in(connection.dialect, log.log_id, ids))
+            connection.execute(statement.values(outcome=label, outcome_at=microseconds))
             changed += len(ids)
         if changed > 0:
             add_audit_entry(session, "outcomes.reported", f"policies/{log.name}", {"changed": changed})

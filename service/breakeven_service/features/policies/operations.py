@@ -5,18 +5,30 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import and_, delete, select
+from sqlalchemy import Connection, delete, select
 from sqlalchemy.orm import Session
 
 from breakeven._base.serialisation import to_stored_json
-from breakeven.errors import Conflict, InvalidInput, NotFound, clip, quote, warning_fields
+from breakeven.errors import (
+    Conflict,
+    InvalidInput,
+    NotFound,
+    Notice,
+    Unavailable,
+    clip,
+    quote,
+    warning_fields,
+    warnings_as_json,
+)
 from breakeven_service.core.clock import now
+from breakeven_service.db.audit import check_not_repeated, keep_idempotency_key
 from breakeven_service.db.counters import next_number
 from breakeven_service.db.database import Database
 from breakeven_service.db.lease import live_change
 from breakeven_service.db.models import DecisionRow, PolicyRow, RevisionRow, VersionRow
 from breakeven_service.db.pages import Page, PageQuery, read_page
 from breakeven_service.db.retention import purge_log
+from breakeven_service.db.revision_ids import IS_LIVE, RevisionId, find_existing
 from breakeven_service.features.datasets.operations import find_dataset
 from breakeven_service.features.policies import guards
 from breakeven_service.features.policies.revision import RevisionContent, apply_change
@@ -65,8 +77,7 @@ def get_cost_table(database: Database, name: str, number: int) -> CostTable:
 
 def list_policies(database: Database, query: PageQuery, allowed_names: Collection[str] | None) -> Page[Policy]:
     """The live revision of each policy, or only of those in `allowed_names` if that is given."""
-    is_live = and_(PolicyRow.name == RevisionRow.policy, PolicyRow.revision == RevisionRow.number)
-    live_revisions = select(RevisionRow).join(PolicyRow, is_live)
+    live_revisions = select(RevisionRow).join(PolicyRow, IS_LIVE)
     if allowed_names is not None:
         live_revisions = live_revisions.where(PolicyRow.name.in_(allowed_names))
     with database.read() as session:
@@ -85,6 +96,8 @@ def delete_policy(database: Database, name: str, author: Author, *, purge: bool)
     with live_change(database) as session:
         policy = find_policy(session, name)
         author.check_conditions(policy.revision)
+        # First, because this waits for a commit of the policy's first decisions, which the next line then sees.
+        session.execute(delete(RevisionRow).where(RevisionRow.policy == name))
         if not purge and _has_decisions(session, policy):
             raise Conflict(
                 "policy_has_decisions",
@@ -92,7 +105,6 @@ def delete_policy(database: Database, name: str, author: Author, *, purge: bool)
                 remedy="To delete them too, use an admin key and ?purge=true.",
                 parts={"policy": name, "option": "purge"},
             )
-        session.execute(delete(RevisionRow).where(RevisionRow.policy == name))
         session.delete(policy)
     purge_log(database, policy.log_id)
 
@@ -121,17 +133,18 @@ def roll_back(database: Database, name: str, rollback: Rollback, author: Author)
     return _revise(database, name, build_draft, author, note=note, named_fields=set()).policy
 
 
-def move_prior(database: Database, name: str, prior: float, *, reason: str, after: int) -> None:
-    """Makes the tracker's revision. It raises `PreconditionFailed` unless the policy is still at revision `after`."""
+def move_prior(database: Database, name: str, prior: float, *, reason: str, after: RevisionId) -> None:
+    """Makes the tracker's revision. It raises `PreconditionFailed` if the policy has changed since `after`."""
 
     def build_draft(session: Session, live: RevisionContent | None) -> RevisionContent:
+        check_revision_exists(session.connection(), after)
         draft = apply_change(session, live, PolicyChange.model_validate({"prior": prior}))
         # That took the prior for one that a person stated, which pauses tracking.
         draft.settings.tracking = "on"
         draft.report.prior_source = "tracked"
         return draft
 
-    tracker = Author(name=_TRACKER_NAME, if_match=str(after))
+    tracker = Author(name=_TRACKER_NAME, if_match=str(after.number))
     _revise(database, name, build_draft, tracker, note=reason, named_fields={"prior"})
 
 
@@ -157,6 +170,30 @@ def find_revision(session: Session, name: str, number: int | None = None, *, at:
     if at is None:
         raise NotFound("revision_not_found", cause, parts=parts)
     raise InvalidInput("revision_not_found", cause, parts=parts, at=at)
+
+
+def check_revision_exists(connection: Connection, revision: RevisionId, *, lock: bool = False) -> None:
+    """Raises unless the database still has a revision that was read earlier. `lock` is that of `find_existing`."""
+    if find_existing(connection, [revision], lock=lock):
+        return
+    if connection.scalar(select(PolicyRow.name).where(PolicyRow.name == revision.policy)) is None:
+        raise policy_not_found(revision.policy)
+    raise policy_replaced(revision.policy)
+
+
+def as_unchanged(policy: Policy, warnings: list[Notice]) -> Policy:
+    """A revision as the answer to a request that changed nothing, and earned these warnings."""
+    return policy.model_copy(update={"changes": {}, **warning_fields(warnings)})
+
+
+def policy_replaced(name: str) -> Unavailable:
+    """The error for a request whose revision is gone, while a policy of that name exists."""
+    return Unavailable(
+        "policy_replaced",
+        f"The policy {quote(name)} was made anew or restored while the request was under way.",
+        remedy="Send it again.",
+        parts={"policy": name},
+    )
 
 
 def policy_not_found(name: str) -> NotFound:
@@ -190,6 +227,7 @@ def _revise(
     """
     while True:
         with database.read() as session:
+            check_not_repeated(session)  # a repeat that overlaps its first must not fail on If-Match
             live_row = None
             live = None
             if session.get(PolicyRow, name) is not None:
@@ -202,10 +240,10 @@ def _revise(
         draft.describe_changes(live, named_fields)
         try:
             with live_change(database) as session:
+                _check_still_live(session, name, live_row)
                 if live_row is not None and named_fields and _changes_nothing(draft, note, live_row):
-                    update = {"changes": {}, **warning_fields(draft.report.warning_details)}
-                    return SavedPolicy(_build_view(live_row).model_copy(update=update), is_new=False)
-                row = _store_revision(session, name, draft, previous=live_row, note=note, author=author)
+                    return SavedPolicy(_leave_unchanged(session, live_row, draft), is_new=False)
+                row = _store_revision(session, name, draft, note=note, author=author)
                 return SavedPolicy(_build_view(row), is_new=live_row is None)
         except _ConcurrentChange:
             continue
@@ -215,24 +253,33 @@ def _changes_nothing(draft: RevisionContent, note: str | None, live_row: Revisio
     return not draft.report.changes and note in (None, live_row.note)
 
 
+def _check_still_live(session: Session, name: str, expected: RevisionRow | None) -> None:
+    """Raises unless `expected` is the live revision, or is None and there is no such policy."""
+    live = session.scalar(select(RevisionRow).join(PolicyRow, IS_LIVE).where(PolicyRow.name == name))
+    live_id = None if live is None else RevisionId.of(live)
+    expected_id = None if expected is None else RevisionId.of(expected)
+    if live_id != expected_id:
+        raise _ConcurrentChange
+
+
+def _leave_unchanged(session: Session, live_row: RevisionRow, draft: RevisionContent) -> Policy:
+    """The answer to a request that changes nothing, whose `Idempotency-Key` is used up all the same."""
+    warnings = draft.report.warning_details
+    details = {"revision": live_row.number, **warnings_as_json(warnings)}
+    keep_idempotency_key(session, "policy.unchanged", f"policies/{live_row.policy}", details)
+    return as_unchanged(_build_view(live_row), warnings)
+
+
 def _store_revision(
-    session: Session,
-    name: str,
-    draft: RevisionContent,
-    *,
-    previous: RevisionRow | None,
-    note: str | None,
-    author: Author,
+    session: Session, name: str, draft: RevisionContent, *, note: str | None, author: Author
 ) -> RevisionRow:
-    """Makes `draft` the live revision, provided that `previous` still is. The session must hold the write lock."""
-    policy = session.get(PolicyRow, name)
-    live_number = None if policy is None else policy.revision
-    expected_number = None if previous is None else previous.number
-    if live_number != expected_number or session.get(VersionRow, draft.version.id) is None:
+    """Makes `draft` the live revision. The session must hold the write lock."""
+    if session.get(VersionRow, draft.version.id) is None:
         raise _ConcurrentChange
     if draft.settings.evidence_dataset is not None:
         find_dataset(session, draft.settings.evidence_dataset, at="/evidence_dataset")  # It may have been deleted.
 
+    policy = session.get(PolicyRow, name)
     if policy is None:
         policy = PolicyRow(name=name, log_id=next_number(session, "logs"), secret=secrets.token_hex(32))
     policy.tracks = draft.settings.tracking == "on"

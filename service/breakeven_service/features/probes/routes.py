@@ -48,7 +48,7 @@ def _read_gauges(database: Database, snapshot: Snapshot) -> list[Metric]:
     stale = GaugeMetricFamily("breakeven_stale", "1 while the database is out of reach.", int(snapshot.stale))
     revisions = GaugeMetricFamily("breakeven_policy_revision", "Each policy's live revision.", labels=["policy"])
     for name, revision in snapshot.revisions.items():
-        revisions.add_metric([name], revision)
+        revisions.add_metric([name], revision.number)
     jobs = GaugeMetricFamily("breakeven_jobs", "Unfinished jobs, of the whole instance.", labels=["state"])
     if not snapshot.stale:
         with suppress(*DATABASE_ERRORS):

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections import Counter, OrderedDict, deque
+from collections import Counter, OrderedDict
 from contextlib import suppress
 from typing import NamedTuple
 from weakref import WeakValueDictionary
@@ -11,7 +11,8 @@ from sqlalchemy.orm import Session
 
 from breakeven.model.scorer import Scorer
 from breakeven_service.db.database import Database
-from breakeven_service.features.policies.operations import find_policy, find_revision
+from breakeven_service.db.revision_ids import RevisionId
+from breakeven_service.features.policies.operations import check_revision_exists, find_policy, find_revision
 from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.scoring.loaded_revision import LoadedRevision
 from breakeven_service.features.versions.operations import load_model
@@ -21,16 +22,16 @@ _SUPERSEDED_REVISIONS = 4  # how many are held, over all policies
 
 
 class _RevisionKey(NamedTuple):
-    """Which revision of which policy."""
+    """A revision, by its number in the history of the revision `known`. That may be its own."""
 
-    name: str
-    revision: int
+    known: RevisionId
+    number: int
 
 
 class PolicyCache:
-    """Holds each policy's newest loaded revision, and evicts the least recently used. Only the event loop may call it.
+    """Holds each policy's live revision, and evicts the least recently used. Only the event loop may call it.
 
-    A name and a revision number never come to mean anything else, so nothing in here can go out of date.
+    A `RevisionId` never comes to mean anything else, so nothing in here can go out of date.
     Policies on the same model share its scorer, whose size counts once.
     """
 
@@ -40,36 +41,39 @@ class PolicyCache:
         self._size_bytes = 0
         self._newest: OrderedDict[str, LoadedRevision] = OrderedDict()  # by policy, the least recently used first
         # Older revisions are loaded to replay the decisions that they made. They do not count towards the size.
-        self._superseded: deque[LoadedRevision] = deque(maxlen=_SUPERSEDED_REVISIONS)
+        self._superseded: OrderedDict[_RevisionKey, LoadedRevision] = OrderedDict()  # the oldest first
         self._loads_under_way: dict[_RevisionKey, asyncio.Task[LoadedRevision]] = {}
-        self._last_preloaded: dict[str, int] = {}
+        self._awaited: dict[str, RevisionId] = {}  # by policy: the live revision whose load was asked for last
+        self._last_preloaded: dict[str, RevisionId] = {}
         self._policies_per_scorer: Counter[Scorer] = Counter()
         # The threads that load use these two.
         self._scorers_by_digest: WeakValueDictionary[str, Scorer] = WeakValueDictionary()
         self._model_load_lock = threading.Lock()
 
-    def get(self, name: str, revision: int) -> LoadedRevision | None:
+    def get(self, revision: RevisionId) -> LoadedRevision | None:
         """The revision, if it is the one held for its policy. That counts as a use."""
-        loaded = self._newest.get(name)
-        if loaded is None or loaded.revision != revision:
+        loaded = self._newest.get(revision.policy)
+        if loaded is None or loaded.id != revision:
             return None
-        self._newest.move_to_end(name)
+        self._newest.move_to_end(loaded.name)
         return loaded
 
-    async def load(self, name: str, revision: int) -> LoadedRevision:
-        """The revision, from the cache or else from the database. Requests for the same one share one load."""
-        loaded = self.get(name, revision)
+    async def load(self, revision: RevisionId) -> LoadedRevision:
+        """A live revision, from the cache or else from the database."""
+        loaded = self.get(revision)
         if loaded is not None:
             return loaded
-        for superseded in self._superseded:
-            if superseded.name == name and superseded.revision == revision:
-                return superseded
-        key = _RevisionKey(name, revision)
-        if key not in self._loads_under_way:
-            self._loads_under_way[key] = asyncio.create_task(self._load_and_hold(key))
-        return await asyncio.shield(self._loads_under_way[key])  # a request that is cancelled must not end the load
+        self._awaited[revision.policy] = revision
+        return await self._share_load(_RevisionKey(revision, revision.number))
 
-    async def preload(self, live_revisions: dict[str, int]) -> None:
+    async def load_for_replay(self, current: LoadedRevision, number: int) -> LoadedRevision:
+        """The revision with this number, of the policy that `current` is a revision of."""
+        if number == current.revision:
+            return current
+        key = _RevisionKey(current.id, number)
+        return self._superseded.get(key) or await self._share_load(key)
+
+    async def preload(self, live_revisions: dict[str, RevisionId]) -> None:
         """Loads revisions before they are asked for, so that a policy goes on scoring if the database then fails.
 
         It loads the new revisions of the policies that it holds, and other policies until it is half full.
@@ -83,24 +87,32 @@ class PolicyCache:
         for name, revision in changed.items():
             if name in self._newest or self._size_bytes <= self._max_bytes / 2:
                 with suppress(Exception):  # a revision that cannot be loaded says why when it is asked for
-                    await self.load(name, revision)
+                    await self.load(revision)
 
     def size_bytes(self) -> int:
         """An estimate of the memory that the held revisions take."""
         return self._size_bytes
+
+    async def _share_load(self, key: _RevisionKey) -> LoadedRevision:
+        """Requests for the same revision share one load, which goes on if they are cancelled."""
+        if key not in self._loads_under_way:
+            self._loads_under_way[key] = asyncio.create_task(self._load_and_hold(key))
+        return await asyncio.shield(self._loads_under_way[key])
 
     async def _load_and_hold(self, key: _RevisionKey) -> LoadedRevision:
         try:
             loaded = await asyncio.to_thread(self._read_revision, key)
         finally:
             del self._loads_under_way[key]
-        held = self._newest.get(key.name)
-        if held is None or held.revision < key.revision:
-            self._drop(key.name)
+        if self._awaited.get(loaded.name) == loaded.id:
+            del self._awaited[loaded.name]
+            self._drop(loaded.name)
             self._hold(loaded)
-        else:
-            self._superseded.append(loaded)
-        self._evict_to_fit()
+            self._evict_to_fit()
+        elif key.number < key.known.number:  # what came before a revision is settled, and what came after it is not
+            self._superseded[key] = loaded
+            if len(self._superseded) > _SUPERSEDED_REVISIONS:
+                self._superseded.popitem(last=False)
         return loaded
 
     def _hold(self, loaded: LoadedRevision) -> None:
@@ -131,10 +143,12 @@ class PolicyCache:
     def _read_revision(self, key: _RevisionKey) -> LoadedRevision:
         """Reads a revision from the database. Runs on a thread."""
         with self._database.read() as session:
-            policy = find_policy(session, key.name)
-            draft = RevisionContent.from_row(session, find_revision(session, key.name, key.revision))
+            check_revision_exists(session.connection(), key.known)
+            policy = find_policy(session, key.known.policy)
+            row = find_revision(session, policy.name, key.number)
+            draft = RevisionContent.from_row(session, row)
             scorer = self._shared_scorer(session, draft)
-        return LoadedRevision.build(policy, key.revision, draft, scorer)
+        return LoadedRevision.build(policy, RevisionId.of(row), draft, scorer)
 
     def _shared_scorer(self, session: Session, draft: RevisionContent) -> Scorer:
         """The scorer of the draft's model, which is loaded unless a revision in memory has it. Runs on a thread."""

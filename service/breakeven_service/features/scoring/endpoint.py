@@ -2,6 +2,9 @@
 
 Each finds the policy's live revision, reads the body, decides it, logs the decisions if the policy says so, encodes
 the answer, counts the decisions for the monitor, and sends the answer.
+
+A request that has waited, for its body or for admission, goes by the keys and the revision of the moment when its work
+begins. They are checked once more when the work is done, unless that took no time.
 """
 
 import asyncio
@@ -18,10 +21,12 @@ from breakeven.scoring.batch import Batch
 from breakeven.scoring.results.unseen import count_unseen
 from breakeven.scoring.table_records import TableBatch
 from breakeven.traffic.histogram import count_decisions
+from breakeven_service.auth.access import AccessChecker
 from breakeven_service.core.settings import MEGABYTE, Settings
 from breakeven_service.db.errors import is_disk_full
+from breakeven_service.features.decisions.commit_guard import Origin
 from breakeven_service.features.decisions.recorder import Recorder
-from breakeven_service.features.policies.operations import policy_not_found
+from breakeven_service.features.policies.operations import policy_not_found, policy_replaced
 from breakeven_service.features.scoring.cache import PolicyCache
 from breakeven_service.features.scoring.decoding import (
     EMPTY_QUERY,
@@ -56,10 +61,14 @@ class ScoreEndpoint:
     threads would. Any other request is *large*: it holds an admission slot, and is decided on a thread.
     """
 
-    def __init__(self, cache: PolicyCache, tallies: TallyWriter, recorder: Recorder, settings: Settings) -> None:
+    def __init__(
+        self, cache: PolicyCache, tallies: TallyWriter, recorder: Recorder, access: AccessChecker, settings: Settings
+    ) -> None:
         self._cache = cache
         self._tallies = tallies
         self._recorder = recorder
+        self._access = access
+        self._leased_snapshot = access.snapshots.leased
         self._limits = BodyLimits(
             json_bytes=settings.max_score_json_mb * MEGABYTE, table_bytes=settings.max_score_table_mb * MEGABYTE
         )
@@ -82,7 +91,7 @@ class ScoreEndpoint:
         revision = snapshot.revisions.get(name)
         if revision is None:
             raise policy_not_found(name)
-        loaded = self._cache.get(name, revision)
+        loaded = self._cache.get(revision)
         if loaded is not None:
             return loaded
         if snapshot.stale:
@@ -92,24 +101,28 @@ class ScoreEndpoint:
                 remedy="Try again shortly.",
                 parts={"policy": name},
             )
-        return await self._cache.load(name, revision)
+        return await self._cache.load(revision)
 
     async def score(self, name: str, headers: Headers, scope: Scope, receive: Receive, send: Send) -> None:
         """Answers `POST /v1/policies/{name}/score`: JSON with JSON, and a table with a table."""
         loaded = await self.live_revision(name, scope)
-        is_stale = scope["snapshot"].stale
         query = parse_query(scope["query_string"]) if scope["query_string"] else EMPTY_QUERY
         content_type = headers.get(b"content-type", b"")
         media_type = JSON if content_type == JSON else media_type_of(content_type)  # the usual one needs no parsing
         max_bytes = self._limits.json_bytes if media_type == JSON else self._limits.for_media_type(media_type)
         body = await read_body(scope, receive, max_bytes, self._limiter)
+        is_small = SLOT_KEY not in scope and not query.explain and is_records(body, media_type)
+        if not is_small:
+            await admit(scope, self._limiter, len(body))
+        if self._leased_snapshot() is not scope["snapshot"]:
+            loaded = await self._recheck(name, scope)
+        is_stale = scope["snapshot"].stale
 
         answer_type = JSON
-        if SLOT_KEY not in scope and not query.explain and is_records(body, media_type):
+        if is_small:
             records = decide_records(loaded, body, query, is_stale)
             answer = await self._log_encode_and_count(loaded, records, records.answer, scope)
         else:
-            await admit(scope, self._limiter, len(body))
             batch = await self._on_thread(decide_any_body, loaded, body, content_type, query, self._limits, is_stale)
             answer = await self._log_encode_and_count(loaded, batch, batch.answer, scope)
             if isinstance(batch, TableBatch):
@@ -120,6 +133,10 @@ class ScoreEndpoint:
         """Answers `POST /v2/models/{name}/infer`, of the Open Inference Protocol."""
         loaded = await self.live_revision(name, scope)
         body = await read_body(scope, receive, self._limits.json_bytes, self._limiter)
+        if self._leased_snapshot() is not scope["snapshot"]:
+            loaded = await self._recheck(name, scope)
+        if "path_params" in scope and "version" in scope["path_params"]:
+            loaded.check_is_version(scope["path_params"]["version"])
         json_length = headers.get(JSON_LENGTH_HEADER)
         request_id = scope["request_id"].decode()
         is_stale = scope["snapshot"].stale
@@ -136,37 +153,50 @@ class ScoreEndpoint:
             answer_headers.append((JSON_LENGTH_HEADER, b"%d" % answer.json_length))
         await send_response(scope, send, answer.body, media_type=media_type, headers=answer_headers)
 
+    async def _recheck(self, name: str, scope: Scope) -> LoadedRevision:
+        """The revision that is live now, if the caller may still score with it."""
+        await self._access.recheck(scope)
+        loaded = await self.live_revision(name, scope)
+        await self._access.recheck(scope)  # loading may have taken long
+        return loaded
+
     async def _log_encode_and_count(
         self, loaded: LoadedRevision, batch: Batch, encode: Callable[[], T], scope: Scope
     ) -> T:
         """Returns the answer that `encode` makes. Logging comes first, because it explores and finds the replays."""
         is_large = SLOT_KEY in scope
+        needs_recheck = is_large
         if loaded.log_settings is not None:
-            await self._log(loaded, batch, is_large=is_large, is_stale=scope["snapshot"].stale)
+            await self._log(loaded, batch, scope, is_large=is_large)
+            needs_recheck = not batch.annotations.stored  # a commit has checked the key and the revision itself
         answer = await self._on_thread(encode) if is_large else encode()
+        if needs_recheck:
+            live = await self._recheck(loaded.name, scope)
+            if not live.is_or_follows(loaded):
+                raise policy_replaced(loaded.name)
         self._count(loaded, batch)
         return answer
 
-    async def _log(self, loaded: LoadedRevision, batch: Batch, *, is_large: bool, is_stale: bool) -> None:
+    async def _log(self, loaded: LoadedRevision, batch: Batch, scope: Scope, *, is_large: bool) -> None:
         """Stores a batch's decisions, and annotates it. If they cannot be stored, the policy says what follows."""
         writer = await self._on_thread(LogWriter, loaded, batch) if is_large else LogWriter(loaded, batch)
-        if is_stale:  # the database is known to be out of reach, so do not wait for it
+        if scope["snapshot"].stale:  # the database is known to be out of reach, so do not wait for it
             _handle_store_failure(loaded, batch, disk_is_full=False)
             return
         try:
-            await self._store(loaded, writer, is_large=is_large)
+            await self._store(loaded, writer, Origin(loaded.id, scope["caller"].credential), is_large=is_large)
         except (SQLAlchemyError, TimeoutError) as error:
             _handle_store_failure(loaded, batch, disk_is_full=is_disk_full(error))
 
-    async def _store(self, loaded: LoadedRevision, writer: LogWriter, *, is_large: bool) -> None:
+    async def _store(self, loaded: LoadedRevision, writer: LogWriter, origin: Origin, *, is_large: bool) -> None:
         """Stores the pending decisions. Those whose ids are taken become replays, and the rest are tried again."""
         while writer.pending:
-            earlier = await self._recorder.store(writer.pending)
+            earlier = await self._recorder.store(writer.pending, origin)
             if not earlier:
                 return
             revisions = {}
             for number in {decision.revision for decision in earlier.values()}:
-                revisions[number] = await self._cache.load(loaded.name, number)
+                revisions[number] = await self._cache.load_for_replay(loaded, number)
             if is_large:
                 await self._on_thread(writer.replay, earlier, revisions)
             else:

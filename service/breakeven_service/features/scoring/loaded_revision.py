@@ -6,12 +6,14 @@ from typing import Self
 import numpy as np
 
 from breakeven.decision_log.entries import Exploration
+from breakeven.errors import NotFound, quote
 from breakeven.model.explain import Explainer
 from breakeven.model.scorer import Scorer
 from breakeven.scoring.batch import LogSettings
 from breakeven.scoring.json_records import encode_answer_prefix
 from breakeven.scoring.pipeline import Decider
 from breakeven_service.db.models import PolicyRow
+from breakeven_service.db.revision_ids import RevisionId
 from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.scoring.responses import Header
 from breakeven_service.features.traffic.tallies import TallyKey
@@ -21,8 +23,9 @@ from breakeven_service.features.traffic.tallies import TallyKey
 class LoadedRevision:
     """All that scoring needs of one revision, so that a request reads nothing from the database."""
 
+    id: RevisionId
     name: str  # the policy's
-    revision: int
+    revision: int  # its number
     decider: Decider
     explainer: Explainer
     answer_prefix: bytes  # its JSON answers, up to the results
@@ -35,25 +38,39 @@ class LoadedRevision:
     fails_unless_stored: bool  # whether a decision that could not be logged is withheld
 
     @classmethod
-    def build(cls, policy: PolicyRow, revision: int, draft: RevisionContent, scorer: Scorer) -> Self:
+    def build(cls, policy: PolicyRow, revision: RevisionId, draft: RevisionContent, scorer: Scorer) -> Self:
         """Prepares the revision that `draft` describes. `scorer` is that of its model."""
         settings = draft.settings
         log_settings = None
         if settings.id_field:
             log_settings = LogSettings(settings.id_fields(), settings.keep_records)
         return cls(
+            id=revision,
             name=policy.name,
-            revision=revision,
+            revision=revision.number,
             decider=Decider(scorer, draft.compiled_policy),
             explainer=Explainer(scorer, np.array(draft.version.details["typical"], np.float64)),
-            answer_prefix=encode_answer_prefix(draft.score_head(policy.name, revision)),
-            revision_header=(b"breakeven-revision", b"%d" % revision),
-            tally_key=TallyKey(
-                policy.name, policy.log_id, revision, draft.compiled_policy.costs.actions, len(scorer.features)
-            ),
+            answer_prefix=encode_answer_prefix(draft.score_head(policy.name, revision.number)),
+            revision_header=(b"breakeven-revision", b"%d" % revision.number),
+            tally_key=TallyKey(revision, policy.log_id, draft.compiled_policy.costs.actions, len(scorer.features)),
             log_id=policy.log_id,
             log_settings=log_settings,
             fingerprint_secret=bytes.fromhex(policy.secret),
             exploration=draft.exploration(),
             fails_unless_stored=settings.on_store_failure == "fail",
         )
+
+    def is_or_follows(self, other: "LoadedRevision") -> bool:
+        """Whether this is `other`, or a later revision of the very same policy and not only of one of its name."""
+        is_same_policy = self.fingerprint_secret == other.fingerprint_secret
+        return self.id == other.id or (is_same_policy and self.revision > other.revision)
+
+    def check_is_version(self, version: str) -> None:
+        """Refuses a URL that names another revision, as its caller would go on deciding by costs that were changed."""
+        if version != str(self.revision):
+            raise NotFound(
+                "revision_not_live",
+                f"Only the live revision of {quote(self.name)} is served, which is {self.revision}.",
+                remedy="Leave the version out of the URL.",
+                parts={"policy": self.name, "revision": self.revision},
+            )

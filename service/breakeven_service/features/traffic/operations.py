@@ -19,6 +19,7 @@ from breakeven.traffic.histogram import BINS, TALLY_SCORES, Histogram
 from breakeven.traffic.tracking import propose_move
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import RevisionRow
+from breakeven_service.db.revision_ids import RevisionId
 from breakeven_service.features.policies.operations import find_policy, find_revision, move_prior
 from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.traffic.schemas import PriorRequest
@@ -87,7 +88,7 @@ def track_prior(database: Database, name: str) -> None:
     )
     if move is not None:
         with suppress(PreconditionFailed):  # another replica, or a person, changed the policy first
-            move_prior(database, name, move.prior, reason=move.reason, after=revision.number)
+            move_prior(database, name, move.prior, reason=move.reason, after=RevisionId.of(revision))
 
 
 def _read_score_counts(session: Session, name: str, live: RevisionContent, window_hours: float) -> Floats:

@@ -20,8 +20,10 @@ from sqlalchemy.orm import Session
 from breakeven._base.arrays import Floats
 from breakeven.errors import Unavailable
 from breakeven.traffic.histogram import TallyLayout
+from breakeven_service.db.counters import is_blank
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import TallyRow
+from breakeven_service.db.revision_ids import RevisionId, find_existing
 
 SECONDS_PER_HOUR = 3600
 
@@ -72,9 +74,8 @@ class ActionCount(NamedTuple):
 class TallyKey:
     """The key of a revision's tally. It is compared and hashed by identity, which is the quickest."""
 
-    policy: str
+    revision: RevisionId
     log_id: int
-    revision: int
     actions: tuple[str, ...]
     features: int
 
@@ -147,16 +148,22 @@ class TallyWriter:
             new_counts = tally.counts[key.layout.action_counts] - tally.collected
             if new_counts.any():
                 for action, count in zip(key.actions, new_counts.tolist(), strict=True):
-                    self._new_decisions.append(ActionCount(key.policy, action, count))
+                    self._new_decisions.append(ActionCount(key.revision.policy, action, count))
                 tally.collected[:] += new_counts
 
     def _insert(self, closed: dict[TallyKey, _OpenTally]) -> None:
-        rows = []
+        """Stores the tallies of the revisions that still exist. The others' numbers may now mean something else."""
+        rows = {}
         for key, tally in closed.items():
-            interval = _Interval(key.log_id, key.revision, tally.started_at, _WRITE_SECONDS)
-            rows.append(_build_row(interval, tally.counts))
+            interval = _Interval(key.log_id, key.revision.number, tally.started_at, _WRITE_SECONDS)
+            rows[key] = _build_row(interval, tally.counts)
         with self._database.write() as session:
-            session.connection().execute(insert(TallyRow), rows)
+            existing = find_existing(session.connection(), {key.revision for key in closed})
+            if existing:
+                kept_rows = [row for key, row in rows.items() if key.revision in existing]
+                session.connection().execute(insert(TallyRow), kept_rows)
+            elif is_blank(session):
+                raise Unavailable("database_unavailable", "The database is empty, so the counts wait for its restore.")
 
 
 def read_tallies(session: Session, log_id: int, since: float, until: float) -> Iterator[Tally]:

@@ -6,11 +6,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Path, Request, Response, params
 
-from breakeven.errors import NotFound, quote
 from breakeven_service.features.scoring.delegation import DelegatedResponse, score_endpoint
 from breakeven_service.features.scoring.loaded_revision import LoadedRevision
 from breakeven_service.features.scoring.open_inference import schemas
 from breakeven_service.features.scoring.open_inference.signature import input_datatypes, output_datatypes
+from breakeven_service.http.control import recheck_access
 from breakeven_service.http.routing import ANY_KEY, FILE, PathName, json_body, needs
 
 _ERROR_RESPONSE = {"model": schemas.InferenceError, "description": "An error, as the protocol has them."}
@@ -20,7 +20,9 @@ router = APIRouter(
 
 
 async def _load_live_revision(request: Request, name: PathName) -> LoadedRevision:
-    return await score_endpoint(request).live_revision(name, request.scope)
+    loaded = await score_endpoint(request).live_revision(name, request.scope)
+    await recheck_access(request)
+    return loaded
 
 
 LiveRevision = Annotated[LoadedRevision, Depends(_load_live_revision)]
@@ -29,14 +31,7 @@ LiveRevision = Annotated[LoadedRevision, Depends(_load_live_revision)]
 async def _check_version_is_live(
     loaded: LiveRevision, version: Annotated[str, Path(description="The live revision.")]
 ) -> None:
-    """Refuses any other version. A caller that could name one would go on deciding by costs that were changed."""
-    if version != str(loaded.revision):
-        raise NotFound(
-            "revision_not_live",
-            f"Only the live revision of {quote(loaded.name)} is served, which is {loaded.revision}.",
-            remedy="Leave the version out of the URL.",
-            parts={"policy": loaded.name, "revision": loaded.revision},
-        )
+    loaded.check_is_version(version)
 
 
 _MODEL_CHECKS = needs("score")

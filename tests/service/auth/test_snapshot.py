@@ -1,0 +1,32 @@
+from contextlib import closing
+
+from sqlalchemy import event, insert
+
+from breakeven_service.auth.snapshot import SnapshotCache
+from breakeven_service.core.clock import now
+from breakeven_service.core.settings import Settings
+from breakeven_service.db import backup
+from breakeven_service.db.models import KeyRow, PolicyRow
+from tests.support.faults import unpack_first_format
+
+
+def load_snapshot(instance):
+    """The first snapshot, and how many queries it took."""
+    settings = Settings(data_dir=instance.settings["data_dir"], database_url=instance.settings["database_url"] or None)
+    queries = []
+    with closing(SnapshotCache(settings)) as snapshots:
+        event.listen(snapshots._database.engine, "before_cursor_execute", lambda *arguments: queries.append(arguments))
+        return snapshots.start(), len(queries)
+
+
+def test_a_snapshot_takes_as_many_queries_for_a_thousand_limited_keys_as_for_none(instance, tmp_path):
+    with instance.database() as database:
+        backup.restore(database, unpack_first_format(tmp_path / "old.db"))
+        before, queries_before = load_snapshot(instance)
+        with database.write() as session:
+            policy = session.query(PolicyRow).first().name
+            key = {"scopes": "read", "policies": f"{policy} missing", "created_at": now()}
+            session.execute(insert(KeyRow), [key | {"name": f"k{n}", "sha256": f"h{n}"} for n in range(1000)])
+    after, queries_after = load_snapshot(instance)
+    assert queries_after == queries_before and len(after.callers) == len(before.callers) + 1000
+    assert after.callers["h7"].policies == {policy, "missing"} and len(after.callers["h7"].models) == 1
