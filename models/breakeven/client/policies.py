@@ -69,11 +69,21 @@ class RemotePolicy(ScoringInterface):
         return self._write("PATCH", self._path, dict(change))
 
     def rollback(
-        self, revision: int, *, note: str | None = None, if_revision: int | None = None, accept_new_fields: bool = False
+        self,
+        revision: int,
+        *,
+        include_log_settings: bool = False,
+        note: str | None = None,
+        if_revision: int | None = None,
+        accept_new_fields: bool = False,
     ) -> Revision:
-        """Makes a new revision equal to that one."""
+        """Makes a new revision that decides as that one did.
+
+        `id_field`, `keep_records` and the log's other settings stay as they are, unless `include_log_settings`.
+        """
         change = {
             "revision": revision,
+            "include_log_settings": include_log_settings,
             "note": note,
             "if_revision": if_revision,
             "accept_new_fields": accept_new_fields,

@@ -86,6 +86,8 @@ def _word_remedy(code: str, parts: Parts) -> str | None:
         # Policies
         case "new_fields", _:
             return "Once they send that, repeat this with --accept-new-fields."
+        case "settings_kept", _:
+            return "To do that too, repeat it with --include-log-settings."
         case "no_traffic", _:
             return "Score some records, or widen --window-hours."
 

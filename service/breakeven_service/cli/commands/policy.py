@@ -59,9 +59,12 @@ def register(commands: Commands) -> None:
     parser = add_remote_command(actions, "history", "list a policy's revisions, and what each changed", show_history)
     parser.add_argument("name", metavar="POLICY")
 
-    parser = add_remote_command(actions, "rollback", "make a new revision equal to an earlier one", roll_back)
+    parser = add_remote_command(actions, "rollback", "decide again as an earlier revision did", roll_back)
     parser.add_argument("name", metavar="POLICY")
     parser.add_argument("revision", type=int, metavar="REVISION")
+    parser.add_argument(
+        "--include-log-settings", action="store_true", help="also bring back id_field, keep_records and the like"
+    )
     _add_write_options(parser)
     _add_if_revision_option(parser)
 
@@ -155,7 +158,9 @@ def show_history(client: Client, arguments: Namespace) -> None:
 
 
 def roll_back(client: Client, arguments: Namespace) -> None:
-    revision = client.policy(arguments.name).rollback(arguments.revision, **_given_write_options(arguments))
+    revision = client.policy(arguments.name).rollback(
+        arguments.revision, include_log_settings=arguments.include_log_settings, **_given_write_options(arguments)
+    )
     print_answer(arguments, revision, _print_change)
 
 

@@ -5,6 +5,7 @@ import { differences, writePolicy } from "../changes.js";
 import { h } from "../dom.js";
 import { byline, sentence } from "../format.js";
 import { reload } from "../navigation.js";
+import { settingName } from "../settings.js";
 import { badge, button, disclosure, field, form } from "../widgets.js";
 
 const REVISIONS_AT_A_TIME = 25;
@@ -43,17 +44,29 @@ function entry(policy, revision, isFirst) {
 
 function rollbackForm(policy, revision) {
   const note = h("input", { maxlength: 2000 });
+  const includeLogSettings = h("input", { type: "checkbox" });
   const rollBack = () =>
     writePolicy(policy, {
       method: "POST",
       path: "/rollback",
-      body: { revision, note: note.value || null },
+      body: { revision, note: note.value || null, include_log_settings: includeLogSettings.checked },
       staleAction: "Show the newest history",
-      onSaved: (saved) => reload(`Revision ${saved.revision} is live, and equal to revision ${revision}.`),
+      onSaved: (saved) => reload(describeRollback(saved, revision)),
     });
   const hint = "It holds from the next request, as a new revision. No history is lost.";
+  const logChoice = h(
+    "label.check",
+    includeLogSettings,
+    "Also roll back whether decisions and records are stored, and which outcomes are assumed",
+  );
   return disclosure(
     "Roll back to this",
-    form(`Roll back to revision ${revision}`, rollBack, field("Why?", note, hint)),
+    form(`Roll back to revision ${revision}`, rollBack, field("Why?", note, hint), logChoice),
   );
+}
+
+function describeRollback(saved, revision) {
+  const done = `Revision ${saved.revision} is live, with the model and costs of revision ${revision}.`;
+  const kept = saved.warning_details.find((warning) => warning.code === "settings_kept");
+  return kept ? `${done} Not rolled back: ${kept.parts.settings.map(settingName).join("; ")}.` : done;
 }

@@ -32,6 +32,7 @@ from breakeven_service.db.revision_ids import IS_LIVE, RevisionId, find_existing
 from breakeven_service.features.datasets.operations import find_dataset
 from breakeven_service.features.policies import guards
 from breakeven_service.features.policies.revision import RevisionContent, apply_change
+from breakeven_service.features.policies.rollback import build_rollback
 from breakeven_service.features.policies.schemas import CostTable, Policy, PolicyChange, Rollback, WholePolicy
 
 _TRACKER_NAME = "(tracker)"  # the author of the revisions that prior tracking makes
@@ -121,13 +122,13 @@ def change_policy(database: Database, name: str, change: PolicyChange, author: A
 
 
 def roll_back(database: Database, name: str, rollback: Rollback, author: Author) -> Policy:
-    """Makes a revision that copies an earlier one, without solving it again. Any tracking is paused."""
+    """Makes a revision that decides as an earlier one did."""
 
     def build_draft(session: Session, live: RevisionContent | None) -> RevisionContent:
+        if live is None:
+            raise policy_not_found(name)
         earlier = RevisionContent.from_row(session, find_revision(session, name, rollback.revision, at="/revision"))
-        if earlier.settings.tracking is not None:
-            earlier.settings.tracking = "paused"
-        return earlier
+        return build_rollback(earlier, live, include_log_settings=rollback.include_log_settings)
 
     note = rollback.note or f"Rolled back to revision {rollback.revision}."
     return _revise(database, name, build_draft, author, note=note, named_fields=set()).policy

@@ -53,7 +53,7 @@ def change_policy(
 
 @router.post("/{name}/rollback", dependencies=needs("write"))
 def roll_back(database: Db, name: PathName, body: Rollback, author: CurrentAuthor, response: Response) -> Policy:
-    """Makes a new revision equal to an earlier one."""
+    """Makes a new revision that decides as an earlier one did. What is stored stays as it is, unless asked."""
     return _add_etag(response, operations.roll_back(database, name, body, author))
 
 

@@ -8,7 +8,7 @@ in the reverse order of a model's bases: those of the last base come first.
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, StrictBool, Tag
 
 from breakeven.errors import Notice
 from breakeven.policy.schemas import RequestedSpec, StoredSpec
@@ -60,10 +60,13 @@ class WholePolicy(PolicyChange):
     costs: Costs
 
 
-# Asks for a new revision that is equal to an earlier one.
+# Asks for a new revision that decides as an earlier one did.
 class Rollback(RequestModel):
     revision: Annotated[Ordinal, Field(strict=True, examples=[1])]
     note: Note | None = None
+    include_log_settings: StrictBool = Field(
+        False, description="Also bring back `id_field`, `keep_records` and the other settings of the decision log."
+    )
 
 
 class _PinnedVersion(BaseModel):

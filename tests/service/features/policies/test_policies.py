@@ -72,6 +72,57 @@ def test_history_and_rollback(api, policy, name):
     problem(api.delete(f"{policy}/revisions/2"), 405)
 
 
+LOGGED = {
+    "id_field": "ref",
+    "keep_records": True,
+    "on_store_failure": "answer",
+    "outcome_delay_days": 30,
+    "assume_outcome": {"label": "0", "actions": ["pass"]},
+}
+
+
+def roll_back(api, policy, revision, **options):
+    return ok(api.post(f"{policy}/rollback?accept_new_fields=true", json={"revision": revision, **options}))
+
+
+def kept_settings(answer):
+    return [each["parts"]["settings"] for each in answer["warning_details"] if each["code"] == "settings_kept"]
+
+
+def test_a_rollback_does_not_stop_storing_unless_asked(api, policy, name):
+    ok(api.patch(f"{policy}?accept_new_fields=true", json={"costs": {"ratio": 2}, **LOGGED}))
+    rolled = roll_back(api, policy, 1)
+    assert rolled.items() >= LOGGED.items() and list(rolled["changes"]) == ["costs"]
+    assert kept_settings(rolled) == [list(LOGGED)] and all(setting in rolled["warnings"][-1] for setting in LOGGED)
+    assert score(api, name, [RECORD | {"ref": 1}])["results"][0]["stored"]
+    assert kept_settings(roll_back(api, policy, rolled["revision"])) == []
+    asked = roll_back(api, policy, 1, include_log_settings=True)
+    assert asked["id_field"] is None and set(asked["changes"]) == set(LOGGED) and kept_settings(asked) == []
+
+
+def test_a_rollback_does_not_start_storing_unless_asked(api, policy, name):
+    exploring = LOGGED | {"outcome_delay_days": 0, "explore": {"from": "flag", "to": "pass", "share": 0.1}}
+    ok(api.patch(f"{policy}?accept_new_fields=true", json=exploring))
+    ok(api.patch(policy, json={"keep_records": False, "costs": {"ratio": 2}}))
+    assert kept_settings(roll_back(api, policy, 2)) == [["keep_records"]]
+    score(api, name, [RECORD | {"ref": 1}])
+    assert ok(api.get(f"{policy}/decisions/1"))["record"] is None
+
+    ok(api.put(policy, json={"model": "loans", "costs": {"ratio": 2}}))
+    rolled = roll_back(api, policy, 2)
+    assert rolled["id_field"] is None and rolled["explore"] is None and rolled["costs"] == {"ratio": 20}
+    assert [each["code"] for each in rolled["warning_details"]] == ["settings_kept"]
+    assert roll_back(api, policy, 2, include_log_settings=True).items() >= exploring.items()
+
+
+def test_a_rollback_assumes_no_outcome_for_an_action_that_it_takes_away(api, policy):
+    actions = {"pass": {"0": 0, "1": 20}, "review": {"0": 1, "1": 1}, "block": {"0": 5, "1": 0}}
+    assumption = {"label": "0", "actions": ["pass", "review"]}
+    change = LOGGED | {"costs": {"actions": actions}, "assume_outcome": assumption}
+    ok(api.patch(f"{policy}?accept_new_fields=true", json=change))
+    assert roll_back(api, policy, 1)["assume_outcome"] == {"label": "0", "actions": ["pass"]}
+
+
 def test_a_stale_etag_is_refused(api, policy):
     etag = api.get(policy).headers["ETag"]
     ok(api.patch(policy, json={"prior": 0.1}, headers={"If-Match": etag}))
