@@ -10,6 +10,8 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 Json = dict[str, Any]
 
+MAX_MISSING_WORDS = 50
+
 
 class FileOptions(TypedDict, total=False):
     """How to read a file, where the file itself leaves that open.
@@ -22,7 +24,7 @@ class FileOptions(TypedDict, total=False):
     date_order: Annotated[Literal["dmy", "mdy"], "Whether 03/04/2026 has the day or the month first."]
     encoding: Annotated[str, "Default: UTF-8, UTF-16 or Windows-1252.", 40]
     sheet: Annotated[str, "Of a workbook that has several.", 100]
-    missing: Annotated[Sequence[str], "More words that stand for no value, such as -999.", 50]
+    missing: Annotated[Sequence[str], "More words that stand for no value, such as -999.", MAX_MISSING_WORDS]
     header_row: Annotated[int, "The line or sheet row of the header, counted from 1; 0 if there is none."]
     column_names: Annotated[Sequence[str], "For a file with no header; with a header row, in place of its names.", 2000]
     skip_footer: Annotated[int, "How many rows at the end are notes or totals, and are left out."]

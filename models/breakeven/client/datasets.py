@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Literal, cast
 
 from breakeven.client.transport import Transport, api_path
-from breakeven.errors import BreakevenError, Conflict, InvalidInput
+from breakeven.errors import BreakevenError, Conflict, InvalidInput, read_warnings
 from breakeven.shapes import Dataset, FileOptions
 from breakeven.tables.sources import TableSource, as_file
 
@@ -38,17 +38,19 @@ def upload_under_free_name(
 ) -> Dataset:
     """Store `rows` under `preferred_name`, or under that name and a suffix if another table has it.
 
+    A dataset with the same values in another notation counts as another table.
     The suffix is a hash of the file and its options, so the same upload always gets the same name.
     """
     content = as_file(rows)
     options = options or {}
-    try:
-        return upload_dataset(transport, preferred_name, content, options)
-    except Conflict:
-        digest = hashlib.sha256(content)
-        digest.update(repr(sorted(options.items())).encode())
-        name = f"{preferred_name[:_MAX_STEM_LENGTH]}-{digest.hexdigest()[:_SUFFIX_LENGTH]}"
-        return upload_dataset(transport, name, content, options)
+    with suppress(Conflict):
+        dataset = upload_dataset(transport, preferred_name, content, options)
+        if all(warning.code != "notation_not_recorded" for warning in read_warnings(dataset)):
+            return dataset
+    digest = hashlib.sha256(content)
+    digest.update(repr(sorted(options.items())).encode())
+    name = f"{preferred_name[:_MAX_STEM_LENGTH]}-{digest.hexdigest()[:_SUFFIX_LENGTH]}"
+    return upload_dataset(transport, name, content, options)
 
 
 @contextmanager

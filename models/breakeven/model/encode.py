@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -184,9 +185,10 @@ def _as_categories(table: Table, name: str, reader: FeatureReader) -> pl.Series:
     notation = table.notations.get(name)
     column_reader = FeatureReader(Feature(name, table.type_of(name), notation=notation))
     keys_by_value = {}
-    for key in reader.codes:
+    # A key has lost its case, which zł, EUR and Kč need.
+    for key, restore_case in product(reader.codes, (str.lower, str.upper, str.title)):
         with suppress(ValueError):
-            value = column_reader.read_constant(key.upper())  # currencies are in capitals
+            value = column_reader.read_constant(restore_case(key))
             if value not in keys_by_value or key == key_of(value):
                 keys_by_value[value] = key
     keys = pl.Series(as_floats(column)).replace_strict(keys_by_value, default=None, return_dtype=pl.String)
@@ -194,17 +196,16 @@ def _as_categories(table: Table, name: str, reader: FeatureReader) -> pl.Series:
 
 
 def _find_misspelt_rows(table: RawTable, fields: frozenset[str]) -> dict[Misspelling, Flags]:
-    """The rows that lack a field and have a value under an unknown name that is like it, by those two names."""
-    absent_keys = {key_of(name) for name in fields} - {key_of(name) for name in table.columns}
-    if not absent_keys and not table.is_sparse:
-        return {}
+    """The rows that have no value for a field and have one under an unknown name that is like it, by those names."""
     masks = {}
     for misspelling in find_misspellings([name for name in table.columns if name not in fields], fields):
         is_misspelt = table.columns[misspelling.name].is_not_null()
-        if key_of(misspelling.field) not in absent_keys:
-            if not table.is_sparse:
-                continue
-            is_misspelt &= table.columns[find_column(misspelling.field, table.columns) or ""].is_null()
+        field_column = find_column(misspelling.field, table.columns)
+        if field_column is not None:
+            has_field = table.columns[field_column].is_not_null()
+            if not table.is_sparse and (is_misspelt & has_field).any():
+                continue  # a row has both, so they are two columns and not two spellings
+            is_misspelt &= ~has_field
         if is_misspelt.any():
             masks[misspelling] = is_misspelt.to_numpy()
     return masks

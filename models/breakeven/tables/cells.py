@@ -212,6 +212,8 @@ class Cells:
 
     def _mark_from_context(self, name: str) -> DecimalMark | None:
         """The mark that the column had in training, unless this file is written otherwise. Then, that of the file."""
+        if name in self.table.number_columns:
+            return "."
         notation = self._notation(name)
         # A column that shows a mark which it did not have in training is a sign of another way of writing.
         changed_marks = {

@@ -87,7 +87,9 @@ _DATES_IN_EITHER_ORDER = _with_time(
     rf"{_MONTH_NAME}[ /-]?{_RECENT_YEAR}{_NO_DAY}",  # Apr-2026
     rf"{_RECENT_YEAR}[-/]{_TWO_DIGIT_MONTH}{_NO_DAY}",  # 2026-04
     rf"{_TWO_DIGIT_MONTH}[-/]{_RECENT_YEAR}{_NO_DAY}",  # 04/2026
+    rf"{_FULL_YEAR}年{_MONTH}月{_DAY}日",
 )
+_DATES_IN_EITHER_ORDER.append(rf"^{_WEEKDAY}{_MONTH_NAME} +{_DAY} {_CLOCK}{_ZONE} {_FULL_YEAR}$")  # as `date` prints it
 _DATES_BY_ORDER: dict[DateOrder, list[str]] = {
     "dmy": _with_time(
         rf"{_DAY}[-/]{_MONTH}[-/]{_YEAR}",

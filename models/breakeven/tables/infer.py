@@ -8,10 +8,11 @@ import numpy as np
 
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, Notice, clip, quote
+from breakeven.shapes import MAX_MISSING_WORDS
 from breakeven.tables.cells import Cells
 from breakeven.tables.dates import read_dates
 from breakeven.tables.find_notation import find_notations
-from breakeven.tables.options import MAX_MISSING_WORDS, ColumnType, ReadOptions
+from breakeven.tables.options import ColumnType, ReadOptions
 from breakeven.tables.raw import RawTable, empty_rows_warning
 from breakeven.tables.sheet_errors import check_no_cell_failed
 from breakeven.tables.spelling import MAX_TRUTH_SPELLINGS, TRUTH, as_text, key_of
@@ -22,6 +23,9 @@ _CODE = r"^(?:0[0-9]+|[-+]?[0-9]{16,})$"
 _DIVISION_BY_ZERO = "#DIV/0!"
 # What a calculation leaves where it gives no number. However many there are, they are no categories.
 _FAILED_CALCULATION = r"(?i)^(?:#(?:DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?|SPILL!|CALC!)|[-+]?inf(?:inity)?)$"
+# A number with a unit such as kg, or text with a clock or with a day, a month's name and a year.
+_LIKE_A_VALUE = r"^[-+]?[0-9][0-9., ]*[^\s0-9]{1,5}$|[0-9]:[0-5][0-9]\b|^[0-9]{1,2}\.?[ -]\p{L}+\.?[ -][0-9]{4}$"
+_FEW_VALUES = 20  # a column with no more different values may well hold categories
 _MAX_ADVISED_WORD_LENGTH = 100
 
 
@@ -79,7 +83,28 @@ def _infer_type(cells: Cells, name: str, warnings: list[Notice]) -> ColumnType:
         return "category"
     dates = read_dates(text, takes_digits=False)
     is_date = dates["dmy"].is_not_null() | dates["mdy"].is_not_null()
-    return "datetime" if is_date.any() and _unreadable_cells_are_slips(text, is_date) else "category"
+    if is_date.any() and _unreadable_cells_are_slips(text, is_date):
+        return "datetime"
+    if _holds_unread_values(text):
+        example = text.drop_nulls()[0]
+        warnings.append(
+            Notice(
+                "values_as_category",
+                f"Column {quote(name)} was read as a category, because it has values such as {quote(example)}.",
+                remedy="If they are quantities or times, write them as 12.5 or 2026-03-31T14:00:00+01:00.",
+                parts={"column": name, "value": clip(example)},
+            )
+        )
+    return "category"
+
+
+def _holds_unread_values(text: pl.Series) -> bool:
+    """Whether a column of categories has many different values, which all look like quantities or times."""
+    present = text.drop_nulls()
+    if not present.head(1).str.contains(_LIKE_A_VALUE).any():
+        return False
+    distinct = present.unique()
+    return len(distinct) > _FEW_VALUES and distinct.str.contains(_LIKE_A_VALUE).all()
 
 
 def _looks_numeric(cells: Cells, name: str, text: pl.Series) -> bool:
@@ -111,7 +136,7 @@ def _unreadable_cells_are_slips(text: pl.Series, readable: pl.Series) -> bool:
         return True
     distinct_values = text.filter(readable).n_unique()
     distinct_words = text.filter(~readable).drop_nulls().n_unique()
-    return distinct_values > 20 and distinct_words <= max(3, distinct_values // 20)
+    return distinct_values > _FEW_VALUES and distinct_words <= max(3, distinct_values // 20)
 
 
 def _most_slips(cells: int) -> int:

@@ -15,7 +15,6 @@ Quoting = Literal["doubled", "backslash", "none"]
 DECIMAL_MARKS: dict[str, DecimalMark] = {"point": ".", "comma": ",", ".": ".", ",": ","}  # by what a user may write
 
 MAX_COLUMNS = 2_000
-MAX_MISSING_WORDS = 50
 MAX_NAME_LENGTH = 300
 UNPACKED_MULTIPLE = 4  # of the limit on a file, for formats that are meant to be compressed
 

@@ -179,3 +179,10 @@ def test_a_replayed_decision_names_the_revision_that_made_it(policy):
     policy.update(costs={"ratio": 50})
     assert policy.score(frame)["revision"].to_list() == [2, 2, 3, 3, 3, 3]
     assert policy.report_outcomes(frame.select("loan", label="defaulted").to_pandas())["recorded"] == 6
+
+
+def test_the_same_values_in_another_notation_are_trained_on_under_another_name(client, name):
+    frame = loans(300)
+    client.upload(name, frame)
+    version = client.train(name, frame, target="defaulted", effort="fast", read={"missing": ["-999"]})
+    assert version["settings"]["dataset"] != name and version["features"][0]["notation"] == {"missing": ["-999"]}

@@ -135,7 +135,9 @@ def test_a_format_that_implies_a_point_is_never_read_by_the_comma_of_training(te
     assert decoded(features, [{"a": 1.125, "b": "12.5"}]).tolist() == [[1.125, 12.5]]
 
 
-@pytest.mark.parametrize("cells", [("1.50", "2.25"), ("2024-01", "2024-02"), ("10%", "20%"), ("5 EUR", "7 EUR")])
+@pytest.mark.parametrize(
+    "cells", [("1.50", "2.25"), ("2024-01", "2024-02"), ("10%", "20%"), ("5 EUR", "7 EUR"), ("5 zł", "7 zł")]
+)
 def test_a_stated_category_holds_for_a_dataset_that_took_it_for_another_type(cells):
     text = "x,y\n" + "".join(f"{cell},1\n" for cell in (*cells, ""))
     trained = uploaded(text, types={"x": "category"})
@@ -160,10 +162,15 @@ def test_a_misspelt_field_is_found_in_the_records_that_lack_it():
         decoded(FIELDS, each, misspelt)
         assert misspelt == {Misspelling("amount", "amout"): [1, 4]}
     lines = "\n".join(map(json.dumps, [records[0], records[1], records[3]]))
-    for text, rows in ((lines, [False, True, False]), ("amout,purpose\n1,car\n,car\n", [True, False])):
+    rows_by_text = {
+        lines: [False, True, False],
+        "amout,purpose\n1,car\n,car\n": [True, False],
+        "amount,amout\n1,\n,2\n": [False, True],
+    }
+    for text, rows in rows_by_text.items():
         masks = encoded_file(FIELDS, text, absent_is_missing=True).misspelt
         assert {key: mask.tolist() for key, mask in masks.items()} == {Misspelling("amount", "amout"): rows}
-    assert not encoded_file(FIELDS, "amount,amount2\n,1\n", absent_is_missing=True).misspelt
+    assert not encoded_file(FIELDS, "amount,amount2\n,1\n2,2\n", absent_is_missing=True).misspelt
 
 
 def test_only_one_record_can_spell_a_field_two_ways():

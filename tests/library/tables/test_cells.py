@@ -47,6 +47,9 @@ DATES = {
     "03/Jan/2024:01:02:03 +0100": utc(2024, 1, 3, 0, 2, 3),
     "Wed, 03 Jan 2024 01:02:03 GMT": utc(2024, 1, 3, 1, 2, 3),
     "Wednesday, January 3, 2024": utc(2024, 1, 3),
+    "Wed Jan  3 01:02:03 CET 2024": utc(2024, 1, 3, 0, 2, 3),
+    "Wed Jan 03 01:02:03 2024": utc(2024, 1, 3, 1, 2, 3),
+    "2024年1月3日": utc(2024, 1, 3),
     "Jan-2024": utc(2024, 1, 1),
     "September 2024": utc(2024, 9, 1),
     "2024-02": utc(2024, 2, 1),
@@ -139,6 +142,13 @@ def test_numbers_as_other_programs_write_them():
     assert values_of(["0,50 zł", "1 037,50 zł", "2 PLN", "(3 zł)"]) == [0.5, 1037.5, 2, -3]
     assert values_of([".", "1", ".", "2"]) == [None, 1, None, 2]
     assert values_of(["1€50", "2€50"]) == ["1€50", "2€50"]
+
+
+@pytest.mark.parametrize("template", ["{} kg", "2024-01-{:02} 01:02:03 IST", "{}. März 2024"])
+def test_quantities_and_times_that_are_not_read_are_warned_of(template):
+    [warning] = table_of([template.format(number) for number in range(1, 25)]).warnings
+    assert warning.code == "values_as_category"
+    assert not table_of([f"user{number}" for number in range(25)]).warnings
 
 
 def test_a_failed_calculation_is_never_a_category():

@@ -104,8 +104,12 @@ def find_version(session: Session, name: str, number: int | None, *, in_body: bo
 
 
 def find_fitted_dataset(session: Session, details: StoredDetails) -> DatasetRow | None:
-    """A stored dataset, under any name, whose rows the version's out-of-fold predictions are for."""
-    dataset = session.scalar(select(DatasetRow).where(DatasetRow.digest == details.fitted_on).limit(1))
+    """A stored dataset, under any name, whose rows the version's out-of-fold predictions are for.
+
+    The one of the name that it was trained under comes first, because another may have other notations.
+    """
+    same_rows = select(DatasetRow).where(DatasetRow.digest == details.fitted_on)
+    dataset = session.scalar(same_rows.order_by(DatasetRow.name != (details.settings.dataset or "")).limit(1))
     if dataset is not None and details.has_out_of_fold_rows_in(dataset.digest):
         return dataset
     return None
