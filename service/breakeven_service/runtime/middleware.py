@@ -133,6 +133,7 @@ class Middleware:
     async def _handle_control_request(
         self, scope: Scope, headers: Headers, receive: Receive, send: "ResponseWatcher", started: float
     ) -> None:
+        await asyncio.sleep(0)  # the framework needs a task, which a request gets when it first waits
         path = scope["own_path"]
         if path in _PROBES:
             await self.app(scope, receive, send)

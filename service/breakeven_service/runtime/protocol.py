@@ -77,7 +77,7 @@ class Protocol(UvicornConnection):
 
     def _schedule_check(self) -> None:
         interval_seconds = self.send_timeout_seconds / _CHECKS_PER_TIMEOUT
-        self._timer = self.event_loop.call_later(interval_seconds, self._check_progress)
+        self._timer = asyncio.get_running_loop().call_later(interval_seconds, self._check_progress)
 
     def _check_progress(self) -> None:
         """Ends the connection if its caller has kept it waiting for too long."""

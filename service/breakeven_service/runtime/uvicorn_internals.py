@@ -2,11 +2,17 @@
 
 import asyncio
 from enum import Enum, auto
-from typing import Self, cast
+from functools import cached_property
+from typing import Any, Self, cast
+from urllib.parse import unquote
 
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+import httptools
+from uvicorn._types import ASGI3Application, ASGIReceiveEvent
+from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 
 from breakeven_service.features.scoring.responses import WRITE_RESPONSE_KEY, Header
+from breakeven_service.runtime.eager import start_eagerly
 
 
 class WaitingFor(Enum):
@@ -20,55 +26,197 @@ class WaitingFor(Enum):
     READER = auto()  # the caller has not read all that we wrote
 
 
-class _LoopWithoutTimers:
-    """Stands in for the event loop, so that uvicorn does not set and cancel a keep-alive timer for every request."""
+class _Cycle(RequestResponseCycle):
+    """uvicorn's state of one request and its response. It makes an event only for a request that needs one."""
 
-    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self.create_task = loop.create_task
+    access_log = False
 
-    def call_later(self, *_: object) -> None:
-        return None
+    def __init__(self, connection: "UvicornConnection", keep_alive: bool) -> None:
+        self.scope = connection.scope
+        self.transport = connection.transport
+        self.flow = connection.flow
+        self.logger = connection.logger
+        self.default_headers = connection.server_state.default_headers
+        self.on_response = connection.on_response_complete
+        self.keep_alive = keep_alive
+        self.waiting_for_100_continue = connection.expect_100_continue
+        self.disconnected = False
+        self.body = bytearray()
+        self.more_body = True
+        self.has_received = False  # whether the app has asked for any of the body
+        self.response_started = False
+        self.response_complete = False
+        self.chunked_encoding = None
+        self.expected_content_length = 0
+
+    @cached_property
+    def message_event(self) -> asyncio.Event:  # type: ignore[override]
+        return asyncio.Event()
+
+    async def receive(self) -> ASGIReceiveEvent:
+        if not self.has_received:
+            self.has_received = True
+            if not (self.more_body or self.disconnected or self.flow.read_paused):  # all is here already
+                self.waiting_for_100_continue = False
+                body = bytes(self.body)
+                self.body.clear()
+                return {"type": "http.request", "body": body, "more_body": False}
+            if self.body or not self.more_body:
+                self.message_event.set()
+        return await super().receive()
 
 
 class UvicornConnection(HttpToolsProtocol):
-    """uvicorn's HTTP/1.1 protocol, with its state in our terms, and a way to answer in one write.
+    """uvicorn's HTTP/1.1 protocol, with its state in our terms, less work for each request, and no upgrades.
 
+    A request is started as soon as the bytes at hand are parsed, and gets a task only if it has to wait: see `eager`.
     It never closes an idle connection: a subclass must. A subclass uses only what is defined here, and the asyncio
-    `transport`. Methods that run for every request name the base class, because `super()` takes longer.
+    `transport`. Of uvicorn's options, those that `runtime.server` leaves unset have no effect.
     """
+
+    cycle: _Cycle  # of the last request whose headers have all arrived
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self.event_loop = self.loop
-        self.loop = cast(asyncio.AbstractEventLoop, _LoopWithoutTimers(self.event_loop))
-        self.app_state = self.app_state | {WRITE_RESPONSE_KEY: self.write_response}  # copied to each scope["state"]
-
         self.open_connections = cast(set[Self], self.connections)  # all of this worker's
         self.pipelined_requests = self.pipeline  # those that wait for an earlier one to be answered
         self.keep_alive_seconds = self.timeout_keep_alive
         self.requests_received = 0
         self.bytes_outside_body = 0  # a subclass adds to it, and a piece of a body or a request's end resets it
 
-        self._last_received_scope: object = None
+        # What each request's scope starts as. It has the path and the query of `_last_url`.
+        self._scope_template: dict[str, Any] = {
+            "type": "http",
+            "asgi": {"version": self.asgi_version, "spec_version": "2.3"},
+            "server": self.server,
+            "client": self.client,
+            "scheme": self.scheme,
+            "root_path": "",
+        }
+        self._last_url = b""
+        self._is_in_head = False
+        self._is_in_body = False
+        self._cycle_to_start: _Cycle | None = None
+        self._running_cycle: RequestResponseCycle | None = None
         self._default_headers: list[Header] | None = None
         self._response_prefix = b""
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self.app_state = {}  # it holds a bound method, and so a reference cycle
+        running = self._running_cycle
+        if running is not None:  # uvicorn tells only the last request, which may be pipelined behind this one
+            running.disconnected = True
+            running.message_event.set()
         super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        is_valid = True
+        try:
+            try:
+                self.parser.feed_data(data)
+            except httptools.HttpParserUpgrade as upgrade:
+                self._decline_upgrades(memoryview(data)[upgrade.args[0] :])
+        except httptools.HttpParserError:
+            is_valid = False
+
+        cycle = self._cycle_to_start
+        if cycle is not None:
+            self._cycle_to_start = None
+            self._running_cycle = cycle
+            task = start_eagerly(cycle.run_asgi(self.app))
+            if task is not None:
+                self.tasks.add(task)
+                task.add_done_callback(self.tasks.discard)
+        if not is_valid:
+            self.logger.warning("Invalid HTTP request received.")
+            self.on_invalid_http()
+
+    def _decline_upgrades(self, unparsed: memoryview) -> None:
+        """Goes on in HTTP/1.1 after a head that offers another protocol, as RFC 9110 (7.8) lets a server do.
+
+        httptools takes all that follows such a head for the other protocol's, the body too. So a new parser is given
+        the same head without its `Upgrade`, and then the `unparsed` rest, which may hold more such requests.
+        """
+        while True:
+            headers = [(name, value) for name, value in self.headers if name != b"upgrade"]
+            method = self.parser.get_method()
+            if method == b"CONNECT":  # it asks for a tunnel, whatever its headers are
+                raise httptools.HttpParserInvalidMethodError
+            request_line = b"%b %b HTTP/%b\r\n" % (method, self.url, self.parser.get_http_version().encode())
+            self.parser = httptools.HttpRequestParser(self)
+            self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # as uvicorn sets up its own
+            self.parser.feed_data(request_line + _encode_headers(headers) + b"\r\n")
+            try:
+                self.parser.feed_data(unparsed)
+                return
+            except httptools.HttpParserUpgrade as upgrade:
+                unparsed = unparsed[upgrade.args[0] :]
+
+    def on_message_begin(self) -> None:
+        self.url = b""
+        self.headers = []
+        self.expect_100_continue = False
+        self._is_in_head = True
+
+    def on_headers_complete(self) -> None:
+        parser = self.parser
+        if parser.should_upgrade():
+            return  # this head is about to be parsed again
+        if self.url != self._last_url:
+            self._scope_template |= _parse_url(self.url)
+            self._last_url = self.url
+        http_version = parser.get_http_version()
+        scope = self._scope_template.copy()
+        scope["http_version"] = http_version
+        scope["method"] = parser.get_method().decode()
+        scope["headers"] = self.headers
+        scope["state"] = {WRITE_RESPONSE_KEY: self.write_response}
+        self.scope = scope  # type: ignore[assignment]
+        self.headers = []  # a chunked body's trailers go here, and are not taken for headers
+        self._is_in_head = False
+        self._is_in_body = True
+
+        previous = self.cycle
+        self.cycle = _Cycle(self, http_version != "1.0" and parser.should_keep_alive())
+        if previous is None or previous.response_complete:
+            self._cycle_to_start = self.cycle
+        else:
+            self.flow.pause_reading()
+            self.pipeline.appendleft((self.cycle, self.app))
 
     def on_body(self, body: bytes) -> None:
         self.bytes_outside_body = 0
-        HttpToolsProtocol.on_body(self, body)
+        cycle = self.cycle
+        if cycle.response_complete:
+            return
+        cycle.body += body
+        if len(cycle.body) > HIGH_WATER_LIMIT:
+            self.flow.pause_reading()
+        if cycle.has_received:
+            cycle.message_event.set()
 
     def on_message_complete(self) -> None:
+        if self._is_in_head:
+            return  # httptools ends a request that offers an upgrade at its head
+        self._is_in_body = False
         self.bytes_outside_body = 0
         self.requests_received += 1
-        self._last_received_scope = self.scope
-        HttpToolsProtocol.on_message_complete(self)
+        cycle = self.cycle
+        cycle.more_body = False
+        if cycle.has_received:
+            cycle.message_event.set()
 
-    def send_400_response(self, msg: str) -> None:
-        self.on_invalid_http()
+    def on_response_complete(self) -> None:
+        """Goes on to the next request. Unlike uvicorn's own, it sets no timer for an idle connection."""
+        self._running_cycle = None
+        if self.flow.read_paused and not self.transport.is_closing():
+            self.flow.resume_reading()
+        if self.pipeline and not self.transport.is_closing():
+            self._start_asgi_task(*self.pipeline.pop())
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: ASGI3Application) -> None:
+        """Starts a pipelined request. It gets a task, so that other connections have their turns in between."""
+        self._running_cycle = cycle
+        super()._start_asgi_task(cycle, app)
 
     def on_invalid_http(self) -> None:
         """Answers a request that cannot be parsed, and closes the connection."""
@@ -78,12 +226,13 @@ class UvicornConnection(HttpToolsProtocol):
         """What the connection waits for at this moment."""
         if self.transport.get_write_buffer_size():
             return WaitingFor.READER
-        cycle = self.cycle  # uvicorn's state of the last request whose headers have all arrived
-        if self.scope is self._last_received_scope or self.flow.read_paused:
+        cycle = self.cycle
+        is_receiving = self._is_in_head or self._is_in_body
+        if not is_receiving or self.flow.read_paused:
             if cycle is None or cycle.response_complete:
                 return WaitingFor.NEXT_REQUEST
             return WaitingFor.SERVER
-        if cycle is None or cycle.scope is not self.scope:
+        if self._is_in_head:
             return WaitingFor.HEAD
         if cycle.response_complete:
             return WaitingFor.UNWANTED_BODY
@@ -118,11 +267,16 @@ class UvicornConnection(HttpToolsProtocol):
 
     def close_with_response(self, status: int, headers: list[Header], body: bytes) -> None:
         """Closes the connection. The request that is arriving gets this response, unless its own has begun."""
-        cycle = self.cycle
-        has_response = cycle is not None and cycle.scope is self.scope and cycle.response_started
+        has_response = self._is_in_body and self.cycle.response_started
         if not has_response:
             self.transport.write(STATUS_LINE[status] + _encode_headers(headers) + b"\r\n" + body)
         self.transport.close()
+
+
+def _parse_url(url: bytes) -> dict[str, Any]:
+    """The keys of an ASGI scope that a request's URL gives."""
+    parsed = httptools.parse_url(url)
+    return {"path": unquote(parsed.path.decode("ascii")), "raw_path": parsed.path, "query_string": parsed.query or b""}
 
 
 def _encode_headers(headers: list[Header]) -> bytes:
