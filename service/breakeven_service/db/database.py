@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import URL, Connection, create_engine, event, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError
@@ -12,6 +13,7 @@ from sqlalchemy.orm import Session
 
 from breakeven.errors import Failure, Unavailable, quote_all
 from breakeven_migrations import REVISIONS, find_version_table, read_revision, revision_of, upgrade
+from breakeven_service.core.hang_up import current_hang_up, stop_if_abandoned
 from breakeven_service.core.settings import Settings
 from breakeven_service.db.audit import record_changes
 from breakeven_service.db.errors import sqlite_result_code, treat_read_only_as_outage
@@ -59,7 +61,7 @@ class Database:
     def read(self) -> Iterator[Session]:
         """A transaction that sees the database as it was at one moment."""
         begin = "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
-        with self._transaction(begin) as session:
+        with self._transaction(begin) as session, self._stopping_on_hang_up(session):
             yield session
 
     @contextmanager
@@ -99,6 +101,23 @@ class Database:
         if self._version_table is None:
             self._version_table = find_version_table(connection)
         check_schema_is_known(read_revision(connection, self._version_table))
+
+    @contextmanager
+    def _stopping_on_hang_up(self, session: Session) -> Iterator[None]:
+        """Ends a report's read when its caller hangs up: the statement that runs fails, and no other begins."""
+        hang_up = current_hang_up.get()
+        if hang_up is None:
+            yield
+            return
+        event.listen(session, "do_orm_execute", lambda _: stop_if_abandoned())
+        driver: Any = session.connection().connection.driver_connection
+        try:
+            with hang_up.interruptible_by(driver.interrupt if self.is_sqlite else driver.cancel_safe):
+                yield
+        finally:
+            if hang_up.has_happened:
+                session.invalidate()  # or a late interrupt could hit the connection's next user
+        stop_if_abandoned()
 
     @contextmanager
     def _transaction(self, first_statement: str) -> Iterator[Session]:

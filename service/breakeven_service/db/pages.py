@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, Field
+from pydantic_core import to_json
 from sqlalchemy import Select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
@@ -11,6 +12,9 @@ from breakeven.errors import InvalidInput, quote
 
 T = TypeVar("T")
 
+PAGE_BYTES = 2**22
+
+_ROWS_PER_FETCH = 16  # few, because one row may be megabytes
 _MAX_CURSOR_DIGITS = 9  # so that it fits a 32-bit column
 
 
@@ -33,18 +37,26 @@ def read_page(
     *,
     descending: bool = False,
 ) -> Page[T]:
-    """One page of the rows that `statement` selects, in the order of `sort_key`, which must be unique among them."""
+    """One page of the rows that `statement` selects, in the order of `sort_key`, which must be unique among them.
+
+    A page ends early, with the item that takes it past `PAGE_BYTES` of JSON.
+    """
     if query.cursor is not None:
         last_key = _parse_cursor(query.cursor, sort_key)
         statement = statement.where(sort_key < last_key if descending else sort_key > last_key)
     statement = statement.add_columns(sort_key).order_by(sort_key.desc() if descending else sort_key)
-    rows_and_keys = session.execute(statement.limit(query.limit + 1)).all()  # one more shows whether a page follows
-    on_page = rows_and_keys[: query.limit]
+    statement = statement.limit(query.limit + 1)  # one more shows whether a page follows
+    items: list[T] = []
+    page_bytes = 0
     next_cursor = None
-    if len(rows_and_keys) > query.limit:
-        *_, last_key = on_page[-1]
-        next_cursor = str(last_key)
-    return Page(items=[to_item(row) for row, *_ in on_page], next=next_cursor)
+    with session.execute(statement.execution_options(yield_per=_ROWS_PER_FETCH)) as result:
+        for row, *_, key in result:
+            if len(items) == query.limit or page_bytes > PAGE_BYTES:
+                return Page(items=items, next=next_cursor)
+            items.append(to_item(row))
+            page_bytes += len(to_json(items[-1]))
+            next_cursor = str(key)
+    return Page(items=items, next=None)
 
 
 def _parse_cursor(cursor: str, sort_key: InstrumentedAttribute[Any]) -> int | str:

@@ -1,6 +1,7 @@
 """What a feature's routes are built from: its router, the scope check, and the types of a route's parameters."""
 
 import json
+from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Path, Query, Request, Security
@@ -94,7 +95,17 @@ async def _read_upload(request: Request) -> bytes:
 
 
 async def _read_bulk_body(request: Request) -> bytes:
-    return await _read_file(request, request.app.state.settings.max_score_json_mb, request.app.state.reports)
+    return await _read_file(request, request.app.state.settings.max_score_json_mb, request.app.state.bulk_bodies)
+
+
+async def _admit_report(request: Request) -> AsyncIterator[None]:
+    async with request.app.state.reports.admit(request.receive, is_stoppable=True):
+        yield
+
+
+async def _admit_storing_report(request: Request) -> AsyncIterator[None]:
+    async with request.app.state.reports.admit(request.receive, is_stoppable=False):
+        yield
 
 
 async def _flush_tallies(request: Request) -> None:
@@ -102,6 +113,9 @@ async def _flush_tallies(request: Request) -> None:
 
 
 ANY_KEY = [Depends(_bearer)]  # the `dependencies` of a route that needs no scope
+# For a route whose work grows with what is stored: see `reports`. The permit goes back before the answer is sent.
+REPORT = Depends(_admit_report, scope="function")
+STORING_REPORT = Depends(_admit_storing_report, scope="function")  # once begun, it is finished
 # Stores this worker's tallies first. Other workers' are up to a second behind.
 FLUSH_TALLIES = Depends(_flush_tallies)
 

@@ -42,6 +42,7 @@ from breakeven_service.features.traffic.tallies import TallyWriter
 from breakeven_service.features.versions.routes import router as versions_router
 from breakeven_service.http.admission import AdmissionLimiter
 from breakeven_service.http.problems import answer_error
+from breakeven_service.http.reports import ReportLimiter
 from breakeven_service.jobs.kind_routes import build_router
 from breakeven_service.jobs.routes import router as jobs_router
 from breakeven_service.runtime.job_kinds import JOB_KINDS
@@ -78,7 +79,7 @@ _ROUTERS = (
 
 _PRELOAD_WAIT_SECONDS = 0.3  # after this a new worker starts to serve, and goes on loading policies meanwhile
 _UPLOADS_AT_ONCE = 2
-_REPORTS_AT_ONCE = 4
+_BULK_BODIES_AT_ONCE = 4
 
 
 def create_app(settings: Settings) -> Middleware:
@@ -86,7 +87,8 @@ def create_app(settings: Settings) -> Middleware:
     database = Database(settings)
     snapshots = SnapshotCache(settings)
     access = AccessChecker(snapshots, on_loopback=is_loopback(settings.host))
-    policies = PolicyCache(database, max_bytes=settings.model_cache_mb * MEGABYTE)
+    scoring_database = Database(settings)  # a pool of its own, which no route can use up
+    policies = PolicyCache(scoring_database, max_bytes=settings.model_cache_mb * MEGABYTE)
     tallies = TallyWriter(database)
     recorder = Recorder(settings)
     score_endpoint = ScoreEndpoint(policies, tallies, recorder, access, settings)
@@ -104,7 +106,7 @@ def create_app(settings: Settings) -> Middleware:
         for task in (preloading, writing_tallies, following):
             task.cancel()
         await tallies.write()
-        for part in (recorder, snapshots, score_endpoint, database):
+        for part in (recorder, snapshots, score_endpoint, scoring_database, database):
             part.close()
 
     app = _create_fastapi_app(lifespan)
@@ -148,18 +150,19 @@ def _create_fastapi_app(lifespan: Lifespan[FastAPI]) -> FastAPI:
 
 
 def _add_admission_limiters(app: FastAPI, settings: Settings) -> None:
-    """Limits the large requests that are not for scoring: uploads of files, and reports of outcomes."""
+    """Limits the large requests that are not for scoring."""
+    app.state.reports = ReportLimiter()
     app.state.uploads = AdmissionLimiter(
         "uploads",
         max_bytes=settings.max_upload_mb * MEGABYTE,
         max_requests=settings.max_large_requests,
         permits=_UPLOADS_AT_ONCE,
     )
-    app.state.reports = AdmissionLimiter(
-        "reports",
-        max_bytes=_REPORTS_AT_ONCE * settings.max_score_json_mb * MEGABYTE,
+    app.state.bulk_bodies = AdmissionLimiter(
+        "requests with outcomes or records",
+        max_bytes=_BULK_BODIES_AT_ONCE * settings.max_score_json_mb * MEGABYTE,
         max_requests=settings.max_large_requests,
-        permits=_REPORTS_AT_ONCE,
+        permits=_BULK_BODIES_AT_ONCE,
     )
 
 

@@ -11,6 +11,7 @@ from breakeven_service.features.datasets.parsing import parse_upload
 from breakeven_service.features.datasets.schemas import ColumnValues, Dataset, UploadQuery
 from breakeven_service.http.routing import (
     FILE_BODY,
+    REPORT,
     AppSettings,
     CurrentCaller,
     Db,
@@ -57,7 +58,7 @@ def get_dataset(database: Db, name: PathName) -> Dataset:
     return operations.get_dataset(database, name)
 
 
-@router.get("/{name}/values", dependencies=needs("read"))
+@router.get("/{name}/values", dependencies=[*needs("read"), REPORT])
 def get_values(database: Db, name: PathName, column: Annotated[str, Query(max_length=1000)]) -> ColumnValues:
     """A column's commonest values, such as the classes of a target."""
     return operations.count_column_values(database, name, column)

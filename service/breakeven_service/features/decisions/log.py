@@ -8,13 +8,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, case, func, select
 from sqlalchemy.orm import Session
 
 from breakeven._base.arrays import Ints
 from breakeven.decision_log.entries import Entries
 from breakeven.decision_log.totals import NO_OUTCOME, Design
 from breakeven.tables.labels import class_index
+from breakeven_service.core.hang_up import stop_if_abandoned
 from breakeven_service.db.models import MICROSECONDS, DecisionRow, RevisionRow
 from breakeven_service.db.revision_ids import RevisionId
 from breakeven_service.features.policies.operations import find_policy, find_revision
@@ -23,6 +24,8 @@ from breakeven_service.features.policies.revision import RevisionContent
 SECONDS_PER_DAY = 86_400
 
 _ROWS_PER_FETCH = 5000
+_SHORT_RECORD_BYTES = 2**12  # a longer record is fetched apart from its row, so that a fetch is bounded in bytes too
+_CHUNK_BYTES = 2**23
 
 
 @dataclass(frozen=True)
@@ -72,18 +75,41 @@ class DecisionLog:
         self, condition: ColumnElement[bool], *, with_records: bool, newest_first: bool = False
     ) -> Iterator[DecisionChunk]:
         """Streams the decisions that meet `condition` by time. Those fetched together are then grouped by revision."""
-        columns = [column for column in DecisionRow.__table__.columns if with_records or column.name != "record"]
+        columns: list[Any] = [column for column in DecisionRow.__table__.columns if column.name != "record"]
+        if with_records:
+            record_bytes = func.coalesce(func.length(DecisionRow.record), 0)
+            short_record = case((record_bytes <= _SHORT_RECORD_BYTES, DecisionRow.record))
+            columns += [short_record.label("record"), record_bytes.label("record_bytes")]
         order = DecisionRow.decided_at.desc() if newest_first else DecisionRow.decided_at.asc()
         query = select(*columns).where(DecisionRow.log_id == self.log_id, condition).order_by(order)
         with self._session.execute(query.execution_options(yield_per=_ROWS_PER_FETCH)) as result:
             for fetched in result.partitions():
-                rows_by_revision = defaultdict(list)
-                for row in fetched:
-                    rows_by_revision[row.revision].append(row)
-                for revision, rows in rows_by_revision.items():
-                    draft = self.load_revision(revision)
-                    entries = Entries.unpack(draft.compiled_policy, [row.entry for row in rows])
-                    yield DecisionChunk(revision, draft, rows, entries)
+                stop_if_abandoned()
+                for rows in self._with_long_records(fetched) if with_records else [fetched]:
+                    yield from self._group_by_revision(rows)
+
+    def _with_long_records(self, fetched: Sequence[Any]) -> Iterator[Sequence[Any]]:
+        """The rows in order, with the long records that they were fetched without, about `_CHUNK_BYTES` at a time."""
+        *_, sizes = zip(*fetched, strict=True)
+        if max(sizes) <= _SHORT_RECORD_BYTES:
+            yield fetched
+            return
+        chunk_numbers = np.cumsum(sizes) // _CHUNK_BYTES
+        for number in np.unique(chunk_numbers):
+            rows = [fetched[index] for index in np.flatnonzero(chunk_numbers == number)]
+            ids = [row.id for row in rows if row.record_bytes > _SHORT_RECORD_BYTES]
+            query = select(DecisionRow.__table__).where(DecisionRow.log_id == self.log_id, DecisionRow.id.in_(ids))
+            whole_rows = {row.id: row for row in self._session.execute(query)}
+            yield [whole_rows.get(row.id, row) for row in rows]
+
+    def _group_by_revision(self, fetched: Sequence[Any]) -> Iterator[DecisionChunk]:
+        rows_by_revision = defaultdict(list)
+        for row in fetched:
+            rows_by_revision[row.revision].append(row)
+        for revision, rows in rows_by_revision.items():
+            draft = self.load_revision(revision)
+            entries = Entries.unpack(draft.compiled_policy, [row.entry for row in rows])
+            yield DecisionChunk(revision, draft, rows, entries)
 
     def read_labels(self, chunk: DecisionChunk) -> Ints:
         """The class that was reported, or else is assumed, for each of a chunk of mature decisions.

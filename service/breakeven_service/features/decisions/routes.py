@@ -10,6 +10,7 @@ from breakeven_service.features.decisions import export, operations
 from breakeven_service.features.decisions.schemas import FILE_MEDIA_TYPES, Decision, DecisionPageQuery, FileFormat, Span
 from breakeven_service.http.routing import (
     FILE,
+    REPORT,
     Db,
     PathName,
     needs,
@@ -42,7 +43,7 @@ def erase_decision(database: Db, name: PathName, id: DecisionId) -> None:
     "/decisions.{format}",
     response_class=Response,
     responses={200: {"content": dict.fromkeys(FILE_MEDIA_TYPES.values(), FILE)}},
-    dependencies=needs("read"),
+    dependencies=[*needs("read"), REPORT],
 )
 def export_decisions(database: Db, name: PathName, format: FileFormat, span: Annotated[Span, Query()]) -> Response:
     return StreamingResponse(export.export_decisions(database, name, span, format), media_type=FILE_MEDIA_TYPES[format])

@@ -12,24 +12,24 @@ from breakeven_service.features.evaluation.schemas import (
     SensitivityRequest,
     VersionEvaluationRequest,
 )
-from breakeven_service.http.routing import Db, PathName, PathNumber, needs, router_for
+from breakeven_service.http.routing import REPORT, Db, PathName, PathNumber, needs, router_for
 
 router = router_for("evaluation", "/v1")
 
 
-@router.post("/policies/{name}/preview", dependencies=needs("read"))
+@router.post("/policies/{name}/preview", dependencies=[*needs("read"), REPORT])
 def preview_change(database: Db, name: PathName, body: PreviewRequest | None = None) -> Preview:
     """Today's actions and those after a PATCH, costed on the same rows under the proposed costs and prior."""
     return operations.preview_change(database, name, body or PreviewRequest())
 
 
-@router.post("/policies/{name}/evaluation", dependencies=needs("read"))
+@router.post("/policies/{name}/evaluation", dependencies=[*needs("read"), REPORT])
 def evaluate_policy(database: Db, name: PathName, body: PolicyEvaluationRequest | None = None) -> Evaluation:
     """Cost, metrics and curves, on rows weighted to the policy's prior."""
     return operations.evaluate_policy(database, name, body or PolicyEvaluationRequest())
 
 
-@router.post("/models/{name}/versions/{version}/evaluation", dependencies=needs("read"))
+@router.post("/models/{name}/versions/{version}/evaluation", dependencies=[*needs("read"), REPORT])
 def evaluate_version(
     database: Db, name: PathName, version: PathNumber, body: VersionEvaluationRequest | None = None
 ) -> Evaluation:
@@ -37,7 +37,7 @@ def evaluate_version(
     return operations.evaluate_version(database, name, version, body or VersionEvaluationRequest())
 
 
-@router.post("/models/{name}/versions/{version}/sensitivity", dependencies=needs("read"))
+@router.post("/models/{name}/versions/{version}/sensitivity", dependencies=[*needs("read"), REPORT])
 def version_sensitivity(
     database: Db, name: PathName, version: PathNumber, body: SensitivityRequest | None = None
 ) -> Sensitivity:
@@ -45,7 +45,7 @@ def version_sensitivity(
     return operations.analyse_version_sensitivity(database, name, version, body or SensitivityRequest())
 
 
-@router.post("/models/{name}/hull", dependencies=needs("read"))
+@router.post("/models/{name}/hull", dependencies=[*needs("read"), REPORT])
 def model_hull(database: Db, name: PathName, body: HullRequest | None = None) -> Hull:
     """Which version is best over which range of ratios: the ROC convex hull."""
     return operations.build_model_hull(database, name, body or HullRequest())

@@ -6,11 +6,11 @@ from fastapi import Query
 
 from breakeven_service.features.monitor import operations
 from breakeven_service.features.monitor.schemas import Monitor, MonitorQuery
-from breakeven_service.http.routing import FLUSH_TALLIES, Db, PathName, needs, router_for
+from breakeven_service.http.routing import FLUSH_TALLIES, REPORT, Db, PathName, needs, router_for
 
 router = router_for("feedback", "/v1/policies/{name}")
 
 
-@router.get("/monitor", dependencies=[*needs("read"), FLUSH_TALLIES])
+@router.get("/monitor", dependencies=[*needs("read"), REPORT, FLUSH_TALLIES])
 def monitor_policy(database: Db, name: PathName, query: Annotated[MonitorQuery, Query()]) -> Monitor:
     return operations.monitor_policy(database, name, query)

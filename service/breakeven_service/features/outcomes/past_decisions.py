@@ -21,12 +21,13 @@ from breakeven.decision_log.totals import (
     sum_decisions,
 )
 from breakeven.decision_log.weights import explain_unidentified, outcome_weights
-from breakeven.errors import Conflict, quote
+from breakeven.errors import Conflict, TooLarge, quote
 from breakeven.evaluation.sample import Sample, keep_common_rows
 from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.tables.labels import class_index
 from breakeven.tables.notation import Notation, notation_from_json
 from breakeven.tables.options import ColumnType
+from breakeven_service.core.settings import MEGABYTE
 from breakeven_service.db.models import RevisionRow
 from breakeven_service.features.decisions.log import DecisionChunk, DecisionLog, decided_between
 from breakeven_service.features.decisions.schemas import Span
@@ -34,6 +35,7 @@ from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.versions.validation_data import VersionValidationData
 
 MAX_DECISIONS = 1_000_000
+MAX_RECORDS_BYTES = 2**30  # of the kept records that one request holds: as much as an upload, by default
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,7 @@ def read_labelled_decisions(session: Session, log: DecisionLog, span: Span, *, w
     totals: TotalsByDesign = {}
     labelled_chunks = []
     decisions_read = 0
+    records_bytes = 0
     for chunk in log.read_chunks(is_mature_in_span, with_records=with_records, newest_first=True):
         if decisions_read >= MAX_DECISIONS:
             break
@@ -84,6 +87,14 @@ def read_labelled_decisions(session: Session, log: DecisionLog, span: Span, *, w
         labelled_chunks.append(
             _keep_labelled(chunk, labels, log.live.compiled_policy.classes, with_records=with_records)
         )
+        records_bytes += sum(map(len, labelled_chunks[-1].records))
+        if records_bytes > MAX_RECORDS_BYTES:
+            raise TooLarge(
+                "records_too_large",
+                f"The kept records of that span are over {MAX_RECORDS_BYTES // MEGABYTE:,} MB.",
+                remedy="Narrow the span with since and until.",
+                parts={"limit_mb": MAX_RECORDS_BYTES // MEGABYTE},
+            )
     _check_identified(totals, log.name, with_records=with_records)
     return _weigh_and_join(labelled_chunks, outcome_weights(totals))
 

@@ -10,6 +10,7 @@ from breakeven_service.features.decisions.schemas import FILE_MEDIA_TYPES
 from breakeven_service.features.outcomes import datasets, operations
 from breakeven_service.features.outcomes.schemas import DatasetRequest, OutcomesReport, OutcomesRequest
 from breakeven_service.http.routing import (
+    STORING_REPORT,
     AppSettings,
     BulkBody,
     CurrentCaller,
@@ -34,7 +35,7 @@ def report_outcomes(
     return operations.report_outcomes(database, name, body, options)
 
 
-@router.post("/datasets", status_code=201, dependencies=needs("write"))
+@router.post("/datasets", status_code=201, dependencies=[*needs("write"), STORING_REPORT])
 def make_dataset(
     database: Db, caller: CurrentCaller, name: PathName, body: DatasetRequest, response: Response
 ) -> Dataset:

@@ -11,7 +11,17 @@ from breakeven_service.features.policies.download import build_policy_file
 from breakeven_service.features.policies.guards import format_etag
 from breakeven_service.features.policies.operations import Author
 from breakeven_service.features.policies.schemas import CostTable, Policy, PolicyChange, Rollback, WholePolicy
-from breakeven_service.http.routing import FILE, CurrentCaller, Db, Paged, PathName, PathNumber, needs, router_for
+from breakeven_service.http.routing import (
+    FILE,
+    REPORT,
+    CurrentCaller,
+    Db,
+    Paged,
+    PathName,
+    PathNumber,
+    needs,
+    router_for,
+)
 
 router = router_for("policies", "/v1/policies")
 
@@ -82,7 +92,7 @@ def get_revision(database: Db, name: PathName, revision: PathNumber) -> Policy:
     "/{name}/download",
     response_class=Response,
     responses={200: {"content": {"application/gzip": FILE}}},
-    dependencies=needs("read"),
+    dependencies=[*needs("read"), REPORT],
 )
 def download_policy(
     database: Db,

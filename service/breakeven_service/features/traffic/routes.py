@@ -10,6 +10,7 @@ from breakeven_service.features.traffic import operations
 from breakeven_service.features.traffic.schemas import PriorRequest
 from breakeven_service.http.routing import (
     FLUSH_TALLIES,
+    REPORT,
     BulkBody,
     Db,
     PathName,
@@ -30,7 +31,7 @@ def estimate_prior(database: Db, name: PathName, version: PathNumber, body: Bulk
     return operations.estimate_for_version(database, name, version, body)
 
 
-@router.get("/policies/{name}/prior", dependencies=[*needs("read"), FLUSH_TALLIES])
+@router.get("/policies/{name}/prior", dependencies=[*needs("read"), REPORT, FLUSH_TALLIES])
 def estimate_live_prior(
     database: Db, name: PathName, window_hours: Annotated[float, Query(gt=0, le=MAX_WINDOW_HOURS)] = 168
 ) -> PriorEstimate:

@@ -5,7 +5,7 @@ from fastapi import Response
 from breakeven_service.db.pages import Page
 from breakeven_service.features.versions import exports, importances, operations
 from breakeven_service.features.versions.schemas import Features, ModelSummary, Version
-from breakeven_service.http.routing import FILE, Db, Paged, PathName, PathNumber, needs, router_for
+from breakeven_service.http.routing import FILE, REPORT, Db, Paged, PathName, PathNumber, needs, router_for
 
 router = router_for("models", "/v1/models")
 
@@ -30,7 +30,7 @@ def get_version(database: Db, name: PathName, version: PathNumber) -> Version:
     return operations.get_version(database, name, version)
 
 
-@router.get("/{name}/versions/{version}/features", dependencies=needs("read"))
+@router.get("/{name}/versions/{version}/features", dependencies=[*needs("read"), REPORT])
 def get_features(database: Db, name: PathName, version: PathNumber) -> Features:
     """How much each feature moves the scores, and what its values look like."""
     return importances.describe_features(database, name, version)
@@ -40,7 +40,7 @@ def get_features(database: Db, name: PathName, version: PathNumber) -> Features:
     "/{name}/versions/{version}/export",
     response_class=Response,
     responses={200: {"content": {"application/gzip": FILE}}},
-    dependencies=needs("read"),
+    dependencies=[*needs("read"), REPORT],
 )
 def export_version(database: Db, name: PathName, version: PathNumber) -> Response:
     """One file that gives the same answers on another instance."""
