@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from breakeven._base.arrays import Floats
+from breakeven.model.rules.text import rule_text
 from breakeven.model.rules.trees import FiredRule, RuleMatcher
 from breakeven.model.scorer import Scorer
 
@@ -89,6 +90,14 @@ class Explainer:
         """Each feature's mean absolute effect on these records."""
         effects = list(self._effects_by_row(rows))
         return list(np.abs(effects).mean(axis=0))
+
+    @cached_property
+    def max_text_bytes(self) -> int:
+        """The most text that one record's reasons can hold, in bytes of JSON: features' names, and rules."""
+        features = self._scorer.features
+        longest_name = max(len(msgspec.json.encode(feature.name)) for feature in features)
+        rule_sizes = sorted(len(msgspec.json.encode(rule_text(rule, features))) for rule in self._scorer.rules)
+        return MAX_REASONS * longest_name + sum(rule_sizes[-MAX_REASONS:])
 
     @cached_property
     def _rule_matcher(self) -> RuleMatcher:

@@ -21,6 +21,7 @@ from breakeven.scoring.batch import Batch, IdentifiedRecords, LogSettings
 from breakeven.scoring.pipeline import Decider
 from breakeven.scoring.results.assembly import assemble_records
 from breakeven.scoring.results.doubts import misspelling_warnings
+from breakeven.scoring.results.sizes import check_repeated_text
 from breakeven.scoring.results.unseen import warnings_for_request
 from breakeven.shapes import ScoreHead
 
@@ -134,6 +135,10 @@ class JsonBatch(RecordBatch):
     def _list_records(self) -> list[Record]:
         assert self._pieces is not None
         return [record for piece in self._pieces for record in parse_records(piece)]
+
+    def check_size(self) -> None:
+        """Refuses the batch if its answer would repeat too much text."""
+        check_repeated_text(self, records=len(self._rows), columns=len(self.decider.readers), names_its_keys=True)
 
     def answer(self) -> bytes:
         """The body of the answer."""

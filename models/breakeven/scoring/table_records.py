@@ -12,7 +12,7 @@ from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven._base.lazy_imports import pl
 from breakeven.decision_log.entries import distinguish_unseen_categories
 from breakeven.decision_log.ids import build_id, id_fault
-from breakeven.errors import MAX_FAULTS, Fault, InvalidInput, pointer, quote
+from breakeven.errors import MAX_FAULTS, Fault, InvalidInput, TooLarge, pointer, quote
 from breakeven.model.encode import cells_for, encode_table
 from breakeven.model.explain import Explainer
 from breakeven.scoring.batch import ID_REUSED_REMEDY, Batch, IdentifiedRecords, LogSettings
@@ -22,6 +22,7 @@ from breakeven.scoring.pipeline import Decider
 from breakeven.scoring.results.assembly import assemble_frame, null_text
 from breakeven.scoring.results.doubts import doubts_by_row
 from breakeven.scoring.results.fields import layout_of
+from breakeven.scoring.results.sizes import check_repeated_text, json_bytes
 from breakeven.scoring.results.unseen import unseen_effects, warnings_by_record
 from breakeven.tables.cells import Cells
 from breakeven.tables.options import ReadOptions
@@ -49,6 +50,7 @@ class TableRequest:
     format: TableFormat = "arrow"
     keep: Sequence[str] = ()
     report_errors: bool = False
+    max_bad_rows: int | None = None  # how many `report_errors` reports, before it refuses the table
     reserved_names: Sequence[str] = ()
 
 
@@ -83,7 +85,8 @@ class TableBatch(Batch):
         absent_is_missing = decider.compiled_policy.absent_is_missing
         self._encoded = encode_table(table, decider.readers, request.options, absent_is_missing=absent_is_missing)
         self.spellings_used = self._encoded.used
-        self._fault_limit = table.rows if request.report_errors else MAX_FAULTS
+        max_bad_rows = table.rows if request.max_bad_rows is None else request.max_bad_rows
+        self._fault_limit = max_bad_rows + 1 if request.report_errors else MAX_FAULTS
         self.faults = self._find_unreadable_rows()
         self._ids = []
         if log_settings is not None:
@@ -91,6 +94,8 @@ class TableBatch(Batch):
         self._decide_in_chunks()
         if self.faults and not request.report_errors:
             raise invalid_rows(table, self.faults)
+        if len(self.faults) > max_bad_rows:
+            raise _too_many_bad_rows(self.faults, max_bad_rows)
 
         self._good_rows: slice | Ints = slice(None)  # a slice copies nothing, in the usual case of no bad row
         if self.faults:
@@ -140,23 +145,41 @@ class TableBatch(Batch):
             return index
         return int(self._good_rows[index])
 
+    def check_size(self) -> None:
+        """Refuses the batch if its answer, or the records that the log would keep, would repeat too much text."""
+        table = self._table
+        is_json = self.request.format in ("json", "jsonl")
+        repeated_names = list(self._kept_columns) if is_json else []
+        if self.log_settings is not None and self.log_settings.keeps_records:
+            repeated_names += table.columns
+        more_bytes = table.rows * json_bytes(repeated_names)
+        for sentence, mask in self._warnings().items():
+            more_bytes += len(sentence.encode()) * int(np.count_nonzero(mask))
+        check_repeated_text(
+            self, records=table.rows, columns=len(table.columns), names_its_keys=is_json, more_bytes=more_bytes
+        )
+
     def answer(self) -> bytes:
         """The body of the answer, in the request's format."""
         return write_table(self.frame(), self.request.format)
 
     def frame(self) -> pl.DataFrame:
         """The kept columns, then the results."""
+        results = assemble_frame(self, self._warnings())
+        if self.request.report_errors:
+            results = self._insert_bad_rows(results)
+        result_columns = {name: results[name] for name in results.columns if name not in self._kept_columns}
+        return pl.DataFrame(self._kept_columns | result_columns)
+
+    def _warnings(self) -> dict[str, Flags]:
+        """Each warning, with the mask of the decided records that it is for."""
         warnings = warnings_by_record(self.decider, self._unseen_masks)
         for sentence, mask in doubts_by_row(self.decider, self._encoded).items():
             warnings[sentence] = mask[self._good_rows]
         if self._table.gaps:
             follows_gap = np.isin(np.arange(self._table.rows), self._table.gaps)
             warnings[_GAP_WARNING] = follows_gap[self._good_rows]
-        results = assemble_frame(self, warnings)
-        if self.request.report_errors:
-            results = self._insert_bad_rows(results)
-        result_columns = {name: results[name] for name in results.columns if name not in self._kept_columns}
-        return pl.DataFrame(self._kept_columns | result_columns)
+        return warnings
 
     def _read_kept_columns(self) -> dict[str, pl.Series]:
         """The input columns to carry through, by their names among the results."""
@@ -181,12 +204,15 @@ class TableBatch(Batch):
         if self._table.sheet_columns:
             cells = cells_for(self._table, self.decider.readers, self.request.options)
             faults = find_failed_cells(cells, (reader.feature.name for reader in self.decider.readers)) | faults
-        for reader_index, is_bad in self._encoded.bad.items():
+        first_bad_readers = np.full(self._table.rows if self._encoded.bad else 0, -1, np.int32)
+        for reader_index, is_bad in reversed(self._encoded.bad.items()):
+            first_bad_readers[is_bad] = reader_index
+        for row in np.flatnonzero(first_bad_readers >= 0)[: self._fault_limit].tolist():
+            reader_index = int(first_bad_readers[row])
             feature = self.decider.readers[reader_index].feature
-            for row in np.flatnonzero(is_bad)[: self._fault_limit].tolist():
-                cause = self._encoded.describe_bad_cell(row, reader_index, feature)
-                detail = f"{cause} Correct it, or leave the cell empty for no value."
-                faults.setdefault(row, Fault(pointer("records", row, feature.name), detail))
+            cause = self._encoded.describe_bad_cell(row, reader_index, feature)
+            detail = f"{cause} Correct it, or leave the cell empty for no value."
+            faults.setdefault(row, Fault(pointer("records", row, feature.name), detail))
         return faults
 
     def _decide_in_chunks(self) -> None:
@@ -201,7 +227,7 @@ class TableBatch(Batch):
             decisions = decider.chooser.choose(logits, rows)
             logit_chunks.append(logits)
             decision_chunks.append(decisions)
-            wants_more_faults = self.request.report_errors or len(self.faults) < 2 * MAX_FAULTS
+            wants_more_faults = len(self.faults) < 2 * self._fault_limit
             if wants_more_faults and not decider.chooser.has_fixed_costs:
                 cost_faults = decider.find_cost_faults(rows, decisions, first_record=start, limit=self._fault_limit)
                 for row, fault in cost_faults.items():
@@ -255,6 +281,15 @@ class TableBatch(Batch):
         index_or_null = pl.Series(result_indices, nan_to_null=True).cast(pl.UInt32)
         error_column = null_text(self._table.rows).scatter(list(errors), list(errors.values()))
         return results.select(pl.all().gather(index_or_null), error_column.alias(ERROR_COLUMN))
+
+
+def _too_many_bad_rows(faults: dict[int, Fault], limit: int) -> TooLarge:
+    return TooLarge(
+        "too_many_bad_rows",
+        f"Over {limit:,} rows are bad, which is more than one answer reports. The first: {faults[min(faults)].detail}",
+        remedy="Correct them, or send fewer rows at once.",
+        parts={"limit": limit},
+    )
 
 
 def read_table_ids(table: RawTable, names: Sequence[str], faults: dict[int, Fault], *, fault_limit: int) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import IO, Literal, get_args
@@ -15,6 +15,7 @@ TableFormat = Literal["csv", "tsv", "arrow", "parquet", "xlsx", "jsonl", "json"]
 TABLE_FORMATS: tuple[TableFormat, ...] = get_args(TableFormat)
 
 _SHEET_ROWS = 2**20
+_JSON_CELLS_PER_PART = 2**18
 # Text that a spreadsheet would run as a formula. A signed number, such as -1.5e-3, is not.
 _FORMULA = "(?s)" + "|".join(
     [
@@ -73,20 +74,25 @@ def write_frames(frames: Iterable[pl.DataFrame], file_format: TableFormat, file:
     elif file_format == "json":
         _write_json_list(frames, file)
     elif file_format == "jsonl":
-        for frame in frames:
-            file.write(frame.write_ndjson().encode())
+        for part in _in_parts(frames):
+            file.write(part.write_ndjson().encode())
     else:
         _write_delimited(frames, "\t" if file_format == "tsv" else ",", file)
+
+
+def _in_parts(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The frames' rows, a few at a time, because their JSON is copied twice on its way to the file."""
+    for frame in frames:
+        yield from frame.iter_slices(max(_JSON_CELLS_PER_PART // max(frame.width, 1), 1))
 
 
 def _write_json_list(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
     file.write(b"[")
     separator = b""
-    for frame in frames:
-        if len(frame):
-            records = frame.write_json().encode()[1:-1]  # without the list's brackets
-            file.write(separator + records)
-            separator = b","
+    for part in _in_parts(frames):
+        records = part.write_json().encode()[1:-1]  # without the list's brackets
+        file.write(separator + records)
+        separator = b","
     file.write(b"]\n")
 
 

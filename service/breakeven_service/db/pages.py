@@ -50,12 +50,12 @@ def read_page(
     page_bytes = 0
     next_cursor = None
     with session.execute(statement.execution_options(yield_per=_ROWS_PER_FETCH)) as result:
-        for row, *_, key in result:
+        for columns in result:
             if len(items) == query.limit or page_bytes > PAGE_BYTES:
                 return Page(items=items, next=next_cursor)
-            items.append(to_item(row))
+            items.append(to_item(columns[0]))
             page_bytes += len(to_json(items[-1]))
-            next_cursor = str(key)
+            next_cursor = str(columns[-1])  # the sort key
     return Page(items=items, next=None)
 
 

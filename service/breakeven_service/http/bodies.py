@@ -1,11 +1,15 @@
 """Reads request bodies, within a size limit and under admission control."""
 
+import asyncio
+
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope
 
 from breakeven.errors import TooLarge
 from breakeven_service.core.settings import MEGABYTE
 from breakeven_service.http.admission import LARGE_BYTES, AdmissionLimiter, take_slot
+
+_JOINED_ON_LOOP_BYTES = 8 * MEGABYTE
 
 
 async def read_body(scope: Scope, receive: Receive, max_bytes: int, limiter: AdmissionLimiter | None = None) -> bytes:
@@ -38,6 +42,8 @@ async def read_body(scope: Scope, receive: Receive, max_bytes: int, limiter: Adm
 
     if limiter is not None and received_bytes > LARGE_BYTES:
         await admit(scope, limiter, received_bytes)
+        if received_bytes > _JOINED_ON_LOOP_BYTES:
+            return await asyncio.to_thread(b"".join, chunks)  # which lets go of the GIL while it copies
     return b"".join(chunks)
 
 

@@ -6,10 +6,13 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 import pydantic_core
+from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
+from pydantic import TypeAdapter, ValidationError
 from starlette.requests import Request
 from starlette.responses import Response
 
+from breakeven._base.schemas import build_invalid_input
 from breakeven.errors import InvalidInput, clip, quote
 from breakeven_service.auth.access import check_body_reach
 from breakeven_service.core.context import request_context
@@ -19,6 +22,8 @@ from breakeven_service.http.idempotency import check_idempotency_key
 
 MAX_CONTROL_BYTES = MEGABYTE
 
+_ON_LOOP_BYTES = 2**12  # a longer body is parsed and validated on a thread
+_MAX_SEARCHED_FAULTS = 25_000
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
@@ -33,11 +38,7 @@ class ControlRoute(APIRoute):
 
         async def handle(request: Request) -> Response:
             if self.body_field is not None:
-                body = await read_body(request.scope, request.receive, MAX_CONTROL_BYTES)
-                await recheck_access(request)
-                request = _JsonRequest(request, body)
-                check_body_reach(request.scope["caller"], await request.json())
-                await check_idempotency_key(request, body)
+                request = await _read_json(request, self.body_field.field_info.annotation)
             response = await handler(request)
             context = request_context.get()
             if "caller" in request.scope and context is not None and not context.has_audit_entry:
@@ -52,15 +53,28 @@ async def recheck_access(request: Request) -> None:
     await request.app.state.access.recheck(request.scope)
 
 
+async def _read_json(request: Request, body_type: Any) -> Request:
+    """The request with its body read, parsed and checked against its key."""
+    body = await read_body(request.scope, request.receive, MAX_CONTROL_BYTES, request.app.state.control_bodies)
+    is_long = len(body) > _ON_LOOP_BYTES
+    await recheck_access(request)
+    value = await run_in_threadpool(_parse_json, body) if is_long else _parse_json(body)
+    check_body_reach(request.scope["caller"], value)
+    await check_idempotency_key(request, body)
+    if is_long:  # FastAPI validates on the event loop, but takes a model as it is
+        value = await run_in_threadpool(_validate, body_type, value)
+    return _JsonRequest(request, body, value)
+
+
 class _JsonRequest(Request):
     """A request whose body has been read and parsed, and which tells FastAPI that it is JSON."""
 
-    def __init__(self, request: Request, body: bytes) -> None:
+    def __init__(self, request: Request, body: bytes, value: object) -> None:
         other_headers = [(name, value) for name, value in request.scope["headers"] if name != b"content-type"]
         request.scope["headers"] = [*other_headers, (b"content-type", b"application/json")]
         super().__init__(request.scope, request.receive)
         self._content = body
-        self._value = _parse_json(body) if body else None
+        self._value = value
 
     async def body(self) -> bytes:
         return self._content
@@ -69,7 +83,25 @@ class _JsonRequest(Request):
         return self._value
 
 
+def _validate(body_type: Any, value: object) -> object:
+    """The body as its model. Faults are counted before they are listed, because listing them holds the GIL."""
+    try:
+        return TypeAdapter(body_type).validate_python(value)
+    except ValidationError as error:
+        fault_count = error.error_count()
+        if fault_count <= _MAX_SEARCHED_FAULTS:
+            raise build_invalid_input(error.errors(include_url=False)) from None
+    raise InvalidInput(
+        "invalid_input",
+        f"The body has {fault_count:,} faults.",
+        remedy="Send a part of it, to be told what they are.",
+        parts={"faults": fault_count},
+    )
+
+
 def _parse_json(body: bytes) -> object:
+    if not body:
+        return None
     try:
         value = pydantic_core.from_json(body.removeprefix(_BYTE_ORDER_MARK))
     except ValueError as error:
@@ -80,8 +112,7 @@ def _parse_json(body: bytes) -> object:
 
 
 def _refuse_repeated_keys(pairs: list[tuple[str, object]]) -> None:
-    counts = Counter(key for key, _ in pairs)
-    if len(counts) < len(pairs):
-        key, _ = counts.most_common(1)[0]
+    if len(dict(pairs)) < len(pairs):
+        key, _ = Counter(key for key, _ in pairs).most_common(1)[0]
         cause = f"The key {quote(key)} stands twice in one object."
         raise InvalidInput("invalid_json", cause, remedy="Keep one.", parts={"key": clip(key)})

@@ -41,6 +41,7 @@ from breakeven_service.features.traffic.routes import router as traffic_router
 from breakeven_service.features.traffic.tallies import TallyWriter
 from breakeven_service.features.versions.routes import router as versions_router
 from breakeven_service.http.admission import AdmissionLimiter
+from breakeven_service.http.control import MAX_CONTROL_BYTES
 from breakeven_service.http.problems import answer_error
 from breakeven_service.http.reports import ReportLimiter
 from breakeven_service.jobs.kind_routes import build_router
@@ -79,6 +80,7 @@ _ROUTERS = (
 
 _PRELOAD_WAIT_SECONDS = 0.3  # after this a new worker starts to serve, and goes on loading policies meanwhile
 _UPLOADS_AT_ONCE = 2
+_CONTROL_BODIES_AT_ONCE = 2
 _BULK_BODIES_AT_ONCE = 4
 
 
@@ -152,6 +154,12 @@ def _create_fastapi_app(lifespan: Lifespan[FastAPI]) -> FastAPI:
 def _add_admission_limiters(app: FastAPI, settings: Settings) -> None:
     """Limits the large requests that are not for scoring."""
     app.state.reports = ReportLimiter()
+    app.state.control_bodies = AdmissionLimiter(
+        "large control requests",
+        max_bytes=settings.max_large_requests * MAX_CONTROL_BYTES,
+        max_requests=settings.max_large_requests,
+        permits=_CONTROL_BODIES_AT_ONCE,
+    )
     app.state.uploads = AdmissionLimiter(
         "uploads",
         max_bytes=settings.max_upload_mb * MEGABYTE,

@@ -19,7 +19,7 @@ from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from breakeven._base.lazy_imports import is_failure
-from breakeven.errors import Overloaded, Unavailable
+from breakeven.errors import Overloaded, TooLarge, Unavailable
 from breakeven_service.auth.access import PAGES, authenticate, check_reach
 from breakeven_service.auth.snapshot import Snapshot, SnapshotCache
 from breakeven_service.core.context import RequestContext, request_context
@@ -34,6 +34,8 @@ from breakeven_service.http.problems import error_response
 from breakeven_service.http.schemas import NAME_PATTERN
 
 MAX_CONTROL_REQUESTS = 256  # open at once in one worker; a control request is any that does not score
+MAX_QUERY_NAMES = 50  # in a control request
+MAX_QUERY_PARAMETERS = 5000  # enough to name each column twice
 
 _PROBES = ("/healthz", "/readyz", "/v2/health/live", "/v2/health/ready")
 _NAME = NAME_PATTERN.strip("^$")
@@ -154,6 +156,7 @@ class Middleware:
                 context.by = caller.name
                 context.credential = caller.credential
             self._check_capacity(path, snapshot)
+            _check_query_size(scope["query_string"])
             await self.app(scope, receive, send)
         except BaseException as error:
             await answer_failure(error, scope, receive, send)
@@ -216,6 +219,19 @@ async def answer_failure(error: BaseException, scope: Scope, receive: Receive, s
     if not isinstance(error, ClientDisconnect):
         response = error_response(error, scope)
         await response(scope, receive, send)
+
+
+def _check_query_size(query_string: bytes) -> None:
+    """Refuses a query of many parameters, which FastAPI would read on the event loop in quadratic time."""
+    parameters = query_string.split(b"&")
+    names = {parameter.partition(b"=")[0] for parameter in parameters}
+    if len(names) > MAX_QUERY_NAMES or len(parameters) > MAX_QUERY_PARAMETERS:
+        raise TooLarge(
+            "too_many_parameters",
+            f"A query may have {MAX_QUERY_PARAMETERS:,} parameters, under {MAX_QUERY_NAMES} names.",
+            remedy="Send fewer.",
+            parts={"limit": MAX_QUERY_PARAMETERS, "limit_names": MAX_QUERY_NAMES},
+        )
 
 
 def _start_request_context(scope: Scope) -> RequestContext:

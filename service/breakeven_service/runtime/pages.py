@@ -1,14 +1,16 @@
 """Serves the console and the API's page. They hold no data and need no key: they call the API like any client."""
 
+import asyncio
 from pathlib import Path
 
 from fastapi import FastAPI
+from fastapi.concurrency import run_in_threadpool
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi_swagger import patch_fastapi
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.staticfiles import StaticFiles
-from starlette.types import Scope
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 # Stated here, because operating systems' own tables of media types differ.
 _MEDIA_TYPES = {".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8"}
@@ -37,6 +39,20 @@ class _ConsoleFiles(StaticFiles):
         return response
 
 
+class _OpenApiOnThread:
+    """Middleware that has the OpenAPI document built on a thread. FastAPI keeps it, but would build it on the loop."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+        self._lock = asyncio.Lock()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("own_path") == "/openapi.json":
+            async with self._lock:
+                await run_in_threadpool(scope["app"].openapi)
+        await self._app(scope, receive, send)
+
+
 def add_console(app: FastAPI) -> None:
     """Serves the console's page at `/`, and its files under `/console`."""
     files = _ConsoleFiles(directory=Path(__file__).parents[1] / "console")
@@ -62,6 +78,7 @@ def add_api_page(app: FastAPI) -> None:
             swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
         )
 
+    app.add_middleware(_OpenApiOnThread)
     app.add_route("/docs", page, include_in_schema=False)
     # This adds Swagger's files. It adds a page too, which comes second and so is never reached.
     patch_fastapi(app, redirect_from_root_to_docs=False)

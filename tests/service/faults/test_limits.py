@@ -12,11 +12,14 @@ from select import select
 import polars as pl
 import psutil
 import pytest
+from sqlalchemy import true
 
 from breakeven.tables.write import write_table
+from breakeven_service.features.decisions.log import DecisionLog
+from breakeven_service.features.scoring.decoding import MAX_BAD_ROWS
 from breakeven_service.runtime.protocol import MAX_CONNECTIONS
 from tests.support.faults import RECORD, begin, decide, on_any_worker, scale, status_on, with_policies
-from tests.support.loans import loans, ok, problem, upload
+from tests.support.loans import loans, ok, problem, put, upload
 from tests.support.server import Instance, eventually
 
 SCORE = "/v1/policies/plain/score"
@@ -132,3 +135,61 @@ def test_the_queue_has_a_limit_and_a_job_has_its_own(small):
         worker.terminate()
         worker.wait()
     problem(small.get("/v1/models/loans"), 404)
+
+
+def wide_csv(rows, name_length):
+    """The model's fields and an id, and then empty columns up to the most that a table may have."""
+    names = [f"c{number}".ljust(name_length, "x") for number in range(1990)]
+    lines = [f"1,2,DE,2026-01-01,r{row}" + "," * len(names) for row in range(rows)]
+    return gzip.compress("\n".join([",".join([*RECORD, "ref", *names]), *lines]).encode())
+
+
+def test_long_column_names_are_not_repeated_without_end(small):
+    body = wide_csv(rows=200, name_length=300)
+    lines = {"Content-Type": "application/x-ndjson"}
+    problem(small.post(f"{SCORE}?keep=*", content=body, headers=lines), 413, "answer_too_large")
+    problem(small.post("/v1/policies/logged/score", content=body), 413, "answer_too_large")
+    problem(small.get("/v1/policies/logged/decisions/r0"), 404)
+
+    assert small.post(f"{SCORE}?keep=*", content=body).text.count("\n") == 201  # CSV has each name once
+    assert small.post(f"{SCORE}?keep=*", content=wide_csv(200, 30), headers=lines).text.count("\n") == 200
+
+
+def test_long_names_of_actions_and_tensors_are_not_repeated_without_end(small):
+    actions = {f"{number}".ljust(100, "\U0001f4b3"): {"legit": number, "fraud": 20 - number} for number in range(20)}
+    put(small, "wordy", model="m", costs={"actions": actions}, absent_is_missing=True)
+    empty_records = json.dumps({"records": [{}] * 20_000})
+    problem(small.post("/v1/policies/wordy/score?explain=true", content=empty_records), 413, "answer_too_large")
+    assert len(ok(small.post("/v1/policies/wordy/score", content=empty_records))["results"]) == 20_000
+
+    columns = {name: [value] * 4000 for name, value in (RECORD | {"x" * 100_000: 1}).items()}
+    columns["ref"] = [f"t{row}" for row in range(4000)]
+    inputs = [{"name": name, "shape": [4000], "datatype": "BYTES", "data": data} for name, data in columns.items()]
+    assert ok(small.post("/v2/models/logged/infer", json={"inputs": inputs}), 413)["code"] == "answer_too_large"
+    inputs[0]["data"][-1] = "no number"  # which takes the way of JSON records
+    assert "3999" in ok(small.post("/v2/models/plain/infer", json={"inputs": inputs}), 400)["error"]
+
+
+def test_an_answer_reports_only_so_many_bad_rows(small):
+    body = gzip.compress(b"risk,amount,country,day\n" + b"x,x,x,x\n" * (MAX_BAD_ROWS + 1))
+    refusal = problem(small.post(f"{SCORE}?on_error=report", content=body), 413, "too_many_bad_rows")
+    assert '"x"' in refusal["cause"]
+
+
+def test_long_kept_records_are_listed_and_exported_a_few_at_a_time(small):
+    put(small, "bulky", model="m", costs={"ratio": 1}, id_field="ref", keep_records=True)
+    notes = {f"{number:02}": str(number % 10) * (2**20 if number % 2 else 10) for number in range(24)}
+    for ref, note in notes.items():
+        ok(decide(small, "bulky", ref=ref, note=note))
+
+    pages = [ok(small.get("/v1/policies/bulky/decisions?limit=1000"))]
+    while pages[-1]["next"]:
+        pages.append(ok(small.get("/v1/policies/bulky/decisions", params={"limit": 1000, "cursor": pages[-1]["next"]})))
+    assert [len(page["items"]) for page in pages] == [8, 8, 8]
+    assert {item["id"]: item["record"]["note"] for page in pages for item in page["items"]} == notes
+
+    exported = pl.read_parquet(small.get("/v1/policies/bulky/decisions.parquet").content)
+    assert [json.loads(record)["note"] for record in exported["record"]] == list(notes.values())
+    with small.instance.database() as database, database.read() as session:
+        chunks = DecisionLog(session, "bulky").read_chunks(true(), with_records=True)
+        assert [len(chunk.rows) for chunk in chunks] == [15, 9]

@@ -1,53 +1,23 @@
-"""Reports take turns, never hold scoring up, and stop when their callers hang up.
+"""Reports take turns, never hold scoring up, and stop when their callers hang up."""
 
-The app runs in this process, so that a report's work can be replaced by work that never ends.
-"""
-
-import socket
-import threading
 import time
 from contextlib import ExitStack
 from select import select
 
-import httpx2
 import pytest
-import uvicorn
 from sqlalchemy import text, true
 
-from breakeven_service.core.settings import Settings
 from breakeven_service.features.decisions import export
 from breakeven_service.features.decisions.log import DecisionLog
 from breakeven_service.features.evaluation import operations as evaluation
 from breakeven_service.features.monitor import operations as monitor
 from breakeven_service.http.reports import MAX_OPEN_REPORTS, REPORTS_AT_ONCE
-from breakeven_service.runtime.app import create_app
-from breakeven_service.runtime.protocol import Protocol
-from tests.support.faults import begin, decide, status_on, with_policies
+from tests.support.faults import begin, decide, status_on
 from tests.support.loans import ok
-from tests.support.server import Instance, eventually
+from tests.support.server import eventually
 
 MONITOR = "/v1/policies/logged/monitor"
 ENDLESS_QUERY = text("WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n FROM r) SELECT count(*) FROM r")
-
-
-@pytest.fixture(scope="module")
-def served(tmp_path_factory, new_database):
-    instance = Instance(tmp_path_factory.mktemp("reports"), new_database())
-    with instance.database():
-        url = instance.settings["database_url"] or None
-        app = create_app(Settings(data_dir=instance.settings["data_dir"], database_url=url))
-    server = uvicorn.Server(uvicorn.Config(app, http=Protocol, ws="none", log_config=None, proxy_headers=False))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
-        thread.start()
-        with httpx2.Client(
-            base_url=f"http://127.0.0.1:{listener.getsockname()[1]}", timeout=120, trust_env=False
-        ) as api:
-            ok(decide(with_policies(api), "logged", ref="first"))
-            api.database = app.app.state.database
-            yield api
-        server.should_exit = True
-        thread.join(30)
 
 
 class Watched:
@@ -117,7 +87,7 @@ def test_reports_take_turns_and_leave_room_for_a_change(served, monkeypatch):
         assert len(watched.started) == REPORTS_AT_ONCE
         assert watched.ended == []
     monkeypatch.undo()
-    ok(served.get(MONITOR))
+    eventually(lambda: served.get(MONITOR).is_success)
     eventually(lambda: len(watched.ended) >= len(watched.started))
 
 
@@ -125,6 +95,6 @@ def test_a_policy_loads_while_the_routes_have_no_connection_left(served):
     ok(served.put("/v1/policies/new", json={"model": "m", "costs": {"ratio": 2}}), 201)
     with ExitStack() as stack:
         for _ in range(15):
-            stack.enter_context(served.database.read())
-        assert served.database.engine.pool.checkedout() == 15
+            stack.enter_context(served.app.state.database.read())
+        assert served.app.state.database.engine.pool.checkedout() == 15
         ok(decide(served, "new"))

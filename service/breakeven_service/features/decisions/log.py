@@ -96,7 +96,7 @@ class DecisionLog:
             return
         chunk_numbers = np.cumsum(sizes) // _CHUNK_BYTES
         for number in np.unique(chunk_numbers):
-            rows = [fetched[index] for index in np.flatnonzero(chunk_numbers == number)]
+            rows = [fetched[index] for index in np.flatnonzero(chunk_numbers == number).tolist()]
             ids = [row.id for row in rows if row.record_bytes > _SHORT_RECORD_BYTES]
             query = select(DecisionRow.__table__).where(DecisionRow.log_id == self.log_id, DecisionRow.id.in_(ids))
             whole_rows = {row.id: row for row in self._session.execute(query)}

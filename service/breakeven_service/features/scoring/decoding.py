@@ -17,6 +17,7 @@ from breakeven_service.features.scoring.schemas import ScoreQuery
 from breakeven_service.http.forms import media_type_of
 
 EMPTY_QUERY = ScoreQuery()
+MAX_BAD_ROWS = 250_000  # that one answer reports; each takes a few hundred bytes, however short the row is
 
 _REPEATABLE_OPTIONS = ("keep", *(name for name, option in FILE_OPTIONS.items() if option.is_list))
 
@@ -45,6 +46,11 @@ def parse_query(query_string: bytes) -> ScoreQuery:
     return ScoreQuery.model_validate(options)
 
 
+def has_few_records(loaded: LoadedRevision, body: bytes) -> bool:
+    """Whether `{"records": [...]}` surely has so few that the event loop may decide them. Each begins with a brace."""
+    return body.count(b"{") <= loaded.max_small_records + 1
+
+
 def decide_records(loaded: LoadedRevision, body: bytes, query: ScoreQuery, is_stale: bool) -> JsonBatch:
     """Decides the body `{"records": [...]}`."""
     explainer = None
@@ -61,7 +67,9 @@ def decide_any_body(
     """Decides JSON records or a table, which may be inside a form or gzip."""
     unwrapped = unwrap_body(body, content_type, max_json_bytes=limits.json_bytes, max_table_bytes=limits.table_bytes)
     if unwrapped.is_records:
-        return decide_records(loaded, unwrapped.data, query, is_stale)
+        records = decide_records(loaded, unwrapped.data, query, is_stale)
+        records.check_size()
+        return records
 
     decider = loaded.decider
     report_errors = query.on_error == "report"
@@ -71,9 +79,13 @@ def decide_any_body(
     options.check_shape(table.rows, cells_per_row)
 
     answer_format = TABLE_FORMATS.get(media_type_of(content_type), detected_format)
-    request = TableRequest(options=options, format=answer_format, keep=query.keep, report_errors=report_errors)
+    request = TableRequest(
+        options=options, format=answer_format, keep=query.keep, report_errors=report_errors, max_bad_rows=MAX_BAD_ROWS
+    )
     explainer = loaded.explainer if query.explain else None
-    return TableBatch(decider, table, request, explainer, loaded.log_settings)
+    batch = TableBatch(decider, table, request, explainer, loaded.log_settings)
+    batch.check_size()
+    return batch
 
 
 def _refuse_table_options(query: ScoreQuery) -> None:

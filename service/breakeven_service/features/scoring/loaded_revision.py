@@ -16,6 +16,7 @@ from breakeven_service.db.models import PolicyRow
 from breakeven_service.db.revision_ids import RevisionId
 from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.scoring.responses import Header
+from breakeven_service.features.scoring.work import max_small_records
 from breakeven_service.features.traffic.tallies import TallyKey
 
 
@@ -27,6 +28,7 @@ class LoadedRevision:
     name: str  # the policy's
     revision: int  # its number
     decider: Decider
+    max_small_records: int  # a request with more is not decided on the event loop
     explainer: Explainer
     answer_prefix: bytes  # its JSON answers, up to the results
     revision_header: Header
@@ -44,11 +46,13 @@ class LoadedRevision:
         log_settings = None
         if settings.id_field:
             log_settings = LogSettings(settings.id_fields(), settings.keep_records)
+        decider = Decider(scorer, draft.compiled_policy)
         return cls(
             id=revision,
             name=policy.name,
             revision=revision.number,
-            decider=Decider(scorer, draft.compiled_policy),
+            decider=decider,
+            max_small_records=max_small_records(decider),
             explainer=Explainer(scorer, np.array(draft.version.details["typical"], np.float64)),
             answer_prefix=encode_answer_prefix(draft.score_head(policy.name, revision.number)),
             revision_header=(b"breakeven-revision", b"%d" % revision.number),

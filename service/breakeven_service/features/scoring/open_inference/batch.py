@@ -11,11 +11,13 @@ import numpy as np
 
 from breakeven._base.arrays import Floats
 from breakeven.errors import InvalidInput, quote, quote_all, suggestion
-from breakeven.model.records import Misspelt, UnseenCounts, count_unseen, respell_keys
+from breakeven.model.records import PIECE_BYTES, Misspelt, UnseenCounts, count_unseen, respell_keys
 from breakeven.model.values import FeatureReader
-from breakeven.scoring.json_records import Record, RecordBatch, decode_records
+from breakeven.scoring.json_records import Record, RecordBatch
 from breakeven.scoring.pipeline import Decider
 from breakeven.scoring.results.assembly import assemble_columns
+from breakeven.scoring.results.sizes import check_repeated_text, json_bytes
+from breakeven.tables.options import MAX_NAME_LENGTH
 from breakeven_service.features.scoring.loaded_revision import LoadedRevision
 from breakeven_service.features.scoring.open_inference.signature import input_datatypes, output_datatypes
 from breakeven_service.features.scoring.open_inference.tensors import (
@@ -31,6 +33,7 @@ _FLOAT_TYPES = frozenset([float])
 _NUMBER_TYPES = frozenset([float, int])
 _MISSING_TEXTS = ("", "nan", "None", "NaT", "<NA>")  # KServe sends each element of a BYTES tensor as `str` gives it
 _INPUTS_NAMED_IN_ERROR = 12
+_SMALL_NAME_BYTES = 2**19
 
 
 class _InputColumns(msgspec.Struct, gc=False):
@@ -41,11 +44,25 @@ class _InputColumns(msgspec.Struct, gc=False):
     matrix: Values | None
 
 
+class TooMuchWork(Exception):
+    """A request with a small body asks for more than the event loop may do."""
+
+
 class TensorBatch(RecordBatch):
-    """A batch from an inference request. `request_id` is the answer's id, unless the request states its own."""
+    """A batch from an inference request. `request_id` is the answer's id, unless the request states its own.
+
+    If it `must_be_small` and is not, `TooMuchWork` is raised before any record is decided.
+    """
 
     def __init__(
-        self, loaded: LoadedRevision, body: bytes, json_length_header: bytes | None, request_id: str, is_stale: bool
+        self,
+        loaded: LoadedRevision,
+        body: bytes,
+        json_length_header: bytes | None,
+        request_id: str,
+        is_stale: bool,
+        *,
+        must_be_small: bool = False,
     ) -> None:
         self._loaded = loaded
         self._is_stale = is_stale
@@ -58,14 +75,28 @@ class TensorBatch(RecordBatch):
 
         decider = loaded.decider
         self._columns = _split_into_columns(self._request.inputs, values_by_input, loaded)
-        decider.decoder.check_record_count(self._columns.record_count)
+        record_count = self._columns.record_count
+        decider.decoder.check_record_count(record_count)
+        # The log turns the inputs into records, each of which has every input's name.
+        name_bytes = 0 if record_count <= 1 else record_count * json_bytes(self._columns.by_name)
+        if must_be_small and (record_count > loaded.max_small_records or name_bytes > _SMALL_NAME_BYTES):
+            raise TooMuchWork
         unseen: UnseenCounts = {}
         misspelt: Misspelt = {}
         rows = _encode_columns(self._columns, decider, unseen, misspelt)
         super().__init__(decider, rows, unseen, misspelt, None, loaded.log_settings)
+        if not must_be_small:
+            keeps_records = loaded.log_settings is not None and loaded.log_settings.keeps_records
+            check_repeated_text(
+                self,
+                records=record_count,
+                columns=len(self._columns.by_name),
+                names_its_keys=False,
+                more_bytes=name_bytes if keeps_records else 0,
+            )
 
     def _list_records(self) -> list[Record]:
-        return _to_records(self._columns, self.decider.readers)
+        return _to_records(self._columns.by_name, self.decider.readers)
 
     def answer(self) -> TensorResponse:
         """The inference response."""
@@ -160,9 +191,26 @@ def _encode_columns(columns: _InputColumns, decider: Decider, unseen: UnseenCoun
         rows = None
         unseen.clear()
     if rows is None:  # the decoder of JSON records converts the odd values, or says what is wrong with them
-        body = msgspec.json.encode({"records": _to_records(columns, decider.readers)})
-        rows = decode_records(decider.decoder, body, unseen, misspelt)
+        rows = _encode_as_records(columns, decider, unseen, misspelt)
     return rows
+
+
+def _encode_as_records(columns: _InputColumns, decider: Decider, unseen: UnseenCounts, misspelt: Misspelt) -> Floats:
+    """Encodes the inputs by way of JSON, a block at a time, because each record repeats their names."""
+    inputs = {
+        name: values
+        for name, values in columns.by_name.items()
+        if name in decider.decoder.names or len(name) <= MAX_NAME_LENGTH  # a longer one is not even a misspelt field
+    }
+    block_size = max(PIECE_BYTES // json_bytes(inputs), 1)
+    blocks = []
+    for start in range(0, max(columns.record_count, 1), block_size):
+        block = {name: values[start : start + block_size] for name, values in inputs.items()}
+        record_count = min(columns.record_count - start, block_size)
+        records = _to_records(block, decider.readers) if block else [{}] * record_count
+        body = msgspec.json.encode({"records": records})
+        blocks.append(decider.decoder.decode(body, unseen, misspelt, first_record=start))
+    return np.concatenate(blocks)
 
 
 def _encode_numeric_matrix(matrix: Values, record_count: int, readers: Sequence[FeatureReader]) -> Floats | None:
@@ -211,13 +259,11 @@ def _encode_column(reader: FeatureReader, values: Values) -> Any:
     return list(map(reader.read if has_booleans else reader.__getitem__, values))
 
 
-def _to_records(columns: _InputColumns, readers: Sequence[FeatureReader]) -> list[Record]:
+def _to_records(by_name: dict[str, Values], readers: Sequence[FeatureReader]) -> list[Record]:
     """The inputs as the JSON records that would say the same."""
     non_text_fields = {reader.feature.name for reader in readers if reader.feature.type != "category"}
-    names = list(columns.by_name)
-    json_columns = [
-        _to_json_values(values, is_text=name not in non_text_fields) for name, values in columns.by_name.items()
-    ]
+    names = list(by_name)
+    json_columns = [_to_json_values(values, is_text=name not in non_text_fields) for name, values in by_name.items()]
     return [dict(zip(names, row, strict=True)) for row in zip(*json_columns, strict=True)]
 
 
