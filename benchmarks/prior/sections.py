@@ -130,12 +130,12 @@ def streams(groups: Groups, rng: Generator) -> str:
             counts = (f"{each.sum():.0f}" for each in (calm, moves, later))
             met, runs = f"{(gains >= 0.9).sum()} of {len(gains)}", len(DRIFTS) * len(subjects)
             rows.append([title, f"{records:,}", spread, met, *counts, f"{drifted.sum():.0f} of {runs}"])
-    header = ["models", "records a moment", "gain recovered, median", "90% or more", "moves: calm", "rate x 4"]
+    header = ["models", "records in an interval", "gain recovered, median", "90% or more", "moves: calm", "rate x 4"]
     return table("Tracking", [*header, "holding", "drifts that moved it"], rows)
 
 
 def _stream(subject: Subject, records: int, rng: Generator) -> tuple[float, int, int, int, int]:
-    """200 calm moments, then 50 at four times the rate; from there, either 150 more or 20 of each drift."""
+    """200 calm intervals, then 50 at four times the rate; from there, either 150 more or 20 of each drift."""
     stream, prior = Stream(subject.reference, subject.training_prior, rng, records), subject.times(4)
     stream.run(subject.pool, subject.training_prior, 200)
     calm = stream.moves
@@ -150,7 +150,7 @@ def speed(groups: Groups, rng: Generator) -> str:
     history = np.array([subject.pool.draw(subject.times(1 + 3 * (i > 900)), 500, rng) for i in range(1000)])
     calls = {
         "`estimate_prior`": Batch(subject, current_prior, history[0]).estimated,
-        "`propose_move`, 1,000 moments with a change": lambda: propose_move(
+        "`propose_move`, 1,000 intervals with a change": lambda: propose_move(
             history,
             subject.reference,
             current_prior=current_prior,

@@ -1,4 +1,4 @@
-"""The tracker on simulated traffic. It is asked after every moment, and its answer decides the next one."""
+"""The tracker on simulated traffic. It is asked after every interval, and its answer decides the next one."""
 
 from dataclasses import dataclass, field, replace
 
@@ -18,15 +18,15 @@ class Stream:
     reference: ReferenceDistribution
     current_prior: float
     rng: Generator
-    records: int = 2000  # in a moment
-    window: int = 100  # moments
+    records: int = 2000  # in an interval
+    window: int = 100  # intervals
     moves: int = 0
     history: list[Floats] = field(default_factory=list)
 
-    def run(self, pool: Pool, prior: float, moments: int) -> list[float]:
-        """The prior by which each moment was decided."""
+    def run(self, pool: Pool, prior: float, intervals: int) -> list[float]:
+        """The prior by which each interval was decided."""
         assumed = []
-        for _ in range(moments):
+        for _ in range(intervals):
             assumed.append(self.current_prior)
             self.history = [*self.history, pool.draw(prior, self.records, self.rng)][-self.window :]
             move = propose_move(
@@ -41,14 +41,14 @@ class Stream:
                 self.current_prior, self.moves = move.prior, self.moves + 1
         return assumed
 
-    def moves_under(self, pool: Pool, prior: float, moments: int) -> int:
+    def moves_under(self, pool: Pool, prior: float, intervals: int) -> int:
         """In one possible future, which leaves this stream as it is."""
         future = replace(self)
-        future.run(pool, prior, moments)
+        future.run(pool, prior, intervals)
         return future.moves - self.moves
 
 
 def share_of_gain(subject: Subject, assumed: list[float], prior: float) -> float:
-    """Of what knowing `prior` from the first moment would have saved, over keeping the training prior."""
+    """Of what knowing `prior` from the first interval would have saved, over keeping the training prior."""
     tracked = np.mean([subject.relative_cost(each, prior) for each in assumed])
     return float((1 - tracked) / (1 - subject.relative_cost(prior, prior)))

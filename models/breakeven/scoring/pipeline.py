@@ -11,7 +11,7 @@ from breakeven.errors import Fault, TooLarge, pointer
 from breakeven.model.form import Feature, Layer, Model, Network, Spline
 from breakeven.model.records import RecordDecoder
 from breakeven.model.scorer import Scorer
-from breakeven.traffic.histogram import BINS, Histogram, count_decisions
+from breakeven.traffic.histogram import Histogram, TallyLayout, count_decisions
 
 MAX_EXPLAINED_CELLS = 200_000  # records times fields, in one request
 
@@ -76,6 +76,6 @@ def warm_up() -> None:
     )
 
     decisions = Decider(Scorer(model), compiled_policy).decide(np.ones((1, 1)))
-    tally = np.zeros(BINS + 1 + len(costs.actions))  # the bins, the sum of expected costs, and a count by action
+    tally = np.zeros(TallyLayout(actions=len(costs.actions), features=1).size)
     count_decisions(decisions, tally)
     Histogram.from_probabilities(np.zeros(1))
