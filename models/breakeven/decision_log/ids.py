@@ -1,5 +1,6 @@
 """The id of a decision, as text. Ids keep their case; 12, 12.0 and "12" are one id."""
 
+import re
 from collections.abc import Sequence
 
 from breakeven.errors import Fault, pointer, quote
@@ -9,6 +10,8 @@ MAX_ID_LENGTH = 200
 VALID_ID_DESCRIPTION = f"text of up to {MAX_ID_LENGTH} characters in all, or a whole number"
 
 _EXACT_FLOAT_LIMIT = 2**53  # a float from here on may be another id, rounded
+_ID_PART = re.compile(r"((?:[^,\\]|\\.)*),")  # one of several values, with the comma after it
+_ESCAPED_CHARACTER = re.compile(r"\\(.)")
 
 
 def build_id(values: Sequence[object]) -> str | None:
@@ -27,6 +30,20 @@ def build_id(values: Sequence[object]) -> str | None:
     if len(text) > MAX_ID_LENGTH or not text.isprintable():
         return None
     return text
+
+
+def read_id(text: str, field_count: int) -> list[str]:
+    """The ids that `text` can stand for under a policy with so many id fields, the most literal first.
+
+    With several fields it is also read as their values, so that `12.0, 3` finds `12,3`. The literal reading remains,
+    because an earlier revision may have had one field.
+    """
+    readings = [build_id([text])]
+    if field_count > 1:
+        parts = _ID_PART.findall(f"{text},")
+        if len(parts) == field_count and ",".join(parts) == text:
+            readings.append(build_id([_ESCAPED_CHARACTER.sub(r"\1", part) for part in parts]))
+    return [decision_id for decision_id in dict.fromkeys(readings) if decision_id is not None]
 
 
 def id_fault(names: Sequence[str], values: Sequence[object], record: int) -> Fault:

@@ -13,6 +13,7 @@ from breakeven.errors import InvalidInput, Notice, clip, quote
 from breakeven.tables.csv_cells import MAX_FOOTER_ROWS, Grid, read_grid
 from breakeven.tables.csv_layout import SAMPLE_ROWS, Layout
 from breakeven.tables.csv_rows import Row, count_filled
+from breakeven.tables.escaping import unescape_table
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable, empty_rows_warning, place_parts
 from breakeven.tables.row_roles import looks_like_footer, may_be_footer
@@ -34,7 +35,12 @@ def read_delimited(text: str, options: ReadOptions, layout: Layout | None = None
         grid = _without_rows(grid, list(range(max(row_count - options.skip_footer, 0), row_count)))
     faults = _find_faults(grid, layout, options)
 
-    table = RawTable.of(layout.header, grid.frame, decimal="." if layout.dialect.delimiter == "," else None)
+    header = layout.header
+    frame = grid.frame
+    has_apostrophe = "'" in text or "'" in "".join(header)  # a part of a file has its header only in the layout
+    if has_apostrophe and layout.dialect.row_unit == "line":  # a sheet's text needs no escape, and has none
+        header, frame = unescape_table(header, frame)
+    table = RawTable.of(header, frame, decimal="." if layout.dialect.delimiter == "," else None)
     table.row_unit = layout.dialect.row_unit
     table.row_numbers = grid.numbers
     table.faults = faults

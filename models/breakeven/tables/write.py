@@ -10,21 +10,13 @@ from typing import IO, Literal, get_args
 
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, TooLarge, quote
+from breakeven.tables.escaping import escape_formulas
 
 TableFormat = Literal["csv", "tsv", "arrow", "parquet", "xlsx", "jsonl", "json"]
 TABLE_FORMATS: tuple[TableFormat, ...] = get_args(TableFormat)
 
 _SHEET_ROWS = 2**20
 _JSON_CELLS_PER_PART = 2**18
-# Text that a spreadsheet would run as a formula. A signed number, such as -1.5e-3, is not.
-_FORMULA = "(?s)" + "|".join(
-    [
-        r"^\s*[=@]",
-        r"^[\t\r]",
-        r"^\s*[-+].*[^0-9.,eE+-]",  # a sign, and then something that no number has
-        r"^\s*[-+].*[0-9.][-+]",  # a sum, such as -1+2
-    ]
-)
 
 
 def format_by_name(path: Path) -> TableFormat:
@@ -104,8 +96,8 @@ def _write_delimited(frames: Iterable[pl.DataFrame], delimiter: str, file: IO[by
 
     for index, frame in enumerate(frames):
         if index == 0:  # the header is written as a row, because its names need escaping too
-            write_rows(pl.DataFrame([_escape_formulas(pl.Series(frame.columns))]).transpose())
-        columns = [_escape_formulas(column.alias("")) for column in frame.get_columns()]
+            write_rows(pl.DataFrame([escape_formulas(pl.Series(frame.columns))]).transpose())
+        columns = [escape_formulas(column.alias("")) for column in frame.get_columns()]
         write_rows(pl.DataFrame({str(number): column for number, column in enumerate(columns)}))
 
 
@@ -123,15 +115,3 @@ def _write_binary(frames: Iterable[pl.DataFrame], file_format: TableFormat, file
         for table in chain([first], tables):
             if len(table):
                 writer.write_table(table)
-
-
-def _escape_formulas(column: pl.Series) -> pl.Series:
-    """Puts a ' before text that a spreadsheet would run as a formula."""
-    if column.dtype in (pl.Categorical, pl.Enum):
-        column = column.cast(pl.String)
-    if column.dtype != pl.String:
-        return column
-    is_formula = column.str.contains(_FORMULA)
-    if not is_formula.any():
-        return column
-    return ("'" + column).zip_with(is_formula.fill_null(False), column)

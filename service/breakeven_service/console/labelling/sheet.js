@@ -158,9 +158,12 @@ function newLabelForm(answer) {
   return h("form.naming", { onsubmit }, name, h("button", "Add"));
 }
 
+// As in `breakeven.tables.escaping`, whose reader takes the ' off again.
+const NEEDS_ESCAPE = /^'*(\s*[=@]|[\t\r]|\s*[-+].*[^0-9.,eE+-]|\s*[-+].*[0-9.][-+])/s;
+
 /** Quoted, and with a ' before what a spreadsheet would run as a formula. */
 function csvCell(text) {
-  const escaped = /^([=@]|[-+]\D)/.test(text) ? `'${text}` : text;
+  const escaped = NEEDS_ESCAPE.test(text) ? `'${text}` : text;
   return `"${escaped.replaceAll('"', '""')}"`;
 }
 

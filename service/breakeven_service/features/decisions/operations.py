@@ -5,7 +5,9 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from breakeven.decision_log.entries import Entries
+from breakeven.decision_log.ids import read_id
 from breakeven.errors import NotFound, quote
+from breakeven.tables.spelling import as_text
 from breakeven_service.db.audit import add_audit_entry
 from breakeven_service.db.database import Database
 from breakeven_service.db.decision_ids import has_id_in, is_in_log
@@ -13,41 +15,51 @@ from breakeven_service.db.models import DecisionRow
 from breakeven_service.db.pages import Page, read_page
 from breakeven_service.features.decisions.log import DecisionLog, from_microseconds
 from breakeven_service.features.decisions.schemas import Decision, DecisionPageQuery
-from breakeven_service.features.policies.operations import find_policy
 
 
 def get_decision(database: Database, name: str, decision_id: str) -> Decision:
     with database.read() as session:
-        return _describe_decision(DecisionLog(session, name), _find_decision(session, name, decision_id))
+        log = DecisionLog(session, name)
+        return _describe_decision(log, _find_decision(session, log, decision_id))
 
 
 def list_decisions(database: Database, name: str, query: DecisionPageQuery) -> Page[Decision]:
     with database.read() as session:
         log = DecisionLog(session, name)
+        if query.cursor is not None:
+            last_row = _look_up_decision(session, log, query.cursor)
+            query = query.model_copy(update={"cursor": as_text(query.cursor) if last_row is None else last_row.id})
         rows = select(DecisionRow).where(is_in_log(log.log_id))
         return read_page(session, rows, DecisionRow.id, query, lambda row: _describe_decision(log, row))
 
 
 def erase_decision(database: Database, name: str, decision_id: str) -> None:
     with database.write() as session:
-        row = _find_decision(session, name, decision_id)
+        row = _find_decision(session, DecisionLog(session, name), decision_id)
         connection = session.connection()
         connection.execute(delete(DecisionRow).where(has_id_in(connection.dialect, row.log_id, [row.id])))
         add_audit_entry(session, "decision.erased", f"policies/{name}", {})  # without the id, which may name a person
 
 
-def _find_decision(session: Session, name: str, decision_id: str) -> DecisionRow:
-    log_id = find_policy(session, name).log_id
-    row = None
-    if decision_id.isprintable():  # no other id is stored, and PostgreSQL would refuse a NUL
-        row = session.scalar(select(DecisionRow).where(has_id_in(session.connection().dialect, log_id, [decision_id])))
+def _find_decision(session: Session, log: DecisionLog, text: str) -> DecisionRow:
+    row = _look_up_decision(session, log, text)
     if row is None:
         raise NotFound(
             "decision_not_found",
-            f"{quote(name)} has no stored decision with the id {quote(decision_id)}.",
-            parts={"policy": name, "id": decision_id[:200]},
+            f"{quote(log.name)} has no stored decision with the id {quote(text)}.",
+            parts={"policy": log.name, "id": text[:200]},
         )
     return row
+
+
+def _look_up_decision(session: Session, log: DecisionLog, text: str) -> DecisionRow | None:
+    """The decision whose id `text` spells, if there is one."""
+    for decision_id in read_id(text, len(log.live.settings.id_fields())):
+        has_the_id = has_id_in(session.connection().dialect, log.log_id, [decision_id])
+        row = session.scalar(select(DecisionRow).where(has_the_id))
+        if row is not None:
+            return row
+    return None
 
 
 def _describe_decision(log: DecisionLog, row: DecisionRow) -> Decision:

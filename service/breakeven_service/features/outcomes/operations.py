@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 
 from sqlalchemy import select, update
+from sqlalchemy.orm import Session
 
 from breakeven.tables.options import ReadOptions
 from breakeven_service.db.audit import add_audit_entry
@@ -11,7 +12,7 @@ from breakeven_service.db.database import Database
 from breakeven_service.db.decision_ids import has_id_in
 from breakeven_service.db.models import DecisionRow
 from breakeven_service.features.decisions.log import DecisionLog
-from breakeven_service.features.outcomes.parsing import LabelsById, parse_outcomes
+from breakeven_service.features.outcomes.parsing import LabelsById, ParsedOutcomes, parse_outcomes
 from breakeven_service.features.outcomes.schemas import OutcomesReport
 from breakeven_service.features.policies.operations import check_revision_exists
 
@@ -23,11 +24,34 @@ def report_outcomes(database: Database, name: str, body: bytes, options: ReadOpt
     """Stores the outcomes in `body`, and counts what became of them. Nothing is stored unless all can be read."""
     with database.read() as session:
         log = DecisionLog(session, name)
-    outcomes = list(parse_outcomes(body, log.live, options).items())
+    parsed = parse_outcomes(body, log.live, options)
+    with database.read() as session:
+        outcomes = list(_resolve_ids(session, log, parsed).items())
     report = OutcomesReport()
     for start in range(0, len(outcomes), _OUTCOMES_PER_TRANSACTION):
         _store_outcomes(database, log, dict(outcomes[start : start + _OUTCOMES_PER_TRANSACTION]), report)
     return report
+
+
+def _resolve_ids(session: Session, log: DecisionLog, parsed: ParsedOutcomes) -> LabelsById:
+    """The labels, with each id that can be read in several ways as the first of those that has a decision."""
+    candidates = []
+    for decision_id, readings in parsed.other_readings.items():
+        if readings:
+            candidates += [decision_id, *readings]
+    if not candidates:
+        return parsed.labels
+
+    stored_ids: set[str] = set()
+    dialect = session.connection().dialect
+    for start in range(0, len(candidates), _OUTCOMES_PER_TRANSACTION):
+        some_ids = candidates[start : start + _OUTCOMES_PER_TRANSACTION]
+        stored_ids.update(session.scalars(select(DecisionRow.id).where(has_id_in(dialect, log.log_id, some_ids))))
+    labels = {}
+    for decision_id, label in parsed.labels.items():
+        readings = [decision_id, *parsed.other_readings.get(decision_id, ())]
+        labels[next((reading for reading in readings if reading in stored_ids), decision_id)] = label
+    return labels
 
 
 def _store_outcomes(database: Database, log: DecisionLog, labels: LabelsById, report: OutcomesReport) -> None:

@@ -3,18 +3,22 @@
 import codecs
 import re
 from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
 
 import msgspec
 
+from breakeven._base.lazy_imports import pl
 from breakeven._base.serialisation import GZIP_MAGIC, gunzip
-from breakeven.decision_log.ids import VALID_ID_DESCRIPTION, build_id
+from breakeven.decision_log.ids import VALID_ID_DESCRIPTION, build_id, read_id
 from breakeven.errors import Fault, InvalidInput, pointer, quote, quote_all, suggestion
 from breakeven.scoring.table_records import read_table_ids
 from breakeven.tables.cells import Cells
+from breakeven.tables.escaping import escape_formulas, unescape_formulas
 from breakeven.tables.labels import class_index
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable, find_column, invalid_rows
-from breakeven.tables.read import read_file
+from breakeven.tables.read import read_with_format
 from breakeven_service.features.policies.revision import RevisionContent
 
 LabelsById = dict[str, str | None]  # a label of None takes an outcome back
@@ -34,6 +38,16 @@ _SNIFFED_BYTES = 1000
 _SHAPE_REMEDY = 'Send {"outcomes": [{"id": ID, "label": LABEL}, ...]}, or a table with those two columns.'
 
 
+class ParsedOutcomes(NamedTuple):
+    """Each id's label, as the live revision spells it. Where an id comes twice, the later one counts.
+
+    An id that has no decision stands for the first of its `other_readings` that has one. Most ids have none.
+    """
+
+    labels: LabelsById
+    other_readings: dict[str, list[str]]
+
+
 class _PostedOutcome(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     id: str | int | float | list[str | int | float]
     label: str | int | float | bool | None
@@ -43,13 +57,45 @@ class _PostedOutcomes(msgspec.Struct, forbid_unknown_fields=True):
     outcomes: list[_PostedOutcome]
 
 
-def parse_outcomes(body: bytes, live: RevisionContent, options: ReadOptions) -> LabelsById:
-    """Each id's label, as the live revision spells it. Where an id comes twice, the later one counts."""
+def parse_outcomes(body: bytes, live: RevisionContent, options: ReadOptions) -> ParsedOutcomes:
+    """Reads the outcomes in a body.
+
+    The apostrophe that a CSV answer puts before an id such as `-X9v` stays on it if a spreadsheet or a program passes
+    it on in another format, so there the id is also read without. Reading CSV takes it off, though the file's writer
+    may have meant it, so there the id is also read with it.
+    """
     if body.startswith(GZIP_MAGIC):
         body = gunzip(body, options.max_bytes)
+    field_count = len(live.settings.id_fields())
     if _JSON_REQUEST.match(body[:_SNIFFED_BYTES]):
-        return _parse_json(body, live.compiled_policy.classes)
-    return _parse_table(read_file(body, options), live, options)
+        labels = _parse_json(body, live.compiled_policy.classes)
+        ids = list(labels)
+        respelled_ids = ids
+        if any(decision_id.startswith("'") for decision_id in ids):  # or polars need not be loaded
+            respelled_ids = unescape_formulas(pl.Series(ids)).to_list()
+        return ParsedOutcomes(labels, _list_other_readings(ids, respelled_ids, field_count))
+
+    table, file_format = read_with_format(body, options)
+    id_columns = _find_id_columns(table, live)
+    row_labels = _read_labels(table, live, options)
+    ids = _read_ids(table, id_columns, row_labels)
+    respell = escape_formulas if file_format == "csv" else unescape_formulas
+    respelled_columns = {name: respell(table.columns[name]) for name in id_columns}
+    respelled_ids = ids
+    if not all(column.equals(table.columns[name]) for name, column in respelled_columns.items()):
+        respelled_ids = read_table_ids(replace(table, columns=respelled_columns), id_columns, {}, fault_limit=0)
+    # A row with no label says nothing, and takes nothing back.
+    labels = {decision_id: label for decision_id, label in zip(ids, row_labels, strict=True) if label is not None}
+    return ParsedOutcomes(labels, _list_other_readings(ids, respelled_ids, field_count))
+
+
+def _list_other_readings(ids: list[str], respelled_ids: list[str], field_count: int) -> dict[str, list[str]]:
+    other_readings = {}
+    for decision_id, respelled_id in zip(ids, respelled_ids, strict=True):
+        if field_count > 1 or respelled_id != decision_id:
+            readings = [*read_id(decision_id, field_count), *read_id(respelled_id, field_count)]
+            other_readings[decision_id] = [reading for reading in readings if reading != decision_id]
+    return other_readings
 
 
 def _parse_json(body: bytes, classes: tuple[str, ...]) -> LabelsById:
@@ -87,35 +133,69 @@ def _invalid_json(message: str) -> InvalidInput:
     return InvalidInput("invalid_input", cause, remedy=remedy, parts={"field": field[:200]}, at=at)
 
 
-def _parse_table(table: RawTable, live: RevisionContent, options: ReadOptions) -> LabelsById:
-    """Reads a table of ids and labels. A row with no label says nothing, and takes nothing back."""
-    label_column = find_column("label", table.columns)
-    target = live.version.details["settings"]["target"]
-    if label_column is None and target:
-        label_column = find_column(target, table.columns)
-    id_columns = _find_id_columns(table, live)
-    if label_column is None or id_columns is None:
-        raise InvalidInput(
-            "invalid_input", f"The body has the fields {quote_all(table.columns)}.", remedy=_SHAPE_REMEDY
-        )
+def _find_id_columns(table: RawTable, live: RevisionContent) -> list[str]:
+    """The policy's id fields if the table has them all, or else its column "id"."""
+    for names in (live.settings.id_fields(), ("id",)):
+        columns = _find_columns(table, names)
+        if names and len(columns) == len(names):
+            return columns
+    raise _wrong_columns(table)
 
+
+def _find_columns(table: RawTable, names: Iterable[str]) -> list[str]:
+    """Those of `names` that the table has, as it spells them."""
+    matches = [find_column(name, table.columns) for name in names]
+    return [match for match in matches if match is not None]
+
+
+def _wrong_columns(table: RawTable) -> InvalidInput:
+    return InvalidInput("invalid_input", f"The body has the fields {quote_all(table.columns)}.", remedy=_SHAPE_REMEDY)
+
+
+def _read_ids(table: RawTable, columns: list[str], labels: list[str | None]) -> list[str]:
+    """Each row's id. Only a row with no label may have none."""
     faults_by_row: dict[int, Fault] = {}
-    ids = read_table_ids(table, id_columns, faults_by_row, fault_limit=table.rows)
-    labels = _match_classes(Cells(table, options).categories(label_column), live.compiled_policy.classes, table)
-    faults = {row: fault for row, fault in faults_by_row.items() if labels[row] is not None}
+    ids = read_table_ids(table, columns, faults_by_row, fault_limit=table.rows)
+    faults = {
+        row: Fault(pointer("outcomes", row, "id"), fault.detail)
+        for row, fault in faults_by_row.items()
+        if labels[row] is not None
+    }
     if faults:
         raise invalid_rows(table, faults)
-    return {decision_id: label for decision_id, label in zip(ids, labels, strict=True) if label is not None}
+    return ids
 
 
-def _find_id_columns(table: RawTable, live: RevisionContent) -> tuple[str, ...] | None:
-    """The policy's id fields if the table has them all, or else its column "id", or else None."""
-    id_fields = live.settings.id_fields()
-    if id_fields and all(find_column(name, table.columns) for name in id_fields):
-        return id_fields
-    if find_column("id", table.columns) is not None:
-        return ("id",)
-    return None
+def _read_labels(table: RawTable, live: RevisionContent, options: ReadOptions) -> list[str | None]:
+    """Each row's class, from the column "label" or the target's. Where the table has both, they must agree."""
+    target = live.version.details["settings"]["target"] or "label"
+    columns = list(dict.fromkeys(_find_columns(table, ["label", target])))
+    if not columns:
+        raise _wrong_columns(table)
+    cells = Cells(table, options)
+    classes = live.compiled_policy.classes
+    if len(columns) == 1:
+        return _match_classes(cells.categories(columns[0]), classes, table)
+
+    try:
+        labels, target_labels = [_match_classes(cells.categories(column), classes, table) for column in columns]
+    except InvalidInput as error:
+        raise _ambiguous_label(columns, error.cause, at=error.faults[0].pointer) from None
+    for row, (label, target_label) in enumerate(zip(labels, target_labels, strict=True)):
+        if label != target_label:
+            finding = table.locate(row, f"One has {quote(label)}, and the other {quote(target_label)}.")
+            raise _ambiguous_label(columns, finding, at=pointer("outcomes", row, "label"))
+    return labels
+
+
+def _ambiguous_label(columns: list[str], finding: str, *, at: str) -> InvalidInput:
+    return InvalidInput(
+        "ambiguous_label",
+        f"Either of the columns {quote_all(columns)} could hold the outcomes, and they differ. {finding}",
+        remedy="Remove or rename the one that does not hold them.",
+        parts={"columns": columns},
+        at=at,
+    )
 
 
 def _match_classes(
