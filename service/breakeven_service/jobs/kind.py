@@ -40,6 +40,8 @@ class JobKind:
     be refused without doing the work, and returns the job to queue. `arguments` are the parameters of the path, of
     which `version` is a number and any other a name; and for a `FileUpload` also `file`, the bytes.
 
+    `before_validating(database, request)` is for a kind that must wait for something before that transaction begins.
+
     `run(context)` does the work in the job's own process, and ends with `context.succeed`. It may be run again after a
     crash. The API's process imports the module too, so `run` imports scikit-learn, SciPy and polars, and whatever
     needs them, inside the function.
@@ -56,6 +58,7 @@ class JobKind:
     validate: Callable[..., NewJob]
     run: Callable[[JobContext], None]
     answer_at_once: Callable[..., BaseModel | None] | None = None
+    before_validating: Callable[..., None] | None = None
 
     # How OpenAPI presents the route. Its summary and its operation id are made from `operation`.
     tag: str

@@ -69,6 +69,8 @@ def _build_endpoint(kind: JobKind) -> Callable[..., Awaitable[Response | BaseMod
                 return result
 
         def validate() -> NewJob:
+            if kind.before_validating is not None:
+                kind.before_validating(database, request)
             with database.read() as session:
                 return kind.validate(session, request, **arguments)
 

@@ -11,7 +11,7 @@ from breakeven.tables.dates import utc_time
 from breakeven.tables.spelling import key_of
 from breakeven.tables.write import write_frames
 from breakeven_service.db.database import Database
-from breakeven_service.features.decisions.log import DecisionChunk, DecisionLog, decided_between
+from breakeven_service.features.decisions.log import DecisionChunk, DecisionLog, decided_between, wait_for_span
 from breakeven_service.features.decisions.schemas import FileFormat, Span
 
 _BLOCK_BYTES = 2**20
@@ -22,6 +22,7 @@ def export_decisions(database: Database, name: str, span: Span, file_format: Fil
 
     The file is made on disk first, so that a slow reader holds no transaction and a failure is no short file.
     """
+    wait_for_span(database, span)
     file = tempfile.TemporaryFile(prefix="breakeven-export-")  # noqa: SIM115 - `_read_and_close` closes it
     with database.read() as session:
         write_frames(_read_frames(DecisionLog(session, name), span), file_format, file)

@@ -1,6 +1,5 @@
 """Reads a policy's stored decisions, in chunks of one revision each."""
 
-import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,8 +15,11 @@ from breakeven.decision_log.entries import Entries
 from breakeven.decision_log.totals import NO_OUTCOME, Design
 from breakeven.tables.labels import class_index
 from breakeven_service.core.hang_up import stop_if_abandoned
+from breakeven_service.db.database import Database
+from breakeven_service.db.log_time import read_clock, wait_until_complete
 from breakeven_service.db.models import MICROSECONDS, DecisionRow, RevisionRow
 from breakeven_service.db.revision_ids import RevisionId
+from breakeven_service.features.decisions.schemas import Span
 from breakeven_service.features.policies.operations import find_policy, find_revision
 from breakeven_service.features.policies.revision import RevisionContent
 
@@ -62,7 +64,7 @@ class DecisionLog:
         self.log_id = find_policy(session, name).log_id
         self.live_id = RevisionId.of(find_revision(session, name))
         self.live = self.load_revision(self.live_id.number)
-        self.mature_until = time.time() - SECONDS_PER_DAY * self.live.settings.outcome_delay_days
+        self.mature_until = read_clock(session) - SECONDS_PER_DAY * self.live.settings.outcome_delay_days
 
     def load_revision(self, revision: int) -> RevisionContent:
         """The revision with this number, which is read from the database only once."""
@@ -139,6 +141,12 @@ class DecisionLog:
         query = select(RevisionRow.number).where(RevisionRow.policy == self.name).order_by(RevisionRow.number.desc())
         drafts = (self.load_revision(number) for number in self._session.scalars(query).all())
         return next(draft for draft in drafts if action in draft.compiled_policy.costs.actions)
+
+
+def wait_for_span(database: Database, span: Span, *, lag_seconds: float = 0.0) -> None:
+    """Waits until a span that has ended has all of its decisions. Call it before the transaction that reads them."""
+    if span.until is not None:
+        wait_until_complete(database, span.until.timestamp(), lag_seconds=lag_seconds)
 
 
 def decided_between(since: float, until: float) -> ColumnElement[bool]:

@@ -1,6 +1,7 @@
 """Stores decisions by group commit: the requests that arrive during one commit share the next."""
 
 import asyncio
+import time
 from collections import defaultdict, deque
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
@@ -15,17 +16,20 @@ from sqlalchemy.exc import DBAPIError
 from breakeven_service.core.settings import Settings
 from breakeven_service.db.database import Database
 from breakeven_service.db.decision_ids import has_id_in
+from breakeven_service.db.log_time import POSTGRESQL_CLOCK
 from breakeven_service.db.models import DecisionRow
 from breakeven_service.features.decisions.commit_guard import CommitGuard, Origin, OriginsRefused
 
 
 class NewDecision(msgspec.Struct, gc=False):
-    """A row to insert into `decisions`. The fields are named after its columns."""
+    """A row to insert into `decisions`. The fields are named after its columns.
+
+    It has no `decided_at`, which is read from the clock once the table is locked (see `db/log_time.py`).
+    """
 
     log_id: int
     id: str
     revision: int
-    decided_at: int  # in microseconds since the epoch
     entry: bytes
     record: bytes | None
 
@@ -45,11 +49,11 @@ _TIMEOUT_SECONDS = 10.0
 _SLOWEST_ROWS_PER_SECOND = 5_000  # a large group gets that much more time
 
 _COLUMNS = ", ".join(NewDecision.__struct_fields__)
-_SQLITE_INSERT = f"INSERT OR IGNORE INTO decisions ({_COLUMNS}) VALUES "
-_SQLITE_ROW = "(?,?,?,?,?,?)"
+_SQLITE_INSERT = f"INSERT OR IGNORE INTO decisions (decided_at, {_COLUMNS}) SELECT ?, * FROM "
+_SQLITE_ROW = "(?,?,?,?,?)"
 _POSTGRESQL_INSERT = (
-    f"INSERT INTO decisions ({_COLUMNS}) "
-    "SELECT * FROM unnest(%b::int[], %b::text[], %b::int[], %b::bigint[], %b::bytea[], %b::bytea[]) "
+    f"INSERT INTO decisions (decided_at, {_COLUMNS}) SELECT (SELECT ({POSTGRESQL_CLOCK} * 1e6)::bigint), * "
+    "FROM unnest(%b::int[], %b::text[], %b::int[], %b::bytea[], %b::bytea[]) "
     "ON CONFLICT DO NOTHING"
 )
 
@@ -210,8 +214,9 @@ class Recorder:
 
 def _insert_into_sqlite(connection: Connection, decisions: list[NewDecision]) -> int:
     """Inserts with one statement of many rows, because `executemany` takes the GIL back for every row."""
-    statement = _SQLITE_INSERT + ",".join([_SQLITE_ROW] * len(decisions))
-    values = tuple(chain.from_iterable(map(astuple, decisions)))
+    rows = ",".join([_SQLITE_ROW] * len(decisions))
+    statement = f"{_SQLITE_INSERT}(VALUES {rows})"
+    values = (time.time_ns() // 1000, *chain.from_iterable(map(astuple, decisions)))
     return connection.exec_driver_sql(statement, values).rowcount
 
 

@@ -14,6 +14,7 @@ from breakeven.policy.solve import solve
 from breakeven.policy.spec import PolicySpec
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import VersionRow
+from breakeven_service.features.decisions.log import wait_for_span
 from breakeven_service.features.evaluation.schemas import (
     MAX_HULL_VERSIONS,
     Hull,
@@ -36,6 +37,8 @@ from breakeven_service.features.versions.validation_data import VersionValidatio
 
 def preview_change(database: Database, name: str, request: PreviewRequest) -> Preview:
     """Compares the live revision with the one that the request, as a PATCH, would make."""
+    if request.decisions is not None:
+        wait_for_span(database, request.decisions)
     with database.read() as session:
         live = RevisionContent.from_row(session, find_revision(session, name))
         proposed = apply_change(session, live, request)
@@ -68,6 +71,8 @@ def preview_change(database: Database, name: str, request: PreviewRequest) -> Pr
 
 def evaluate_policy(database: Database, name: str, request: PolicyEvaluationRequest) -> Evaluation:
     """Evaluates a policy's live revision."""
+    if request.decisions is not None:
+        wait_for_span(database, request.decisions)
     with database.read() as session:
         live = RevisionContent.from_row(session, find_revision(session, name))
         [sample] = _load_samples(session, name, [live], request)

@@ -19,10 +19,10 @@ from breakeven.traffic.estimate import estimate_prior
 from breakeven.traffic.histogram import TALLY_EXPECTED_COST, TALLY_SCORES, Histogram, TallyLayout
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import MICROSECONDS
-from breakeven_service.features.decisions.log import SECONDS_PER_DAY, DecisionLog, decided_between
+from breakeven_service.features.decisions.log import SECONDS_PER_DAY, DecisionLog, decided_between, wait_for_span
 from breakeven_service.features.monitor.schemas import Monitor, MonitorQuery, MonitorRow
 from breakeven_service.features.policies.revision import RevisionContent
-from breakeven_service.features.traffic.tallies import SECONDS_PER_HOUR, read_tallies
+from breakeven_service.features.traffic.tallies import MAX_TALLY_LAG_SECONDS, SECONDS_PER_HOUR, read_tallies
 from breakeven_service.features.versions.validation_data import VersionValidationData
 
 MAX_ROWS = 400
@@ -64,6 +64,7 @@ def monitor_policy(database: Database, name: str, query: MonitorQuery) -> Monito
     """Reports on a policy's traffic and outcomes: in all, by revision, and by period and revision."""
     period_seconds = _PERIOD_SECONDS[query.period]
     since, until = query.seconds()
+    wait_for_span(database, query, lag_seconds=MAX_TALLY_LAG_SECONDS)
     with database.read() as session:
         log = DecisionLog(session, name)
         if query.since is None:

@@ -12,10 +12,11 @@ from breakeven.tables.options import ColumnType
 from breakeven.tables.raw import find_column
 from breakeven.tables.table import Table
 from breakeven_service.db.database import Database
+from breakeven_service.db.models import MICROSECONDS
 from breakeven_service.features.datasets.operations import store_dataset
 from breakeven_service.features.datasets.parsing import ParsedUpload
 from breakeven_service.features.datasets.schemas import Dataset
-from breakeven_service.features.decisions.log import DecisionLog
+from breakeven_service.features.decisions.log import DecisionLog, from_microseconds, wait_for_span
 from breakeven_service.features.outcomes.past_decisions import (
     feature_types,
     field_notations,
@@ -30,6 +31,7 @@ WEIGHT_COLUMN = "decision_weight"  # the column that says how many decisions a r
 
 def make_dataset(database: Database, name: str, request: DatasetRequest, *, by: str) -> tuple[Dataset, bool]:
     """Stores the dataset, and returns it with whether it is new."""
+    wait_for_span(database, request)
     with database.read() as session:
         log = DecisionLog(session, name)
         decisions = read_labelled_decisions(session, log, request, with_records=True)
@@ -57,7 +59,7 @@ def make_dataset(database: Database, name: str, request: DatasetRequest, *, by: 
                 at="/more_fields",
             )
 
-    warnings = records.warnings
+    warnings = records.warnings + _warn_of_immature_end(log, request)
     if np.ptp(decisions.weights) > 0:
         warnings.append(
             Notice(
@@ -69,3 +71,18 @@ def make_dataset(database: Database, name: str, request: DatasetRequest, *, by: 
         )
     table = Table(records.columns | added_columns, warnings, records.notations)
     return store_dataset(database, request.name, ParsedUpload.of(table), by=by)
+
+
+def _warn_of_immature_end(log: DecisionLog, request: DatasetRequest) -> list[Notice]:
+    """Warns if the dataset stops short of `until`, so that one which starts there would leave a gap."""
+    if request.until is None or request.until.timestamp() <= log.mature_until:
+        return []
+    mature_until = from_microseconds(round(log.mature_until * MICROSECONDS)).isoformat()
+    return [
+        Notice(
+            "span_not_mature",
+            f"Decisions from {mature_until} on are not old enough to have outcomes, and were left out.",
+            remedy="Start the next span there.",
+            parts={"mature_until": mature_until},
+        )
+    ]

@@ -12,7 +12,7 @@ from breakeven.model.form import Feature, Layer, Model, Network, Spline
 from breakeven.tables.table import Table
 from breakeven.training.labels import read_labels
 from breakeven.training.options import TrainingOptions
-from breakeven_service.features.decisions.log import DecisionLog
+from breakeven_service.features.decisions.log import DecisionLog, wait_for_span
 from breakeven_service.features.decisions.schemas import Span
 from breakeven_service.features.outcomes.datasets import WEIGHT_COLUMN
 from breakeven_service.features.outcomes.past_decisions import read_labelled_decisions
@@ -82,6 +82,7 @@ RECALIBRATION = JobKind(
     request=JsonBody(Span, required=False, title="Span"),
     result=Version,
     status=201,
+    before_validating=wait_for_span,
     validate=validate_recalibration,
     run=run_recalibration,
     tag="feedback",

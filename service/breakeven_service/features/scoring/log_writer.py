@@ -1,6 +1,5 @@
 """Prepares one request's decisions for the log. An id that has a decision already gets that decision again."""
 
-import time
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -47,9 +46,8 @@ class LogWriter:
 
         log_id = loaded.log_id
         revision = loaded.revision
-        now_microseconds = time.time_ns() // 1000
         self.pending = [
-            NewDecision(log_id, decision_id, revision, now_microseconds, entry, record)
+            NewDecision(log_id, decision_id, revision, entry, record)
             for decision_id, entry, record in zip(ids, entries.pack(self._fingerprints), records, strict=True)
         ]
         if len(ids) > 1 and len(set(ids)) < len(ids):

@@ -22,10 +22,12 @@ from breakeven.errors import Unavailable
 from breakeven.traffic.histogram import TallyLayout
 from breakeven_service.db.counters import is_blank
 from breakeven_service.db.database import Database
+from breakeven_service.db.log_time import lock_and_read_clock
 from breakeven_service.db.models import TallyRow
 from breakeven_service.db.revision_ids import RevisionId, find_existing
 
 SECONDS_PER_HOUR = 3600
+MAX_TALLY_LAG_SECONDS = 2.0  # a tally is dated no further back from its writing, so that readers know how long to wait
 
 _WRITE_SECONDS = 1
 _ROWS_PER_MERGE = 2000
@@ -161,6 +163,9 @@ class TallyWriter:
             existing = find_existing(session.connection(), {key.revision for key in closed})
             if existing:
                 kept_rows = [row for key, row in rows.items() if key.revision in existing]
+                earliest = lock_and_read_clock(session, TallyRow.__tablename__) - MAX_TALLY_LAG_SECONDS
+                for row in kept_rows:
+                    row["started_at"] = max(row["started_at"], earliest)
                 session.connection().execute(insert(TallyRow), kept_rows)
             elif is_blank(session):
                 raise Unavailable("database_unavailable", "The database is empty, so the counts wait for its restore.")
