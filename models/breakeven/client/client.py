@@ -125,6 +125,10 @@ class Client:
         """Stop a job that is queued or running."""
         return cast(Job, self._transport.request_json("POST", api_path("jobs", job_id, "cancel")))
 
+    def delete_job(self, job_id: str) -> None:
+        """Delete a job that has ended, with its result. A version that it made stays."""
+        self._transport.send("DELETE", api_path("jobs", job_id))
+
     def wait(self, job_id: str, *, progress: Progress = silent) -> Json:
         """Wait for a job, and return its result or raise its error. An interruption leaves the job running."""
         return wait_for_job(self._transport, job_id, progress=progress)

@@ -156,4 +156,6 @@ def _describe_deleted(row: object) -> _Entry | None:
             return _Entry("version.deleted", f"models/{row.model}", {"version": row.number})
         case PolicyRow():
             return _Entry("policy.deleted", f"policies/{row.name}", {"revision": row.revision})
+        case JobRow():
+            return _Entry("job.deleted", f"jobs/{row.id}", {"kind": row.kind})
     return None

@@ -18,6 +18,7 @@ from breakeven.errors import Failure, Unavailable
 from breakeven_service.core.clock import now
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import Blob, Chunk
+from breakeven_service.db.sqlite_file import wipe_deleted
 
 _CHUNK_BYTES = 4 * 2**20
 _ABANDONED_AFTER = timedelta(hours=1)
@@ -92,6 +93,8 @@ def discard(database: Database, *blob_ids: str) -> None:
         with database.write() as session:
             if session.get(Blob, blob_id) is None:  # it may have been published since
                 session.execute(delete(Chunk).where(Chunk.blob_id == blob_id, Chunk.position == position))
+    if chunks:
+        wipe_deleted(database.file)
 
 
 def sweep(database: Database) -> None:

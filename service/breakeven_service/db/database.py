@@ -18,6 +18,7 @@ from breakeven_service.core.settings import Settings
 from breakeven_service.db.audit import record_changes
 from breakeven_service.db.errors import sqlite_result_code, treat_read_only_as_outage
 from breakeven_service.db.models import Row
+from breakeven_service.db.sqlite_file import make_private
 
 _LOCK_TIMEOUT_SECONDS = 20
 _ADVISORY_LOCK_ID = 0x42524B56  # any number, as long as every replica takes the same
@@ -52,6 +53,7 @@ class Database:
             pool_pre_ping=not self.is_sqlite,
         )
         if self.is_sqlite:
+            event.listen(self.engine, "do_connect", lambda *_: make_private(Path(url.database or "")))
             event.listen(self.engine, "connect", _set_up_sqlite)
         else:
             event.listen(self.engine, "handle_error", treat_read_only_as_outage)

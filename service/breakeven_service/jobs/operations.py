@@ -1,4 +1,4 @@
-"""Queueing, finding, cancelling and ending jobs. What a runner does with them is in `claims.py`."""
+"""Queueing, finding, cancelling, ending and deleting jobs. What a runner does with them is in `claims.py`."""
 
 import uuid
 from collections.abc import Callable
@@ -17,6 +17,7 @@ from breakeven_service.db.counters import next_number
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import DatasetRow, JobRow
 from breakeven_service.db.pages import Page, PageQuery, read_page
+from breakeven_service.db.sqlite_file import wipe_deleted
 from breakeven_service.http.problems import to_problem
 from breakeven_service.jobs.schemas import UNFINISHED_STATES, Job, JobState
 
@@ -112,6 +113,18 @@ def cancel_job(database: Database, job_id: str) -> Job:
                 parts={"state": row.state},
             )
     return Job.model_validate(row)
+
+
+def delete_job(database: Database, job_id: str) -> None:
+    """Deletes a job that has ended, with its request and its result or error. A version that it made stays."""
+    with database.write() as session:
+        row = _find_job(session, job_id)
+        if row.state in UNFINISHED_STATES:
+            raise Conflict(
+                "job_unfinished", f"The job is {row.state}.", remedy="Cancel it first.", parts={"state": row.state}
+            )
+        session.delete(row)
+    wipe_deleted(database.file)
 
 
 def mark_queued(row: JobRow) -> None:

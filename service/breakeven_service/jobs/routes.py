@@ -1,4 +1,4 @@
-"""The routes that list, show and cancel jobs, and the answer to a request that has queued one."""
+"""The routes that list, show, cancel and delete jobs, and the answer to a request that has queued one."""
 
 import asyncio
 
@@ -64,3 +64,9 @@ def get_job(database: Db, id: PathName) -> Job:
 def cancel_job(database: Db, id: PathName) -> Job:
     """Stops the job's process. It leaves nothing behind."""
     return operations.cancel_job(database, id)
+
+
+@router.delete("/{id}", status_code=204, dependencies=needs("write"))
+def delete_job(database: Db, id: PathName) -> None:
+    """Deletes a job that has ended, with its result. A version that it made stays."""
+    operations.delete_job(database, id)

@@ -14,7 +14,7 @@ from breakeven_service.core.settings import Settings
 from breakeven_service.db.database import Database
 from breakeven_service.db.errors import loggable_reason
 from breakeven_service.db.models import PolicyRow, RevisionRow, TallyRow
-from breakeven_service.db.retention import clean_logs
+from breakeven_service.db.retention import clean_logs, finish_deletions
 from breakeven_service.db.revision_ids import IS_LIVE, RevisionId
 from breakeven_service.features.traffic.tallies import merge_old_tallies
 
@@ -53,6 +53,8 @@ class Housekeeping:
                 next_cleaning = time.monotonic() + _CLEAN_EVERY_SECONDS
                 with _logging_failure("Deleting old decisions"):
                     clean_logs(self._database, self._retention_days, self.stopping)
+                with _logging_failure("Finishing deletions"):
+                    finish_deletions(self._database)
                 with _logging_failure("Merging tallies"):
                     merge_old_tallies(self._database)
         self._database.close()

@@ -169,6 +169,8 @@ def test_jobs_and_models(run, client, name):
     assert '"defaulted"?' in run(f"train --model {name} --dataset loans --target default", status=3).err
     assert "fraud" in run("models").out and "trained" in run("models versions loans").out
     assert "purpose (category)" in run("models show loans").out
+    run(f"jobs delete {job}")
+    assert job not in run("jobs").out
 
 
 def test_a_terminal_gets_a_bar_and_a_table_and_no_control_code_of_a_users(run, policy, tmp_path):

@@ -74,3 +74,9 @@ def test_learning_curves_are_drawn_with_a_purchase(page, api, tmp_path):
     expect(page.get_by_role("cell", name="The best mix")).to_be_visible(timeout=JOB_MS)
     expect(page.locator("canvas")).to_have_count(3)
     page.screenshot(path=tmp_path / "curves.png", full_page=True)
+
+    job = page.url.rpartition("/")[2]
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Delete this job").click()
+    page.wait_for_url("**/#/datasets")
+    assert api.get(f"/v1/jobs/{job}").status_code == 404

@@ -1,4 +1,4 @@
-"""`breakeven jobs`: list, follow and cancel jobs."""
+"""`breakeven jobs`: list, follow, cancel and delete jobs."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _MAX_LISTED_JOBS = 100
 
 
 def register(commands: Commands) -> None:
-    actions = add_remote_group(commands, "jobs", "list, follow and cancel jobs", list_jobs)
+    actions = add_remote_group(commands, "jobs", "list, follow, cancel and delete jobs", list_jobs)
 
     parser = add_remote_command(actions, "show", "show a job", show_job)
     parser.add_argument("id", metavar="ID")
@@ -27,6 +27,9 @@ def register(commands: Commands) -> None:
     parser.add_argument("id", metavar="ID")
 
     parser = add_remote_command(actions, "cancel", "stop a job", cancel_job)
+    parser.add_argument("id", metavar="ID")
+
+    parser = add_remote_command(actions, "delete", "delete a job that has ended, with its result", delete_job)
     parser.add_argument("id", metavar="ID")
 
 
@@ -47,6 +50,11 @@ def wait_for_job(client: Client, arguments: Namespace) -> None:
 
 def cancel_job(client: Client, arguments: Namespace) -> None:
     print_answer(arguments, client.cancel(arguments.id), _print_job)
+
+
+def delete_job(client: Client, arguments: Namespace) -> None:
+    client.delete_job(arguments.id)
+    print_answer(arguments, {"deleted": arguments.id}, lambda _: print_line(f"Deleted the job {arguments.id}."))
 
 
 def _print_job(job: Job) -> None:

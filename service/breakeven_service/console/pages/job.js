@@ -3,7 +3,7 @@
 import { call, get, session } from "../api.js";
 import { fill, h } from "../dom.js";
 import { byline, percent, sentence } from "../format.js";
-import { isUnfinished } from "../jobs.js";
+import { deleteJobButton, isUnfinished } from "../jobs.js";
 import { currentVisit } from "../navigation.js";
 import { attempt, button, card, heading, link, notice } from "../widgets.js";
 
@@ -31,7 +31,13 @@ export async function jobPage(id) {
     if (stage.textContent !== text) stage.textContent = text; // or a screen reader would say it again
     if (isUnfinished(job)) setTimeout(() => poll(job), POLL_MS);
     else if (job.result) location.replace(`#/${resultAddress(job)}`);
-    else fill(output, job.error && notice("bad", job.error.detail), h("p", link("datasets", "Back to the data")));
+    else
+      fill(
+        output,
+        job.error && notice("bad", job.error.detail),
+        h("p", link("datasets", "Back to the data")),
+        deleteJobButton(id),
+      );
   }
   /** If the server does not answer, the job is shown as it last was, and asked for again. */
   async function poll(lastKnown) {

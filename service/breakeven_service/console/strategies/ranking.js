@@ -3,7 +3,7 @@
 import { get, list, session } from "../api.js";
 import { h } from "../dom.js";
 import { byline, className, number, percent, plural } from "../format.js";
-import { submitJob } from "../jobs.js";
+import { deleteJobButton, submitJob } from "../jobs.js";
 import { jobPage } from "../pages/job.js";
 import * as ui from "../widgets.js";
 
@@ -30,6 +30,7 @@ export async function rankingPage(id) {
     ),
     rankingCard(result, summaries),
     unrankedCard(result.unranked),
+    deleteJobButton(id),
   ];
 }
 

@@ -23,6 +23,7 @@ from breakeven_service.db import blobs
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import DatasetRow, JobRow, RevisionRow, VersionRow
 from breakeven_service.db.pages import Page, PageQuery, read_page
+from breakeven_service.db.retention import delete_orphaned_jobs
 from breakeven_service.features.datasets.parsing import ParsedUpload
 from breakeven_service.features.datasets.schemas import ColumnValues, Dataset, ValueCount
 
@@ -84,7 +85,7 @@ def list_datasets(database: Database, query: PageQuery) -> Page[Dataset]:
 
 
 def delete_dataset(database: Database, name: str) -> None:
-    """Deletes a dataset that no version, policy or unfinished job needs."""
+    """Deletes a dataset that no version, policy or unfinished job needs, and the jobs that have read it."""
     with database.write() as session:
         row = find_dataset(session, name)
         users = _list_users(session, name)
@@ -97,6 +98,7 @@ def delete_dataset(database: Database, name: str) -> None:
             )
         session.delete(row)
         blobs.unpublish(session, row.blob_id)
+        delete_orphaned_jobs(session)
     blobs.discard(database, row.blob_id)
 
 

@@ -13,6 +13,7 @@ from breakeven_service.db.database import Database
 from breakeven_service.db.decision_ids import has_id_in, is_in_log
 from breakeven_service.db.models import DecisionRow
 from breakeven_service.db.pages import Page, read_page
+from breakeven_service.db.sqlite_file import wipe_deleted
 from breakeven_service.features.decisions.log import DecisionLog, from_microseconds
 from breakeven_service.features.decisions.schemas import Decision, DecisionPageQuery
 
@@ -39,6 +40,7 @@ def erase_decision(database: Database, name: str, decision_id: str) -> None:
         connection = session.connection()
         connection.execute(delete(DecisionRow).where(has_id_in(connection.dialect, row.log_id, [row.id])))
         add_audit_entry(session, "decision.erased", f"policies/{name}", {})  # without the id, which may name a person
+    wipe_deleted(database.file)
 
 
 def _find_decision(session: Session, log: DecisionLog, text: str) -> DecisionRow:
