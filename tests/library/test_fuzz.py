@@ -17,7 +17,6 @@ import xgboost
 from breakeven._base.serialisation import pack, unpack
 from breakeven.errors import InvalidInput, TooLarge
 from breakeven.model.form import Model
-from breakeven.model.importing.read import import_model, read_foreign_model
 from breakeven.model.scorer import Scorer
 from breakeven.tables.infer import typed_table
 from breakeven.tables.options import ReadOptions
@@ -27,6 +26,7 @@ from breakeven.tables.write import write_table
 from breakeven.training.options import TrainingOptions
 from breakeven.training.train import train
 from tests.support.faults import scale
+from tests.support.foreign_models import import_file
 from tests.support.loans import loans
 from tests.support.stored_format import FIXTURES
 from tests.support.validation_data import Payments
@@ -139,8 +139,6 @@ def test_another_librarys_model(library):
     table = Table({"amount": pl.Series(frame["amount"]), "purpose": pl.Series(frame["purpose"].tolist())})
 
     def read(file):
-        score_awkward_rows(
-            Scorer(import_model(read_foreign_model(file), table, list(table.columns), predictions=None)[0])
-        )
+        score_awkward_rows(Scorer(import_file(file, table).model))
 
     some_pass_and_some_do_not(mutations(data, scale(200, 20_000)), read)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, cast
 
 from breakeven.client.datasets import UploadOptions, dataset_for_request
@@ -36,12 +37,16 @@ class RemoteModel:
         path = version_path(self._transport, self.name, version, "export")
         return self._transport.send("GET", path, idempotent=True).content
 
-    def import_file(self, content: bytes, **options: Any) -> Version:
+    def import_file(self, content: bytes, *, empty_cells: Mapping[str, str] | None = None, **options: Any) -> Version:
         """Make a new version from a file.
 
         The file is an export, or else a LightGBM or XGBoost model, which needs the `dataset` and `target` to be
-        calibrated on.
+        calibrated on. `options` may also have `predictions`, `features`, `classes`, `missing`, `iterations`,
+        `category_columns`, `positive`, `prior`, `group`, `time` and `weight`. `empty_cells` has the model's category
+        that the missing values of a column stand for, by column.
         """
+        if empty_cells:
+            options["empty_cells"] = [f"{column}:{category}" for column, category in empty_cells.items()]
         return cast(Version, run_job(self._transport, f"{self._path}/imports", content, query=options))
 
     def evaluate(

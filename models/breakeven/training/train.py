@@ -1,6 +1,6 @@
 """Trains a calibrated model on a labelled table, and measures it by its out-of-fold predictions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -83,18 +83,24 @@ def train(
 
 
 def calibrate(
-    model: Model, table: Table, options: TrainingOptions, *, cores: int = 1, progress: Progress = ignore_progress
+    model: Model,
+    table: Table,
+    options: TrainingOptions,
+    *,
+    model_classes: Sequence[str] = (),
+    cores: int = 1,
+    progress: Progress = ignore_progress,
 ) -> FittedModel:
-    """Calibrates a two-class model that was fitted elsewhere, on other rows, and keeps its ranking.
+    """Calibrates a model that was fitted elsewhere, on other rows, and keeps its ranking.
 
-    It uses one core, whatever `cores` is.
+    `model_classes` are the labels in the order of its logits, if that is stated. It uses one core, whatever `cores` is.
     """
     progress(0.0, "reading")
     options = options.resolve_columns(table.columns)
     with threadpool_limits(1):
         sample = TrainingSample.from_table(table, model.features, read_labels(table, options).without_chosen(), options)
         progress(0.3, "calibrating")
-        fit_result = calibrate_model(model, sample)
+        fit_result = calibrate_model(model, sample, model_classes)
         progress(0.8, "checking")
         return _check_and_measure(fit_result, sample, options)
 

@@ -100,6 +100,53 @@ def _word_remedy(code: str, parts: Parts) -> str | None:
             return "`breakeven jobs` lists them."
         case "key_required", {"header": _}:
             return f"Put a key in BREAKEVEN_API_KEY. {HOW_TO_MAKE_A_KEY}"
+    return _word_import_remedy(code, parts)
+
+
+def _word_import_remedy(code: str, parts: Parts) -> str | None:
+    """As `_word_remedy`, for importing a model."""
+    match code, parts:
+        case "predictions_differ", {"likely_reason": reason}:
+            return _word_import_remedy(reason["code"], reason["parts"])
+        case "missing_required", {"value": value}:
+            sparse = " or on a sparse matrix" if value == "0" else ""
+            return (
+                f"State {_option('missing', value)} if the model was trained with missing={value}{sparse}, "
+                "and --missing=nan if with XGBoost's default."
+            )
+        case "empty_cells_required", {"column": column, "value": category}:
+            return (
+                f"State {_option('empty-cells', f'{column}:{category}')} if they all are, and "
+                f"{_option('empty-cells', f'{column}:missing')} if none is. If some are, upload the dataset without "
+                "the rows of the others."
+            )
+        case "features_required", _:
+            return "List its features in the order of its training, as --features=a,b,c."
+        case "category_columns_required", _:
+            return "List every column that was a pandas category in training, as --category-columns=a,b."
+        case "classes_required" | "doubtful_classes", {"classes": classes}:
+            return f"List the labels in the model's order, as {_option('classes', ','.join(classes))}."
+        case "backward_scores", _:
+            return (
+                "Check that the columns are its own. If it was trained to find the other class, name that with "
+                "--positive, or list the labels in the model's order with --classes=, that one last."
+            )
+        case "codes_required", _:
+            return (
+                "Upload the column as the model was given it, which for a pandas category is its .cat.codes. "
+                "If it is so already, name a column of the model's own predictions with --predictions=."
+            )
+        case "unmatched_categories", {"column": column, "option": "types"}:
+            types = _option("types", f"{column}:category")
+            return f"Upload the dataset with {types}, and with the column spelt as the model has it."
+        case "needless_option", {"option": option}:
+            return f"Leave out --{option.replace('_', '-')}."
+        case "features_taken_in_order", _:
+            return "Check that with --predictions=, a column of the model's own predictions."
+        case "early_stopping", {"value": "all"}:
+            return "To use them all, as Booster.predict does, import it with --iterations=all."
+        case "early_stopping", {"value": "best"}:
+            return "To stop at the best iteration, as XGBClassifier does, import it with --iterations=best."
     return None
 
 

@@ -13,16 +13,19 @@ from numpy.typing import NDArray
 
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.errors import InvalidInput, clip, quote
-from breakeven.model.importing.foreign import CategorySplit, ForeignModel, ForeignTree
+from breakeven.model.importing.foreign import LIGHTGBM, CategorySplit, ForeignModel, ForeignTree, ValueRange
 
-_TWO_CLASS_OBJECTIVES = ("binary", "cross_entropy", "custom")
+_ZERO_THRESHOLD = float(np.float32(1e-35))
+ZERO_RANGE = ValueRange(-_ZERO_THRESHOLD, _ZERO_THRESHOLD)  # what `zero_as_missing` takes for zero
+
+_CLASSIFYING_OBJECTIVES = ("binary", "cross_entropy", "multiclass", "multiclassova", "custom")
 
 # A split's `decision_type` has two flags in its lowest bits. The bits above them say what counts as missing.
 _CATEGORICAL_BIT = 1
 _DEFAULT_LEFT_BIT = 2
 _MISSING_TYPE_SHIFT = 2
+_NOTHING_IS_MISSING = 0
 _ZERO_IS_MISSING = 1
-_NAN_IS_MISSING = 2
 
 
 def read_lightgbm(text: str) -> ForeignModel:
@@ -34,30 +37,33 @@ def read_lightgbm(text: str) -> ForeignModel:
     header, *tree_blocks = [_parse_fields(block) for block in blocks]
 
     objective, *objective_settings = header.get("objective", "custom").split()
-    if header["num_tree_per_iteration"] != "1" or objective not in _TWO_CLASS_OBJECTIVES:
+    if objective not in _CLASSIFYING_OBJECTIVES:
         raise InvalidInput(
             "unsupported_model",
             f"The model's objective is {quote(objective)}.",
-            remedy="Import a two-class model; for any other, upload its scores and train with score_column.",
+            remedy="Import a classifier; for any other model, upload its scores and train with score_column.",
             parts={"objective": clip(objective), "option": "score_column"},
         )
 
     names = header["feature_names"].split(" ")
-    has_default_names = names == [f"Column_{index}" for index in range(len(names))]
-    trees = [_read_tree(fields) for fields in tree_blocks]
-    categorical_features = _read_categorical_features(header, footer)
+    margin_count = int(header["num_tree_per_iteration"])
+    if not 0 < margin_count <= len(tree_blocks):
+        raise ValueError("a class has no tree")
+    trees = [_read_tree(fields, number % margin_count) for number, fields in enumerate(tree_blocks)]
     settings = dict(setting.split(":") for setting in objective_settings)
     scale = float(settings.get("sigmoid", 1))
     if "average_output" in header:  # a random forest
-        scale /= len(trees)
+        scale /= len(trees) // margin_count
     return ForeignModel(
-        library="LightGBM",
+        library=LIGHTGBM,
         feature_count=len(names),
-        feature_names=None if has_default_names else names,
+        feature_names=names,
         trees=trees,
         scale=scale,
-        bias=0.0,
-        categorical_features=categorical_features,
+        bias=np.zeros(margin_count),
+        is_one_vs_rest=objective == "multiclassova",
+        categorical_features=_read_categorical_features(header, footer),
+        training_ranges=_read_training_ranges(header),
         unassigned_categories=_read_pandas_categories(footer),
     )
 
@@ -80,6 +86,15 @@ def _read_categorical_features(header: dict[str, str], footer: str) -> set[int]:
     return indices
 
 
+def _read_training_ranges(header: dict[str, str]) -> dict[int, ValueRange]:
+    ranges = {}
+    for index, info in enumerate(header["feature_infos"].split()):
+        if info != "none":
+            values = [float(word) for word in info.strip("[]").split(":")]
+            ranges[index] = ValueRange(min(values), max(values))
+    return ranges
+
+
 def _read_pandas_categories(footer: str) -> list[list[object]]:
     line = re.search(r"^pandas_categorical:(.*)", footer, re.MULTILINE)
     if line is None:
@@ -88,17 +103,17 @@ def _read_pandas_categories(footer: str) -> list[list[object]]:
     return categories if categories else []
 
 
-def _read_tree(fields: dict[str, str]) -> ForeignTree:
+def _read_tree(fields: dict[str, str], output: int) -> ForeignTree:
     """LightGBM numbers splits and leaves apart. In the result, the splits are the first nodes and the leaves follow."""
     split_count = int(fields["num_leaves"]) - 1
     decision_type = _read_by_node(fields, "decision_type", np.int64, split_count)
     threshold = _read_by_node(fields, "threshold", np.float64, split_count)
     is_categorical = (decision_type & _CATEGORICAL_BIT) != 0
     missing_type = decision_type >> _MISSING_TYPE_SHIFT
-    if fields.get("is_linear", "0") != "0" or (missing_type[~is_categorical] == _ZERO_IS_MISSING).any():
+    if fields.get("is_linear", "0") != "0":
         raise InvalidInput(
             "unsupported_model",
-            "The model uses linear_tree or zero_as_missing, which cannot be imported.",
+            "The model uses linear_tree, which cannot be imported.",
             remedy="Upload its scores and train with score_column.",
             parts={"option": "score_column"},
         )
@@ -106,18 +121,20 @@ def _read_tree(fields: dict[str, str]) -> ForeignTree:
     # Where training saw no missing value, LightGBM reads one as 0. A missing category always goes right.
     default_right = (decision_type & _DEFAULT_LEFT_BIT) == 0
     zero_goes_right = threshold < 0
-    missing_right = is_categorical | np.where(missing_type == _NAN_IS_MISSING, default_right, zero_goes_right)
+    missing_right = is_categorical | np.where(missing_type == _NOTHING_IS_MISSING, zero_goes_right, default_right)
 
     left = _read_children(fields, "left_child", split_count)
     right = _read_children(fields, "right_child", split_count)
     category_splits = _read_category_splits(fields, is_categorical, threshold)
     leaf_values = np.array(fields["leaf_value"].split(), np.float64).reshape(split_count + 1)
     return ForeignTree(
+        output=output,
         left=left,
         right=right,
         feature=_read_by_node(fields, "split_feature", np.int64, split_count),
         threshold=threshold,
         missing_right=missing_right,
+        zero_is_missing=~is_categorical & (missing_type == _ZERO_IS_MISSING),
         value=np.append(np.zeros(split_count), leaf_values),
         category_splits=category_splits,
     )

@@ -1,32 +1,45 @@
-"""Imports a LightGBM or XGBoost file, and checks the result against its owner's predictions."""
+"""Imports a LightGBM or XGBoost file, so that it scores a dataset's rows as its library does, or not at all."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from breakeven._base.logits import softmax
-from breakeven.errors import InvalidInput, Notice, clip, clip_all, quote, quote_all
+from breakeven.errors import InvalidInput, Notice, clip, clip_all, quote_all
 from breakeven.model.check import check_model
 from breakeven.model.encode import encode_dataset, with_notations
 from breakeven.model.form import Model
-from breakeven.model.importing.binding import bind_model
-from breakeven.model.importing.foreign import ForeignModel
+from breakeven.model.importing.binding import BoundFeature, bind_features
+from breakeven.model.importing.category_checks import (
+    ask_about_codes,
+    ask_about_empty_cells,
+    check_unseen_categories,
+    fill_empty_cells,
+)
+from breakeven.model.importing.columns import match_columns, reads_by_name
+from breakeven.model.importing.conversion import convert_model, library_margins
+from breakeven.model.importing.foreign import XGBOOST, EarlyStop, ForeignModel
 from breakeven.model.importing.lightgbm_text import read_lightgbm
+from breakeven.model.importing.options import ImportOptions, Iterations
+from breakeven.model.importing.predictions import compare_predictions
+from breakeven.model.importing.sentinels import ask_about_sentinels
 from breakeven.model.importing.xgboost_json import read_xgboost
-from breakeven.model.scorer import Scorer
-from breakeven.tables.table import Table, as_floats
+from breakeven.tables.table import Table
 
-_PREDICTION_TOLERANCE = 1e-4  # XGBoost sums in float32, and people round what they save
 _SNIFFED_CHARACTERS = 200
 _MAX_REASON_CHARACTERS = 200
 
 
 class ImportedModel(NamedTuple):
-    """An uncalibrated model, whose logit is the library's margin, and warnings about its import."""
+    """An uncalibrated model with the library's log-odds, the table to calibrate it on, and warnings about its import.
+
+    The table is the dataset, with its `empty_cells` filled in.
+    """
 
     model: Model
+    table: Table
     warnings: list[Notice]
 
 
@@ -48,29 +61,103 @@ def read_foreign_model(data: bytes) -> ForeignModel:
 
 
 def import_model(
-    foreign: ForeignModel, table: Table, candidates: Sequence[str], *, predictions: str | None = None
+    foreign: ForeignModel, table: Table, candidates: Sequence[str], options: ImportOptions
 ) -> ImportedModel:
-    """Binds a foreign model to a dataset, and checks it.
+    """Binds a foreign model to a dataset, and checks it. `candidates` are the columns that it may read.
 
-    `candidates` are the columns that it may read. `predictions` names a column of the library's own predictions, which
-    the imported model must reproduce.
+    Raises InvalidInput if scores depend on something that the file, the rows and the options all leave open.
     """
+    options.check_apply_to(foreign)
     with _reporting_damage():
-        model = bind_model(foreign, table, candidates)
+        names = match_columns(foreign, table, candidates, options)
+        features = bind_features(foreign, table, names, options.category_columns)
+    table = fill_empty_cells(table, features, options.empty_cells)
+
+    errors = []
+    for iterations in _iterations_to_try(foreign, options):
+        try:
+            imported = _convert_and_check(_with_iterations(foreign, iterations), features, table, options)
+        except InvalidInput as error:
+            errors.append(error)
+            continue
+        if options.predictions is None:
+            imported.warnings.extend(_assumption_warnings(foreign, names, options))
+        return imported
+    raise errors[0]
+
+
+def _iterations_to_try(foreign: ForeignModel, options: ImportOptions) -> list[Iterations]:
+    """Which trees to use, the likelier first. Only predictions can show that the other is right."""
+    if options.iterations is not None:
+        return [options.iterations]
+    if foreign.early_stop is None:
+        return ["all"]
+    choices: list[Iterations] = ["best", "all"] if foreign.early_stop.is_applied else ["all", "best"]
+    return choices[:1] if options.predictions is None else choices
+
+
+def _with_iterations(foreign: ForeignModel, iterations: Iterations) -> ForeignModel:
+    if iterations == "all" or foreign.early_stop is None:
+        return foreign
+    return replace(foreign, trees=foreign.trees[: foreign.early_stop.tree_count])
+
+
+def _convert_and_check(
+    foreign: ForeignModel, features: Sequence[BoundFeature], table: Table, options: ImportOptions
+) -> ImportedModel:
+    """Converts the model, and raises the first question that the rows leave open. Predictions answer them all."""
+    with _reporting_damage():
+        model = convert_model(foreign, features, options.missing)
     check_model(model)
-    warnings = list(foreign.warnings)
-    if predictions is not None:
-        _check_predictions(model, table, predictions, foreign.library)
-    elif foreign.feature_names is None:
+    rows = encode_dataset(table, model.features)
+    warnings = check_unseen_categories(foreign, features, table, rows)
+
+    with _reporting_damage():
+        error = ask_about_empty_cells(features, table, model, rows, list(options.empty_cells))
+        if error is None and foreign.library == XGBOOST and not options.missing:
+            error = ask_about_sentinels(foreign, features, table, model, rows)
+        if error is None:
+            error = ask_about_codes(foreign, features, rows)
+        if options.predictions is not None:
+            margins = library_margins(foreign, model, rows)
+            error = compare_predictions(foreign, margins, table, options.predictions, question=error)
+    if error is not None:
+        raise error
+    return ImportedModel(model, table, warnings)
+
+
+def _assumption_warnings(foreign: ForeignModel, names: Sequence[str], options: ImportOptions) -> list[Notice]:
+    """Says what was taken for granted, for an import that no predictions confirm."""
+    warnings = []
+    if not reads_by_name(foreign, names):
         warnings.append(
             Notice(
                 "features_taken_in_order",
-                f"The model has no feature names, so these columns were taken in order: {quote_all(candidates)}.",
+                f"The model has no feature names, so these columns were taken in order: {quote_all(names)}.",
                 remedy="Check that with ?predictions=, a column of the model's own predictions.",
-                parts={"columns": clip_all(candidates)},
+                parts={"columns": clip_all(names)},
             )
         )
-    return ImportedModel(with_notations(model, table), warnings)
+    if foreign.early_stop is not None and options.iterations is None:
+        warnings.append(_early_stopping_warning(foreign.early_stop, len(foreign.trees)))
+    return warnings
+
+
+def _early_stopping_warning(early_stop: EarlyStop, tree_count: int) -> Notice:
+    if early_stop.is_applied:
+        return Notice(
+            "early_stopping",
+            f"Training stopped early. The first {early_stop.tree_count} trees are used, as by the XGBClassifier that "
+            "saved the file.",
+            remedy="To use them all, as Booster.predict does, import it with ?iterations=all.",
+            parts={"trees": early_stop.tree_count, "option": "iterations", "value": "all"},
+        )
+    return Notice(
+        "early_stopping",
+        f"Training stopped early. All {tree_count} trees are used, as by the Booster that saved the file.",
+        remedy="To stop at the best iteration, as XGBClassifier does, import it with ?iterations=best.",
+        parts={"trees": tree_count, "option": "iterations", "value": "best"},
+    )
 
 
 @contextmanager
@@ -87,40 +174,3 @@ def _reporting_damage() -> Iterator[None]:
             remedy="Save it again.",
             parts={"reason": clip(reason)},
         ) from None
-
-
-def _check_predictions(model: Model, table: Table, column: str, library: str) -> None:
-    """Raises InvalidInput unless the model reproduces `column`, as either probabilities or margins."""
-    if table.type_of(column) != "number" or table.columns[column].count() == 0:
-        raise InvalidInput(
-            "invalid_input",
-            f"{quote(column)} does not hold numbers.",
-            parts={"column": clip(column)},
-            at="/predictions",
-        )
-    expected = as_floats(table.columns[column])
-    logits = Scorer(model).logits(encode_dataset(table, model.features))
-    probabilities = softmax(logits)[:, 1]
-    margins = logits[:, 1]
-    actual = min(probabilities, margins, key=lambda values: float(np.nanmean(np.abs(values - expected))))
-
-    differing_rows = np.flatnonzero(np.abs(actual - expected) > _PREDICTION_TOLERANCE)
-    if len(differing_rows) == 0:
-        return
-    row = int(differing_rows[0])
-    raise InvalidInput(
-        "predictions_differ",
-        f"{len(differing_rows):,} of {table.rows:,} rows differ from {quote(column)}: row {row + 1} has "
-        f"{expected[row]:.6g}, and the imported model gives {actual[row]:.6g}.",
-        remedy=f"Check that the dataset has the columns, order and category codes that {library} was given.",
-        parts={
-            "differing_rows": len(differing_rows),
-            "rows": table.rows,
-            "column": clip(column),
-            "row": row + 1,
-            "value": float(expected[row]),
-            "imported_value": float(actual[row]),
-            "library": library,
-        },
-        at="/predictions",
-    )

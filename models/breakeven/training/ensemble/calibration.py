@@ -1,5 +1,6 @@
 """Calibrates scores that were made elsewhere, by a model or in a column, and keeps their ranking."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,12 +10,15 @@ from msgspec.structs import replace
 from scipy.special import logit
 
 from breakeven._base.arrays import Flags, Floats
+from breakeven._base.logits import softmax
 from breakeven.errors import InvalidInput, Notice, clip, quote, quote_all
 from breakeven.evaluation.metrics import Ranking
 from breakeven.model.form import Layer, Model, Network, Transform
 from breakeven.model.scorer import Scorer
 from breakeven.training.base_learners.logistic_loss import fit_bounded_logistic
+from breakeven.training.ensemble.class_order import with_classes_of
 from breakeven.training.ensemble.fit_result import FitResult
+from breakeven.training.ensemble.temperature import TemperatureScaling, fit_temperature
 from breakeven.training.preprocessing.axes import Axis, apply_transform, build_number_axis, drop_missing, normal_scores
 from breakeven.training.validation.sample import TrainingSample
 
@@ -80,9 +84,20 @@ class _CalibrationSpline(NamedTuple):
         return bool(at_knots[0] > at_knots[-1])
 
 
-def calibrate_model(model: Model, sample: TrainingSample) -> FitResult:
-    """Fits a Platt scaling of the model's log-odds, and folds it into the model's last layer."""
-    _require_two_classes(sample, at="/target")
+def calibrate_model(model: Model, sample: TrainingSample, model_classes: Sequence[str] = ()) -> FitResult:
+    """Fits a slope and biases to the model's logits, and folds them into its last layer.
+
+    `model_classes` are the labels in the order of its logits, if that is stated.
+    """
+    reordered = with_classes_of(sample, model, model_classes)
+    calibrate = _calibrate_two_classes if sample.n_classes == 2 else _calibrate_more_classes
+    fit_result = calibrate(reordered.model, sample)
+    fit_result.warnings.extend(reordered.warnings)
+    return fit_result
+
+
+def _calibrate_two_classes(model: Model, sample: TrainingSample) -> FitResult:
+    """Platt scaling."""
     scorer = Scorer(model)
 
     def log_odds(rows: Floats) -> Floats:
@@ -95,7 +110,8 @@ def calibrate_model(model: Model, sample: TrainingSample) -> FitResult:
         raise InvalidInput(
             "backward_scores",
             f"The model ranks {quote(positive)} below the other class (AUC {auc:.2f}).",
-            remedy="Name as positive the class that it was trained to find, and check that the columns are its own.",
+            remedy="Check that the columns are its own. If it was trained to find the other class, name that as "
+            "positive, or list the labels in the model's order with ?classes=, that one last.",
             parts={"positive": clip(positive), "auc": round(float(auc), 2)},
             at="/positive",
         )
@@ -113,9 +129,33 @@ def calibrate_model(model: Model, sample: TrainingSample) -> FitResult:
     )
 
 
+def _calibrate_more_classes(model: Model, sample: TrainingSample) -> FitResult:
+    """Temperature scaling, with a bias for each class."""
+    scorer = Scorer(model)
+    logits = scorer.logits(sample.rows)
+
+    def fit_on(mask: Flags) -> TemperatureScaling:
+        return fit_temperature(logits[mask], sample.codes[mask], sample.weights[mask], min_slope=_MIN_PLATT_SLOPE)
+
+    all_rows = np.ones(len(sample.rows), np.bool_)
+    scaling = fit_on(all_rows)
+    aucs = [
+        _LabelledScores(probabilities, sample.codes == code, sample.weights).auc()
+        for code, probabilities in enumerate(softmax(logits).T)
+    ]
+    scaled_stack = Layer(scaling.slope * model.stack.weights, scaling.slope * model.stack.bias + scaling.bias[1:])
+    return FitResult(
+        model=replace(model, stack=scaled_stack),
+        reference_logits=lambda rows: scaling.logits(scorer.logits(rows)),
+        out_of_fold_logits=[fit_on(fold.is_training).logits(logits[fold.is_held_out]) for fold in sample.folds],
+        calibrated_on=all_rows,
+        warnings=_training_row_warnings(float(np.mean(aucs)), scaling.slope),
+    )
+
+
 def calibrate_column(sample: TrainingSample) -> FitResult:
     """Fits a strictly monotone spline of the sample's one feature, which is a score, and makes a model of it."""
-    _require_two_classes(sample, at="/score_column")
+    _require_two_classes(sample)
     name = sample.features[0].name
     values = sample.rows[:, 0]
     scores = _LabelledScores(values, sample.codes == 1, sample.weights)
@@ -158,13 +198,13 @@ def calibrate_column(sample: TrainingSample) -> FitResult:
     )
 
 
-def _require_two_classes(sample: TrainingSample, *, at: str) -> None:
+def _require_two_classes(sample: TrainingSample) -> None:
     if sample.n_classes != 2:
         raise InvalidInput(
             "too_many_classes",
             f"One score can be calibrated for two classes, and the target has {quote_all(sample.labels.classes)}.",
             parts={"count": sample.n_classes, "limit": 2},
-            at=at,
+            at="/score_column",
         )
 
 

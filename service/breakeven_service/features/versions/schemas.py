@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from breakeven.errors import Notice
 from breakeven.model.form import FeatureType
+from breakeven.model.importing.options import Iterations
 from breakeven.policy.setting_types import ClassPrior, Label
 from breakeven.tables.options import MAX_COLUMNS
 from breakeven.training.options import Effort, TrainingOptions
@@ -57,16 +58,29 @@ class TrainingSettings(FitSettings):
         return TrainingOptions(**options)
 
 
-class ImportQuery(RequestModel):
+# What a model's owner can say of it that its file does not.
+class ForeignModelSettings(RequestModel):
+    predictions: Text | None = Field(None, description="A column of the model's own predictions, to check against.")
+    classes: CommaSeparated = Field([], description="The labels, in the order in which the model numbers them.")
+    missing: CommaSeparated = Field(
+        [], description="XGBoost's `missing` in training: a number, `nan` for its default, or 0 for a sparse matrix."
+    )
+    iterations: Iterations | None = Field(None, description="The trees to use of an XGBoost model that stopped early.")
+    category_columns: CommaSeparated = Field([], description="The columns that LightGBM had as pandas categories.")
+    empty_cells: CommaSeparated = Field(
+        [], description="`COLUMN:CATEGORY`: the model's category that the dataset's missing values there stand for."
+    )
+
+
+class ImportQuery(ForeignModelSettings):
     """A Breakeven export needs none of these."""
 
     wait: bool = Field(False, description="Answer with the version, in place of the job.")
     dataset: Name | None = Field(None, description="Labelled rows that the model was not trained on.")
     target: Text | None = None
-    positive: Text | None = Field(None, description="The class that the model's score is high for.")
+    positive: Text | None = Field(None, description="The class of interest, as in training.")
     prior: float | None = Field(None, ge=1e-15, lt=1)
     features: CommaSeparated = Field([], description="For a model with no feature names: its columns, in order.")
-    predictions: Text | None = Field(None, description="A column of the model's own predictions, to check against.")
     group: Text | None = None
     time: Text | None = None
     weight: Text | None = None

@@ -9,12 +9,7 @@ import pytest
 import xgboost
 
 from breakeven.errors import InvalidInput
-from breakeven.model.encode import encode_dataset
-from breakeven.model.importing.read import import_model, read_foreign_model
-from breakeven.model.scorer import Scorer
-from breakeven.tables.infer import typed_table
-from breakeven.tables.options import ReadOptions
-from breakeven.tables.read import read_file
+from tests.support.foreign_models import import_file, log_odds_of, saved_by_classifier, table_of
 
 
 @pytest.fixture(scope="module")
@@ -43,16 +38,8 @@ def data():
     return frame, (random.random(3000) < 1 / (1 + np.exp(-logit))).astype(int)
 
 
-def table_of(frame):
-    return typed_table(read_file(frame.to_csv(index=False).encode(), ReadOptions()), ReadOptions())
-
-
 def margins(file, frame, **options):
-    table = table_of(frame)
-    model, _ = import_model(
-        read_foreign_model(file), table, [name for name in table.columns if name != "theirs"], **options
-    )
-    return Scorer(model).logits(encode_dataset(table, model.features))[:, 1]
+    return log_odds_of(import_file(file, table_of(frame), **options))[:, 1]
 
 
 def fit_lightgbm(frame, labels, categorical="auto", **settings):
@@ -66,6 +53,7 @@ def fit_lightgbm(frame, labels, categorical="auto", **settings):
         {},
         {"num_leaves": 400, "min_data_in_leaf": 1},
         {"sigmoid": 0.5},
+        {"zero_as_missing": True},
         {"boosting": "rf", "bagging_freq": 1, "bagging_fraction": 0.5},
     ],
     ids=str,
@@ -98,7 +86,7 @@ def test_xgboost_with_pandas_categories(data, settings):
     model = xgboost.XGBClassifier(n_estimators=25, enable_categorical=True, n_jobs=1, **settings)
     model.fit(frame[:2000], labels[:2000], eval_set=[(frame[2000:], labels[2000:])], verbose=False)
     # Its splits sit exactly on the float32 of training values.
-    ours = margins(bytes(model.get_booster().save_raw("json")), frame)
+    ours = margins(saved_by_classifier(model), frame)
     assert ours == pytest.approx(model.predict(frame, output_margin=True), abs=1e-5)
 
 
@@ -111,7 +99,7 @@ def test_what_cannot_be_imported_says_why(data):
         (text.replace("left_child=", "left_child=0 ").encode(), "damaged"),
         (text.replace("split_feature=", "split_feature=9").encode(), "damaged"),
         (fit_lightgbm(frame, labels, objective="regression").model_to_string().encode(), "score_column"),
-        (fit_lightgbm(frame, labels, zero_as_missing=True).model_to_string().encode(), "zero_as_missing"),
+        (fit_lightgbm(frame, labels, linear_tree=True).model_to_string().encode(), "linear_tree"),
     ]:
         with pytest.raises(InvalidInput, match=says):
             margins(file, frame)

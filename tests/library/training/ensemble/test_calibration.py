@@ -1,9 +1,10 @@
 import numpy as np
 import polars as pl
 import pytest
-from scipy.special import expit, logit
+from scipy.special import expit, logit, softmax
 
 from breakeven.errors import InvalidInput
+from breakeven.model.form import Feature, Layer, Model, Network, Spline
 from breakeven.model.scorer import Scorer
 from breakeven.training.options import TrainingOptions
 from breakeven.training.train import calibrate
@@ -67,7 +68,57 @@ def test_a_model_that_ranks_backwards_is_refused(foreign):
     assert caught.value.code == "backward_scores"
 
 
+def test_a_model_that_finds_the_other_class_is_turned_round_by_its_classes(foreign):
+    frame, truth = loans(8000, seed=1)
+    fitted = calibrate(foreign, table_of(frame), TrainingOptions(target="y", positive="0"), model_classes=["0", "1"])
+    assert fitted.classes == ("1", "0")
+    assert np.abs(fitted.evidence.probabilities[:, 0] - truth).mean() < 0.03
+
+
 def test_rows_that_a_model_knows_too_well_bring_a_warning(foreign):
     frame, truth = loans(2000, seed=1)
     table = table_of(frame.with_columns(y=truth > 0.2))
     assert "trained on" in calibrate(foreign, table, TrainingOptions(target="y")).warnings[0].detail
+
+
+def three_classes(labels):
+    """An overconfident model of x with the wrong class shares, rows with these labels, and their true probabilities."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=6000)
+    truth = softmax(np.outer(x, [0, 1, -1]) + np.array([0, -1, -3]), axis=1)
+    codes = (random.random((6000, 1)) > truth.cumsum(axis=1)).sum(axis=1)
+    identity = Spline(0, np.array([-9.0, 9.0]), np.array([[-9.0, 1.0, 0.0]]), missing=0.0)
+    network = Network(np.zeros(1, np.int64), (Layer(np.ones((1, 1)), np.zeros(1)),))
+    model = Model((Feature("x", "number"),), (identity,), (network,), Layer(np.array([[3.0, -3.0]]), np.ones(2)))
+    return model, pl.DataFrame({"x": x, "y": np.array(labels)[codes]}), truth
+
+
+@pytest.mark.parametrize(
+    ("labels", "stated"), [([0, 1, 2], False), ([-1, 2, 10], False), (["a", "b", "c"], False), (["z", "a", "m"], True)]
+)
+@pytest.mark.parametrize("positive", [0, 2])
+def test_three_classes_get_their_true_probabilities(labels, stated, positive):
+    model, frame, truth = three_classes(labels)
+    names = [str(label) for label in labels]
+    options = TrainingOptions(target="y", positive=names[positive])
+    fitted = calibrate(model, table_of(frame), options, model_classes=names if stated else ())
+    truth = truth[:, [names.index(name) for name in fitted.classes]]
+    assert np.abs(softmax(Scorer(fitted.model).logits(frame[["x"]].to_numpy()), axis=1) - truth).mean() < 0.01
+    assert np.abs(fitted.evidence.probabilities - truth).mean() < 0.01
+    assert fitted.warnings == []
+
+
+def test_classes_that_do_not_fit_the_model_are_refused():
+    model, frame, _ = three_classes(["z", "a", "m"])
+    options = TrainingOptions(target="y")
+    for rows, classes, code in [
+        (frame, [], "classes_required"),
+        (frame, ["z", "a", "a"], "invalid_input"),
+        (frame, ["z", "a", "q"], "unknown_class"),
+        (frame.filter(pl.col("y") != "m"), [], "too_few_classes"),
+    ]:
+        with pytest.raises(InvalidInput) as caught:
+            calibrate(model, table_of(rows), options, model_classes=classes)
+        assert caught.value.code == code
+    warning = calibrate(model, table_of(frame), options, model_classes=["z", "m", "a"]).warnings[0]
+    assert warning.parts["classes"] == ["z", "a", "m"]
