@@ -120,6 +120,11 @@ def _word_import_remedy(code: str, parts: Parts) -> str | None:
                 f"{_option('empty-cells', f'{column}:missing')} if none is. If some are, upload the dataset without "
                 "the rows of the others."
             )
+        case "number_read_as_missing", {"empty_cells": pairs}:
+            return (
+                f"State {_option('empty-cells', pairs)} if it was missing in training too. If the model was given it "
+                "as a number, upload the dataset under another name, with it as a number."
+            )
         case "features_required", _:
             return "List its features in the order of its training, as --features=a,b,c."
         case "category_columns_required", _:
@@ -139,7 +144,7 @@ def _word_import_remedy(code: str, parts: Parts) -> str | None:
         case "unmatched_categories", {"column": column, "option": "types"}:
             types = _option("types", f"{column}:category")
             return f"Upload the dataset with {types}, and with the column spelt as the model has it."
-        case "needless_option", {"option": option}:
+        case ("needless_option", {"option": option}) | ("invalid_input", {"option": option, "file": "export"}):
             return f"Leave out --{option.replace('_', '-')}."
         case "features_taken_in_order", _:
             return "Check that with --predictions=, a column of the model's own predictions."

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,16 +14,18 @@ from breakeven.errors import InvalidInput, Notice, clip, quote, quote_all
 from breakeven.model.form import Model
 from breakeven.model.importing.binding import BoundFeature
 from breakeven.model.importing.foreign import ForeignModel
+from breakeven.model.importing.number_checks import filling_changes_scores
 from breakeven.model.importing.options import REALLY_MISSING
 from breakeven.model.scorer import Scorer
 from breakeven.model.values import UNSEEN
-from breakeven.tables.cells import MISSING_WORDS
+from breakeven.tables.missing import MISSING_WORDS, NO_NUMBER_WORDS
+from breakeven.tables.notation import PLAIN
+from breakeven.tables.numbers import read_number
 from breakeven.tables.spelling import as_text, key_of
 from breakeven.tables.table import Table, column_named
 
 # A number that is spelt the same after it has been read as one.
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{0,3}[1-9])?")
-_WORD_FOR_NO_NUMBER = "none"
 
 
 def fill_empty_cells(table: Table, features: Sequence[BoundFeature], empty_cells: Mapping[str, str]) -> Table:
@@ -42,7 +45,7 @@ def fill_empty_cells(table: Table, features: Sequence[BoundFeature], empty_cells
                 at="/empty_cells",
             )
         columns[name] = columns[name].cast(pl.String).fill_null(category)
-    return Table(columns)
+    return replace(table, columns=columns)
 
 
 def check_unseen_categories(
@@ -51,15 +54,20 @@ def check_unseen_categories(
     """Warns of values that the model has no category for. Raises InvalidInput if they seem to be spelt otherwise."""
     warnings = []
     for index, bound in enumerate(features):
-        is_unseen = rows[:, index] == UNSEEN
-        if not bound.labels or not is_unseen.any() or not foreign.splits_on(index):
+        if not bound.labels or not foreign.splits_on(index):
             continue
         name = bound.feature.name
+        is_text = table.type_of(name) == "category"
+        if not is_text and _has_labels_that_read_alike(bound):
+            raise _unmatched_categories(bound, "numbers, which do not tell them apart", loses_spelling=True)
+        is_unseen = rows[:, index] == UNSEEN
+        if not is_unseen.any():
+            continue
         example = as_text(table.columns[name][int(is_unseen.argmax())])
         is_all_unseen = not (rows[:, index] >= 0).any()
-        loses_spelling = table.type_of(name) != "category" and _has_labels_that_need_text(bound, rows[:, index])
+        loses_spelling = not is_text and _has_labels_that_need_text(bound, rows[:, index])
         if is_all_unseen or loses_spelling:
-            raise _unmatched_categories(bound, example, loses_spelling=loses_spelling)
+            raise _unmatched_categories(bound, quote(example), loses_spelling=loses_spelling)
         count = int(is_unseen.sum())
         warnings.append(
             Notice(
@@ -73,25 +81,22 @@ def check_unseen_categories(
 
 
 def ask_about_empty_cells(
-    features: Sequence[BoundFeature], table: Table, model: Model, rows: Floats, stated_columns: Sequence[str]
+    features: Sequence[BoundFeature], table: Table, model: Model, rows: Floats, stated_columns: Collection[str]
 ) -> InvalidInput | None:
     """The error that asks for `empty_cells`, if reading may have made a category missing, and that changes scores."""
     stated_keys = {key_of(name) for name in stated_columns}
     scorer = Scorer(model)
     for index, bound in enumerate(features):
         name = bound.feature.name
-        if not bound.labels or key_of(name) in stated_keys:
+        if key_of(name) in stated_keys:
             continue
-        missing_words = {*MISSING_WORDS}
-        if table.type_of(name) != "category":
-            missing_words.add(_WORD_FOR_NO_NUMBER)
-        empty_rows = rows[np.isnan(rows[:, index])]
+        usual_words = MISSING_WORDS if table.type_of(name) == "category" else NO_NUMBER_WORDS
+        missing_keys = {*usual_words, *map(key_of, table.notations.get(name, PLAIN).missing)}
+        codes = rows[:, index]
         for code, key in enumerate(bound.feature.categories):
-            if key in missing_words and len(empty_rows) and code not in rows[:, index]:
-                filled_rows = empty_rows.copy()
-                filled_rows[:, index] = code
-                if not np.array_equal(scorer.logits(empty_rows), scorer.logits(filled_rows)):
-                    return _empty_cells_required(name, as_text(bound.labels[code]), len(empty_rows))
+            if key in missing_keys and code not in codes and filling_changes_scores(scorer, rows, index, code):
+                category = as_text(bound.labels[code]) if bound.labels else key
+                return _empty_cells_required(name, category, int(np.isnan(codes).sum()))
     return None
 
 
@@ -123,6 +128,13 @@ def ask_about_codes(foreign: ForeignModel, features: Sequence[BoundFeature], row
     return None
 
 
+def _has_labels_that_read_alike(bound: BoundFeature) -> bool:
+    """Whether two categories are the same number, as the versions `1.1` and `1.10` are."""
+    readings = [read_number(key, ".") for key in bound.feature.categories]
+    numbers = [number for number in readings if number is not None]
+    return len(set(numbers)) < len(numbers)
+
+
 def _has_labels_that_need_text(bound: BoundFeature, codes: Floats) -> bool:
     """Whether a category that no row has would be spelt otherwise in a column of numbers or times, as `1.50` would."""
     found_codes = set(np.unique(codes).tolist())
@@ -130,17 +142,16 @@ def _has_labels_that_need_text(bound: BoundFeature, codes: Floats) -> bool:
     return any(re.search("[0-9]", key) and not _PLAIN_NUMBER.fullmatch(key) for key in absent_keys)
 
 
-def _unmatched_categories(bound: BoundFeature, example: str, *, loses_spelling: bool) -> InvalidInput:
+def _unmatched_categories(bound: BoundFeature, found: str, *, loses_spelling: bool) -> InvalidInput:
     name = bound.feature.name
-    parts = {"column": clip(name), "value": clip(example)}
+    parts = {"column": clip(name)}
     remedy = "Upload the column with the model's own categories, and not their codes or other spellings."
     if loses_spelling:
         remedy = f"Upload the dataset with ?types={name}:category, and with the column spelt as the model has it."
         parts["option"] = "types"
     return InvalidInput(
         "unmatched_categories",
-        f"The model's categories of {quote(name)} are {quote_all(bound.labels, most=6)}, and the dataset has "
-        f"{quote(example)}.",
+        f"The model's categories of {quote(name)} are {quote_all(bound.labels, most=6)}, and the dataset has {found}.",
         remedy=remedy,
         parts=parts,
         at="/dataset",

@@ -51,7 +51,6 @@ def compare_predictions(
     if question is not None:
         cause += f" {question.cause}"
         remedy = question.remedy
-        parts["option"] = question.parts["option"]
         parts["likely_reason"] = {"code": question.code, "parts": question.parts}
     return InvalidInput("predictions_differ", cause, remedy=remedy, parts=parts, at="/predictions")
 

@@ -22,6 +22,7 @@ from breakeven.model.importing.columns import match_columns, reads_by_name
 from breakeven.model.importing.conversion import convert_model, library_margins
 from breakeven.model.importing.foreign import XGBOOST, EarlyStop, ForeignModel
 from breakeven.model.importing.lightgbm_text import read_lightgbm
+from breakeven.model.importing.number_checks import ask_about_dropped_numbers, ask_about_percentages
 from breakeven.model.importing.options import ImportOptions, Iterations
 from breakeven.model.importing.predictions import compare_predictions
 from breakeven.model.importing.sentinels import ask_about_sentinels
@@ -109,15 +110,19 @@ def _convert_and_check(
     with _reporting_damage():
         model = convert_model(foreign, features, options.missing)
     check_model(model)
+    model = with_notations(model, table)
     rows = encode_dataset(table, model.features)
     warnings = check_unseen_categories(foreign, features, table, rows)
 
     with _reporting_damage():
-        error = ask_about_empty_cells(features, table, model, rows, list(options.empty_cells))
+        error = (
+            ask_about_empty_cells(features, table, model, rows, options.empty_cells)
+            or ask_about_dropped_numbers(foreign, model, rows, options.empty_cells)
+            or ask_about_percentages(foreign, model, rows)
+            or ask_about_codes(foreign, features, rows)
+        )
         if error is None and foreign.library == XGBOOST and not options.missing:
             error = ask_about_sentinels(foreign, features, table, model, rows)
-        if error is None:
-            error = ask_about_codes(foreign, features, rows)
         if options.predictions is not None:
             margins = library_margins(foreign, model, rows)
             error = compare_predictions(foreign, margins, table, options.predictions, question=error)

@@ -33,7 +33,7 @@ def import_if_export(database: Database, query: ImportQuery, *, name: str, file:
             "invalid_input",
             "A Breakeven export is calibrated already.",
             remedy=f"Leave out ?{option}=.",
-            parts={"option": option},
+            parts={"option": option, "file": "export"},
             at=pointer(option),
         )
     return store_exported_version(database, name, file, by=by)

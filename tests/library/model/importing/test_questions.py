@@ -141,9 +141,50 @@ def test_a_number_that_xgboost_may_have_taken_as_missing_is_asked_about(random, 
     frame = pd.DataFrame({"late": np.where(is_unknown, sentinel, late)})
     file, margins = fit_xgboost(frame, labels_for(random, np.where(is_unknown, 4, late) / 2), missing=sentinel)
     table = table_of(frame.assign(theirs=margins))
-    assert refusal("missing_required", file, table).parts["value"] == str(sentinel)
-    assert refusal("predictions_differ", file, table, predictions="theirs").parts["option"] == "missing"
+    asked = refusal("missing_required", file, table)
+    assert asked.parts["value"] == str(sentinel)
+    assert refusal("predictions_differ", file, table, predictions="theirs").remedy == asked.remedy
     assert_scores(margins, file, table, missing=(sentinel,), predictions="theirs")
+
+
+@pytest.mark.parametrize("fit", [fit_lightgbm, fit_xgboost])
+def test_a_number_that_the_upload_took_as_missing_is_asked_about(random, fit):
+    frame = pd.DataFrame({"late": random.choice([-999, 0, 1, 2], ROWS)})
+    labels = labels_for(random, 2 * (frame.late == -999), frame.late == 2)
+    without_number = table_of(frame.assign(other=1), missing=("-999",))
+    file, margins = fit(frame, labels)
+    refusal("number_read_as_missing", file, without_number)
+    assert_scores(margins, file, table_of(frame))
+
+    file, margins = fit(frame.replace(-999, np.nan), labels)
+    imported = assert_scores(margins, file, without_number, empty_cells={"late": "missing"})
+    assert imported.model.features[0].notation.missing == ("-999",)
+
+
+def test_a_category_that_the_upload_was_told_is_missing_is_asked_about(random):
+    frame = pd.DataFrame({"job": pd.Categorical(random.choice(["clerk", "nurse", "Unknown"], ROWS))})
+    file, margins = fit_lightgbm(frame, labels_for(random, 2 * (frame.job == "Unknown")))
+    table = table_of(frame.assign(other=1), missing=("unknown",))
+    assert refusal("empty_cells_required", file, table).parts["value"] == "Unknown"
+    assert_scores(margins, file, table, empty_cells={"job": "Unknown"})
+
+
+def test_categories_that_are_the_same_number_need_their_text(random):
+    frame = pd.DataFrame({"version": pd.Categorical(random.choice(["1.1", "1.10", "1.2"], ROWS))})
+    file, margins = fit_lightgbm(frame, labels_for(random, 2 * (frame.version == "1.10")))
+    assert refusal("unmatched_categories", file, table_of(frame)).parts["option"] == "types"
+    assert_scores(margins, file, table_of(frame, types={"version": "category"}))
+
+
+def test_percentages_must_be_on_the_scale_of_the_thresholds(random):
+    frame = pd.DataFrame({"rate": random.integers(10, 50, ROWS) / 2})
+    labels = labels_for(random, frame.rate / 10)
+    with_signs = table_of(frame.astype(str) + "%")
+    file, margins = fit_lightgbm(frame, labels)
+    refusal("percent_differs", file, with_signs)
+    assert_scores(margins, file, table_of(frame))
+    file, margins = fit_lightgbm(frame / 100, labels)
+    assert_scores(margins, file, with_signs)
 
 
 def test_a_sparse_matrix_has_its_zeros_missing(random):
@@ -188,7 +229,7 @@ def test_columns_with_no_names_are_found_by_their_values_or_asked_for(random, fi
     frame = pd.DataFrame({"amount": random.integers(10, 900, ROWS), "claims": random.integers(5, size=ROWS)})
     file, margins = fit(frame.set_axis([0, 1], axis=1), labels_for(random, frame.amount / 300, -frame.claims / 2))
     assert_scores(margins, file, table_of(frame))
-    assert_scores(margins, file, table_of(frame.set_axis([0, 1], axis=1)[[1, 0]]))
+    assert_scores(margins, file, table_of(frame.set_axis(["0", "1"], axis=1)[["1", "0"]], parquet=True))
     assert_scores(margins, file, table_of(frame.assign(score=random.random(ROWS))))
     for unclear in (frame[["claims", "amount"]], frame.assign(price=frame.amount + 1)):
         refusal("features_required", file, table_of(unclear))
