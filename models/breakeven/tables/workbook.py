@@ -69,7 +69,7 @@ def _build_table(sheet: pl.DataFrame, options: ReadOptions) -> RawTable:
             cells = sheet[index].gather(sheet_rows).alias("")
             table.sheet_columns[name] = SheetColumn(int(index), cells)
             table.columns[name] = _as_written(cells, options.decimal or ".")
-            if cells.struct.field("number").count():
+            if (cells.struct.field("number") % 1 != 0).any():  # a whole number has no mark
                 table.number_columns.add(name)
     return table
 

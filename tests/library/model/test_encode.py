@@ -19,6 +19,7 @@ from breakeven.tables.infer import typed_table
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.read import read_file
 from tests.support.spellings import spelled_table
+from tests.support.workbooks import workbook
 
 
 def uploaded(text, **options):
@@ -184,3 +185,11 @@ def test_an_infinity_that_stood_for_no_value_still_does():
     assert np.isnan(decoded([feature], [{"x": "inf"}, {"x": float("inf")}])).all()
     table = read_file(pl.DataFrame({"x": [float("inf")]}).write_ipc_stream(None).getvalue(), ReadOptions())
     assert not encode_table(table, [FeatureReader(feature)], ReadOptions()).bad
+
+
+def test_a_sheets_numbers_are_as_they_are_and_its_text_is_as_in_training():
+    options = ReadOptions(decimal=",")
+    trained = typed_table(read_file(workbook([["a", "b"], [0.5, "1.100,5"]]), options), options)
+    table = read_file(workbook([["a", "b"], [1.125, "1.100"], [2, 900]]), ReadOptions())
+    readers = [FeatureReader(feature) for feature in features_of(trained)]
+    assert encode_table(table, readers, ReadOptions()).rows().tolist() == [[1.125, 1100], [2, 900]]
