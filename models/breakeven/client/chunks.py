@@ -58,7 +58,7 @@ class ChunkedScoring:
         self._path = path
         self._options = options
         self._fetch_field_types = fetch_field_types
-        self._read_options = read_options(options.file_options)
+        self._read_options = replace(read_options(options.file_options), reports_bad_rows=options.on_error == "report")
         self._query: dict[str, Any] = {
             "explain": options.explain,
             "on_error": options.on_error,
@@ -108,7 +108,7 @@ class ChunkedScoring:
         if not table.typed or table.rows > self._chunk_rows(table):
             table_to_send = self._parse_text_columns(table)
         try:
-            results = self._score_in_chunks([table_to_send], table.rows)
+            results = self._score_readable_rows(table_to_send)
         except InvalidInput as error:
             raise restate_for_file(error, table) from None
 
@@ -117,6 +117,17 @@ class ChunkedScoring:
         for title, name in zip(results.columns, names_to_keep(table, self._options.keep), strict=False):
             result_columns[title] = table.columns[name]
         return pl.DataFrame(result_columns)
+
+    def _score_readable_rows(self, table: RawTable) -> pl.DataFrame:
+        """Score a table. A line that could not be read as a row is not sent, and its result is only its error."""
+        if not table.faults:
+            return self._score_in_chunks([table], table.rows)
+        is_readable = pl.repeat(True, table.rows, eager=True).scatter(list(table.faults), False)
+        columns = {name: column.filter(is_readable) for name, column in table.columns.items()}
+        readable = RawTable(columns=columns, rows=table.rows - len(table.faults))
+        result_indices = (is_readable.cum_sum().cast(pl.Int64) - 1).set(~is_readable, None)
+        results = self._score_in_chunks([readable], readable.rows).select(pl.all().gather(result_indices))
+        return results.with_columns(results["error"].scatter(list(table.faults), list(table.faults.values())))
 
     def _parse_text_columns(self, table: RawTable) -> RawTable:
         """Parse the numbers and times that are held as text, a whole column at a time.

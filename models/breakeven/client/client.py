@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Self, Unpack, cast
 
 from breakeven._base.progress import Progress, silent
+from breakeven._base.python_values import ensure_list
 from breakeven.client.datasets import UploadOptions, both_rows_and_dataset, upload_dataset, upload_under_free_name
 from breakeven.client.jobs import get_job, run_job, start_job, wait_for_job
 from breakeven.client.labelling import RemoteLabelling
@@ -16,7 +17,10 @@ from breakeven.client.strategies import RemoteStrategies
 from breakeven.client.transport import Transport, api_path
 from breakeven.errors import read_warnings, warnings_as_json
 from breakeven.shapes import Dataset, Job, Json, ModelSummary, Revision, TrainingSettings, Version
+from breakeven.tables.pandas_index import index_warnings, with_index_columns
 from breakeven.tables.sources import TableSource, as_file
+
+_COLUMN_SETTINGS = ("target", "features", "group", "time", "weight", "score_column", "chosen")
 
 
 class Client:
@@ -66,7 +70,7 @@ class Client:
 
         Uploading the same table again changes nothing. Another table under that name raises `Conflict`.
         """
-        return upload_dataset(self._transport, name, as_file(rows), options)
+        return _warn_of_index(upload_dataset(self._transport, name, as_file(rows), options), rows)
 
     def datasets(self) -> list[Dataset]:
         return list(self._transport.iter_items("/v1/datasets"))
@@ -139,4 +143,18 @@ class Client:
         """Store `rows` as a dataset that is named after the model."""
         if "dataset" in settings:
             raise both_rows_and_dataset()
-        return upload_under_free_name(self._transport, model, rows, read)
+        rows = with_index_columns(rows, _columns_named_in(settings))
+        return _warn_of_index(upload_under_free_name(self._transport, model, rows, read), rows)
+
+
+def _columns_named_in(settings: TrainingSettings) -> list[str]:
+    values: Json = dict(settings)
+    return [name for setting in _COLUMN_SETTINGS for name in ensure_list(values.get(setting) or ())]
+
+
+def _warn_of_index(dataset: Dataset, rows: TableSource) -> Dataset:
+    """Adds to the dataset's warnings that a named index of `rows` was left out."""
+    notices = index_warnings(rows)
+    if not notices:
+        return dataset
+    return cast(Dataset, {**dataset, **warnings_as_json([*read_warnings(dataset), *notices])})

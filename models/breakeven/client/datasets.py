@@ -11,6 +11,7 @@ from typing import Literal, cast
 from breakeven.client.transport import Transport, api_path
 from breakeven.errors import BreakevenError, Conflict, InvalidInput, read_warnings
 from breakeven.shapes import Dataset, FileOptions
+from breakeven.tables.pandas_index import advising_on_index
 from breakeven.tables.sources import TableSource, as_file
 
 # A name has at most 100 characters, and these two leave room for the hyphen between them.
@@ -68,7 +69,8 @@ def dataset_for_request(
         raise both_rows_and_dataset()
     temporary = upload_dataset(transport, f"temporary-{uuid.uuid4().hex}", as_file(rows), options or {})
     try:
-        yield temporary["name"]
+        with advising_on_index(rows):
+            yield temporary["name"]
     finally:
         with suppress(BreakevenError):  # the block's answer, or its error, matters more than a failure to tidy up
             transport.send("DELETE", api_path("datasets", temporary["name"]), idempotent=True)

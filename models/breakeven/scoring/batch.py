@@ -87,6 +87,10 @@ class Batch(ABC):
     def unseen_counts(self) -> dict[int, int]:
         """By reader index: how many records have a category that training did not see."""
 
+    def locate(self, index: int, detail: str) -> str:
+        """A sentence about the decided record at `index`, led by its line or sheet row if it has one."""
+        return detail
+
     def record_number(self, index: int) -> int:
         """The position in the request of the decided record at `index`."""
         return index

@@ -13,6 +13,7 @@ from breakeven._base.progress import Progress, silent
 from breakeven._base.python_values import encode_json, ensure_list
 from breakeven.errors import InvalidInput, quote
 from breakeven.shapes import FileOptions, ScoreAnswer
+from breakeven.tables.pandas_index import advising_on_index, with_index_columns
 from breakeven.tables.sources import File, TableSource, is_arrow, is_pandas, read_options
 
 if TYPE_CHECKING:
@@ -90,7 +91,9 @@ class ScoringInterface(ABC):
         if isinstance(records, list | tuple):
             return self._score_records(records, options)
 
-        results, revision = self._score_table(records, ValidatedOptions.validate(options))
+        validated = ValidatedOptions.validate(options)
+        with advising_on_index(records):
+            results, revision = self._score_table(with_index_columns(records, validated.keep), validated)
         results = _with_revision(results, revision)
         if is_arrow(records):
             return results.to_arrow(compat_level=pl.CompatLevel.oldest())

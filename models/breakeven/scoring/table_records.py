@@ -140,6 +140,9 @@ class TableBatch(Batch):
     def unseen_counts(self) -> dict[int, int]:
         return {reader_index: int(mask.sum()) for reader_index, mask in self._unseen_masks.items()}
 
+    def locate(self, index: int, detail: str) -> str:
+        return self._table.locate(self.record_number(index), detail)
+
     def record_number(self, index: int) -> int:
         if isinstance(self._good_rows, slice):
             return index

@@ -190,8 +190,11 @@ def place_parts(unit: RowUnit, number: int) -> dict[str, int]:
 
 
 def unreadable_column(rows: int) -> pl.Series:
-    """Stands for a column of lists, objects or bytes. It is an error only if it is read."""
-    return pl.repeat(None, rows, dtype=pl.Binary, eager=True).alias("")
+    """Stands for a column of lists, objects or bytes. It is an error only if it is read.
+
+    Its cells are no UTF-8, so that it stays unreadable when it is sent on as Arrow.
+    """
+    return pl.repeat(b"\xff", rows, dtype=pl.Binary, eager=True).alias("")
 
 
 def empty_rows_warning(rows: int) -> Notice:

@@ -73,6 +73,38 @@ def test_a_bad_record_of_a_file_that_is_sent_in_chunks_is_named_by_its_line(poli
     assert caught.value.parts["line"] == good_rows + 3
 
 
+def test_a_ragged_line_and_a_total_are_reported_as_the_server_reports_them(server, policy, small_chunks):
+    text = b"amount,purpose\n2\n" + b"1,car\n" * 150 + b"Total: 152,\n"
+    path = f"/v1/policies/{policy.name}/score?on_error=report&keep=purpose"
+    whole = server.post(path, content=text, headers={"Content-Type": "application/vnd.apache.arrow.stream"})
+    results = policy.score(text, on_error="report", keep=["purpose"])
+    assert_frame_equal(results.drop("revision"), pl.read_ipc_stream(whole.content), check_exact=True)
+    assert results["error"].is_not_null().arg_true().to_list() == [0, 151]
+
+
+def test_a_nested_field_that_the_policy_reads_is_never_taken_for_missing(policy, small_chunks):
+    assert len(policy.score(b'{"amount": 1, "purpose": "car", "meta": {"a": 1}}\n' * 2)) == 2
+    with pytest.raises(errors.InvalidInput, match='"purpose" holds'):
+        policy.score(b'{"amount": 1, "purpose": ["car"]}\n' * 2)
+
+
+def test_a_named_index_is_sent_only_where_it_is_named(client, policy, name):
+    frame = loans(300).to_pandas().rename_axis("loan")
+    dataset = client.upload(name, frame)
+    assert "loan" not in [column["name"] for column in dataset["columns"]]
+    assert [warning["code"] for warning in dataset["warning_details"]] == ["index_not_sent"]
+    assert client.upload(f"{name}-reset", frame.reset_index())["warnings"] == []
+    version = client.train(f"{name}-grouped", frame, target="defaulted", group="loan", effort="fast")
+    assert version["settings"]["group"] == "loan"
+
+    assert "loan" not in policy.score(frame, keep=["*"]).columns
+    results = policy.score(frame, keep=["loan"])
+    assert results["loan"].tolist() == frame.index.tolist()
+    assert results.index.equals(frame.index)
+    with pytest.raises(errors.InvalidInput, match=r'"amount" is the frame.s index.*reset_index'):
+        policy.score(frame.set_index("amount"))
+
+
 def test_a_later_chunks_error_is_the_whole_tables_error(policy, monkeypatch):
     frame = pl.DataFrame({"amount": [1.0] * 234 + [np.inf] * 2, "purpose": "car"})
     with pytest.raises(errors.InvalidInput) as whole:

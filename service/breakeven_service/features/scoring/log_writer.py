@@ -114,7 +114,8 @@ class LogWriter:
         faults = []
         for index, decision_id in zip(indices, ids, strict=True):
             record = pointer("records", self._batch.record_number(index))
-            faults.append(Fault(record, f"{quote(decision_id)} was decided with other values."))
+            detail = self._batch.locate(index, f"{quote(decision_id)} was decided with other values.")
+            faults.append(Fault(record, detail))
         return Conflict(
             "id_reused",
             f"The id {quote_all(ids, most=_IDS_NAMED_IN_ERROR)} has a decision on other values.",

@@ -83,6 +83,14 @@ def test_a_bad_outcome_is_named_by_its_line(api, name):
         assert refusal["detail"].startswith("Line 4: ")
 
 
+def test_a_reused_id_is_named_by_its_line(api, name):
+    put(api, name, model="loans", costs={"ratio": 20}, id_field="id")
+    path = f"/v1/policies/{name}/score"
+    probabilities(api.post(path, content=CLEAN))
+    refusal = problem(api.post(path, content=CLEAN.replace("800", "801")), 409, "id_reused")
+    assert refusal["errors"][0]["detail"].startswith("Line 3: ")
+
+
 def test_a_zip_archive_and_an_unused_nested_field_are_scored(api, policy):
     expected = probabilities(api.post(f"{policy}/score", content=CLEAN))
     assert probabilities(api.post(f"{policy}/score", content=zip_of({"t.csv": CLEAN}))) == expected
