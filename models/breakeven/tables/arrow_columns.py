@@ -79,7 +79,7 @@ def decoded_bytes(array: Any) -> int:
     stored_bytes: int = array.get_total_buffer_size()
     is_encoded = pa.types.is_dictionary(array.type) or pa.types.is_run_end_encoded(array.type)
     if is_encoded or _is_any(array.type, _VIEW_TYPE_TESTS):
-        return stored_bytes + int(value_lengths(array).sum(dtype=np.float64))
+        return max(stored_bytes, int(value_lengths(array).sum(dtype=np.float64)))
     return stored_bytes
 
 

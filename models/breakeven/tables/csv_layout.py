@@ -130,6 +130,8 @@ def _layout_without_header(rows: list[Row], dialect: Dialect, options: ReadOptio
     """Columns have the stated names, or else numbered ones. Only a lone cell above wider rows is a title."""
     title_count = next((index for index, row in enumerate(rows) if len(row.cells) > 1), 0)
     first_row = rows[title_count]
+    if options.header_row is None:
+        _check_no_header(first_row, rows[title_count + 1 :], dialect.row_unit, options)
     names = list(options.column_names)
     if not names:
         width = len(first_row.cells)
@@ -205,6 +207,19 @@ def _check_header(header: Row, rows_below: list[Row], unit: RowUnit, options: Re
             remedy=f"Take the names from the second with ?header_row={second.number}; to use others, add "
             f"?column_names=a,b,c. If the second is a record, say so with ?header_row={header.number}.",
             parts=place_parts(unit, second.number) | {"option": "header_row"},
+        )
+
+
+def _check_no_header(first_row: Row, rows_below: list[Row], unit: RowUnit, options: ReadOptions) -> None:
+    """Refuses a file that was given names for its columns, and seems to have its own."""
+    rows = [row.cells for row in (first_row, *rows_below)]
+    if looks_like_header(rows[0], rows[1:]) and _count_names_over_figures(rows, options) > 0:
+        raise InvalidInput(
+            "two_headers",
+            f"The columns were given names, and {unit} {first_row.number} looks like a header too: "
+            f"{quote(first_row.cells, width=200)}.",
+            remedy=f"Replace it with ?header_row={first_row.number}. If it is a record, say so with ?header_row=0.",
+            parts=place_parts(unit, first_row.number) | {"option": "header_row"},
         )
 
 

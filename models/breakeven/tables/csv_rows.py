@@ -13,6 +13,8 @@ from breakeven.tables.raw import RowUnit
 
 MAX_LINE_LENGTH = 2**20
 
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))  # the module has no limit for one reader alone
+
 LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 _BACKSLASH = re.compile(r'(?P<escape>\\["\\])|\\')

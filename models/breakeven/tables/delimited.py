@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect
 from dataclasses import replace
+from statistics import mode
 
 import numpy as np
 
@@ -208,8 +209,9 @@ def _warn_of_delimiter(grid: Grid, layout: Layout) -> list[Notice]:
         return []
     lines = [layout.header[0], *grid.frame.to_series().head(SAMPLE_ROWS).drop_nulls()]
     for delimiter, spelling in _UNUSUAL_DELIMITERS.items():
-        widths = {count_filled(line.split(delimiter)) for line in lines}
-        if len(widths) == 1 and min(widths) > 1:
+        widths = [count_filled(line.split(delimiter)) for line in lines]
+        usual_width = mode(widths)
+        if min(widths[0], usual_width) > 1 and 2 * widths.count(usual_width) > len(widths):
             cause = "The file was read as one column."
             remedy = f"If it has several, read it with ?delimiter={spelling}."
             return [Notice("one_column", cause, remedy=remedy, parts={"option": "delimiter", "value": spelling})]

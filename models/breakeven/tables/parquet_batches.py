@@ -55,7 +55,10 @@ class ParquetBatches:
             elif self._holds_only_indices(column) or not self._may_be_copied(column, longest=longest):
                 dictionary_columns.append(column)
         file = self._reopen(dictionary_columns)
-        for batch in self._read(file, list(self._flat_leaves), range(len(self._groups)), _BATCH_ROWS):
+        # Each batch has a copy of its dictionary, which grows with every value that is stored outside it.
+        has_growing_dictionary = not all(self._holds_only_indices(column) for column in dictionary_columns)
+        batch_rows = max(self.rows, 1) if has_growing_dictionary else _BATCH_ROWS
+        for batch in self._read(file, list(self._flat_leaves), range(len(self._groups)), batch_rows):
             yield self._with_nested_columns(batch)
 
     @cached_property

@@ -11,8 +11,8 @@ from breakeven.tables.csv_rows import count_filled
 
 Sample = Sequence[list[str]]
 
-_FIGURE = re.compile(r"[-+($€£¥ ]*[.,]?\d[-+\d.,:/'T ]*(?:[eE][-+]?\d+)?[%)Z$€£]?")
-_NO_VALUE = re.compile(r"\W*(?:n|na|n/a|nan|nat|null|none|inf)?\W*", re.IGNORECASE)
+_FIGURE = re.compile(r"[-+($€£¥ ]*+[.,]?\d[-+\d.,:/'T ]*+(?:[eE][-+]?\d++)?[%)Z$€£]?")
+_NO_VALUE = re.compile(r"\W*+(?:n|na|n/a|nan|nat|null|none|inf)?\W*+", re.IGNORECASE)
 _TOTAL = re.compile(r"(?:grand |sub)?(?:totals?|sum|summe|gesamt)\b.*", re.IGNORECASE)
 _YEARS = range(1900, 2100)
 _WORDS_IN_A_SENTENCE = 5

@@ -109,6 +109,13 @@ def test_text_within_the_limit_is_read_in_any_encoding(encoding):
     assert raw_table(data, ReadOptions(max_bytes=10**5)).columns["x"].to_list() == notes
 
 
+def test_one_long_value_among_many_is_counted_once(monkeypatch):
+    monkeypatch.setattr("breakeven.tables.parquet_batches._BATCH_ROWS", 100)
+    notes = ["x" * 50_000, *(f"note number {number}" for number in range(5000))]
+    data = parquet_of(pa.table({"x": notes}), row_group_size=3000)
+    assert raw_table(data, ReadOptions(max_bytes=10**5)).columns["x"].to_list() == notes
+
+
 # Reads each file with 16 MB allowed, where the process may grow by 256 MB, and prints what came of it.
 CAPPED_READER = """
 import resource, sys

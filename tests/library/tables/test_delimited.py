@@ -211,3 +211,23 @@ def test_a_quote_never_merges_rows_or_vanishes(delimiter, end, written, quoting,
 def test_a_stray_quote_far_down_is_found():
     with pytest.raises(InvalidInput, match=r"line 302 .*quoting=none"):
         read("id,amount,purpose\n" + ROWS * 100 + '4,5,"a" or "b"\n')
+
+
+def test_stated_names_never_turn_a_header_into_a_record():
+    text = "a,b,c\n" + ROWS
+    with pytest.raises(InvalidInput) as refusal:
+        read(text, column_names=NAMES)
+    assert advised_options(refusal.value.remedy) == ["header_row=1", "header_row=0"]
+    assert cells(read(text, column_names=NAMES, header_row=1)) == TABLE
+    assert read(text, column_names=NAMES, header_row=0).rows == 4
+
+
+def test_spaces_under_a_title_name_the_delimiter():
+    text = "March loans\n" + CLEAN.replace(",", " ")
+    assert advised_options(read(text).warnings[0].remedy) == ["delimiter=space"]
+    assert cells(read(text, delimiter=" ")) == TABLE
+
+
+def test_a_cell_may_be_nearly_as_long_as_a_line():
+    cell = "-" * 900_000 + "a"
+    assert cells(read(f"a,b\n{cell},2\n1,2\n"))["a"] == [cell, "1"]

@@ -73,7 +73,7 @@ def test_a_bad_record_is_named_by_its_line_and_pointed_to_by_its_number(api, pol
     assert [fault["pointer"] for fault in refusal["errors"]] == ["/records/1/amount", "/records/2/amount"]
     assert refusal["errors"][1]["detail"].startswith("Line 6: ")
     workbook = write_table(pl.DataFrame({"amount": ["900", "much"], "purpose": ["a\nb", "car"]}), "xlsx")
-    assert problem(api.post(f"{policy}/score", content=workbook), 422)["detail"].startswith("Sheet row 3: ")
+    assert problem(api.post(f"{policy}/score", content=workbook), 422)["detail"].startswith("Sheet row 3 (cell A3): ")
 
 
 def test_a_bad_outcome_is_named_by_its_line(api, name):
