@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from breakeven._base.quick import before_long_work
 from breakeven.tables.options import MAX_NAME_LENGTH
 from breakeven.tables.spelling import key_of
 
@@ -33,6 +34,7 @@ def _misspellings_by(name: str, fields: frozenset[str]) -> tuple[Misspelling, ..
     fields_by_key = _by_key(fields)
     if key_of(name) in fields_by_key:  # the field itself, in any case
         return ()
+    before_long_work()  # a name that is not in the cache is compared with every field
     keys = difflib.get_close_matches(key_of(name), fields_by_key, cutoff=_MIN_SIMILARITY)
     return tuple(Misspelling(fields_by_key[key], name) for key in keys)
 

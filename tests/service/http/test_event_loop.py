@@ -1,9 +1,11 @@
 """Work that may take long is not done on the event loop, however few bytes ask for it."""
 
 import asyncio
+import difflib
 
 import pytest
 
+from breakeven.model import misspelling
 from breakeven.model.scorer import Scorer
 from breakeven_service.http import control
 from tests.support.faults import RECORD
@@ -87,3 +89,15 @@ def test_small_is_decided_by_the_work_that_a_body_asks_for(served, watch):
         inputs = [{"name": "risk", "shape": [count], "datatype": "FP64", "data": [1] * count}]
         assert len(ok(served.post("/v2/models/sparse/infer", json={"inputs": inputs}))["outputs"][0]["data"]) == count
     assert on_loop == [True, True, False] * 2
+
+
+def test_a_new_unknown_name_is_compared_with_the_fields_on_a_thread(served, watch):
+    put(served, "lenient", model="m", costs={"ratio": 1}, absent_is_missing=True)
+    misspelling._misspellings_by.cache_clear()
+    comparisons = watch(difflib, "get_close_matches")
+    decisions = watch(Scorer, "logits")
+    for _ in range(2):
+        answer = ok(served.post("/v1/policies/lenient/score", json={"records": [{"risks": 1}]}))
+        assert [warning["code"] for warning in answer["warning_details"]] == ["misspelt_field"]
+    assert comparisons == [False]
+    assert decisions == [False, True]

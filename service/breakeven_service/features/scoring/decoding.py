@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from starlette.datastructures import QueryParams
 
+from breakeven._base.quick import try_quickly
 from breakeven.errors import InvalidInput
 from breakeven.model.records import MAX_CELLS
 from breakeven.scoring.json_records import JsonBatch
@@ -46,9 +47,12 @@ def parse_query(query_string: bytes) -> ScoreQuery:
     return ScoreQuery.model_validate(options)
 
 
-def has_few_records(loaded: LoadedRevision, body: bytes) -> bool:
-    """Whether `{"records": [...]}` surely has so few that the event loop may decide them. Each begins with a brace."""
-    return body.count(b"{") <= loaded.max_small_records + 1
+def decide_if_small(loaded: LoadedRevision, body: bytes, query: ScoreQuery, is_stale: bool) -> JsonBatch | None:
+    """Decides a short body `{"records": [...]}`, unless that is too much work for the event loop."""
+    most_records = body.count(b"{") - 1
+    if most_records > loaded.max_small_records:
+        return None
+    return try_quickly(decide_records, loaded, body, query, is_stale)
 
 
 def decide_records(loaded: LoadedRevision, body: bytes, query: ScoreQuery, is_stale: bool) -> JsonBatch:

@@ -16,8 +16,11 @@ import numpy as np
 from sqlalchemy.exc import SQLAlchemyError
 from starlette.types import Receive, Scope, Send
 
+from breakeven._base.arrays import Floats
+from breakeven._base.quick import try_quickly
 from breakeven.errors import Unavailable, quote
 from breakeven.scoring.batch import Batch
+from breakeven.scoring.json_records import JsonBatch
 from breakeven.scoring.results.unseen import count_unseen
 from breakeven.scoring.table_records import TableBatch
 from breakeven.traffic.histogram import count_decisions
@@ -32,7 +35,7 @@ from breakeven_service.features.scoring.decoding import (
     EMPTY_QUERY,
     BodyLimits,
     decide_any_body,
-    decide_records,
+    decide_if_small,
     parse_query,
 )
 from breakeven_service.features.scoring.delegation import Headers
@@ -57,8 +60,9 @@ _PERMITS = _THREADS + 1  # one more, because a request keeps its permit while it
 class ScoreEndpoint:
     """Scores requests. Only the event loop may call it.
 
-    A small body of plain records or tensors is decided on the event loop, where it takes less time than a change of
-    threads would. Any other request is *large*: it holds an admission slot, and is decided on a thread.
+    A short body of plain records or tensors that asks for little work (see `work`) is decided on the event loop, where
+    it takes less time than a change of threads would. Any other request is *large*: it holds an admission slot, and is
+    decided on a thread.
     """
 
     def __init__(
@@ -111,22 +115,21 @@ class ScoreEndpoint:
         media_type = JSON if content_type == JSON else media_type_of(content_type)  # the usual one needs no parsing
         max_bytes = self._limits.json_bytes if media_type == JSON else self._limits.for_media_type(media_type)
         body = await read_body(scope, receive, max_bytes, self._limiter)
-        is_small = SLOT_KEY not in scope and not query.explain and is_records(body, media_type)
-        if not is_small:
-            await admit(scope, self._limiter, len(body))
         if self._leased_snapshot() is not scope["snapshot"]:
             loaded = await self._recheck(name, scope)
-        is_stale = scope["snapshot"].stale
 
+        batch: JsonBatch | TableBatch | None = None
         answer_type = JSON
-        if is_small:
-            records = decide_records(loaded, body, query, is_stale)
-            answer = await self._log_encode_and_count(loaded, records, records.answer, scope)
-        else:
+        if SLOT_KEY not in scope and not query.explain and is_records(body, media_type):
+            batch = decide_if_small(loaded, body, query, scope["snapshot"].stale)
+        if batch is None:
+            await admit(scope, self._limiter, len(body))
+            loaded = await self._recheck(name, scope)
+            is_stale = scope["snapshot"].stale
             batch = await self._on_thread(decide_any_body, loaded, body, content_type, query, self._limits, is_stale)
-            answer = await self._log_encode_and_count(loaded, batch, batch.answer, scope)
             if isinstance(batch, TableBatch):
                 answer_type = CONTENT_TYPES[batch.request.format]
+        answer = await self._log_encode_and_count(loaded, batch, batch.answer, scope)
         await send_response(scope, send, answer, media_type=answer_type, headers=(loaded.revision_header,))
 
     async def infer(self, name: str, headers: Headers, scope: Scope, receive: Receive, send: Send) -> None:
@@ -135,15 +138,14 @@ class ScoreEndpoint:
         body = await read_body(scope, receive, self._limits.json_bytes, self._limiter)
         if self._leased_snapshot() is not scope["snapshot"]:
             loaded = await self._recheck(name, scope)
-        if "path_params" in scope and "version" in scope["path_params"]:
-            loaded.check_is_version(scope["path_params"]["version"])
-        json_length = headers.get(JSON_LENGTH_HEADER)
-        request_id = scope["request_id"].decode()
-        is_stale = scope["snapshot"].stale
-        if SLOT_KEY in scope:
-            batch = await self._on_thread(TensorBatch, loaded, body, json_length, request_id, is_stale)
-        else:
-            batch = TensorBatch(loaded, body, json_length, request_id, is_stale)
+
+        batch = None
+        if SLOT_KEY not in scope:
+            batch = try_quickly(_decide_tensors, loaded, body, headers, scope)
+        if batch is None:
+            await admit(scope, self._limiter, len(body))
+            loaded = await self._recheck(name, scope)
+            batch = await self._on_thread(_decide_tensors, loaded, body, headers, scope)
         answer = await self._log_encode_and_count(loaded, batch, batch.answer, scope)
 
         media_type = JSON
@@ -169,12 +171,23 @@ class ScoreEndpoint:
         if loaded.log_settings is not None:
             await self._log(loaded, batch, scope, is_large=is_large)
             needs_recheck = not batch.annotations.stored  # a commit has checked the key and the revision itself
-        answer = await self._on_thread(encode) if is_large else encode()
+        counts = None
+        if is_large:
+            answer = await self._on_thread(encode)
+            counts = np.zeros(loaded.tally_key.layout.size)
+            await self._on_thread(_count, loaded, batch, counts)
+        else:
+            answer = encode()
         if needs_recheck:
             live = await self._recheck(loaded.name, scope)
             if not live.is_or_follows(loaded):
                 raise policy_replaced(loaded.name)
-        self._count(loaded, batch)
+        if len(batch.annotations.replays) < len(batch.logits):  # or there is nothing to count
+            tally = self._tallies.open_tally(loaded.tally_key)
+            if counts is None:
+                _count(loaded, batch, tally)
+            else:
+                tally += counts
         return answer
 
     async def _log(self, loaded: LoadedRevision, batch: Batch, scope: Scope, *, is_large: bool) -> None:
@@ -202,23 +215,28 @@ class ScoreEndpoint:
             else:
                 writer.replay(earlier, revisions)
 
-    def _count(self, loaded: LoadedRevision, batch: Batch) -> None:
-        """Adds a batch's decisions to the revision's tally, without the replays, which were counted the first time."""
-        decisions = batch.decisions
-        replays = batch.annotations.replays
-        if replays:
-            decisions = np.delete(decisions, list(replays), axis=1).copy()  # in C order, which the kernel is built for
-        if decisions.size == 0:
-            return
-        tally = self._tallies.open_tally(loaded.tally_key)
-        count_decisions(decisions, tally)
-        if batch.has_unseen:
-            unseen_by_feature = tally[-len(loaded.decider.scorer.features) :]  # a view of the tally's last entries
-            for feature_index, count in count_unseen(batch).items():
-                unseen_by_feature[feature_index] += count
-
     def _on_thread(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Awaitable[T]:
         return asyncio.wrap_future(self._threads.submit(function, *args, **kwargs))
+
+
+def _decide_tensors(loaded: LoadedRevision, body: bytes, headers: Headers, scope: Scope) -> TensorBatch:
+    if "path_params" in scope and "version" in scope["path_params"]:
+        loaded.check_is_version(scope["path_params"]["version"])
+    request_id = scope["request_id"].decode()
+    return TensorBatch(loaded, body, headers.get(JSON_LENGTH_HEADER), request_id, scope["snapshot"].stale)
+
+
+def _count(loaded: LoadedRevision, batch: Batch, tally: Floats) -> None:
+    """Adds a batch's decisions to a tally, without the replays, which were counted the first time."""
+    decisions = batch.decisions
+    replays = batch.annotations.replays
+    if replays:
+        decisions = np.delete(decisions, list(replays), axis=1).copy()  # in C order, which the kernel is built for
+    count_decisions(decisions, tally)
+    if batch.has_unseen:
+        unseen_by_feature = tally[-len(loaded.decider.scorer.features) :]  # a view of the tally's last entries
+        for feature_index, count in count_unseen(batch).items():
+            unseen_by_feature[feature_index] += count
 
 
 def _handle_store_failure(loaded: LoadedRevision, batch: Batch, *, disk_is_full: bool) -> None:

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from breakeven._base.arrays import Floats
+from breakeven._base.quick import before_long_work
 from breakeven.errors import InvalidInput, quote, quote_all, suggestion
 from breakeven.model.records import PIECE_BYTES, Misspelt, UnseenCounts, count_unseen, respell_keys
 from breakeven.model.values import FeatureReader
@@ -44,25 +45,11 @@ class _InputColumns(msgspec.Struct, gc=False):
     matrix: Values | None
 
 
-class TooMuchWork(Exception):
-    """A request with a small body asks for more than the event loop may do."""
-
-
 class TensorBatch(RecordBatch):
-    """A batch from an inference request. `request_id` is the answer's id, unless the request states its own.
-
-    If it `must_be_small` and is not, `TooMuchWork` is raised before any record is decided.
-    """
+    """A batch from an inference request. `request_id` is the answer's id, unless the request states its own."""
 
     def __init__(
-        self,
-        loaded: LoadedRevision,
-        body: bytes,
-        json_length_header: bytes | None,
-        request_id: str,
-        is_stale: bool,
-        *,
-        must_be_small: bool = False,
+        self, loaded: LoadedRevision, body: bytes, json_length_header: bytes | None, request_id: str, is_stale: bool
     ) -> None:
         self._loaded = loaded
         self._is_stale = is_stale
@@ -79,13 +66,14 @@ class TensorBatch(RecordBatch):
         decider.decoder.check_record_count(record_count)
         # The log turns the inputs into records, each of which has every input's name.
         name_bytes = 0 if record_count <= 1 else record_count * json_bytes(self._columns.by_name)
-        if must_be_small and (record_count > loaded.max_small_records or name_bytes > _SMALL_NAME_BYTES):
-            raise TooMuchWork
+        is_much_work = record_count > loaded.max_small_records or name_bytes > _SMALL_NAME_BYTES
+        if is_much_work:
+            before_long_work()
         unseen: UnseenCounts = {}
         misspelt: Misspelt = {}
         rows = _encode_columns(self._columns, decider, unseen, misspelt)
         super().__init__(decider, rows, unseen, misspelt, None, loaded.log_settings)
-        if not must_be_small:
+        if is_much_work:
             keeps_records = loaded.log_settings is not None and loaded.log_settings.keeps_records
             check_repeated_text(
                 self,
