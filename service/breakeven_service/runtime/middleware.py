@@ -32,9 +32,10 @@ from breakeven_service.features.scoring.endpoint import ScoreEndpoint
 from breakeven_service.http.admission import SLOT_KEY, release_permit
 from breakeven_service.http.problems import error_response
 from breakeven_service.http.schemas import NAME_PATTERN
+from breakeven_service.runtime.rounds import get_a_task
 
 MAX_CONTROL_REQUESTS = 256  # open at once in one worker; a control request is any that does not score
-MAX_QUERY_NAMES = 50  # in a control request
+MAX_QUERY_NAMES = 50
 MAX_QUERY_PARAMETERS = 5000  # enough to name each column twice
 
 _PROBES = ("/healthz", "/readyz", "/v2/health/live", "/v2/health/ready")
@@ -111,6 +112,8 @@ class Middleware:
                     snapshot = await self._snapshots.refreshed()
                 scope["snapshot"] = snapshot
                 scope["caller"] = authenticate(headers, snapshot, on_loopback=self._on_loopback)
+                if scope["query_string"]:
+                    _check_query_size(scope["query_string"])
                 await route.handle(policy_name, headers, scope, receive, send)
                 self._metrics.observe_request(route.success_labels, perf_counter() - started)  # a success is not logged
             except BaseException as error:
@@ -135,7 +138,7 @@ class Middleware:
     async def _handle_control_request(
         self, scope: Scope, headers: Headers, receive: Receive, send: "ResponseWatcher", started: float
     ) -> None:
-        await asyncio.sleep(0)  # the framework needs a task, which a request gets when it first waits
+        await get_a_task()  # the framework needs one
         path = scope["own_path"]
         if path in _PROBES:
             await self.app(scope, receive, send)
@@ -222,7 +225,7 @@ async def answer_failure(error: BaseException, scope: Scope, receive: Receive, s
 
 
 def _check_query_size(query_string: bytes) -> None:
-    """Refuses a query of many parameters, which FastAPI would read on the event loop in quadratic time."""
+    """Refuses a query of many parameters, which is read on the event loop, and by FastAPI in quadratic time."""
     parameters = query_string.split(b"&")
     names = {parameter.partition(b"=")[0] for parameter in parameters}
     if len(names) > MAX_QUERY_NAMES or len(parameters) > MAX_QUERY_PARAMETERS:

@@ -2,7 +2,7 @@
 
 import asyncio
 from enum import Enum, auto
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self, cast
 from urllib.parse import unquote
 
@@ -10,9 +10,10 @@ import httptools
 from uvicorn._types import ASGI3Application, ASGIReceiveEvent
 from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
+from uvicorn.server import ServerState
 
 from breakeven_service.features.scoring.responses import WRITE_RESPONSE_KEY, Header
-from breakeven_service.runtime.eager import start_eagerly
+from breakeven_service.runtime.rounds import RoundRunner
 
 
 class WaitingFor(Enum):
@@ -69,7 +70,7 @@ class _Cycle(RequestResponseCycle):
 class UvicornConnection(HttpToolsProtocol):
     """uvicorn's HTTP/1.1 protocol, with its state in our terms, less work for each request, and no upgrades.
 
-    A request is started as soon as the bytes at hand are parsed, and gets a task only if it has to wait: see `eager`.
+    A request gets a task only if it has to wait: see `rounds`.
     It never closes an idle connection: a subclass must. A subclass uses only what is defined here, and the asyncio
     `transport`. Of uvicorn's options, those that `runtime.server` leaves unset have no effect.
     """
@@ -96,7 +97,7 @@ class UvicornConnection(HttpToolsProtocol):
         self._last_url = b""
         self._is_in_head = False
         self._is_in_body = False
-        self._cycle_to_start: _Cycle | None = None
+        self._runner = _runner_of(self.server_state)
         self._running_cycle: RequestResponseCycle | None = None
         self._default_headers: list[Header] | None = None
         self._response_prefix = b""
@@ -109,24 +110,12 @@ class UvicornConnection(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        is_valid = True
         try:
             try:
                 self.parser.feed_data(data)
             except httptools.HttpParserUpgrade as upgrade:
                 self._decline_upgrades(memoryview(data)[upgrade.args[0] :])
         except httptools.HttpParserError:
-            is_valid = False
-
-        cycle = self._cycle_to_start
-        if cycle is not None:
-            self._cycle_to_start = None
-            self._running_cycle = cycle
-            task = start_eagerly(cycle.run_asgi(self.app))
-            if task is not None:
-                self.tasks.add(task)
-                task.add_done_callback(self.tasks.discard)
-        if not is_valid:
             self.logger.warning("Invalid HTTP request received.")
             self.on_invalid_http()
 
@@ -178,7 +167,8 @@ class UvicornConnection(HttpToolsProtocol):
         previous = self.cycle
         self.cycle = _Cycle(self, http_version != "1.0" and parser.should_keep_alive())
         if previous is None or previous.response_complete:
-            self._cycle_to_start = self.cycle
+            self._running_cycle = self.cycle
+            self._runner.start(self.cycle.run_asgi(self.app))
         else:
             self.flow.pause_reading()
             self.pipeline.appendleft((self.cycle, self.app))
@@ -271,6 +261,12 @@ class UvicornConnection(HttpToolsProtocol):
         if not has_response:
             self.transport.write(STATUS_LINE[status] + _encode_headers(headers) + b"\r\n" + body)
         self.transport.close()
+
+
+@cache
+def _runner_of(server: ServerState) -> RoundRunner:
+    """The runner that a server's connections share. The server waits for its tasks when it stops."""
+    return RoundRunner(server.tasks)
 
 
 def _parse_url(url: bytes) -> dict[str, Any]:

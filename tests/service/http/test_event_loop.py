@@ -28,9 +28,9 @@ def watch(monkeypatch):
         calls = []
         function = getattr(owner, name)
 
-        def watched(*args):
+        def watched(*args, **kwargs):
             calls.append(is_on_loop())
-            return function(*args)
+            return function(*args, **kwargs)
 
         monkeypatch.setattr(owner, name, watched)
         return calls
@@ -72,6 +72,7 @@ def test_a_long_control_body_means_what_a_short_one_does(served, method, path, b
 def test_a_query_of_many_names_is_refused(served):
     query = "&".join(f"k{number}=" for number in range(5000))
     problem(served.get(f"/v1/policies?{query}"), 413, "too_many_parameters")
+    problem(served.post(f"/v1/policies/plain/score?{query}"), 413, "too_many_parameters")
 
 
 def test_the_openapi_document_is_built_on_a_thread(served, watch):

@@ -5,6 +5,9 @@ the answer, counts the decisions for the monitor, and sends the answer.
 
 A request that has waited, for its body or for admission, goes by the keys and the revision of the moment when its work
 begins. They are checked once more when the work is done, unless that took no time.
+
+Each `asyncio.sleep(0)` ends a stage. The server takes the requests of one moment through a stage together, which is a
+fifth quicker than taking them one by one: see `runtime/rounds.py`.
 """
 
 import asyncio
@@ -115,6 +118,7 @@ class ScoreEndpoint:
         media_type = JSON if content_type == JSON else media_type_of(content_type)  # the usual one needs no parsing
         max_bytes = self._limits.json_bytes if media_type == JSON else self._limits.for_media_type(media_type)
         body = await read_body(scope, receive, max_bytes, self._limiter)
+        await asyncio.sleep(0)
         if self._leased_snapshot() is not scope["snapshot"]:
             loaded = await self._recheck(name, scope)
 
@@ -129,6 +133,7 @@ class ScoreEndpoint:
             batch = await self._on_thread(decide_any_body, loaded, body, content_type, query, self._limits, is_stale)
             if isinstance(batch, TableBatch):
                 answer_type = CONTENT_TYPES[batch.request.format]
+        await asyncio.sleep(0)
         answer = await self._log_encode_and_count(loaded, batch, batch.answer, scope)
         await send_response(scope, send, answer, media_type=answer_type, headers=(loaded.revision_header,))
 
@@ -136,6 +141,7 @@ class ScoreEndpoint:
         """Answers `POST /v2/models/{name}/infer`, of the Open Inference Protocol."""
         loaded = await self.live_revision(name, scope)
         body = await read_body(scope, receive, self._limits.json_bytes, self._limiter)
+        await asyncio.sleep(0)
         if self._leased_snapshot() is not scope["snapshot"]:
             loaded = await self._recheck(name, scope)
 
@@ -146,6 +152,7 @@ class ScoreEndpoint:
             await admit(scope, self._limiter, len(body))
             loaded = await self._recheck(name, scope)
             batch = await self._on_thread(_decide_tensors, loaded, body, headers, scope)
+        await asyncio.sleep(0)
         answer = await self._log_encode_and_count(loaded, batch, batch.answer, scope)
 
         media_type = JSON
