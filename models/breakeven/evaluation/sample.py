@@ -30,6 +30,7 @@ class Sample:
     table: Table | None = None
     is_real_traffic: bool = False  # The rows are real traffic, and so are not to be weighted to any prior.
     warnings: tuple[Notice, ...] = ()
+    field_values: Floats | None = None  # Pooled rows have these for one chooser, in place of a table.
 
     @property
     def is_positive(self) -> Flags:
@@ -43,10 +44,13 @@ class Sample:
             labels=self.labels[selection],
             weights=self.weights[selection],
             logits=self.logits[selection],
+            field_values=None if self.field_values is None else self.field_values[selection],
         )
 
     def read_field_values(self, chooser: Chooser) -> Floats:
         """The values that the chooser's formulas and segments read, as (rows, fields)."""
+        if self.field_values is not None:
+            return self.field_values
         if not chooser.readers:
             return np.empty((len(self.rows), 0))
         assert self.table is not None

@@ -17,6 +17,7 @@ from breakeven.decision.regions import check_costs_leave_a_choice
 from breakeven.errors import InvalidInput, Notice, clip, pointer, quote, suggestion
 from breakeven.evaluation.decisions import estimate_flagging_rates
 from breakeven.evaluation.estimates import Estimate, estimate_shares
+from breakeven.evaluation.pooling import pool_samples
 from breakeven.evaluation.sample import DecidedSample
 from breakeven.policy.fields import FieldCollector
 from breakeven.policy.plausibility import check_cost_direction, find_idle_action_warnings, find_prior_warnings
@@ -55,10 +56,11 @@ class Solution:
     warnings: list[Notice]
 
 
-def solve(spec: PolicySpec, validation_data: ValidationData) -> Solution:
+def solve(spec: PolicySpec, validation_data: ValidationData, *, pooled: bool = False) -> Solution:
     """Compiles `spec` for the version of `validation_data`, or raises `InvalidInput` if the two do not fit.
 
     The labelled rows are read only when there is a need: for constraints, segments, or costs that vary by record.
+    If `pooled`, constraints are met and costs are tried on rows that are pooled in groups.
     """
     compiled_policy, warnings = _compile_without_prices(spec, validation_data)
     chooser = Chooser(compiled_policy)
@@ -72,6 +74,8 @@ def solve(spec: PolicySpec, validation_data: ValidationData) -> Solution:
     can_try_formulas = not chooser.has_fixed_costs and validation_data.has_columns(field_names)
     if constraints or can_try_formulas:
         sample = validation_data.sample(field_names)
+        if pooled:
+            [sample] = pool_samples([sample], [chooser], may_be_rough=not constraints)
         decided = DecidedSample.from_sample(sample, chooser)
         warnings += check_cost_direction(
             compiled_policy, chooser.costs_of(sample.read_field_values(chooser)), constraints

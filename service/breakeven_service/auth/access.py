@@ -84,10 +84,10 @@ def check_reach(caller: Caller, method: str, path: str) -> None:
 
 
 def check_body_reach(caller: Caller, body: object) -> None:
-    """Keeps a limited key from getting at a dataset or another model, by naming it to one of its own policies."""
+    """Keeps a limited key from getting at a dataset, a column or another model by naming it in a request."""
     if caller.policies is None or not isinstance(body, dict):
         return
-    forbidden_fields = [field for field in ("dataset", "evidence_dataset") if body.get(field) is not None]
+    forbidden_fields = [field for field in ("dataset", "evidence_dataset", "target") if body.get(field) is not None]
     if body.get("model") not in (None, *caller.models):
         forbidden_fields.append("model")
     if forbidden_fields:

@@ -37,6 +37,10 @@ class Caller:
             granted.update(_IMPLIED_SCOPES.get(scope, ()))
         return cls(name, credential, frozenset(granted))
 
+    @property
+    def is_limited(self) -> bool:
+        return self.policies is not None
+
     def require(self, scope: str, policy: str | None = None) -> None:
         """Raises Forbidden unless the key has the scope, and may use the policy."""
         if scope not in self.scopes:

@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from breakeven.decision.chooser import Chooser
 from breakeven.errors import Conflict, Notice, warning_fields
+from breakeven.evaluation.pooling import pool_samples
 from breakeven.evaluation.reports import Evaluation, ScoredPolicy, compare, evaluate
 from breakeven.evaluation.sample import Sample
 from breakeven.evaluation.sensitivity import analyse_sensitivity, find_best_versions
@@ -29,20 +30,21 @@ from breakeven_service.features.evaluation.schemas import (
 )
 from breakeven_service.features.outcomes.past_decisions import build_decision_samples
 from breakeven_service.features.policies import guards
+from breakeven_service.features.policies.limited_keys import hiding_cells
 from breakeven_service.features.policies.operations import find_revision
 from breakeven_service.features.policies.revision import RevisionContent, apply_change
 from breakeven_service.features.versions.operations import describe_version, find_newest_versions, find_version
 from breakeven_service.features.versions.validation_data import VersionValidationData, load_common_samples
 
 
-def preview_change(database: Database, name: str, request: PreviewRequest) -> Preview:
+def preview_change(database: Database, name: str, request: PreviewRequest, *, is_limited: bool) -> Preview:
     """Compares the live revision with the one that the request, as a PATCH, would make."""
     if request.decisions is not None:
         wait_for_span(database, request.decisions)
     with database.read() as session:
         live = RevisionContent.from_row(session, find_revision(session, name))
-        proposed = apply_change(session, live, request)
-        proposed_sample, live_sample = _load_samples(session, name, [proposed, live], request)
+        proposed = apply_change(session, live, request, is_limited=is_limited)
+        proposed_sample, live_sample = _load_samples(session, name, [proposed, live], request, is_limited=is_limited)
     proposed.describe_changes(live, request.model_fields_set)
     comparison = compare(
         ScoredPolicy(live_sample, Chooser(live.compiled_policy)),
@@ -69,13 +71,13 @@ def preview_change(database: Database, name: str, request: PreviewRequest) -> Pr
     )
 
 
-def evaluate_policy(database: Database, name: str, request: PolicyEvaluationRequest) -> Evaluation:
+def evaluate_policy(database: Database, name: str, request: PolicyEvaluationRequest, *, is_limited: bool) -> Evaluation:
     """Evaluates a policy's live revision."""
     if request.decisions is not None:
         wait_for_span(database, request.decisions)
     with database.read() as session:
         live = RevisionContent.from_row(session, find_revision(session, name))
-        [sample] = _load_samples(session, name, [live], request)
+        [sample] = _load_samples(session, name, [live], request, is_limited=is_limited)
     return evaluate(sample, Chooser(live.compiled_policy), beta=request.beta)
 
 
@@ -156,16 +158,25 @@ def _find_hull_versions(session: Session, name: str, numbers: list[int] | None) 
     return versions
 
 
-def _load_samples(session: Session, name: str, drafts: list[RevisionContent], request: PolicyRows) -> list[Sample]:
-    """The same labelled rows, as scored by the version of each draft."""
+def _load_samples(
+    session: Session, name: str, drafts: list[RevisionContent], request: PolicyRows, *, is_limited: bool
+) -> list[Sample]:
+    """The same labelled rows, as scored by the version of each draft.
+
+    For a limited key a dataset's rows are pooled. Its policy's own decisions are not, because it may read those.
+    """
     if request.decisions is not None:
-        return build_decision_samples(session, name, drafts, request.decisions)
+        return build_decision_samples(session, name, drafts, request.decisions, finds_training_rows=not is_limited)
     field_names: set[str] = set()
     for draft in drafts:
         field_names.update(draft.report.fields)
     versions = [draft.version for draft in drafts]
     dataset = _choose_dataset(request, drafts)
-    return load_common_samples(session, versions, dataset, target=request.target, column_names=field_names)
+    with hiding_cells(is_limited):
+        samples = load_common_samples(session, versions, dataset, target=request.target, column_names=field_names)
+        if is_limited:
+            return pool_samples(samples, [Chooser(draft.compiled_policy) for draft in drafts])
+    return samples
 
 
 def _choose_dataset(request: PolicyRows, drafts: list[RevisionContent]) -> str | None:

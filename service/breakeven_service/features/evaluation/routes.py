@@ -12,21 +12,23 @@ from breakeven_service.features.evaluation.schemas import (
     SensitivityRequest,
     VersionEvaluationRequest,
 )
-from breakeven_service.http.routing import REPORT, Db, PathName, PathNumber, needs, router_for
+from breakeven_service.http.routing import REPORT, CurrentCaller, Db, PathName, PathNumber, needs, router_for
 
 router = router_for("evaluation", "/v1")
 
 
 @router.post("/policies/{name}/preview", dependencies=[*needs("read"), REPORT])
-def preview_change(database: Db, name: PathName, body: PreviewRequest | None = None) -> Preview:
+def preview_change(database: Db, caller: CurrentCaller, name: PathName, body: PreviewRequest | None = None) -> Preview:
     """Today's actions and those after a PATCH, costed on the same rows under the proposed costs and prior."""
-    return operations.preview_change(database, name, body or PreviewRequest())
+    return operations.preview_change(database, name, body or PreviewRequest(), is_limited=caller.is_limited)
 
 
 @router.post("/policies/{name}/evaluation", dependencies=[*needs("read"), REPORT])
-def evaluate_policy(database: Db, name: PathName, body: PolicyEvaluationRequest | None = None) -> Evaluation:
+def evaluate_policy(
+    database: Db, caller: CurrentCaller, name: PathName, body: PolicyEvaluationRequest | None = None
+) -> Evaluation:
     """Cost, metrics and curves, on rows weighted to the policy's prior."""
-    return operations.evaluate_policy(database, name, body or PolicyEvaluationRequest())
+    return operations.evaluate_policy(database, name, body or PolicyEvaluationRequest(), is_limited=caller.is_limited)
 
 
 @router.post("/models/{name}/versions/{version}/evaluation", dependencies=[*needs("read"), REPORT])

@@ -12,7 +12,8 @@ from breakeven._base.arrays import Floats
 from breakeven.decision.chooser import Chooser
 from breakeven.decision_log.accounts import Account, build_account
 from breakeven.decision_log.totals import TotalsByDesign, pool_totals, sum_decisions
-from breakeven.errors import InvalidInput, Notice, warning_fields
+from breakeven.errors import Forbidden, InvalidInput, Notice, warning_fields
+from breakeven.evaluation.pooling import pool_samples
 from breakeven.evaluation.sample import DecidedSample
 from breakeven.traffic.drift import score_drift
 from breakeven.traffic.estimate import estimate_prior
@@ -60,7 +61,7 @@ class _Plan(NamedTuple):
     action_rates: dict[str, float] | None
 
 
-def monitor_policy(database: Database, name: str, query: MonitorQuery) -> Monitor:
+def monitor_policy(database: Database, name: str, query: MonitorQuery, *, is_limited: bool) -> Monitor:
     """Reports on a policy's traffic and outcomes: in all, by revision, and by period and revision."""
     period_seconds = _PERIOD_SECONDS[query.period]
     since, until = query.seconds()
@@ -80,7 +81,7 @@ def monitor_policy(database: Database, name: str, query: MonitorQuery) -> Monito
         totals_by_key = _sum_decisions_by_period(log, since, min(until, log.mature_until), period_seconds)
         for key, totals in totals_by_key.items():
             activities[key].add_totals(totals)
-        revision_rows, period_rows = _build_rows(session, log, activities)
+        revision_rows, period_rows = _build_rows(session, log, activities, is_limited=is_limited)
 
     return Monitor(
         policy=name,
@@ -110,7 +111,7 @@ def _sum_decisions_by_period(
 
 
 def _build_rows(
-    session: Session, log: DecisionLog, activities: dict[_RowKey, _Activity]
+    session: Session, log: DecisionLog, activities: dict[_RowKey, _Activity], *, is_limited: bool
 ) -> tuple[list[MonitorRow], list[MonitorRow]]:
     """The rows of the revisions and the rows of the periods.
 
@@ -121,7 +122,7 @@ def _build_rows(
     builders = {}
     revision_rows = []
     for revision in sorted({key.revision for key in listed_keys}):
-        builders[revision] = _RowBuilder(session, revision, log.load_revision(revision))
+        builders[revision] = _RowBuilder(session, revision, log.load_revision(revision), is_limited=is_limited)
         whole_span = _combine([activities[key] for key in keys if key.revision == revision])
         revision_rows.append(builders[revision].build(whole_span, start=None))
     period_rows = [
@@ -142,12 +143,12 @@ def _combine(activities: list[_Activity]) -> _Activity:
 class _RowBuilder:
     """Builds the rows of one revision, which share its plan and its held-out scores."""
 
-    def __init__(self, session: Session, revision: int, draft: RevisionContent) -> None:
+    def __init__(self, session: Session, revision: int, draft: RevisionContent, *, is_limited: bool) -> None:
         self._revision = revision
         self._draft = draft
         validation_data = VersionValidationData(session, draft.version, draft.settings.evidence_dataset)
         self._reference = validation_data.reference()
-        self._plan = _work_out_plan(draft, validation_data)
+        self._plan = _work_out_plan(draft, validation_data, is_limited=is_limited)
 
     def build(self, activity: _Activity, *, start: datetime | None) -> MonitorRow:
         row = MonitorRow(
@@ -185,10 +186,14 @@ class _RowBuilder:
                 row.unseen_categories[feature["name"]] = round(count)
 
 
-def _work_out_plan(draft: RevisionContent, validation_data: VersionValidationData) -> _Plan:
+def _work_out_plan(draft: RevisionContent, validation_data: VersionValidationData, *, is_limited: bool) -> _Plan:
+    chooser = Chooser(draft.compiled_policy)
     try:
-        decided = DecidedSample.from_sample(validation_data.sample(draft.report.fields), Chooser(draft.compiled_policy))
-    except InvalidInput:  # the held-out rows lack a field
+        sample = validation_data.sample(draft.report.fields)
+        if is_limited:
+            [sample] = pool_samples([sample], [chooser], may_be_rough=False)
+        decided = DecidedSample.from_sample(sample, chooser)
+    except (InvalidInput, Forbidden):  # the held-out rows lack a field, or are too few to pool
         return _Plan(prior=draft.compiled_policy.priors[-1], action_rates=None)
     actions = draft.compiled_policy.costs.actions
     rates = np.bincount(decided.actions, weights=decided.weights, minlength=len(actions))

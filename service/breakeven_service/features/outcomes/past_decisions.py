@@ -99,8 +99,13 @@ def read_labelled_decisions(session: Session, log: DecisionLog, span: Span, *, w
     return _weigh_and_join(labelled_chunks, outcome_weights(totals))
 
 
-def build_decision_samples(session: Session, name: str, drafts: Sequence[RevisionContent], span: Span) -> list[Sample]:
-    """For each draft, the policy's past traffic as that draft would score it."""
+def build_decision_samples(
+    session: Session, name: str, drafts: Sequence[RevisionContent], span: Span, *, finds_training_rows: bool
+) -> list[Sample]:
+    """For each draft, the policy's past traffic as that draft would score it.
+
+    With `finds_training_rows`, a record that the version was fitted on gets its held-out score, and so shows.
+    """
     log = DecisionLog(session, name)
     types: dict[str, ColumnType | None] = {}
     for draft in drafts:
@@ -127,7 +132,9 @@ def build_decision_samples(session: Session, name: str, drafts: Sequence[Revisio
         if table is not None:
             scorer = validation_data.scorer()
             logits = scorer.logits(encode_dataset_with_readers(table, scorer.readers))
-            sample = validation_data.without_leaks(replace(sample, logits=logits), table)
+            sample = replace(sample, logits=logits)
+            if finds_training_rows:
+                sample = validation_data.without_leaks(sample, table)
         samples.append(sample)
     return keep_common_rows(samples)
 

@@ -2,24 +2,31 @@
 
 from breakeven.errors import Notice, warning_fields
 from breakeven.scoring.local import PolicyFile
+from breakeven_service.auth.caller import Caller
 from breakeven_service.db.database import Database
+from breakeven_service.features.policies.limited_keys import check_names_no_rare_value
 from breakeven_service.features.policies.operations import find_revision
 from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.policies.schemas import PolicySettings
 from breakeven_service.features.versions.operations import load_model
+from breakeven_service.features.versions.validation_data import VersionValidationData
 
 
-def build_policy_file(database: Database, name: str, number: int | None) -> PolicyFile:
+def build_policy_file(database: Database, name: str, number: int | None, caller: Caller) -> PolicyFile:
     """That revision, or with no `number` the live one, together with its model."""
     with database.read() as session:
         row = find_revision(session, name, number)
         revision = RevisionContent.from_row(session, row)
+        model = load_model(session, revision.version)
+        if caller.is_limited:
+            validation_data = VersionValidationData(session, revision.version, revision.settings.evidence_dataset)
+            check_names_no_rare_value(session, model, revision.compiled_policy, revision.settings, validation_data)
         return PolicyFile(
             head=revision.score_head(name, row.number),
             summary=revision.report.summary,
             **warning_fields(_find_server_only_warnings(revision.settings)),
             digest=revision.version.digest,
-            model=load_model(session, revision.version),
+            model=model,
             rule=revision.compiled_policy,
             typical=revision.version.details["typical"],
         )

@@ -31,6 +31,7 @@ from breakeven_service.db.retention import purge_log
 from breakeven_service.db.revision_ids import IS_LIVE, RevisionId, find_existing
 from breakeven_service.features.datasets.operations import find_dataset
 from breakeven_service.features.policies import guards
+from breakeven_service.features.policies.limited_keys import was_pooled
 from breakeven_service.features.policies.revision import RevisionContent, apply_change
 from breakeven_service.features.policies.rollback import build_rollback
 from breakeven_service.features.policies.schemas import CostTable, Policy, PolicyChange, Rollback, WholePolicy
@@ -43,6 +44,7 @@ class Author:
     """Who changes a policy, and on what conditions."""
 
     name: str
+    is_limited: bool = False
     if_match: str | None = None
     if_none_match: str | None = None
     accept_new_fields: bool = False
@@ -116,7 +118,7 @@ def change_policy(database: Database, name: str, change: PolicyChange, author: A
     def build_draft(session: Session, live: RevisionContent | None) -> RevisionContent:
         if live is None and not isinstance(change, WholePolicy):
             raise policy_not_found(name)
-        return apply_change(session, live, change)
+        return apply_change(session, live, change, is_limited=author.is_limited)
 
     return _revise(database, name, build_draft, author, note=change.note, named_fields=change.model_fields_set)
 
@@ -139,7 +141,8 @@ def move_prior(database: Database, name: str, prior: float, *, reason: str, afte
 
     def build_draft(session: Session, live: RevisionContent | None) -> RevisionContent:
         check_revision_exists(session.connection(), after)
-        draft = apply_change(session, live, PolicyChange.model_validate({"prior": prior}))
+        is_limited = live is not None and was_pooled(live.report)  # or a limited key could ask through the tracker
+        draft = apply_change(session, live, PolicyChange.model_validate({"prior": prior}), is_limited=is_limited)
         # That took the prior for one that a person stated, which pauses tracking.
         draft.settings.tracking = "on"
         draft.report.prior_source = "tracked"

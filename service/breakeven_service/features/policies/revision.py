@@ -17,6 +17,7 @@ from breakeven.policy.solve import Solution, solve
 from breakeven.shapes import ScoreHead
 from breakeven.tables.notation import notation_as_json
 from breakeven_service.db.models import RevisionRow, VersionRow
+from breakeven_service.features.policies import limited_keys
 from breakeven_service.features.policies.changes import find_change_warnings, find_changes
 from breakeven_service.features.policies.guards import (
     InputField,
@@ -104,8 +105,13 @@ class RevisionContent:
         report.warnings = [warning.detail for warning in report.warning_details]
 
 
-def apply_change(session: Session, live: RevisionContent | None, change: PolicyChange) -> RevisionContent:
-    """Works out what `live` becomes under `change`, and stores nothing. For a new policy, `live` is None."""
+def apply_change(
+    session: Session, live: RevisionContent | None, change: PolicyChange, *, is_limited: bool
+) -> RevisionContent:
+    """Works out what `live` becomes under `change`, and stores nothing. For a new policy, `live` is None.
+
+    `is_limited` says that the result is for a key that is limited to some policies.
+    """
     named_fields = change.model_fields_set
     values = _merge_settings(live, change)
     version = find_version(session, values["model"], _choose_version(live, change, values["model"]), in_body=True)
@@ -123,12 +129,37 @@ def apply_change(session: Session, live: RevisionContent | None, change: PolicyC
     settings = PolicySettings.model_validate(values)
 
     validation_data = VersionValidationData(session, version, settings.evidence_dataset, at="/evidence_dataset")
-    if settings.evidence_dataset is not None:
-        validation_data.sample()  # The dataset must be usable, whether or not these settings need it.
-    solution = solve(settings.to_spec(), validation_data)
+    if is_limited:
+        _check_reads_nothing_new(session, live, settings, validation_data)
+    with limited_keys.hiding_cells(is_limited):
+        if settings.evidence_dataset is not None:
+            validation_data.sample()  # The dataset must be usable, whether or not these settings need it.
+        solution = solve(
+            settings.to_spec(), validation_data, pooled=is_limited and not _repeats_exactly(live, settings)
+        )
     check_feedback_settings(settings, solution.chooser.compiled_policy)
     report = _build_report(settings, solution, validation_data, is_prior_tracked=is_prior_tracked)
     return RevisionContent(version, settings, solution.chooser.compiled_policy, report)
+
+
+def _check_reads_nothing_new(
+    session: Session, live: RevisionContent | None, settings: PolicySettings, validation_data: VersionValidationData
+) -> None:
+    live_settings = None
+    live_columns = []
+    if live is not None:
+        live_settings = live.settings
+        live_columns = VersionValidationData(session, live.version, live.settings.evidence_dataset).column_names
+    limited_keys.check_reads_nothing_new(
+        session, settings, validation_data, live=live_settings, live_columns=live_columns
+    )
+
+
+def _repeats_exactly(live: RevisionContent | None, settings: PolicySettings) -> bool:
+    """Whether solving `settings` on rows that are not pooled would show only what the live revision shows."""
+    if live is None or limited_keys.was_pooled(live.report):
+        return False
+    return limited_keys.asks_nothing_new(live.settings, settings)
 
 
 def _merge_settings(live: RevisionContent | None, change: PolicyChange) -> dict[str, Any]:

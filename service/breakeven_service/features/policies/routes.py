@@ -33,7 +33,13 @@ async def _read_author(
     accept_new_fields: Annotated[bool, Query(description="Allow a change that needs more from callers.")] = False,
 ) -> Author:
     """Who is changing a policy, with the conditions from the request's headers and query."""
-    return Author(name=caller.name, if_match=if_match, if_none_match=if_none_match, accept_new_fields=accept_new_fields)
+    return Author(
+        name=caller.name,
+        is_limited=caller.is_limited,
+        if_match=if_match,
+        if_none_match=if_none_match,
+        accept_new_fields=accept_new_fields,
+    )
 
 
 CurrentAuthor = Annotated[Author, Depends(_read_author)]
@@ -97,10 +103,11 @@ def get_revision(database: Db, name: PathName, revision: PathNumber) -> Policy:
 def download_policy(
     database: Db,
     name: PathName,
+    caller: CurrentCaller,
     revision: Annotated[int | None, Query(ge=1, lt=2**31, description="Default: the live one.")] = None,
 ) -> Response:
     """One file that decides with no server: the model, the rule and typical values, as data."""
-    policy_file = build_policy_file(database, name, revision)
+    policy_file = build_policy_file(database, name, revision, caller)
     file_name = f"{name}-{policy_file.head['revision']}.policy"
     headers = {"Content-Disposition": f'attachment; filename="{file_name}"'}
     return Response(pack(policy_file), headers=headers, media_type="application/gzip")

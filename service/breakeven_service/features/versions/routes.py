@@ -5,7 +5,17 @@ from fastapi import Response
 from breakeven_service.db.pages import Page
 from breakeven_service.features.versions import exports, importances, operations
 from breakeven_service.features.versions.schemas import Features, ModelSummary, Version
-from breakeven_service.http.routing import FILE, REPORT, Db, Paged, PathName, PathNumber, needs, router_for
+from breakeven_service.http.routing import (
+    FILE,
+    REPORT,
+    CurrentCaller,
+    Db,
+    Paged,
+    PathName,
+    PathNumber,
+    needs,
+    router_for,
+)
 
 router = router_for("models", "/v1/models")
 
@@ -31,9 +41,9 @@ def get_version(database: Db, name: PathName, version: PathNumber) -> Version:
 
 
 @router.get("/{name}/versions/{version}/features", dependencies=[*needs("read"), REPORT])
-def get_features(database: Db, name: PathName, version: PathNumber) -> Features:
+def get_features(database: Db, caller: CurrentCaller, name: PathName, version: PathNumber) -> Features:
     """How much each feature moves the scores, and what its values look like."""
-    return importances.describe_features(database, name, version)
+    return importances.describe_features(database, name, version, is_limited=caller.is_limited)
 
 
 @router.get(
