@@ -19,7 +19,7 @@ from breakeven.training.ensemble.cross_fitting import fit_ensemble
 from breakeven.training.ensemble.fit_result import check_stored_form
 from breakeven.training.labels import read_labels
 from breakeven.training.options import TrainingOptions
-from breakeven.training.preprocessing.feature_selection import choose_features
+from breakeven.training.preprocessing.feature_selection import choose_model_features
 from breakeven.training.strategies.method import build_method
 from breakeven.training.validation.sample import TrainingSample
 
@@ -41,7 +41,8 @@ def run(case: Case, strategy: str) -> Run:
     table = table_of(case.train.select(*case.features, TARGET))
     labels = read_labels(table, options)
     with threadpool_limits(1):
-        sample = TrainingSample.from_table(table, choose_features(table, labels.rows, options)[0], labels, options)
+        features, _left_out = choose_model_features(table, labels.rows, options)
+        sample = TrainingSample.from_table(table, features, labels, options)
         started = time.process_time()
         outcome = fit_ensemble(sample, build_method(sample, options), 1, lambda share: None)
         seconds = time.process_time() - started

@@ -4,13 +4,15 @@ A feature's effect is the record's log-odds of the positive class, less their me
 typical values. For a model without interactions, these are its Shapley values.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import msgspec
 import numpy as np
 
 from breakeven._base.arrays import Floats
+from breakeven.model.coarsening import coarsened, is_shared
+from breakeven.model.form import Feature
 from breakeven.model.rules.text import rule_text
 from breakeven.model.rules.trees import FiredRule, RuleMatcher
 from breakeven.model.scorer import Scorer
@@ -35,18 +37,25 @@ class Reason(msgspec.Struct, omit_defaults=True):
         return f"{text} (rule: {self.rule})" if self.rule else text
 
 
-def typical_values(rows: Floats, weights: Floats) -> Floats:
-    """Evenly spaced weighted quantiles of each column, as (features, TYPICAL_VALUES).
+def typical_values(rows: Floats, weights: Floats, features: Sequence[Feature]) -> Floats:
+    """Evenly spaced weighted quantiles of each feature, as (features, TYPICAL_VALUES).
 
-    NaN sorts last, so missing values are among them in proportion to their share.
+    NaN sorts last, so missing values are among them in proportion to their share. None is a value of only a few rows:
+    such a number is coarsened, and such a category counts as missing, as an unseen one does.
     """
     quantiles = (np.arange(TYPICAL_VALUES) + 0.5) / TYPICAL_VALUES
     typical = []
-    for column in rows.T:
+    for index, feature in enumerate(features):
+        column = rows[:, index]
+        if feature.type == "category":
+            column = np.where((column >= 0) & is_shared(column, np.sort(column)), column, np.nan)
         order = np.argsort(column, kind="stable")
+        ordered = column[order]
         cumulative_weights = np.cumsum(weights[order])
-        ranks = np.searchsorted(cumulative_weights, quantiles * cumulative_weights[-1])
-        typical.append(column[order[ranks]])
+        values = ordered[np.searchsorted(cumulative_weights, quantiles * cumulative_weights[-1])]
+        is_present = ~np.isnan(values)
+        values[is_present] = coarsened(values[is_present], ordered[~np.isnan(ordered)])
+        typical.append(np.sort(values))
     return np.array(typical)
 
 

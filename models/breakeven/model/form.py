@@ -9,7 +9,7 @@ The tags, field names and field order of these structs are the file format, and 
 """
 
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import msgspec
 import numpy as np
@@ -198,6 +198,12 @@ class RbfFeatures(msgspec.Struct, frozen=True, tag="bumps"):
     heights: Floats
 
 
+class SyntheticRbfFeatures(RbfFeatures, frozen=True, tag="synthetic_bumps"):
+    """`RbfFeatures` whose centres were drawn at random, and so are no training rows. It scores in the same way."""
+
+    STORED_FORMAT: ClassVar[int] = 2
+
+
 class NearestCentres(msgspec.Struct, frozen=True, tag="nearest"):
     """A base learner with one score: the log-odds of a vote among the centres nearest to the projection of its columns.
 
@@ -237,7 +243,7 @@ class Mixer(msgspec.Struct, frozen=True, tag="mixer"):
 
 
 LearnerWithCentres = RbfFeatures | NearestCentres | Spheres
-BaseLearner = Trees | Network | RbfFeatures | NearestCentres | Spheres | Mixer
+BaseLearner = Trees | Network | RbfFeatures | SyntheticRbfFeatures | NearestCentres | Spheres | Mixer
 
 
 def count_scores(learners: Sequence[BaseLearner]) -> int:
@@ -268,8 +274,11 @@ class Model(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def holds_training_rows(self) -> bool:
-        """Whether a base learner has centres, which are training rows or means of a few.
+        """Whether a base learner has centres that are training rows, or means of as few as one.
 
         Scaling and projecting them does not make them anonymous.
         """
-        return any(isinstance(learner, LearnerWithCentres) for learner in self.members)
+        return any(
+            isinstance(learner, LearnerWithCentres) and not isinstance(learner, SyntheticRbfFeatures)
+            for learner in self.members
+        )

@@ -87,7 +87,7 @@ class FieldCollector:
                 warnings.append(
                     Notice(
                         "unknown_category",
-                        f"No labelled row has the {quote(name)} {quote_all(unseen)}.",
+                        f"No labelled row has the {quote(name)} {quote_all(unseen)}, or too few do.",
                         remedy="Check the spelling.",
                         parts={"field": name, "values": clip_all(unseen)},
                     )

@@ -13,13 +13,17 @@ from breakeven.evaluation.metrics import compute_probability_metrics
 from breakeven.model.fitted import FittedModel, OutOfFoldPredictions, class_shares
 from breakeven.model.form import Model
 from breakeven.tables.table import Table
-from breakeven.training.catalog.registry import NATURAL, resolve_strategy
+from breakeven.training.catalog.registry import resolve_strategy
 from breakeven.training.ensemble.calibration import calibrate_column, calibrate_model
 from breakeven.training.ensemble.cross_fitting import fit_ensemble
 from breakeven.training.ensemble.fit_result import FitResult, apply_class_shift, check_stored_form, collect_out_of_fold
 from breakeven.training.labels import read_labels
 from breakeven.training.options import TrainingOptions
-from breakeven.training.preprocessing.feature_selection import choose_features, left_out_warnings
+from breakeven.training.preprocessing.feature_selection import (
+    choose_model_features,
+    left_out_warnings,
+    rare_category_warnings,
+)
 from breakeven.training.rule_learners.rule_set import describe_rules
 from breakeven.training.strategies.method import build_method
 from breakeven.training.validation.leaks import leak_warnings
@@ -50,7 +54,7 @@ def train(
     options = options.resolve_columns(table.columns)
     labels = read_labels(table, options)
     resolve_strategy(options, labels.classes)  # refuses a wrong strategy before any slow work
-    features, left_out = choose_features(table, labels.rows, options)
+    features, left_out = choose_model_features(table, labels.rows, options)
 
     def report_fitting(share: float) -> None:
         progress(0.05 + 0.85 * share, "fitting")
@@ -69,7 +73,8 @@ def train(
 
     warnings += fitted.warnings
     warnings += left_out_warnings(left_out)
-    if options.strategy != NATURAL and fitted.model.holds_training_rows:
+    warnings += rare_category_warnings(features, sample.rows)
+    if fitted.model.holds_training_rows:
         warnings.append(
             Notice(
                 "holds_training_rows",

@@ -38,7 +38,7 @@ from breakeven.training.ensemble.cross_fitting import fit_ensemble
 from breakeven.training.ensemble.fit_result import check_stored_form, collect_out_of_fold, in_row_order
 from breakeven.training.labels import read_labels
 from breakeven.training.options import TrainingOptions
-from breakeven.training.preprocessing.feature_selection import choose_features, left_out_warnings
+from breakeven.training.preprocessing.feature_selection import choose_model_features, left_out_warnings
 from breakeven.training.strategies.method import build_method
 from breakeven.training.train import Progress, ignore_progress
 from breakeven.training.validation.folds import held_out_mask
@@ -72,7 +72,7 @@ class _StrategyRunner:
         self._options = options.resolve_columns(table.columns)
         self._spec = spec
         labels = read_labels(table, self._options)
-        features, left_out = choose_features(table, labels.rows, self._options)
+        features, left_out = choose_model_features(table, labels.rows, self._options)
         self.sample = TrainingSample.from_table(table, features, labels, self._options)
         self.is_held_out = held_out_mask(self.sample.folds)
         self.unscored_data = self._build_validation_data(build_unscored_sample(labels).take(self.is_held_out))

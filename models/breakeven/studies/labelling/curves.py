@@ -17,7 +17,7 @@ from breakeven.studies.labelling.trials import Trials
 from breakeven.tables.table import Table
 from breakeven.training.labels import read_labels
 from breakeven.training.options import TrainingOptions
-from breakeven.training.preprocessing.feature_selection import choose_features, left_out_warnings
+from breakeven.training.preprocessing.feature_selection import choose_model_features, left_out_warnings
 from breakeven.training.validation.sample import TrainingSample
 
 # The shares of a class's rows at which its curve is measured, besides all of them.
@@ -50,7 +50,7 @@ def learning_curves(
     options = options.resolve_columns(table.columns)
     labels = read_labels(table, options)
     prices = label_prices(offer.label_cost, labels.classes)
-    features, left_out = choose_features(table, labels.rows, options)
+    features, left_out = choose_model_features(table, labels.rows, options)
     with threadpool_limits(1):
         deadline.has_time_left(0.02, "fitting on all rows")
         trials = Trials(TrainingSample.from_table(table, features, labels, options), table, options, spec, cores)

@@ -169,7 +169,7 @@ def _build_design(decider: Decider, rows: Floats, labelled: Floats, pool: _Score
 
 def _build_basis(decider: Decider, rows: Floats, rng: Generator) -> ErrorBasis:
     features = decider.scorer.features
-    explainer = Explainer(decider.scorer, typical_values(rows[:, : len(features)], np.ones(len(rows))))
+    explainer = Explainer(decider.scorer, typical_values(rows, np.ones(len(rows)), features))
     importances = explainer.importances(rows[: importance_sample_size(len(features))])
     return ErrorBasis(features, rows, np.array(importances), rng)
 

@@ -14,6 +14,9 @@ _MAX_TREES = 120
 _MAX_ROWS_PER_TREE = 10_000
 _MAX_INPUTS_PER_SPLIT = 24
 _MIN_LEAF_ROWS = 2
+# A leaf has at least as many rows as hold, on average, this many rare ones. Smaller leaves close in on single rare
+# rows, which can then be read off where the leaves of many trees overlap.
+_MIN_EXPECTED_RARE_ROWS_PER_LEAF = 0.25
 # A tree may have more leaves the more rare rows there are.
 _MIN_LEAVES = 30
 _LEAVES_PER_RARE_ROW = 1.5
@@ -36,12 +39,14 @@ class ExtraTrees:
         self._bin_centres = [_bin_centres(edges) for edges in self._encoder.edges]
 
         max_leaves = min(_MIN_LEAVES + int(_LEAVES_PER_RARE_ROW * problem.rare_rows), _MAX_LEAVES)
+        rows_per_rare_row = len(data.rows) / max(problem.rare_rows, 1)
+        min_leaf_rows = max(_MIN_LEAF_ROWS, int(_MIN_EXPECTED_RARE_ROWS_PER_LEAF * rows_per_rare_row))
         half_of_inputs = (len(self._encoder.inputs) + 1) // 2
         forest = ExtraTreesClassifier(
             n_estimators=min(_MAX_TREES, max_splits // max_leaves),
             criterion="entropy",
             max_leaf_nodes=max_leaves,
-            min_samples_leaf=_MIN_LEAF_ROWS,
+            min_samples_leaf=min_leaf_rows,
             max_features=min(half_of_inputs, _MAX_INPUTS_PER_SPLIT),
             bootstrap=True,
             max_samples=min(len(data.rows), _MAX_ROWS_PER_TREE),

@@ -1,21 +1,28 @@
-"""Kernel logistic regression on RBF features: a row is scored by how near it lies to a few training rows.
+"""Kernel logistic regression on RBF features: a row is scored by how near it lies to a few points, the centres.
 
 The kernel is `1 / (1 + distance)`, in the Nyström approximation. Distance stretches the relevant inputs, and
 partly undoes their correlation, so that ten copies of one measurement do not count ten times.
+
+The centres are stored with the model, and the projection can be undone. So they are never training rows, but random
+draws from a Gaussian mixture that is fitted to each class.
 """
 
 import numpy as np
 from numpy.random import Generator
 from scipy.spatial.distance import cdist
 
-from breakeven._base.arrays import Floats, Ints
-from breakeven.model.form import Layer, RbfFeatures
+from breakeven._base.arrays import Flags, Floats
+from breakeven.model.form import Layer, SyntheticRbfFeatures
 from breakeven.training.base_learners.base import BinaryProblem, ColumnIndexer, StoredScore
 from breakeven.training.base_learners.logistic_loss import LogisticLoss
 from breakeven.training.preprocessing.inputs import EncodedRows
 
 _MAX_INPUTS = 32
-_MAX_CENTRES = 160
+_CENTRES_PER_CLASS = 80
+
+# The mixture of each class, from which its centres are drawn.
+_MAX_CLUSTERS = 8
+_MIN_CLUSTER_ROWS = 20
 
 # The projection into the space where distance is measured.
 _MAX_COMPONENTS = 20
@@ -35,7 +42,7 @@ _BLOCK_ROWS = 20_000
 
 
 class RbfRegression:
-    """A weighted sum of kernels round some training rows, the centres. It has a candidate for each prior variance."""
+    """A weighted sum of kernels round synthetic centres. It has a candidate for each prior variance."""
 
     def __init__(self, problem: BinaryProblem, rng: Generator) -> None:
         self._encoder = problem.encoder
@@ -43,7 +50,7 @@ class RbfRegression:
         inputs = problem.encoded.values[self._input_indices].T
         self._projection = _fit_projection(inputs, problem.relevance_scales(self._input_indices, _RELEVANCE_POWER))
         points = inputs @ self._projection
-        self._centres = np.unique(points[_draw_centre_rows(problem, rng)], axis=0)
+        self._centres = _draw_centres(points, problem.data.is_positive, rng)
         basis = _nystroem_basis(self._kernel(self._centres))
 
         # The design matrix has the centred Nyström features, and a last row of ones for the intercept.
@@ -69,7 +76,7 @@ class RbfRegression:
     def stored(self, candidate: int, index_column: ColumnIndexer) -> StoredScore:
         columns = np.array([index_column(self._encoder.inputs[index]) for index in self._input_indices])
         projection = Layer(self._projection, np.zeros(self._projection.shape[1]))
-        rbf_features = RbfFeatures(columns, projection, self._centres, self._centre_weights[candidate])
+        rbf_features = SyntheticRbfFeatures(columns, projection, self._centres, self._centre_weights[candidate])
         return StoredScore([rbf_features], self._biases[candidate])
 
     def _kernel(self, points: Floats) -> Floats:
@@ -80,7 +87,7 @@ class RbfRegression:
 def _fit_projection(inputs: Floats, relevance_scales: Floats) -> Floats:
     """Returns the matrix, (inputs, components), that maps rows to their partly whitened principal components."""
     scales = relevance_scales / (inputs.std(axis=0) + _STD_FLOOR)
-    variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(inputs * scales, rowvar=False)))
+    variances, directions = np.linalg.eigh(_covariance(inputs * scales))
     variance_floor = _VARIANCE_FLOOR * variances.mean() + 1e-9
     # The eigenvalues come in ascending order, so the leading components are the last.
     variances = variances[-_MAX_COMPONENTS:].clip(0)
@@ -90,13 +97,40 @@ def _fit_projection(inputs: Floats, relevance_scales: Floats) -> Floats:
     return np.asarray(scales[:, None] * directions * whitening * _RMS_RADIUS / rms_radius)
 
 
-def _draw_centre_rows(problem: BinaryProblem, rng: Generator) -> Ints:
-    """Draws the rows that become centres, up to half of them from the rare class."""
-    data = problem.data
-    is_rare = data.is_positive if data.prior < 0.5 else ~data.is_positive
-    rare_rows = rng.permutation(np.flatnonzero(is_rare))[: _MAX_CENTRES // 2]
-    common_rows = rng.permutation(np.flatnonzero(~is_rare))[: _MAX_CENTRES - len(rare_rows)]
-    return np.append(rare_rows, common_rows)
+def _draw_centres(points: Floats, is_positive: Flags, rng: Generator) -> Floats:
+    """Draws the centres, (centres, components), equally many for each class.
+
+    Each is a cluster's mean plus normal noise. All clusters share one covariance, since a cluster's own could point
+    at a single row that lies apart from the rest. A class too small for a cluster takes the clusters of all rows.
+    """
+    means = []
+    residuals = []
+    for is_in_class in (is_positive, ~is_positive):
+        class_points = points[is_in_class] if is_in_class.sum() >= _MIN_CLUSTER_ROWS else points
+        clusters = _split_into_clusters(class_points, _MAX_CLUSTERS)
+        cluster_means = np.array([cluster.mean(axis=0) for cluster in clusters])
+        means.append(cluster_means[np.arange(_CENTRES_PER_CLASS) % len(clusters)])
+        residuals += [cluster - mean for cluster, mean in zip(clusters, cluster_means, strict=True)]
+    covariance = _covariance(np.vstack(residuals))
+    noise = rng.multivariate_normal(np.zeros(len(covariance)), covariance, 2 * _CENTRES_PER_CLASS, method="eigh")
+    return np.asarray(np.vstack(means) + noise)
+
+
+def _split_into_clusters(points: Floats, max_clusters: int) -> list[Floats]:
+    """Halves the points again and again across their first principal component. Unlike k-means, it isolates none."""
+    if max_clusters < 2 or len(points) < 2 * _MIN_CLUSTER_ROWS:
+        return [points]
+    _, directions = np.linalg.eigh(_covariance(points))
+    order = np.argsort(points @ directions[:, -1], kind="stable")
+    clusters = []
+    for half in np.array_split(order, 2):
+        clusters += _split_into_clusters(points[half], max_clusters // 2)
+    return clusters
+
+
+def _covariance(points: Floats) -> Floats:
+    """Returns the covariance matrix of `points`, (rows, dimensions), also if there is only one dimension."""
+    return np.atleast_2d(np.cov(points, rowvar=False))
 
 
 def _nystroem_basis(centre_kernel: Floats) -> Floats:

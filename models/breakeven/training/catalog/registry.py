@@ -41,7 +41,6 @@ _ENTRIES = (
         family="default",
         options=Options,
         summary="A stack of several learners, on the rows as they are.",
-        holds_training_rows=True,
     ),
     Strategy(
         name="logistic",

@@ -13,6 +13,7 @@ from breakeven._base.arrays import Flags, Floats
 from breakeven._base.logits import softmax
 from breakeven.errors import InvalidInput, Notice, clip, quote, quote_all
 from breakeven.evaluation.metrics import Ranking
+from breakeven.model.coarsening import MIN_SHARED_ROWS
 from breakeven.model.form import Layer, Model, Network, Transform
 from breakeven.model.scorer import Scorer
 from breakeven.training.base_learners.logistic_loss import fit_bounded_logistic
@@ -255,11 +256,12 @@ def _fit_spline(scores: _LabelledScores, transform: Transform) -> _CalibrationSp
     known = scores.select(~is_missing)
     rows = known.values[:, None]
     axis = build_number_axis(0, rows, transform)
-    if axis.knots is None or axis.size < 2 or not known.has_both_classes():
+    known_values = drop_missing(apply_transform(known.values, transform))
+    if axis.knots is None or len(np.unique(known_values)) < 2 or not known.has_both_classes():
         return _CalibrationSpline(axis, np.append(np.full(axis.size, logit(prior)), missing_logit))
 
     sign = 1 if known.auc() >= 0.5 else -1
-    knots, basis = _monotone_basis(axis.knots, drop_missing(apply_transform(known.values, transform)), sign)
+    knots, basis = _monotone_basis(axis.knots, known_values, sign)
     axis = Axis(0, len(knots), knots, transform)
     # Two vectors of 0 and 1 over the basis, which is the line and then the ramps.
     line = np.eye(len(basis))[0]
@@ -279,7 +281,9 @@ def _fit_spline(scores: _LabelledScores, transform: Transform) -> _CalibrationSp
 
 
 def _shrunk_rate(scores: _LabelledScores, prior: float) -> float:
-    """Returns these rows' positive rate, drawn towards the prior."""
+    """Returns these rows' positive rate, drawn towards the prior. That of a few would give their labels away."""
+    if len(scores.values) < MIN_SHARED_ROWS:
+        return float(prior)
     positive_weight = scores.weights @ scores.is_positive
     return float((positive_weight + _MISSING_PRIOR_ROWS * prior) / (scores.weights.sum() + _MISSING_PRIOR_ROWS))
 

@@ -28,6 +28,8 @@ _MIN_SHARP_SPLITS = 1_500
 
 # With fewer rare rows, what a network adds is less than the error in its weight.
 _MIN_RARE_ROWS_FOR_NETWORKS = 150
+# With fewer, the peaks of a forest's score are the rare rows themselves.
+_MIN_RARE_ROWS_FOR_FOREST = 20
 
 # Boosting for many weak effects, spread over all inputs.
 _BROAD = BoostingParams(
@@ -105,9 +107,10 @@ def _choose_learners(effort: Effort, *, n_classes: int, rare_rows: int) -> list[
         _WeightedLearner(AdditiveModel, prior_weight=6),
         _WeightedLearner(_boosting_learner(_BROAD, _BROAD.max_splits), prior_weight=4),
         _WeightedLearner(_boosting_learner(_SHARP, sharp_splits), prior_weight=1),
-        _WeightedLearner(partial(ExtraTrees, max_splits=forest_splits), prior_weight=4),
-        _WeightedLearner(RbfRegression, prior_weight=4),
     ]
+    if rare_rows >= _MIN_RARE_ROWS_FOR_FOREST:
+        learners.append(_WeightedLearner(partial(ExtraTrees, max_splits=forest_splits), prior_weight=4))
+    learners.append(_WeightedLearner(RbfRegression, prior_weight=4))
     if rare_rows >= _MIN_RARE_ROWS_FOR_NETWORKS:
         learners.append(_WeightedLearner(NetworkEnsemble, prior_weight=1))
     return learners

@@ -13,6 +13,7 @@ from scipy.special import logit, ndtri
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven._base.lazy_imports import pl
+from breakeven.model.coarsening import MIN_SHARED_ROWS, coarsened
 from breakeven.model.form import Feature, LookupColumn, Spline, Transform
 
 _KNOT_QUANTILES = np.r_[0, 0.002, 0.01, np.linspace(0.03, 0.97, 21), 0.99, 0.998, 1]
@@ -101,22 +102,26 @@ def build_axes(feature_index: int, feature: Feature, rows: Floats) -> list[Axis]
 
 
 def build_number_axis(feature_index: int, rows: Floats, transform: Transform) -> Axis:
-    """Builds an axis whose knots are the feature's distinct values, or if there are many, its quantiles."""
-    values = drop_missing(apply_transform(rows[:, feature_index], transform))
-    distinct = np.unique(values)
-    if len(distinct) == 0:
-        knots = np.zeros(1)
-    elif len(distinct) <= len(_KNOT_QUANTILES):
-        knots = distinct
-    else:
-        knots = np.asarray(np.quantile(values, _KNOT_QUANTILES, method="nearest"))
-        # Where one value fills most rows, quantiles of the rows alone would leave the other values no knots.
-        if len(np.unique(knots)) < len(_KNOT_QUANTILES) / 2:
-            every_third_quantile = _KNOT_QUANTILES[::3]
-            knots = np.append(knots, np.quantile(distinct, every_third_quantile, method="nearest"))
-        knots = np.unique(knots)
+    """Builds an axis with knots at or near the feature's distinct values, or if there are many, its quantiles."""
+    ordered = np.sort(drop_missing(apply_transform(rows[:, feature_index], transform)))
+    if len(ordered) < MIN_SHARED_ROWS:
+        return Axis(feature_index, 1, np.zeros(1), transform)
+    knots = np.unique(coarsened(_choose_knot_values(ordered), ordered))
     knots = knots[np.diff(knots, prepend=-np.inf) > _MIN_KNOT_GAP]
     return Axis(feature_index, len(knots), knots, transform)
+
+
+def _choose_knot_values(values: Floats) -> Floats:
+    """Returns those of the rows' values that should have a knot."""
+    distinct = np.unique(values)
+    if len(distinct) <= len(_KNOT_QUANTILES):
+        return distinct
+    quantiles = np.unique(np.quantile(values, _KNOT_QUANTILES, method="nearest"))
+    if len(quantiles) >= len(_KNOT_QUANTILES) / 2:
+        return quantiles
+    # Where one value fills most rows, quantiles of the rows alone would leave the other values no knots.
+    every_third_quantile = _KNOT_QUANTILES[::3]
+    return np.append(quantiles, np.quantile(distinct, every_third_quantile, method="nearest"))
 
 
 def drop_missing(values: Floats) -> Floats:

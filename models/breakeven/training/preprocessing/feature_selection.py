@@ -2,11 +2,16 @@
 
 import re
 
-from breakeven._base.arrays import Ints
+import numpy as np
+from msgspec.structs import replace
+
+from breakeven._base.arrays import Floats, Ints
 from breakeven._base.lazy_imports import pl
-from breakeven.errors import InvalidInput, Notice, clip_all, quote
-from breakeven.model.encode import infer_feature
+from breakeven.errors import InvalidInput, Notice, clip_all, quote, quote_all
+from breakeven.model.coarsening import MIN_SHARED_ROWS
+from breakeven.model.encode import encode_dataset, infer_feature
 from breakeven.model.form import Feature
+from breakeven.model.values import UNSEEN
 from breakeven.tables.table import Table
 from breakeven.training.options import TrainingOptions
 
@@ -45,6 +50,17 @@ def choose_features(table: Table, rows: Ints, options: TrainingOptions) -> tuple
     return tuple(features), left_out
 
 
+def choose_model_features(
+    table: Table, rows: Ints, options: TrainingOptions
+) -> tuple[tuple[Feature, ...], dict[str, str]]:
+    """Does what `choose_features` does, for a model that may be handed on.
+
+    Rare categories are dropped, since a name or an effect of their own would give their few rows away.
+    """
+    features, left_out = choose_features(table, rows, options)
+    return tuple(_without_rare_categories(feature, table, rows) for feature in features), left_out
+
+
 def left_out_warnings(left_out: dict[str, str]) -> list[Notice]:
     """Returns a warning that names the columns left out, if there are any."""
     if not left_out:
@@ -57,6 +73,36 @@ def left_out_warnings(left_out: dict[str, str]) -> list[Notice]:
             parts={"columns": clip_all(left_out)},
         )
     ]
+
+
+def rare_category_warnings(features: tuple[Feature, ...], rows: Floats) -> list[Notice]:
+    """Returns a warning that names the features whose rare categories were dropped, going by the encoded `rows`."""
+    names = [
+        feature.name
+        for index, feature in enumerate(features)
+        if feature.type == "category" and (rows[:, index] == UNSEEN).any()
+    ]
+    if not names:
+        return []
+    return [
+        Notice(
+            "rare_categories",
+            f"Some categories of {quote_all(names)} have fewer than {MIN_SHARED_ROWS} rows. The model does not keep "
+            "them, since they would give those rows away, and scores them as unseen.",
+            remedy="If they matter, merge them into larger ones.",
+            parts={"columns": clip_all(names), "limit": MIN_SHARED_ROWS},
+        )
+    ]
+
+
+def _without_rare_categories(feature: Feature, table: Table, rows: Ints) -> Feature:
+    """Drops the categories that too few of these rows have. A flag keeps its no and yes, which name nobody."""
+    if feature.type != "category" or feature.flag:
+        return feature
+    codes = encode_dataset(Table({feature.name: table.columns[feature.name][rows]}), [feature]).ravel()
+    counts = np.bincount(codes[codes >= 0].astype(np.int64))
+    common = tuple(feature.categories[code] for code in np.flatnonzero(counts >= MIN_SHARED_ROWS))
+    return replace(feature, categories=common)
 
 
 def _describe_left_out(left_out: dict[str, str]) -> str:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import betaln, logit
 
 from breakeven._base.arrays import Flags, Floats, Ints
+from breakeven.model.coarsening import MIN_SHARED_ROWS, WINDOW_REACH, round_between
 from breakeven.model.form import Feature
 from breakeven.training.preprocessing.axes import Axis, apply_transform, build_axes, drop_missing, normal_scores
 
@@ -20,8 +21,7 @@ _ROWS_PER_BIN = 80
 _MIN_BINS = 48
 _MAX_BINS = 250
 
-# One-hot encoding. A category, or being missing, needs this many rows to get an indicator.
-_MIN_INDICATOR_ROWS = 5
+# One-hot encoding.
 _INDICATOR_HEIGHT = 1.5
 # The category features share a budget of indicators, within limits for each feature.
 _LEVEL_BUDGET = 300
@@ -153,14 +153,33 @@ def _evaluate_inputs(inputs: list[LearnerInput], rows: Floats) -> Floats:
 
 
 def _choose_bin_edges(values: Floats, max_bins: int) -> Floats:
-    """Returns edges that lie halfway between neighbouring values: all of them, or those next to the quantiles."""
-    distinct = np.unique(values)
-    midpoints = (distinct[1:] + distinct[:-1]) / 2
-    if len(midpoints) < max_bins:
-        return midpoints
-    quantiles = np.quantile(values, np.arange(1, max_bins) / max_bins)
-    indices = np.searchsorted(distinct, quantiles).clip(max=len(midpoints) - 1)
-    return np.unique(midpoints[indices])
+    """Returns edges near every gap between the values, or if there are many, near those next to the quantiles.
+
+    An edge is a round number among the rows on both sides of its gap, so that it gives no row's value away.
+    """
+    ordered = np.sort(values)
+    # A gap is named by the number of rows below it.
+    gaps = 1 + np.flatnonzero(np.diff(ordered))
+    if len(gaps) >= max_bins:
+        quantile_ranks = np.arange(1, max_bins) / max_bins * len(ordered)
+        gaps = gaps[np.searchsorted(gaps, quantile_ranks).clip(max=len(gaps) - 1)]
+    gaps = _spread_out(gaps, len(ordered))
+    low = ordered[gaps - 1 - WINDOW_REACH]
+    high = ordered[gaps + WINDOW_REACH]
+    # The margin keeps an edge off both ends, which may be the only values that there are.
+    margin = (high - low) / 4
+    return np.unique(round_between(low + margin, high - margin))
+
+
+def _spread_out(gaps: Ints, n_rows: int) -> Ints:
+    """Keeps those of the ascending `gaps` that leave enough rows between each other, and beyond the outer two."""
+    kept = []
+    previous = 0
+    for gap in gaps.tolist():
+        if previous + MIN_SHARED_ROWS <= gap <= n_rows - MIN_SHARED_ROWS:
+            kept.append(gap)
+            previous = gap
+    return np.array(kept, np.int64)
 
 
 def _build_inputs(axis: Axis, data: LabelledRows, max_levels: int) -> Iterator[LearnerInput]:
@@ -169,7 +188,7 @@ def _build_inputs(axis: Axis, data: LabelledRows, max_levels: int) -> Iterator[L
     point_counts = counts[:-1]
     missing_count = counts[-1]
 
-    if axis.size == 2 and point_counts.all():
+    if axis.size == 2 and point_counts.min() >= MIN_SHARED_ROWS:
         yield LearnerInput(axis, _point_indicator(1, point_counts), "flag")
     if axis.size > 2 and axis.knots is not None:
         values = drop_missing(apply_transform(data.rows[:, axis.feature], axis.transform))
@@ -179,9 +198,9 @@ def _build_inputs(axis: Axis, data: LabelledRows, max_levels: int) -> Iterator[L
             yield LearnerInput(axis, _TargetEncoder(axis, data).profile(data.weights), "rate")
         n_levels = min(max_levels, 1 + _MAX_LOOKUP_CELLS // axis.size)
         for point in np.argsort(-point_counts, kind="stable")[:n_levels]:
-            if point_counts[point] >= _MIN_INDICATOR_ROWS:
+            if point_counts[point] >= MIN_SHARED_ROWS:
                 yield LearnerInput(axis, _point_indicator(point, point_counts), "level")
-    if _MIN_INDICATOR_ROWS <= missing_count < counts.sum():
+    if min(missing_count, point_counts.sum()) >= MIN_SHARED_ROWS:
         yield LearnerInput(axis, _centred_indicator(axis.size, counts), "flag")
 
 
@@ -221,13 +240,17 @@ class _TargetEncoder:
         self._prior = data.prior
         self._profile_length = axis.size + 1
         self._points = axis.locate(data.rows).points
+        self._has_few_missing = axis.count_rows(data.rows)[-1] < MIN_SHARED_ROWS
         self._strength = self._choose_strength()
 
     def profile(self, weights: Floats) -> Floats:
         """Returns the encoding that the rows give under these `weights`. A category with no weight gets 0."""
         positives, negatives = self._sum_by_category(weights)
         odds = (positives + self._strength * self._prior) / (negatives + self._strength * (1 - self._prior))
-        return np.where(positives + negatives > 0, np.log(odds) - logit(self._prior), 0.0)
+        profile = np.where(positives + negatives > 0, np.log(odds) - logit(self._prior), 0.0)
+        if self._has_few_missing:
+            profile[-1] = 0  # their rate would give their labels away
+        return profile
 
     def cross_fitted_values(self) -> Floats:
         """Returns each training row's encoding as the rows of the other folds give it."""

@@ -1,9 +1,10 @@
 """Packs a revision as a file that decides with no server."""
 
-from breakeven.errors import Notice, warning_fields
+from breakeven.errors import Forbidden, Notice, quote, warning_fields
 from breakeven.scoring.local import PolicyFile
 from breakeven_service.auth.caller import Caller
 from breakeven_service.db.database import Database
+from breakeven_service.db.models import VersionRow
 from breakeven_service.features.policies.limited_keys import check_names_no_rare_value
 from breakeven_service.features.policies.operations import find_revision
 from breakeven_service.features.policies.revision import RevisionContent
@@ -13,12 +14,17 @@ from breakeven_service.features.versions.validation_data import VersionValidatio
 
 
 def build_policy_file(database: Database, name: str, number: int | None, caller: Caller) -> PolicyFile:
-    """That revision, or with no `number` the live one, together with its model."""
+    """That revision, or with no `number` the live one, together with its model.
+
+    A model that holds training rows goes only to a caller who may read datasets, which a limited key may not.
+    """
     with database.read() as session:
         row = find_revision(session, name, number)
         revision = RevisionContent.from_row(session, row)
         model = load_model(session, revision.version)
         if caller.is_limited:
+            if model.holds_training_rows:
+                raise _holds_rows_error(caller, revision.version)
             validation_data = VersionValidationData(session, revision.version, revision.settings.evidence_dataset)
             check_names_no_rare_value(session, model, revision.compiled_policy, revision.settings, validation_data)
         return PolicyFile(
@@ -30,6 +36,17 @@ def build_policy_file(database: Database, name: str, number: int | None, caller:
             rule=revision.compiled_policy,
             typical=revision.version.details["typical"],
         )
+
+
+def _holds_rows_error(caller: Caller, version: VersionRow) -> Forbidden:
+    return Forbidden(
+        "model_holds_rows",
+        f"Version {version.number} of the model {quote(version.model)} holds training rows, and the key "
+        f"{quote(caller.name)} may not read datasets, since it is limited to some policies.",
+        remedy="Download it with a key that is not limited. Or train the model again with the default strategy, "
+        "which keeps no rows, and move the policy to that version.",
+        parts={"key": caller.name, "model": version.model, "version": version.number},
+    )
 
 
 def _find_server_only_warnings(settings: PolicySettings) -> list[Notice]:

@@ -106,7 +106,10 @@ def download_policy(
     caller: CurrentCaller,
     revision: Annotated[int | None, Query(ge=1, lt=2**31, description="Default: the live one.")] = None,
 ) -> Response:
-    """One file that decides with no server: the model, the rule and typical values, as data."""
+    """One file that decides with no server: the model, the rule and typical values, as data.
+
+    A key that is limited to some policies is refused if the model holds training rows.
+    """
     policy_file = build_policy_file(database, name, revision, caller)
     file_name = f"{name}-{policy_file.head['revision']}.policy"
     headers = {"Content-Disposition": f'attachment; filename="{file_name}"'}

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from sqlalchemy import select
@@ -125,14 +126,14 @@ def load_out_of_fold(session: Session, row: VersionRow) -> OutOfFoldPredictions:
 
 def get_version(database: Database, name: str, number: int) -> Version:
     with database.read() as session:
-        return describe_version(find_version(session, name, number))
+        return _describe_in_full(session, find_version(session, name, number))
 
 
 def list_versions(database: Database, name: str, query: PageQuery) -> Page[Version]:
     with database.read() as session:
         _check_model_exists(session, name)
         versions = select(VersionRow).where(VersionRow.model == name)
-        return read_page(session, versions, VersionRow.number, query, describe_version)
+        return read_page(session, versions, VersionRow.number, query, partial(_describe_in_full, session))
 
 
 def get_model(database: Database, name: str) -> ModelSummary:
@@ -177,6 +178,14 @@ def describe_version(row: VersionRow) -> Version:
             "created_by": row.created_by,
         }
     )
+
+
+def _describe_in_full(session: Session, row: VersionRow) -> Version:
+    """Describes a version, and reads its model if its details do not say whether that holds training rows."""
+    version = describe_version(row)
+    if version.holds_training_rows is None:
+        version.holds_training_rows = load_model(session, row).holds_training_rows
+    return version
 
 
 def _check_model_exists(session: Session, name: str) -> None:

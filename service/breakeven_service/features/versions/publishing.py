@@ -75,6 +75,6 @@ def _typical_values_as_json(fitted: FittedModel, table: Table) -> list[list[floa
     features = fitted.model.features
     sample = table.take(rows, only=[feature.name for feature in features])
     by_feature = []
-    for quantiles in typical_values(encode_dataset(sample, features), weights).tolist():
+    for quantiles in typical_values(encode_dataset(sample, features), weights, features).tolist():
         by_feature.append([None if math.isnan(value) else value for value in quantiles])
     return by_feature

@@ -119,7 +119,7 @@ class VersionDetails(BaseModel):
     left_out: dict[str, str] = Field(description="Columns that are no features, and why.")
     strategy: str
     holds_training_rows: bool | None = Field(
-        None, description="Whether the model, and so its export, holds encoded training rows. Null if never recorded."
+        None, description="Whether the model, and so its export, holds encoded training rows."
     )
     origin: str = Field(description="`trained`, `recalibrated`, or the library that it was imported from.")
     rows: int

@@ -52,7 +52,7 @@ def test_a_category_of_a_hundred_thousand_values_is_learned_without_leaking():
     logits = 2.5 * (shop % 5 == 0) - 3
     frame = pl.DataFrame({"shop": np.char.add("s", shop.astype(str)), "x": rng.normal(size=len(shop))})
     fitted = fit_fast(frame.with_columns(y=draw(rng, logits)), cores=2)
-    assert len(fitted.model.features[0].categories) == 100_000
+    assert len(fitted.model.features[0].categories) == 2000  # the others have one row each
     assert 0.6 < fitted.metrics["auc"] < 0.75
     assert auc(predict(fitted, frame[:2000]), shop[:2000] % 5 == 0) > 0.95
 

@@ -154,7 +154,7 @@ def test_described_rules_have_the_tables_spelling_and_real_weights():
 def test_an_explanation_names_the_rules_that_fired_and_no_other():
     table, model = trained()
     rows = encode_dataset(table, model.features)[:1500]
-    typical = typical_values(rows, np.ones(len(rows)))
+    typical = typical_values(rows, np.ones(len(rows)), model.features)
     reasons = Explainer(Scorer(model), typical).reasons(rows)
     for rule in model.rules:
         text, names = rule_text(rule, model.features), [model.features[each.feature].name for each in rule.conditions]

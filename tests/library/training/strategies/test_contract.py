@@ -20,7 +20,7 @@ from breakeven.training.ensemble.cross_fitting import CrossFitter, fit_ensemble
 from breakeven.training.ensemble.fit_result import apply_class_shift, check_stored_form
 from breakeven.training.labels import read_labels
 from breakeven.training.options import TrainingOptions
-from breakeven.training.preprocessing.feature_selection import choose_features
+from breakeven.training.preprocessing.feature_selection import choose_model_features
 from breakeven.training.strategies import logistic
 from breakeven.training.strategies.correction import Correction
 from breakeven.training.strategies.method import build_method
@@ -52,6 +52,7 @@ MAX_AUC_SHORTFALL = {
     "rules": 0.06,
     "brute": 0.235,  # It keeps only its most precise rules, and leaves most positives unranked.
     "one class": 0.205,  # These never learn on which side of the usual rows the positives lie.
+    "isolation_forest": 0.23,
     "autoencoder": 0.245,
 }
 
@@ -85,7 +86,8 @@ def prepared(name, frame, **settings):
     options = TrainingOptions(target="y", strategy=name, strategy_options=own, effort="fast", **settings)
     table = table_of(frame)
     labels = read_labels(table, options)
-    sample = TrainingSample.from_table(table, choose_features(table, labels.rows, options)[0], labels, options)
+    features, _left_out = choose_model_features(table, labels.rows, options)
+    sample = TrainingSample.from_table(table, features, labels, options)
     return sample, build_method(sample, options)
 
 
@@ -253,7 +255,7 @@ def test_the_stored_form_is_data_and_equals_the_fitted_one(name):
 
 @every_strategy
 def test_a_strategy_that_stores_training_rows_says_so(name):
-    assert trained(name)[2].model.holds_training_rows == STRATEGIES[name].holds_training_rows or name == NATURAL
+    assert trained(name)[2].model.holds_training_rows == STRATEGIES[name].holds_training_rows
 
 
 @every_strategy

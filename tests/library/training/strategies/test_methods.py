@@ -104,7 +104,7 @@ def test_a_pure_leaf_is_surer_the_more_rows_it_has():
 
 
 def test_the_nearer_of_two_neighbours_counts_more():
-    problem = two_sides(np.array([[-9.0], [-8], [0]]), np.array([[1.0], [9], [10]]))
+    problem = two_sides(np.repeat([[-7.0], [0]], [5, 1], axis=0), np.repeat([[1.0], [8]], [1, 5], axis=0))
     near_negative, near_positive = scores("nearest_neighbours", problem, np.array([[0.1], [0.9]]), neighbours=2)
     assert near_negative < -0.005 and near_positive > 0.005  # a plain vote of these two is even
 
@@ -139,7 +139,7 @@ def test_the_side_with_fewer_rows_is_the_one_to_grow(handed, rng):
 
 def test_smote_makes_new_numbers_between_rare_rows_and_keeps_categories_whole(handed, rng):
     rows = np.column_stack([rng.normal(size=500), rng.integers(3, size=500)])
-    problem = problem_of(rows, rows[:, 0] > 1.3, (NUMBERS[0], KIND))
+    problem = problem_of(rows, abs(rows[:, 0] - 1) < 0.2, (NUMBERS[0], KIND))
     (wider,) = handed("smote", problem)
     real, made = problem.encoded.values[:, problem.data.is_positive], wider.encoded.values[:, 500:]
     assert counts(wider)[1] == counts(problem)[0] == distinct_positives(wider)

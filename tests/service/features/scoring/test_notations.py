@@ -10,6 +10,7 @@ import pytest
 from breakeven import Client, LocalPolicy
 from tests.support.loans import ok, problem, put, score, train
 from tests.support.spellings import written_loans
+from tests.support.stored_format import FIXTURES
 
 CLEAN, CELLS = written_loans(600, seed=0)
 COSTS = {"false_positive": 100, "false_negative": "amount"}
@@ -121,7 +122,8 @@ def test_an_export_keeps_it_in_a_format_that_older_releases_refuse(api, written,
     def format_of(path):
         return json.loads(gzip.decompress(api.get(path).content))["format"]
 
-    assert format_of("/v1/models/loans/versions/1/export") == 1
+    ok(api.post(f"/v1/models/{name}-old/imports", content=(FIXTURES / "format-1/model.breakeven").read_bytes()), 201)
+    assert format_of(f"/v1/models/{name}-old/versions/1/export") == 1
     assert format_of(f"/v1/models/{written}/versions/1/export") == 2
     export = api.get(f"/v1/models/{written}/versions/1/export").content
     version = ok(api.post(f"/v1/models/{name}/imports", content=export), 201)
