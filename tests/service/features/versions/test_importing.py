@@ -20,7 +20,7 @@ def claims(seed, labels=(0, 1)):
     frame = pd.DataFrame(
         {
             "late": random.integers(9, size=900),
-            "job": pd.Categorical(random.choice(["?", "clerk", "nurse"], 900)),
+            "job": pd.Categorical(random.choice(["?", "clerk", "nurse"], 900), ["clerk", "?", "nurse"]),
         }
     )
     risk = frame.late.replace(0, 5) / 2 + 2 * (frame.job == "?") + random.logistic(size=900)
