@@ -138,7 +138,9 @@ class RemotePolicy(ScoringInterface):
     def report_outcomes(self, outcomes: TableSource | list[Json], **options: Unpack[FileOptions]) -> OutcomesReport:
         """Reports the true labels of stored decisions, each as an `id` and a `label`. Unknown ids are only counted."""
         body = {"outcomes": outcomes} if isinstance(outcomes, list) else as_file(outcomes)
-        report = self._transport.request_json("POST", f"{self._path}/outcomes", body, query=options, idempotent=True)
+        report = self._transport.request_json(
+            "POST", f"{self._path}/outcomes", body, query=options, with_idempotency_key=True
+        )
         return cast(OutcomesReport, report)
 
     def monitor(self, **query: Any) -> Json:

@@ -66,6 +66,7 @@ class SnapshotCache:
         self._loaded_mark: int | None = None  # the change mark of the snapshot; None if it must be loaded anyway
         self._newest_entry: _AuditPosition | None = None  # when the snapshot was loaded
         self._has_seen_data = False
+        self._inode: int | None = None  # of SQLite's file, at the first poll
         self._lease = _Lease(Snapshot(callers={}, has_keys=True, revisions={}), expires_at=-math.inf)
         self._is_failing = False
         self._stopping = threading.Event()
@@ -121,12 +122,26 @@ class SnapshotCache:
     def _poll(self) -> None:
         """Renews the lease, on a new snapshot if anything has changed."""
         started = time.monotonic()
+        self._check_is_same_file()
         is_unchanged = self._poll_change_mark() == self._loaded_mark
         snapshot = self._lease.snapshot if is_unchanged else self._load_snapshot()
         self._lease = _Lease(snapshot, expires_at=started + LEASE_SECONDS)
         if self._is_failing:
             log.info("The database answers again.")
             self._is_failing = False
+
+    def _check_is_same_file(self) -> None:
+        """Takes a SQLite file that was deleted or replaced for one that is out of reach.
+
+        Open connections would go on using the old file, and all that they wrote would be lost.
+        """
+        if self._database.file is None:
+            return
+        inode = self._database.file.stat().st_ino
+        if self._inode is None:
+            self._inode = inode
+        elif inode != self._inode:
+            raise Unavailable("database_unavailable", "The database's file was replaced.", remedy="Restart the server.")
 
     def _poll_change_mark(self) -> int:
         """Calls the driver directly, because this runs all the time and takes the interpreter from requests."""

@@ -21,6 +21,7 @@ class RequestContext:
     request_id: str | None = None
     idempotency_key: str | None = None
     fingerprint: str | None = None  # a hash of the request, set together with `idempotency_key`
+    has_kept_key: bool = False  # whether an audit entry of this request holds `idempotency_key`
     has_audit_entry: bool = False  # if so, its credential was checked as its work was committed
 
 

@@ -17,13 +17,17 @@ from breakeven_service.core.context import RequestContext, request_context
 from breakeven_service.db.credentials import check_credential
 from breakeven_service.db.models import AuditRow, DatasetRow, JobRow, KeyRow, PolicyRow, RevisionRow, VersionRow
 
-# The entries that keep their request's key. `runtime/replays.py` can answer a repeat of each.
+# The changes whose entries keep their request's key. `runtime/replays.py` can answer a repeat of each.
 _ACTIONS_WITH_IDEMPOTENCY_KEY = (
+    "dataset.created",
+    "dataset.deleted",
     "job.queued",
+    "job.deleted",
     "policy.created",
     "policy.changed",
-    "policy.unchanged",
+    "policy.deleted",
     "version.created",
+    "version.deleted",
 )
 _IDEMPOTENCY_KEY_LIFETIME = timedelta(hours=24)
 
@@ -49,13 +53,13 @@ def check_not_repeated(session: Session) -> None:
     context = request_context.get()
     if context is None or context.idempotency_key is None:
         return
-    first = session.scalar(
-        select(AuditRow).where(
-            AuditRow.by == context.by,
-            AuditRow.idempotency_key == context.idempotency_key,
-            AuditRow.at > now() - _IDEMPOTENCY_KEY_LIFETIME,
-        )
+    entries = select(AuditRow).where(
+        AuditRow.by == context.by,
+        AuditRow.idempotency_key == context.idempotency_key,
+        AuditRow.at > now() - _IDEMPOTENCY_KEY_LIFETIME,
     )
+    # Of a request with several entries, such as an upload that replaces a dataset, the last says what it came to.
+    first = max(session.scalars(entries), key=lambda entry: entry.number, default=None)
     if first is None:
         return
     if first.fingerprint == context.fingerprint:
@@ -72,37 +76,47 @@ def add_audit_entry(
     session: Session, action: str, subject: str, details: dict[str, Any], *, by: str | None = None
 ) -> None:
     """Adds an entry to the trail. Call it for a change that is not made through the ORM's rows."""
+    _insert_entry(session, _Entry(action, subject, details, by), may_keep_key=action in _ACTIONS_WITH_IDEMPOTENCY_KEY)
+
+
+def has_idempotency_key() -> bool:
+    """Whether the current request came with an `Idempotency-Key`."""
+    context = request_context.get()
+    return context is not None and context.idempotency_key is not None
+
+
+def keep_idempotency_key(session: Session, action: str, subject: str, details: dict[str, Any]) -> None:
+    """Adds an entry that keeps the request's `Idempotency-Key`, if it has one, even though it may have changed nothing.
+
+    Without one, a repeat would be carried out afresh, and undo whatever was changed in between.
+    """
+    if has_idempotency_key():
+        _insert_entry(session, _Entry(action, subject, details), may_keep_key=True)
+
+
+def _insert_entry(session: Session, entry: _Entry, *, may_keep_key: bool) -> None:
     context = request_context.get() or RequestContext()
     if context.credential is not None:
         check_credential(session.connection(), context.credential)
-    keeps_key = context.idempotency_key is not None and action in _ACTIONS_WITH_IDEMPOTENCY_KEY
-    if keeps_key:
+    keeps_key = may_keep_key and context.idempotency_key is not None
+    if keeps_key and not context.has_kept_key:
         check_not_repeated(session)
+        context.has_kept_key = True
     last_number = session.scalar(select(func.max(AuditRow.number))) or 0  # writers take turns, so there is no race
     session.execute(
         insert(AuditRow).values(
             number=last_number + 1,
             at=now(),
-            by=by or context.by or "(command line)",
-            action=action,
-            subject=subject,
-            details=details,
+            by=entry.by or context.by or "(command line)",
+            action=entry.action,
+            subject=entry.subject,
+            details=entry.details,
             request_id=context.request_id,
             idempotency_key=context.idempotency_key if keeps_key else None,
             fingerprint=context.fingerprint if keeps_key else None,
         )
     )
     context.has_audit_entry = True
-
-
-def keep_idempotency_key(session: Session, action: str, subject: str, details: dict[str, Any]) -> None:
-    """Adds an entry for a request that changed nothing, if it has an `Idempotency-Key`.
-
-    Without one, a repeat would be carried out afresh, and undo whatever was changed in between.
-    """
-    context = request_context.get()
-    if context is not None and context.idempotency_key is not None:
-        add_audit_entry(session, action, subject, details)
 
 
 def record_changes(session: Session, *_: object) -> None:

@@ -39,6 +39,8 @@ class ControlRoute(APIRoute):
         async def handle(request: Request) -> Response:
             if self.body_field is not None:
                 request = await _read_json(request, self.body_field.field_info.annotation)
+            elif request.method == "DELETE":
+                await check_idempotency_key(request, b"")
             response = await handler(request)
             context = request_context.get()
             if "caller" in request.scope and context is not None and not context.has_audit_entry:

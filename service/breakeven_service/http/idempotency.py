@@ -11,7 +11,7 @@ from starlette.requests import Request
 
 from breakeven.errors import InvalidInput
 from breakeven_service.core.context import request_context
-from breakeven_service.db.audit import check_not_repeated
+from breakeven_service.db.audit import check_not_repeated, has_idempotency_key
 from breakeven_service.db.database import Database
 
 _VALID_KEY = re.compile(r"[ -~]{1,255}")
@@ -22,6 +22,13 @@ async def check_idempotency_key(request: Request, body: bytes) -> None:
 
     A repeat that overlaps its first passes here, and is caught when it would commit.
     """
+    await read_idempotency_key(request, body)
+    if has_idempotency_key():
+        await run_in_threadpool(_look_for_first, request.app.state.database)
+
+
+async def read_idempotency_key(request: Request, body: bytes) -> None:
+    """Puts the request's key in its context, for an operation that looks for the first request itself."""
     key = request.headers.get("idempotency-key")
     context = request_context.get()
     if key is None or context is None or request.method == "GET":
@@ -30,7 +37,6 @@ async def check_idempotency_key(request: Request, body: bytes) -> None:
         raise InvalidInput("invalid_input", "Make the Idempotency-Key 1 to 255 ASCII characters, such as a UUID.")
     context.fingerprint = await run_in_threadpool(_fingerprint, request, body)
     context.idempotency_key = key
-    await run_in_threadpool(_look_for_first, request.app.state.database)
 
 
 def _fingerprint(request: Request, body: bytes) -> str:

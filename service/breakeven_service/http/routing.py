@@ -17,7 +17,7 @@ from breakeven_service.http.admission import AdmissionLimiter
 from breakeven_service.http.bodies import admit, read_body
 from breakeven_service.http.control import ControlRoute, recheck_access
 from breakeven_service.http.forms import FORM, extract_file, media_type_of
-from breakeven_service.http.idempotency import check_idempotency_key
+from breakeven_service.http.idempotency import check_idempotency_key, read_idempotency_key
 from breakeven_service.http.schemas import NAME_PATTERN
 
 # Pieces of the OpenAPI document.
@@ -86,25 +86,30 @@ async def _read_file(request: Request, max_megabytes: int, limiter: AdmissionLim
     if media_type_of(content_type) == FORM:
         body = await run_in_threadpool(extract_file, body, content_type)
     await recheck_access(request)
-    await check_idempotency_key(request, body)
     return body
 
 
 async def _read_upload(request: Request) -> bytes:
-    return await _read_file(request, request.app.state.settings.max_upload_mb, request.app.state.uploads)
+    body = await _read_file(request, request.app.state.settings.max_upload_mb, request.app.state.uploads)
+    await check_idempotency_key(request, body)
+    return body
 
 
 async def _read_bulk_body(request: Request) -> bytes:
-    return await _read_file(request, request.app.state.settings.max_score_json_mb, request.app.state.bulk_bodies)
+    body = await _read_file(request, request.app.state.settings.max_score_json_mb, request.app.state.bulk_bodies)
+    await read_idempotency_key(request, body)
+    return body
 
 
 async def _admit_report(request: Request) -> AsyncIterator[None]:
     async with request.app.state.reports.admit(request.receive, is_stoppable=True):
+        await recheck_access(request)
         yield
 
 
 async def _admit_storing_report(request: Request) -> AsyncIterator[None]:
     async with request.app.state.reports.admit(request.receive, is_stoppable=False):
+        await recheck_access(request)
         yield
 
 

@@ -14,6 +14,7 @@ from starlette.responses import Response
 from breakeven.errors import read_warnings
 from breakeven_service.db.audit import Repeated
 from breakeven_service.db.database import Database
+from breakeven_service.features.datasets.operations import get_same_dataset
 from breakeven_service.features.policies.guards import format_etag
 from breakeven_service.features.policies.operations import as_unchanged, get_policy
 from breakeven_service.features.policies.schemas import Policy
@@ -24,19 +25,32 @@ from breakeven_service.jobs.routes import answer_job
 
 async def answer_repeated_request(request: Request, first: Repeated) -> Response:
     """The exception handler for `Repeated`."""
-    database = request.app.state.database
-    _, _, name = first.subject.partition("/")  # as in jobs/ID, models/NAME or policies/NAME
-    if first.action == "job.queued":
-        response = await _replay_job(request, database, name)
-    elif first.action == "version.created":
-        response = await _replay_version(database, name, first.details["version"])
-    elif first.action == "policy.unchanged":
-        response = await _replay_unchanged_policy(database, name, first.details)
-    else:
-        status = 201 if first.action == "policy.created" else 200
-        response = await _replay_revision(database, name, first.details["revision"], status=status)
+    response = await _rebuild_answer(request, first)
     response.headers["Idempotent-Replayed"] = "true"
     return response
+
+
+async def _rebuild_answer(request: Request, first: Repeated) -> Response:
+    database = request.app.state.database
+    _, _, name = first.subject.partition("/")  # as in jobs/ID, models/NAME or policies/NAME
+    details = first.details
+    status = 201 if first.action.endswith(".created") else 200
+    match first.action:
+        case "job.queued":
+            return await _replay_job(request, database, name)
+        case "version.created":
+            return await _replay_version(database, name, details["version"])
+        case "policy.created" | "policy.changed":
+            return await _replay_revision(database, name, details["revision"], status=status)
+        case "policy.unchanged":
+            return await _replay_unchanged_policy(database, name, details)
+        case "dataset.created" | "dataset.unchanged":
+            dataset = await run_in_threadpool(get_same_dataset, database, name, details["digest"])
+            return JSONResponse(dataset.model_dump(mode="json"), status_code=status)
+        case "outcomes.reported":
+            return JSONResponse(details["answer"])
+        case _:  # a deletion
+            return Response(status_code=204)
 
 
 async def _replay_job(request: Request, database: Database, job_id: str) -> Response:

@@ -1,3 +1,5 @@
+import asyncio
+import shutil
 from contextlib import closing
 
 from sqlalchemy import event, insert
@@ -8,6 +10,7 @@ from breakeven_service.core.settings import Settings
 from breakeven_service.db import backup
 from breakeven_service.db.models import KeyRow, PolicyRow
 from tests.support.faults import unpack_first_format
+from tests.support.server import Instance, eventually
 
 
 def load_snapshot(instance):
@@ -30,3 +33,13 @@ def test_a_snapshot_takes_as_many_queries_for_a_thousand_limited_keys_as_for_non
     after, queries_after = load_snapshot(instance)
     assert queries_after == queries_before and len(after.callers) == len(before.callers) + 1000
     assert after.callers["h7"].policies == {policy, "missing"} and len(after.callers["h7"].models) == 1
+
+
+def test_a_sqlite_file_that_is_replaced_counts_as_out_of_reach(tmp_path):
+    with Instance(tmp_path).database() as database:
+        file = database.file
+    with closing(SnapshotCache(Settings(data_dir=file.parent))) as snapshots:
+        assert not snapshots.start().stale
+        shutil.copy(file, tmp_path / "copy")
+        (tmp_path / "copy").replace(file)
+        eventually(lambda: asyncio.run(snapshots.current()).stale)

@@ -55,7 +55,7 @@ def test_every_query_by_id_goes_through_the_primary_key(api, policy, name, datab
     @event.listens_for(database.engine, "before_cursor_execute")
     def explain(connection, cursor, statement, parameters, *_):
         if "decisions" in statement:
-            check_plan(cursor, statement, parameters, database.is_sqlite)
+            check_plan(cursor.connection.cursor(), statement, parameters, database.is_sqlite)
             checked.append(statement.split()[0])
 
     wanted = f"{LOG_ROWS // 2:036}"

@@ -55,6 +55,43 @@ def test_a_repeat_of_a_change_that_changed_nothing_does_not_undo_a_later_one(api
     assert ok(api.get(policy))["costs"] == {"ratio": 50}
 
 
+def test_a_repeated_upload_or_deletion_does_not_undo_what_came_after(api, name):
+    def send(method, key, content=None):
+        return api.request(method, f"/v1/datasets/{name}", content=content, headers={"Idempotency-Key": name + key})
+
+    table = "a\n1\n"
+    made = ok(send("PUT", "new", table), 201)
+    assert ok(send("PUT", "same", table)) == made
+    assert ok(send("PUT", "new", table), 201) == ok(send("PUT", "same", table)) == made
+    ok(send("DELETE", "delete"), 204)
+    for key in ("new", "same"):
+        problem(send("PUT", key, table), 404, "dataset_not_found")
+    other = ok(send("PUT", "other", "a\n2\n"), 201)
+    problem(send("PUT", "same", table), 404, "dataset_not_found")
+    assert send("DELETE", "delete").headers["Idempotent-Replayed"] and ok(api.get(f"/v1/datasets/{name}")) == other
+
+
+def test_a_repeated_deletion_spares_a_policy_that_was_made_anew(api, policy, name):
+    for _ in range(2):
+        ok(api.delete(policy, headers={"Idempotency-Key": name}), 204)
+        assert api.put(policy, json={"model": "loans", "costs": {"ratio": 3}}).json()["revision"] == 2
+
+
+def test_repeated_outcomes_do_not_undo_a_correction(api, policy, name):
+    def report(label, key, unknown=0):
+        outcomes = [{"id": each, "label": label} for each in ["a", *(f"stranger {n}" for n in range(unknown))]]
+        return ok(api.post(f"{policy}/outcomes", json={"outcomes": outcomes}, headers={"Idempotency-Key": name + key}))
+
+    ok(api.patch(f"{policy}?accept_new_fields=true", json={"id_field": "ref"}))
+    ok(api.post(f"{policy}/score", json={"records": [{"amount": 900, "purpose": "car", "ref": "a"}]}))
+    first = report(0, "first", unknown=2500)
+    unchanged = report(0, "unchanged")
+    assert report(1, "correction")["corrected"] == first["recorded"] == unchanged["unchanged"] == 1
+    assert report(0, "first", unknown=2500) == first and report(0, "unchanged") == unchanged
+    assert ok(api.get(f"{policy}/decisions/a"))["outcome"] == "1"
+    assert "stranger" not in api.get(f"/v1/audit?subject=policies/{name}").text
+
+
 def test_overlapping_repeats_of_a_conditional_change_all_get_its_answer(api, policy, name):
     def send(_):
         return ok(api.patch(policy, json={"prior": 0.3}, headers={"Idempotency-Key": name, "If-Match": '"1"'}))

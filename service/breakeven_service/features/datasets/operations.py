@@ -20,6 +20,7 @@ from breakeven.tables.spelling import as_text, key_of
 from breakeven.tables.table import Table, column_named
 from breakeven_service.core.clock import now
 from breakeven_service.db import blobs
+from breakeven_service.db.audit import has_idempotency_key, keep_idempotency_key
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import DatasetRow, JobRow, RevisionRow, VersionRow
 from breakeven_service.db.pages import Page, PageQuery, read_page
@@ -38,10 +39,14 @@ def store_dataset(database: Database, name: str, upload: ParsedUpload, *, by: st
     with database.read() as session:
         existing = _find_same_dataset(session, name, upload)
     if existing is not None:
+        if has_idempotency_key():
+            with database.write() as session:
+                _keep_key_of_unchanged(session, existing)
         return _describe_existing(existing, upload), False
     with blobs.staged(database, upload.parquet) as blob, database.write() as session:
         existing = _find_same_dataset(session, name, upload)  # another upload may have won the race
         if existing is not None:
+            _keep_key_of_unchanged(session, existing)
             return _describe_existing(existing, upload), False
         replaced = session.get(DatasetRow, name)
         if replaced is not None:
@@ -65,6 +70,16 @@ def store_dataset(database: Database, name: str, upload: ParsedUpload, *, by: st
 def get_dataset(database: Database, name: str) -> Dataset:
     with database.read() as session:
         return _describe(find_dataset(session, name))
+
+
+def get_same_dataset(database: Database, name: str, digest: str) -> Dataset:
+    """The dataset of that name, provided that it is still the table with this digest."""
+    with database.read() as session:
+        row = find_dataset(session, name)
+    if row.digest != digest:
+        cause = f"The dataset {quote(name)} of the first request has been deleted, and another has its name."
+        raise NotFound("dataset_not_found", cause, parts={"dataset": name})
+    return _describe(row)
 
 
 def count_column_values(database: Database, name: str, column_name: str) -> ColumnValues:
@@ -133,6 +148,10 @@ def _list_users(session: Session, name: str) -> list[str]:
         *(f"policy {policy}" for policy in policies),
         *(f"job {job_id}" for job_id in job_ids),
     ]
+
+
+def _keep_key_of_unchanged(session: Session, row: DatasetRow) -> None:
+    keep_idempotency_key(session, "dataset.unchanged", f"datasets/{row.name}", {"digest": row.digest})
 
 
 def _find_same_dataset(session: Session, name: str, upload: ParsedUpload) -> DatasetRow | None:

@@ -2,12 +2,20 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from breakeven.tables.options import ReadOptions
-from breakeven_service.db.audit import add_audit_entry
+from breakeven_service.db.audit import (
+    Repeated,
+    add_audit_entry,
+    check_not_repeated,
+    has_idempotency_key,
+    keep_idempotency_key,
+)
 from breakeven_service.db.database import Database
 from breakeven_service.db.decision_ids import has_id_in
 from breakeven_service.db.models import DecisionRow
@@ -28,8 +36,22 @@ def report_outcomes(database: Database, name: str, body: bytes, options: ReadOpt
     with database.read() as session:
         outcomes = list(_resolve_ids(session, log, parsed).items())
     report = OutcomesReport()
-    for start in range(0, len(outcomes), _OUTCOMES_PER_TRANSACTION):
-        _store_outcomes(database, log, dict(outcomes[start : start + _OUTCOMES_PER_TRANSACTION]), report)
+    try:
+        for start in range(0, len(outcomes), _OUTCOMES_PER_TRANSACTION):
+            end = start + _OUTCOMES_PER_TRANSACTION
+            with database.write() as session:
+                check_not_repeated(session)
+                details = {"changed": _store_outcomes(session, log, dict(outcomes[start:end]), report)}
+                if end >= len(outcomes) and has_idempotency_key():
+                    details_with_answer = details | _describe_answer(report, parsed.labels)
+                    keep_idempotency_key(session, "outcomes.reported", f"policies/{name}", details_with_answer)
+                elif details["changed"] > 0:
+                    add_audit_entry(session, "outcomes.reported", f"policies/{name}", details)
+    except Repeated as first:
+        unknown_indices = set(first.details["unknown_indices"])
+        unknown_ids = [decision_id for index, decision_id in enumerate(parsed.labels) if index in unknown_indices]
+        first.details["answer"]["unknown_ids"] = unknown_ids
+        raise
     return report
 
 
@@ -54,22 +76,29 @@ def _resolve_ids(session: Session, log: DecisionLog, parsed: ParsedOutcomes) -> 
     return labels
 
 
-def _store_outcomes(database: Database, log: DecisionLog, labels: LabelsById, report: OutcomesReport) -> None:
-    """Stores some outcomes in one transaction, and adds them to the counts in `report`."""
-    with database.write() as session:
-        connection = session.connection()
-        check_revision_exists(connection, log.live_id)
-        query = select(DecisionRow.id, DecisionRow.outcome).where(has_id_in(connection.dialect, log.log_id, labels))
-        stored_labels = {row.id: row.outcome for row in session.execute(query)}
-        ids_by_new_label = _find_changes(labels, stored_labels, report)
-        changed = 0
-        for label, ids in ids_by_new_label.items():
-            microseconds = None if label is None else time.time_ns() // 1000
-            statement = update(DecisionRow).where(has_id_in(connection.dialect, log.log_id, ids))
-            connection.execute(statement.values(outcome=label, outcome_at=microseconds))
-            changed += len(ids)
-        if changed > 0:
-            add_audit_entry(session, "outcomes.reported", f"policies/{log.name}", {"changed": changed})
+def _describe_answer(report: OutcomesReport, ids: Iterable[str]) -> dict[str, Any]:
+    """What the audit trail keeps to answer a repeat. An id may name a person, so only its index in the body is kept."""
+    unknown_ids = set(report.unknown_ids)
+    return {
+        "answer": report.model_dump(exclude={"unknown_ids"}),
+        "unknown_indices": [index for index, decision_id in enumerate(ids) if decision_id in unknown_ids],
+    }
+
+
+def _store_outcomes(session: Session, log: DecisionLog, labels: LabelsById, report: OutcomesReport) -> int:
+    """Stores some outcomes, and adds them to the counts in `report`. Returns how many decisions changed."""
+    connection = session.connection()
+    check_revision_exists(connection, log.live_id)
+    query = select(DecisionRow.id, DecisionRow.outcome).where(has_id_in(connection.dialect, log.log_id, labels))
+    stored_labels = {row.id: row.outcome for row in session.execute(query)}
+    ids_by_new_label = _find_changes(labels, stored_labels, report)
+    changed = 0
+    for label, ids in ids_by_new_label.items():
+        microseconds = None if label is None else time.time_ns() // 1000
+        statement = update(DecisionRow).where(has_id_in(connection.dialect, log.log_id, ids))
+        connection.execute(statement.values(outcome=label, outcome_at=microseconds))
+        changed += len(ids)
+    return changed
 
 
 def _find_changes(labels: LabelsById, stored_labels: LabelsById, report: OutcomesReport) -> dict[str | None, list[str]]:

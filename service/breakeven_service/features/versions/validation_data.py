@@ -100,9 +100,9 @@ class VersionValidationData:
     def sample(self, names: Collection[str] = ()) -> Sample:
         """The held-out rows with the version's scores, and with these columns of the dataset."""
         dataset_id = None if self.dataset is None else self.dataset.blob_id
-        sample = _cache.get(
-            (self.version_row.id, dataset_id, self.target), load=self._load_sample, size_of=_sample_bytes
-        )
+        can_remove_leaks = self._find_training_table() is not None
+        key = (self.version_row.id, dataset_id, self.target, can_remove_leaks)
+        sample = _cache.get(key, load=self._load_sample, size_of=_sample_bytes)
         if not names:
             return sample
         return replace(sample, table=self._load_columns(names))
@@ -134,14 +134,16 @@ class VersionValidationData:
     def without_leaks(self, sample: Sample, table: Table) -> Sample:
         """`sample`, the version's own scores of `table`, corrected for any rows that the version was fitted on."""
         out_of_fold = load_out_of_fold(self._session, self.version_row)
-        training_dataset = self._training_dataset
-        if training_dataset is None:  # it may have been uploaded since the version was imported
-            training_dataset = find_fitted_dataset(self._session, self._stored_details())
+        training_dataset = self._find_training_table()
         if training_dataset is not None:
             training_table = self._load_cached(training_dataset, self._feature_names)
             sample = remove_leaks(sample, self.scorer(), table, training_table, out_of_fold)
         sample.check_classes(self.classes)
         return replace(sample, warnings=find_leak_warnings(sample, out_of_fold))
+
+    def _find_training_table(self) -> DatasetRow | None:
+        """The dataset that the version was fitted on, which may have been uploaded since the version was imported."""
+        return self._training_dataset or find_fitted_dataset(self._session, self._stored_details())
 
     def _stored_details(self) -> StoredDetails:
         return StoredDetails.model_validate(self.version_row.details)

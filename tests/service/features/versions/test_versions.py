@@ -96,6 +96,15 @@ def test_an_export_gives_the_same_answers_on_another_instance(api, policy, insta
     records = loans(300, seed=9).to_dicts()
     assert score(other, "moved", records)["results"] == score(api, policy.split("/")[-1], records)["results"]
 
+    def evaluate(server, model, dataset):
+        return ok(server.post(f"/v1/models/{model}/versions/1/evaluation", json={"dataset": dataset}))["metrics"]
+
+    for dataset in ("seen", "seen-too"):
+        upload(other, dataset, loans()[:1000])
+    flattering = evaluate(other, "moved", "seen")
+    upload(other, "training", loans())  # from now on, the rows that it was fitted on can be told
+    assert evaluate(other, "moved", "seen") == evaluate(other, "moved", "seen-too") != flattering
+
     document = json.loads(gzip.decompress(export))
     document["content"]["model"]["columns"][0]["feature"] = 99
     for damaged in (export[:-20], gzip.compress(json.dumps(document).encode()), gzip.compress(b"{}")):
