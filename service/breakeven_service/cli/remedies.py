@@ -4,7 +4,6 @@ import shlex
 
 from breakeven.errors import BreakevenError, Notice, Parts
 from breakeven.tables.file_options import FILE_OPTIONS
-from breakeven_service.auth.caller import HOW_TO_MAKE_A_KEY
 from breakeven_service.cli.options import option_flag
 
 
@@ -99,7 +98,7 @@ def _word_remedy(code: str, parts: Parts) -> str | None:
         case "job_not_found", _:
             return "`breakeven jobs` lists them."
         case "key_required", {"header": _}:
-            return f"Put a key in BREAKEVEN_API_KEY. {HOW_TO_MAKE_A_KEY}"
+            return "Put a key in BREAKEVEN_API_KEY. The server makes one with `breakeven keys create NAME --scope admin`."
     return _word_import_remedy(code, parts)
 
 
