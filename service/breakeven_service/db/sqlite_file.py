@@ -52,7 +52,7 @@ def wipe_deleted(file: Path | None) -> None:
         try:
             with closing(sqlite3.connect(file, timeout=_WAIT_SECONDS)) as connection:
                 connection.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; VACUUM")
-        except sqlite3.OperationalError as error:  # the deletion has committed, and must not be answered as failed
+        except sqlite3.DatabaseError as error:  # the deletion has committed, and must not be answered as failed
             log.warning("The database was not rewritten after a deletion: %s", loggable_reason(error))
     empty_wal(file, wait_seconds=_WAIT_SECONDS)
 
@@ -69,7 +69,7 @@ def empty_wal(file: Path | None, *, wait_seconds: float = 0.0) -> None:
         with closing(sqlite3.connect(file, timeout=_ATTEMPT_SECONDS)) as connection:
             while not _try_to_empty_wal(connection) and time.monotonic() < deadline:
                 time.sleep(_PAUSE_SECONDS)
-    except sqlite3.OperationalError as error:
+    except sqlite3.DatabaseError as error:
         log.warning("The database's WAL was not emptied: %s", loggable_reason(error))
 
 
