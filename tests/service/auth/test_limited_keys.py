@@ -12,7 +12,7 @@ ROWS = 1500
 TABLE = loans(ROWS).with_columns(
     email=pl.format("person{}@example.com", pl.int_range(ROWS)),
     salary=pl.int_range(ROWS) * 37.5 + 20_000.25,
-    purpose=pl.when(pl.int_range(ROWS) == 7).then(pl.lit("submarine")).otherwise("purpose"),
+    purpose=pl.when(pl.int_range(ROWS) < 7).then(pl.lit("submarine")).otherwise("purpose"),
 )
 FORMULA_COSTS = {"false_positive": 2000, "false_negative": "salary"}
 
