@@ -45,6 +45,11 @@ def write_atomically(target: FilePath, data: bytes) -> None:
         file.write(data)
 
 
+def is_regular_file(path: Path) -> bool:
+    """Whether the path is or will be a regular file, and not a pipe or a device."""
+    return path.is_file() or not path.exists()
+
+
 def check_output(path: Path, source: Path | None) -> None:
     """Refuses an output that cannot be written, or that would replace or join the input at `source`."""
 

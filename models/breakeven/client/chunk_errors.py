@@ -27,7 +27,7 @@ def restate_for_whole_table(
     if first_record == 0:
         return error
 
-    faults = [_shift_fault(fault, first_record) for fault in error.faults]
+    faults = [shift_fault(fault, first_record) for fault in error.faults]
     if error.code == "invalid_record" and faults[0].pointer.startswith(_RECORDS_POINTER):
         renumbered: BreakevenError = invalid_records(faults)
     elif error.code in _COLUMN_ERROR_CODES:
@@ -36,28 +36,33 @@ def restate_for_whole_table(
     else:
         renumbered = error
 
-    return type(error)(
-        error.code,
-        renumbered.cause,
-        remedy=f"{renumbered.remedy} Records before {first_record:,} were decided.".lstrip(),
-        parts=renumbered.parts | {"decided_records": first_record},
-        faults=faults,
+    restated = type(error)(
+        error.code, renumbered.cause, remedy=renumbered.remedy, parts=renumbered.parts, faults=faults
     )
+    return with_decided_records(restated, first_record)
 
 
-def restate_for_file(error: InvalidInput, table: RawTable) -> InvalidInput:
-    """An error about records of `table`, in terms of the lines or sheet rows that the server never saw."""
-    if error.code != "invalid_record" or table.row_unit == "row":
+def with_decided_records(error: BreakevenError, count: int) -> BreakevenError:
+    """Adds to an error that so many records before it were decided, if any were."""
+    if count > 0:
+        error.remedy = f"{error.remedy} Records before {count:,} were decided.".lstrip()
+        error.parts["decided_records"] = count
+    return error
+
+
+def restate_for_file(error: InvalidInput, chunk: RawTable, *, first_record: int) -> InvalidInput:
+    """An error about records of a chunk, in terms of the lines or sheet rows that the server never saw."""
+    if error.code != "invalid_record" or chunk.row_unit == "row":
         return error
-    faults = {int(fault.pointer.split("/")[2]): fault for fault in error.faults if _RECORD.match(fault.pointer)}
-    if not faults:
+    record_faults = [fault for fault in error.faults if _RECORD.match(fault.pointer)]
+    if not record_faults:
         return error
-    located = invalid_rows(table, faults)
+    located = invalid_rows(chunk, {int(fault.pointer.split("/")[2]) - first_record: fault for fault in record_faults})
     parts = error.parts | located.parts
     return InvalidInput(error.code, located.cause, remedy=error.remedy, parts=parts, faults=located.faults)
 
 
-def _shift_fault(fault: Fault, first_record: int) -> Fault:
+def shift_fault(fault: Fault, first_record: int) -> Fault:
     """Add `first_record` to the number in a pointer such as `/records/3/amount`. Other faults stay as they are."""
     if not fault.pointer.startswith(_RECORDS_POINTER):
         return fault

@@ -2,26 +2,35 @@
 
 from __future__ import annotations
 
+import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
 from breakeven._base.lazy_imports import pl
-from breakeven.client.chunk_errors import restate_for_file, restate_for_whole_table
+from breakeven.client.chunk_errors import restate_for_file, restate_for_whole_table, shift_fault, with_decided_records
+from breakeven.client.csv_file import CsvFile
+from breakeven.client.text_columns import (
+    UNKNOWN_FIELDS,
+    LiveFields,
+    ParsedTable,
+    parse_text_columns,
+    text_columns_to_parse,
+)
 from breakeven.client.transport import Transport
-from breakeven.errors import BreakevenError, Conflict, Forbidden, InvalidInput, TooLarge
+from breakeven.errors import BreakevenError, Conflict, Fault, Forbidden, InvalidInput, TooLarge, pointer
+from breakeven.scoring.bad_rows import insert_bad_rows
+from breakeven.scoring.bulk.parts import is_large_csv
 from breakeven.scoring.interface import ValidatedOptions
-from breakeven.scoring.kept_columns import names_to_keep
-from breakeven.tables.cells import Cells
-from breakeven.tables.notation import Notation
-from breakeven.tables.numbers import as_percentages
-from breakeven.tables.raw import RawTable, find_column
+from breakeven.scoring.kept_columns import kept_column, names_to_keep
+from breakeven.tables.raw import RawTable, invalid_rows
 from breakeven.tables.sources import TableSource, raw_table, read_file_content, read_options
-from breakeven.tables.write import write_table
+from breakeven.tables.write import TableFormat, write_table
 
 CHUNK_ROWS = 2**15  # faster than twice or half as many, with two in flight
 CHUNK_CELLS = 2**20  # a wide table gets fewer rows in a chunk
@@ -33,18 +42,21 @@ _PARQUET_MAGIC = b"PAR1"
 _ARROW_HEADERS = {"Content-Type": "application/vnd.apache.arrow.stream"}
 
 
-class LiveFields(NamedTuple):
-    """A policy's live revision, and the type and the notation of each field that it reads."""
+@dataclass(frozen=True, kw_only=True)
+class _Chunk:
+    """The rows of one request. `table` has them as they were read, and `frame` as they are sent."""
 
-    revision: int
-    types: Mapping[str, str]
-    notations: Mapping[str, Notation]
+    table: RawTable
+    frame: pl.DataFrame  # without the rows that have `errors`
+    errors: dict[int, str]  # by row: what was found wrong with it here
+    first_record: int
+    progress: float  # the share of the input that is done with it
 
 
 class ChunkedScoring:
-    """The state of one call to `score` with a table.
+    """The state of one call to `score` with a table, whose results are meant for a file in `output_format`.
 
-    `fetch_field_types` is called at most once, and only if the table has text.
+    `fetch_fields` is called at most once, and only if the table has text.
     """
 
     def __init__(
@@ -52,13 +64,16 @@ class ChunkedScoring:
         transport: Transport,
         path: str,
         options: ValidatedOptions,
-        fetch_field_types: Callable[[], LiveFields],
+        fetch_fields: Callable[[], LiveFields],
+        output_format: TableFormat = "arrow",
     ) -> None:
         self._transport = transport
         self._path = path
         self._options = options
-        self._fetch_field_types = fetch_field_types
-        self._read_options = replace(read_options(options.file_options), reports_bad_rows=options.on_error == "report")
+        self._fetch_fields = fetch_fields
+        self._output_format = output_format
+        self._reports_errors = options.on_error == "report"
+        self._read_options = replace(read_options(options.file_options), reports_bad_rows=self._reports_errors)
         self._query: dict[str, Any] = {
             "explain": options.explain,
             "on_error": options.on_error,
@@ -66,31 +81,44 @@ class ChunkedScoring:
             "keep": options.keep,
         }
         self._revision: int | None = None  # the first that the server named; every chunk must be decided by it
-        self._field_types: Mapping[str, str] | None = None
-        self._notations: Mapping[str, Notation] = {}
+        self._fields: LiveFields | None = None
         self._max_chunk_rows = CHUNK_ROWS  # lowered when the server finds a chunk too large
 
-    def run(self, rows: TableSource) -> tuple[pl.DataFrame, int]:
-        """Score `rows`. Return a result for each, in order, and the revision that decided them."""
-        self._options.progress(0.0, "reading")
-        results = self._score(rows)
-        self._options.progress(1.0, "scoring")
+    @property
+    def revision(self) -> int:
+        """The revision that decides the rows. It is known once there are results."""
         assert self._revision is not None
-        return results, self._revision
+        return self._revision
 
-    def _score(self, rows: TableSource) -> pl.DataFrame:
+    def frames(self, rows: TableSource) -> Iterator[pl.DataFrame]:
+        """Score `rows`, and yield a result for each, in order. Of a large CSV file, only a few blocks are in memory."""
+        self._options.progress(0.0, "reading")
+        yield from self._score(rows)
+        self._options.progress(1.0, "scoring")
+
+    def _score(self, rows: TableSource) -> Iterable[pl.DataFrame]:
         """Score `rows` in the quickest way that suits them."""
+        if isinstance(rows, str | os.PathLike) and is_large_csv(Path(rows), self._read_options):
+            fields = self._get_fields(are_needed=True)
+            return self._score_in_chunks(CsvFile(Path(rows), self._read_options, self._options.keep, fields).tables())
         file_content = read_file_content(rows)
         if file_content is None:
             return self._score_whole_table(raw_table(rows, self._read_options))
         if len(file_content) <= WHOLE_FILE_BYTES:
             with suppress(TooLarge):
-                return self._send(file_content, first_record=0)
+                return [self._score_small_file(file_content)]
         if file_content.startswith(_PARQUET_MAGIC):
             results = self._score_parquet_while_reading(file_content)
             if results is not None:
-                return results
+                return [results]
         return self._score_whole_table(raw_table(file_content, self._read_options))
+
+    def _score_small_file(self, content: bytes) -> pl.DataFrame:
+        """Send a file as it is. Arrow cannot bring back the types of a workbook's cells, so those are read here."""
+        results = self._send(content, first_record=0)
+        if self._output_format == "xlsx" and self._options.keep:
+            return self._with_kept_columns(results, raw_table(content, self._read_options))
+        return results
 
     def _score_parquet_while_reading(self, content: bytes) -> pl.DataFrame | None:
         """Send each part of a Parquet file as it is read. Return None, with nothing sent, if it must be read whole."""
@@ -98,125 +126,137 @@ class ChunkedScoring:
 
         total_rows, tables = read_parquet_in_parts(content, self._read_options)
         first_table = next(tables, None)
-        if first_table is None or self._text_columns_to_parse(first_table):
+        if first_table is None or text_columns_to_parse(first_table, self._fields_for(first_table)):
             return None
-        return self._score_in_chunks(chain([first_table], tables), total_rows)
 
-    def _score_whole_table(self, table: RawTable) -> pl.DataFrame:
-        """Score a table that is all in memory. The columns in `keep` come back as they were given."""
-        table_to_send = table
+        def with_progress() -> Iterator[tuple[ParsedTable, float]]:
+            rows_read = 0
+            for table in chain([first_table], tables):
+                rows_read += table.rows
+                yield ParsedTable(table, table.columns), rows_read / max(total_rows, 1)
+
+        # A kept decimal of many digits may be whole in one part.
+        return pl.concat(self._score_in_chunks(with_progress()), how="vertical_relaxed")
+
+    def _score_whole_table(self, table: RawTable) -> Iterator[pl.DataFrame]:
+        """Score a table that is all in memory."""
+        parsed = ParsedTable(table, table.columns)
         if not table.typed or table.rows > self._chunk_rows(table):
-            table_to_send = self._parse_text_columns(table)
-        try:
-            results = self._score_readable_rows(table_to_send)
-        except InvalidInput as error:
-            raise restate_for_file(error, table) from None
+            parsed = parse_text_columns(table, self._fields_for(table), self._read_options)
+        return self._score_in_chunks([(parsed, 1.0)])
 
-        result_columns = results.to_dict()
-        # The kept columns come first, perhaps under other names.
-        for title, name in zip(results.columns, names_to_keep(table, self._options.keep), strict=False):
-            result_columns[title] = table.columns[name]
-        return pl.DataFrame(result_columns)
+    def _fields_for(self, table: RawTable) -> LiveFields:
+        """The fields that the policy reads, if the table has any text that they would explain."""
+        if all(column.dtype != pl.String for column in table.columns.values()):
+            return UNKNOWN_FIELDS
+        return self._get_fields(are_needed=not table.typed)
 
-    def _score_readable_rows(self, table: RawTable) -> pl.DataFrame:
-        """Score a table. A line that could not be read as a row is not sent, and its result is only its error."""
-        if not table.faults:
-            return self._score_in_chunks([table], table.rows)
-        is_readable = pl.repeat(True, table.rows, eager=True).scatter(list(table.faults), False)
-        columns = {name: column.filter(is_readable) for name, column in table.columns.items()}
-        readable = RawTable(columns=columns, rows=table.rows - len(table.faults))
-        result_indices = (is_readable.cum_sum().cast(pl.Int64) - 1).set(~is_readable, None)
-        results = self._score_in_chunks([readable], readable.rows).select(pl.all().gather(result_indices))
-        return results.with_columns(results["error"].scatter(list(table.faults), list(table.faults.values())))
-
-    def _parse_text_columns(self, table: RawTable) -> RawTable:
-        """Parse the numbers and times that are held as text, a whole column at a time.
-
-        One chunk alone may not show a column's decimal mark or date order. A cell that cannot be parsed stays as it
-        is, for the server to point at; the rest of its column is then sent as text that can be read in only one way.
-        So are percentages, because the server judges a number that has no sign.
-        """
-        types_by_column = self._text_columns_to_parse(table)
-        cells = Cells(table, self._read_options, self._notations)
-        columns = dict(table.columns)
-        for name, field_type in types_by_column.items():
-            values, is_bad = cells.numbers(name) if field_type == "number" else cells.times(name)
-            if field_type == "number" and cells.has_percentages(name):
-                columns[name] = columns[name].zip_with(pl.Series(is_bad), as_percentages(values))
-            elif is_bad.any():
-                columns[name] = columns[name].zip_with(pl.Series(is_bad), _as_unambiguous_text(values))
-            else:
-                columns[name] = values
-            # The caller's decimal mark and date order have been applied, and no longer describe what is sent.
-            self._query |= {"decimal": "point", "date_order": None}
-        return replace(table, columns=columns)
-
-    def _text_columns_to_parse(self, table: RawTable) -> dict[str, str]:
-        """The columns of text that the policy reads as numbers or times, each with the type that it is read as."""
-        text_columns = [name for name, column in table.columns.items() if column.dtype == pl.String]
-        if not text_columns:
-            return {}
-        types_by_column = {}
-        for field, field_type in self._get_field_types(table).items():
-            name = find_column(field, text_columns)
-            if name is not None and field_type != "category":
-                types_by_column[name] = field_type
-        return types_by_column
-
-    def _get_field_types(self, table: RawTable) -> Mapping[str, str]:
-        """The type of each field that the policy reads, fetched on first use.
+    def _get_fields(self, *, are_needed: bool) -> LiveFields:
+        """The fields that the policy reads, fetched on first use.
 
         A key that may only score cannot fetch them. A typed table can do without, and the server then parses any text
         in it chunk by chunk.
         """
-        if self._field_types is None:
+        if self._fields is None:
             try:
-                self._revision, self._field_types, self._notations = self._fetch_field_types()
+                self._fields = self._fetch_fields()
             except Forbidden as error:
-                if not table.typed:
+                if are_needed:
                     advice = "A large text file is read by the model's types; or else send Parquet."
                     remedy = f"{error.remedy} {advice}".lstrip()
                     raise Forbidden(error.code, error.cause, remedy=remedy, parts=error.parts) from None
-                self._field_types = {}
-        return self._field_types
+                self._fields = UNKNOWN_FIELDS
+            self._revision = self._fields.revision
+        return self._fields
 
     def _chunk_rows(self, table: RawTable) -> int:
         """How many of the table's rows go in one request."""
         rows_within_cell_limit = CHUNK_CELLS // max(len(table.columns), 1)
         return max(min(self._max_chunk_rows, rows_within_cell_limit), 1)
 
-    def _split_into_chunks(self, tables: Iterable[RawTable]) -> Iterator[pl.DataFrame]:
-        for table in tables:
-            frame = pl.DataFrame(table.columns)
-            if frame.is_empty():
-                yield frame  # sent all the same, to get the results' columns and the revision
-            else:
-                yield from frame.iter_slices(self._chunk_rows(table))
+    def _split_into_chunks(self, tables: Iterable[tuple[ParsedTable, float]]) -> Iterator[_Chunk]:
+        """Cut up tables, each given with the share of the input that ends with it."""
+        records_before = 0
+        share_before = 0.0
+        for parsed, share in tables:
+            if parsed.is_respelt:
+                self._query |= {"decimal": "point", "date_order": None}
+            table = parsed.table
+            errors = self._find_errors(parsed, records_before)
+            frame = pl.DataFrame(parsed.columns)
+            chunk_rows = self._chunk_rows(table)
+            for start in range(0, max(table.rows, 1), chunk_rows):  # no rows are sent too, for the results' columns
+                stop = min(start + chunk_rows, table.rows)
+                chunk_errors = (
+                    {row - start: errors[row] for row in range(start, stop) if row in errors} if errors else {}
+                )
+                yield _Chunk(
+                    table=table.part(start, stop),
+                    frame=_without_rows(frame[start:stop], list(chunk_errors)),
+                    errors=chunk_errors,
+                    first_record=records_before + start,
+                    progress=share_before + (share - share_before) * stop / max(table.rows, 1),
+                )
+            records_before += table.rows
+            share_before = share
 
-    def _score_in_chunks(self, tables: Iterable[RawTable], total_rows: int) -> pl.DataFrame:
-        """Send the tables chunk by chunk, and join the results in order.
+    def _find_errors(self, parsed: ParsedTable, records_before: int) -> dict[int, str]:
+        """By row, the errors that the server would not see. Unless errors are reported, they are raised."""
+        malformed = {row: Fault(pointer("records", row), detail) for row, detail in parsed.table.faults.items()}
+        faults = parsed.failed_cells | malformed
+        if faults and not self._reports_errors:
+            raise invalid_rows(parsed.table, {row: shift_fault(fault, records_before) for row, fault in faults.items()})
+        return {row: fault.detail for row, fault in faults.items()}
 
-        The next chunk is encoded while the server works, and a second is on its way so that the server never waits.
+    def _score_in_chunks(self, tables: Iterable[tuple[ParsedTable, float]]) -> Iterator[pl.DataFrame]:
+        """Send the tables chunk by chunk, and yield the results in order.
+
+        The next chunk is read while the server works, and a second is on its way so that the server never waits.
+        Decisions that are stored go one request at a time, so that they are stored in order and none after a failure.
+        Only the first results show whether the policy stores them.
         """
-        results: list[pl.DataFrame] = []
-        in_flight: deque[Future[pl.DataFrame]] = deque()
-
-        def collect_oldest() -> None:
-            results.append(in_flight.popleft().result())
-            scored_rows = sum(len(chunk_results) for chunk_results in results)
-            self._options.progress(scored_rows / max(total_rows, 1), "scoring")
-
-        first_record = 0
+        in_flight: deque[tuple[_Chunk, Future[pl.DataFrame]]] = deque()
+        allowed_in_flight = 1
+        chunks = self._split_into_chunks(tables)
+        records_sent = 0
         with ThreadPoolExecutor(_MAX_IN_FLIGHT) as threads:
-            for chunk in self._split_into_chunks(tables):
-                body = write_table(chunk, "arrow")
-                if len(in_flight) >= _allowed_in_flight(results):
-                    collect_oldest()
-                in_flight.append(threads.submit(self._score_chunk, chunk, body, first_record=first_record))
-                first_record += len(chunk)
+            while True:
+                try:
+                    chunk = next(chunks, None)
+                except BreakevenError as error:
+                    for sent_chunk, future in in_flight:  # an error in earlier rows comes first
+                        self._collect(sent_chunk, future)
+                    raise with_decided_records(error, records_sent) from None
+                if chunk is None:
+                    break
+                body = write_table(chunk.frame, "arrow")
+                oldest = self._collect(*in_flight.popleft()) if len(in_flight) >= allowed_in_flight else None
+                future = threads.submit(self._score_chunk, chunk.frame, body, first_record=chunk.first_record)
+                in_flight.append((chunk, future))
+                records_sent += chunk.table.rows
+                if oldest is not None:
+                    allowed_in_flight = 1 if "stored" in oldest.columns else _MAX_IN_FLIGHT
+                    yield oldest
             while in_flight:
-                collect_oldest()
-        return pl.concat(results, how="vertical_relaxed")  # a kept decimal of many digits may be whole in one chunk
+                yield self._collect(*in_flight.popleft())
+
+    def _collect(self, chunk: _Chunk, future: Future[pl.DataFrame]) -> pl.DataFrame:
+        """Wait for a chunk's results, and add the rows that were not sent."""
+        try:
+            results = future.result()
+        except InvalidInput as error:
+            raise restate_for_file(error, chunk.table, first_record=chunk.first_record) from None
+        if chunk.errors:
+            results = insert_bad_rows(results, chunk.errors)
+        self._options.progress(chunk.progress, "scoring")
+        return self._with_kept_columns(results, chunk.table)
+
+    def _with_kept_columns(self, results: pl.DataFrame, table: RawTable) -> pl.DataFrame:
+        """The results with their kept columns as they were given. Those come first, perhaps under other names."""
+        columns = results.to_dict()
+        for title, name in zip(results.columns, names_to_keep(table, self._options.keep), strict=False):
+            columns[title] = kept_column(table, name, self._read_options, self._output_format)
+        return pl.DataFrame(columns)
 
     def _score_chunk(self, chunk: pl.DataFrame, body: bytes | None = None, *, first_record: int) -> pl.DataFrame:
         """Score one chunk, whose Arrow encoding is `body` if that is at hand.
@@ -264,19 +304,7 @@ class ChunkedScoring:
         self._revision = revision
 
 
-def _allowed_in_flight(results: list[pl.DataFrame]) -> int:
-    """How many requests may overlap, given the results so far.
-
-    Decisions that are stored go one request at a time, so that they are stored in order and none after a failure.
-    Only the first results show whether the policy stores them.
-    """
-    if not results or "stored" in results[0].columns:
-        return 1
-    return _MAX_IN_FLIGHT
-
-
-def _as_unambiguous_text(values: pl.Series) -> pl.Series:
-    """Numbers with a decimal point, or times in ISO 8601."""
-    if values.dtype.is_float():
-        return values.cast(pl.String)
-    return values.dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
+def _without_rows(frame: pl.DataFrame, rows: list[int]) -> pl.DataFrame:
+    if not rows:
+        return frame
+    return frame.filter(pl.repeat(True, len(frame), eager=True).scatter(rows, False))

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from breakeven._base.lazy_imports import pl
 from breakeven._base.python_values import ensure_list
-from breakeven.client.chunks import ChunkedScoring, LiveFields
+from breakeven.client.chunks import ChunkedScoring
 from breakeven.client.datasets import UploadOptions, dataset_for_request
 from breakeven.client.models import RemoteModel
+from breakeven.client.text_columns import LiveFields
 from breakeven.client.transport import Transport, api_path
-from breakeven.scoring.interface import ScoringInterface, ValidatedOptions
+from breakeven.scoring.interface import ScoreOptions, ScoringInterface, ValidatedOptions, with_revision
 from breakeven.shapes import (
     Evaluation,
     FileOptions,
@@ -22,7 +24,9 @@ from breakeven.shapes import (
     Revision,
 )
 from breakeven.tables.notation import PLAIN, notation_from_json
+from breakeven.tables.options import ColumnType
 from breakeven.tables.sources import TableSource, as_file
+from breakeven.tables.write import TableFormat
 
 if TYPE_CHECKING:
     from breakeven.scoring.local import LocalPolicy
@@ -135,6 +139,19 @@ class RemotePolicy(ScoringInterface):
         model = RemoteModel(self._transport, live["model"])
         return model.estimate_prior(rows, version=live["version"], dataset=dataset, read=read)
 
+    def score_in_parts(
+        self, rows: TableSource, /, *, for_workbook: bool = False, **options: Unpack[ScoreOptions]
+    ) -> Iterator[pl.DataFrame]:
+        """The results of `score` as consecutive frames. Of a large CSV or TSV file, only a few blocks are in memory.
+
+        With `for_workbook`, the kept columns hold a workbook's cells, which only `write_frames` can use.
+        """
+        validated = ValidatedOptions.validate(options)
+        output_format: TableFormat = "xlsx" if for_workbook else "arrow"
+        scoring = ChunkedScoring(self._transport, f"{self._path}/score", validated, self._fetch_fields, output_format)
+        for results in scoring.frames(rows):
+            yield with_revision(results, scoring.revision)
+
     def report_outcomes(self, outcomes: TableSource | list[Json], **options: Unpack[FileOptions]) -> OutcomesReport:
         """Reports the true labels of stored decisions, each as an `id` and a `label`. Unknown ids are only counted."""
         body = {"outcomes": outcomes} if isinstance(outcomes, list) else as_file(outcomes)
@@ -178,9 +195,11 @@ class RemotePolicy(ScoringInterface):
         return self._transport.send("POST", path, body, query={"explain": explain}, retry_if_refused=True).content
 
     def _score_table(self, rows: TableSource, options: ValidatedOptions) -> tuple[pl.DataFrame, int]:
-        return ChunkedScoring(self._transport, f"{self._path}/score", options, self._fetch_field_types).run(rows)
+        scoring = ChunkedScoring(self._transport, f"{self._path}/score", options, self._fetch_fields)
+        results = pl.concat(scoring.frames(rows))
+        return results, scoring.revision
 
-    def _fetch_field_types(self) -> LiveFields:
+    def _fetch_fields(self) -> LiveFields:
         """The live revision's number, and the type and notation of each field that it reads.
 
         The fields of an id are left out, because an id counts as it is spelled.
@@ -189,11 +208,11 @@ class RemotePolicy(ScoringInterface):
         version = RemoteModel(self._transport, live["model"]).get(live["version"])
         feature_types = {feature["name"]: feature["type"] for feature in version["features"]}
         types = feature_types | live["fields"]
-        if live["id_field"] is not None:
-            for name in ensure_list(live["id_field"]):
-                types.pop(name, None)
+        id_fields = tuple(ensure_list(live["id_field"] or ()))
+        for name in id_fields:
+            types.pop(name, None)
         shown: dict[str, Any] = live.get("field_notations", {}) | {
             feature["name"]: feature.get("notation") for feature in version["features"]
         }
         notations = {name: notation_from_json(shown.get(name)) or PLAIN for name in types}
-        return LiveFields(live["revision"], types, notations)
+        return LiveFields(live["revision"], cast(dict[str, ColumnType], types), notations, id_fields)

@@ -94,7 +94,7 @@ class ScoringInterface(ABC):
         validated = ValidatedOptions.validate(options)
         with advising_on_index(records):
             results, revision = self._score_table(with_index_columns(records, validated.keep), validated)
-        results = _with_revision(results, revision)
+        results = with_revision(results, revision)
         if is_arrow(records):
             return results.to_arrow(compat_level=pl.CompatLevel.oldest())
         if is_pandas(records):
@@ -124,7 +124,7 @@ class ScoringInterface(ABC):
         """The results, and the revision that gave them."""
 
 
-def _with_revision(results: pl.DataFrame, revision: int) -> pl.DataFrame:
+def with_revision(results: pl.DataFrame, revision: int) -> pl.DataFrame:
     """Fills in the revision column. A replayed decision keeps the revision that first made it."""
     if REVISION_COLUMN in results.columns:
         return results.with_columns(pl.col(REVISION_COLUMN).fill_null(revision))

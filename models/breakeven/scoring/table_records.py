@@ -15,6 +15,7 @@ from breakeven.decision_log.ids import build_id, id_fault
 from breakeven.errors import MAX_FAULTS, Fault, InvalidInput, TooLarge, pointer, quote
 from breakeven.model.encode import cells_for, encode_table
 from breakeven.model.explain import Explainer
+from breakeven.scoring.bad_rows import ERROR_COLUMN, insert_bad_rows
 from breakeven.scoring.batch import ID_REUSED_REMEDY, Batch, IdentifiedRecords, LogSettings
 from breakeven.scoring.interface import REVISION_COLUMN
 from breakeven.scoring.kept_columns import kept_column, names_to_keep, title_of
@@ -29,8 +30,6 @@ from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable, find_column, invalid_rows
 from breakeven.tables.sheet_errors import find_failed_cells, without_failed_cells
 from breakeven.tables.write import TableFormat, check_fits, write_table
-
-ERROR_COLUMN = "error"
 
 _CHUNK_CELLS = 2**16  # a chunk stays in the processor's cache between being gathered and being scored
 _CHUNK_ROW_MULTIPLE = 256
@@ -278,12 +277,9 @@ class TableBatch(Batch):
             errors[self.record_number(index)] = (
                 f"The id {decision_id} has a decision on other values. {ID_REUSED_REMEDY}"
             )
-        result_indices = np.full(self._table.rows, np.nan)
-        result_indices[self._good_rows] = np.arange(len(results))
-        result_indices[list(errors)] = np.nan
-        index_or_null = pl.Series(result_indices, nan_to_null=True).cast(pl.UInt32)
-        error_column = null_text(self._table.rows).scatter(list(errors), list(errors.values()))
-        return results.select(pl.all().gather(index_or_null), error_column.alias(ERROR_COLUMN))
+        if self.annotations.reused:
+            results = results.filter(~np.isin(np.arange(len(results)), list(self.annotations.reused)))
+        return insert_bad_rows(results.with_columns(null_text(len(results)).alias(ERROR_COLUMN)), errors)
 
 
 def _too_many_bad_rows(faults: dict[int, Fault], limit: int) -> TooLarge:

@@ -3,6 +3,7 @@
 calamine reads the values. It knows no formulas and no number formats, so `sheet_details.py` adds those where needed.
 """
 
+import gc
 import io
 import json
 import sys
@@ -31,11 +32,19 @@ def read_cells(data: bytes, options: ReadOptions) -> tuple[pl.DataFrame, int]:
     markup = Markup.of(data)
     sheet = book.get_sheet_by_name(name, load_merged_cells=markup.has_merged_cells)
     options.check_shape(sheet.height - 1, sheet.width)
-    columns = _read_columns(sheet)
-    if markup.needs_details(columns.values()):
-        add_details(columns, data, name, markup, options)
-    filled_cells = _fill_merged_cells(columns, sheet) if markup.has_merged_cells else 0
-    return pl.DataFrame({str(index): _as_cells(columns[index]) for index in sorted(columns)}), filled_cells
+
+    def read(*, with_details: bool) -> tuple[pl.DataFrame, int]:
+        columns = _read_columns(sheet)
+        if with_details:
+            add_details(columns, data, name, markup, options)
+        filled_cells = _fill_merged_cells(columns, sheet) if markup.has_merged_cells else 0
+        return pl.DataFrame({str(index): _as_cells(columns[index]) for index in sorted(columns)}), filled_cells
+
+    if not markup.needs_details:
+        cells, filled_cells = read(with_details=False)
+        if not any(map(markup.may_be_misread, cells.get_columns())):
+            return cells, filled_cells
+    return read(with_details=True)
 
 
 def _choose_sheet(book: CalamineWorkbook, stated_name: str | None) -> str:
@@ -149,6 +158,7 @@ def _limit_resources(unpacked_bytes: int) -> None:
 
 
 def main() -> None:
+    gc.disable()  # it would walk every row again and again, and the process is short-lived
     request = json.loads(sys.stdin.buffer.readline())
     _limit_resources(request.pop("unpacked_bytes"))
     try:

@@ -6,17 +6,20 @@ openpyxl reads those, and takes several times as long as reading the values. `Ma
 import io
 import re
 import zipfile
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from typing import Any, NamedTuple, Self
 from xml.etree import ElementTree
 
+import polars as pl
+
 from breakeven.tables import sheet_formats
 from breakeven.tables.options import ReadOptions
+from breakeven.tables.sheet_cells import DATE_FORMAT, DATETIME_FORMAT, TIME_FORMAT
 
 _MAX_EXACT_INTEGER = 2**53  # in a float
 _LAST_YEAR_OF_DURATIONS = 1904  # a number of hours that is taken for a date falls in a workbook's first years
+_DAY_OF_1905 = 1828  # as Excel counts
 
 # The formats that a workbook has without spelling them out (ECMA-376, 18.8.30): money, percent, and mm:ss.
 _TELLING_BUILT_IN_FORMATS = {"5", "6", "7", "8", "9", "10", "42", "44", "45", "47"}
@@ -73,11 +76,22 @@ class Markup:
                     markup._search_sheet(archive.read(name))
         return markup
 
-    def needs_details(self, columns: Iterable[Column]) -> bool:
-        """Whether `add_details` could change anything in these columns."""
-        if not self.has_sheets:
-            return False
-        return self.has_unsaved_formulas or self.has_telling_formats or any(map(self._may_be_misread, columns))
+    @property
+    def needs_details(self) -> bool:
+        """Whether `add_details` is needed, whatever the values are."""
+        return self.has_sheets and (self.has_unsaved_formulas or self.has_telling_formats)
+
+    def may_be_misread(self, cells: pl.Series) -> bool:
+        """Whether a column's `sheet_cells` need `add_details`.
+
+        calamine rounds a long integer, takes a date before 1900 for a time of day, and 30:00 for a date.
+        """
+        number = pl.col("number")
+        is_early_date = pl.col("format").is_in([DATE_FORMAT, DATETIME_FORMAT]) & (number < _DAY_OF_1905)
+        is_suspect = (number.abs() >= _MAX_EXACT_INTEGER) | is_early_date
+        if self.has_negative_numbers:
+            is_suspect |= pl.col("format") == TIME_FORMAT
+        return self.has_sheets and bool(cells.struct.unnest().select(is_suspect.any()).item())
 
     def _search_sheet(self, xml: bytes) -> None:
         self.has_sheets = True
@@ -87,16 +101,6 @@ class Markup:
             self.has_unsaved_formulas |= _FORMULA_WITHOUT_VALUE.search(xml) is not None
             if self.asks_for_calculation:
                 self.has_unsaved_formulas |= _FORMULA_WITH_ZERO.search(xml) is not None
-
-    def _may_be_misread(self, column: Column) -> bool:
-        """calamine rounds a long integer, takes a date before 1900 for a time of day, and 30:00 for a date."""
-        for value in column.values:
-            if type(value) is float:
-                if abs(value) >= _MAX_EXACT_INTEGER:
-                    return True
-            elif _is_early_date(value) or (self.has_negative_numbers and type(value) is time):
-                return True
-        return False
 
 
 def add_details(columns: dict[int, Column], data: bytes, name: str, markup: Markup, options: ReadOptions) -> None:

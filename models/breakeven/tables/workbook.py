@@ -39,7 +39,7 @@ def read_workbook(data: bytes, options: ReadOptions) -> RawTable:
         input=json.dumps(request).encode() + b"\n" + data,
         capture_output=True,
         check=False,
-        env=os.environ | {"POLARS_MAX_THREADS": "1"},
+        env=os.environ | {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
     )
     if child.returncode == REFUSED:
         error = json.loads(child.stdout)

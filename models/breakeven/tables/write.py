@@ -6,7 +6,7 @@ import io
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import IO, Literal, get_args
+from typing import IO, Any, Literal, cast, get_args
 
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, TooLarge, quote
@@ -17,6 +17,17 @@ TABLE_FORMATS: tuple[TableFormat, ...] = get_args(TableFormat)
 
 _SHEET_ROWS = 2**20
 _JSON_CELLS_PER_PART = 2**18
+
+
+class _Pieces(io.RawIOBase):
+    """A file that keeps what is written to it. Joining that once takes a third of the time of growing a `BytesIO`."""
+
+    def __init__(self) -> None:
+        self.written: list[bytes] = []
+
+    def write(self, data: Any) -> int:
+        self.written.append(bytes(data))
+        return len(self.written[-1])
 
 
 def format_by_name(path: Path) -> TableFormat:
@@ -43,10 +54,12 @@ def check_fits(rows: int, file_format: TableFormat) -> None:
 
 def write_table(frame: pl.DataFrame, file_format: TableFormat) -> bytes:
     """One frame as a file's bytes."""
-    file = io.BytesIO()
     if file_format == "arrow":
-        frame.write_ipc_stream(file, compat_level=pl.CompatLevel.oldest())
-    elif file_format == "parquet":
+        pieces = _Pieces()
+        frame.write_ipc_stream(cast(IO[bytes], pieces), compat_level=pl.CompatLevel.oldest())
+        return b"".join(pieces.written)
+    file = io.BytesIO()
+    if file_format == "parquet":
         frame.write_parquet(file, compression="snappy", statistics=False)
     else:
         write_frames([frame], file_format, file)

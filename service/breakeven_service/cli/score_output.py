@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 import sys
+import tempfile
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,8 +66,11 @@ def choose_destination(arguments: Namespace) -> Destination:
     return Destination(path, chosen_format or format_by_name(path))
 
 
-def write_results(frames: Iterable[pl.DataFrame], destination: Destination, *, total_rows: int) -> None:
-    """Write results to a file, which appears only when it is complete, or to standard output."""
+def write_results(frames: Iterable[pl.DataFrame], destination: Destination, *, total_rows: int = 0) -> None:
+    """Write results to a file, which appears only when it is complete, or to standard output.
+
+    A terminal is shown the first of `total_rows`.
+    """
     if destination.path is not None:
         with open_atomically(destination.path) as file:
             write_frames(frames, destination.format, file)
@@ -75,6 +80,15 @@ def write_results(frames: Iterable[pl.DataFrame], destination: Destination, *, t
         _print_first_rows(next(iter(frames)), total_rows)
     else:
         _print_on_terminal(pl.concat(frames), destination.chosen_format)
+
+
+@contextmanager
+def spooled(frames: Iterable[pl.DataFrame]) -> Iterator[Iterator[pl.DataFrame]]:
+    """Take all the frames into a temporary file, and then give them again one at a time."""
+    with tempfile.TemporaryFile(prefix="breakeven-") as file:
+        sizes = [file.write(write_table(frame, "arrow")) for frame in frames]
+        file.seek(0)
+        yield (pl.read_ipc_stream(file.read(size)) for size in sizes)
 
 
 def print_summary(summary: Summary) -> None:

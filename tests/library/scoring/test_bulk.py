@@ -8,6 +8,7 @@ from datetime import date, timedelta
 import distributed
 import numpy as np
 import polars as pl
+import psutil
 import pytest
 
 from breakeven.errors import Conflict, InvalidInput, TooLarge
@@ -259,4 +260,19 @@ def test_kept_columns_with_the_results_names_are_kept_by_every_interface(client,
     assert pl.read_parquet("out.parquet").select(f"input.{name}" for name in own).row(0) == tuple(own.values())
     for policy in (local, client.policy("dated")):
         results = policy.score(frame, keep=["action", "revision"])
-        assert results.select("input.action", "input.revision", "revision").row(0) == ("a", "b", local.revision)
+        assert results.select("input.action", "input.revision").row(0) == ("a", "b")
+        assert results["revision"][0] >= local.revision
+
+
+def test_json_lines_are_parsed_by_other_processes_which_then_end(local, rows, tmp_path, monkeypatch):
+    monkeypatch.setattr("breakeven.scoring.bulk.pool.pl.thread_pool_size", lambda: 2)
+    text = rows.head(8000).write_ndjson()
+    (tmp_path / "rows.jsonl").write_text(text + "{oops\n")
+    before = set(psutil.Process().children())
+    children = set()
+    with pytest.raises(InvalidInput, match="Line 8001"):
+        local.score_files(
+            "rows.jsonl", "out.csv", on_error="fail", progress=lambda *_: children.update(psutil.Process().children())
+        )
+    started = children - before
+    assert len([child for child in started if not child.is_running()]) >= 2

@@ -6,6 +6,7 @@ import pty
 import subprocess
 import sys
 from contextlib import suppress
+from datetime import time
 from types import SimpleNamespace
 
 import polars as pl
@@ -19,6 +20,7 @@ from tests.support.loans import loans
 from tests.support.payments import payments
 from tests.support.server import Instance, free_port
 from tests.support.validation_data import THREE_ACTIONS
+from tests.support.workbooks import values_by_name, workbook
 
 COMMAND = [sys.executable, "-m", "breakeven_service"]
 
@@ -103,6 +105,24 @@ def test_a_sheet_is_named_and_a_workbook_comes_back(run, policy):
         run(f"score {source} new.xlsx --sheet March -o out.xlsx")
         written = pl.read_excel("out.xlsx", columns=["probability"])["probability"]
         assert written.to_list() == pytest.approx(policy.score("new.csv")["probability"].to_list())
+
+
+def test_kept_cells_keep_their_types_in_a_workbook(run, policy, tmp_path):
+    columns = {"amount": [900, "much"], "purpose": ["car", "12"], "at": [time(9, 30), True]}
+    (tmp_path / "in.xlsx").write_bytes(workbook([list(columns), *zip(*columns.values(), strict=True)]))
+    run(f"policy download {policy.name} -o saved")
+    for source in (policy.name, "--offline saved"):
+        run(f"score {source} in.xlsx --keep amount,purpose,at --on-error report -o out.xlsx", status=8)
+        assert values_by_name((tmp_path / "out.xlsx").read_bytes()).items() >= columns.items()
+
+
+def test_a_large_csv_file_is_written_whole_or_not_at_all(run, policy, tmp_path, monkeypatch):
+    monkeypatch.setattr("breakeven.scoring.bulk.blocks.BLOCK_BYTES", 2**16)
+    rows = b"amount,purpose\n" + b"900,car\n" * 60_000
+    assert len(run(f"score {policy.name}", stdin=rows).out.splitlines()) == 60_001
+    assert run(f"score {policy.name}", stdin=rows + b"much,car\n1,car\n", status=3).out == ""
+    run(f"score {policy.name} -o out.csv", stdin=rows + b"much,car\n1,car\n", status=3)
+    assert not (tmp_path / "out.csv").exists()
 
 
 def test_exit_codes_tell_what_went_wrong(run, policy, monkeypatch, tmp_path):

@@ -3,12 +3,11 @@
 import codecs
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import IO
 
 import numpy as np
-from numpy.typing import NDArray
 
-from breakeven._base.jit import kernel
 from breakeven.errors import InvalidInput
 from breakeven.tables.csv_layout import Layout
 from breakeven.tables.csv_rows import Dialect, unreadable_row
@@ -25,15 +24,6 @@ _MIN_SAMPLE_BYTES = 2**18  # from which the format and the layout are detected
 _MAX_ROW_BYTES = 2**25
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
-# The states of the scan for the end of a row.
-_CELL_START = 0
-_IN_PLAIN_CELL = 1
-_IN_QUOTES = 2
-_AFTER_QUOTE = 3  # the quote either closed the cell, or is the first of a doubled one
-
-_QUOTE = ord('"')
-_SPACE = ord(" ")
-
 
 @dataclass(frozen=True)
 class Block:
@@ -48,6 +38,15 @@ class Block:
     layout: Layout | None
     lines_before: int
     is_last: bool
+
+    @cached_property
+    def line_count(self) -> int:
+        """How many line ends it has: a line feed, a carriage return, or both."""
+        data = self.data
+        count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))  # quicker than `data.count`
+        if b"\r" in data:
+            count += data.count(b"\r") - data.count(b"\r\n")
+        return count
 
     def __call__(self, options: ReadOptions) -> Iterator[RawTable]:
         text = decode_text(self.data, self.encoding)
@@ -129,10 +128,10 @@ def _read_blocks(
     while len(chunk) >= BLOCK_BYTES:  # a shorter one joins the last block, which then holds all of a footer
         end = _end_of_last_row(pending, None if layout is None else layout.dialect)
         if end > 0:
-            data = pending[:end]
+            block = Block(pending[:end], encoding, layout, lines_before, is_last=False)
             pending = pending[end:]
-            yield Block(data, encoding, layout, lines_before, is_last=False)
-            lines_before += _count_lines(data)
+            lines_before += block.line_count
+            yield block
         elif len(pending) > _MAX_ROW_BYTES:
             row_start = pending[:_MIN_SAMPLE_BYTES].decode(errors="ignore")
             dialect = Dialect(",") if layout is None else layout.dialect
@@ -142,14 +141,6 @@ def _read_blocks(
     yield Block(pending + chunk, encoding, layout, lines_before, is_last=True)
 
 
-def _count_lines(data: bytes) -> int:
-    """A line ends in a line feed, a carriage return, or both."""
-    count = data.count(b"\n")
-    if b"\r" in data:
-        count += data.count(b"\r") - data.count(b"\r\n")
-    return count
-
-
 def _end_of_last_row(data: bytes, dialect: Dialect | None) -> int:
     """The offset after the last whole row, or 0. The last byte is not looked at: it may be half of a line's end."""
     line_end = b"\n" if b"\n" in data else b"\r"
@@ -157,25 +148,6 @@ def _end_of_last_row(data: bytes, dialect: Dialect | None) -> int:
         return data.rfind(line_end, 0, -1) + 1
     if dialect.quoting == "backslash":  # an escaped character neither opens nor closes a cell
         data = data.replace(b"\\\\", b"__").replace(b'\\"', b"__")
-    return _last_line_end_outside_quotes(np.frombuffer(data, np.uint8)[:-1], ord(dialect.delimiter), ord(line_end))
+    from breakeven.scoring.bulk.quotes import last_line_end_outside_quotes  # numba is slow to import
 
-
-@kernel
-def _last_line_end_outside_quotes(data: NDArray[np.uint8], delimiter: int, line_end: int) -> int:
-    """The offset after it, or 0. As the reader has it, a quote opens a cell only at its start: `5" disk` is text."""
-    state = _CELL_START
-    end_of_last_row = 0
-    for offset in range(len(data)):
-        byte = data[offset]
-        if state == _IN_QUOTES:
-            state = _AFTER_QUOTE if byte == _QUOTE else _IN_QUOTES
-        elif byte == _QUOTE and state != _IN_PLAIN_CELL:
-            state = _IN_QUOTES
-        elif byte == line_end:
-            state = _CELL_START
-            end_of_last_row = offset + 1
-        elif byte == delimiter:
-            state = _CELL_START
-        elif byte != _SPACE or state != _CELL_START:  # spaces may come before an opening quote
-            state = _IN_PLAIN_CELL
-    return end_of_last_row
+    return last_line_end_outside_quotes(np.frombuffer(data, np.uint8)[:-1], ord(dialect.delimiter), ord(line_end))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from breakeven._base.files import check_output, open_atomically
+from breakeven._base.files import check_output, is_regular_file, open_atomically
 from breakeven.errors import InvalidInput, quote
 from breakeven.scoring.bulk.run import Run
 from breakeven.scoring.bulk.task import BulkPolicy, Task
@@ -30,7 +30,7 @@ def score_to_files(
 
     With no `output`, the block reads the results from the run. `dask` is the address of a Dask scheduler.
     """
-    output_file = output if output is not None and _is_regular_file(output) else None
+    output_file = output if output is not None and is_regular_file(output) else None
     if options.on_error == "reject" and rejects is None:
         if output_file is None:
             raise InvalidInput("invalid_input", "Name a file for the rejects, or one for the output.", at="/rejects")
@@ -62,11 +62,6 @@ def score_to_files(
         if rejects is not None and not has_bad_rows and rejects.is_file():
             rejects.unlink()  # an earlier run's
         yield run
-
-
-def _is_regular_file(path: Path) -> bool:
-    """Whether the path is or will be a regular file, and not a pipe or a device."""
-    return path.is_file() or not path.exists()
 
 
 @contextmanager

@@ -5,19 +5,23 @@ from __future__ import annotations
 import gzip
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import IO, NamedTuple, cast
 
 from breakeven._base.lazy_imports import pl
 from breakeven._base.serialisation import GZIP_MAGIC
 from breakeven.errors import InvalidInput
+from breakeven.scoring.bulk import blocks
 from breakeven.scoring.bulk.blocks import cut_into_blocks
 from breakeven.scoring.bulk.sources import Source
 from breakeven.tables.formats import binary_format
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable, find_column
 from breakeven.tables.read import read_file
+from breakeven.tables.write import TableFormat
 
 PART_ROWS = 2**17
 
@@ -77,33 +81,57 @@ class _LoadedTables:
 
 def cut_into_parts(source: Source, options: ReadOptions, selection: ColumnSelection | None) -> Iterator[Part]:
     """The parts of a source, which may be gzipped. With no `selection`, all its columns are read and kept."""
-    with source.path.open("rb") as file:
-        is_gzipped = file.read(len(GZIP_MAGIC)) == GZIP_MAGIC
-        file.seek(0)
-        stream: IO[bytes] = file
-        if is_gzipped:
-            stream = cast(IO[bytes], gzip.GzipFile(fileobj=file))  # needs no closing: it holds nothing but `file`
-        try:
-            file_format = binary_format(stream.read(_SIGNATURE_BYTES))
-            stream.seek(0)
-            if file_format == "parquet" and not is_gzipped:
-                yield from _cut_parquet(source, selection)
-                return
-            if file_format is None:
-                loaders = _cut_text(source, stream, options)
-            elif file_format == "arrow" and not is_gzipped:
-                loaders = _cut_arrow(stream)
-            else:
-                loaders = _read_whole_and_cut(source, options)
-            for loader in loaders:
-                yield Part(source, file.tell() / max(source.size_bytes, 1), loader)
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise InvalidInput(
-                "unreadable_file",
-                f"The file cannot be unpacked: {error}.",
-                remedy="Get it again.",
-                parts={"reason": str(error)[:200]},
-            ) from None
+    with source.path.open("rb") as file, _unpacked(file) as stream:
+        is_gzipped = stream is not file
+        file_format = _binary_format_of(stream)
+        if file_format == "parquet" and not is_gzipped:
+            yield from _cut_parquet(source, selection)
+            return
+        if file_format is None:
+            loaders = _cut_text(source, stream, options)
+        elif file_format == "arrow" and not is_gzipped:
+            loaders = _cut_arrow(stream)
+        else:
+            loaders = _read_whole_and_cut(source, options)
+        for loader in loaders:
+            yield Part(source, file.tell() / max(source.size_bytes, 1), loader)
+
+
+def is_large_csv(path: Path, options: ReadOptions) -> bool:
+    """Whether a file is delimited text that is cut into several parts. Each of those has a `Block` as its loader."""
+    if not path.is_file():  # a pipe can be read only once
+        return False
+    with path.open("rb") as file, _unpacked(file) as stream:
+        if _binary_format_of(stream) is not None:
+            return False
+        stream.seek(blocks.BLOCK_BYTES)
+        if not stream.read(1):
+            return False
+        stream.seek(0)
+        first_block = next(cut_into_blocks(stream, options) or iter(()), None)
+    return first_block is not None and first_block.layout is not None and not first_block.is_last
+
+
+@contextmanager
+def _unpacked(file: IO[bytes]) -> Iterator[IO[bytes]]:
+    """The file itself, or its content if it is gzipped."""
+    is_gzipped = file.read(len(GZIP_MAGIC)) == GZIP_MAGIC
+    file.seek(0)
+    try:
+        yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if is_gzipped else file  # it holds nothing to close
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InvalidInput(
+            "unreadable_file",
+            f"The file cannot be unpacked: {error}.",
+            remedy="Get it again.",
+            parts={"reason": str(error)[:200]},
+        ) from None
+
+
+def _binary_format_of(stream: IO[bytes]) -> TableFormat | None:
+    signature = stream.read(_SIGNATURE_BYTES)
+    stream.seek(0)
+    return binary_format(signature)
 
 
 def _cut_text(source: Source, stream: IO[bytes], options: ReadOptions) -> Iterator[Loader]:

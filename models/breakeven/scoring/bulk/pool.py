@@ -2,15 +2,18 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from breakeven._base.dask_cluster import connect_to_cluster
 from breakeven._base.lazy_imports import pl
+from breakeven.scoring.bulk import blocks
+from breakeven.scoring.bulk.blocks import Block
 from breakeven.scoring.bulk.parts import Part
+from breakeven.scoring.bulk.processes import BlockInProcess, open_processes
 from breakeven.scoring.bulk.sources import Source
 from breakeven.tables.options import ReadOptions
 
@@ -26,11 +29,14 @@ class Pool:
     submit: Callable[..., Future[Any]]
     count_threads: Callable[[], int]  # asked anew each time, because a cluster grows and shrinks
     sees_files: bool = True
+    get_processes: Callable[[], Executor] | None = None  # that read JSON Lines for the threads
 
     def start(self, function: Callable[[Part], T], part: Part, options: ReadOptions) -> Future[T]:
         """Starts `function(part)`. Dask's futures are not the standard library's, but have their `result`."""
         if not self.sees_files:
             part = part.with_rows_loaded(options)
+        if self.get_processes is not None and isinstance(part.load, Block) and part.load.layout is None:
+            part = replace(part, load=BlockInProcess(part.load, self.get_processes()))
         return self.submit(function, part)
 
     def prefetch(self, items: Iterable[T]) -> Iterator[T]:
@@ -51,11 +57,17 @@ class Pool:
 def open_pool(sources: list[Source], dask_address: str | None) -> Iterator[Pool]:
     """The pool of the Dask scheduler at that address, or else one of local threads."""
     if dask_address is None:
-        executor = ThreadPoolExecutor(pl.thread_pool_size(), thread_name_prefix="part")  # polars heeds a CPU quota
-        try:
-            yield Pool(executor.submit, pl.thread_pool_size)
-        finally:
-            executor.shutdown(cancel_futures=True)
+        cores = pl.thread_pool_size()  # polars heeds a CPU quota
+        is_large = sum(source.size_bytes for source in sources) > blocks.BLOCK_BYTES  # processes are slow to start
+        with ExitStack() as stack:
+            executor = ThreadPoolExecutor(cores, thread_name_prefix="part")
+            get_processes = (
+                cache(lambda: stack.enter_context(open_processes(cores))) if cores > 1 and is_large else None
+            )
+            try:
+                yield Pool(executor.submit, pl.thread_pool_size, get_processes=get_processes)
+            finally:
+                executor.shutdown(cancel_futures=True)
         return
     with connect_to_cluster(dask_address) as client:
         answers = client.run(_sees_same_files, sources, on_error="return")  # by worker: True, False or an error

@@ -22,9 +22,9 @@ from breakeven.scoring.bulk.checkpoints import Checkpoints, open_checkpoints
 from breakeven.scoring.bulk.parts import Part, cut_into_parts
 from breakeven.scoring.bulk.pool import Pool, open_pool
 from breakeven.scoring.bulk.sources import Source, list_sources
-from breakeven.scoring.bulk.spellings import SpellingCheck, SpellingInDoubt, elect_spellings
+from breakeven.scoring.bulk.spellings import Candidate, SpellingCheck, SpellingInDoubt, elect_spellings
 from breakeven.scoring.bulk.summary import Summary
-from breakeven.scoring.bulk.task import INPUT_FILE, INPUT_ROW, Candidate, DecidedPart, Task
+from breakeven.scoring.bulk.task import INPUT_FILE, INPUT_ROW, DecidedPart, Task
 from breakeven.tables.cells import AmbiguousColumn
 from breakeven.tables.spelling import key_of
 from breakeven.tables.write import TableFormat, check_fits

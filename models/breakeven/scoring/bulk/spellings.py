@@ -1,11 +1,31 @@
 """Makes the parts of a run read each column alike: with one decimal mark, one date order and one unit."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
+from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, quote
-from breakeven.scoring.bulk.task import Candidate, SpellingUsed
+from breakeven.tables.cells import Cells
+from breakeven.tables.options import ColumnType, ReadOptions
+from breakeven.tables.raw import RawTable, find_column
 
 _DECIMAL_MARKS = (".", ",")
+
+
+class SpellingUsed(NamedTuple):
+    """How a part took a column to be written. `aspect` is `unit`, or `spelling` for a decimal mark or a date order."""
+
+    column_key: str
+    aspect: str
+    value: str
+
+
+class Candidate(NamedTuple):
+    """One way to read a column: a decimal mark or a date order."""
+
+    column_key: str
+    spelling: str
 
 
 class SpellingInDoubt(Exception):
@@ -35,6 +55,21 @@ class SpellingCheck:
             if used.aspect == "unit":
                 raise error
             raise SpellingInDoubt(used.column_key, error)
+
+
+def count_votes(
+    tables: Iterable[RawTable], types_by_key: Mapping[str, ColumnType], options: ReadOptions
+) -> Counter[Candidate]:
+    """For each way to read these columns: how many of the tables' cells can be read that way."""
+    votes: Counter[Candidate] = Counter()
+    for table in tables:
+        for key, column_type in types_by_key.items():
+            name = find_column(key, table.columns)
+            if not name or table.columns[name].dtype != pl.String:
+                continue
+            for spelling, cell_count in Cells(table, options).votes(name, column_type).items():
+                votes[Candidate(key, spelling)] += cell_count
+    return votes
 
 
 def elect_spellings(votes: Counter[Candidate]) -> dict[str, str]:

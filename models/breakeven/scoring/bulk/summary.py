@@ -53,4 +53,6 @@ class Summary(msgspec.Struct):
 
 
 def _count_values(column: pl.Series) -> dict[str, int]:
+    if column.count() == 0:
+        return {}
     return dict(column.drop_nulls().value_counts().rows())

@@ -6,19 +6,21 @@ import io
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import msgspec
 import numpy as np
 
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import Fault, InvalidInput, pointer
+from breakeven.scoring.bad_rows import ERROR_COLUMN
 from breakeven.scoring.bulk.parts import ColumnSelection, Part
+from breakeven.scoring.bulk.spellings import Candidate, SpellingUsed, count_votes
 from breakeven.scoring.bulk.summary import Summary
 from breakeven.scoring.interface import REVISION_COLUMN
 from breakeven.scoring.kept_columns import title_of
 from breakeven.scoring.results.assembly import null_text
-from breakeven.scoring.table_records import ERROR_COLUMN, TableBatch, TableRequest
+from breakeven.scoring.table_records import TableBatch, TableRequest
 from breakeven.tables.cells import Cells
 from breakeven.tables.options import ColumnType, ReadOptions
 from breakeven.tables.raw import RawTable, find_column, invalid_rows
@@ -45,21 +47,6 @@ class BulkPolicy(Protocol):
 
     def to_bytes(self) -> bytes:
         """The policy's file, by which a resumed run tells whether it has changed."""
-
-
-class SpellingUsed(NamedTuple):
-    """How a part took a column to be written. `aspect` is `unit`, or `spelling` for a decimal mark or a date order."""
-
-    column_key: str
-    aspect: str
-    value: str
-
-
-class Candidate(NamedTuple):
-    """One way to read a column: a decimal mark or a date order."""
-
-    column_key: str
-    spelling: str
 
 
 class DecidedPart(msgspec.Struct):
@@ -107,16 +94,8 @@ class Task:
 
     def count_votes(self, column_keys: list[str], part: Part) -> Counter[Candidate]:
         """For each way to read these columns: how many of the part's cells can be read that way."""
-        votes: Counter[Candidate] = Counter()
         types = {key_of(name): field_type for name, field_type in self.policy.fields.items()}
-        for table in part.tables(self.options):
-            for key in column_keys:
-                name = find_column(key, table.columns)
-                if not name or table.columns[name].dtype != pl.String:
-                    continue
-                for spelling, cell_count in Cells(table, self.options).votes(name, types[key]).items():
-                    votes[Candidate(key, spelling)] += cell_count
-        return votes
+        return count_votes(part.tables(self.options), {key: types[key] for key in column_keys}, self.options)
 
     def _needed_columns(self) -> list[str]:
         kept = [name for name in self.keep if name != "*"]

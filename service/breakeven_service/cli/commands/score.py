@@ -5,19 +5,22 @@ from __future__ import annotations
 import shutil
 import tempfile
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from breakeven._base.files import is_regular_file
 from breakeven.errors import InvalidInput, clip
-from breakeven_service.cli.arguments import given_file_options, given_options, open_standard_input, read_file_argument
+from breakeven_service.cli.arguments import given_file_options, given_options, open_standard_input
 from breakeven_service.cli.option_types import parse_names
 from breakeven_service.cli.options import STANDARD_STREAM, Commands, add_file_argument, add_read_options
 from breakeven_service.cli.remote import ExitCode, add_remote_command
 from breakeven_service.cli.terminal import print_warnings, progress_bar
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from breakeven import Client
     from breakeven.scoring.bulk.summary import Summary
     from breakeven_service.cli.score_output import Destination
@@ -67,9 +70,9 @@ def _given_score_options(arguments: Namespace) -> dict[str, Any]:
 
 
 def _score_on_server(client: Client, arguments: Namespace, destination: Destination) -> Summary:
-    """Score through the server. The input and the results must fit in memory."""
+    """Score through the server."""
     from breakeven.scoring.bulk.summary import Summary
-    from breakeven_service.cli.score_output import write_results
+    from breakeven_service.cli.score_output import spooled, write_results
 
     if arguments.dask or arguments.rejects or arguments.on_error == "reject" or Path(arguments.file).is_dir():
         raise InvalidInput(
@@ -79,10 +82,23 @@ def _score_on_server(client: Client, arguments: Namespace, destination: Destinat
             parts={"policy": clip(arguments.name)},
         )
     policy = client.policy(arguments.name)
-    with progress_bar() as progress:
-        results = policy.score(read_file_argument(arguments), progress=progress, **_given_score_options(arguments))
-    write_results([results], destination, total_rows=len(results))
-    return Summary.from_results(results)
+    options = _given_score_options(arguments)
+    summary = Summary()
+
+    def decide(source: Path) -> Generator[pl.DataFrame]:
+        with progress_bar() as progress:
+            for_workbook = destination.format == "xlsx"
+            for results in policy.score_in_parts(source, for_workbook=for_workbook, progress=progress, **options):
+                summary.add(Summary.from_results(results))
+                yield results
+
+    with _as_rereadable_path(arguments.file) as source, closing(decide(source)) as frames:
+        if destination.path is not None and is_regular_file(destination.path):
+            write_results(frames, destination)
+        else:  # a reader of a pipe must not be given the start of results that then fail
+            with spooled(frames) as saved_frames:
+                write_results(saved_frames, destination, total_rows=summary.rows)
+    return summary
 
 
 def _score_offline(arguments: Namespace, destination: Destination) -> Summary:
@@ -122,7 +138,7 @@ def _has_place_for_rejects(rejects: Path | None, output: Path | None) -> bool:
     """Whether a file was named for them, or they can go beside an output that is a regular file and not a device."""
     if rejects is not None:
         return True
-    return output is not None and (output.is_file() or not output.exists())
+    return output is not None and is_regular_file(output)
 
 
 @contextmanager
