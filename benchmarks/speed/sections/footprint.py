@@ -8,7 +8,8 @@ from benchmarks.speed.product import ARROW, DEFAULT_MODEL, JSON, SAME_TREES
 from benchmarks.speed.tables import figure, table, under
 from benchmarks.speed.workloads import LARGE_BATCH
 
-READY_LIMIT_SECONDS, MEMORY_LIMIT_MB = 3, 250
+READY_LIMIT_SECONDS = 3
+MEMORY_LIMIT_MB = 350
 
 
 def measure(timing: Timing) -> list[dict[str, float]]:

@@ -12,9 +12,8 @@ def describe(message: BreakevenError | Notice) -> str:
     cause = _word_cause(message.code, message.parts) or message.cause
     remedy = _word_remedy(message.code, message.parts)
     if remedy is None:
-        remedy = (
-            _with_file_flags(message.remedy) if message.parts.get("option") in list(FILE_OPTIONS) else message.remedy
-        )
+        names_file_option = message.parts.get("option") in list(FILE_OPTIONS)
+        remedy = _with_file_flags(message.remedy) if names_file_option else message.remedy
     return f"{cause} {remedy}" if remedy else cause
 
 
@@ -37,8 +36,16 @@ def _word_cause(code: str, parts: Parts) -> str | None:
 
 def _word_remedy(code: str, parts: Parts) -> str | None:
     """None where the server's own remedy suits the command line too."""
+    for word in (_word_file_remedy, _word_training_remedy, _word_import_remedy, _word_policy_remedy):
+        remedy = word(code, parts)
+        if remedy is not None:
+            return remedy
+    return _word_lookup_remedy(code, parts)
+
+
+def _word_file_remedy(code: str, parts: Parts) -> str | None:
+    """As `_word_remedy`, for reading a file."""
     match code, parts:
-        # Reading a file
         case "ambiguous_date", {"other_value": _}:
             return None  # the column has both orders, and no option mends that
         case "ambiguous_date", _:
@@ -67,8 +74,12 @@ def _word_remedy(code: str, parts: Parts) -> str | None:
             return f"If they are amounts, upload with {_option('types', f'{column}:number')}."
         case "invalid_record", _:
             return ""  # the server points to its other faults, and those are printed
+    return None
 
-        # Training
+
+def _word_training_remedy(code: str, parts: Parts) -> str | None:
+    """As `_word_remedy`, for training."""
+    match code, parts:
         case "positive_required", {"value": label}:
             return f"Name the class of interest, as in --positive {shlex.quote(label)}."
         case "possible_leak", {"column": column}:
@@ -81,16 +92,24 @@ def _word_remedy(code: str, parts: Parts) -> str | None:
                 f"If the new rows come from where the policy is deployed, train with --prior {prior:.3g}, "
                 "so that they agree with the older rows."
             )
+    return None
 
-        # Policies
+
+def _word_policy_remedy(code: str, parts: Parts) -> str | None:
+    """As `_word_remedy`, for changing a policy."""
+    match code, parts:
         case "new_fields", _:
             return "Once they send that, repeat this with --accept-new-fields."
         case "settings_kept", _:
             return "To do that too, repeat it with --include-log-settings."
         case "no_traffic", _:
             return "Score some records, or widen --window-hours."
+    return None
 
-        # Things that are missing
+
+def _word_lookup_remedy(code: str, parts: Parts) -> str | None:
+    """As `_word_remedy`, for things that are not there."""
+    match code, parts:
         case "model_not_found", {"model": model}:
             return f"Train it with `breakeven train --model {shlex.quote(model)}`."
         case "policy_not_found", {"policy": policy}:
@@ -98,8 +117,10 @@ def _word_remedy(code: str, parts: Parts) -> str | None:
         case "job_not_found", _:
             return "`breakeven jobs` lists them."
         case "key_required", {"header": _}:
-            return "Put a key in BREAKEVEN_API_KEY. The server makes one with `breakeven keys create NAME --scope admin`."
-    return _word_import_remedy(code, parts)
+            return (
+                "Put a key in BREAKEVEN_API_KEY. The server makes one with `breakeven keys create NAME --scope admin`."
+            )
+    return None
 
 
 def _word_import_remedy(code: str, parts: Parts) -> str | None:
