@@ -23,13 +23,20 @@ from breakeven_service.core.settings import Settings
 from breakeven_service.db.counters import is_blank
 from breakeven_service.db.database import Database
 from breakeven_service.db.errors import loggable_reason
-from breakeven_service.db.lease import LEASE_SECONDS, SELECT_CHANGE_MARK, read_change_mark
+from breakeven_service.db.lease import LEASE_SECONDS, SELECT_CHANGE_MARK
 from breakeven_service.db.models import AuditRow, KeyRow, PolicyRow, RevisionRow, VersionRow
 from breakeven_service.db.revision_ids import IS_LIVE, RevisionId
 
 _POLL_SECONDS = LEASE_SECONDS / 2.5  # so that one late poll does not let the lease run out
 _POLL_TIMEOUT_SECONDS = 2.0
 _WAIT_STEP_SECONDS = 0.002
+
+# While this gives the same row, the snapshot holds. The change mark is not enough: pg_restore fills one table at a
+# time, so the mark can be back before the rows that it stands for.
+_SELECT_STATE = (
+    f"SELECT ({SELECT_CHANGE_MARK}), EXISTS (SELECT 1 FROM api_keys), EXISTS (SELECT 1 FROM policies), "
+    "EXISTS (SELECT 1 FROM revisions), EXISTS (SELECT 1 FROM versions)"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +70,7 @@ class SnapshotCache:
         self._settings = settings
         self._database = Database(settings)  # its own connections, which no busy route can exhaust
         self._connection: PoolProxiedConnection | None = None
-        self._loaded_mark: int | None = None  # the change mark of the snapshot; None if it must be loaded anyway
+        self._loaded_state: tuple[object, ...] | None = None  # of the snapshot; None if it must be loaded anyway
         self._newest_entry: _AuditPosition | None = None  # when the snapshot was loaded
         self._has_seen_data = False
         self._inode: int | None = None  # of SQLite's file, at the first poll
@@ -123,7 +130,7 @@ class SnapshotCache:
         """Renews the lease, on a new snapshot if anything has changed."""
         started = time.monotonic()
         self._check_is_same_file()
-        is_unchanged = self._poll_change_mark() == self._loaded_mark
+        is_unchanged = self._poll_state() == self._loaded_state
         snapshot = self._lease.snapshot if is_unchanged else self._load_snapshot()
         self._lease = _Lease(snapshot, expires_at=started + LEASE_SECONDS)
         if self._is_failing:
@@ -143,15 +150,15 @@ class SnapshotCache:
         elif inode != self._inode:
             raise Unavailable("database_unavailable", "The database's file was replaced.", remedy="Restart the server.")
 
-    def _poll_change_mark(self) -> int:
+    def _poll_state(self) -> tuple[object, ...]:
         """Calls the driver directly, because this runs all the time and takes the interpreter from requests."""
         if self._connection is None:
             self._connection = self._database.engine.raw_connection()
         cursor = self._connection.cursor()
-        cursor.execute(SELECT_CHANGE_MARK)
-        rows = cursor.fetchall()
+        cursor.execute(_SELECT_STATE)
+        [state] = cursor.fetchall()
         self._connection.rollback()
-        return int(rows[0][0]) if rows else 0
+        return tuple(state)
 
     def _load_snapshot(self) -> Snapshot:
         """Reads everything in one transaction, and in the same few queries however many keys and policies there are."""
@@ -160,7 +167,7 @@ class SnapshotCache:
         with self._database.read() as session:
             self._check_not_emptied(session)
             self._log_if_gone_back(session)
-            mark = read_change_mark(session.connection())
+            state = session.connection().exec_driver_sql(_SELECT_STATE).one()
             keys = session.scalars(select(KeyRow)).all()
             live = session.execute(live_revisions).all()
         revisions = {row.policy: RevisionId(row.policy, row.number, row.created_at) for row in live}
@@ -168,7 +175,7 @@ class SnapshotCache:
         callers = {key.sha256: _build_caller(key, model_by_policy) for key in keys if key.revoked_at is None}
         if self._settings.api_key:
             callers[hash_key(self._settings.api_key.get_secret_value().strip().encode())] = FIRST_ADMIN
-        self._loaded_mark = mark
+        self._loaded_state = tuple(state)
         return Snapshot(callers=callers, has_keys=bool(keys or callers), revisions=revisions)
 
     def _check_not_emptied(self, session: Session) -> None:
@@ -199,7 +206,7 @@ class SnapshotCache:
     def _disconnect(self) -> None:
         connection = self._connection
         self._connection = None
-        self._loaded_mark = None  # the next connection may reach another database
+        self._loaded_state = None  # the next connection may reach another database
         if connection is not None:
             connection.invalidate()
 

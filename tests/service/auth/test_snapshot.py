@@ -2,22 +2,26 @@ import asyncio
 import shutil
 from contextlib import closing
 
-from sqlalchemy import event, insert
+from sqlalchemy import delete, event, insert, select
 
 from breakeven_service.auth.snapshot import SnapshotCache
 from breakeven_service.core.clock import now
 from breakeven_service.core.settings import Settings
 from breakeven_service.db import backup
-from breakeven_service.db.models import KeyRow, PolicyRow
+from breakeven_service.db.models import KeyRow, PolicyRow, RevisionRow
 from tests.support.faults import unpack_first_format
 from tests.support.server import Instance, eventually
 
 
+def open_snapshots(instance):
+    settings = Settings(data_dir=instance.settings["data_dir"], database_url=instance.settings["database_url"] or None)
+    return closing(SnapshotCache(settings))
+
+
 def load_snapshot(instance):
     """The first snapshot, and how many queries it took."""
-    settings = Settings(data_dir=instance.settings["data_dir"], database_url=instance.settings["database_url"] or None)
     queries = []
-    with closing(SnapshotCache(settings)) as snapshots:
+    with open_snapshots(instance) as snapshots:
         event.listen(snapshots._database.engine, "before_cursor_execute", lambda *arguments: queries.append(arguments))
         return snapshots.start(), len(queries)
 
@@ -43,3 +47,17 @@ def test_a_sqlite_file_that_is_replaced_counts_as_out_of_reach(tmp_path):
         shutil.copy(file, tmp_path / "copy")
         (tmp_path / "copy").replace(file)
         eventually(lambda: asyncio.run(snapshots.current()).stale)
+
+
+def test_rows_that_are_restored_after_the_change_mark_are_noticed(instance, tmp_path):
+    """As with pg_restore, which fills a table at a time."""
+    with instance.database() as database, open_snapshots(instance) as snapshots:
+        backup.restore(database, unpack_first_format(tmp_path / "old.db"))
+        with database.engine.begin() as connection:
+            revisions = [row._asdict() for row in connection.execute(select(RevisionRow))]
+            connection.execute(delete(RevisionRow))
+        assert snapshots.start().revisions == {}
+        with database.engine.begin() as connection:
+            connection.execute(insert(RevisionRow), revisions)
+        live = eventually(lambda: asyncio.run(snapshots.current()).revisions)
+    assert live.keys() == {revision["policy"] for revision in revisions}
