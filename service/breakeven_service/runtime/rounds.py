@@ -5,7 +5,7 @@ every request through one stage, and then every request through the next, than t
 A coroutine ends a stage with `asyncio.sleep(0)`. It gets a task only when it waits for anything else.
 
 Until then `asyncio.current_task()` is None. Code that needs a task, as anyio and `asyncio.timeout` do, must first
-await `get_a_task`.
+await `get_a_task`. So must code that awaits a future which other requests await too, unless it uses `asyncio.shield`.
 """
 
 import asyncio

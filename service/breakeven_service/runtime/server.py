@@ -66,6 +66,7 @@ def serve(settings: Settings, *, workers: int, runs_jobs: bool) -> None:
             log_config=None,
             proxy_headers=False,
             server_header=False,
+            reset_contextvars=True,  # or a pipelined request would start in the context of the one before it
             timeout_keep_alive=75,  # longer than a load balancer's usual 60, which must be the one to close
             timeout_graceful_shutdown=GRACE_SECONDS,
             timeout_worker_healthcheck=60,  # compiling the kernels can keep a new worker busy

@@ -7,7 +7,7 @@ from typing import Any, Self, cast
 from urllib.parse import unquote
 
 import httptools
-from uvicorn._types import ASGI3Application, ASGIReceiveEvent
+from uvicorn._types import ASGI3Application, ASGIReceiveEvent, ASGISendEvent
 from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 from uvicorn.server import ServerState
@@ -31,6 +31,7 @@ class _Cycle(RequestResponseCycle):
     """uvicorn's state of one request and its response. It makes an event only for a request that needs one."""
 
     access_log = False
+    closes_after_body = False  # whether it has been answered, and the connection lasts only until the body has ended
 
     def __init__(self, connection: "UvicornConnection", keep_alive: bool) -> None:
         self.scope = connection.scope
@@ -65,6 +66,31 @@ class _Cycle(RequestResponseCycle):
             if self.body or not self.more_body:
                 self.message_event.set()
         return await super().receive()
+
+    async def send(self, message: ASGISendEvent) -> None:
+        if self.more_body:
+            await self._send_before_body_has_ended(message)
+        else:
+            await super().send(message)
+
+    async def _send_before_body_has_ended(self, message: ASGISendEvent) -> None:
+        """Sends an early refusal. If that ends the connection, only our half is closed at first (RFC 9112, 9.6).
+
+        A socket that is closed while data arrives is reset, and a proxy then answers 502 in place of the refusal.
+        """
+        if self.waiting_for_100_continue:
+            self.keep_alive = False  # the body may never come, and the next request would be taken for it
+        is_last_message = message["type"] == "http.response.body" and not message.get("more_body")
+        if self.keep_alive or not is_last_message:
+            await super().send(message)
+            return
+        self.keep_alive = True  # or uvicorn would close both halves
+        await super().send(message)
+        if self.more_body and not self.transport.is_closing():
+            self.closes_after_body = True
+            self.transport.write_eof()
+        else:
+            self.transport.close()
 
 
 class UvicornConnection(HttpToolsProtocol):
@@ -194,6 +220,8 @@ class UvicornConnection(HttpToolsProtocol):
         cycle.more_body = False
         if cycle.has_received:
             cycle.message_event.set()
+        if cycle.closes_after_body:
+            self.transport.close()
 
     def on_response_complete(self) -> None:
         """Goes on to the next request. Unlike uvicorn's own, it sets no timer for an idle connection."""

@@ -1,7 +1,9 @@
 """HTTP/1.1 on the wire: offers of other protocols, bodies that arrive in pieces, and pipelining."""
 
 import json
+import signal
 import socket
+from contextlib import ExitStack
 from http.client import parse_headers
 
 import pytest
@@ -109,3 +111,34 @@ def test_trailers_are_not_headers(connection):
 def test_a_tunnel_and_a_broken_body_are_refused(server):
     assert status_on(begin(server, "CONNECT", "/healthz")) == 400
     assert status_on(begin(server, "POST", SCORE, *H2C, "Transfer-Encoding: chunked", body=b"no size\r\n")) == 400
+
+
+def test_a_refusal_on_a_connection_that_is_to_close_lets_the_body_arrive(connection):
+    """nginx sends such requests by default, and answers 502 if it cannot send all of one."""
+    whole = request("/v1/policies/absent/score", b" " * 20_000_000, ["Connection: close"])
+    connection.sendall(whole[:1000])
+    with connection.makefile("rb") as file:
+        assert b"policy_not_found" in file.read()
+    connection.sendall(whole[1000:])
+
+
+def test_a_refusal_in_place_of_100_continue_ends_the_connection(connection):
+    body = records(1)
+    connection.sendall(request("/v1/policies/absent/score", body, ["Expect: 100-continue"]).removesuffix(body))
+    with connection.makefile("rb") as file:
+        assert file.readline() == b"HTTP/1.1 404 Not Found\r\n"
+        assert parse_headers(file)["Connection"] == "close"
+        assert json.loads(file.read())["code"] == "policy_not_found"
+
+
+def test_requests_that_arrive_together_each_get_their_own_answer(server):
+    bodies = [{"records": [RECORD | {"risk": number / 10}] * (1 + number % 3)} for number in range(24)]
+    expected = [server.post(SCORE, json=body).json() for body in bodies]
+    with ExitStack() as stack:
+        address = (server.base_url.host, server.base_url.port)
+        connections = [stack.enter_context(socket.create_connection(address, timeout=30)) for _ in bodies]
+        server.process.send_signal(signal.SIGSTOP)  # so that it finds them all in one turn of its loop
+        for connection, body in zip(connections, bodies, strict=True):
+            connection.sendall(request(SCORE, json.dumps(body).encode(), []))
+        server.process.send_signal(signal.SIGCONT)
+        assert [read_answer(stack.enter_context(each.makefile("rb"))) for each in connections] == expected
