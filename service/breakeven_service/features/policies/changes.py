@@ -48,7 +48,8 @@ def _find_dropped_values(changes: Changes, named_fields: set[str]) -> dict[str, 
     """The old values, by dotted path, of unnamed settings that were reset and of keys that a new object lacks."""
     dropped = {}
     for name, change in changes.items():
-        if name not in named_fields and name != "tracking" and not change["to"]:
+        is_reset = not change["to"] or change["to"] == PolicySettings.model_fields[name].default
+        if is_reset and name not in named_fields and name != "tracking":
             dropped[name] = change["from"]
 
     # Costs may change their spelling altogether, so only the cells that silently fall back to 0 count as dropped.

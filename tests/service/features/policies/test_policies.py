@@ -54,6 +54,13 @@ def test_a_change_says_what_it_dropped_at_any_depth(api, policy):
     assert [warning.split()[3] for warning in warnings] == ["prior.values.house,", "prior.default,"]
 
 
+def test_a_put_names_each_setting_of_the_log_that_it_resets(api, policy):
+    log_settings = {"id_field": "ref", "keep_records": True, "on_store_failure": "answer", "outcome_delay_days": 3}
+    ok(api.patch(f"{policy}?accept_new_fields=true", json=log_settings))
+    changed = ok(api.put(policy, json={"model": "loans", "costs": {"ratio": 5}, "prior": 0.02}))
+    assert {warning["parts"]["setting"] for warning in changed["warning_details"]} == log_settings.keys()
+
+
 def test_the_same_settings_again_make_no_revision(api, policy):
     again = ok(api.put(policy, json={"model": "loans", "costs": {"ratio": 20.0}, "prior": 0.02}))
     assert (again["revision"], again["changes"]) == (1, {})
