@@ -21,6 +21,7 @@ from breakeven_service.db.models import AuditRow, DatasetRow, JobRow, KeyRow, Po
 _ACTIONS_WITH_IDEMPOTENCY_KEY = (
     "dataset.created",
     "dataset.deleted",
+    "decision.erased",
     "job.queued",
     "job.deleted",
     "policy.created",

@@ -13,12 +13,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from breakeven._base.schemas import build_invalid_input
-from breakeven.errors import InvalidInput, clip, quote
+from breakeven.errors import Conflict, InvalidInput, NotFound, PreconditionFailed, clip, quote
 from breakeven_service.auth.access import check_body_reach
 from breakeven_service.core.context import request_context
 from breakeven_service.core.settings import MEGABYTE
 from breakeven_service.http.bodies import read_body
-from breakeven_service.http.idempotency import check_idempotency_key
+from breakeven_service.http.idempotency import check_idempotency_key, raise_if_repeated
 
 MAX_CONTROL_BYTES = MEGABYTE
 
@@ -41,7 +41,11 @@ class ControlRoute(APIRoute):
                 request = await _read_json(request, self.body_field.field_info.annotation)
             elif request.method == "DELETE":
                 await check_idempotency_key(request, b"")
-            response = await handler(request)
+            try:
+                response = await handler(request)
+            except (NotFound, Conflict, PreconditionFailed):
+                await raise_if_repeated(request)  # the cause may be what its first did in the meantime
+                raise
             context = request_context.get()
             if "caller" in request.scope and context is not None and not context.has_audit_entry:
                 await recheck_access(request)

@@ -11,7 +11,7 @@ from starlette.requests import Request
 
 from breakeven.errors import InvalidInput
 from breakeven_service.core.context import request_context
-from breakeven_service.db.audit import check_not_repeated, has_idempotency_key
+from breakeven_service.db.audit import check_not_repeated
 from breakeven_service.db.database import Database
 
 _VALID_KEY = re.compile(r"[ -~]{1,255}")
@@ -20,10 +20,16 @@ _VALID_KEY = re.compile(r"[ -~]{1,255}")
 async def check_idempotency_key(request: Request, body: bytes) -> None:
     """Puts the request's key in its context, and raises Repeated if the request has been carried out before.
 
-    A repeat that overlaps its first passes here, and is caught when it would commit.
+    A repeat that overlaps its first passes here. It is caught when it would commit, or when it is refused.
     """
     await read_idempotency_key(request, body)
-    if has_idempotency_key():
+    await raise_if_repeated(request)
+
+
+async def raise_if_repeated(request: Request) -> None:
+    """Raises Repeated if another request has been carried out under this one's key."""
+    context = request_context.get()
+    if context is not None and context.idempotency_key is not None and not context.has_kept_key:
         await run_in_threadpool(_look_for_first, request.app.state.database)
 
 

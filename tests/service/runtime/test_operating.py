@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -75,6 +76,24 @@ def test_a_repeated_deletion_spares_a_policy_that_was_made_anew(api, policy, nam
     for _ in range(2):
         ok(api.delete(policy, headers={"Idempotency-Key": name}), 204)
         assert api.put(policy, json={"model": "loans", "costs": {"ratio": 3}}).json()["revision"] == 2
+
+
+def test_overlapping_repeats_of_a_deletion_all_succeed(shared, api, policy, name):
+    def send(_):
+        return api.delete(policy, headers={"Idempotency-Key": name}).status_code
+
+    with ThreadPoolExecutor(4) as threads, shared.database() as database, database.write():
+        statuses = threads.map(send, range(4))
+        time.sleep(0.3)  # they all find no first request, and then wait for the write lock
+    assert list(statuses) == [204] * 4
+
+
+def test_a_repeated_erasure_spares_a_new_decision_with_that_id(api, policy, name):
+    ok(api.patch(f"{policy}?accept_new_fields=true", json={"id_field": "ref"}))
+    for _ in range(2):
+        ok(api.post(f"{policy}/score", json={"records": [{"amount": 900, "purpose": "car", "ref": "a"}]}))
+        ok(api.delete(f"{policy}/decisions/a", headers={"Idempotency-Key": name}), 204)
+    assert ok(api.get(f"{policy}/decisions/a"))["id"] == "a"
 
 
 def test_repeated_outcomes_do_not_undo_a_correction(api, policy, name):

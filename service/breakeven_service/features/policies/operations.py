@@ -21,7 +21,7 @@ from breakeven.errors import (
     warnings_as_json,
 )
 from breakeven_service.core.clock import now
-from breakeven_service.db.audit import check_not_repeated, keep_idempotency_key
+from breakeven_service.db.audit import keep_idempotency_key
 from breakeven_service.db.counters import next_number
 from breakeven_service.db.database import Database
 from breakeven_service.db.lease import live_change
@@ -231,7 +231,6 @@ def _revise(
     """
     while True:
         with database.read() as session:
-            check_not_repeated(session)  # a repeat that overlaps its first must not fail on If-Match
             live_row = None
             live = None
             if session.get(PolicyRow, name) is not None:
