@@ -1,9 +1,10 @@
 """The id of a decision, as text. Ids keep their case; 12, 12.0 and "12" are one id."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from breakeven.errors import Fault, pointer, quote
+from breakeven.tables.escaping import unescape_formula
 from breakeven.tables.spelling import as_text
 
 MAX_ID_LENGTH = 200
@@ -32,17 +33,21 @@ def build_id(values: Sequence[object]) -> str | None:
     return text
 
 
-def read_id(text: str, field_count: int) -> list[str]:
+def read_id(text: str, field_count: int, respell: Callable[[str], str] = unescape_formula) -> list[str]:
     """The ids that `text` can stand for under a policy with so many id fields, the most literal first.
 
     With several fields it is also read as their values, so that `12.0, 3` finds `12,3`. The literal reading remains,
     because an earlier revision may have had one field.
+
+    The whole, and each value, is also tried respelled. By default that takes off the apostrophe which a CSV answer
+    puts before an id such as `-X9v`, and which stays on it when a program passes it on.
     """
-    readings = [build_id([text])]
-    if field_count > 1:
-        parts = _ID_PART.findall(f"{text},")
-        if len(parts) == field_count and ",".join(parts) == text:
-            readings.append(build_id([_ESCAPED_CHARACTER.sub(r"\1", part) for part in parts]))
+    readings = []
+    for spelling in dict.fromkeys([text, respell(text)]):
+        readings.append(build_id([spelling]))
+        values = _split_id(spelling) if field_count > 1 else []
+        if len(values) == field_count:
+            readings += [build_id(values), build_id([respell(value) for value in values])]
     return [decision_id for decision_id in dict.fromkeys(readings) if decision_id is not None]
 
 
@@ -57,6 +62,14 @@ def id_fault(names: Sequence[str], values: Sequence[object], record: int) -> Fau
         pointer("records", record, names[index]),
         f"{quote(names[index])} is {quote(values[index])}. It identifies the decision: send {VALID_ID_DESCRIPTION}.",
     )
+
+
+def _split_id(text: str) -> list[str]:
+    """The values that `build_id` would join to `text`. There are none if it ends in a stray backslash."""
+    parts = _ID_PART.findall(f"{text},")
+    if ",".join(parts) != text:
+        return []
+    return [_ESCAPED_CHARACTER.sub(r"\1", part) for part in parts]
 
 
 def _as_id_text(value: object) -> str:

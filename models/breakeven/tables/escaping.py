@@ -6,6 +6,7 @@ gets one more, so that no two texts are written alike. Any other text that start
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from breakeven._base.lazy_imports import pl
@@ -22,6 +23,16 @@ _FORMULA = "|".join(
 )
 _NEEDS_ESCAPE = f"(?s)^'*(?:{_FORMULA})"
 _IS_ESCAPED = f"(?s)^'+(?:{_FORMULA})"
+
+
+def escape_formula(text: str) -> str:
+    """One text as it is written to a file."""
+    return f"'{text}" if re.match(_NEEDS_ESCAPE, text) else text
+
+
+def unescape_formula(text: str) -> str:
+    """The text that is written to a file as this one."""
+    return text[1:] if re.match(_IS_ESCAPED, text) else text
 
 
 def escape_formulas(column: pl.Series) -> pl.Series:

@@ -59,8 +59,7 @@ def _resolve_ids(session: Session, log: DecisionLog, parsed: ParsedOutcomes) -> 
     """The labels, with each id that can be read in several ways as the first of those that has a decision."""
     candidates = []
     for decision_id, readings in parsed.other_readings.items():
-        if readings:
-            candidates += [decision_id, *readings]
+        candidates += [decision_id, *readings]
     if not candidates:
         return parsed.labels
 

@@ -3,18 +3,17 @@
 import codecs
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import NamedTuple
 
 import msgspec
 
-from breakeven._base.lazy_imports import pl
 from breakeven._base.serialisation import GZIP_MAGIC, gunzip
-from breakeven.decision_log.ids import VALID_ID_DESCRIPTION, build_id, read_id
-from breakeven.errors import Fault, InvalidInput, pointer, quote, quote_all, suggestion
+from breakeven.decision_log.ids import VALID_ID_DESCRIPTION, build_id, id_fault, read_id
+from breakeven.errors import MAX_FAULTS, Fault, InvalidInput, pointer, quote, quote_all, suggestion
+from breakeven.scoring.results.sizes import check_cell_text
 from breakeven.scoring.table_records import read_table_ids
 from breakeven.tables.cells import Cells
-from breakeven.tables.escaping import escape_formulas, unescape_formulas
+from breakeven.tables.escaping import escape_formula, unescape_formula
 from breakeven.tables.labels import class_index
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable, find_column, invalid_rows
@@ -58,44 +57,26 @@ class _PostedOutcomes(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def parse_outcomes(body: bytes, live: RevisionContent, options: ReadOptions) -> ParsedOutcomes:
-    """Reads the outcomes in a body.
-
-    The apostrophe that a CSV answer puts before an id such as `-X9v` stays on it if a spreadsheet or a program passes
-    it on in another format, so there the id is also read without. Reading CSV takes it off, though the file's writer
-    may have meant it, so there the id is also read with it.
-    """
+    """Reads the outcomes in a body."""
     if body.startswith(GZIP_MAGIC):
         body = gunzip(body, options.max_bytes)
-    field_count = len(live.settings.id_fields())
+    file_format = "json"
     if _JSON_REQUEST.match(body[:_SNIFFED_BYTES]):
         labels = _parse_json(body, live.compiled_policy.classes)
-        ids = list(labels)
-        respelled_ids = ids
-        if any(decision_id.startswith("'") for decision_id in ids):  # or polars need not be loaded
-            respelled_ids = unescape_formulas(pl.Series(ids)).to_list()
-        return ParsedOutcomes(labels, _list_other_readings(ids, respelled_ids, field_count))
+    else:
+        table, file_format = read_with_format(body, options)
+        labels = _parse_table(table, live, options, file_bytes=len(body))
 
-    table, file_format = read_with_format(body, options)
-    id_columns = _find_id_columns(table, live)
-    row_labels = _read_labels(table, live, options)
-    ids = _read_ids(table, id_columns, row_labels)
-    respell = escape_formulas if file_format == "csv" else unescape_formulas
-    respelled_columns = {name: respell(table.columns[name]) for name in id_columns}
-    respelled_ids = ids
-    if not all(column.equals(table.columns[name]) for name, column in respelled_columns.items()):
-        respelled_ids = read_table_ids(replace(table, columns=respelled_columns), id_columns, {}, fault_limit=0)
-    # A row with no label says nothing, and takes nothing back.
-    labels = {decision_id: label for decision_id, label in zip(ids, row_labels, strict=True) if label is not None}
-    return ParsedOutcomes(labels, _list_other_readings(ids, respelled_ids, field_count))
-
-
-def _list_other_readings(ids: list[str], respelled_ids: list[str], field_count: int) -> dict[str, list[str]]:
+    # Reading CSV has taken the apostrophe off an id such as '-X9v, though the file's writer may have meant it.
+    respell = escape_formula if file_format == "csv" else unescape_formula
+    field_count = len(live.settings.id_fields())
     other_readings = {}
-    for decision_id, respelled_id in zip(ids, respelled_ids, strict=True):
-        if field_count > 1 or respelled_id != decision_id:
-            readings = [*read_id(decision_id, field_count), *read_id(respelled_id, field_count)]
-            other_readings[decision_id] = [reading for reading in readings if reading != decision_id]
-    return other_readings
+    for decision_id in labels:
+        if field_count > 1 or respell(decision_id) != decision_id:
+            readings = [reading for reading in read_id(decision_id, field_count, respell) if reading != decision_id]
+            if readings:
+                other_readings[decision_id] = readings
+    return ParsedOutcomes(labels, other_readings)
 
 
 def _parse_json(body: bytes, classes: tuple[str, ...]) -> LabelsById:
@@ -133,6 +114,29 @@ def _invalid_json(message: str) -> InvalidInput:
     return InvalidInput("invalid_input", cause, remedy=remedy, parts={"field": field[:200]}, at=at)
 
 
+def _parse_table(table: RawTable, live: RevisionContent, options: ReadOptions, *, file_bytes: int) -> LabelsById:
+    """A row with no label says nothing, and takes nothing back. Only such a row may have no id."""
+    id_columns = _find_id_columns(table, live)
+    label_columns = _find_label_columns(table, live)
+    check_cell_text(table, [*id_columns, *label_columns], file_bytes=file_bytes)
+    labels = _read_labels(table, label_columns, live.compiled_policy.classes, options)
+    ids = read_table_ids(table, id_columns, {}, fault_limit=0)
+
+    labels_by_id: LabelsById = {}
+    faults: dict[int, Fault] = {}
+    for row, (decision_id, label) in enumerate(zip(ids, labels, strict=True)):
+        if label is None:
+            continue
+        if decision_id:
+            labels_by_id[decision_id] = label
+        elif len(faults) < MAX_FAULTS:
+            fault = id_fault(id_columns, [table.columns[name][row] for name in id_columns], row)
+            faults[row] = Fault(pointer("outcomes", row, "id"), fault.detail)
+    if faults:
+        raise invalid_rows(table, faults)
+    return labels_by_id
+
+
 def _find_id_columns(table: RawTable, live: RevisionContent) -> list[str]:
     """The policy's id fields if the table has them all, or else its column "id"."""
     for names in (live.settings.id_fields(), ("id",)):
@@ -140,6 +144,15 @@ def _find_id_columns(table: RawTable, live: RevisionContent) -> list[str]:
         if names and len(columns) == len(names):
             return columns
     raise _wrong_columns(table)
+
+
+def _find_label_columns(table: RawTable, live: RevisionContent) -> list[str]:
+    """The column "label", the target's, or both."""
+    target = live.version.details["settings"]["target"] or "label"
+    columns = list(dict.fromkeys(_find_columns(table, ["label", target])))
+    if not columns:
+        raise _wrong_columns(table)
+    return columns
 
 
 def _find_columns(table: RawTable, names: Iterable[str]) -> list[str]:
@@ -152,28 +165,11 @@ def _wrong_columns(table: RawTable) -> InvalidInput:
     return InvalidInput("invalid_input", f"The body has the fields {quote_all(table.columns)}.", remedy=_SHAPE_REMEDY)
 
 
-def _read_ids(table: RawTable, columns: list[str], labels: list[str | None]) -> list[str]:
-    """Each row's id. Only a row with no label may have none."""
-    faults_by_row: dict[int, Fault] = {}
-    ids = read_table_ids(table, columns, faults_by_row, fault_limit=table.rows)
-    faults = {
-        row: Fault(pointer("outcomes", row, "id"), fault.detail)
-        for row, fault in faults_by_row.items()
-        if labels[row] is not None
-    }
-    if faults:
-        raise invalid_rows(table, faults)
-    return ids
-
-
-def _read_labels(table: RawTable, live: RevisionContent, options: ReadOptions) -> list[str | None]:
-    """Each row's class, from the column "label" or the target's. Where the table has both, they must agree."""
-    target = live.version.details["settings"]["target"] or "label"
-    columns = list(dict.fromkeys(_find_columns(table, ["label", target])))
-    if not columns:
-        raise _wrong_columns(table)
+def _read_labels(
+    table: RawTable, columns: list[str], classes: tuple[str, ...], options: ReadOptions
+) -> list[str | None]:
+    """Each row's class. If there are two `columns`, they must agree."""
     cells = Cells(table, options)
-    classes = live.compiled_policy.classes
     if len(columns) == 1:
         return _match_classes(cells.categories(columns[0]), classes, table)
 

@@ -1,9 +1,11 @@
 """The routes that report outcomes, and make a dataset of them."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Query, Response
 
+from breakeven.model.records import MAX_CELLS
 from breakeven_service.core.settings import MEGABYTE
 from breakeven_service.features.datasets.schemas import Dataset, FileQuery
 from breakeven_service.features.decisions.schemas import FILE_MEDIA_TYPES
@@ -31,7 +33,7 @@ def report_outcomes(
     database: Db, settings: AppSettings, name: PathName, query: Annotated[FileQuery, Query()], body: BulkBody
 ) -> OutcomesReport:
     """Stores outcomes, sent as JSON or a table. Unknown ids are reported, and the rest are kept."""
-    options = query.options(max_bytes=settings.max_score_table_mb * MEGABYTE)
+    options = replace(query.options(max_bytes=settings.max_score_json_mb * MEGABYTE), max_cells=MAX_CELLS)
     return operations.report_outcomes(database, name, body, options)
 
 

@@ -1,10 +1,12 @@
 """Outcomes find their decisions, however their ids were spelled on the way."""
 
 import csv
+import gzip
 import io
 
 import polars as pl
 
+from breakeven.tables.write import write_table
 from tests.support.loans import RECORD, ok, problem, put, score
 
 IDS = ["-X9v", "+49 171", "=1", "'=1", "''=1", "'tis", "@me", "-12"]
@@ -67,3 +69,27 @@ def test_an_id_is_read_alike_everywhere(api, name):
     assert ok(api.get(f"{path}/decisions/a%5C,b,3.0"))["id"] == "a\\,b,3"
     assert ok(api.post(f"{path}/outcomes", json={"outcomes": [{"id": "12.0, 3", "label": 1}]}))["recorded"] == 1
     ok(api.delete(f"{path}/decisions/12.0,3.0"), 204)
+
+
+def test_an_id_as_csv_writes_it_is_looked_up_and_erased(api, name):
+    path = decide(api, name, ["-X9v", "=1", "'=1"])
+    assert ok(api.get(f"{path}/decisions/'=1"))["id"] == "'=1"
+    assert ok(api.get(f"{path}/decisions/'-X9v"))["id"] == "-X9v"
+    ok(api.delete(f"{path}/decisions/'-X9v"), 204)
+    assert outcomes_of(api, path).keys() == {"=1", "'=1"}
+
+
+def test_each_of_several_id_fields_may_keep_its_apostrophe(api, name):
+    put(api, name, model="loans", costs={"ratio": 20}, id_field=["shop", "ref"])
+    score(api, name, [RECORD | {"shop": shop, "ref": "-X9v"} for shop in ("a", "=b", "-5")])
+    ids = [["a", "'-X9v"], ["'=b", "'-X9v"], "'-5,-X9v"]
+    outcomes = [{"id": decision_id, "label": 1} for decision_id in ids]
+    assert ok(api.post(f"/v1/policies/{name}/outcomes", json={"outcomes": outcomes}))["recorded"] == 3
+
+
+def test_a_small_file_of_outcomes_cannot_become_large(api, name):
+    path = decide(api, name, ["12"])
+    many_rows = write_table(pl.select(id=pl.repeat(12, 2_500_001), label=1), "parquet")
+    problem(api.post(f"{path}/outcomes", content=many_rows), 413, "too_many_rows")
+    over_the_limit_on_a_body = gzip.compress(b'{"outcomes": []}'.ljust(5 * 2**20))
+    problem(api.post(f"{path}/outcomes", content=over_the_limit_on_a_body), 413, "too_large")
