@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { byline } from "./format.js";
 import { reload } from "./navigation.js";
 import { settingName, settingValue } from "./settings.js";
-import { attempt, button, notice } from "./widgets.js";
+import { attempt, bulletList, button, notice } from "./widgets.js";
 
 /** A list of the settings that a revision changed, with their old and new values. */
 export function differences(changes, { isFirst = false } = {}) {
@@ -26,21 +26,17 @@ export async function writePolicy(policy, request, query = {}) {
     onSaved(await call(method, `policies/${policy.name}${path}`, body, { headers: ifUnchanged(policy), query }));
     return null;
   } catch (error) {
-    if (error.status === 412)
-      return staleNotice(
-        policy,
-        button(staleAction, () => onStale()),
-      );
+    if (error.status === 412) {
+      const action = button(staleAction, () => onStale());
+      return staleNotice(policy, action);
+    }
     if (error.code !== "new_fields") throw error;
     const output = h("div");
     const insist = () => attempt(output, () => writePolicy(policy, request, { accept_new_fields: true }));
     return notice(
       "warn",
       h("strong", "Not saved: the systems that call this policy must change first."),
-      h(
-        "ul",
-        error.errors.map((fault) => h("li", fault.detail)),
-      ),
+      bulletList(error.errors.map((fault) => fault.detail)),
       button("They send these already: go ahead", insist),
       output,
     );

@@ -1,6 +1,7 @@
 // Line charts, on uPlot. Colours are the names of CSS variables, so they follow the theme.
 
 import { fill, h } from "./dom.js";
+import { percent } from "./format.js";
 import { drawMarks, drawShading, themeColour } from "./marks.js";
 import { currentVisit } from "./navigation.js";
 
@@ -41,12 +42,14 @@ export function chart({ label, x, y, series, legend = series, height = 230 }) {
   };
 }
 
+/** An axis of shares, shown as percentages. `range` gives its two ends. */
+export const shareAxis = (label, range) => ({ label, range, format: percent });
+export const zeroToOne = () => [0, 1];
+
 export function legendOf(items) {
   const swatch = (item) => h(item.dash ? "i.dashed" : "i", { style: { color: `var(--${item.colour})` } });
-  return h(
-    "figcaption.legend",
-    items.map((item) => h("span", swatch(item), item.label)),
-  );
+  const entries = items.map((item) => h("span", swatch(item), item.label));
+  return h("figcaption.legend", entries);
 }
 
 /** The colour of the action at `index`. The first action, which is for ordinary records, is neutral. */

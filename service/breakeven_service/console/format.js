@@ -6,7 +6,7 @@ const BARE_LABEL = /^(-?[\d.]+|true|false|yes|no|y|n|t|f)$/i;
 
 export const count = (value) => value.toLocaleString(LOCALE, { maximumFractionDigits: 0 });
 
-/** With so amount significant digits, or whole if it has more before the point. */
+/** With `digits` significant digits, or as a whole number if it has more than that before the point. */
 export function number(value, digits = 3) {
   if (value == null) return NONE;
   if (Math.abs(value) >= 10 ** digits) return count(value);

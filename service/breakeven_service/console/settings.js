@@ -33,6 +33,12 @@ const IN_THE_EDITOR = ["model", "version", "costs", "prior", "cost_unit"];
 
 export const settingName = (key) => SETTING_NAMES[key] ?? key;
 
+/** Whether the policy's prior was stated or tracked, and is not just its model's. */
+export const hasOwnPrior = (policy) => ["stated", "tracked"].includes(policy.prior_source);
+
+/** The names of the fields that identify a decision: none, one or several. */
+export const idFields = (policy) => [policy.id_field ?? []].flat();
+
 /** The names of the settings that are in force, and that the editor has no control for. */
 export function otherSettings(policy) {
   const isSet = (key) => policy[key] && !(key === "on_store_failure" && policy[key] === "fail");

@@ -3,6 +3,8 @@
 import { session } from "./api.js";
 import { fill, h, newId } from "./dom.js";
 
+const MAX_FAULTS_SHOWN = 5;
+
 export const link = (path, ...text) => h("a", { href: `#/${path}` }, text);
 export const linkButton = (path, text) => h("a.button.primary", { href: `#/${path}` }, text);
 export const button = (text, onclick, properties) => h("button", { type: "button", onclick, ...properties }, text);
@@ -23,31 +25,22 @@ export function notice(tone, ...content) {
   return h(`div.notice.${tone}`, { role: tone === "bad" ? "alert" : "status" }, content);
 }
 
+export function bulletList(texts) {
+  const items = texts.map((text) => h("li", text));
+  return h("ul", items);
+}
+
+/** A notice with each of `texts` once, or null if there are none. */
 export function warnings(texts) {
-  return (
-    texts.length > 0 &&
-    notice(
-      "warn",
-      h(
-        "ul",
-        [...new Set(texts)].map((text) => h("li", text)),
-      ),
-    )
-  );
+  if (texts.length === 0) return null;
+  return notice("warn", bulletList([...new Set(texts)]));
 }
 
 /** An error's message, and the first few of its faults that the message does not mention. */
 export function problem(error) {
-  const more = (error.errors ?? []).map((fault) => fault.detail).filter((detail) => !error.message.includes(detail));
-  return notice(
-    "bad",
-    error.message,
-    more.length > 0 &&
-      h(
-        "ul",
-        more.slice(0, 5).map((text) => h("li", text)),
-      ),
-  );
+  const faults = (error.errors ?? []).map((fault) => fault.detail);
+  const unmentioned = faults.filter((detail) => !error.message.includes(detail));
+  return notice("bad", error.message, unmentioned.length > 0 && bulletList(unmentioned.slice(0, MAX_FAULTS_SHOWN)));
 }
 
 /** A notice that the key lacks a scope, to show in place of a form; or null if it has the scope. */
@@ -66,27 +59,20 @@ export const numeric = (text) => ({ text, isNumeric: true });
 
 export function table(headings, rows) {
   const columns = headings.map((title) => (typeof title === "string" ? { text: title, isNumeric: false } : title));
-  const cell = (tag, content, column) => h(column.isNumeric ? `${tag}.number` : tag, [content]);
-  const head = h(
-    "tr",
-    columns.map((column) => cell("th", column.text, column)),
-  );
-  const body = rows.map((row) =>
-    h(
-      "tr",
-      row.map((content, index) => cell("td", content, columns[index])),
-    ),
-  );
-  return h("div.scroll", h("table", h("thead", head), h("tbody", body)));
+  function tableRow(tag, contents) {
+    const cells = contents.map((content, index) => h(columns[index].isNumeric ? `${tag}.number` : tag, [content]));
+    return h("tr", cells);
+  }
+  const titles = columns.map((column) => column.text);
+  const body = rows.map((row) => tableRow("td", row));
+  return h("div.scroll", h("table", h("thead", tableRow("th", titles)), h("tbody", body)));
 }
 
 /** A bar chart, of rows of {label, share, text, tone}; `share` is the bar's length, from 0 to 1. */
 export function bars(rows) {
   const bar = ({ share, tone = "accent" }) => h(`div.bar.${tone}`, { style: { width: `${100 * share}%` } });
-  return h(
-    "div.bars",
-    rows.map((row) => [h("span", row.label), h("div.track", bar(row)), h("span.number", row.text)]),
-  );
+  const cells = rows.map((row) => [h("span", row.label), h("div.track", bar(row)), h("span.number", row.text)]);
+  return h("div.bars", cells);
 }
 
 export function field(label, control, hint) {
@@ -105,10 +91,8 @@ export function select(options, chosen, properties = {}) {
 export const namesAsOptions = (items) => items.map(({ name }) => [name, name]);
 
 export function setOptions(element, options, chosen) {
-  return fill(
-    element,
-    options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)),
-  );
+  const items = options.map(([value, text]) => h("option", { value, selected: value === chosen }, text));
+  return fill(element, items);
 }
 
 export function nameInput(value = "") {

@@ -4,7 +4,7 @@ import { chart, seriesColour } from "../chart.js";
 import { className, perThousand, percent } from "../format.js";
 
 const HEIGHT = 240;
-// The cost chart's x axis ends at one of few shares, so that it holds still during most of a drag.
+// The cost chart's x axis ends at one of these few shares, so that it holds still during most of a drag.
 const AXIS_ENDS = [0.01, 0.05, 0.2, 0.5];
 
 /** The cost of every cut, with a dot for the live policy and one for the draft. */

@@ -37,13 +37,11 @@ export function costsCard(draft, liveTable, version) {
       onchange: (ratio) => draft.set("costs", { ratio }),
     });
     const warning = !hasRatio && h("p.hint", "Moving this replaces the table with two actions, pass and flag.");
-    show(ratioButton, control.element, warning);
+    show(ratioButton, control, warning);
   }
   function showTable() {
-    show(
-      tableButton,
-      matrixEditor(currentTable(), version, (table) => draft.set("costs", costsFromTable(table))),
-    );
+    const editor = matrixEditor(currentTable(), version, (table) => draft.set("costs", costsFromTable(table)));
+    show(tableButton, editor);
   }
 
   if (isRatio(draft.value("costs"))) showRatio();

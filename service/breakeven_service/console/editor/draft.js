@@ -1,5 +1,7 @@
 // Unsaved edits. They outlast a visit to another tab of the console, with the revision that they were made on.
 
+import { hasOwnPrior } from "../settings.js";
+
 const drafts = new Map();
 
 addEventListener("beforeunload", (event) => {
@@ -15,8 +17,7 @@ export function draftOf(live, onchange) {
   if (!drafts.get(live.name)?.edits.size) drafts.set(live.name, { edits: new Map(), note: "" });
   const state = drafts.get(live.name);
   state.base ??= live;
-  const isStated = ["stated", "tracked"].includes(live.prior_source);
-  const saved = { ...live, prior: isStated ? live.prior : null };
+  const saved = { ...live, prior: hasOwnPrior(live) ? live.prior : null };
   return {
     policy: { ...live, revision: state.base.revision },
     get note() {

@@ -37,7 +37,7 @@ export function rateCard(draft, version) {
         draft.set("prior", Number((value / 100).toPrecision(12)));
       },
     });
-    return fill(content, control.element, reset);
+    return fill(content, control, reset);
   }
   const tracked =
     draft.policy.tracking === "on" && notice("info", "The rate follows traffic. Saving one here pauses that.");

@@ -4,7 +4,10 @@ import { h, newId } from "../dom.js";
 
 const STEPS_PER_DECADE = 20;
 
-/** `ticks` are the labelled values, from one end to the other. `describe` puts a value in words. */
+/**
+ * `ticks` are the labelled values, from one end to the other. `describe` puts a value in words.
+ * The box takes any value above 0 and below `limit`, even one beyond the ticks.
+ */
 export function slider({ label, unit, ticks, limit, value, describe, onchange }) {
   const stepOf = (amount) => Math.round(STEPS_PER_DECADE * Math.log10(amount));
   const valueAt = (step) => Number((10 ** (step / STEPS_PER_DECADE)).toPrecision(2));
@@ -33,12 +36,11 @@ export function slider({ label, unit, ticks, limit, value, describe, onchange })
   show(value);
   const tick = (tickValue) =>
     h("span", { style: { left: `${(100 * (stepOf(tickValue) - min)) / (max - min)}%` } }, tickValue + unit);
-  const element = h(
+  return h(
     "div.slider",
     h("div.entry", h("label", { for: box.id }, label), box, h("span", unit)),
     range,
     h("div.ticks", { "aria-hidden": "true" }, ticks.map(tick)),
     words,
   );
-  return { element, show };
 }

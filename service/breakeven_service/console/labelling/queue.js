@@ -4,6 +4,7 @@ import { get, list, session } from "../api.js";
 import { h } from "../dom.js";
 import { className, percent, plural } from "../format.js";
 import { resultPage, submitJob } from "../jobs.js";
+import { hasOwnPrior } from "../settings.js";
 import * as ui from "../widgets.js";
 import { answersFor } from "./answers.js";
 import { batchSizeInput, lastBatchNotice, savingForm, startBatch } from "./batches.js";
@@ -13,16 +14,16 @@ const ABOUT = "The rows whose labels would teach the model most: near this polic
 const purposeOf = (policy) => `queue/${policy}`;
 
 function askForBatch(policy, dataset, size) {
-  const skip = answersFor(purposeOf(policy), dataset)
-    .all()
-    .map(({ row }) => row);
+  const answered = answersFor(purposeOf(policy), dataset).all();
+  const skip = answered.map(({ row }) => row);
   return startBatch(`policies/${policy}/label-queue`, { dataset: dataset.name, size, skip }, purposeOf(policy));
 }
 
 export async function queueTab(policy, version) {
   if (!session.can("write")) return ui.scopeNotice("write", "label rows");
-  if (session.isLimited())
+  if (session.isLimited()) {
     return ui.notice("info", "To label rows, sign in with a key that is not limited to some policies.");
+  }
   const findColumn = (dataset, name) =>
     dataset.columns.find((column) => column.name.toLowerCase() === name?.toLowerCase());
   const unlabelledRows = (dataset) => findColumn(dataset, version.settings.target)?.missing ?? dataset.rows;
@@ -50,7 +51,7 @@ export async function queueTab(policy, version) {
 }
 
 function trainingForm(dataset, policy) {
-  const hasOwnRate = ["stated", "tracked"].includes(policy.prior_source) && typeof policy.prior === "number";
+  const hasOwnRate = hasOwnPrior(policy) && typeof policy.prior === "number";
   const usePolicyRate = h("input", { type: "checkbox", checked: hasOwnRate });
   function train() {
     const request = { dataset: dataset.name };

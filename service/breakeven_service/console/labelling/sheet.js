@@ -173,8 +173,8 @@ function downloadAndForget(answers, onForgotten) {
     download(new Blob(["row,label\n", ...lines]), "labels.csv");
   }
   function forget() {
-    if (!confirm(`Forget ${plural(answers.all().length, "answer")} about this dataset? Datasets made from them stay.`))
-      return;
+    const answerCount = plural(answers.all().length, "answer");
+    if (!confirm(`Forget ${answerCount} about this dataset? Datasets made from them stay.`)) return;
     answers.forget();
     onForgotten();
   }

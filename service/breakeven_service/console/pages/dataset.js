@@ -16,41 +16,25 @@ const AUTOMATIC = ["", "Choose for me"];
 
 export async function datasetPage(name) {
   const [dataset, strategies] = await Promise.all([get(`datasets/${name}`), list("strategies")]);
-  const canTrain = session.can("write");
   const columns = columnsCard(dataset);
+  const studies = Object.entries(STUDIES).map(([path, text]) =>
+    h("a.button", { href: `#/datasets/${name}/${path}` }, text),
+  );
+  const training = ui.scopeNotice("write", "train") ?? trainingForm(dataset, columns.checkboxes, strategies);
   return [
     ui.heading(name, `${plural(dataset.rows, "row")}, uploaded ${byline(dataset)}`),
     ui.warnings(dataset.warnings),
-    canTrain &&
-      h(
-        "div.row",
-        Object.entries(STUDIES).map(([path, text]) => h("a.button", { href: `#/datasets/${name}/${path}` }, text)),
-      ),
-    h(
-      "div.split",
-      ui.card(
-        "Train a model",
-        null,
-        canTrain ? trainingForm(dataset, columns.checkboxes, strategies) : ui.scopeNotice("write", "train"),
-      ),
-      columns.element,
-    ),
+    session.can("write") && h("div.row", studies),
+    h("div.split", ui.card("Train a model", null, training), columns.element),
   ];
 }
 
 /** The card of a dataset's columns, and by column the checkbox that says whether to learn from it. */
 export function columnsCard(dataset) {
-  const checkboxes = new Map(
-    dataset.columns.map(({ name: column }) => [
-      column,
-      h("input", {
-        type: "checkbox",
-        checked: true,
-        disabled: !session.can("write"),
-        "aria-label": `Learn from ${column}`,
-      }),
-    ]),
-  );
+  const disabled = !session.can("write");
+  const checkbox = (name) =>
+    h("input", { type: "checkbox", checked: true, disabled, "aria-label": `Learn from ${name}` });
+  const checkboxes = new Map(dataset.columns.map(({ name }) => [name, checkbox(name)]));
   const rows = dataset.columns.map((column) => [
     column.name,
     ui.badge(TYPE_NAMES[column.type]),

@@ -21,23 +21,25 @@ export async function jobPage(id) {
   const bar = h("progress", { "aria-label": "Progress" });
   const stage = h("p", { role: "status" });
   const output = h("div");
-  const cancel = button("Cancel", () => attempt(output, () => call("POST", `jobs/${id}/cancel`).then(() => null)));
+  const cancel = button("Cancel", () => attempt(output, cancelJob));
 
+  async function cancelJob() {
+    await call("POST", `jobs/${id}/cancel`);
+  }
   function show(job) {
     if (visit.aborted) return;
     bar.value = job.progress;
     cancel.hidden = !isUnfinished(job) || !session.can("write");
     const text = job.state === "running" ? `${sentence(job.stage)} · ${percent(job.progress, 2)}` : sentence(job.state);
     if (stage.textContent !== text) stage.textContent = text; // or a screen reader would say it again
-    if (isUnfinished(job)) setTimeout(() => poll(job), POLL_MS);
-    else if (job.result) location.replace(`#/${resultAddress(job)}`);
-    else
-      fill(
-        output,
-        job.error && notice("bad", job.error.detail),
-        h("p", link("datasets", "Back to the data")),
-        deleteJobButton(id),
-      );
+    if (isUnfinished(job)) {
+      setTimeout(() => poll(job), POLL_MS);
+    } else if (job.result) {
+      location.replace(`#/${resultAddress(job)}`);
+    } else {
+      const back = h("p", link("datasets", "Back to the data"));
+      fill(output, job.error && notice("bad", job.error.detail), back, deleteJobButton(id));
+    }
   }
   /** If the server does not answer, the job is shown as it last was, and asked for again. */
   async function poll(lastKnown) {

@@ -8,11 +8,10 @@ import { card, empty, heading, link, linkButton, numeric, table } from "../widge
 
 export async function modelsPage() {
   const [models, jobs] = await Promise.all([list("models"), get("jobs", { limit: 20 })]);
-  const versionLinks = ({ name, versions: numbers }) =>
-    h(
-      "div.row",
-      numbers.toReversed().map((number) => link(`models/${name}/${number}`, `v${number}`)),
-    );
+  function versionLinks({ name, versions }) {
+    const links = versions.toReversed().map((number) => link(`models/${name}/${number}`, `v${number}`));
+    return h("div.row", links);
+  }
   const rows = models.map((model) => [
     link(`models/${model.name}/${model.latest_version}`, model.name),
     versionLinks(model),

@@ -1,26 +1,26 @@
 // What a policy has decided, beside what it planned.
 
 import { get } from "../api.js";
-import { chart, seriesColour } from "../chart.js";
+import { chart, seriesColour, shareAxis } from "../chart.js";
 import { fill, h } from "../dom.js";
 import { between, count, number, perThousand, percent } from "../format.js";
 import * as ui from "../widgets.js";
 
+const PIXELS_PER_TICK = 90;
 const PERIODS = {
   hour: { seconds: 3600, style: { weekday: "short", hour: "2-digit", minute: "2-digit" } },
   day: { seconds: 86_400, style: { day: "numeric", month: "short" } },
   week: { seconds: 604_800, style: { day: "numeric", month: "short" } },
 };
-const shareAxis = (label, range) => ({ label, range, format: percent });
 
 export async function monitorTab(policy) {
-  const period = ui.select(
-    Object.keys(PERIODS).map((name) => [name, `The last 30 ${name}s`]),
-    "day",
-  );
+  const choices = Object.keys(PERIODS).map((name) => [name, `The last 30 ${name}s`]);
+  const period = ui.select(choices, "day");
   const output = h("div.stack");
-  const load = async () =>
-    report(policy, await get(`policies/${policy.name}/monitor`, { period: period.value }), period.value);
+  async function load() {
+    const monitor = await get(`policies/${policy.name}/monitor`, { period: period.value });
+    return report(policy, monitor, period.value);
+  }
   period.addEventListener("change", () => ui.attempt(output, load));
   return [h("div.inline", ui.field("Period", period)), fill(output, await load())];
 }
@@ -50,7 +50,7 @@ function timeAxis(times, { seconds, style }) {
     format: (value) => new Date(1000 * value).toLocaleString("en-GB", { ...style, timeZone: "UTC" }),
     range: () => [first - seconds / 2, last + seconds / 2],
     ticks(_low, _high, width) {
-      const step = Math.ceil(periods / (width / 90));
+      const step = Math.ceil(periods / (width / PIXELS_PER_TICK));
       return Array.from({ length: Math.ceil(periods / step) }, (_, index) => first + index * step * seconds);
     },
   };

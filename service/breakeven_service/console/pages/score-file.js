@@ -3,6 +3,7 @@
 import { send } from "../api.js";
 import { download, h } from "../dom.js";
 import { filePicker } from "../files.js";
+import { idFields } from "../settings.js";
 import { button, card, field, form, heading, nameInput, notice, scopeNotice } from "../widgets.js";
 
 const MEDIA_TYPES = {
@@ -13,18 +14,16 @@ const MEDIA_TYPES = {
 const ABOUT = "You get the table back with each row’s action, its chance and its expected cost added.";
 
 export function scoreFileTab(policy, version) {
-  const ids = [policy.id_field ?? []].flat();
+  const ids = idFields(policy);
   const names = new Set([...version.features.map((feature) => feature.name), ...Object.keys(policy.fields), ...ids]);
+  const columns = [...names].map((name) => h("code", name));
   return h(
     "div.pair",
     card("Score a file", ABOUT, scopeNotice("score", "score") ?? scoringForm(() => policy.name)),
     card(
       "The columns it needs",
       "In any order. Other columns are carried through, and an empty cell is a missing value.",
-      h(
-        "div.row",
-        [...names].map((name) => h("code", name)),
-      ),
+      h("div.row", columns),
       h("p.hint", `These are real decisions: the monitor counts them${ids.length ? ", and they are stored" : ""}.`),
     ),
   );
@@ -34,15 +33,8 @@ export function scoreFileTab(policy, version) {
 export function scoreOnlyPage() {
   const name = nameInput();
   const named = field("Policy", name, "Your key can score but not browse, so type the policy’s name.");
-  return h(
-    "div.narrow",
-    heading("Score a file", ABOUT),
-    card(
-      null,
-      null,
-      scoringForm(() => name.value, named),
-    ),
-  );
+  const scoring = scoringForm(() => name.value, named);
+  return h("div.narrow", heading("Score a file", ABOUT), card(null, null, scoring));
 }
 
 function scoringForm(policyName, ...fields) {

@@ -4,6 +4,7 @@ import { call, get, session } from "../api.js";
 import { fill, h, newId } from "../dom.js";
 import { TYPE_NAMES, className, money, number, percent } from "../format.js";
 import { ruleText } from "../rare/rule-text.js";
+import { idFields } from "../settings.js";
 import { bars, card, empty, field, form, scopeNotice, stat, warnings } from "../widgets.js";
 
 export async function tryTab(policy, version) {
@@ -24,29 +25,21 @@ export async function tryTab(policy, version) {
     result.scrollIntoView({ block: "nearest" });
   }
   const about = `An empty field is a missing value. This is a real decision${policy.id_field ? ", and is stored" : ""}.`;
-  const fields = h(
-    "div.fields",
-    [...inputs.values()].map(({ element }) => element),
-  );
-  return h("div.pair.top-aligned", card("The record", about, form("Decide", decide, fields)), result);
+  const fields = [...inputs.values()].map(({ element }) => element);
+  return h("div.pair.top-aligned", card("The record", about, form("Decide", decide, h("div.fields", fields))), result);
 }
 
 /** By name, an input for each feature, each field that the costs read, and each id field. */
 function inputsFor(policy, features) {
   const others = Object.entries(policy.fields).map(([name, type]) => ({ name, type }));
-  const ids = [policy.id_field ?? []].flat().map((name) => ({ name }));
+  const ids = idFields(policy).map((name) => ({ name }));
   const inputs = new Map();
   for (const { name, type, typical, categories = [] } of [...features, ...others, ...ids]) {
     if (inputs.has(name)) continue;
-    const choices =
-      categories.length > 0 &&
-      h(
-        "datalist",
-        { id: newId() },
-        categories.map((value) => h("option", { value })),
-      );
+    const options = categories.map((category) => h("option", { value: category }));
+    const choices = options.length > 0 ? h("datalist", { id: newId() }, options) : null;
     const value = typeof typical === "number" && !Number.isInteger(typical) ? Number(typical.toPrecision(6)) : typical;
-    const input = h("input", { value, list: choices && choices.id, placeholder: TYPE_NAMES[type] ?? "A new id" });
+    const input = h("input", { value, list: choices?.id, placeholder: TYPE_NAMES[type] ?? "A new id" });
     inputs.set(name, { input, element: h("div", field(name, input), choices) });
   }
   return inputs;
@@ -88,10 +81,8 @@ function costBars({ action, expected_costs: costs }, unit) {
 
 function firedRules(reasons) {
   const items = reasons.filter((reason) => reason.rule).map((reason) => h("li", ruleText(reason.rule)));
-  return (
-    items.length > 0 &&
-    card(items.length > 1 ? "The rules that fired" : "The rule that fired", null, h("ul.fired", items))
-  );
+  if (items.length === 0) return null;
+  return card(items.length > 1 ? "The rules that fired" : "The rule that fired", null, h("ul.fired", items));
 }
 
 function reasonBars(reasons, record) {

@@ -1,7 +1,7 @@
 // How good a version is, and what it leans on.
 
 import { call, get } from "../api.js";
-import { chart } from "../chart.js";
+import { chart, shareAxis, zeroToOne } from "../chart.js";
 import { h } from "../dom.js";
 import { between, byline, className, count, number, oneIn, percent, plural } from "../format.js";
 import { reportCard, rulesCard } from "../rare/version.js";
@@ -9,8 +9,6 @@ import * as ui from "../widgets.js";
 import { newPolicyForm } from "./policies.js";
 
 const MAX_FEATURES_SHOWN = 15;
-const shareAxis = (label, options) => ({ label, format: percent, ...options });
-const FULL_RANGE = { range: () => [0, 1] };
 const MODEL = { label: "This model", colour: "accent" };
 const CHANCE = { label: "Guessing", colour: "neutral", dash: true };
 
@@ -81,54 +79,49 @@ function featureBars({ features }) {
   return [ui.bars(rows), others > 0 && h("p.hint", `And ${plural(others, "other")}, which matter less.`)];
 }
 
-function chartCard(title, about, [x, y], series, columns, marks) {
-  return ui.card(title, about, chart({ label: `${title}. ${about}`, x, y, series }).set(columns, marks));
+function chartCard({ title, about, x, y, series = [MODEL, CHANCE], columns, marks }) {
+  const plot = chart({ label: `${title}. ${about}`, x, y, series });
+  return ui.card(title, about, plot.set(columns, marks));
 }
 
 function reliability({ probability, observed, low, high }) {
-  const range = () => [0, Math.min(1.05 * Math.max(...high, ...probability), 1)];
-  return chartCard(
-    "Reliability",
-    "When it says 10%, does it happen 10% of the time? The band should cover the dashed line.",
-    [
-      shareAxis("Predicted chance", { range: () => [0, 1.05 * probability.at(-1)] }),
-      shareAxis("How often it happened", { range }),
-    ],
-    [
+  return chartCard({
+    title: "Reliability",
+    about: "When it says 10%, does it happen 10% of the time? The band should cover the dashed line.",
+    x: shareAxis("Predicted chance", () => [0, 1.05 * probability.at(-1)]),
+    y: shareAxis("How often it happened", () => [0, Math.min(1.05 * Math.max(...high, ...probability), 1)]),
+    series: [
       { ...MODEL, points: true },
       { ...CHANCE, label: "Perfect" },
     ],
-    [probability, observed, probability],
-    { band: { x: probability, low, high, colour: "accent" } },
-  );
+    columns: [probability, observed, probability],
+    marks: { band: { x: probability, low, high, colour: "accent" } },
+  });
 }
 
 function rankingCharts({ prior, curves: { precision_recall: precisionRecall, roc, lift } }) {
-  const caught = shareAxis("Events caught", FULL_RANGE);
+  const caught = shareAxis("Events caught", zeroToOne);
   return [
-    chartCard(
-      "Precision and recall",
-      "The more events you catch, the more of your flags are false alarms.",
-      [caught, shareAxis("Flags that are right", FULL_RANGE)],
-      [MODEL, CHANCE],
-      [precisionRecall.recall, precisionRecall.precision, precisionRecall.recall.map(() => prior)],
-    ),
-    chartCard(
-      "ROC curve",
-      "Events caught against ordinary records flagged. Nearer the top left is better.",
-      [shareAxis("Ordinary records flagged", FULL_RANGE), caught],
-      [MODEL, CHANCE],
-      [roc.false_positive_rate, roc.recall, roc.false_positive_rate],
-    ),
-    chartCard(
-      "Lift",
-      "How many times more events you find among the top scores than by picking at random.",
-      [
-        shareAxis("Records flagged, highest scores first", FULL_RANGE),
-        { label: "Lift", format: (value) => `${number(value)}×` },
-      ],
-      [MODEL, CHANCE],
-      [lift.flagged, lift.lift, lift.flagged.map(() => 1)],
-    ),
+    chartCard({
+      title: "Precision and recall",
+      about: "The more events you catch, the more of your flags are false alarms.",
+      x: caught,
+      y: shareAxis("Flags that are right", zeroToOne),
+      columns: [precisionRecall.recall, precisionRecall.precision, precisionRecall.recall.map(() => prior)],
+    }),
+    chartCard({
+      title: "ROC curve",
+      about: "Events caught against ordinary records flagged. Nearer the top left is better.",
+      x: shareAxis("Ordinary records flagged", zeroToOne),
+      y: caught,
+      columns: [roc.false_positive_rate, roc.recall, roc.false_positive_rate],
+    }),
+    chartCard({
+      title: "Lift",
+      about: "How many times more events you find among the top scores than by picking at random.",
+      x: shareAxis("Records flagged, highest scores first", zeroToOne),
+      y: { label: "Lift", format: (value) => `${number(value)}×` },
+      columns: [lift.flagged, lift.lift, lift.flagged.map(() => 1)],
+    }),
   ];
 }

@@ -45,8 +45,11 @@ function searchForm(name, columns) {
       relative_support: minSupport.valueAsNumber / 100,
       values: parseValues(values.value),
     };
-    if (item.value)
-      Object.assign(request, { item: item.value, basket: basket.value || null, separator: separator.value || null });
+    if (item.value) {
+      request.item = item.value;
+      request.basket = basket.value || null;
+      request.separator = separator.value || null;
+    }
     return submitJob(`datasets/${name}/associations`, request);
   }
   return ui.form(
@@ -70,12 +73,8 @@ function parseValues(text) {
     if (!item) throw new Error(`Write “${line}” as an item, an equals sign and a number.`);
     return [item.trim(), Number(value)];
   }
-  return Object.fromEntries(
-    text
-      .split("\n")
-      .filter((line) => line.trim())
-      .map(entry),
-  );
+  const lines = text.split("\n").filter((line) => line.trim());
+  return Object.fromEntries(lines.map(entry));
 }
 
 export const associationsPage = resultPage("associations", (search, { dataset, settings }) => {
@@ -99,7 +98,7 @@ function rulesCard({ items, has_more: hasMore }, unit) {
   const headings = [
     "With",
     "Comes",
-    unit === "row" ? ui.numeric("Rows") : ui.numeric("Baskets"),
+    ui.numeric(unit === "row" ? "Rows" : "Baskets"),
     ui.numeric("How often"),
     ui.numeric("Against chance"),
   ];

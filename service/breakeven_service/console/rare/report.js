@@ -1,6 +1,6 @@
 // The rare-case report: the kinds of event, and which of them a version misses.
 
-import { chart } from "../chart.js";
+import { chart, shareAxis, zeroToOne } from "../chart.js";
 import { h } from "../dom.js";
 import { between, count, number, percent, plural } from "../format.js";
 import { resultPage } from "../jobs.js";
@@ -87,24 +87,21 @@ function casesCard({ cases, other_positives: others, all_positives: allEvents })
 }
 
 function traits(features) {
-  const line = (trait) =>
-    h(
-      "li",
-      `${trait.condition}: ${wholePercent(trait.share)} of its events, ${percent(trait.share_elsewhere, 2)} of other rows`,
-    );
-  return features.length > 0 && h("details.traits", h("summary", "What sets it apart"), h("ul", features.map(line)));
+  if (features.length === 0) return null;
+  const lines = features.map(
+    ({ condition, share, share_elsewhere: elsewhere }) =>
+      `${condition}: ${wholePercent(share)} of its events, ${percent(elsewhere, 2)} of other rows`,
+  );
+  return h("details.traits", h("summary", "What sets it apart"), ui.bulletList(lines));
 }
 
 function concentrationCard({ disjuncts, all_positives: { missed, positives } }) {
   const about = "From the smallest cases to the largest. Above the dashed line, misses gather in small ones.";
   const title = "Where the misses gather";
-  if (disjuncts.length < 2 || !missed || missed === positives)
-    return ui.card(
-      title,
-      null,
-      h("p", "This needs cases of different sizes, with some events caught and some missed."),
-    );
-  const axis = (label) => ({ label, format: percent, range: () => [0, 1] });
+  if (disjuncts.length < 2 || !missed || missed === positives) {
+    const reason = h("p", "This needs cases of different sizes, with some events caught and some missed.");
+    return ui.card(title, null, reason);
+  }
   const x = [0, ...disjuncts.map((disjunct) => disjunct.share_of_caught)];
   const y = [0, ...disjuncts.map((disjunct) => disjunct.share_of_missed)];
   const series = [
@@ -113,8 +110,8 @@ function concentrationCard({ disjuncts, all_positives: { missed, positives } }) 
   ];
   const plot = chart({
     label: `${title}. ${about}`,
-    x: axis("Share of the events caught"),
-    y: axis("Share of the misses"),
+    x: shareAxis("Share of the events caught", zeroToOne),
+    y: shareAxis("Share of the misses", zeroToOne),
     series,
   });
   return ui.card(title, about, plot.set([x, y, x]));

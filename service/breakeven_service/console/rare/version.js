@@ -8,6 +8,7 @@ import * as ui from "../widgets.js";
 import { ruleText } from "./rule-text.js";
 
 export function rulesCard(rules) {
+  if (rules.length === 0) return null;
   const about =
     "Each rule that fires raises a record’s chance. The figures are from the rows that chose the rules, so they run high.";
   const rows = rules.map((rule) => [
@@ -16,14 +17,8 @@ export function rulesCard(rules) {
     count(rule.positives),
     percent(rule.precision),
   ]);
-  return (
-    rules.length > 0 &&
-    ui.card(
-      "Its rules",
-      about,
-      ui.table(["Rule", ui.numeric("Rows"), ui.numeric("Events"), ui.numeric("Precision")], rows),
-    )
-  );
+  const headings = ["Rule", ui.numeric("Rows"), ui.numeric("Events"), ui.numeric("Precision")];
+  return ui.card("Its rules", about, ui.table(headings, rows));
 }
 
 export function reportCard(path, version) {
