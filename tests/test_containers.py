@@ -25,7 +25,8 @@ def write_env(checkout: Path) -> dict[str, str]:
 
 
 def test_secrets_are_random_private_and_never_replaced(tmp_path: Path) -> None:
-    first, other = write_env(tmp_path / "a"), write_env(tmp_path / "b")
+    first = write_env(tmp_path / "a")
+    other = write_env(tmp_path / "b")
     assert len({*first.values(), *other.values()}) == 4
     assert stat.S_IMODE((tmp_path / "a" / ".env").stat().st_mode) == 0o600
     assert write_env(tmp_path / "a") == first

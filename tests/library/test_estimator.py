@@ -55,7 +55,8 @@ def test_the_rare_class_is_positive_wherever_it_sorts():
 
 def test_it_does_not_guess_the_positive_class():
     x = np.random.default_rng(0).normal(size=(100, 1))
-    y, model = np.where(x[:, 0] > np.median(x), "a", "b"), BreakevenClassifier(effort="fast")
+    y = np.where(x[:, 0] > np.median(x), "a", "b")
+    model = BreakevenClassifier(effort="fast")
     assert model.fit(x, y).score(x, y) > 0.9
     with pytest.raises(ValueError, match="positive="):
         model.set_params(costs={"ratio": 5}).predict(x)

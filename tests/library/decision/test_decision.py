@@ -126,14 +126,16 @@ def test_bands_say_where_each_action_wins(seed):
     policy = chooser(
         {"actions": {str(action): dict(zip(CLASSES, row, strict=True)) for action, row in enumerate(cells)}}
     )
-    bands, p = bands_of(policy), random.random(200)
+    bands = bands_of(policy)
+    p = random.random(200)
     assert (bands[0].low, bands[-1].high) == (0, 1) and len({band.action for band in bands}) == len(bands)
     expected = [int(next(band.action for band in bands if band.low < each <= band.high)) for each in p]
     assert (np.column_stack([1 - p, p]) @ cells.T).argmin(axis=1).tolist() == expected
 
 
 def test_classes_that_a_prior_leaves_out_keep_their_proportions():
-    classes, base = ("a", "b", "c"), np.array([0.6, 0.3, 0.1])
+    classes = ("a", "b", "c")
+    base = np.array([0.6, 0.3, 0.1])
     assert class_priors(0.4, classes, base) == pytest.approx([0.4, 0.2, 0.4])
     assert class_priors({"A": 0.2}, classes, base) == pytest.approx([0.2, 0.6, 0.2])
     with pytest.raises(InvalidInput, match=r"add up to 1\.1"):
@@ -141,7 +143,8 @@ def test_classes_that_a_prior_leaves_out_keep_their_proportions():
 
 
 def test_weights_give_each_class_its_prior_whatever_the_sample():
-    labels, weights = np.array([0, 0, 1, 1, 1]), np.array([1.0, 3, 1, 1, 2])
+    labels = np.array([0, 0, 1, 1, 1])
+    weights = np.array([1.0, 3, 1, 1, 2])
     assert reweight_to_priors(np.array([0.9, 0.1]), labels, weights) == pytest.approx(
         [0.225, 0.675, 0.025, 0.025, 0.05]
     )

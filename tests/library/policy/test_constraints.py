@@ -56,7 +56,8 @@ def test_several_prices_come_near_the_linear_programmes_optimum():
     basis = Payments(4000)
     solution = basis.solve(costs=THREE_ACTIONS, constraints={"max_rate": {"review": 0.02, "block": 0.03}})
     decided, _ = measured(basis, solution.chooser)
-    weights, none = decided.weights, np.zeros(4000)
+    weights = decided.weights
+    none = np.zeros(4000)
     caps = [np.concatenate([none, weights, none]), np.concatenate([none, none, weights])]
     best = linprog(
         (decided.expected_costs * weights).ravel(), caps, [0.02, 0.03], hstack([eye(4000)] * 3), np.ones(4000)
@@ -133,7 +134,8 @@ def test_reversed_costs_are_refused_or_pointed_out():
 
 
 def test_the_best_attainable_precision_does_not_depend_on_the_one_asked_for():
-    basis, found = Payments(4000), set()
+    basis = Payments(4000)
+    found = set()
     basis.logit = np.random.default_rng(0).normal(0.8 * basis.labels) * 0.8 - 3
     for asked in (0.6, 0.75, 0.99):
         with pytest.raises(InvalidInput) as error:

@@ -18,12 +18,14 @@ from breakeven.traffic.tracking import propose_move
 from breakeven.training.options import TrainingOptions
 from breakeven.training.train import train
 
-PRIOR, APART = 0.03, 2.0
+PRIOR = 0.03
+APART = 2.0
 RATIOS = (5.0, 20.0, 50.0)
 
 
 def evidence_of(scores, labels, weights=None):
-    scores, rows = np.asarray(scores, np.float64), np.arange(len(labels))
+    scores = np.asarray(scores, np.float64)
+    rows = np.arange(len(labels))
     probabilities = scores if scores.ndim == 2 else np.column_stack([1 - scores, scores])
     weights = np.ones(len(rows)) if weights is None else weights
     return OutOfFoldPredictions(rows, np.asarray(labels, np.int64), probabilities, weights, rows % 5)
@@ -63,7 +65,8 @@ def trained():
     def rows(labels):
         return rng.normal(np.outer(labels, [1.5, 1.0, 0.0]))
 
-    labels, later = (np.arange(8000) < 400).astype(np.int64), np.arange(400_000) % 2
+    labels = (np.arange(8000) < 400).astype(np.int64)
+    later = np.arange(400_000) % 2
     frame = pl.DataFrame(rows(labels), schema=["a", "b", "c"], orient="row").with_columns(label=labels)
     fitted = train(table_of(frame), TrainingOptions(target="label", effort="fast"))
     scorer = Scorer(fitted.model)
@@ -102,7 +105,9 @@ def test_the_likeliest_prior_is_where_em_ends():
 
 @pytest.mark.parametrize(("positives", "records"), [(10, 5000), (60, 200), (60, 200_000), (600, 5000)])
 def test_intervals_cover_and_pure_shifts_fit(subject, positives, records):
-    rng, covered, fits = np.random.default_rng(positives), [], []
+    rng = np.random.default_rng(positives)
+    covered = []
+    fits = []
     for prior in np.tile([PRIOR / 4, PRIOR, PRIOR * 4], 100):
         scores = Histogram.from_counts(subject.pool.draw(prior, records, rng))
         found = estimate_prior(
@@ -126,7 +131,8 @@ def test_a_refitted_model_fits_however_many_records_come(trained, factor):
 
 
 def test_shrinking_halves_ems_excess_cost_and_costs_little_when_nothing_shifts(subject):
-    rng, costs = np.random.default_rng(3), []
+    rng = np.random.default_rng(3)
+    costs = []
     for prior in np.tile([PRIOR / 4, PRIOR, PRIOR * 4], 150):
         scores = Histogram.from_counts(subject.pool.draw(prior, 300, rng))
         found = estimate_prior(scores, subject.reference, current_prior=PRIOR)
@@ -175,7 +181,8 @@ def test_a_perfect_model_counts():
 def test_weights_undo_a_sample_and_count_for_fewer_rows():
     rng = np.random.default_rng(5)
     labels = np.arange(4000) < 2000
-    scores, new = scores_of(rng.normal(APART * labels)), fresh(rng, 0.1, 100_000)
+    scores = scores_of(rng.normal(APART * labels))
+    new = fresh(rng, 0.1, 100_000)
     weights = np.where(labels, PRIOR, 1 - PRIOR)
     uneven = weights * rng.lognormal(size=4000)
     even, scaled, rough = (
@@ -190,7 +197,9 @@ def test_weights_undo_a_sample_and_count_for_fewer_rows():
 
 
 def test_of_three_classes_the_last_is_estimated():
-    rng, centres, training = np.random.default_rng(6), 2.5 * np.eye(3), [0.6, 0.3, 0.1]
+    rng = np.random.default_rng(6)
+    centres = 2.5 * np.eye(3)
+    training = [0.6, 0.3, 0.1]
 
     def scored(priors, rows):
         labels = rng.choice(3, rows, p=priors)
@@ -212,10 +221,8 @@ def moved(history, reference, *, current_prior=PRIOR, min_prior=0.001, max_prior
 @pytest.mark.parametrize(("model", "records"), [("subject", 500), ("trained", 1000), ("trained", 50_000)])
 def test_the_tracker_follows_the_rate_and_not_the_features(request, model, records):
     subject = request.getfixturevalue(model)
-    stream, prior = (
-        Stream(subject.reference, subject.training_prior, np.random.default_rng(7), records),
-        subject.times(4),
-    )
+    stream = Stream(subject.reference, subject.training_prior, np.random.default_rng(7), records)
+    prior = subject.times(4)
     stream.run(subject.pool, subject.training_prior, 30)
     assert stream.moves == 0
     assert share_of_gain(subject, stream.run(subject.pool, prior, 50), prior) >= 0.9
@@ -242,7 +249,8 @@ def test_a_move_stops_at_its_bound_and_says_why(subject):
 
 def test_a_leap_is_not_believed_on_few_positives(subject):
     rng = np.random.default_rng(11)
-    few, leap = ReferenceDistribution.from_out_of_fold(labelled(rng, 40)), subject.pool.draw(0.45, 20_000, rng)[None]
+    few = ReferenceDistribution.from_out_of_fold(labelled(rng, 40))
+    leap = subject.pool.draw(0.45, 20_000, rng)[None]
     assert moved(leap, few) is None and moved(leap, subject.reference) is not None
     assert moved(subject.pool.draw(0.15, 20_000, rng)[None], few).prior == pytest.approx(0.15, rel=0.3)
 

@@ -15,7 +15,8 @@ def browser():
 @pytest.fixture
 def page(browser):
     """A script's error, or anything that the content security policy blocks, fails the test."""
-    page, errors = browser.new_page(viewport={"width": 1280, "height": 860}), []
+    page = browser.new_page(viewport={"width": 1280, "height": 860})
+    errors = []
     page.set_default_timeout(15_000)
     page.on("pageerror", lambda error: errors.append(error))
     page.on("console", lambda message: "Content Security Policy" in message.text and errors.append(message.text))

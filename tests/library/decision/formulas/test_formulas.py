@@ -64,7 +64,8 @@ def test_what_a_formula_can_say(formula, expected):
 )
 def test_a_cost_that_cannot_be_worked_out_names_its_field(formula, record, field, says):
     fault = cost(formula, **record)
-    name, detail = fault.field, fault.detail
+    name = fault.field
+    detail = fault.detail
     assert name == field and says in detail and formula[:2] in detail
 
 

@@ -37,10 +37,13 @@ def by_name(found):
 def test_savings_are_those_of_the_trained_versions_evidence_under_the_costs_and_prior():
     found = compare(["one_class_svm", "logistic", "undersample"], {"ratio": 30}, prior=0.03)
     evidence = fit(FRAME, strategy="undersample", strategy_options=QUICK).evidence
-    p, is_positive, rate = evidence.probabilities[:, 1], evidence.labels == 1, evidence.labels.mean()
+    p = evidence.probabilities[:, 1]
+    is_positive = evidence.labels == 1
+    rate = evidence.labels.mean()
     flagged = p / (1 - p) * (0.03 / 0.97) / (rate / (1 - rate)) > 1 / 30
     cost = 0.97 * flagged[~is_positive].mean() + 0.03 * 30 * (~flagged[is_positive]).mean()
-    own, worst = by_name(found)["undersample"], found.ranking[-1]
+    own = by_name(found)["undersample"]
+    worst = found.ranking[-1]
     assert (own["cost_per_record"], own["savings"]) == pytest.approx((cost, 1 - cost / 0.9))
     assert own["low"] < own["savings"] < own["high"] and own["fit_seconds"] > 0 and own["score_microseconds"] > 0
     assert (own["within_noise"], worst["strategy"], worst["within_noise"]) == (True, "one_class_svm", False)
@@ -56,7 +59,8 @@ def test_uncorrected_shows_what_the_bias_costs():
 
 
 def test_a_gap_is_paired_and_equal_strategies_are_seldom_told_apart():
-    rng, ones = np.random.default_rng(0), np.full(2000, 1 / 2000)
+    rng = np.random.default_rng(0)
+    ones = np.full(2000, 1 / 2000)
 
     def entry(costs):
         return StrategyCosts(ones, costs * ones, costs * ones, 2 * ones, {})
@@ -87,7 +91,9 @@ def test_one_failure_does_not_stop_the_others(monkeypatch):
 
 
 def test_the_budget_stops_a_strategy_between_folds_but_never_the_first(monkeypatch):
-    clock, fits, plain = SimpleNamespace(now=0), [], tree.fit
+    clock = SimpleNamespace(now=0)
+    fits = []
+    plain = tree.fit
 
     def slow(*given):
         clock.now += 10
@@ -132,7 +138,8 @@ def test_gains_are_ranked_by_cost_and_constraints_hold():
 
 
 def test_by_default_every_family_gets_a_turn_before_any_gets_a_second():
-    names, families = list(select_strategies(None, None)), {each.family for each in STRATEGIES.values()}
+    names = list(select_strategies(None, None))
+    families = {each.family for each in STRATEGIES.values()}
     assert (names[0], sorted(names)) == ("natural", sorted(STRATEGIES))
     assert {STRATEGIES[name].family for name in names[: len(families)]} == families
 

@@ -63,7 +63,8 @@ def test_the_best_purchase_on_a_known_surface_is_that_of_a_search():
 
     counts = np.array([[negatives, positives] for negatives in (100, 400, 1600) for positives in (10, 40, 160)], float)
     forecast = Forecast(counts, np.repeat(cost(counts)[:, None], 5, axis=1), np.random.default_rng(0))
-    have, prices = np.array([1600.0, 160.0]), np.array([1.0, 20.0])
+    have = np.array([1600.0, 160.0])
+    prices = np.array([1.0, 20.0])
     options = np.array([[spent, (9000 - spent) / 20] for spent in range(9001)])
     best = options[cost(have + options).argmin()]
     assert forecast.best_purchase(have, prices, 9000) == pytest.approx(best, rel=0.03)

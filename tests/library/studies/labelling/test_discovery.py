@@ -27,7 +27,8 @@ def test_the_neighbours_are_those_of_a_tree():
 
 
 def test_the_questions_of_random_picking_match_a_simulation():
-    rng, groups = np.random.default_rng(0), np.repeat([0, 1, 2], [185, 5, 10])
+    rng = np.random.default_rng(0)
+    groups = np.repeat([0, 1, 2], [185, 5, 10])
     asked = [np.unique(rng.permutation(groups), return_index=True)[1][1:].max() + 1 for _ in range(3000)]
     assert random_questions(200, [5, 10]) == pytest.approx(np.mean(asked), rel=0.04)
 

@@ -79,9 +79,11 @@ def test_a_crowd_of_twins_at_the_cut_gets_one_pick():
 
 def test_each_gain_is_the_fall_in_weighted_variance_that_a_refit_shows():
     rng = np.random.default_rng(0)
-    rows, precisions = rng.normal(size=(300, 6)), rng.uniform(0.05, 0.25, 300)
+    rows = rng.normal(size=(300, 6))
+    precisions = rng.uniform(0.05, 0.25, 300)
     space = ErrorBasis([Feature(name, "number") for name in "abcdef"], rows, np.ones(6), rng)
-    known, stakes = space.moments(rows[:50], precisions[:50]), space.moments(rows, rng.random(300))
+    known = space.moments(rows[:50], precisions[:50])
+    stakes = space.moments(rows, rng.random(300))
 
     def doubt(picked):
         return np.trace(

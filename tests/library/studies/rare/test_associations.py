@@ -13,7 +13,8 @@ from breakeven.studies.rare.itemsets import SupportCounter, find_frequent_sets
 from breakeven_service.features.studies.rare.schemas import AssociationsRequest
 from tests.support.planted import as_table, noise, orders
 
-PAIR, KIT = ("Caviar", "vodka"), ("tent", "stove", "mat", "lamp", "rope")
+PAIR = ("Caviar", "vodka")
+KIT = ("tent", "stove", "mat", "lamp", "rope")
 
 
 def of_orders(frame, seconds=float("inf"), **options):
@@ -39,7 +40,8 @@ def shop():
 def test_rare_bundles_are_found_once_each_and_common_ones_are_not(shop):
     found = of_orders(shop, min_lift=1)
     assert sets_in(found) == [set(PAIR), set(KIT)]
-    pair, count = found.items[0], shop["order"].n_unique()
+    pair = found.items[0]
+    count = shop["order"].n_unique()
     first, second = (set(shop.filter(product=side[0])["order"]) for side in (pair.antecedent, pair.consequent))
     assert (found.rows, pair.rows, pair.support) == (count, len(first & second), len(first & second) / count)
     assert pair.confidence == pytest.approx(pair.rows / len(first))
@@ -113,7 +115,8 @@ def test_lists_in_a_cell_are_split_and_an_item_counts_once():
 
 def test_the_frequent_sets_are_those_that_reach_their_lowest_minimum():
     has = np.random.default_rng(0).random((400, 9)) < np.linspace(0.1, 0.6, 9)
-    counter, minimums = SupportCounter(csc_array(has)), np.linspace(5, 45, 9)
+    counter = SupportCounter(csc_array(has))
+    minimums = np.linspace(5, 45, 9)
     for size in (2, 3, 4):
         expected = {own for own in combinations(range(9), size) if has[:, own].all(axis=1).sum() >= minimums[own[0]]}
         found = (each for first in range(9) for each in find_frequent_sets(counter, (first,), minimums[first], size))

@@ -22,7 +22,8 @@ CLASSES = ("legit", "fraud")
 
 
 def report(frame, probabilities, *, prior=None, seconds=float("inf"), group=None):
-    table, labels = as_table(frame), frame["fraud"].to_numpy().astype(np.int64)
+    table = as_table(frame)
+    labels = frame["fraud"].to_numpy().astype(np.int64)
     logits = np.column_stack([np.zeros(len(frame)), logit(probabilities)])
     sample = Sample(np.arange(len(frame)), labels, np.ones(len(frame)), logits, table)
     shares = [(1 - share, share) for share in (labels.mean(), prior or labels.mean())]
@@ -41,7 +42,8 @@ def knowing(*cases):
 
 def test_it_finds_the_planted_cases_and_the_one_that_the_model_misses():
     frame, cases = payments(20_000, seed=4)
-    found, fraud = report(frame, knowing(cases["large"], cases["night"])), frame["fraud"].to_numpy() > 0
+    found = report(frame, knowing(cases["large"], cases["night"]))
+    fraud = frame["fraud"].to_numpy() > 0
     assert [case.rows for case in found.cases] == pytest.approx([case.sum() for case in cases.values()], rel=0.05)
     assert [case.model_recall for case in found.cases] == pytest.approx([1, 1, 0], abs=0.05)
     assert all(case.precision_interval[0] < 0.85 < case.precision_interval[1] + 0.03 for case in found.cases)
@@ -120,14 +122,16 @@ def test_a_spent_budget_still_answers_and_says_so():
     [([0, 0, 1, 1, 1, 1], 1), ([1, 1, 1, 1, 0, 0], -1), ([0, 1] * 3, 0), ([0, 1, 0, 1, 1, 1], 0.5), ([1] * 6, 0)],
 )
 def test_error_concentration_has_its_known_values(caught, expected):
-    sizes, rng = np.array([1, 1, 5, 5, 9, 9]), np.random.default_rng(0)
+    sizes = np.array([1, 1, 5, 5, 9, 9])
+    rng = np.random.default_rng(0)
     assert error_concentration(sizes, np.array(caught) > 0, np.ones(6), rng)[0] == pytest.approx(expected)
 
 
 def test_a_dense_case_is_not_hidden_by_a_broad_trend_around_it():
     random = np.random.default_rng(1)
     x = random.normal(size=(5, 15_000))
-    trend, case = 1 / (1 + np.exp(3.5 - x[0] - 0.7 * x[1])), (x[0] > 0.5) & (x[2] > 1.1) & (x[3] < -1.1)
+    trend = 1 / (1 + np.exp(3.5 - x[0] - 0.7 * x[1]))
+    case = (x[0] > 0.5) & (x[2] > 1.1) & (x[3] < -1.1)
     frame = pl.DataFrame(x.T).with_columns(fraud=(random.random(15_000) < np.where(case, 0.85, trend)) * 1.0)
     densest = max(report(frame, trend).cases, key=lambda each: each.precision)
     assert densest.rows == pytest.approx(case.sum(), rel=0.25) and densest.precision > 0.7
