@@ -116,7 +116,7 @@ class Version(TypedDict):
     positive: str
     training_prior: float
     training_priors: dict[str, float]
-    features: list[dict[str, str]]
+    features: list[Json]
     left_out: dict[str, str]
     strategy: str
     holds_training_rows: bool | None
@@ -172,7 +172,7 @@ class Revision(TypedDict):
     bands: list[Json] | None
     constraint_results: list[Json]
     fields: dict[str, str]
-    field_notations: dict[str, Json]
+    field_notations: Json
     changes: dict[str, Json]
     warnings: list[str]
     warning_details: list[WarningDetail]
