@@ -3,23 +3,22 @@
 import math
 import time
 
-from breakeven._base.progress import Progress
+from breakeven._base.progress import Progress, silent
 from breakeven.errors import Notice
 
 
 class Deadline:
     """The time that a study may take, from when this is made. A study that runs out answers with what it has."""
 
-    def __init__(self, seconds: float = math.inf, report: Progress | None = None) -> None:
+    def __init__(self, seconds: float = math.inf, report: Progress = silent) -> None:
         self._seconds = seconds
-        self._report = report
+        self.report_progress = report
         self._ends_at = time.monotonic() + seconds
         self.ran_out = False
 
     def has_time_left(self, share: float, stage: str) -> bool:
         """Reports progress, and says whether there is time for more."""
-        if self._report is not None:
-            self._report(share, stage)
+        self.report_progress(share, stage)
         self.ran_out = time.monotonic() >= self._ends_at
         return not self.ran_out
 

@@ -53,10 +53,14 @@ def build_segments(
         shift = fitted_shifts.get(value, logit_shift(validation_data.training_priors, priors))
         priors_by_segment.append(tuple(priors.tolist()))
         shifts_by_segment.append(tuple(shift.tolist()))
-    is_fitted = bool(fitted_shifts)
-    return SegmentPriors(
-        field.name, tuple(values), tuple(priors_by_segment), tuple(shifts_by_segment), is_fitted
-    ), warnings
+    segments = SegmentPriors(
+        by=field.name,
+        values=tuple(values),
+        priors=tuple(priors_by_segment),
+        shifts=tuple(shifts_by_segment),
+        has_all_seen=bool(fitted_shifts),
+    )
+    return segments, warnings
 
 
 def _decode_value(field: Feature, code: float) -> str:

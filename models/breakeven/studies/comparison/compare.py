@@ -9,6 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from breakeven._base.arrays import Floats
+from breakeven._base.progress import Progress, silent
 from breakeven.decision.costs import build_cost_matrix
 from breakeven.errors import BreakevenError, Failure, InvalidInput, Notice, warning_fields
 from breakeven.evaluation.held_out import build_out_of_fold_sample
@@ -40,7 +41,6 @@ from breakeven.training.labels import read_labels
 from breakeven.training.options import TrainingOptions
 from breakeven.training.preprocessing.feature_selection import choose_model_features, left_out_warnings
 from breakeven.training.strategies.method import build_method
-from breakeven.training.train import Progress, ignore_progress
 from breakeven.training.validation.folds import held_out_mask
 from breakeven.training.validation.leaks import leak_warnings
 from breakeven.training.validation.sample import TrainingSample
@@ -107,11 +107,9 @@ class _StrategyRunner:
         check_stored_form(result, sample.rows)
 
         validation_data = self._build_validation_data(build_out_of_fold_sample(collect_out_of_fold(result, sample)))
-        logits_by_fold = (
-            result.out_of_fold_logits
-            if result.uncorrected_out_of_fold_logits is None
-            else result.uncorrected_out_of_fold_logits
-        )
+        logits_by_fold = result.uncorrected_out_of_fold_logits
+        if logits_by_fold is None:
+            logits_by_fold = result.out_of_fold_logits
         uncorrected_logits = in_row_order(logits_by_fold, sample)
         costs = measure_costs(validation_data, self._spec, uncorrected_logits, sample.groups[self.is_held_out])
         details = FitDetails(
@@ -153,7 +151,7 @@ def compare(
     *,
     budget_seconds: float = DEFAULT_BUDGET_SECONDS,
     cores: int = 1,
-    progress: Progress = ignore_progress,
+    progress: Progress = silent,
 ) -> StrategyRanking:
     """Ranks the strategies by their out-of-fold cost under the policy, at the real-world prior of `options`.
 

@@ -1,28 +1,23 @@
 """What each strategy's out-of-fold scores of the same rows would save, and whether the gaps between them are real."""
 
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
 
 from breakeven._base.arrays import Floats, Ints
-from breakeven.decision.priors import class_priors
 from breakeven.errors import InvalidInput, pointer, suggestion
 from breakeven.evaluation.decisions import estimate_flagging_rates
 from breakeven.evaluation.estimates import Estimate, estimate_mean, estimate_savings
 from breakeven.evaluation.metrics import compute_probability_metrics
 from breakeven.evaluation.sample import DecidedSample, Sample
-from breakeven.model.encode import infer_feature
-from breakeven.model.fitted import class_shares
-from breakeven.model.form import Feature
 from breakeven.policy.solve import check_action, solve
 from breakeven.policy.spec import PolicySpec
 from breakeven.studies.comparison.shapes import CostStanding, Measures
-from breakeven.tables.table import Table
+from breakeven.studies.scored_rows import ScoredRows
 from breakeven.training.labels import Labels
-from breakeven.training.options import TrainingOptions
 
 # The chance in each tail of a 95% interval.
 _TAIL = 0.025
@@ -30,37 +25,8 @@ _TAIL = 0.025
 _ZERO_GAP = 1e-12
 
 
-class ScoredRowsValidationData:
-    """The `ValidationData` of scored rows that belong to no model version. `load` reads the named ones of `columns`."""
-
-    def __init__(
-        self,
-        scored: Sample,
-        classes: tuple[str, ...],
-        options: TrainingOptions,
-        columns: Collection[str],
-        load: Callable[[Collection[str]], Table],
-    ) -> None:
-        self._scored = scored
-        self._load = load
-        self.classes = classes
-        self.target: str | None = options.target
-        self.column_names = [name for name in columns if name != options.target]
-        self.training_priors = class_shares(scored.labels, scored.weights, len(classes))
-        self.default_priors = self.training_priors
-        if options.prior is not None:
-            self.default_priors = class_priors(options.prior, classes, self.training_priors)
-
-    def feature(self, name: str) -> Feature:
-        return infer_feature(name, self._load([name]))
-
-    def has_columns(self, names: Collection[str]) -> bool:
-        return set(names) <= set(self.column_names)
-
-    def sample(self, names: Collection[str]) -> Sample:
-        if not names:
-            return self._scored
-        return replace(self._scored, table=self._load(names))
+class ScoredRowsValidationData(ScoredRows):
+    """Scored rows on which a comparison checks its policy, and then decides by it."""
 
     def decide(self, spec: PolicySpec) -> tuple[DecidedSample, Sample]:
         """Solves the policy on these rows. Returns its decisions, and the rows decided, which are those with costs."""
@@ -80,10 +46,9 @@ class ScoredRowsValidationData:
             at = error.faults[0].pointer
             raise InvalidInput(error.code, error.cause, remedy=remedy, parts=error.parts, at=at) from None
         if spec.constraints is not None:
+            actions = decided.chooser.compiled_policy.costs.actions
             for action in spec.constraints.get("max_rate", ()):
-                check_action(
-                    action, decided.chooser.compiled_policy.costs.actions, at=pointer("constraints", "max_rate", action)
-                )
+                check_action(action, actions, at=pointer("constraints", "max_rate", action))
         return decided
 
 

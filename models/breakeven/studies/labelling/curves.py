@@ -46,13 +46,13 @@ def learning_curves(
     cores: int = 1,
 ) -> LearningCurves:
     """Measures how the cost per record falls with each class's rows, and recommends how to spend the budget."""
-    deadline.has_time_left(0.0, "reading")
+    deadline.report_progress(0.0, "reading")
     options = options.resolve_columns(table.columns)
     labels = read_labels(table, options)
     prices = label_prices(offer.label_cost, labels.classes)
     features, left_out = choose_model_features(table, labels.rows, options)
     with threadpool_limits(1):
-        deadline.has_time_left(0.02, "fitting on all rows")
+        deadline.report_progress(0.02, "fitting on all rows")
         trials = Trials(TrainingSample.from_table(table, features, labels, options), table, options, spec, cores)
         study = _CurveStudy(trials, np.bincount(labels.codes).astype(np.float64), prices, deadline)
         curves = study.measure_curves()

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from breakeven._base.arrays import Floats
-from breakeven.errors import InvalidInput, clip, pointer, quote_all
+from breakeven.errors import InvalidInput, clip_all, pointer, quote_all
 from breakeven.tables.labels import class_index
 
 
@@ -23,7 +23,7 @@ def label_prices(cost: float | Mapping[str, float], classes: tuple[str, ...]) ->
             "incomplete_costs",
             f"label_cost has a cost for {priced}.",
             remedy=f"Give one for each of {quote_all(classes)}.",
-            parts={"option": "label_cost", "classes": [clip(label) for label in classes[:12]]},
+            parts={"option": "label_cost", "classes": clip_all(classes)},
             at="/label_cost",
         )
     return np.array([price_by_class[index] for index in range(len(classes))], np.float64)

@@ -55,7 +55,7 @@ def label_queue(
     rng = np.random.default_rng(seed)
     pool, warnings = _score_pool(decider, rows, rng.permutation(len(rows)), deadline)
     size = min(size, len(pool.indices))
-    deadline.has_time_left(0.4, "choosing rows")
+    deadline.report_progress(0.4, "choosing rows")
     design = _build_design(decider, rows, labelled, pool, rng)
     preferences = pool.nearness**_PREFERENCE_POWER
     candidate_count = max(_MIN_CANDIDATES, _CANDIDATES_PER_PICK * size)
@@ -77,7 +77,8 @@ def label_queue(
 
 def beats_chance(auc: float, lowest_auc: float) -> bool:
     """Whether an AUC is three standard errors above one half. `lowest_auc` ends its 95% interval, two below it."""
-    return auc - 0.5 > 1.5 * (auc - lowest_auc)
+    standard_error = (auc - lowest_auc) / 2
+    return auc - 0.5 > 3 * standard_error
 
 
 def _score_pool(decider: Decider, rows: Floats, order: Ints, deadline: Deadline) -> tuple[_ScoredPool, list[Notice]]:
@@ -97,7 +98,6 @@ def _score_pool(decider: Decider, rows: Floats, order: Ints, deadline: Deadline)
     indices = np.concatenate([block.indices for block in blocks])
     if len(indices) < scored_count:
         first_without_cost = np.setdiff1d(order[:scored_count], indices)[0]
-        # The last sentence is a remedy for someone who scores a record, so it is dropped.
         fault = decider.chooser.explain_missing_cost(rows[first_without_cost])
         if len(indices) == 0:
             raise InvalidInput(

@@ -1,4 +1,4 @@
-"""What the studies answer. The API documents these, so they import nothing heavy."""
+"""What the labelling studies answer. The API documents these, so they import nothing heavy."""
 
 from dataclasses import dataclass
 
@@ -34,10 +34,7 @@ class Proposal:
 
 @dataclass(frozen=True, kw_only=True)
 class Range:
-    """An estimate with its interval.
-
-    `low` and `high` bound it at 95%.
-    """
+    """An estimate, with its 95% interval from `low` to `high`."""
 
     value: float
     low: float
@@ -46,10 +43,7 @@ class Range:
 
 @dataclass(frozen=True, kw_only=True)
 class Point:
-    """One point of a learning curve.
-
-    The held-out cost of a model fitted on these rows of each class.
-    """
+    """One point of a learning curve: the held-out cost of a model that is fitted on these rows of each class."""
 
     rows: dict[str, int]
     cost_per_record: Range
@@ -70,7 +64,7 @@ class Curve:
 class Purchase:
     """Labels to buy, by class, and what they should save.
 
-    `break_even_records` decisions repay it; null where the gain may be 0.
+    `break_even_records` is how many decisions repay the purchase. It is null where the gain may be 0.
     """
 
     rows: dict[str, int]

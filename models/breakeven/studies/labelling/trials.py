@@ -1,20 +1,17 @@
 """What a model's decisions would cost, were it fitted on only so many rows of each class."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from breakeven._base.arrays import Flags, Floats, Ints
-from breakeven.decision.priors import class_priors
 from breakeven.evaluation.metrics import Ranking
 from breakeven.evaluation.sample import DecidedSample, Sample
-from breakeven.model.encode import infer_feature
 from breakeven.model.fitted import class_shares
-from breakeven.model.form import Feature
 from breakeven.policy.solve import solve
 from breakeven.policy.spec import PolicySpec
+from breakeven.studies.scored_rows import ScoredRows
 from breakeven.tables.table import Table
 from breakeven.training.base_learners.additive import AdditiveModel
 from breakeven.training.base_learners.base import BinaryProblem
@@ -72,7 +69,7 @@ class Trials:
             self._predict_out_of_fold(self.max_counts),
             table,
         )
-        validation_data = _TrialValidationData(self._scored, sample, table, options)
+        validation_data = _build_validation_data(self._scored, sample, table, options)
         if spec is None:
             spec = PolicySpec(costs={"threshold": float(validation_data.default_priors[-1])})
         self.chooser = solve(spec, validation_data).chooser
@@ -195,27 +192,11 @@ def _join_folds(scores_by_fold: list[list[LearnerScores]]) -> list[LearnerScores
     return joined
 
 
-class _TrialValidationData:
-    """The `ValidationData` of a trial: thinned out-of-fold scores, with the priors of all the held-out rows."""
-
-    def __init__(self, scored: Sample, sample: TrainingSample, table: Table, options: TrainingOptions) -> None:
-        self._scored = scored
-        self._table = table
-        labels = sample.labels
-        is_held_out = held_out_mask(sample.folds)
-        self.classes = labels.classes
-        self.target: str | None = options.target
-        self.column_names = [name for name in table.columns if name != options.target]
-        self.training_priors = class_shares(labels.codes[is_held_out], labels.weights[is_held_out], sample.n_classes)
-        self.default_priors = self.training_priors
-        if options.prior is not None:
-            self.default_priors = class_priors(options.prior, self.classes, self.training_priors)
-
-    def feature(self, name: str) -> Feature:
-        return infer_feature(name, self._table)
-
-    def has_columns(self, names: Collection[str]) -> bool:
-        return set(names) <= set(self.column_names)
-
-    def sample(self, names: Collection[str]) -> Sample:
-        return self._scored
+def _build_validation_data(
+    scored: Sample, sample: TrainingSample, table: Table, options: TrainingOptions
+) -> ScoredRows:
+    """The thinned rows `scored`, with the priors of all the held-out rows."""
+    labels = sample.labels
+    is_held_out = held_out_mask(sample.folds)
+    priors = class_shares(labels.codes[is_held_out], labels.weights[is_held_out], sample.n_classes)
+    return ScoredRows(scored, labels.classes, options, table.columns, lambda _: table, training_priors=priors)

@@ -56,7 +56,7 @@ def rare_case_report(
     study = _RareCaseStudy(sample, chooser, features, group)
     case_rules = find_cases(features, study.data, rng, deadline, max_cases=max_cases)
     warnings = [*study.warnings, *deadline.warnings("some cases may be missing")]
-    deadline.has_time_left(0.8, "describing the cases")
+    deadline.report_progress(0.8, "describing the cases")
     cases = study.describe_cases(case_rules, rng)
 
     is_positive = study.data.is_positive
@@ -217,10 +217,10 @@ class _RareCaseStudy:
         if not case_against_rest.has_both_classes:
             return []
         grid = rows.grid
-        menu = grid.all_tests
-        counts = case_against_rest.count_each_test(menu)
+        candidates = grid.all_tests
+        counts = case_against_rest.count_each_test(candidates)
         share_inside, share_outside = (counts / case_against_rest.totals[:, None]).clip(0, 1)
-        is_significant = gain_quality(case_against_rest)(*counts) > 2 * grid.costs[menu.columns] + MIN_MERIT
+        is_significant = gain_quality(case_against_rest)(*counts) > 2 * grid.costs[candidates.columns] + MIN_MERIT
         # To the whole per cent, so that a one-sided test wins over a window that only leaves out a few rows more.
         differences = np.where(is_significant, share_inside - share_outside, 0).round(2)
 
@@ -228,10 +228,10 @@ class _RareCaseStudy:
         for index in np.argsort(-differences, kind="stable"):
             if differences[index] < _MIN_TRAIT_DIFFERENCE or len(traits) == _MAX_TRAITS:
                 break
-            name = self._features[grid.columns[menu.columns[index]].feature].name
+            name = self._features[grid.columns[candidates.columns[index]].feature].name
             if name in traits:
                 continue
-            (condition,) = grid.conditions((menu.tests[index],))
+            (condition,) = grid.conditions((candidates.tests[index],))
             traits[name] = Trait(
                 feature=name,
                 condition=condition_text(self._spelling.spell_condition(condition), self._features),

@@ -13,7 +13,7 @@ Trouble = Literal["too_few_positives", "small_share", "no_signal", "neither"]
 class Trait:
     """A condition that sets a case apart from the other rows.
 
-    The shares of a case's positives, and of the rows outside the case, that meet `condition`.
+    `share` of the case's positives meet `condition`, and `share_elsewhere` of the rows outside the case do.
     """
 
     feature: str
@@ -62,7 +62,7 @@ class Case(Catch, _Subgroup):
 class Disjuncts:
     """One point of the error-concentration curve.
 
-    The positives whose largest case has `size` positives, and the shares that lie at this size or below.
+    It counts the positives whose largest case has `size` positives. The shares are of those at this size or below.
     """
 
     size: int
@@ -88,7 +88,7 @@ class Suspect:
 class LabelNoise:
     """The labels that look wrong.
 
-    How many rows of each side have a doubtful label, and the most doubtful.
+    `positives` and `negatives` count the doubtful labels of each kind, and `rows` lists the most doubtful.
     """
 
     positives: int
