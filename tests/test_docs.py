@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from breakeven.policy.spec import SETTING_NAMES
+from breakeven.training.catalog.registry import STRATEGIES
 from breakeven_service.core.settings import Settings
 from breakeven_service.runtime.app import create_app
 from tests.support.loans import ok
@@ -86,16 +88,22 @@ def test_the_api_page_needs_no_other_host_and_its_examples_work(after_the_main_j
         assert api.base_url.join(asset).netloc == api.base_url.netloc and api.get(asset).is_success
     document = ok(api.get("/openapi.json"))
     for path, method in [("", "put"), ("", "patch"), ("/preview", "post"), ("/score", "post")]:
-        schema = document["paths"]["/v1/policies/{name}" + path][method]["requestBody"]["content"]["application/json"][
-            "schema"
-        ]
-        if named := re.search(r"schemas/(\w+)", str(schema)):
+        body = document["paths"]["/v1/policies/{name}" + path][method]["requestBody"]
+        schema = body["content"]["application/json"]["schema"]
+        named = re.search(r"schemas/(\w+)", str(schema))
+        if named:
             schema = document["components"]["schemas"][named[1]]
         assert api.request(method, "/v1/policies/tried" + path, json=schema["examples"][0]).is_success
 
 
 def test_every_setting_is_documented():
     assert [name for name in Settings.model_fields if f"`BREAKEVEN_{name.upper()}`" not in MANUAL] == []
+
+
+@pytest.mark.parametrize(("page", "names"), [("policies.md", SETTING_NAMES), ("strategies.md", STRATEGIES)])
+def test_every_policy_setting_and_strategy_is_documented(page, names):
+    text = (ROOT / "docs" / page).read_text()
+    assert [name for name in names if f"`{name}`" not in text] == []
 
 
 def served_routes(app):
@@ -129,8 +137,8 @@ def test_a_route_that_the_manual_lacks_is_noticed(tmp_path, method, path):
 
 @pytest.mark.parametrize("page", ["docs/architecture.md", "CONTRIBUTING.md"])
 def test_the_source_files_that_a_page_names_exist(page):
-    sources = [str(path) for folder in ("models", "service", "tests") for path in (ROOT / folder).rglob("*.py")]
-    named = re.findall(r"`([\w/]+\.py)`", (ROOT / page).read_text())
+    sources = [str(path) for folder in ("models", "service", "tests") for path in (ROOT / folder).rglob("*")]
+    named = re.findall(r"`([\w/]+\.(?:py|js))`", (ROOT / page).read_text())
     assert named
     assert [name for name in named if not any(source.endswith("/" + name) for source in sources)] == []
 
