@@ -1,17 +1,20 @@
 """Turns pyarrow's columns into polars ones, of the few types that the rest of the library reads."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 
+from breakeven._base.lazy_imports import pl
 from breakeven.tables.raw import unreadable_column
 
 _MAX_DECIMAL_DIGITS = 38  # in polars
+_MAX_ARROW_DIGITS = 76
 _UUID_GROUPS = "^(.{8})(.{4})(.{4})(.{4})(.{12})$"
 _VIEW_FIELDS = 4  # a view of a string is four 32-bit integers, of which the first is the length
 
@@ -151,11 +154,13 @@ def _is_known_zone(zone: str) -> bool:
 
 
 def _read_decimals(column: Any) -> pl.Series:
-    """Decimals with more digits than polars holds are read as whole numbers if they are such, and else as floats."""
+    """Decimals with more digits than polars holds are read as floats, unless all are whole. Those keep their digits."""
     if 0 <= column.type.scale <= column.type.precision <= _MAX_DECIMAL_DIGITS:
         return pl.Series(column.cast(pa.decimal128(column.type.precision, column.type.scale)))
     with suppress(pa.ArrowInvalid):
         return pl.Series(column.cast(pa.decimal128(_MAX_DECIMAL_DIGITS, 0)))
+    with suppress(pa.ArrowInvalid):
+        return pl.Series(column.cast(pa.decimal256(_MAX_ARROW_DIGITS, 0)).cast(pa.large_string()))
     return pl.Series(column.cast(pa.large_string())).cast(pl.Float64)  # by way of text, which rounds correctly
 
 

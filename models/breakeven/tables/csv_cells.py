@@ -146,12 +146,13 @@ def _read_slowly(text: str, layout: Layout, options: ReadOptions) -> Grid:
     ragged: dict[int, Row] = {}
     multiline = []
     rows_wanted = None
+    line_end = "\n" if "\n" in text else "\r"
     for row in RowReader(text, layout.dialect, layout.start, layout.lines_before):
         if len(row.cells) < width and not count_filled(row.cells):
             continue
         if len(numbers) == rows_wanted:
             break
-        if layout.dialect.row_unit == "line" and text.find("\n", row.start, row.end - 1) >= 0:
+        if layout.dialect.row_unit == "line" and text.find(line_end, row.start, row.end - 1) >= 0:
             multiline.append(len(numbers))
         if len(row.cells) >= width and not count_filled(row.cells[width:]):
             writer.writerow(row.cells[:width])

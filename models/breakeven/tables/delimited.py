@@ -105,7 +105,7 @@ def _check_no_rows_merged(grid: Grid, layout: Layout) -> None:
     if not all(_could_be_whole_rows(_cells_of(grid, index), layout) for index in grid.multiline):
         return
     line = int(grid.numbers[grid.multiline[0]])
-    cell = next(cell for cell in _cells_of(grid, grid.multiline[0]) if "\n" in cell)
+    cell = next(cell for cell in _cells_of(grid, grid.multiline[0]) if _LINE_END.search(cell))
     raise InvalidInput(
         "ambiguous_quote",
         f"A quote on line {line} is closed only on a later line, and what it encloses looks like rows: {quote(cell)}.",
@@ -116,11 +116,15 @@ def _check_no_rows_merged(grid: Grid, layout: Layout) -> None:
 
 
 def _could_be_whole_rows(cells: list[str], layout: Layout) -> bool:
-    """Whether each line of a row would have the header's cells, if the quotes around its line ends were text."""
+    """Whether most lines of a row would have the header's cells, if the quotes around its line ends were text."""
     delimiter = layout.dialect.delimiter
-    text = delimiter.join(cell if "\n" in cell else "_" for cell in cells)
+    text = delimiter.join(cell if _LINE_END.search(cell) else "_" for cell in cells)
     lines = [line for line in _LINE_END.split(text) if line]
-    return len(lines) > 1 and all(line.count(delimiter) == len(layout.header) - 1 for line in lines)
+    width = len(layout.header)
+    whole_rows = [
+        line for line in lines if width - 1 in (line.count(delimiter), line.removesuffix(delimiter).count(delimiter))
+    ]
+    return len(lines) > 1 and 2 * len(whole_rows) > len(lines)
 
 
 def _find_faults(grid: Grid, layout: Layout, options: ReadOptions) -> dict[int, str]:

@@ -53,20 +53,15 @@ def from_frame(frame: pl.DataFrame) -> RawTable:
     return table
 
 
-def decode_text(data: bytes, encoding: str | None) -> str:
-    """The file's text: in the stated encoding, or else in UTF-8, UTF-16 or Windows-1252."""
-    return str(detect_encoding(data, encoding))
-
-
-def detect_encoding(data: bytes, encoding: str | None) -> charset_normalizer.CharsetMatch:
-    """The file's text, together with the encoding that it was read in."""
+def decode_text(data: bytes, encoding: str | None, *, lines_before: int = 0) -> str:
+    """The text of a file, or of a later part of one: in the stated encoding, or else UTF-8, UTF-16 or Windows-1252."""
     candidates = ["utf_8", "utf_16", "cp1252"] if encoding is None else [normalise_encoding(encoding)]
     # No reading is refused for looking odd, and valid UTF-8 wins: tables are not the prose that the library rates.
     matches = charset_normalizer.from_bytes(data, cp_isolation=candidates, preemptive_behaviour=False, threshold=1e9)
     best = max(matches, key=lambda match: match.encoding == "utf_8", default=None)
     if best is None or "\0" in str(best):
         if best is not None and best.encoding == "utf_8":
-            _check_no_stray_nul(str(best))
+            _check_no_stray_nul(str(best), lines_before)
         tried = encoding or "UTF-8, UTF-16 or Windows-1252"
         raise InvalidInput(
             "unreadable_file",
@@ -74,12 +69,12 @@ def detect_encoding(data: bytes, encoding: str | None) -> charset_normalizer.Cha
             remedy="Name another encoding with ?encoding=.",
             parts={"encoding": tried},
         )
-    return best
+    return str(best)
 
 
-def _check_no_stray_nul(text: str) -> None:
+def _check_no_stray_nul(text: str, lines_before: int) -> None:
     """Refuses text that has a NUL under its first line. One within that line shows that the file is not text."""
-    line = text.count("\n", 0, text.index("\0")) + 1
+    line = lines_before + text.count("\n", 0, text.index("\0")) + 1
     if line > 1:
         cause = f"Line {line} has a NUL character, which is no text."
         raise InvalidInput("unreadable_file", cause, remedy="Remove each of them.", parts={"line": line})
@@ -91,7 +86,7 @@ def normalise_encoding(encoding: str) -> str:
         return codecs.lookup(encoding).name.removesuffix("-sig")
     except (LookupError, ValueError):
         raise InvalidInput(
-            "unnormalise_encoding",
+            "unknown_encoding",
             f"{quote(encoding)} is no encoding.",
             remedy="Use a name such as utf-8 or cp1250.",
             parts={"value": clip(encoding)},

@@ -15,8 +15,8 @@ _CODE = re.compile(r"[A-Za-z -]*0[0 -]*0")
 @cache
 def code_template(number_format: str) -> str | None:
     """For a format that pads a whole number with zeros, such as `00000` or `000-00-0000`: that, without its escapes."""
-    template = _shown_characters(number_format).strip()
-    has_only_digits = re.fullmatch("[0 -]*", _placeholders(number_format)) is not None
+    template = _shown_characters(number_format).strip().lstrip("#").replace("#", "0")  # `#000` and `00#` pad as `000`
+    has_only_digits = re.fullmatch("#*0[0# -]*|[0 -]*", _placeholders(number_format)) is not None
     return template if has_only_digits and _CODE.fullmatch(template) else None
 
 
@@ -36,9 +36,9 @@ def is_percentage(number_format: str) -> bool:
 
 @cache
 def shows_no_date(number_format: str) -> bool:
-    """Whether the format is a clock alone, such as `h:mm`."""
+    """Whether the format is a clock with no year, such as `h:mm` or `d "days" h:mm`."""
     placeholders = _placeholders(number_format).lower()
-    return ":" in placeholders and "d" not in placeholders and "y" not in placeholders
+    return ":" in placeholders and "y" not in placeholders
 
 
 @cache

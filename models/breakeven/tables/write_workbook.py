@@ -1,12 +1,14 @@
 """Writes a table as an Excel workbook. Text is written as text, and never as a formula or a link."""
 
+from __future__ import annotations
+
 import io
 from functools import cache
 from typing import Any
 
-import polars as pl
 import xlsxwriter
 
+from breakeven._base.lazy_imports import pl
 from breakeven.tables.sheet_cells import DATETIME_FORMAT, CellKind, cells_from_values
 
 # The errors that XlsxWriter can write, each as a formula of nothing but itself. Any other is written as text.

@@ -38,6 +38,7 @@ def column(source, name="x"):
         (pa.array(LONG_IDS, pa.decimal128(38, 0)), list(map(str, LONG_IDS))),
         (pa.array(LONG_IDS, pa.decimal128(38, 9)), list(map(str, LONG_IDS))),
         (pa.array(LONG_IDS, pa.decimal256(76, 38)), list(map(str, LONG_IDS))),
+        (pa.array([10**45 + 1, 0], pa.decimal256(60, 9)), [str(10**45 + 1), "0"]),
         (pa.array([b"car", "Köln".encode()]), ["car", "Köln"]),
         (pa.array([b"DE", b"FR"], pa.binary(2)), ["DE", "FR"]),
         (pa.array([b"car", b"car"]).dictionary_encode(), ["car", "car"]),

@@ -208,6 +208,27 @@ def test_a_quote_never_merges_rows_or_vanishes(delimiter, end, written, quoting,
     assert cells(read(text, quoting=quoting))["shop"] == (shops or written)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'id,shop,y\r1,"Big,0\r2,b,1\r3,c",0\r',
+        'id,shop,y\n1,"Big,0,\n2,b,1,\n3,c",0,\n',
+        'id,shop,y\n1,"Big,0\n2,b\n3,c",0\n',
+    ],
+    ids=["carriage returns", "trailing delimiters", "a ragged row"],
+)
+def test_stray_quotes_around_untidy_rows_are_found(text):
+    with pytest.raises(InvalidInput, match=r"line 2 .*quoting=none"):
+        read(text)
+    assert read(text, quoting="none", reports_bad_rows=True).rows == 3
+
+
+def test_an_unknown_encoding_is_refused_by_its_code():
+    with pytest.raises(InvalidInput) as refusal:
+        read("a,b\n1,2\n", encoding="klingon")
+    assert refusal.value.code == "unknown_encoding"
+
+
 def test_a_stray_quote_far_down_is_found():
     with pytest.raises(InvalidInput, match=r"line 302 .*quoting=none"):
         read("id,amount,purpose\n" + ROWS * 100 + '4,5,"a" or "b"\n')

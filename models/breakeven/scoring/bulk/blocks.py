@@ -16,7 +16,7 @@ from breakeven.tables.formats import text_format
 from breakeven.tables.json_rows import read_json_lines
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable
-from breakeven.tables.read import decode_text, detect_encoding, normalise_encoding
+from breakeven.tables.read import decode_text, normalise_encoding
 
 BLOCK_BYTES = 2**22
 
@@ -49,7 +49,7 @@ class Block:
         return count
 
     def __call__(self, options: ReadOptions) -> Iterator[RawTable]:
-        text = decode_text(self.data, self.encoding)
+        text = decode_text(self.data, self.encoding, lines_before=self.lines_before)
         if self.layout is None:
             yield read_json_lines(text, replace(options, lines_before=self.lines_before))
             return
@@ -112,11 +112,11 @@ def cut_into_blocks(stream: IO[bytes], options: ReadOptions) -> Iterator[Block] 
 def _decode_sample(sample: bytes, encoding: str | None, *, is_whole_file: bool) -> str:
     """The whole lines at a file's start, as text."""
     if is_whole_file:
-        return str(detect_encoding(sample, encoding))
+        return decode_text(sample, encoding)
     end_of_last_line = max(sample.rfind(b"\n"), sample.rfind(b"\r")) + 1
     if end_of_last_line == 0:  # the last character may be cut in two, but with no line only the first ones matter
         return sample.decode(errors="ignore")
-    return str(detect_encoding(sample[:end_of_last_line], encoding))
+    return decode_text(sample[:end_of_last_line], encoding)
 
 
 def _read_blocks(
