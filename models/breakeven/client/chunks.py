@@ -24,7 +24,7 @@ from breakeven.client.text_columns import (
 )
 from breakeven.client.transport import Transport
 from breakeven.errors import BreakevenError, Conflict, Fault, Forbidden, InvalidInput, TooLarge, pointer
-from breakeven.scoring.bad_rows import insert_bad_rows
+from breakeven.scoring.bad_rows import insert_bad_rows, warn_of_gaps
 from breakeven.scoring.bulk.parts import is_large_csv
 from breakeven.scoring.interface import ValidatedOptions
 from breakeven.scoring.kept_columns import kept_column, names_to_keep
@@ -56,7 +56,7 @@ class _Chunk:
 class ChunkedScoring:
     """The state of one call to `score` with a table, whose results are meant for a file in `output_format`.
 
-    `fetch_fields` is called at most once, and only if the table has text.
+    `fetch_fields` is called only if the table has text, and not again once it has answered.
     """
 
     def __init__(
@@ -98,7 +98,7 @@ class ChunkedScoring:
 
     def _score(self, rows: TableSource) -> Iterable[pl.DataFrame]:
         """Score `rows` in the quickest way that suits them."""
-        if isinstance(rows, str | os.PathLike) and is_large_csv(Path(rows), self._read_options):
+        if isinstance(rows, str | os.PathLike) and self._should_read_in_blocks(Path(rows)):
             fields = self._get_fields(are_needed=True)
             return self._score_in_chunks(CsvFile(Path(rows), self._read_options, self._options.keep, fields).tables())
         file_content = read_file_content(rows)
@@ -112,6 +112,12 @@ class ChunkedScoring:
             if results is not None:
                 return [results]
         return self._score_whole_table(raw_table(file_content, self._read_options))
+
+    def _should_read_in_blocks(self, path: Path) -> bool:
+        """A small gzipped file may be large CSV. With a key that may only score, it is still sent as it is."""
+        if not is_large_csv(path, self._read_options):
+            return False
+        return path.stat().st_size > WHOLE_FILE_BYTES or self._get_fields(are_needed=False) is not UNKNOWN_FIELDS
 
     def _score_small_file(self, content: bytes) -> pl.DataFrame:
         """Send a file as it is. Arrow cannot bring back the types of a workbook's cells, so those are read here."""
@@ -161,11 +167,11 @@ class ChunkedScoring:
             try:
                 self._fields = self._fetch_fields()
             except Forbidden as error:
-                if are_needed:
-                    advice = "A large text file is read by the model's types; or else send Parquet."
-                    remedy = f"{error.remedy} {advice}".lstrip()
-                    raise Forbidden(error.code, error.cause, remedy=remedy, parts=error.parts) from None
-                self._fields = UNKNOWN_FIELDS
+                if not are_needed:
+                    return UNKNOWN_FIELDS
+                advice = "A large text file is read by the model's types; or else send Parquet."
+                remedy = f"{error.remedy} {advice}".lstrip()
+                raise Forbidden(error.code, error.cause, remedy=remedy, parts=error.parts) from None
             self._revision = self._fields.revision
         return self._fields
 
@@ -180,7 +186,7 @@ class ChunkedScoring:
         share_before = 0.0
         for parsed, share in tables:
             if parsed.is_respelt:
-                self._query |= {"decimal": "point", "date_order": None}
+                self._query["decimal"] = "point"
             table = parsed.table
             errors = self._find_errors(parsed, records_before)
             frame = pl.DataFrame(parsed.columns)
@@ -248,6 +254,7 @@ class ChunkedScoring:
             raise restate_for_file(error, chunk.table, first_record=chunk.first_record) from None
         if chunk.errors:
             results = insert_bad_rows(results, chunk.errors)
+        results = warn_of_gaps(results, chunk.table.gaps)
         self._options.progress(chunk.progress, "scoring")
         return self._with_kept_columns(results, chunk.table)
 

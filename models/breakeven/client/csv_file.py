@@ -16,6 +16,7 @@ from breakeven.scoring.bulk.sources import list_sources
 from breakeven.scoring.bulk.spellings import Candidate, SpellingCheck, SpellingInDoubt, count_votes, elect_spellings
 from breakeven.scoring.kept_columns import names_to_keep
 from breakeven.tables.cells import AmbiguousColumn
+from breakeven.tables.escaping import unescape_table
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable
 from breakeven.tables.spelling import key_of
@@ -103,7 +104,8 @@ def read_with_numbers(block: Block, number_columns: Collection[str]) -> RawTable
         return None
     if not all(math.isfinite(column.sum()) for column in frame.get_columns() if column.dtype == pl.Float64):
         return None
-    table = RawTable.of(layout.header, frame, decimal="." if delimiter == "," else None)
+    header, frame = unescape_table(layout.header, frame)
+    table = RawTable.of(header, frame, decimal="." if delimiter == "," else None)
     first_line = block.lines_before + 1
     return replace(table, row_unit="line", row_numbers=range(first_line, first_line + table.rows))
 

@@ -39,7 +39,7 @@ class ParsedTable:
     """A table as it was read, and its `columns` as they are to be sent.
 
     `failed_cells` has, by row, the faults that the server could not find in those columns. With `is_respelt`, the
-    caller's decimal mark and date order have been applied, and no longer describe them.
+    caller's decimal mark has been applied, and no longer describes them.
     """
 
     table: RawTable

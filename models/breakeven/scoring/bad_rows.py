@@ -1,14 +1,17 @@
-"""Puts the rows that have an error among the results of the others."""
+"""Shows, among a table's results, the rows that were not decided: those that have an error, and empty ones."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from breakeven._base.lazy_imports import pl
+from breakeven.scoring.results.fields import WARNING_COLUMN
 
 ERROR_COLUMN = "error"
+
+_GAP_WARNING = "An empty row above this one was left out."
 
 
 def insert_bad_rows(results: pl.DataFrame, errors: Mapping[int, str]) -> pl.DataFrame:
@@ -21,3 +24,13 @@ def insert_bad_rows(results: pl.DataFrame, errors: Mapping[int, str]) -> pl.Data
     columns = {name: column.alias("").gather(index_or_null) for name, column in results.to_dict().items()}
     columns[ERROR_COLUMN] = columns[ERROR_COLUMN].scatter(list(errors), list(errors.values()))
     return pl.DataFrame(columns)
+
+
+def warn_of_gaps(results: pl.DataFrame, gaps: Sequence[int]) -> pl.DataFrame:
+    """`results`, with a warning on each of these rows, above which empty ones were left out."""
+    if not gaps:
+        return results
+    follows_gap = pl.Series(np.isin(np.arange(len(results)), gaps))
+    warnings = results[WARNING_COLUMN]
+    with_gap = (warnings + " ").fill_null("") + _GAP_WARNING
+    return results.with_columns(with_gap.zip_with(follows_gap, warnings).alias(WARNING_COLUMN))

@@ -15,7 +15,7 @@ from breakeven.decision_log.ids import build_id, id_fault
 from breakeven.errors import MAX_FAULTS, Fault, InvalidInput, TooLarge, pointer, quote
 from breakeven.model.encode import cells_for, encode_table
 from breakeven.model.explain import Explainer
-from breakeven.scoring.bad_rows import ERROR_COLUMN, insert_bad_rows
+from breakeven.scoring.bad_rows import ERROR_COLUMN, insert_bad_rows, warn_of_gaps
 from breakeven.scoring.batch import ID_REUSED_REMEDY, Batch, IdentifiedRecords, LogSettings
 from breakeven.scoring.interface import REVISION_COLUMN
 from breakeven.scoring.kept_columns import kept_column, names_to_keep, title_of
@@ -33,7 +33,6 @@ from breakeven.tables.write import TableFormat, check_fits, write_table
 
 _CHUNK_CELLS = 2**16  # a chunk stays in the processor's cache between being gathered and being scored
 _CHUNK_ROW_MULTIPLE = 256
-_GAP_WARNING = "An empty row above this one was left out."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -170,6 +169,7 @@ class TableBatch(Batch):
         results = assemble_frame(self, self._warnings())
         if self.request.report_errors:
             results = self._insert_bad_rows(results)
+        results = warn_of_gaps(results, self._table.gaps)
         result_columns = {name: results[name] for name in results.columns if name not in self._kept_columns}
         return pl.DataFrame(self._kept_columns | result_columns)
 
@@ -178,9 +178,6 @@ class TableBatch(Batch):
         warnings = warnings_by_record(self.decider, self._unseen_masks)
         for sentence, mask in doubts_by_row(self.decider, self._encoded).items():
             warnings[sentence] = mask[self._good_rows]
-        if self._table.gaps:
-            follows_gap = np.isin(np.arange(self._table.rows), self._table.gaps)
-            warnings[_GAP_WARNING] = follows_gap[self._good_rows]
         return warnings
 
     def _read_kept_columns(self) -> dict[str, pl.Series]:

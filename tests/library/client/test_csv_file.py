@@ -7,13 +7,13 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from breakeven import errors
+from breakeven import Client, errors
 from breakeven.client.csv_file import read_with_numbers
 from breakeven.scoring.bulk.blocks import Block
 from breakeven.tables.cells import Cells
 from breakeven.tables.csv_layout import Layout
 from breakeven.tables.options import ReadOptions
-from tests.support.loans import loans
+from tests.support.loans import loans, ok
 from tests.support.workbooks import workbook
 
 HEADER = "ref,amount,purpose\n"
@@ -43,8 +43,10 @@ def path(tmp_path):
         gzip.compress(with_line('x,"1,200.50","two\nlines"\n').encode()),
         with_line("x,much,car\nshort,1\ny,NA,\nz,inf,car\n").encode(),
         (GERMAN + "3;2.500,75;car\n4;1.5;car\n").encode("utf-16"),
+        with_line("'=1,2.5,car\n").encode(),
+        with_line(",,\nx,2.5,plane\n").encode(),
     ],
-    ids=["plain", "quoted and gzipped", "bad rows", "a late decimal mark"],
+    ids=["plain", "quoted and gzipped", "bad rows", "a late decimal mark", "an escaped formula", "an empty row"],
 )
 def test_blocks_give_the_whole_files_results(policy, path, content):
     path.write_bytes(content)
@@ -54,14 +56,19 @@ def test_blocks_give_the_whole_files_results(policy, path, content):
         assert_frame_equal(pl.concat(frames), policy.score(content, keep=keep, on_error="report"), check_exact=True)
 
 
-def test_one_slip_in_the_first_block_does_not_set_the_date_order(client, name, path):
+@pytest.fixture(scope="module")
+def dated_model(client):
     rows = loans(600).with_columns(
         day=date(2026, 1, 1) + pl.duration(days=pl.int_range(600) % 99 + 99 * pl.col("defaulted"))
     )
-    client.train(name, rows, target="defaulted", features=["day"], effort="fast")
+    client.train("days-in-blocks", rows, target="defaulted", features=["day", "amount"], effort="fast")
+    return "days-in-blocks"
+
+
+def test_one_slip_in_the_first_block_does_not_set_the_date_order(client, name, dated_model, path):
     policy = client.policy(name)
-    policy.set(costs={"ratio": 20})
-    path.write_text("ref,day\n1,01/13/2026\n" + "2,01/06/2026\n" * 800 + "3,13/06/2026\n" * 9)
+    policy.set(model=dated_model, costs={"ratio": 20})
+    path.write_text("amount,day\n1,01/13/2026\n" + "2,01/06/2026\n" * 800 + "3,13/06/2026\n" * 9)
     assert_frame_equal(policy.score(path, on_error="report"), policy.score(path.read_bytes(), on_error="report"))
 
 
@@ -71,6 +78,27 @@ def test_a_late_error_names_its_line_and_what_was_decided(policy, path, line):
     with pytest.raises(errors.InvalidInput, match=r"Line 602.* Records before 5\d\d were decided") as caught:
         policy.score(path)
     assert caught.value.parts["line"] == 602
+
+
+def test_a_late_nul_names_its_line(policy, path):
+    path.write_text(with_line("x,1,c\0r\n"))
+    with pytest.raises(errors.InvalidInput, match="Line 602 has a NUL"):
+        policy.score(path)
+
+
+def test_a_key_that_only_scores_is_enough_for_a_small_gzipped_file(server, policy, path):
+    path.write_bytes(gzip.compress(with_line("").encode()))
+    key = ok(server.post("/v1/keys", json={"name": policy.name, "scopes": ["score"]}), 201)["key"]
+    with Client(server.url, key=key) as caller:
+        assert_frame_equal(caller.policy(policy.name).score(path), policy.score(path))
+
+
+def test_a_stated_date_order_holds_for_a_day_that_is_part_of_the_id(client, name, dated_model, path):
+    policy = client.policy(name)
+    policy.set(model=dated_model, costs={"ratio": 20}, id_field=["ref", "day"])
+    path.write_text("ref,day,amount\n" + "".join(f"{row},01/06/2026,5.5\n" for row in range(400)))
+    expected = policy.download().score([{"day": "2026-01-06", "amount": 5.5}])["results"][0]["probability"]
+    assert set(policy.score(path, date_order="mdy")["probability"]) == {expected}
 
 
 def test_units_that_differ_between_blocks_are_refused(policy, path):

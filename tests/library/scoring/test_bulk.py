@@ -192,8 +192,9 @@ def test_an_interrupted_run_carries_on_unless_something_changed(local, rows, cli
     assert local.score_files("rows.parquet", "out.csv").resumed_rows == 9000 and len(decided) == 4
     assert (tmp_path / "out.csv").read_text() == (tmp_path / "whole.csv").read_text()
     interrupt()
-    client.policy("dated").update(costs={"ratio": 3})
-    assert client.policy("dated").download().score_files("rows.parquet", "out.csv").resumed_rows == 0
+    cheaper = client.policy("dated-cheaper")
+    cheaper.set(model="dated", costs={"ratio": 3})
+    assert cheaper.download().score_files("rows.parquet", "out.csv").resumed_rows == 0
     interrupt()
     rows.reverse().write_parquet("rows.parquet", row_group_size=3000)
     assert local.score_files("rows.parquet", "out.csv").resumed_rows == 0
@@ -261,7 +262,7 @@ def test_kept_columns_with_the_results_names_are_kept_by_every_interface(client,
     for policy in (local, client.policy("dated")):
         results = policy.score(frame, keep=["action", "revision"])
         assert results.select("input.action", "input.revision").row(0) == ("a", "b")
-        assert results["revision"][0] >= local.revision
+        assert results["revision"][0] == local.revision
 
 
 def test_json_lines_are_parsed_by_other_processes_which_then_end(local, rows, tmp_path, monkeypatch):
