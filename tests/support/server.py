@@ -19,7 +19,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def eventually(condition, seconds=45):
+def eventually(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never held"

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from breakeven._base.serialisation import digest_of, pack, unpack
+from breakeven._base.serialisation import FORMAT, digest_of, pack, unpack
 from breakeven.errors import InvalidInput
 from breakeven.model.form import (
     Feature,
@@ -171,8 +171,8 @@ def test_a_model_is_json_with_a_format_number_and_a_stable_digest():
     document = msgspec.json.decode(gzip.decompress(pack(model)))
     assert document["format"] == 1
     assert digest_of(unpack(pack(model), Model)) == digest_of(model)
-    with pytest.raises(InvalidInput, match="format 2"):
-        unpack(gzip.compress(msgspec.json.encode(document | {"format": 2})), Model)
+    with pytest.raises(InvalidInput, match=f"format {FORMAT + 1}"):
+        unpack(gzip.compress(msgspec.json.encode(document | {"format": FORMAT + 1})), Model)
 
 
 def test_a_worker_starts_without_the_libraries_of_training_and_tables():

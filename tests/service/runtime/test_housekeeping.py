@@ -2,9 +2,13 @@
 
 import threading
 
+from sqlalchemy import select
+
 from breakeven_service.core.settings import Settings
+from breakeven_service.db import backup
 from breakeven_service.db.models import DecisionRow, PolicyRow, TallyRow
 from breakeven_service.runtime import housekeeping
+from tests.support.faults import unpack_first_format
 from tests.support.server import Instance, eventually
 
 
@@ -17,16 +21,21 @@ def test_one_policys_tracking_error_stops_neither_the_others_tracking_nor_retent
 
     def is_expired_decision_gone():
         with database.read() as session:
-            return session.get(DecisionRow, (2, "old")) is None
+            return session.get(DecisionRow, (log_id, "old")) is None
 
     monkeypatch.setattr("breakeven_service.features.traffic.operations.track_prior", track_prior)
     monkeypatch.setattr(housekeeping, "_MIN_PAUSE_SECONDS", 0.01)
     with Instance(tmp_path).database() as database:
+        backup.restore(database, unpack_first_format(tmp_path / "old.db"))
         with database.write() as session:
-            for log_id, name in enumerate(["a", "b"], start=1):
-                session.add(PolicyRow(name=name, revision=1, tracks=True, log_id=log_id, secret=""))
-                session.add(TallyRow(id=name, log_id=log_id, revision=1, started_at=0, seconds=1, counts=b"damaged"))
-            session.add(DecisionRow(log_id=2, id="old", revision=1, decided_at=0, entry=b""))
+            policies = session.scalars(select(PolicyRow)).all()
+            names = {policy.name for policy in policies}
+            for policy in policies:
+                policy.tracks = True
+                tally = {"revision": 1, "started_at": 0, "seconds": 1, "counts": b"damaged"}
+                session.add(TallyRow(id=policy.name, log_id=policy.log_id, **tally))
+            log_id = policies[-1].log_id
+            session.add(DecisionRow(log_id=log_id, id="old", revision=1, decided_at=0, entry=b""))
         loop = housekeeping.Housekeeping(Settings(data_dir=tmp_path / "data", decision_retention_days=1))
         thread = threading.Thread(target=loop.run)
         thread.start()
@@ -35,4 +44,5 @@ def test_one_policys_tracking_error_stops_neither_the_others_tracking_nor_retent
         finally:
             loop.stopping.set()
             thread.join()
-    assert set(tracked) == {"a", "b"}
+    assert len(names) > 1
+    assert set(tracked) == names
