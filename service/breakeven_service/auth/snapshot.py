@@ -23,7 +23,7 @@ from breakeven_service.core.settings import Settings
 from breakeven_service.db.counters import is_blank
 from breakeven_service.db.database import Database
 from breakeven_service.db.errors import loggable_reason
-from breakeven_service.db.lease import LEASE_SECONDS, SELECT_CHANGE_MARK
+from breakeven_service.db.lease import LEASE_SECONDS, SELECT_CHANGE_MARK, read_change_mark
 from breakeven_service.db.models import AuditRow, KeyRow, PolicyRow, RevisionRow, VersionRow
 from breakeven_service.db.revision_ids import IS_LIVE, RevisionId
 
@@ -31,11 +31,10 @@ _POLL_SECONDS = LEASE_SECONDS / 2.5  # so that one late poll does not let the le
 _POLL_TIMEOUT_SECONDS = 2.0
 _WAIT_STEP_SECONDS = 0.002
 
-# While this gives the same row, the snapshot holds. The change mark is not enough: pg_restore fills one table at a
-# time, so the mark can be back before the rows that it stands for.
-_SELECT_STATE = (
-    f"SELECT ({SELECT_CHANGE_MARK}), EXISTS (SELECT 1 FROM api_keys), EXISTS (SELECT 1 FROM policies), "
-    "EXISTS (SELECT 1 FROM revisions), EXISTS (SELECT 1 FROM versions)"
+_LIVE_REVISIONS = (
+    select(RevisionRow.policy, RevisionRow.number, RevisionRow.created_at, VersionRow.model)
+    .join_from(RevisionRow, VersionRow)
+    .join(PolicyRow, IS_LIVE)
 )
 
 
@@ -70,7 +69,7 @@ class SnapshotCache:
         self._settings = settings
         self._database = Database(settings)  # its own connections, which no busy route can exhaust
         self._connection: PoolProxiedConnection | None = None
-        self._loaded_state: tuple[object, ...] | None = None  # of the snapshot; None if it must be loaded anyway
+        self._loaded_mark: int | None = None  # the change mark of the snapshot; None if it must be loaded anyway
         self._newest_entry: _AuditPosition | None = None  # when the snapshot was loaded
         self._has_seen_data = False
         self._inode: int | None = None  # of SQLite's file, at the first poll
@@ -130,8 +129,8 @@ class SnapshotCache:
         """Renews the lease, on a new snapshot if anything has changed."""
         started = time.monotonic()
         self._check_is_same_file()
-        is_unchanged = self._poll_state() == self._loaded_state
-        snapshot = self._lease.snapshot if is_unchanged else self._load_snapshot()
+        has_changed = self._poll_change_mark() != self._loaded_mark or self._have_policies_appeared()
+        snapshot = self._load_snapshot() if has_changed else self._lease.snapshot
         self._lease = _Lease(snapshot, expires_at=started + LEASE_SECONDS)
         if self._is_failing:
             log.info("The database answers again.")
@@ -150,32 +149,37 @@ class SnapshotCache:
         elif inode != self._inode:
             raise Unavailable("database_unavailable", "The database's file was replaced.", remedy="Restart the server.")
 
-    def _poll_state(self) -> tuple[object, ...]:
+    def _poll_change_mark(self) -> int:
         """Calls the driver directly, because this runs all the time and takes the interpreter from requests."""
         if self._connection is None:
             self._connection = self._database.engine.raw_connection()
         cursor = self._connection.cursor()
-        cursor.execute(_SELECT_STATE)
-        [state] = cursor.fetchall()
+        cursor.execute(SELECT_CHANGE_MARK)
+        rows = cursor.fetchall()
         self._connection.rollback()
-        return tuple(state)
+        return int(rows[0][0]) if rows else 0
+
+    def _have_policies_appeared(self) -> bool:
+        """pg_restore fills a table at a time, so the change mark can be back before the policies that it stands for."""
+        if self._lease.snapshot.revisions:
+            return False
+        with self._database.engine.connect() as connection:
+            return connection.execute(_LIVE_REVISIONS.limit(1)).first() is not None
 
     def _load_snapshot(self) -> Snapshot:
         """Reads everything in one transaction, and in the same few queries however many keys and policies there are."""
-        columns = select(RevisionRow.policy, RevisionRow.number, RevisionRow.created_at, VersionRow.model)
-        live_revisions = columns.join_from(RevisionRow, VersionRow).join(PolicyRow, IS_LIVE)
         with self._database.read() as session:
             self._check_not_emptied(session)
             self._log_if_gone_back(session)
-            state = session.connection().exec_driver_sql(_SELECT_STATE).one()
+            mark = read_change_mark(session.connection())
             keys = session.scalars(select(KeyRow)).all()
-            live = session.execute(live_revisions).all()
+            live = session.execute(_LIVE_REVISIONS).all()
         revisions = {row.policy: RevisionId(row.policy, row.number, row.created_at) for row in live}
         model_by_policy = {row.policy: row.model for row in live}
         callers = {key.sha256: _build_caller(key, model_by_policy) for key in keys if key.revoked_at is None}
         if self._settings.api_key:
             callers[hash_key(self._settings.api_key.get_secret_value().strip().encode())] = FIRST_ADMIN
-        self._loaded_state = tuple(state)
+        self._loaded_mark = mark
         return Snapshot(callers=callers, has_keys=bool(keys or callers), revisions=revisions)
 
     def _check_not_emptied(self, session: Session) -> None:
@@ -206,7 +210,7 @@ class SnapshotCache:
     def _disconnect(self) -> None:
         connection = self._connection
         self._connection = None
-        self._loaded_state = None  # the next connection may reach another database
+        self._loaded_mark = None  # the next connection may reach another database
         if connection is not None:
             connection.invalidate()
 
