@@ -84,9 +84,13 @@ def notation_of(name: str, table: Table) -> Notation | None:
     notation = table.notations.get(name)
     if notation is None or notation.unit != PERCENT:
         return notation
-    largest = float(np.abs(as_floats(table.columns[name].drop_nulls())).max(initial=0))
-    # A lost sign makes a value 100 times too large. This allows ten times the largest, but past 100% twice.
-    limit = max(2 * largest, min(10 * largest, 1.0))
+    sizes = np.abs(as_floats(table.columns[name].drop_nulls()))
+    largest = float(sizes.max(initial=0))
+    smallest = float(sizes[sizes > 0].min(initial=largest))
+    # A lost sign makes a value 100 times too large. The limit is midway, in ratio, between the largest value and the
+    # smallest with its sign lost. It leaves some room above the largest, and only that room may pass 100%.
+    midway = math.sqrt(largest * 100 * smallest)
+    limit = max(1.5 * largest, min(midway, 1.0))
     return replace(notation, max_fraction=float(f"{limit:.2g}") if 0 < limit < _MAX_FRACTION_LIMIT else None)
 
 
@@ -114,6 +118,8 @@ def encode_dataset_with_readers(table: Table, readers: Sequence[FeatureReader]) 
         name = names.get(key_of(reader.feature.name))
         if name is None:
             continue
+        if name in table.assumed_spellings:
+            _check_trained_by_custom(name, reader.feature)
         if reader.feature.type == "category" and table.type_of(name) != "category":
             columns[name] = _as_categories(table, name, reader)
         elif reader.feature.type == "number":
@@ -165,6 +171,25 @@ def encode_table(
 def cells_for(table: RawTable, readers: Sequence[FeatureReader], options: ReadOptions) -> Cells:
     """A table's cells, to be read in the notations of these readers' features."""
     return Cells(table, options, {reader.feature.name: reader.feature.notation or PLAIN for reader in readers})
+
+
+def _check_trained_by_custom(name: str, feature: Feature) -> None:
+    """Refuses a dataset's column that was read with a point or with the day first by custom, unlike in training."""
+    notation = feature.notation or PLAIN
+    if notation.decimal == ",":
+        option, trained, assumed = "decimal", "comma", "point"
+    elif notation.date_order == "mdy":
+        option, trained, assumed = "date_order", "mdy", "dmy"
+    else:
+        return
+    raise InvalidInput(
+        "notation_differs",
+        f"The dataset's {quote(name)} can be read in two ways. It was read as {option}={assumed}, and the rows for "
+        f"training as {option}={trained}.",
+        remedy=f"Upload it under a new name, with ?{option}={trained} or ?{option}={assumed}.",
+        parts={"column": clip(name), "option": option, "values": [trained, assumed]},
+        at="/dataset",
+    )
 
 
 def _reader_for_unit_of(table: Table, name: str, reader: FeatureReader) -> FeatureReader:

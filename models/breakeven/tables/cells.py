@@ -28,6 +28,8 @@ _TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 _FIRST_DAY = -719_162
 _LAST_DAY = 2_932_897
 
+_IN_THOUSANDS = r"^[-+]?(?:0|[1-9][0-9]{0,2}(?:\.[0-9]{3})?)$"  # 950 or 1.100
+
 
 class ParsedColumn(NamedTuple):
     """A column's values, and which of its cells could not be read. A value is null where a cell is missing or bad."""
@@ -50,12 +52,14 @@ class Cells:
 
     `interpretations` records what each column of text was taken to mean, so that the parts of a large file can be held
     to one reading. Its keys are the column's key, and `spelling` (the decimal mark or date order) or `unit`.
+    `assumed_spellings` names the columns that were read by custom, because nothing showed their mark or order.
     """
 
     def __init__(self, table: RawTable, options: ReadOptions, notations: Mapping[str, Notation] | None = None) -> None:
         self.table = table
         self.options = options
         self.interpretations: dict[tuple[str, str], str] = {}
+        self.assumed_spellings: set[str] = set()
         self._notations = {key_of(name): notation for name, notation in (notations or {}).items()}
         self._readings: dict[str, NumberReadings] = {}
 
@@ -152,6 +156,27 @@ class Cells:
             values = values.set(pl.Series(np.isin(values.dt.epoch("us").to_numpy() / 1e6, sentinels)), None)
         return ParsedColumn(values, bad)
 
+    def check_implied_point(self, name: str, numbers: pl.Series) -> None:
+        """Refuses a column such as 1.100 in a comma-separated file, if the file hints that its points part thousands.
+
+        `numbers` are the column's values.
+        """
+        is_implied = self.options.decimal is None and self.table.decimal == "." and not self.table.is_sparse
+        if not is_implied or self.table.columns[name].dtype != pl.String:
+            return
+        fraction_rows = (numbers != numbers.floor()).arg_true()
+        first_fraction = self.table.columns[name].gather(fraction_rows.head(1)).str.strip_chars()
+        if first_fraction.is_empty() or not first_fraction.str.contains(_IN_THOUSANDS).all():
+            return
+        text = self.text(name).filter(numbers.is_not_null())
+        if not text.str.contains(_IN_THOUSANDS).all():
+            return
+        # What writes 1.1 as 1.100 would write 950 as 950.000.
+        is_unevenly_padded = text.str.contains(r"\...0$").any() and text.str.contains("^[1-9][0-9]*$").any()
+        if is_unevenly_padded or "," in self._shown_marks.values():
+            raise self._ambiguous_number(name, fraction_rows[0])
+        self.assumed_spellings.add(name)
+
     def has_percentages(self, name: str) -> bool:
         """Whether a column of text writes any of its numbers with a percent sign."""
         units = self.readings(name).units
@@ -234,8 +259,11 @@ class Cells:
     def _shown_marks(self) -> dict[str, DecimalMark]:
         """The decimal mark of each column of numbers that were written as text, where it shows one."""
         marks = {}
+        other_types = {key_of(name) for name, column_type in self.options.types.items() if column_type != "number"}
         for name, cells in self.table.columns.items():
-            if cells.dtype != pl.String or (name in self.table.number_columns and self._notations):
+            if cells.dtype != pl.String or key_of(name) in other_types:
+                continue
+            if name in self.table.number_columns and self._notations:
                 continue
             mark = self.readings(name).shown_mark()
             if mark is not None and self.readings(name).readable().sum() == self.present(name).count():
@@ -255,6 +283,7 @@ class Cells:
         order = order or self._notation(name).date_order
         if order is None and text.gather(differing_rows).str.contains(DOTTED_DATE).all():
             order = "dmy"
+            self.assumed_spellings.add(name)
         if order is None:
             only_day_first = (day_first.is_not_null() & month_first.is_null()).arg_true()
             only_month_first = (month_first.is_not_null() & day_first.is_null()).arg_true()

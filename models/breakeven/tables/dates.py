@@ -68,10 +68,12 @@ _TWO_DIGIT_MONTH = r"(?P<month>[0-9]{2})"
 _TWO_DIGIT_DAY = r"(?P<day>[0-9]{2})"
 _NO_DAY = r"(?P<day>)"  # a month stands for its first day
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
-_CLOCK = r"(?P<hour>[01]?[0-9]|2[0-3])[:.](?P<minute>[0-5][0-9])(?:[:.](?P<second>[0-5][0-9](?:\.[0-9]+)?))?"
+_CLOCK = r"(?P<hour>[01]?[0-9]|2[0-3])[:.](?P<minute>[0-5][0-9])(?:[:.](?P<second>[0-5][0-9](?:[.,][0-9]+)?))?"
 _OFFSET = r"(?P<offset_sign>[-+])(?P<offset_hours>[01][0-9])(?::?(?P<offset_minutes>[0-5][0-9]))?"
-_ZONE = rf"\s?(?P<am_or_pm>[ap]m)? ?(?:(?P<zone>{'|'.join(_ZONE_HOURS)})|{_OFFSET})?"
-_OPTIONAL_TIME = rf"(?:(?:t|:|,? +){_CLOCK}{_ZONE})?"
+_AM_OR_PM = r"(?:(?P<am_or_pm>[ap])\.?m\.?)?"
+_NAMED_OFFSET = rf"(?:gmt|utc)?{_OFFSET}(?: (?:{'|'.join(_ZONE_HOURS)}))?"  # GMT+0100, or +0100 CET
+_ZONE = rf"\s?{_AM_OR_PM} ?(?:(?P<zone>{'|'.join(_ZONE_HOURS)})|{_NAMED_OFFSET})?"
+_OPTIONAL_TIME = rf"(?:(?:t|:|,? +| at | - ){_CLOCK}{_ZONE})?"
 _DIGITS_CLOCK = r"(?P<hour>[01][0-9]|2[0-3]):?(?P<minute>[0-5][0-9]):?(?P<second>[0-5][0-9])?"
 
 
@@ -80,25 +82,30 @@ def _with_time(*dates: str) -> list[str]:
 
 
 _DATES_IN_EITHER_ORDER = _with_time(
-    rf"{_FULL_YEAR}[-/.]{_MONTH}[-/.]{_DAY}",  # 2026-04-03
-    rf"{_WEEKDAY}{_DAY}[ /-]{_MONTH_NAME}[ ,/-]+{_YEAR}",  # 3 April 2026
-    rf"{_WEEKDAY}{_MONTH_NAME} {_DAY},? {_YEAR}",  # April 3, 2026
+    rf"{_FULL_YEAR}(?:[-/]|\. ?){_MONTH}(?:[-/]|\. ?){_DAY}\.?",  # 2026-04-03
+    rf"{_WEEKDAY}{_DAY}(?:[ /-]|\. ?){_MONTH_NAME}[ ,./-]+{_YEAR}",  # 3 April 2026
+    rf"{_WEEKDAY}{_MONTH_NAME}[ /-]{_DAY}(?:,? |[/-]){_YEAR}",  # April 3, 2026
+    rf"{_FULL_YEAR}[ /-]{_MONTH_NAME}[ /-]{_DAY}",  # 2026-Apr-03
     rf"{_TWO_DIGIT_DAY}{_MONTH_NAME}{_YEAR}",  # 03APR2026, from SAS
     rf"{_MONTH_NAME}[ /-]?{_RECENT_YEAR}{_NO_DAY}",  # Apr-2026
-    rf"{_RECENT_YEAR}[-/]{_TWO_DIGIT_MONTH}{_NO_DAY}",  # 2026-04
+    rf"{_RECENT_YEAR}[ /-]{_MONTH_NAME}{_NO_DAY}",  # 2026-Apr
+    rf"{_RECENT_YEAR}[-/m]{_TWO_DIGIT_MONTH}{_NO_DAY}",  # 2026-04, or 2026M04
     rf"{_TWO_DIGIT_MONTH}[-/]{_RECENT_YEAR}{_NO_DAY}",  # 04/2026
     rf"{_FULL_YEAR}年{_MONTH}月{_DAY}日",
 )
 _DATES_IN_EITHER_ORDER.append(rf"^{_WEEKDAY}{_MONTH_NAME} +{_DAY} {_CLOCK}{_ZONE} {_FULL_YEAR}$")  # as `date` prints it
+_DATES_IN_EITHER_ORDER.append(  # 20260403T133000Z
+    rf"^{_RECENT_YEAR}{_TWO_DIGIT_MONTH}{_TWO_DIGIT_DAY}[t ]{_DIGITS_CLOCK}{_ZONE}$"
+)
 _DATES_BY_ORDER: dict[DateOrder, list[str]] = {
     "dmy": _with_time(
         rf"{_DAY}[-/]{_MONTH}[-/]{_YEAR}",
-        rf"{_DAY}\.{_MONTH}\.{_FULL_YEAR}",  # 3.4.2026
+        rf"{_DAY}\. ?{_MONTH}\. ?{_FULL_YEAR}\.?",  # 3.4.2026
         rf"{_TWO_DIGIT_DAY}\.{_TWO_DIGIT_MONTH}\.{_YEAR}",  # 03.04.26, but not the version number 3.4.26
     ),
     "mdy": _with_time(
         rf"{_MONTH}[-/]{_DAY}[-/]{_YEAR}",
-        rf"{_MONTH}\.{_DAY}\.{_FULL_YEAR}",
+        rf"{_MONTH}\. ?{_DAY}\. ?{_FULL_YEAR}\.?",
         rf"{_TWO_DIGIT_MONTH}\.{_TWO_DIGIT_DAY}\.{_YEAR}",
     ),
 }
@@ -157,15 +164,16 @@ def _time_from_match(found: re.Match[str]) -> datetime | None:
         year = ("20" if year < _FIRST_YEAR_OF_1900S else "19") + year
     month = _MONTH_NUMBERS.get(found["month"][:3], found["month"])
     hour = int(found["hour"] or 0)
-    if found["am_or_pm"] == "am" and hour > 12:
+    if found["am_or_pm"] == "a" and hour > 12:
         return None
     if found["am_or_pm"]:
-        hour = hour % 12 + (12 if found["am_or_pm"] == "pm" else 0)
+        hour = hour % 12 + (12 if found["am_or_pm"] == "p" else 0)
     offset = timedelta(hours=int(found["offset_hours"] or 0), minutes=int(found["offset_minutes"] or 0))
     if found["offset_sign"] == "-":
         offset = -offset
     offset += timedelta(hours=_ZONE_HOURS.get(found["zone"], 0))
-    clock = timedelta(hours=hour, minutes=int(found["minute"] or 0), seconds=float(found["second"] or 0))
+    seconds = float((found["second"] or "0").replace(",", "."))
+    clock = timedelta(hours=hour, minutes=int(found["minute"] or 0), seconds=seconds)
     try:
         return datetime(int(year), int(month), int(found["day"] or 1), tzinfo=UTC) + (clock - offset)
     except (ValueError, OverflowError):
@@ -187,7 +195,7 @@ def _time_from_groups() -> pl.Expr:
     hour = (
         pl.when(pl.col("am_or_pm").is_null())
         .then(stated_hour)
-        .when(pl.col("am_or_pm") == "pm")
+        .when(pl.col("am_or_pm") == "p")
         .then(stated_hour % 12 + 12)
         .when(stated_hour <= 12)  # 13:30 am is no time
         .then(stated_hour % 12)
@@ -211,4 +219,4 @@ def _date_from_groups() -> pl.Expr:
 
 def _number(group: str) -> pl.Expr:
     """A group's value, or 0 where it did not match."""
-    return pl.col(group).cast(pl.Float64).fill_null(0)
+    return pl.col(group).str.replace(",", ".", literal=True).cast(pl.Float64).fill_null(0)

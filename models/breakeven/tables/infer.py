@@ -23,8 +23,22 @@ _CODE = r"^(?:0[0-9]+|[-+]?[0-9]{16,})$"
 _DIVISION_BY_ZERO = "#DIV/0!"
 # What a calculation leaves where it gives no number. However many there are, they are no categories.
 _FAILED_CALCULATION = r"(?i)^(?:#(?:DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?|SPILL!|CALC!)|[-+]?inf(?:inity)?)$"
-# A number with a unit such as kg, or text with a clock or with a day, a month's name and a year.
-_LIKE_A_VALUE = r"^[-+]?[0-9][0-9., ]*[^\s0-9]{1,5}$|[0-9]:[0-5][0-9]\b|^[0-9]{1,2}\.?[ -]\p{L}+\.?[ -][0-9]{4}$"
+_YEAR = "(?:19|20)[0-9]{2}"
+_DAY_OR_MONTH = r"(?:[0-9]{1,2}|\p{L}{3,10})"
+_GAP = "[-_./ ]+"
+# Quantities and times in spellings that are not read. A code such as C0012 matches none.
+_LIKE_A_VALUE = "|".join(
+    [
+        r"^[-+]?[0-9][0-9., ]*[^\s0-9]{1,10}$",  # 12 kg
+        r"^\D{0,5}[0-9]+(?:[., ][0-9]{3})*[.,][0-9]+(?:[^0-9.].{0,9})?$",  # R 12.50
+        r"[0-9]:[0-5][0-9]\b",
+        rf"^\W?{_YEAR}{_GAP}{_DAY_OR_MONTH}{_GAP}[0-9]{{1,2}}(?:\D|$)",  # 2026_03_31
+        rf"^\W?[0-9]{{1,2}}{_GAP}{_DAY_OR_MONTH}{_GAP}{_YEAR}(?:\D|$)",  # 31 mars 2026
+        rf"^{_YEAR}[- ]?[QWqw][0-9]{{1,2}}$|^[Qq][1-4][- ]{_YEAR}$",  # 2026Q1
+        r"^(?:Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec)-[0-9]{2}$",  # Mar-26, which may be a day or a year
+    ]
+)
+_SCREENED_CELLS = 100
 _FEW_VALUES = 20  # a column with no more different values may well hold categories
 _MAX_ADVISED_WORD_LENGTH = 100
 
@@ -51,7 +65,7 @@ def typed_table(raw: RawTable, options: ReadOptions) -> Table:
     if not has_value.all():
         warnings.append(empty_rows_warning(raw.rows - int(has_value.sum())))
         columns = {name: column.filter(has_value) for name, column in columns.items()}
-    return Table(columns, warnings, notations)
+    return Table(columns, warnings, notations, frozenset(cells.assumed_spellings))
 
 
 def types_option(name: str, column_type: ColumnType) -> str:
@@ -85,26 +99,31 @@ def _infer_type(cells: Cells, name: str, warnings: list[Notice]) -> ColumnType:
     is_date = dates["dmy"].is_not_null() | dates["mdy"].is_not_null()
     if is_date.any() and _unreadable_cells_are_slips(text, is_date):
         return "datetime"
-    if _holds_unread_values(text):
-        example = text.drop_nulls()[0]
+    example = _find_unread_value(text)
+    if example is not None:
         warnings.append(
             Notice(
                 "values_as_category",
                 f"Column {quote(name)} was read as a category, because it has values such as {quote(example)}.",
-                remedy="If they are quantities or times, write them as 12.5 or 2026-03-31T14:00:00+01:00.",
+                remedy="If they are quantities or times, write each as 12.5 or 2026-03-31T14:00:00+01:00, and in "
+                "Parquet or Arrow give the column that type.",
                 parts={"column": name, "value": clip(example)},
             )
         )
     return "category"
 
 
-def _holds_unread_values(text: pl.Series) -> bool:
-    """Whether a column of categories has many different values, which all look like quantities or times."""
+def _find_unread_value(text: pl.Series) -> str | None:
+    """An example, if a column of categories has many different values, and most look like quantities or times."""
     present = text.drop_nulls()
-    if not present.head(1).str.contains(_LIKE_A_VALUE).any():
-        return False
-    distinct = present.unique()
-    return len(distinct) > _FEW_VALUES and distinct.str.contains(_LIKE_A_VALUE).all()
+    if not present.head(_SCREENED_CELLS).str.contains(_LIKE_A_VALUE).any():
+        return None
+    distinct = present.unique(maintain_order=True)
+    like_values = distinct.filter(distinct.str.contains(_LIKE_A_VALUE))
+    if len(distinct) <= _FEW_VALUES or len(like_values) <= len(distinct) / 2:
+        return None
+    no_numbers = distinct.filter(distinct.cast(pl.Float64, strict=False).is_null())
+    return str(like_values[0] if no_numbers.is_empty() else no_numbers[0])
 
 
 def _looks_numeric(cells: Cells, name: str, text: pl.Series) -> bool:
@@ -180,6 +199,8 @@ def _read_every_cell(cells: Cells, name: str, column_type: ColumnType, warnings:
             parsed = cells.numbers(name)
     if parsed.bad.any():
         raise _mixed_column(cells, name, column_type, np.flatnonzero(parsed.bad).tolist())
+    if column_type == "number":
+        cells.check_implied_point(name, parsed.values)
     return parsed.values
 
 

@@ -12,7 +12,10 @@ MISSING_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "
 NO_NUMBER_WORDS = (*MISSING_WORDS, "none", ".")  # among numbers or times; SAS and Stata write the dot
 
 _COUNTRY_CODE = "^[A-Z]{2}$"
-_SALES_REGION = "(?i)^(?:emea|emeia|apac|apj|apjc|japac|latam|lac|anz|mea|mena|eu|europe)$"
+_SALES_REGION = (
+    "(?i)^(?:emea|emeia|apac|apj|apjc|japac|latam|lac|anz|mea|mena|eu|dach|amer|row|intl|international|"
+    "europe|asia|africa|oceania)$"
+)
 _WHOLE_NUMBER = re.compile(r"-?[0-9]+")
 
 

@@ -25,10 +25,11 @@ _CURRENCY_SIGN = (
 )
 _CURRENCY_CODE = (
     "USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|BRL|"
-    "CNY|CZK|HUF|RON|BGN|RUB|UAH|TRY|ZAR|MXN|NZD|SGD|HKD|KRW|ILS|AED"
+    "CNY|CZK|HUF|RON|BGN|RUB|UAH|TRY|ZAR|MXN|NZD|SGD|HKD|KRW|ILS|AED|"
+    "THB|IDR|MYR|PHP|VND|TWD|PKR|BDT|SAR|QAR|KWD|EGP|MAD|NGN|KES|GHS|ARS|CLP|COP|PEN|ISK|RSD|KZT"
 )
-_CURRENCY_WORD = "zł|Kč|Ft|kr|Fr|Rs|Rp|lei|лв|грн|руб|円|元|원"  # noqa: RUF001
-_CURRENCY = rf"(?:[A-Z]{{1,2}}\$|{_CURRENCY_SIGN}|\b(?:{_CURRENCY_CODE})\b|(?:{_CURRENCY_WORD})\b\.?)"
+_CURRENCY_WORD = "zł|Kč|Ft|kr|Fr|Rs|Rp|TL|lei|лв|грн|руб|円|元|원"  # noqa: RUF001
+_CURRENCY = rf"(?:[A-Z]{{1,2}}\$|{_CURRENCY_SIGN}|(?:{_CURRENCY_CODE})\b|(?:{_CURRENCY_WORD})\b\.?)"
 _UNIT = f"({_CURRENCY}|%)"
 _UNITS_BY_OTHER_NAME = {
     "EUR": "€",
@@ -43,6 +44,8 @@ _UNITS_BY_OTHER_NAME = {
     "CZK": "Kč",
     "HUF": "Ft",
     "BRL": "R$",
+    "TL": "₺",
+    "TRY": "₺",
 }
 _CURRENCY_AMONG_DIGITS = rf"[0-9]\s*{_CURRENCY}\s*[0-9]"  # 1€50 is not 150
 # Other ways to write a negative: (12), 12- and - 12. One of the three groups holds the digits.

@@ -23,6 +23,7 @@ from breakeven.tables.spelling import MAX_TRUTH_SPELLINGS, TRUTH, is_truth_pair,
 
 _NAMES_KEY = "breakeven.columns"
 _NOTATIONS_KEY = "breakeven.notations"
+_ASSUMED_KEY = "breakeven.assumed_spellings"
 _NEAREST_TO_CELLS = ("category", "number", "datetime")  # a column of each type can be read again as a later one
 
 
@@ -30,12 +31,14 @@ _NEAREST_TO_CELLS = ("category", "number", "datetime")  # a column of each type 
 class Table:
     """Typed columns: Float64 numbers, String categories and UTC times, with null for missing.
 
-    `notations` say how columns were written, for those that were not plain. They are no part of the digest.
+    `notations` say how columns were written, for those that were not plain. `assumed_spellings` names those whose
+    file left the decimal mark or the date order open, and that were read by custom. Neither is part of the digest.
     """
 
     columns: dict[str, pl.Series]
     warnings: list[Notice] = field(default_factory=list)
     notations: dict[str, Notation] = field(default_factory=dict)
+    assumed_spellings: frozenset[str] = frozenset()
 
     @property
     def rows(self) -> int:
@@ -51,7 +54,8 @@ class Table:
         """These rows, of every column or of `only` some."""
         names = self.columns if only is None else only
         notations = {name: self.notations[name] for name in names if name in self.notations}
-        return Table({name: self.columns[name][rows] for name in names}, notations=notations)
+        columns = {name: self.columns[name][rows] for name in names}
+        return Table(columns, notations=notations, assumed_spellings=self.assumed_spellings)
 
     def digest(self) -> str:
         """A hash that is the same for the same names and values, whatever file they came in."""
@@ -94,6 +98,8 @@ class Table:
         metadata = {_NAMES_KEY: json.dumps(list(self.columns))}
         if self.notations:
             metadata[_NOTATIONS_KEY] = msgspec.json.encode(self.notations).decode()
+        if self.assumed_spellings:
+            metadata[_ASSUMED_KEY] = json.dumps(sorted(self.assumed_spellings))
         frame.write_parquet(file, compression_level=1, metadata=metadata)
         return file.getvalue()
 
@@ -106,7 +112,11 @@ class Table:
         frame = pl.read_parquet(io.BytesIO(data), columns=list(names_by_number))
         columns = {name: frame.get_column(number).alias("") for number, name in names_by_number.items()}
         notations = msgspec.json.decode(metadata.get(_NOTATIONS_KEY, "{}"), type=dict[str, Notation])
-        return cls(columns, notations={name: notations[name] for name in columns if name in notations})
+        return cls(
+            columns,
+            notations={name: notations[name] for name in columns if name in notations},
+            assumed_spellings=frozenset(json.loads(metadata.get(_ASSUMED_KEY, "[]"))),
+        )
 
     def _reads_as(self, name: str, other: Table, other_name: str) -> bool:
         """Whether this column, read in the type and the notation of the other's, gives the other's values."""

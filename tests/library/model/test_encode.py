@@ -18,6 +18,7 @@ from breakeven.model.values import FeatureReader
 from breakeven.tables.infer import typed_table
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.read import read_file
+from breakeven.tables.table import Table
 from tests.support.spellings import spelled_table
 from tests.support.workbooks import workbook
 
@@ -110,6 +111,30 @@ def test_a_value_in_another_unit_is_refused(name, value, says):
         assert says in encoded.describe_bad_cell(0, index, features[index])
     with pytest.raises(InvalidInput, match=name):
         encode_dataset(uploaded(as_csv(record)), features)
+
+
+def test_a_small_percentage_that_lost_its_sign_is_refused_where_training_had_its_like():
+    features = features_of(uploaded("rate,y\n0.25%,0\n0%,0\n15%,1\n"))
+    assert decoded(features[:1], [{"rate": 0.2}, {"rate": "50%"}]).tolist() == [[0.2], [0.5]]
+    with pytest.raises(InvalidInput, match=r"at most 0\.2"):
+        decoded(features[:1], [{"rate": 0.5}])
+
+
+@pytest.mark.parametrize(
+    ("trained", "cell", "option", "values"),
+    [
+        ('"1.100,5"', "2.500", "decimal", {",": 2500, ".": 2.5}),
+        ("01.13.1970", "01.02.1970", "date_order", {"mdy": 86400, "dmy": 31 * 86400}),
+    ],
+)
+def test_a_dataset_that_was_read_by_custom_and_unlike_training_is_refused(trained, cell, option, values):
+    features = features_of(uploaded(f"x,y\n{trained},1\n"))
+    text = f"x,y\n{cell},1\n"
+    stored = Table.from_parquet(uploaded(text).to_parquet())
+    with pytest.raises(InvalidInput, match=rf"\?{option}="):
+        encode_dataset(stored, features)
+    for stated, value in values.items():
+        assert encode_dataset(uploaded(text, **{option: stated}), features).tolist() == [[value, 1]]
 
 
 def test_a_dataset_may_have_larger_percentages_than_training_had():

@@ -59,6 +59,18 @@ DATES = {
     "2024-07-03 13:30 pm": utc(2024, 7, 3, 13, 30),
     "03.04.2026": utc(2026, 4, 3),
     "04.25.2026": utc(2026, 4, 25),
+    "25. 4. 2026": utc(2026, 4, 25),
+    "2026. 04. 03.": utc(2026, 4, 3),
+    "3. April 2026": utc(2026, 4, 3),
+    "2026-Apr-03": utc(2026, 4, 3),
+    "Apr-03-2026": utc(2026, 4, 3),
+    "2026-Apr": utc(2026, 4, 1),
+    "2026M04": utc(2026, 4, 1),
+    "20260403T133005Z": utc(2026, 4, 3, 13, 30, 5),
+    "2026-04-03 13:30:05,250": utc(2026, 4, 3, 13, 30, 5, 250000),
+    "2026-04-03 13:30:05 +0200 CEST": utc(2026, 4, 3, 11, 30, 5),
+    "Fri Apr 03 2026 13:30:05 GMT+0100": utc(2026, 4, 3, 12, 30, 5),
+    "April 3, 2026 at 1:30 p.m.": utc(2026, 4, 3, 13, 30),
 }
 DATES_OF_DIGITS = {
     "20261118": utc(2026, 11, 18),
@@ -68,6 +80,7 @@ DATES_OF_DIGITS = {
 }
 NO_DATES = [
     "2024-07-03 13:30 am",
+    "2024-07-03 13:30 a.m.",
     "2024-02-30",
     "2019-20",
     "1234-05",
@@ -140,15 +153,54 @@ def test_one_number_is_read_as_a_column_of_them():
 
 def test_numbers_as_other_programs_write_them():
     assert values_of(["0,50 zł", "1 037,50 zł", "2 PLN", "(3 zł)"]) == [0.5, 1037.5, 2, -3]
+    assert values_of(["THB 12.50", "3THB"]) == [12.5, 3]
     assert values_of([".", "1", ".", "2"]) == [None, 1, None, 2]
     assert values_of(["1€50", "2€50"]) == ["1€50", "2€50"]
 
 
-@pytest.mark.parametrize("template", ["{} kg", "2024-01-{:02} 01:02:03 IST", "{}. März 2024"])
+def comma_separated(text, **options):
+    return typed_table(read_file(text.encode(), ReadOptions(**options)), ReadOptions(**options))
+
+
+@pytest.mark.parametrize("text", ["x,y\n1.100,0\n950,1\n", 'x,y\n1.100,"0,5"\n2.125,1\n'])
+def test_a_comma_separated_file_that_hints_at_thousands_is_asked_about(text):
+    with pytest.raises(InvalidInput, match=r'"x", line 2, has "1\.100"'):
+        comma_separated(text)
+    assert comma_separated(text, decimal=",").columns["x"][0] == 1100
+
+
+@pytest.mark.parametrize("cells", ["1.100 2.500 0", "1.125 950", "1.100 950 0.250", "1.100 950 2.5"])
+def test_with_no_such_hint_its_points_are_decimal(cells):
+    table = comma_separated("x,y\n" + "".join(f"{cell},0\n" for cell in cells.split()))
+    assert table.columns["x"].to_list() == [float(cell) for cell in cells.split()]
+
+
+def test_a_column_that_is_stated_to_hold_codes_shows_no_decimal_mark():
+    table = comma_separated("x;version;rate\n1.100;1.10;0,5\n", types={"version": "category"})
+    assert table.columns["x"][0] == 1100
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{} kg",
+        "{} months",
+        "R {}.50",
+        "<{}.5",
+        "2024-01-{:02} 01:02:03 IST",
+        "{}. März 2024",
+        "2024_01_{}",
+        "20{:02}Q1",
+    ],
+)
 def test_quantities_and_times_that_are_not_read_are_warned_of(template):
     [warning] = table_of([template.format(number) for number in range(1, 25)]).warnings
     assert warning.code == "values_as_category"
-    assert not table_of([f"user{number}" for number in range(25)]).warnings
+
+
+@pytest.mark.parametrize("template", ["user{}", "C{:04}", "2024-{:06}", "10.0.0.{}"])
+def test_codes_are_not_warned_of(template):
+    assert not table_of([template.format(number) for number in range(25)]).warnings
 
 
 def test_a_failed_calculation_is_never_a_category():
@@ -162,6 +214,7 @@ def test_a_failed_calculation_is_never_a_category():
 
 def test_na_beside_regions_is_north_america():
     assert values_of(["NA", "EMEA", "APAC", "N/A"]) == ["NA", "EMEA", "APAC", None]
+    assert values_of(["NA", "SA", "Asia"]) == ["NA", "SA", "Asia"]
     assert values_of(["NA", "EMEA"], missing=("NA",)) == [None, "EMEA"]
     assert values_of(["NA", "LOW", "HIGH"]) == [None, "LOW", "HIGH"]
 
