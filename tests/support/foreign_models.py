@@ -91,8 +91,9 @@ def table_of(frame, *, parquet=False, **options):
 
 
 def import_file(file, table, **options):
-    """Imports a model that may read the stated features, or else any column but its predictions."""
-    candidates = options.get("features") or [name for name in table.columns if name != options.get("predictions")]
+    """Imports a model that may read the stated features, or else any column but its target and predictions."""
+    reserved = (options.get("target"), options.get("predictions"))
+    candidates = options.get("features") or [name for name in table.columns if name not in reserved]
     return import_model(read_foreign_model(file), table, candidates, ImportOptions(**options))
 
 

@@ -1,13 +1,17 @@
 """Finds the dataset's column for each of a model's features: by its name, or else by its position and values."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import combinations, islice
 
 import numpy as np
 
 from breakeven._base.arrays import Floats
 from breakeven.errors import InvalidInput, clip_all, quote, quote_all
+from breakeven.model.form import Feature
 from breakeven.model.importing.categories import could_be_codes_of, known_keys
 from breakeven.model.importing.foreign import ForeignModel
+from breakeven.model.importing.label_fit import LabelledRows
 from breakeven.model.importing.options import ImportOptions
 from breakeven.model.importing.samples import ColumnSample
 from breakeven.tables.spelling import key_of
@@ -20,6 +24,8 @@ _QUANTILES = np.linspace(0, 1, 101)
 # A misfit runs from 0, where nothing speaks against a column, to 1.
 _GOOD_MISFIT = 0.25
 _BAD_MISFIT = 0.5
+
+_MAX_SWAPS = 200  # every pair of 20 features
 
 
 def reads_by_name(foreign: ForeignModel, column_names: Collection[str]) -> bool:
@@ -51,6 +57,35 @@ def match_columns(foreign: ForeignModel, table: Table, candidates: Sequence[str]
         "columns to choose from.",
         {"feature_count": foreign.feature_count, "column_count": len(candidates)},
     )
+
+
+def ask_about_order(foreign: ForeignModel, features: Sequence[Feature], labelled: LabelledRows) -> InvalidInput | None:
+    """The error for two columns with which, in each other's places, the model would predict the labels better.
+
+    This finds a wrong order among columns whose values are alike. The features with the most splits are tried first.
+    """
+    split_counts = Counter(index for tree in foreign.trees for index in tree.feature[tree.left >= 0].tolist())
+    indices = sorted(range(len(features)), key=lambda index: -split_counts[index])
+    pairs = (
+        sorted([first, second])
+        for first, second in combinations(indices, 2)
+        if features[first].categories == features[second].categories
+    )
+    pair = labelled.find_better(list(islice(pairs, _MAX_SWAPS)), _swap_columns)
+    if pair is None:
+        return None
+    first, second = (features[index].name for index in pair)
+    return _features_required(
+        f"The model's features have no names, and its scores part the classes better with {quote(first)} and "
+        f"{quote(second)} in each other's places.",
+        {"columns": clip_all([first, second])},
+    )
+
+
+def _swap_columns(rows: Floats, pair: list[int]) -> Floats:
+    swapped = rows.copy()
+    swapped[:, pair] = rows[:, pair[::-1]]
+    return swapped
 
 
 def _match_by_name(names: list[str], candidates: Sequence[str]) -> list[str]:

@@ -22,8 +22,10 @@ class ImportOptions:
     library's own predictions, which the imported model must reproduce. `missing` has the numbers that XGBoost took as
     missing, or NaN for none. `iterations` says which trees of a model that stopped early are used. `category_columns`
     are those that were pandas categories. `empty_cells` has the category that a column's missing values stand for.
+    `target` names the column of labels, which may show that the model is fed wrongly.
     """
 
+    target: str | None = None
     features: tuple[str, ...] = ()
     predictions: str | None = None
     missing: tuple[float, ...] = ()

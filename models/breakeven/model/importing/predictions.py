@@ -1,5 +1,7 @@
 """Compares an imported model with its library's own predictions."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from breakeven._base.arrays import Floats
@@ -12,11 +14,11 @@ _TOLERANCE = 1e-4  # XGBoost sums in float32, and people round what they save
 
 
 def compare_predictions(
-    foreign: ForeignModel, margins: Floats, table: Table, column: str, question: InvalidInput | None
+    foreign: ForeignModel, margins: Floats, table: Table, column: str, find_question: Callable[[], InvalidInput | None]
 ) -> InvalidInput | None:
     """The error for a `column` that is not one class's probabilities or margins by `margins`, (rows, margins).
 
-    `question` is what the import would have asked without predictions, and so the likely reason.
+    `find_question` gives what the import would have asked without predictions, and so the likely reason.
     """
     if table.type_of(column) != "number" or table.columns[column].count() == 0:
         raise InvalidInput(
@@ -48,6 +50,7 @@ def compare_predictions(
         "imported_value": float(actual[row]),
         "library": foreign.library,
     }
+    question = find_question()
     if question is not None:
         cause += f" {question.cause}"
         remedy = question.remedy

@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from breakeven._base.arrays import Floats
+from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, Notice, clip, clip_all, quote_all
 from breakeven.model.check import check_model
 from breakeven.model.encode import encode_dataset, with_notations
@@ -18,9 +21,10 @@ from breakeven.model.importing.category_checks import (
     check_unseen_categories,
     fill_empty_cells,
 )
-from breakeven.model.importing.columns import match_columns, reads_by_name
+from breakeven.model.importing.columns import ask_about_order, match_columns, reads_by_name
 from breakeven.model.importing.conversion import convert_model, library_margins
 from breakeven.model.importing.foreign import XGBOOST, EarlyStop, ForeignModel
+from breakeven.model.importing.label_fit import LabelledRows
 from breakeven.model.importing.lightgbm_text import read_lightgbm
 from breakeven.model.importing.number_checks import ask_about_dropped_numbers, ask_about_percentages
 from breakeven.model.importing.options import ImportOptions, Iterations
@@ -115,20 +119,39 @@ def _convert_and_check(
     warnings = check_unseen_categories(foreign, features, table, rows)
 
     with _reporting_damage():
-        error = (
-            ask_about_empty_cells(features, table, model, rows, options.empty_cells)
-            or ask_about_dropped_numbers(foreign, model, rows, options.empty_cells)
-            or ask_about_percentages(foreign, model, rows)
-            or ask_about_codes(foreign, features, rows)
-        )
-        if error is None and foreign.library == XGBOOST and not options.missing:
-            error = ask_about_sentinels(foreign, features, table, model, rows)
-        if options.predictions is not None:
+        find_question = partial(_find_question, foreign, features, table, model, rows, options)
+        if options.predictions is None:
+            error = find_question()
+        else:
             margins = library_margins(foreign, model, rows)
-            error = compare_predictions(foreign, margins, table, options.predictions, question=error)
+            error = compare_predictions(foreign, margins, table, options.predictions, find_question)
     if error is not None:
         raise error
     return ImportedModel(model, table, warnings)
+
+
+def _find_question(
+    foreign: ForeignModel,
+    features: Sequence[BoundFeature],
+    table: Table,
+    model: Model,
+    rows: Floats,
+    options: ImportOptions,
+) -> InvalidInput | None:
+    """The first thing that the options leave open, and that the dataset's encoded `rows` show to matter."""
+    question = (
+        ask_about_empty_cells(features, table, model, rows, options.empty_cells)
+        or ask_about_dropped_numbers(foreign, model, rows, options.empty_cells)
+        or ask_about_percentages(foreign, model, rows)
+        or ask_about_codes(foreign, features, rows)
+    )
+    labels = pl.Series(dtype=pl.String) if options.target is None else table.columns[options.target]
+    labelled = LabelledRows(model, rows, labels)
+    if question is None and foreign.library == XGBOOST and not options.missing:
+        question = ask_about_sentinels(foreign, features, table, model, rows, labelled)
+    if question is None and not options.features and not reads_by_name(foreign, table.columns):
+        question = ask_about_order(foreign, model.features, labelled)
+    return question
 
 
 def _assumption_warnings(foreign: ForeignModel, names: Sequence[str], options: ImportOptions) -> list[Notice]:

@@ -4,6 +4,7 @@ A sparse matrix has the effect of `missing=0`.
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,11 +15,18 @@ from breakeven.model.form import Model
 from breakeven.model.importing.binding import BoundFeature
 from breakeven.model.importing.conversion import convert_model, library_margins
 from breakeven.model.importing.foreign import ForeignModel, ForeignTree
+from breakeven.model.importing.label_fit import LabelledRows
 from breakeven.model.importing.samples import numbers_in
 from breakeven.tables.spelling import as_text
 from breakeven.tables.table import Table
 
 _USUAL_SENTINEL = re.compile(r"-1|-9+|99+")
+# Among many different values, one that is this many times as common as any other stands out.
+_MANY_VALUES = 20
+_SPIKE_RATIO = 5
+# The labels are asked about at most this many numbers, each of which has this many rows of a column.
+_MAX_COMMON_VALUES = 50
+_MIN_COMMON_ROWS = 20
 # A branch that would have had this many rows of the dataset is not empty by chance.
 _MIN_EXPECTED_ROWS = 30
 # A feature's thresholds are training values, and not the midpoints of `tree_method="exact"`, if this many are values
@@ -28,10 +36,16 @@ _MIN_SHARE_AT_VALUES = 0.9
 
 
 def ask_about_sentinels(
-    foreign: ForeignModel, features: Sequence[BoundFeature], table: Table, model: Model, rows: Floats
+    foreign: ForeignModel,
+    features: Sequence[BoundFeature],
+    table: Table,
+    model: Model,
+    rows: Floats,
+    labelled: LabelledRows,
 ) -> InvalidInput | None:
-    """The error that asks for `missing`, if a number looks like a sentinel, may have been one, and changes scores.
+    """The error that asks for `missing`, if a number is suspect, may have been a sentinel, and changes scores.
 
+    It is suspect if it looks like one, or if the model predicts the labels better with it missing.
     `model` is converted with no sentinel, and `rows` are the table's, encoded for it.
     """
     values_by_feature = {}
@@ -43,6 +57,7 @@ def ask_about_sentinels(
             values_by_feature[index] = values.astype(np.float64)
             for suspect in _find_suspects(values_by_feature[index], counts.astype(np.float64)):
                 column_by_suspect.setdefault(suspect, bound.feature.name)
+    column_by_suspect |= _find_suspect_by_labels(model, rows, labelled)
 
     margins = library_margins(foreign, model, rows)
     changes_by_suspect = {}
@@ -56,7 +71,7 @@ def ask_about_sentinels(
         return None
     # Zeros are in most tables, so another suspect is the likelier sentinel.
     suspect = max(changes_by_suspect, key=lambda value: (value != 0, changes_by_suspect[value]))
-    return _missing_required(suspect, column_by_suspect[suspect], changes_by_suspect[suspect], table.rows)
+    return _missing_required(suspect, column_by_suspect[suspect], changes_by_suspect, table.rows)
 
 
 def _find_suspects(values: Floats, counts: Floats) -> list[float]:
@@ -73,7 +88,29 @@ def _find_suspects(values: Floats, counts: Floats) -> list[float]:
             suspects.append(float(values[0]))
         if counts[-1] > 1 and is_far_above:
             suspects.append(float(values[-1]))
+    if len(values) > _MANY_VALUES and counts.max() > _SPIKE_RATIO * np.sort(counts)[-2]:
+        suspects.append(float(values[counts.argmax()]))
     return suspects
+
+
+def _find_suspect_by_labels(model: Model, rows: Floats, labelled: LabelledRows) -> dict[float, str]:
+    """The common number, if there is one, that is better taken as missing, with a column that has it."""
+    is_number = np.array([feature.type == "number" for feature in model.features])
+    counts: Counter[float] = Counter()
+    column_by_value = {}
+    for index in np.flatnonzero(is_number).tolist():
+        column = rows[:, index]
+        values, value_counts = np.unique(column[~np.isnan(column)], return_counts=True)
+        is_common = value_counts >= _MIN_COMMON_ROWS
+        for value, count in zip(values[is_common].tolist(), value_counts[is_common].tolist(), strict=True):
+            counts[value] += count
+            column_by_value[value] = model.features[index].name
+
+    def without(sample: Floats, value: float) -> Floats:
+        return np.where((sample == value) & is_number, np.nan, sample)
+
+    suspect = labelled.find_better([value for value, _ in counts.most_common(_MAX_COMMON_VALUES)], without)
+    return {} if suspect is None else {float(np.float32(suspect)): column_by_value[suspect]}
 
 
 def _was_a_number(foreign: ForeignModel, suspect: float, values_by_feature: dict[int, Floats], row_count: int) -> bool:
@@ -115,15 +152,23 @@ def _has_own_branch(suspect: float, tree: ForeignTree, node: int, values: Floats
     return tree.cover is not None and bool(row_count * tree.cover[branch] / tree.cover[0] >= _MIN_EXPECTED_ROWS)
 
 
-def _missing_required(suspect: float, column: str, changed_rows: int, row_count: int) -> InvalidInput:
+def _missing_required(
+    suspect: float, column: str, changes_by_suspect: dict[float, int], row_count: int
+) -> InvalidInput:
+    changed_rows = changes_by_suspect[suspect]
     value = as_text(np.format_float_positional(np.float32(suspect), trim="-"))
     how = f"missing={value} or on a sparse matrix" if suspect == 0 else f"missing={value}"
+    cause = (
+        f"XGBoost's file does not say which number it took as missing. The dataset has {value}, as in "
+        f"{quote(column)}, and {changed_rows:,} of {row_count:,} rows score differently if that is missing."
+    )
+    if suspect != 0 and 0 in changes_by_suspect:  # or the owner of a sparse matrix would answer "the default"
+        cause += f" So do {changes_by_suspect[0]:,} if it was trained on a sparse matrix, which is missing=0."
     return InvalidInput(
         "missing_required",
-        f"XGBoost's file does not say which number it took as missing. The dataset has {value}, as in "
-        f"{quote(column)}, and {changed_rows:,} of {row_count:,} rows score differently if that is missing.",
+        cause,
         remedy=f"State ?missing={value} if the model was trained with {how}, and ?missing=nan if with XGBoost's "
-        "default.",
+        "default on dense data.",
         parts={"option": "missing", "value": value, "column": clip(column), "differing_rows": changed_rows},
         at="/missing",
     )

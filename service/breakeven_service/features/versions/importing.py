@@ -63,7 +63,9 @@ def run_import(context: JobContext) -> None:
     foreign_model = read_foreign_model(context.read_file())
     options = settings.to_options().resolve_columns(table.columns)
     predictions = column_named(stated.predictions, table.columns, at="/predictions") if stated.predictions else None
-    import_options = replace(_import_options(stated), features=options.features or (), predictions=predictions)
+    import_options = replace(
+        _import_options(stated), target=options.target, features=options.features or (), predictions=predictions
+    )
     model_names_them = reads_by_name(foreign_model, table.columns)
     candidates = _candidate_features(table, options, predictions, model_names_them=model_names_them)
     imported = import_model(foreign_model, table, candidates, import_options)

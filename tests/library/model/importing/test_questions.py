@@ -236,6 +236,47 @@ def test_columns_with_no_names_are_found_by_their_values_or_asked_for(random, fi
         assert_scores(margins, file, table_of(unclear), features=("amount", "claims"))
 
 
+@pytest.mark.parametrize("fit", [fit_lightgbm, fit_xgboost])
+def test_the_labels_show_a_wrong_order_of_columns_that_are_alike(random, fit):
+    def draw():
+        frame = pd.DataFrame(random.normal(size=(ROWS, 3)), columns=["a", "b", "c"])
+        return frame.assign(y=labels_for(random, 2 * frame.a, -frame.b))
+
+    training = draw()
+    file, _ = fit(training[["a", "b", "c"]].to_numpy(), training.y)
+    frame = draw()
+    in_order = log_odds_of(import_file(file, table_of(frame), target="y"))[:, 1]
+    swapped = table_of(frame[["c", "b", "a", "y"]])
+    assert "a" in refusal("features_required", file, swapped, target="y").parts["columns"]
+    assert_scores(in_order, file, swapped, target="y", features=("a", "b", "c"))
+
+
+def test_the_labels_show_a_sentinel_that_looks_like_any_number(random):
+    frame = pd.DataFrame({"answer": random.choice([1, 2, 3, 4, 5, 6], ROWS)})
+    labels = labels_for(random, frame.answer.replace(6, 0) - 2)
+    file, margins = fit_xgboost(frame, labels, missing=6)
+    table = table_of(frame.assign(y=labels))
+    assert refusal("missing_required", file, table, target="y").parts["value"] == "6"
+    assert_scores(margins, file, table, target="y", missing=(6,))
+    file, margins = fit_xgboost(frame, labels)
+    assert_scores(margins, file, table, target="y")
+
+
+def test_a_number_that_is_far_commoner_than_the_others_is_asked_about(random):
+    frame = pd.DataFrame({"x": np.where(random.random(ROWS) < 0.2, 2.5, random.normal(2, 1, ROWS))})
+    file, _ = fit_xgboost(frame, labels_for(random, frame.x), missing=2.5)
+    assert refusal("missing_required", file, table_of(frame)).parts["value"] == "2.5"
+
+
+def test_a_question_about_another_sentinel_does_not_hide_a_sparse_matrix(random):
+    rows = random.choice([-999, 0, 1, 2, 3], (ROWS, 1))
+    rows = np.where(rows > 0, rows + random.random((ROWS, 1)), rows)
+    file, _ = fit_xgboost(scipy.sparse.csr_matrix(rows), labels_for(random, 2 * (rows[:, 0] == 0), rows[:, 0] > 2))
+    asked = refusal("missing_required", file, table_of(pd.DataFrame(rows, columns=["a"])))
+    assert asked.parts["value"] == "-999"
+    assert "sparse matrix, which is missing=0" in asked.cause
+
+
 def test_xgboosts_names_outside_ascii_are_completed_from_the_dataset_or_refused(random):
     towns = random.choice(["Köln", "Oslo", "Zürich"], ROWS)
     labels = labels_for(random, towns == "Köln", 2 * (towns == "Zürich"))

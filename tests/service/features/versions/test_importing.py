@@ -90,6 +90,15 @@ def test_three_classes_in_an_order_of_their_own(api, name):
     assert ours.mean().to_dict() == pytest.approx(version["training_priors"], abs=1e-4)
 
 
+def test_columns_with_no_names_in_a_wrong_order_are_asked_about(api, name):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(1800, 2)), columns=["signal", "noise"])
+    labels = (2 * frame.signal + random.logistic(size=1800) > 2).astype(int)
+    model = lightgbm.LGBMClassifier(**LIGHTGBM).fit(frame[:900].to_numpy(), labels[:900])
+    importer = Importer(api, name, model.booster_.model_to_string(), frame[900:][["noise", "signal"]], labels[900:])
+    assert problem(importer.post(), 422, "features_required")["parts"]["columns"] == ["noise", "signal"]
+
+
 def test_a_refused_model_is_served_by_its_scores(api, name):
     frame, labels = claims(0)
     model = lightgbm.LGBMClassifier(**LIGHTGBM, linear_tree=True).fit(frame, labels)
