@@ -3,6 +3,7 @@ import json
 import os
 import pkgutil
 import pty
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -123,6 +124,12 @@ def test_a_large_csv_file_is_written_whole_or_not_at_all(run, policy, tmp_path, 
     assert run(f"score {policy.name}", stdin=rows + b"much,car\n1,car\n", status=3).out == ""
     run(f"score {policy.name} -o out.csv", stdin=rows + b"much,car\n1,car\n", status=3)
     assert not (tmp_path / "out.csv").exists()
+
+
+def test_sigterm_leaves_no_draft_of_the_output(run, policy, tmp_path, monkeypatch):
+    monkeypatch.setattr("breakeven.scoring.bulk.summary.Summary.add", lambda *_: signal.raise_signal(signal.SIGTERM))
+    run(f"score {policy.name} new.csv -o out.csv", status=130)
+    assert [path.name for path in tmp_path.iterdir()] == ["new.csv"]
 
 
 def test_exit_codes_tell_what_went_wrong(run, policy, monkeypatch, tmp_path):

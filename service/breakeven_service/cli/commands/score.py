@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+import signal
 import tempfile
 from argparse import Namespace
 from collections.abc import Generator, Iterator
@@ -57,12 +58,23 @@ def score(client: Client, arguments: Namespace) -> ExitCode:
 
     destination = choose_destination(arguments)
     names_a_policy_file = arguments.name.endswith(".policy") and Path(arguments.name).is_file()
-    if arguments.offline or names_a_policy_file:
-        summary = _score_offline(arguments, destination)
-    else:
-        summary = _score_on_server(client, arguments, destination)
+    with _interrupted_by_sigterm():
+        if arguments.offline or names_a_policy_file:
+            summary = _score_offline(arguments, destination)
+        else:
+            summary = _score_on_server(client, arguments, destination)
     print_summary(summary)
     return ExitCode.PARTLY_DONE if summary.bad_rows else ExitCode.DONE
+
+
+@contextmanager
+def _interrupted_by_sigterm() -> Iterator[None]:
+    """Take a scheduler's SIGTERM as Ctrl-C, so that the draft of the output and a copy of the input are removed."""
+    previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous_handler)
 
 
 def _given_score_options(arguments: Namespace) -> dict[str, Any]:
