@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 import msgspec
 
 from breakeven._base.lazy_imports import pl
-from breakeven.errors import InvalidInput, Notice, clip, quote
+from breakeven.errors import InvalidInput, Notice, TooLarge, clip, quote
 from breakeven.model.form import Feature
 from breakeven.model.values import FeatureReader
 from breakeven.tables.dates import utc_time
@@ -20,6 +20,7 @@ from breakeven.tables.raw import RawTable
 from breakeven.tables.spelling import as_text
 from breakeven.tables.table import Table
 
+_MAX_CELLS = ReadOptions.max_cells  # as in a dataset; records may be short and still have many fields to read
 _RECORDS_PER_CHUNK = 5000
 _MICROSECONDS_PER_SECOND = 1e6
 
@@ -36,6 +37,7 @@ def read_kept_records(
     A field whose type is None is typed as a column of an upload would be. It is an error if any record lacks a
     `required` field, or if every record lacks a field.
     """
+    _check_size(len(records), len(types))
     values_by_field: dict[str, list[object]] = {name: [] for name in types}
     absences: Counter[str] = Counter()
     for start in range(0, len(records), _RECORDS_PER_CHUNK):
@@ -51,6 +53,16 @@ def read_kept_records(
         values = values_by_field.pop(name)  # so that each list is freed once it is a column
         columns[name] = _build_column(name, column_type, notations.get(name), values, warnings)
     return Table(columns, warnings, {name: notations[name] for name in columns if name in notations})
+
+
+def _check_size(records: int, fields: int) -> None:
+    if records * fields > _MAX_CELLS:
+        raise TooLarge(
+            "records_too_large",
+            f"{records:,} kept records of {fields:,} fields are over {_MAX_CELLS:,} cells.",
+            remedy="Narrow the span with since and until.",
+            parts={"records": records, "fields": fields, "limit": _MAX_CELLS},
+        )
 
 
 def _check_absences(absences: Mapping[str, int], records: int, required: Collection[str]) -> list[Notice]:

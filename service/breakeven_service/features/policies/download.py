@@ -12,6 +12,12 @@ from breakeven_service.features.policies.schemas import PolicySettings
 from breakeven_service.features.versions.operations import load_model
 from breakeven_service.features.versions.validation_data import VersionValidationData
 
+_SERVER_ONLY_SETTINGS = {
+    "id_field": "On the server this policy stores its decisions. Those made from the file are not stored or replayed.",
+    "explore": "On the server this policy explores. The file always takes the cheapest action.",
+    "track_prior": "On the server this policy tracks its prior. The file keeps the prior that it has now.",
+}
+
 
 def build_policy_file(database: Database, name: str, number: int | None, caller: Caller) -> PolicyFile:
     """That revision, or with no `number` the live one, together with its model.
@@ -51,29 +57,8 @@ def _holds_rows_error(caller: Caller, version: VersionRow) -> Forbidden:
 
 def _find_server_only_warnings(settings: PolicySettings) -> list[Notice]:
     """Warns of each setting that the file cannot honour."""
-    warnings = []
-    if settings.id_field is not None:
-        warnings.append(
-            Notice(
-                "server_only",
-                "On the server this policy stores its decisions. Those made from the file are not stored or replayed.",
-                parts={"setting": "id_field"},
-            )
-        )
-    if settings.explore is not None:
-        warnings.append(
-            Notice(
-                "server_only",
-                "On the server this policy explores. The file always takes the cheapest action.",
-                parts={"setting": "explore"},
-            )
-        )
-    if settings.track_prior is not None:
-        warnings.append(
-            Notice(
-                "server_only",
-                "On the server this policy tracks its prior. The file keeps the prior that it has now.",
-                parts={"setting": "track_prior"},
-            )
-        )
-    return warnings
+    return [
+        Notice("server_only", cause, parts={"setting": setting})
+        for setting, cause in _SERVER_ONLY_SETTINGS.items()
+        if getattr(settings, setting) is not None
+    ]
