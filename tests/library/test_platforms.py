@@ -6,6 +6,7 @@ import sys
 import polars as pl
 
 from tests.support.loans import loans
+from tests.support.workbooks import workbook
 
 
 def run(code, folder):
@@ -30,6 +31,7 @@ main(["score", "p.policy", "in.csv", "--offline", "-o", "out.csv"])
 
 
 def test_a_processor_that_polars_would_crash_on_is_named_with_the_remedy(tmp_path):
+    (tmp_path / "book.xlsx").write_bytes(workbook([["a", "b"], [1, 2]]))
     code = """
 import importlib.util, pathlib, sys
 # polars' own check, told that the processor has none of the instructions that it asks for.
@@ -44,7 +46,7 @@ check.check_cpu_flags = lambda _: real_check("+avx2")
 from breakeven.errors import Failure
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.read import read_file
-for content in (b"a,b\\n1,2\\n", b"PAR1", b"PK\\x03\\x04"):
+for content in (b"a,b\\n1,2\\n", b"PAR1", pathlib.Path("book.xlsx").read_bytes()):
     try:
         read_file(content, ReadOptions())
     except Failure as error:
