@@ -17,7 +17,7 @@ from breakeven.tables.csv_rows import Row, count_filled
 from breakeven.tables.escaping import unescape_table
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable, empty_rows_warning, place_parts
-from breakeven.tables.row_roles import looks_like_footer, may_be_footer
+from breakeven.tables.row_roles import figure_columns, is_figure, looks_like_footer, may_be_footer
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _UNUSUAL_DELIMITERS = {" ": "space", ":": ":", "~": "~", "^": "^"}  # each with its spelling as an option
@@ -99,13 +99,20 @@ def _cells_of(grid: Grid, index: int) -> list[str]:
 
 
 def _check_no_rows_merged(grid: Grid, layout: Layout) -> None:
-    """Refuses a file in which each quoted cell of several lines could as well be whole rows between stray quotes."""
+    """Refuses a file in which quoted cells of several lines could as well be whole rows between stray quotes.
+
+    It takes all such cells to be like that, or one whose lines have figures just where the other rows do.
+    """
     if not grid.multiline or len(layout.header) < 2:
         return
-    if not all(_could_be_whole_rows(_cells_of(grid, index), layout) for index in grid.multiline):
+    if all(_could_be_whole_rows(_cells_of(grid, index), layout) for index in grid.multiline):
+        merged_row: int | None = grid.multiline[0]
+    else:
+        merged_row = _find_merged_records(grid, layout)
+    if merged_row is None:
         return
-    line = int(grid.numbers[grid.multiline[0]])
-    cell = next(cell for cell in _cells_of(grid, grid.multiline[0]) if _LINE_END.search(cell))
+    line = int(grid.numbers[merged_row])
+    cell = next(cell for cell in _cells_of(grid, merged_row) if _LINE_END.search(cell))
     raise InvalidInput(
         "ambiguous_quote",
         f"A quote on line {line} is closed only on a later line, and what it encloses looks like rows: {quote(cell)}.",
@@ -125,6 +132,23 @@ def _could_be_whole_rows(cells: list[str], layout: Layout) -> bool:
         line for line in lines if width - 1 in (line.count(delimiter), line.removesuffix(delimiter).count(delimiter))
     ]
     return len(lines) > 1 and 2 * len(whole_rows) > len(lines)
+
+
+def _find_merged_records(grid: Grid, layout: Layout) -> int | None:
+    """The first row of several lines of which each, if its quotes were text, would be like the file's records."""
+    delimiter = layout.dialect.delimiter
+    width = len(layout.header)
+    columns = figure_columns([_cells_of(grid, index) for index in range(min(grid.frame.height, SAMPLE_ROWS))])
+    if len(columns) < 2:  # free text has one figure in the right place too often
+        return None
+    has_enough_delimiters = pl.all().str.count_matches(delimiter, literal=True) >= width - 1
+    is_suspect = grid.frame[grid.multiline].select(pl.any_horizontal(has_enough_delimiters)).to_series()
+    for position in np.flatnonzero(is_suspect):
+        index: int = grid.multiline[position]
+        rows = [line.split(delimiter) for line in _LINE_END.split(delimiter.join(_cells_of(grid, index)))]
+        if all(len(row) == width and all(is_figure(row[column]) for column in columns) for row in rows):
+            return index
+    return None
 
 
 def _find_faults(grid: Grid, layout: Layout, options: ReadOptions) -> dict[int, str]:

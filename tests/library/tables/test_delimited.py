@@ -223,6 +223,13 @@ def test_stray_quotes_around_untidy_rows_are_found(text):
     assert read(text, quoting="none", reports_bad_rows=True).rows == 3
 
 
+def test_stray_quotes_are_found_beside_a_true_cell_of_several_lines():
+    clean = 'id,shop,y\n1,"Main Street, 4\nLeeds, UK",0\n2,"a\nb",0\n3,c,1\n'
+    assert read(clean).rows == 3
+    with pytest.raises(InvalidInput, match=r"line 7 .*quoting=none"):
+        read(clean + '4,"Big,0\n5,d,1\n6,14",0\n')
+
+
 def test_an_unknown_encoding_is_refused_by_its_code():
     with pytest.raises(InvalidInput) as refusal:
         read("a,b\n1,2\n", encoding="klingon")
