@@ -23,6 +23,8 @@ from breakeven.tables.sheet_formats import currency_of, is_percentage
 
 REFUSED = 3  # the child's exit code when it answers with an error
 
+# A child that prints a Rust backtrace at its memory limit can deadlock, and so never end.
+_CHILD_ENVIRONMENT = {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "RUST_BACKTRACE": "0"}
 _DAMAGED = "The file is a damaged workbook, or a zip archive that is no workbook."
 _SAVE_AGAIN = "Save it again as .xlsx, or as CSV."
 
@@ -39,14 +41,14 @@ def read_workbook(data: bytes, options: ReadOptions) -> RawTable:
         input=json.dumps(request).encode() + b"\n" + data,
         capture_output=True,
         check=False,
-        env=os.environ | {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+        env=os.environ | _CHILD_ENVIRONMENT,
     )
     if child.returncode == REFUSED:
         error = json.loads(child.stdout)
         error_class = kind_of(error["status"])
         raise error_class(error["code"], error["cause"], remedy=error["remedy"], parts=error["parts"])
     if child.returncode != 0:
-        remedy = f"{_SAVE_AGAIN} Stray cells far from the table can also cause this."
+        remedy = f"{_SAVE_AGAIN} Stray cells far from the table, or a long text in many cells, can also cause this."
         raise InvalidInput("unreadable_file", _DAMAGED, remedy=remedy)
     report, _, arrow_stream = child.stdout.partition(b"\n")
     table = _build_table(pl.read_ipc_stream(arrow_stream), options)

@@ -128,3 +128,11 @@ def test_it_is_told_no_rare_value_and_no_cell(admin, limited):
     assert limited.get(f"{path}/download").status_code == 200
     assert "value" in problem(admin.post(f"{path}/preview", json={"version": 1}), 422)["parts"]
     assert not problem(limited.post(f"{path}/preview", json={"version": 1}), 422, "dataset_unsuited").get("parts")
+
+
+def test_it_gets_none_of_a_versions_warnings(admin, limited):
+    version = train(admin, "m", dataset="d", ignore=["salary"], effort="fast")
+    assert version["warnings"]
+    shown = ok(limited.get(f"/v1/models/m/versions/{version['version']}"))
+    assert shown == version | {"warnings": [], "warning_details": []}
+    assert ok(limited.get("/v1/models/m/versions"))["items"][-1] == shown

@@ -9,9 +9,13 @@ from breakeven._base.quick import try_quickly
 from breakeven.errors import InvalidInput
 from breakeven.model.records import MAX_CELLS
 from breakeven.scoring.json_records import JsonBatch
+from breakeven.scoring.kept_columns import names_to_keep
+from breakeven.scoring.results.sizes import check_cell_text
 from breakeven.scoring.table_records import TableBatch, TableRequest
 from breakeven.tables.file_options import FILE_OPTIONS
+from breakeven.tables.raw import RawTable
 from breakeven.tables.read import read_with_format
+from breakeven.tables.spelling import key_of
 from breakeven_service.features.scoring.formats import TABLE_FORMATS, unwrap_body
 from breakeven_service.features.scoring.loaded_revision import LoadedRevision
 from breakeven_service.features.scoring.schemas import ScoreQuery
@@ -81,6 +85,7 @@ def decide_any_body(
     table, detected_format = read_with_format(unwrapped.data, options)
     cells_per_row = max(len(decider.readers), decider.chooser.prices.size)  # its fields, or its cost matrix
     options.check_shape(table.rows, cells_per_row)
+    check_cell_text(table, _list_used_columns(loaded, table, query), file_bytes=len(unwrapped.data))
 
     answer_format = TABLE_FORMATS.get(media_type_of(content_type), detected_format)
     request = TableRequest(
@@ -90,6 +95,17 @@ def decide_any_body(
     batch = TableBatch(decider, table, request, explainer, loaded.log_settings)
     batch.check_size()
     return batch
+
+
+def _list_used_columns(loaded: LoadedRevision, table: RawTable, query: ScoreQuery) -> list[str]:
+    """The table's columns that are read, answered with or stored."""
+    names = [reader.feature.name for reader in loaded.decider.readers]
+    if loaded.log_settings is not None:
+        if loaded.log_settings.keeps_records:
+            return list(table.columns)
+        names += loaded.log_settings.id_fields
+    keys = {key_of(name) for name in names}
+    return [column for column in table.columns if key_of(column) in keys] + names_to_keep(table, query.keep)
 
 
 def _refuse_table_options(query: ScoreQuery) -> None:

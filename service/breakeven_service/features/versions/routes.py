@@ -2,6 +2,8 @@
 
 from fastapi import Response
 
+from breakeven.errors import warning_fields
+from breakeven_service.auth.caller import Caller
 from breakeven_service.db.pages import Page
 from breakeven_service.features.versions import exports, importances, operations
 from breakeven_service.features.versions.schemas import Features, ModelSummary, Version
@@ -20,6 +22,11 @@ from breakeven_service.http.routing import (
 router = router_for("models", "/v1/models")
 
 
+def _as_shown_to(caller: Caller, version: Version) -> Version:
+    """A limited key gets none of a version's warnings, which may quote a cell."""
+    return version.model_copy(update=warning_fields([])) if caller.is_limited else version
+
+
 @router.get("", dependencies=needs("read"))
 def list_models(database: Db, query: Paged) -> Page[ModelSummary]:
     return operations.list_models(database, query)
@@ -31,13 +38,14 @@ def get_model(database: Db, name: PathName) -> ModelSummary:
 
 
 @router.get("/{name}/versions", dependencies=needs("read"))
-def list_versions(database: Db, name: PathName, query: Paged) -> Page[Version]:
-    return operations.list_versions(database, name, query)
+def list_versions(database: Db, caller: CurrentCaller, name: PathName, query: Paged) -> Page[Version]:
+    page = operations.list_versions(database, name, query)
+    return page.model_copy(update={"items": [_as_shown_to(caller, version) for version in page.items]})
 
 
 @router.get("/{name}/versions/{version}", dependencies=needs("read"))
-def get_version(database: Db, name: PathName, version: PathNumber) -> Version:
-    return operations.get_version(database, name, version)
+def get_version(database: Db, caller: CurrentCaller, name: PathName, version: PathNumber) -> Version:
+    return _as_shown_to(caller, operations.get_version(database, name, version))
 
 
 @router.get("/{name}/versions/{version}/features", dependencies=[*needs("read"), REPORT])
