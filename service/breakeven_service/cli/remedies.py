@@ -132,7 +132,7 @@ def _word_import_remedy(code: str, parts: Parts) -> str | None:
             sparse = " or on a sparse matrix" if value == "0" else ""
             return (
                 f"State {_option('missing', value)} if the model was trained with missing={value}{sparse}, "
-                "and --missing=nan if with XGBoost's default."
+                "and --missing=nan if with XGBoost's default on dense data."
             )
         case "empty_cells_required", {"column": column, "value": category}:
             return (
