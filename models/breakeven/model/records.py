@@ -183,9 +183,11 @@ class RecordDecoder:
         for misspelling in misspellings:
             misspellings_by_key[misspelling.name].append(misspelling)
         for number, record in enumerate(records, start=first_record):
-            for key in sorted(misspellings_by_key.keys() & record):
+            keys = sorted(misspellings_by_key.keys() & record)
+            respelt = respell_keys(record, self.names) if keys else record
+            for key in keys:
                 for misspelling in misspellings_by_key[key]:
-                    if misspelling.field not in record and misspelling.field not in respell_keys(record, self.names):
+                    if misspelling.field not in respelt:
                         misspelt.setdefault(misspelling, []).append(number)
 
     def _read_slowly(self, records: list[Any], first_record: int) -> list[float]:

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from datetime import UTC, datetime
+from unittest.mock import Mock
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from breakeven.errors import InvalidInput
 from breakeven.model.encode import encode_dataset, encode_table, infer_feature
 from breakeven.model.form import Feature
 from breakeven.model.misspelling import Misspelling
-from breakeven.model.records import RecordDecoder
+from breakeven.model.records import RecordDecoder, respell_keys
 from breakeven.model.values import FeatureReader
 from breakeven.tables.infer import typed_table
 from breakeven.tables.options import ReadOptions
@@ -197,6 +198,19 @@ def test_a_misspelt_field_is_found_in_the_records_that_lack_it():
         masks = encoded_file(FIELDS, text, absent_is_missing=True).misspelt
         assert {key: mask.tolist() for key, mask in masks.items()} == {Misspelling("amount", "amout"): rows}
     assert not encoded_file(FIELDS, "amount,amount2\n,1\n2,2\n", absent_is_missing=True).misspelt
+
+
+def test_a_record_is_respelt_once_however_many_misspellings_it_has(monkeypatch):
+    def count_respellings(record):
+        with monkeypatch.context() as patch:
+            respell = Mock(wraps=respell_keys)
+            patch.setattr("breakeven.model.records.respell_keys", respell)
+            misspelt = {}
+            decoded(FIELDS, [record], misspelt)
+        assert len(misspelt) == len(record)
+        return respell.call_count
+
+    assert count_respellings({"amout": 1, "amont": 1, "amounts": 1}) == count_respellings({"amout": 1})
 
 
 def test_only_one_record_can_spell_a_field_two_ways():
