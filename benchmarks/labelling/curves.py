@@ -18,7 +18,10 @@ from breakeven.studies.labelling.curves import LabellingBudget, learning_curves
 from breakeven.training.options import TrainingOptions
 from breakeven.training.train import train
 
-AT_HAND, TESTED, RATIO, BUDGET = 2000, 25_000, 20.0, 3000.0
+AT_HAND = 2000
+TESTED = 25_000
+RATIO = 20.0
+BUDGET = 3000.0
 PRICES = {"0": 1.0, "1": 10.0}
 
 
@@ -51,14 +54,17 @@ class Market:
 
 
 def report(seed: int = 0) -> str:
-    rows, gains = [], []
+    rows = []
+    gains = []
     for market in (Market(problem.case(seed)) for problem in PROBLEMS):
-        offer, at_hand = LabellingBudget(label_cost=PRICES, budget=BUDGET), table_of(market.rows[:AT_HAND])
+        offer = LabellingBudget(label_cost=PRICES, budget=BUDGET)
+        at_hand = table_of(market.rows[:AT_HAND])
         found = learning_curves(at_hand, TrainingOptions(target=TARGET), market.terms, offer, Deadline())
         if found.recommendation is None or found.at_random is None:
             rows.append([market.case.name, "no signal", *[""] * 5])
             continue
-        best, now = found.recommendation, market.cost_with({})
+        best = found.recommendation
+        now = market.cost_with({})
         alone = ({label: int(BUDGET / price)} for label, price in PRICES.items())
         gains.append([1000 * (now - market.cost_with(each)) for each in (best.rows, found.at_random.rows, *alone)])
         forecast = "{:.0f} ({:.0f} to {:.0f})".format(*(1000 * each for each in vars(best.gain_per_record).values()))

@@ -14,7 +14,10 @@ from breakeven._base.deadline import Deadline
 from breakeven.studies.labelling.discovery import Discovery
 from breakeven.training.options import TrainingOptions
 
-ROWS, SIZES, BATCH, SEEDS = 5000, [10, 25, 60], 10, range(3)
+ROWS = 5000
+SIZES = [10, 25, 60]
+BATCH = 10
+SEEDS = range(3)
 SHAPES = {"spread 1%": (0.01, 1.0), "spread 3%": (0.03, 1.0), "spread 1%, in half the columns": (0.01, 0.5)}
 
 
@@ -36,7 +39,8 @@ def questions(discovery: Discovery, groups: NDArray[np.int64], most: float) -> f
 
 
 def _cell(frame: pl.DataFrame, spread: float, share: float) -> tuple[str, int]:
-    allowed, asked = random_questions(frame.height, SIZES) / 5, []
+    allowed = random_questions(frame.height, SIZES) / 5
+    asked = []
     for seed in SEEDS:
         planted, groups = plant(frame, SIZES, np.random.default_rng(seed), spread=spread, share=share)
         asked.append(questions(discovery_of(planted), groups, allowed))

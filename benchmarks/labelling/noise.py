@@ -19,7 +19,8 @@ SIZES = (400, 800, 1500, 3000)
 
 
 def report() -> str:
-    found, options = [], TrainingOptions(target=TARGET, effort="fast")
+    found = []
+    options = TrainingOptions(target=TARGET, effort="fast")
     for seed, (draw, rows) in enumerate(product(NOISE.values(), SIZES)):
         rng = np.random.default_rng(seed)
         frame = draw(rng, rows)

@@ -72,7 +72,8 @@ def plant(
     for group, size in enumerate(sizes, 1):
         centre = rng.choice(np.flatnonzero(groups == group))
         for place in rng.permutation(frame.width)[: round(share * frame.width)].tolist():
-            column, taken = frame.to_series(place), np.full(size, centre)
+            column = frame.to_series(place)
+            taken = np.full(size, centre)
             if column.dtype != pl.String and column[int(centre)] is not None:
                 order = rng.permutation(np.flatnonzero(column.is_not_null()))
                 order = order[np.argsort(column.to_numpy()[order], kind="stable")]

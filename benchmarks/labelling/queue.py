@@ -42,7 +42,8 @@ class Trial:
 
         The start has 30 positives, or in a small set a fifth of the training rows, and never too few to train on.
         """
-        reached, rows = np.cumsum(self.case.train[TARGET].to_numpy()), self.case.train.height
+        reached = np.cumsum(self.case.train[TARGET].to_numpy())
+        rows = self.case.train.height
         fewest, enough = (np.searchsorted(reached, [MIN_ROWS_PER_CLASS, ENOUGH_NATURAL_ROWS]) + 1).tolist()
         start = max(min(enough, rows // 5), fewest)
         return start, min(3 * start, rows // 2 - start) // ROUNDS * ROUNDS
@@ -65,13 +66,13 @@ class Trial:
         return float(1 - cost / min((1 - labels).sum(), self.ratio * labels.sum()))
 
     def by_queue(self, model: InMemoryValidationData, start: int, more: int) -> InMemoryValidationData:
-        labelled, pool = self.rows(0, start), self.rows(start, start + MOST_POOL_ROWS)
+        labelled = self.rows(0, start)
+        pool = self.rows(start, start + MOST_POOL_ROWS)
         for seed in range(ROUNDS):
-            decider, free = self.decider(model), np.flatnonzero(~find_picked_rows(labelled, _SOURCE, pool.rows))
-            rows, known = (
-                encode_dataset_with_readers(pool, decider.readers)[free],
-                encode_dataset_with_readers(labelled, decider.scorer.readers),
-            )
+            decider = self.decider(model)
+            free = np.flatnonzero(~find_picked_rows(labelled, _SOURCE, pool.rows))
+            rows = encode_dataset_with_readers(pool, decider.readers)[free]
+            known = encode_dataset_with_readers(labelled, decider.scorer.readers)
             picks, _ = label_queue(decider, rows, known, size=more // ROUNDS, seed=seed, deadline=Deadline())
             labels = {row: str(pool.columns[TARGET][row]) for row in free[[pick.row for pick in picks]].tolist()}
             labelled = append_labelled_rows(labelled, pool, labels, target=TARGET, source=_SOURCE)

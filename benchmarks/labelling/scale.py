@@ -25,8 +25,10 @@ from breakeven.studies.labelling.queue import label_queue
 from breakeven.training.options import TrainingOptions
 from breakeven.training.train import train
 
-ROWS, GROUPS = 100_000, [20, 100, 500]
-TERMS, OPTIONS = PolicySpec(costs={"ratio": 20.0}), TrainingOptions(target=TARGET)
+ROWS = 100_000
+GROUPS = [20, 100, 500]
+TERMS = PolicySpec(costs={"ratio": 20.0})
+OPTIONS = TrainingOptions(target=TARGET)
 
 
 def rows() -> pl.DataFrame:
@@ -39,7 +41,8 @@ def rows() -> pl.DataFrame:
 
 
 def queue() -> Callable[[], str]:
-    known, pool = table_of(rows()[:3000]), table_of(rows())
+    known = table_of(rows()[:3000])
+    pool = table_of(rows())
     decider = InMemoryValidationData(train(known, OPTIONS), known, TARGET).build_decider(TERMS)
 
     def run() -> str:
@@ -62,8 +65,10 @@ def curves() -> Callable[[], str]:
 
 def measured(prepare: Callable[[], Callable[[], str]]) -> list[str]:
     with threadpool_limits(1):
-        run, start = prepare(), time.process_time()
-        outcome, seconds = run(), time.process_time() - start
+        run = prepare()
+        start = time.process_time()
+        outcome = run()
+        seconds = time.process_time() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     return [prepare.__name__, f"{seconds:.0f}", f"{peak:.0f}", outcome]
 

@@ -63,7 +63,8 @@ def _noisy(rows: Rows, rng: Generator) -> Floats:
 
 def _narrowed(rows: Rows, rng: Generator) -> Floats:
     """Each row below its class's median of the main feature gives way to one above it."""
-    main, chosen = np.nan_to_num(rows.values[:, rows.numbers[0]]), np.arange(len(rows.labels))
+    main = np.nan_to_num(rows.values[:, rows.numbers[0]])
+    chosen = np.arange(len(rows.labels))
     for label in (0, 1):
         own = np.flatnonzero(rows.labels == label)
         lower, upper = np.array_split(own[np.argsort(main[own], kind="stable")], 2)

@@ -27,7 +27,8 @@ def quapy_estimates(evidence: Sequence[OutOfFoldPredictions], batches: Sequence[
         arrays |= {f"held_out_{study}": own.probabilities[:, 1], f"labels_{study}": own.labels}
         arrays[f"batches_{study}"] = counts
     with tempfile.TemporaryDirectory() as folder:
-        task, answers = Path(folder) / "task.npz", Path(folder) / "answers.npy"
+        task = Path(folder) / "task.npz"
+        answers = Path(folder) / "answers.npy"
         np.savez(task, **arrays)
         command = [environment(REQUIREMENTS), "-m", "benchmarks.prior.quapy_worker", task, answers]
         subprocess.run([str(part) for part in command], check=True, cwd=ROOT, env=os.environ | ONE_THREAD)

@@ -25,9 +25,11 @@ class Given(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 def main(task_path: Path, answers_path: Path) -> None:
     warnings.simplefilter("ignore")
-    task, answers = np.load(task_path), []
+    task = np.load(task_path)
+    answers = []
     for study in range(int(task["studies"])):
-        held_out, labels = task[f"held_out_{study}"], task[f"labels_{study}"]
+        held_out = task[f"held_out_{study}"]
+        labels = task[f"labels_{study}"]
         methods = [
             method(Given(), fit_classifier=False, val_split=None).fit(held_out, labels) for method in (EMQ, PACC)
         ]

@@ -128,7 +128,8 @@ def streams(groups: Groups, rng: Generator) -> str:
             gains, moves, calm, later, drifted = np.transpose([_stream(each, records, rng) for each in subjects])
             spread = f"{np.median(gains):.0%} ({gains.min():.0%} to {gains.max():.0%})"
             counts = (f"{each.sum():.0f}" for each in (calm, moves, later))
-            met, runs = f"{(gains >= 0.9).sum()} of {len(gains)}", len(DRIFTS) * len(subjects)
+            met = f"{(gains >= 0.9).sum()} of {len(gains)}"
+            runs = len(DRIFTS) * len(subjects)
             rows.append([title, f"{records:,}", spread, met, *counts, f"{drifted.sum():.0f} of {runs}"])
     header = ["models", "records in an interval", "gain recovered, median", "90% or more", "moves: calm", "rate x 4"]
     return table("Tracking", [*header, "holding", "drifts that moved it"], rows)
@@ -136,7 +137,8 @@ def streams(groups: Groups, rng: Generator) -> str:
 
 def _stream(subject: Subject, records: int, rng: Generator) -> tuple[float, int, int, int, int]:
     """200 calm intervals, then 50 at four times the rate; from there, either 150 more or 20 of each drift."""
-    stream, prior = Stream(subject.reference, subject.training_prior, rng, records), subject.times(4)
+    stream = Stream(subject.reference, subject.training_prior, rng, records)
+    prior = subject.times(4)
     stream.run(subject.pool, subject.training_prior, 200)
     calm = stream.moves
     gain = share_of_gain(subject, stream.run(subject.pool, prior, 50), prior)
@@ -146,7 +148,8 @@ def _stream(subject: Subject, records: int, rng: Generator) -> tuple[float, int,
 
 def speed(groups: Groups, rng: Generator) -> str:
     subject = next(_synthetic(groups))[1][0]
-    current_prior, (min_prior, max_prior) = subject.training_prior, BOUNDS
+    current_prior = subject.training_prior
+    (min_prior, max_prior) = BOUNDS
     history = np.array([subject.pool.draw(subject.times(1 + 3 * (i > 900)), 500, rng) for i in range(1000)])
     calls = {
         "`estimate_prior`": Batch(subject, current_prior, history[0]).estimated,

@@ -38,7 +38,8 @@ class Stream:
                 max_prior=BOUNDS[1],
             )
             if move:
-                self.current_prior, self.moves = move.prior, self.moves + 1
+                self.current_prior = move.prior
+                self.moves = self.moves + 1
         return assumed
 
     def moves_under(self, pool: Pool, prior: float, intervals: int) -> int:

@@ -82,7 +82,8 @@ def synthetic_studies(rarity: Rarity | None, *, tuning: bool) -> Iterator[Study]
 
 def _with_pool(problem: Problem, seed: int, rarity: Rarity | None) -> Case:
     case = replace(problem, rows=_POOL_ROWS).case(seed)
-    pool, rest = case.train, case.test
+    pool = case.train
+    rest = case.test
     if rarity is None:
         return Case(case.name, seed, rest[: problem.rows], pool)
     positives = rest.filter(pl.col(TARGET) == 1)[: round(rarity.rows * rarity.prior)]
@@ -106,8 +107,10 @@ def _cached(key: str, case: Callable[[], Case]) -> Study:
 
 def _study(case: Case) -> Study:
     fitted = train(table_of(case.train.select(*case.features, TARGET)), TrainingOptions(target=TARGET, seed=case.seed))
-    scorer, rng = Scorer(fitted.model), np.random.default_rng(case.seed)
-    values, labels = encode_dataset(table_of(case.test), scorer.features), case.labels.astype(np.int64)
+    scorer = Scorer(fitted.model)
+    rng = np.random.default_rng(case.seed)
+    values = encode_dataset(table_of(case.test), scorer.features)
+    labels = case.labels.astype(np.int64)
 
     def scored(rows: Floats) -> Floats:
         return softmax(scorer.logits(rows))[:, 1]

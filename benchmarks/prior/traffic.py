@@ -23,7 +23,8 @@ class Pool:
     """Scored rows with labels, as counts by (class, bin)."""
 
     def __init__(self, counts: Floats) -> None:
-        self.counts, self.sizes = counts, counts.sum(axis=1)
+        self.counts = counts
+        self.sizes = counts.sum(axis=1)
         self.shares = counts / self.sizes[:, None]
 
     @classmethod

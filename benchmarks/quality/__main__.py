@@ -55,7 +55,8 @@ def main() -> None:
         parser.error(f"{arguments.folder} has no .csv or .csv.gz file with a label column")
     product.predict(PROBLEMS[-1].case(0), "fast")  # compiles the kernels, which no set's time should carry
     if cases:
-        sets, ours = run_sets(cases, peers), product.TITLES["default"]
+        sets = run_sets(cases, peers)
+        ours = product.TITLES["default"]
         against = report.against_peers(sets, ours, [peer.title for peer in peers])
         print(
             report.overall(sets), against, report.by_set(sets, ours), report.savings_by_set(sets), sep="\n", flush=True

@@ -40,7 +40,9 @@ def real_measures(case: Case, prediction: Prediction, weights: NDArray[np.float3
     def total(values: Floats) -> Floats:
         return np.asarray(values.astype(np.float32) @ weights.T, np.float64)
 
-    costs, labels, fixed = case.costs(case.test), case.labels, len(case.ratios)
+    costs = case.costs(case.test)
+    labels = case.labels
+    fixed = len(case.ratios)
     flag, leave = action_costs(costs, labels)
     savings = 1 - total(np.where(flags_of(prediction, costs), flag, leave)) / np.minimum(total(flag), total(leave))
     measures = {"savings": savings[:fixed].mean(axis=0), "seconds": np.full(1 + DRAWS, prediction.fit_seconds)}
@@ -50,7 +52,8 @@ def real_measures(case: Case, prediction: Prediction, weights: NDArray[np.float3
         p = prediction.probability.clip(1e-15, 1 - 1e-15)
         measures["log_loss"] = total(-np.log(np.where(labels == 1, p, 1 - p))) / total(np.ones(len(p)))
         near = (np.abs(np.log(np.outer(case.ratios, p / (1 - p)))) < np.log(NEAR)).sum(axis=0)
-        measures["observed_near"], measures["predicted_near"] = total(near * labels), total(near * p)
+        measures["observed_near"] = total(near * labels)
+        measures["predicted_near"] = total(near * p)
     return measures
 
 

@@ -76,8 +76,10 @@ def missing(rng: Generator, rows: int) -> Draw:
 
 def rules(rng: Generator, rows: int) -> Draw:
     """Steps and conjunctions over skewed amounts, counts and flags, as in payment fraud."""
-    amount, age = rng.lognormal(3.5, 1.2, rows), rng.exponential(400, rows).round()
-    hour, tries = rng.integers(0, 24, rows), rng.poisson(0.7, rows)
+    amount = rng.lognormal(3.5, 1.2, rows)
+    age = rng.exponential(400, rows).round()
+    hour = rng.integers(0, 24, rows)
+    tries = rng.poisson(0.7, rows)
     flags = (rng.uniform(size=(4, rows)) < 0.15).astype(np.int64)
     effects = 2.2 * ((amount > 150) & (age < 120)) + 1.6 * ((hour < 5) & (flags[0] == 1)) + 1.4 * (tries >= 3)
     effects += 2.0 * ((amount < 5) & (tries >= 1)) + 0.7 * flags[1] - 0.3 * np.log1p(age)

@@ -31,8 +31,10 @@ from breakeven.training.train import train
 from breakeven_service.features.studies.rare.schemas import AssociationsRequest
 
 LEARNERS = {each.name: each for each in RULE_STRATEGIES}
-REPORT, ASSOCIATIONS = "report", "associations"
-SEEDS, NOISE_SEEDS = range(100, 110), range(200, 250)
+REPORT = "report"
+ASSOCIATIONS = "associations"
+SEEDS = range(100, 110)
+NOISE_SEEDS = range(200, 250)
 
 
 def planted(rows: int, seed: int, *, is_noise: bool = False) -> tuple[Table, list[Flags]]:
@@ -41,7 +43,8 @@ def planted(rows: int, seed: int, *, is_noise: bool = False) -> tuple[Table, lis
     The cases: two conditions on 2% of rows; three on 0.3%; and 0.3% in a pocket that lies inside two ranges.
     """
     random = np.random.default_rng(seed)
-    x, kinds = random.random((16, rows)), random.integers(0, 10, (4, rows))
+    x = random.random((16, rows))
+    kinds = random.integers(0, 10, (4, rows))
     centres = random.uniform(0.2, 0.8, (2, 1))
     cases = [
         (x[0] > 0.8) & (kinds[0] == 0),
@@ -57,7 +60,8 @@ def planted(rows: int, seed: int, *, is_noise: bool = False) -> tuple[Table, lis
 def covers(name: str, table: Table) -> list[Flags]:
     """The rows of each rule that a search gives."""
     features = tuple(infer_feature(each, table) for each in table.columns if each != "y")
-    rows, rng = encode_dataset(table, features), np.random.default_rng(0)
+    rows = encode_dataset(table, features)
+    rng = np.random.default_rng(0)
     data = LabelledRows(rows, table.columns["y"].to_numpy() > 0, np.ones(len(rows)), np.arange(len(rows)))
     if name == REPORT:
         return [each.covered for each in find_cases(features, data, rng, Deadline(), max_cases=12)]
@@ -71,7 +75,8 @@ def associated(table: Table) -> list:
 
 
 def reported(table: Table) -> None:
-    labels, classes = table.columns["y"].to_numpy().astype(np.int64), ("0", "1")
+    labels = table.columns["y"].to_numpy().astype(np.int64)
+    classes = ("0", "1")
     logits = np.column_stack([np.zeros(table.rows), np.random.default_rng(0).normal(3 * labels - 4)])
     shares = (1 - labels.mean(), labels.mean())
     rule = CompiledPolicy(
@@ -90,7 +95,8 @@ def at_scale(name: str) -> tuple[float, float]:
     """CPU seconds and the process's peak megabytes, on 100,000 rows."""
     training = partial(train, options=TrainingOptions(target="y", strategy=name))
     work = {REPORT: reported, ASSOCIATIONS: associated}.get(name, training)
-    table, start = planted(100_000, 1)[0], time.process_time()
+    table = planted(100_000, 1)[0]
+    start = time.process_time()
     work(table)
     return time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 

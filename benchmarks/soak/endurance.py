@@ -21,7 +21,9 @@ def run(instance, scale: float) -> Result:
     api = with_policies(instance.serve())
     upload(api, "loans", loans())
     instance.clients.append(anew := on_any_worker(api))
-    numbers, calls, table = itertools.count(1), Counter(), write_table(pl.DataFrame([RECORD] * 5000), "arrow")
+    numbers = itertools.count(1)
+    calls = Counter()
+    table = write_table(pl.DataFrame([RECORD] * 5000), "arrow")
 
     def singles() -> None:
         for _ in range(20):
@@ -59,7 +61,8 @@ def run(instance, scale: float) -> Result:
             )
         calls["control"] += 8
 
-    server, lines = psutil.Process(api.process.pid), []
+    server = psutil.Process(api.process.pid)
+    lines = []
     with looping(singles, batches, control):
         for span in range(1, _SPANS + 1):
             seen = [time.sleep(10 * scale) or server.memory_info().rss / 1e6 for _ in range(120 // _SPANS)]

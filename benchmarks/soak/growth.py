@@ -44,7 +44,9 @@ class Meter:
         def used() -> float:
             return sum(sum(each.cpu_times()[:4]) for each in family(pid))
 
-        memory, before, started = [megabytes(pid)], used(), time.perf_counter()
+        memory = [megabytes(pid)]
+        before = used()
+        started = time.perf_counter()
         with looping(lambda: (memory.append(megabytes(pid)), time.sleep(0.1))):
             yield
             waited = time.perf_counter() - started
@@ -69,9 +71,11 @@ def _sizes(usual: int, scale: float) -> list[int]:
 
 
 def rows(instance, scale: float) -> Result:
-    meter, sizes = Meter(), _sizes(100_000, scale)
+    meter = Meter()
+    sizes = _sizes(100_000, scale)
     for size in sizes:
-        api, name = instance.serve(), f"n{size}"
+        api = instance.serve()
+        name = f"n{size}"
         text = workloads.synthesize(numbers=16, categories=4, training_rows=size, records=1).training.write_csv()
         with meter.of("upload as CSV", api.process.pid):
             ok(api.put(f"/v1/datasets/{name}", content=text, timeout=None), 201)
@@ -112,7 +116,8 @@ def _usual_calls(meter: Meter, api, listed: str) -> None:
 
 
 def policies(instance, scale: float) -> Result:
-    meter, sizes = Meter(), _sizes(200, scale)
+    meter = Meter()
+    sizes = _sizes(200, scale)
     api = with_policies(instance.serve("--no-jobs"))
     for before, size in zip([0, *sizes], sizes, strict=False):
         api.process.terminate()
@@ -126,7 +131,8 @@ def policies(instance, scale: float) -> Result:
 
 
 def revisions(instance, scale: float) -> Result:
-    meter, sizes = Meter(), _sizes(1000, scale)
+    meter = Meter()
+    sizes = _sizes(1000, scale)
     api = with_policies(instance.serve("--no-jobs"))
     for size in sizes:
         live = ok(api.get("/v1/policies/plain"))["revision"]
@@ -137,9 +143,13 @@ def revisions(instance, scale: float) -> Result:
 
 def decisions(instance, scale: float) -> Result:
     """Ids are in the order of time, as most systems give them. Records are not kept."""
-    meter, sizes, done = Meter(), _sizes(1_000_000, scale), 0
-    api, path = with_policies(instance.serve("--no-jobs")), "/v1/policies/logged"
-    api.timeout, pid = None, api.process.pid
+    meter = Meter()
+    sizes = _sizes(1_000_000, scale)
+    done = 0
+    api = with_policies(instance.serve("--no-jobs"))
+    path = "/v1/policies/logged"
+    api.timeout = None
+    pid = api.process.pid
     ok(api.patch(path, json={"keep_records": False}))
     batch = pl.DataFrame([RECORD] * _BATCH).with_columns(risk=np.random.default_rng(0).normal(size=_BATCH))
 

@@ -75,7 +75,8 @@ def setting(timing: Timing) -> str:
 def write_docs(tables: dict[str, str]) -> None:
     page = PAGE.read_text()
     for name, text in tables.items():
-        start, end = f"<!-- speed:{name} -->", "<!-- /speed -->"
+        start = f"<!-- speed:{name} -->"
+        end = "<!-- /speed -->"
         before, found, rest = page.partition(start)
         if not found or end not in rest:
             raise BenchmarkError(f"{PAGE} lacks {start} ... {end}")

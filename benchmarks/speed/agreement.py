@@ -22,7 +22,8 @@ def equals_lightgbm(probabilities: np.ndarray) -> bool:
 
 def rescales_lightgbm(probabilities: np.ndarray) -> bool:
     """An imported model is calibrated, which puts its log-odds on a rising line through LightGBM's."""
-    expected, found = workloads.reference_log_odds()[: len(probabilities)], logit(probabilities)
+    expected = workloads.reference_log_odds()[: len(probabilities)]
+    found = logit(probabilities)
     slope, intercept = np.polyfit(expected, found, 1)
     return bool(slope > 0 and np.abs(slope * expected + intercept - found).max() < 1e-6)
 

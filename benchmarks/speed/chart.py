@@ -5,12 +5,17 @@ from html import escape
 from benchmarks.speed.sections import throughput
 from benchmarks.speed.tables import figure
 
-WIDTH, LABEL_WIDTH, BAR_WIDTH, ROW_HEIGHT = 760, 200, 470, 22
-OURS, THEIRS = "#0b6bcb", "#9aa4af"
+WIDTH = 760
+LABEL_WIDTH = 200
+BAR_WIDTH = 470
+ROW_HEIGHT = 22
+OURS = "#0b6bcb"
+THEIRS = "#9aa4af"
 
 
 def svg(result: list[dict]) -> str:
-    shapes, y = [], 6
+    shapes = []
+    y = 6
     for size in throughput.FORMATS:
         rates = throughput.rates_at(result, size)
         title = throughput.title(size)

@@ -101,7 +101,8 @@ class Load:
 
     def milliseconds(self, number: int = 0) -> float:
         """Time one of `requests`, with its connecting."""
-        request, started = self.requests[number], time.perf_counter()
+        request = self.requests[number]
+        started = time.perf_counter()
         self.send(request)
         return 1e3 * (time.perf_counter() - started)
 
@@ -116,7 +117,8 @@ class Load:
         # Enough connections to keep the core busy, but few unfinished requests at the end.
         connections = self.connections or (16 if self.size <= 100 else 2 if self.size <= 1_000 else 1)
         options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "60s"]
-        script, url = Path(__file__).with_name("replay.lua"), f"http://{HOST}:{self.endpoint.server.port}"
+        script = Path(__file__).with_name("replay.lua")
+        url = f"http://{HOST}:{self.endpoint.server.port}"
         with tempfile.NamedTemporaryFile() as file:
             file.writelines(b"%d\n%s" % (len(request), request) for request in self.requests)
             file.flush()

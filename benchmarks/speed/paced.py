@@ -37,7 +37,8 @@ class _Connection:
         self._unread = 0
 
     def start(self, request: bytes, due: float) -> None:
-        self.due, self._unsent = due, memoryview(request)
+        self.due = due
+        self._unsent = memoryview(request)
         self.write()
 
     def write(self) -> None:
@@ -62,20 +63,24 @@ class _Connection:
 
 def latencies_ms(load: Load, *, per_second: float, seconds: float, beside: Load | None = None) -> np.ndarray:
     """Send evenly spaced requests, while one more connection sends `beside` back to back."""
-    requests, total = load.requests, int(per_second * seconds)
+    requests = load.requests
+    total = int(per_second * seconds)
     latencies: list[float] = []
     with _undisturbed(), select.epoll() as poll, ExitStack() as stack:
         pool = [_Connection(load.endpoint.server.port) for _ in range(CONNECTIONS + 1)]
         for connection in pool:
             poll.register(stack.enter_context(connection.socket), select.EPOLLIN)
         by_descriptor = {connection.socket.fileno(): connection for connection in pool}
-        bulk, idle, sent = pool[0], deque(pool[1:]), 0
+        bulk = pool[0]
+        idle = deque(pool[1:])
+        sent = 0
         time.sleep(0.1)  # Lets the server accept the connections.
         if beside:
             bulk.start(beside.requests[0], 0.0)
         started = time.perf_counter()
         while len(latencies) < total:
-            now, due = time.perf_counter(), started + sent / per_second
+            now = time.perf_counter()
+            due = started + sent / per_second
             if now > started + seconds + 60:
                 raise BenchmarkError(f"{load}: still unanswered a minute after the last request was due")
             if sent < total and idle and now >= due:

@@ -46,7 +46,8 @@ def versions() -> str:
 
 def converted(name: str, *, peer: str) -> Path:
     """Return a model file that `programs.convert` makes in the peer's environment, once per set of pins."""
-    interpreter, path = python(peer), workloads.reference_files() / name
+    interpreter = python(peer)
+    path = workloads.reference_files() / name
     if not path.exists() or path.stat().st_mtime < (REQUIREMENTS / f"{peer}.txt").stat().st_mtime:
         path.unlink(missing_ok=True)
         output_of([interpreter, "-m", f"{PROGRAMS}.convert", path])
@@ -74,13 +75,15 @@ def constant() -> Iterator[Peer]:
 @contextmanager
 def fastapi_onnx() -> Iterator[Peer]:
     with _uvicorn("onnx_app") as server:
-        records, check = workloads.reference().records, agreement.equals_lightgbm
+        records = workloads.reference().records
+        check = agreement.equals_lightgbm
         yield Endpoint("FastAPI + ONNX Runtime", server, ["/predict"], records, check), ROWS
 
 
 @contextmanager
 def bentoml() -> Iterator[Peer]:
-    port, folder = free_port(), workloads.reference_files()
+    port = free_port()
+    folder = workloads.reference_files()
     command = [python("bentoml"), "-m", "bentoml", "serve", f"{PROGRAMS}.bento_service:Trees"]
     command += ["--host", HOST, "--port", str(port)]
     variables = ONE_THREAD | {
@@ -89,14 +92,17 @@ def bentoml() -> Iterator[Peer]:
         "BENTOML_DO_NOT_TRACK": "True",
     }
     with serving("bentoml", command, port=port, ready_path="/readyz", variables=variables) as server:
-        records, check = workloads.reference().records, agreement.equals_lightgbm
+        records = workloads.reference().records
+        check = agreement.equals_lightgbm
         yield Endpoint("BentoML, LightGBM", server, ["/predict"], records, check), ROWS
 
 
 @contextmanager
 def mlserver() -> Iterator[list[Peer]]:
     """One server with two models: the reference trees, and scikit-learn's boosting of the same shape."""
-    folder, port, workload = workloads.reference_files() / "mlserver", free_port(), workloads.reference()
+    folder = workloads.reference_files() / "mlserver"
+    port = free_port()
+    workload = workloads.reference()
     models = {
         "lightgbm": ("mlserver_lightgbm.LightGBMModel", workloads.reference_files() / "model.txt"),
         "sklearn": ("mlserver_sklearn.SKLearnModel", converted("model.joblib", peer="mlserver")),

@@ -15,7 +15,8 @@ from benchmarks.environments import CACHE
 
 HOST = "127.0.0.1"
 ROOT = Path(__file__).parents[2]
-SERVER_CORE, CLIENT_CORE = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
+SERVER_CORE = min(os.sched_getaffinity(0))
+CLIENT_CORE = max(os.sched_getaffinity(0))
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _PORTS = iter(range(18100, 18200))
 

@@ -19,8 +19,10 @@ from benchmarks.speed.load import Endpoint, Format, json_format
 from benchmarks.speed.processes import HOST, BenchmarkError, Server, free_port, serving
 
 DATA = workloads.FOLDER / "breakeven-data"
-SAME_TREES, DEFAULT_MODEL = "Breakeven, same trees", "Breakeven, default model"
-WIDE, CATEGORICAL = "Breakeven, 300 numbers", "Breakeven, 16 categories and 4 numbers"
+SAME_TREES = "Breakeven, same trees"
+DEFAULT_MODEL = "Breakeven, default model"
+WIDE = "Breakeven, 300 numbers"
+CATEGORICAL = "Breakeven, 16 categories and 4 numbers"
 # Contender -> the name of its dataset, model and policy, and its rows.
 _MODELS = {
     SAME_TREES: ("imported", workloads.reference),
@@ -115,7 +117,8 @@ def forget_models() -> None:
 def running(store: str = "main", *, database_url: str = "") -> Iterator[Breakeven]:
     """Serve one of the benchmark's databases, with default settings but for the port and the key."""
     DATA.mkdir(parents=True, exist_ok=True)
-    port, key_file = free_port(), DATA / "key"
+    port = free_port()
+    key_file = DATA / "key"
     if not key_file.exists():
         key_file.write_text(secrets.token_urlsafe(32))
     key = key_file.read_text()

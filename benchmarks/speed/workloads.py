@@ -72,7 +72,8 @@ def reference_files() -> Path:
     if not (FOLDER / "model.txt").exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
         workload = reference()
-        x, y = workload.training.drop(TARGET).to_numpy(), workload.training[TARGET].to_numpy()
+        x = workload.training.drop(TARGET).to_numpy()
+        y = workload.training[TARGET].to_numpy()
         np.savez(FOLDER / "rows.npz", x=x, y=y, records=workload.records.to_numpy(order="c"))
         settings = {"objective": "binary", "num_leaves": 31, "max_depth": 8, "learning_rate": 0.05}
         repeatable = {"seed": 0, "deterministic": True, "num_threads": 1, "verbose": -1}

@@ -8,7 +8,9 @@ from kserve import InferenceRESTClient, InferInput, InferRequest, RESTConfig
 from kserve.protocol.infer_type import RequestedOutput
 
 case = json.load(sys.stdin)
-url, records, results = case["url"], case["records"], case["results"]
+url = case["url"]
+records = case["records"]
+results = case["results"]
 
 
 def inputs(**options):

@@ -7,7 +7,8 @@ from mlserver.codecs import NumpyCodec, PandasCodec, StringCodec
 from mlserver.types import InferenceRequest, InferenceResponse, MetadataModelResponse, MetadataServerResponse
 
 case = json.load(sys.stdin)
-frame, expected = pd.DataFrame(case["records"]), pd.DataFrame(case["results"])
+frame = pd.DataFrame(case["records"])
+expected = pd.DataFrame(case["results"])
 frame = frame.astype({"purpose": object})  # its codec does not know the text type of pandas 3
 
 

@@ -45,7 +45,8 @@ def mutations(data, count, pieces=PIECES):
     for _ in range(count):
         changed = bytearray(data)
         for _ in range(chance.randint(1, 3)):
-            at, other = chance.randrange(len(changed) + 1), chance.randrange(len(changed) + 1)
+            at = chance.randrange(len(changed) + 1)
+            other = chance.randrange(len(changed) + 1)
             new = chance.choice([chance.choice(pieces), chance.randbytes(1), b"", changed[other : other + 20]])
             changed[at : at + chance.choice([0, 1, len(new), 8])] = new
         yield bytes(changed)
@@ -70,7 +71,8 @@ def score_awkward_rows(scorer):
 @pytest.mark.parametrize("kind", ["csv", "tsv", "json", "jsonl", "parquet", "arrow", "xlsx"])
 def test_the_table_reader(kind):
     frame = loans(6).with_columns(day=pl.lit("13/04/2026 10:00"), price=pl.lit("1.200,50 €"), note=pl.lit('a "b",\nc'))
-    data, options = write_table(frame, kind), ReadOptions(max_bytes=2**22, max_cells=10**6)
+    data = write_table(frame, kind)
+    options = ReadOptions(max_bytes=2**22, max_cells=10**6)
     count = scale(3, 100) if kind == "xlsx" else scale(100, 5000)
     some_pass_and_some_do_not(
         [data, *mutations(data, count)], lambda each: typed_table(read_file(each, options), options)
@@ -78,7 +80,8 @@ def test_the_table_reader(kind):
 
 
 def test_the_formula_parser():
-    basis, words = Payments(200), b"amount country 'DE' if else and or not in min( max( log( == < * / + , __x__ lambda"
+    basis = Payments(200)
+    words = b"amount country 'DE' if else and or not in min( max( log( == < * / + , __x__ lambda"
 
     def solve(formula):
         chooser = basis.solve(costs={"false_positive": 1, "false_negative": formula.decode(errors="replace")}).chooser
@@ -117,7 +120,8 @@ def test_an_exports_arrays_are_checked_before_a_kernel_reads_them(strategy):
     class Export(msgspec.Struct):
         model: Model
 
-    model, chance = unpack((FIXTURES / "format-1/model.breakeven").read_bytes(), Export).model, random.Random(0)
+    model = unpack((FIXTURES / "format-1/model.breakeven").read_bytes(), Export).model
+    chance = random.Random(0)
     if strategy != "natural":
         table = typed_table(read_file(loans(600).write_csv().encode(), ReadOptions()), ReadOptions())
         model = train(table, TrainingOptions(target="defaulted", strategy=strategy)).model
@@ -129,7 +133,8 @@ def test_an_exports_arrays_are_checked_before_a_kernel_reads_them(strategy):
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
 def test_another_librarys_model(library):
     frame = loans(400).to_pandas().astype({"purpose": "category"})
-    x, y = frame[["amount", "purpose"]], frame["defaulted"]
+    x = frame[["amount", "purpose"]]
+    y = frame["defaulted"]
     if library == "lightgbm":
         settings = {"objective": "binary", "verbose": -1, "num_leaves": 5, "min_data_per_group": 5}
         data = lightgbm.train(settings, lightgbm.Dataset(x, y), 2).model_to_string().encode()

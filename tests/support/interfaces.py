@@ -18,7 +18,8 @@ def server(tmp_path_factory):
     with Instance(tmp_path_factory.mktemp("interfaces"), api_key=KEY) as instance:
         api = instance.serve()
         api.headers["Authorization"] = f"Bearer {KEY}"
-        api.url, api.key = str(api.base_url), KEY
+        api.url = str(api.base_url)
+        api.key = KEY
         yield api
 
 

@@ -6,7 +6,8 @@ import polars as pl
 
 def payments(rows, seed):
     random = np.random.default_rng(seed)
-    risk, country = random.normal(size=rows), random.choice(["DE", "FR"], rows)
+    risk = random.normal(size=rows)
+    country = random.choice(["DE", "FR"], rows)
     fraud = random.random(rows) < 1 / (1 + np.exp(4.5 - 1.8 * risk - (country == "FR")))
     amount = random.lognormal(4.5, 1, rows).round(2)
     return pl.DataFrame(

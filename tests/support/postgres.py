@@ -50,7 +50,8 @@ class Postgres:
         shutil.rmtree(self.folder)
 
     def new_database(self):
-        name, base = "t" + uuid.uuid4().hex, f"postgresql://tests@127.0.0.1:{self.port}/"
+        name = "t" + uuid.uuid4().hex
+        base = f"postgresql://tests@127.0.0.1:{self.port}/"
         with psycopg.connect(base + "postgres", autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return base + name

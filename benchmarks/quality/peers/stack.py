@@ -34,7 +34,8 @@ def _summed_log_loss(logits: Array, y: Array) -> float:
 def boosting(x: Array, y: Array, seed: int) -> Fitted:
     settings = {"learning_rate": 0.06, "max_depth": 6, "max_leaf_nodes": 24, "min_samples_leaf": 10}
     settings |= {"l2_regularization": 5, "max_features": 0.3, "random_state": seed}
-    held_out, trees = np.empty(len(y)), []
+    held_out = np.empty(len(y))
+    trees = []
     for train, test in _folds(seed).split(x, y):
         model = HistGradientBoostingClassifier(max_iter=300, n_iter_no_change=15, early_stopping=True, **settings)
         model.fit(x[train], y[train], X_val=x[test], y_val=y[test])
@@ -92,11 +93,14 @@ class Stack(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Non-negative weights on the members' held-out logits, pulled towards equal shares."""
 
     def __init__(self, members: tuple[Callable[[Array, Array, int], Fitted], ...], pull: float, seed: int):
-        self.members, self.pull, self.seed = members, pull, seed
+        self.members = members
+        self.pull = pull
+        self.seed = seed
 
     def fit(self, x: Array, y: Array) -> Self:
         held_out, self.scorers_ = zip(*(fit(x.astype(float), y, self.seed) for fit in self.members), strict=True)
-        logits, equal = np.column_stack(held_out), np.full(len(held_out), 1 / len(held_out))
+        logits = np.column_stack(held_out)
+        equal = np.full(len(held_out), 1 / len(held_out))
 
         def loss(w: Array) -> float:
             return _summed_log_loss(logits @ w[1:] + w[0], y) + self.pull * float(((w[1:] - equal) ** 2).sum())

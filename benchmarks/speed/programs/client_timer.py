@@ -18,7 +18,8 @@ def seconds(call: Callable[[], object]) -> float:
 
 
 def main(name: str, path: str) -> None:
-    policy, frame = Client().policy(name), pl.read_parquet(path)
+    policy = Client().policy(name)
+    frame = pl.read_parquet(path)
     found = {}
     for kind, rows in {"polars": frame, "pandas": frame.to_pandas()}.items():
         found[kind] = {

@@ -54,7 +54,8 @@ def microseconds_per_record(predict: Predict, records: np.ndarray, size: int, se
     """The batches vary, or the processor would learn one record's branches."""
     batches = [records[start : start + size] for start in range(0, len(records) - size + 1, size)][:1_000]
     predict(batches[0])
-    scored, started = 0, time.perf_counter()
+    scored = 0
+    started = time.perf_counter()
     while (elapsed := time.perf_counter() - started) < seconds:
         for batch in batches:
             predict(batch)

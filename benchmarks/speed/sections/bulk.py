@@ -23,14 +23,16 @@ FILES = 10
 ROWS = FILES * 1_000_000
 PEER = "pandas + scikit-learn"
 SOURCES = {"parquet": "a folder of Parquet", "csv": "one CSV file"}
-TARGET, MEMORY_MB = 5, 1000
+TARGET = 5
+MEMORY_MB = 1000
 
 
 def measure(timing: Timing) -> dict:
     """The peer takes minutes, so it runs once."""
     found: dict = defaultdict(lambda: defaultdict(list))
     with tempfile.TemporaryDirectory() as name:
-        folder, checks = Path(name), {}
+        folder = Path(name)
+        checks = {}
         with product.running() as server:
             for number, contender in enumerate((product.SAME_TREES, product.DEFAULT_MODEL)):
                 download = server.call("GET", f"/v1/policies/{server.prepare(contender)}/download")
@@ -38,7 +40,8 @@ def measure(timing: Timing) -> dict:
                 checks[contender] = policy, server.endpoint(contender).check
         _write_inputs(folder)
         for kind in SOURCES:
-            source, output = folder / f"rows.{kind}", folder / f"out.{kind}"
+            source = folder / f"rows.{kind}"
+            output = folder / f"out.{kind}"
             job = [sys.executable, "-m", "benchmarks.speed.programs.pandas_job", _peer_model(folder), source, output]
             found[kind][PEER].append(_timed(job))
             for contender, (policy, check) in list(checks.items()) * timing.repeats:
@@ -54,7 +57,9 @@ def measure(timing: Timing) -> dict:
 def _write_inputs(folder: Path) -> None:
     """Fresh rows of the reference kind, and at the end the reference records, by which the answers are checked."""
     (folder / "rows.parquet").mkdir()
-    rng, records, each = np.random.default_rng(1), workloads.reference().records, ROWS // FILES
+    rng = np.random.default_rng(1)
+    records = workloads.reference().records
+    each = ROWS // FILES
     with (folder / "rows.csv").open("wb") as text:
         for number in range(FILES):
             rows = pl.DataFrame(rng.normal(size=(each, records.width)).round(4), schema=records.columns)
@@ -85,8 +90,10 @@ def tables(result: dict) -> dict[str, str]:
     rows = []
     for kind, runs in result.items():
         for contender, own in runs.items():
-            seconds, memory = median(each[0] for each in own), max(each[1] for each in own)
-            is_peer, ratio = contender == PEER, runs[PEER][0][0] / seconds
+            seconds = median(each[0] for each in own)
+            memory = max(each[1] for each in own)
+            is_peer = contender == PEER
+            ratio = runs[PEER][0][0] / seconds
             shown = f"{figure(memory)} MB" if is_peer else under(memory, MEMORY_MB, " MB")
             cells = f"{figure(seconds)} s", "" if is_peer else at_least(ratio, TARGET), shown
             rows.append([f"{contender}, {SOURCES[kind]}", *cells])

@@ -15,14 +15,17 @@ from benchmarks.speed.product import DEFAULT_MODEL, JSON
 from benchmarks.speed.tables import against, table, with_spread
 from tests.support import postgres
 
-SHARE_OF_UNLOGGED, BATCH_RECORDS_A_SECOND, CONNECTIONS = 0.5, 50_000, 64
+SHARE_OF_UNLOGGED = 0.5
+BATCH_RECORDS_A_SECOND = 50_000
+CONNECTIONS = 64
 
 
 def measure(timing: Timing) -> dict[str, list[dict]]:
     if postgres.PROGRAMS is None:
         raise BenchmarkError("The decision-log section needs PostgreSQL's server programs.")
     with product.running() as breakeven:
-        export, endpoint = breakeven.export(DEFAULT_MODEL).read_bytes(), breakeven.endpoint(DEFAULT_MODEL)
+        export = breakeven.export(DEFAULT_MODEL).read_bytes()
+        endpoint = breakeven.endpoint(DEFAULT_MODEL)
     # Ids fall all over the index, as random ones do.
     starts = np.random.default_rng(0).permutation(len(endpoint.records))
     records = endpoint.records.with_columns(id=pl.Series([f"{start:05x}{NEW_ID}" for start in starts]))

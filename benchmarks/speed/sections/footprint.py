@@ -22,14 +22,17 @@ def measure(timing: Timing) -> list[dict[str, float]]:
 
 def _fresh_worker() -> dict[str, float]:
     with product.running() as breakeven:
-        server, endpoint = breakeven.server, breakeven.endpoint(DEFAULT_MODEL)
+        server = breakeven.server
+        endpoint = breakeven.endpoint(DEFAULT_MODEL)
         found = {"ready_seconds": server.ready_seconds}
         single = Load(endpoint, JSON, 1)
-        found["first_ms"], found["second_ms"] = single.milliseconds(), single.milliseconds()
+        found["first_ms"] = single.milliseconds()
+        found["second_ms"] = single.milliseconds()
         single.records_per_second(1)
         found["singles_mb"] = server.memory_mb()
         batch = Load(endpoint, ARROW, LARGE_BATCH)
-        found["first_batch_ms"], found["second_batch_ms"] = batch.milliseconds(), batch.milliseconds()
+        found["first_batch_ms"] = batch.milliseconds()
+        found["second_batch_ms"] = batch.milliseconds()
         batch.records_per_second(1)
         found["batches_mb"] = server.memory_mb()
         return found

@@ -13,7 +13,8 @@ from benchmarks.speed.processes import SERVER_CORE, BenchmarkError, output_of, p
 from benchmarks.speed.product import DEFAULT_MODEL, SAME_TREES
 from benchmarks.speed.tables import at_least, grid, with_spread
 
-ONNX, LLEAVES = "ONNX Runtime", "lleaves"
+ONNX = "ONNX Runtime"
+LLEAVES = "lleaves"
 DECIDING = f"{SAME_TREES}, with the decision"
 SIZES = (1, 2, 10, 100, 1_000, workloads.LARGE_BATCH)
 TARGETS = {(1, ONNX): 2, (1_000, LLEAVES): 3, (workloads.LARGE_BATCH, LLEAVES): 3}
@@ -22,8 +23,10 @@ TARGETS = {(1, ONNX): 2, (1_000, LLEAVES): 3, (workloads.LARGE_BATCH, LLEAVES): 
 def measure(timing: Timing) -> dict[str, list[list[float]]]:
     """Contender -> repeats -> a time for each of `SIZES`."""
     with product.running() as breakeven:
-        same, default = breakeven.export(SAME_TREES), breakeven.export(DEFAULT_MODEL)
-    ours, exact = Path(sys.executable), agreement.equals_lightgbm
+        same = breakeven.export(SAME_TREES)
+        default = breakeven.export(DEFAULT_MODEL)
+    ours = Path(sys.executable)
+    exact = agreement.equals_lightgbm
     contenders = {
         SAME_TREES: (ours, "scorer", same, agreement.rescales_lightgbm),
         DECIDING: (ours, "decider", same, agreement.rescales_lightgbm),

@@ -17,8 +17,11 @@ from benchmarks.speed.product import ARROW, DEFAULT_MODEL
 from benchmarks.speed.tables import against, figure, table, under, with_spread
 from benchmarks.speed.workloads import LARGE_BATCH
 
-ROWS, SHARE_OF_SERVER, HELP_MILLISECONDS = 1_000_000, 0.5, 300
-SERVER, HELP = "the server, 50,000 rows a request as Arrow", "`breakeven --help`"
+ROWS = 1_000_000
+SHARE_OF_SERVER = 0.5
+HELP_MILLISECONDS = 300
+SERVER = "the server, 50,000 rows a request as Arrow"
+HELP = "`breakeven --help`"
 
 _COMMAND = Path(sys.executable).with_name("breakeven")
 _TIMER = Path(__file__).parents[1] / "programs" / "client_timer.py"
@@ -31,8 +34,10 @@ Seconds = dict[str, dict[str, list[float]]]  # by contender, then for "one" row 
 def measure(timing: Timing) -> Seconds:
     found: Seconds = defaultdict(lambda: defaultdict(list))
     with product.running() as breakeven, tempfile.TemporaryDirectory() as name:
-        folder, endpoint = Path(name), breakeven.endpoint(DEFAULT_MODEL)
-        policy, load = breakeven.prepare(DEFAULT_MODEL), Load(endpoint, ARROW, LARGE_BATCH)
+        folder = Path(name)
+        endpoint = breakeven.endpoint(DEFAULT_MODEL)
+        policy = breakeven.prepare(DEFAULT_MODEL)
+        load = Load(endpoint, ARROW, LARGE_BATCH)
         load.verify()
         sizes = {"one": endpoint.records.head(1), "all": pl.concat([endpoint.records] * (ROWS // LARGE_BATCH))}
         for size, rows in sizes.items():
@@ -68,7 +73,9 @@ def _seconds(command: Command, variables: dict[str, str]) -> float:
 def tables(result: Seconds) -> dict[str, str]:
     rows = []
     for contender, seconds in result.items():
-        one, rate, share = "", "", ""
+        one = ""
+        rate = ""
+        share = ""
         if "one" in seconds:
             milliseconds = 1e3 * median(seconds["one"])
             one = under(milliseconds, HELP_MILLISECONDS, " ms") if contender == HELP else f"{figure(milliseconds)} ms"

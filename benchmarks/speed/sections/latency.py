@@ -16,15 +16,19 @@ from benchmarks.speed.product import ARROW, DEFAULT_MODEL, JSON, SAME_TREES, Bre
 from benchmarks.speed.tables import figure, table, under
 from benchmarks.speed.workloads import LARGE_BATCH
 
-IDLE, BATCHES, TRAINING = "idle", "beside large batches", "beside training"
+IDLE = "idle"
+BATCHES = "beside large batches"
+TRAINING = "beside training"
 OURS = (SAME_TREES, DEFAULT_MODEL)
-IDLE_LIMIT_MEDIANS, BUSY_LIMIT_MS = 3, 10
+IDLE_LIMIT_MEDIANS = 3
+BUSY_LIMIT_MS = 10
 
 
 def measure(timing: Timing) -> list[dict]:
     runs = defaultdict(list)
     with product.running() as breakeven, peers.fastapi_onnx() as onnx, peers.constant() as constant:
-        peer, control = Load(*onnx, 1), Load(*constant, 1)
+        peer = Load(*onnx, 1)
+        control = Load(*constant, 1)
         singles = [Load(breakeven.endpoint(contender), JSON, 1) for contender in OURS]
         batches = [Load(single.endpoint, ARROW, LARGE_BATCH) for single in singles]
         long_fit = workloads.synthesize(numbers=20, categories=0, training_rows=200_000, records=0)

@@ -10,7 +10,8 @@ from benchmarks.speed.programs import exports
 from benchmarks.speed.sections.footprint import MEMORY_LIMIT_MB
 from benchmarks.speed.tables import figure, table, under, with_spread
 
-MODELS, POLICIES = 50, 200
+MODELS = 50
+POLICIES = 200
 
 
 def measure(timing: Timing) -> dict:

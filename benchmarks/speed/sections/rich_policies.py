@@ -9,7 +9,9 @@ from benchmarks.speed.load import Load, Timing, compare
 from benchmarks.speed.product import ARROW, DEFAULT_MODEL, JSON, Breakeven
 from benchmarks.speed.tables import against, table, under, with_spread
 
-SHARE_OF_PLAIN, PREVIEW_LIMIT_MS, PREVIEW_ROWS = 0.8, 100, 100_000
+SHARE_OF_PLAIN = 0.8
+PREVIEW_LIMIT_MS = 100
+PREVIEW_ROWS = 100_000
 _SIZES = [(JSON, 1), (JSON, 1_000), (ARROW, workloads.LARGE_BATCH)]
 _AMOUNT = f"100 * abs({workloads.reference().records.columns[0]})"
 _ACTIONS = {

@@ -349,7 +349,7 @@ def _collect_smallest(values: Floats, heap: Floats) -> None:
 
 @step
 def _vote_of_nearest(squares: Floats, votes: Floats, heap: Floats) -> float:
-    """The score of a `Nearest` learner, from the squared distance to each centre. `votes` is flattened."""
+    """The score of a `NearestCentres` learner, from the squared distance to each centre. `votes` is flattened."""
     _collect_smallest(squares, heap)
     reach = heap[0]
     centre_count = len(squares)
@@ -403,7 +403,7 @@ def _score_point(point: Floats, stride: int, learner: Record, centres: Record, p
 def _score_with_centres(
     plan: Plan, learner: Record, values: Floats, row_count: int, batch: int, units: Floats, scores: Floats
 ) -> None:
-    """Fills `scores` (block,) with the score of an `RbfFeatures`, `Nearest` or `Spheres` learner."""
+    """Fills `scores` (block,) with the score of an `RbfFeatures`, `NearestCentres` or `Spheres` learner."""
     projection = plan.layers[learner.first_layer]
     centres = plan.layers[learner.first_layer + 1]
     input_columns = plan.indices[learner.first_index :]

@@ -11,7 +11,7 @@ record's `start` is an index into it. The pool holds these things, with V for `V
                  (pieces, 4)              each piece's start and its three coefficients
     layer        (chunks, 1 + inputs, V)  for each chunk of V outputs, padded with zeros: their biases, then weights
     leaf values  (leaves,)                tree by tree, and each tree's from left to right
-    votes        (centres + 1, 2)         as in `form.Nearest`
+    votes        (centres + 1, 2)         as in `form.NearestCentres`
     spheres      (2, spheres)             the squared radii, then the values
 
 Centres are laid out as a layer with one output for each centre. Its coordinates take the place of the weights, and

@@ -1,11 +1,12 @@
 """Trains a calibrated model on a labelled table, and measures it by its out-of-fold predictions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
+from breakeven._base.progress import Progress, silent
 from breakeven.decision.priors import class_priors, reweight_to_priors, shift_probabilities
 from breakeven.errors import Notice, quote
 from breakeven.evaluation.intervals import bootstrap_metric_intervals
@@ -30,7 +31,6 @@ from breakeven.training.validation.leaks import leak_warnings
 from breakeven.training.validation.sample import TrainingSample
 
 # Is told the share of the work that is done, and the name of the stage.
-Progress = Callable[[float, str], None]
 
 # A class with no more rows than this gets a warning.
 _FEW_ROWS = 50
@@ -38,13 +38,7 @@ _FEW_ROWS = 50
 _BAD_LOG_LOSS_RATIO = 1.25
 
 
-def ignore_progress(share: float, stage: str) -> None:
-    """A `Progress` that reports nothing."""
-
-
-def train(
-    table: Table, options: TrainingOptions, *, cores: int = 1, progress: Progress = ignore_progress
-) -> FittedModel:
+def train(table: Table, options: TrainingOptions, *, cores: int = 1, progress: Progress = silent) -> FittedModel:
     """Fits and calibrates a model, or with `options.score_column` only calibrates that column.
 
     The same table and options give the same result, whatever `cores` is. `progress` may be called from other
@@ -94,7 +88,7 @@ def calibrate(
     *,
     model_classes: Sequence[str] = (),
     cores: int = 1,
-    progress: Progress = ignore_progress,
+    progress: Progress = silent,
 ) -> FittedModel:
     """Calibrates a model that was fitted elsewhere, on other rows, and keeps its ranking.
 

@@ -137,7 +137,8 @@ def test_text_that_the_server_reads_chunk_by_chunk_has_the_whole_tables_row_numb
 
 
 def test_a_comparison_whose_answer_is_lost_is_queued_once(client, monkeypatch):
-    send, answers = httpx2.Client.request, []
+    send = httpx2.Client.request
+    answers = []
 
     def lose_the_first_answer(*arguments, **options):
         answers.append(send(*arguments, **options))
@@ -162,7 +163,8 @@ def test_one_call_never_mixes_revisions(policy, small_chunks):
 
 def test_a_chunk_that_is_too_large_is_halved(server, policy, monkeypatch):
     frame = pl.DataFrame({"amount": np.zeros(100_001), "purpose": "car"})
-    path, csv = f"/v1/policies/{policy.name}/score?explain=true", {"Content-Type": "text/csv"}
+    path = f"/v1/policies/{policy.name}/score?explain=true"
+    csv = {"Content-Type": "text/csv"}
     assert server.post(path, content=frame.write_csv(), headers=csv).status_code == 413
     monkeypatch.setattr("breakeven.client.chunks.CHUNK_ROWS", len(frame))
     assert policy.score(frame, explain=True)["reasons"].count() == len(frame)
@@ -196,7 +198,8 @@ def test_a_key_that_only_scores_is_enough_for_frames(server, policy, small_chunk
 
 
 def test_rows_to_judge_on_leave_no_dataset_behind(client, policy):
-    before, fresh = client.datasets(), loans(800, seed=2)
+    before = client.datasets()
+    fresh = loans(800, seed=2)
     assert policy.evaluate(fresh)["rows"] == policy.estimate_prior(fresh.drop("defaulted"))["records"] == 800
     assert policy.preview(fresh.to_pandas(), costs={"ratio": 80})["changed_share"] > 0
     with pytest.raises(errors.InvalidInput):

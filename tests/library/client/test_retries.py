@@ -85,7 +85,8 @@ def stand_in():
 def test_only_what_is_safe_is_sent_again(stand_in, pauses, call, failure, repeated):
     server, client = stand_in
     policy = client.policy("any")
-    server.turns, server.keys = [failure, "fine"], []
+    server.turns = [failure, "fine"]
+    server.keys = []
     if call in repeated:
         assert CALLS[call](policy) == {}
         assert failure == "silence" or pauses == [2]
@@ -100,7 +101,8 @@ def test_only_what_is_safe_is_sent_again(stand_in, pauses, call, failure, repeat
 @pytest.mark.parametrize("turns", [("queued", "succeeded"), ("result",)], ids=["still running", "ended meanwhile"])
 def test_a_job_is_started_again_under_the_same_key(stand_in, pauses, kind, turns):
     server, client = stand_in
-    server.turns, server.keys = ["silence", "proxy", *turns], []
+    server.turns = ["silence", "proxy", *turns]
+    server.keys = []
     assert JOBS[kind](client) == RESULT
     assert server.turns == []
     assert server.keys[0] is not None and server.keys[:3] == [server.keys[0]] * 3
@@ -109,7 +111,8 @@ def test_a_job_is_started_again_under_the_same_key(stand_in, pauses, kind, turns
 @pytest.mark.parametrize("kind", STARTS)
 def test_each_job_that_is_only_started_has_a_key_of_its_own(stand_in, pauses, kind):
     server, client = stand_in
-    server.turns, server.keys = ["silence", "queued", "queued"], []
+    server.turns = ["silence", "queued", "queued"]
+    server.keys = []
     assert STARTS[kind](client) == STARTS[kind](client) == {"id": "j"}
     first, retry, second = server.keys
     assert first is not None and first == retry != second

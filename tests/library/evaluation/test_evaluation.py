@@ -29,7 +29,8 @@ def evaluation():
 
 def test_metrics_match_public_implementations_under_the_prior(evaluation):
     weighted = {"sample_weight": WEIGHTS}
-    precision, recall = metrics.precision_score(Y, FLAGGED, **weighted), metrics.recall_score(Y, FLAGGED, **weighted)
+    precision = metrics.precision_score(Y, FLAGGED, **weighted)
+    recall = metrics.recall_score(Y, FLAGGED, **weighted)
     expected = {
         "auc": metrics.roc_auc_score(Y, P, **weighted),
         "average_precision": metrics.average_precision_score(Y, P, **weighted),
@@ -65,7 +66,8 @@ def test_each_point_of_each_curve_is_what_its_cut_gives(evaluation):
     for name in ("roc", "precision_recall", "gain", "lift", "profit"):
         curve = evaluation.curves[name]
         flagged = np.array(curve["threshold"])[:, None] * (1 - 1e-9) <= P
-        hits, alarms = flagged @ (WEIGHTS * Y), flagged @ (WEIGHTS * (1 - Y))
+        hits = flagged @ (WEIGHTS * Y)
+        alarms = flagged @ (WEIGHTS * (1 - Y))
         share = np.maximum(hits + alarms, 1e-300)
         counted = {"recall": hits / 0.02, "false_positive_rate": alarms / 0.98, "precision": hits / share}
         counted |= {"flagged": share, "lift": hits / share / 0.02, "saved_per_record": 20 * hits - alarms}
@@ -123,7 +125,8 @@ def test_sensitivity_agrees_with_policies(evaluation):
 
 
 def test_the_hull_names_the_cheapest_version_for_each_ratio():
-    random, base = np.random.default_rng(0), PAYMENTS.sample()
+    random = np.random.default_rng(0)
+    base = PAYMENTS.sample()
     scores = {
         1: random.normal(1.5 * Y, 1 + 2 * Y),
         2: random.normal(1.5 * Y, 1 - 0.6 * Y),

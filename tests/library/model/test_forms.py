@@ -49,7 +49,8 @@ def slow_spheres(member, row):
 @pytest.mark.parametrize("count", [1, 7, 8, 33, 300])
 @pytest.mark.parametrize("neighbours", [1, 9, 69])
 def test_the_kernels_give_what_the_form_says(count, neighbours):
-    nearest, rows = replace(NEAREST, neighbours=neighbours), np.random.default_rng(count).normal(size=(count, 2))
+    nearest = replace(NEAREST, neighbours=neighbours)
+    rows = np.random.default_rng(count).normal(size=(count, 2))
     model = model_of(nearest, SPHERES, LINES, MIXER, SPHERES, scores=4)
     expected = []
     for row in rows:
@@ -61,7 +62,8 @@ def test_the_kernels_give_what_the_form_says(count, neighbours):
 
 
 def test_a_vote_does_not_depend_on_which_of_tied_centres_comes_first():
-    centres, votes = np.array([[0.5, 0], [1, 0], [0, 1], [-1, 0]]), RANDOM.random((5, 2))
+    centres = np.array([[0.5, 0], [1, 0], [0, 1], [-1, 0]])
+    votes = RANDOM.random((5, 2))
     scores = [
         Scorer(model_of(NearestCentres(BOTH, Layer(np.eye(2), np.zeros(2)), centres[order], votes[[*order, 4]], 2)))
         for order in ([0, 1, 2, 3], [3, 2, 1, 0])

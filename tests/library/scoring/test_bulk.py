@@ -119,10 +119,12 @@ def test_a_folder_as_spark_writes_it(local, rows, tmp_path):
 
 def test_bad_rows_go_to_the_rejects_with_their_reasons(local, rows, tmp_path):
     lines = rows.drop("note").write_csv().splitlines()
-    lines[15_001], lines[19_001] = "15000,car,much,2026-03-01", "19000,car"
+    lines[15_001] = "15000,car,much,2026-03-01"
+    lines[19_001] = "19000,car"
     (tmp_path / "rows.csv").write_text("\n".join(lines))
     summary = local.score_files("rows.csv", "out.jsonl", keep=["id"])
-    rejects, found = pl.read_csv(summary.rejects), pl.read_ndjson("out.jsonl")
+    rejects = pl.read_csv(summary.rejects)
+    found = pl.read_ndjson("out.jsonl")
     assert (summary.bad_rows, summary.rejects) == (2, "out.rejects.csv")
     assert rejects.select("input_row", "amount").rows() == [(15_000, "much"), (19_000, None)]
     assert '"amount" is "much"' in rejects["error"][0] and 'Line 19002 is ["19000", "car"]' in rejects["error"][1]
@@ -187,7 +189,8 @@ def test_an_interrupted_run_carries_on_unless_something_changed(local, rows, cli
     interrupt()
     assert (tmp_path / "out.csv").read_text() == "earlier"
     (tmp_path / ".out.csv.breakeven/1.part").write_bytes(b"as a power cut leaves it")
-    decided, decide = [], Task.decide
+    decided = []
+    decide = Task.decide
     monkeypatch.setattr(Task, "decide", lambda *given: decided.append(1) or decide(*given))
     assert local.score_files("rows.parquet", "out.csv").resumed_rows == 9000 and len(decided) == 4
     assert (tmp_path / "out.csv").read_text() == (tmp_path / "whole.csv").read_text()
@@ -208,7 +211,8 @@ def test_arrow_batches_come_back_as_arrow(local, rows):
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     """A scheduler's address, and its two worker processes."""
-    address, folder = f"tcp://127.0.0.1:{(port := free_port())}", tmp_path_factory.mktemp("dask")
+    address = f"tcp://127.0.0.1:{(port := free_port())}"
+    folder = tmp_path_factory.mktemp("dask")
 
     def start(*words):
         with (folder / "log").open("ab") as log:

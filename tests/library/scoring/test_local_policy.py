@@ -34,7 +34,8 @@ def test_it_gives_exactly_the_servers_answers(policy, rich, tmp_path):
 
 def test_it_says_what_only_the_server_does(policy):
     policy.update(id_field="id", explore={"from": "pass", "to": "flag", "share": 0.9}, accept_new_fields=True)
-    local, first = policy.download(), policy.download(1)
+    local = policy.download()
+    first = policy.download(1)
     assert (local.revision, first.revision, first.warnings) == (2, 1, [])
     assert "not stored" in local.warnings[0] and "explores" in local.warnings[1]
     assert {result["action"] for result in local.score([RECORD] * 20)["results"]} == {"pass"}

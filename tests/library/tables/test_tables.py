@@ -143,7 +143,8 @@ def test_a_bad_file_names_the_cause(data, says):
 
 @pytest.mark.parametrize("method", ["write_parquet", "write_ipc_stream"])
 def test_no_damaged_byte_ends_the_process(method):
-    whole, refused = written(method), 0
+    whole = written(method)
+    refused = 0
     for place in range(0, len(whole), 3):
         try:
             read(whole[:place] + bytes([whole[place] ^ 0x7F]) + whole[place + 1 :])

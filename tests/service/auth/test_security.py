@@ -105,7 +105,8 @@ def test_every_route_needs_its_scope(keyed):
     for method, path, url in keyed.routes:
         assert keyed.request(method, url, headers={"Authorization": ""}).status_code == 401, path
         for scope, key in keys.items():
-            status, may = keyed.request(method, url, headers=key).status_code, needed_scope(method, path)
+            status = keyed.request(method, url, headers=key).status_code
+            may = needed_scope(method, path)
             assert status < 500 and (status != 403) == (may in {None, *allowed[scope]}), (method, path, scope)
 
 

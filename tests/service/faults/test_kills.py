@@ -31,7 +31,10 @@ class Callers:
 
     def __init__(self):
         self.numbers = itertools.count(2)
-        self.datasets, self.revisions, self.decisions, self.jobs = {}, {}, {}, []
+        self.datasets = {}
+        self.revisions = {}
+        self.decisions = {}
+        self.jobs = []
         self.table = loans(3000).write_csv()
 
     def upload(self):
@@ -68,7 +71,8 @@ class Callers:
 
 
 def test_a_server_killed_in_the_middle_of_everything(instance):
-    chance, callers = random.Random(0), Callers()
+    chance = random.Random(0)
+    callers = Callers()
     for number in range(kills := scale(2, 80)):
         api = callers.api = instance.serve()
         callers.is_fitting = False
@@ -88,7 +92,8 @@ def test_a_server_killed_in_the_middle_of_everything(instance):
     api = instance.serve()
     with Client(str(api.base_url)) as client:
         eventually(lambda: all(job["finished_at"] for job in client.jobs()), seconds=120)
-        jobs, history = list(client.jobs()), client.policy("logged").history()
+        jobs = list(client.jobs())
+        history = client.policy("logged").history()
         datasets = {each["name"]: each["digest"] for each in client.datasets()}
         assert sorted(job["result"]["version"] for job in jobs) == [
             each["version"] for each in client.model("loans").versions()

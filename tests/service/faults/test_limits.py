@@ -46,7 +46,8 @@ def small(tmp_path_factory, new_database):
     [("POST", SCORE), ("POST", "/v2/models/plain/infer"), ("PUT", "/v1/datasets/x"), ("PATCH", "/v1/policies/plain")],
 )
 def test_an_endless_chunked_body_is_cut_off(small, method, path):
-    connection, sent = begin(small, method, path, "Transfer-Encoding: chunked"), 0
+    connection = begin(small, method, path, "Transfer-Encoding: chunked")
+    sent = 0
     while not select([connection], [], [], 0)[0]:
         connection.sendall(b"10000\r\n" + b" " * 2**16 + b"\r\n")
         assert (sent := sent + 2**16) < 2**29
@@ -85,7 +86,8 @@ def test_slow_senders_hold_nothing_and_are_sent_away(small):
 
 def test_idle_connections_keep_nobody_out_and_pipelining_has_an_end(small):
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    address, server = (small.base_url.host, small.base_url.port), psutil.Process(small.process.pid)
+    address = (small.base_url.host, small.base_url.port)
+    server = psutil.Process(small.process.pid)
     with ExitStack() as idle, on_any_worker(small) as api:
         for _ in range(MAX_CONNECTIONS + 50):
             idle.enter_context(socket.create_connection(address))

@@ -22,11 +22,15 @@ def test_two_replicas_of_two_workers_under_load(instance):
     for api in replicas:
         api.headers["Authorization"] = "Bearer first"
     with_policies(replicas[0])
-    clients, acknowledged, answers, refs = [*map(on_any_worker, replicas)], [1], [[], []], itertools.count()
+    clients = [*map(on_any_worker, replicas)]
+    acknowledged = [1]
+    answers = [[], []]
+    refs = itertools.count()
     instance.clients += clients
 
     def ask(replica, policy, size):
-        records, oldest = [RECORD | {"ref": next(refs)} for _ in range(size)], acknowledged[0]
+        records = [RECORD | {"ref": next(refs)} for _ in range(size)]
+        oldest = acknowledged[0]
         answer = ok(clients[replica].post(f"/v1/policies/{policy}/score", json={"records": records}))
         assert policy == "logged" or answer["revision"] >= oldest
         assert [each["threshold"] for each in answer["results"]] == [pytest.approx(1 / (1 + answer["revision"]))] * size
@@ -55,7 +59,8 @@ def test_two_replicas_of_two_workers_under_load(instance):
         for _ in range(8):
             problem(decide(clients[1], "plain"), 401, "invalid_key")
 
-    body, key = json.dumps({"records": [RECORD | {"ref": "last"}]}).encode(), "Authorization: Bearer first"
+    body = json.dumps({"records": [RECORD | {"ref": "last"}]}).encode()
+    key = "Authorization: Bearer first"
     open_request = begin(
         replicas[0], "POST", "/v1/policies/logged/score", key, f"Content-Length: {len(body)}", body=body[:9]
     )

@@ -26,7 +26,8 @@ def test_costs_are_given_as_a_full_matrix(api, policy):
 
 def test_a_previews_charts_agree_with_its_figures(api, policy):
     preview = ok(api.post(f"{policy}/preview", json={"costs": {"ratio": 40}, "prior": 0.04, "charts": True}))
-    charts, proposed = preview["charts"], preview["proposed"]
+    charts = preview["charts"]
+    proposed = preview["proposed"]
     odds = 1 / 20 * (0.04 / 0.96) / (0.02 / 0.98)
     assert (charts["proposed_cuts"], charts["current_cuts"]) == (
         pytest.approx([1 / 41]),

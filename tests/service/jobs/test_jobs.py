@@ -33,7 +33,8 @@ def children(job):
 def test_a_job_outlives_its_worker_and_its_process(instance):
     api = instance.serve("--no-jobs")
     upload(api, "loans", loans())
-    cancelled, job = start(api), start(api)
+    cancelled = start(api)
+    job = start(api)
     assert "job" in problem(api.delete("/v1/datasets/loans"), 409)["detail"]
 
     worker = instance.spawn("worker")

@@ -167,7 +167,9 @@ def test_the_trail_and_the_log_say_who_did_what_and_hold_no_secret(instance):
 
 
 def test_a_backup_taken_under_load_restores_into_either_database(instance, tmp_path, new_database):
-    api, file, decided = with_policies(instance.serve("--no-jobs")), tmp_path / "backup", []
+    api = with_policies(instance.serve("--no-jobs"))
+    file = tmp_path / "backup"
+    decided = []
     upload(api, "d", loans())
 
     def work():
@@ -201,7 +203,8 @@ def test_a_backup_taken_under_load_restores_into_either_database(instance, tmp_p
 
 def test_the_first_formats_database_moves_to_either_and_gives_its_answers(instance, tmp_path):
     assert (done := instance.command("restore", unpack_first_format(tmp_path / "old.db"))).returncode == 0, done.stderr
-    api, recorded = instance.serve("--no-jobs"), recorded_answers(FIXTURES / "format-1")
+    api = instance.serve("--no-jobs")
+    recorded = recorded_answers(FIXTURES / "format-1")
     api.headers["Authorization"] = f"Bearer {recorded.pop('key')}"
     assert_holds(recorded, observed(api))
 

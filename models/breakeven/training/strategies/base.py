@@ -2,7 +2,7 @@
 
 A strategy is an entry in `breakeven.training.catalog.registry`, and a function that the entry names:
 
-    def fit(problem: Problem, rng: Generator, options: MyOptions) -> Estimator
+    def fit(problem: BinaryProblem, rng: Generator, options: MyOptions) -> Estimator
 
 It is called once for each fold and once for all rows. It gets training rows only, so whatever it resamples or
 reweights cannot reach a held-out row. Each class has at least two rows, and it must answer for any such rows.
@@ -20,7 +20,7 @@ The `Estimator` that it returns must pickle, and has two methods:
   hyperparameter, such as the number of trees. One is enough; of several, the out-of-fold predictions choose. Their
   number must not depend on the rows.
 - `stored(candidate, index_of)` gives the same score in the stored form: base learners, a bias, and any rules, which
-  become `Model.rules`. `index_of` takes a `LearnerInput`, or a `Value`, `Spline` or `Lookup`, and returns the number of
+  become `Model.rules`. `index_of` takes a `LearnerInput` or a `breakeven.model.form.Column`, and returns the number of
   the stored column that the base learners should read.
 
 `method.py` does the rest. It calibrates the score on out-of-fold predictions, and training fails unless the stored

@@ -120,6 +120,7 @@ def test_a_cut_is_the_shortest_to_write():
 
 
 def test_precision_has_one_more_row_of_each_class_at_its_weight():
-    is_positive, covered = np.arange(10) < 4, np.isin(np.arange(10), [0, 1, 2, 9])
+    is_positive = np.arange(10) < 4
+    covered = np.isin(np.arange(10), [0, 1, 2, 9])
     assert weighted_laplace_precision(covered, is_positive, np.ones(10)) == pytest.approx(4 / 6)
     assert weighted_laplace_precision(covered, is_positive, np.where(is_positive, 1.0, 10.0)) == pytest.approx(4 / 24)

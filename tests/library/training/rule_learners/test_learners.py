@@ -94,13 +94,15 @@ def test_pnrule_takes_false_alarms_out_of_a_broad_rule():
 
 def test_the_exhaustive_search_finds_what_trying_every_rule_does():
     random = np.random.default_rng(0)
-    positives, negatives = random.random((14, 90)) < 0.6, random.random((14, 5000)) < 0.4
+    positives = random.random((14, 90)) < 0.6
+    negatives = random.random((14, 5000)) < 0.4
 
     def odds(tests):
         found, wrong = (side[list(tests)].all(axis=0).sum() for side in (positives, negatives))
         return (2 * found + 1) / (3 * wrong + 1) if found >= 15 else 0
 
-    allowed, best = np.tile(np.where(np.arange(91) >= 15, 5000, -1), (3, 1)), np.full(3, -1)
+    allowed = np.tile(np.where(np.arange(91) >= 15, 5000, -1), (3, 1))
+    best = np.full(3, -1)
     search_all_rules(pack_bits(positives), pack_bits(negatives), allowed, np.array([2.0, 3.0]), best)
     assert odds(best[best >= 0]) == max(odds(each) for size in (1, 2, 3) for each in combinations(range(14), size))
 
@@ -157,7 +159,8 @@ def test_an_explanation_names_the_rules_that_fired_and_no_other():
     typical = typical_values(rows, np.ones(len(rows)), model.features)
     reasons = Explainer(Scorer(model), typical).reasons(rows)
     for rule in model.rules:
-        text, names = rule_text(rule, model.features), [model.features[each.feature].name for each in rule.conditions]
+        text = rule_text(rule, model.features)
+        names = [model.features[each.feature].name for each in rule.conditions]
         named = [[reason for reason in own if reason.rule == text] for own in reasons]
         assert [len(own) for own in named] == rule_fires(rule, rows, model.features).tolist()
         assert all(own[0].feature in names and str(own[0]).endswith(f"(rule: {text})") for own in named if own)
@@ -166,7 +169,8 @@ def test_an_explanation_names_the_rules_that_fired_and_no_other():
 
 
 def test_a_rule_that_no_fold_finds_is_not_taken_for_certain(monkeypatch):
-    frame, fit = noise(1000), learners.fit
+    frame = noise(1000)
+    fit = learners.fit
 
     def lucky(problem, rng, options):
         if len(problem.data.rows) < len(frame):

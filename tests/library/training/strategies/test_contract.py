@@ -248,7 +248,8 @@ def test_the_stored_form_is_data_and_equals_the_fitted_one(name):
     model = unpack(pack(outcome.model), Model)
     assert digest_of(model) == digest_of(outcome.model)
     check_stored_form(replace(outcome, model=model), sample.rows)  # with missing, unseen and extreme values
-    rows, scorer = new_rows()[2][:300], Scorer(model)
+    rows = new_rows()[2][:300]
+    scorer = Scorer(model)
     assert scorer.logits(rows) == pytest.approx(outcome.reference_logits(rows), abs=1e-9)
     assert np.array_equal(np.vstack([scorer.logits(row[None]) for row in rows[:20]]), scorer.logits(rows)[:20])
 
@@ -261,7 +262,8 @@ def test_a_strategy_that_stores_training_rows_says_so(name):
 @every_strategy
 def test_no_held_out_row_reaches_a_fit_here_or_in_another_process(name):
     sample, method, outcome = trained(name)
-    train, held = sample.folds[0].is_training, sample.folds[0].is_held_out
+    train = sample.folds[0].is_training
+    held = sample.folds[0].is_held_out
     spoiled = replace(
         sample,
         rows=np.where(held[:, None], 1.0, sample.rows),

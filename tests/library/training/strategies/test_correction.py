@@ -16,7 +16,8 @@ LABELS = draw(RANDOM, LOGITS) == 1
 
 
 def corrected(*paths, has_enough=True):
-    paths, every = [np.atleast_2d(path) for path in paths], np.ones(len(LOGITS))
+    paths = [np.atleast_2d(path) for path in paths]
+    every = np.ones(len(LOGITS))
     return fit_correction(OutOfFoldScores(paths, every > 0, LABELS, every, LABELS.mean(), has_enough)).logits(paths)
 
 
@@ -75,7 +76,8 @@ def test_the_scikit_learn_estimator_takes_a_strategy():
 
 def test_chosen_rows_do_not_raise_the_default_strategys_level():
     """They weigh more in a fold than in the final fit, which left alone raises the level by a ninth."""
-    (pool, truth), levels = loans(20_000, seed=50, intercept=-4.5), []
+    (pool, truth) = loans(20_000, seed=50, intercept=-4.5)
+    levels = []
     for seed in range(6):
         natural = loans(800, seed=seed, intercept=-4.5)[0]
         frame = pl.concat([natural.with_columns(c=0), pool[np.argsort(-truth)[:600]].with_columns(c=1)])

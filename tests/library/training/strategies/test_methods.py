@@ -33,10 +33,8 @@ def rng():
 
 
 def problem_of(rows, is_positive, features=NUMBERS):
-    data, features = (
-        LabelledRows(rows, is_positive == 1, np.ones(len(rows)), np.arange(len(rows))),
-        features[: rows.shape[1]],
-    )
+    data = LabelledRows(rows, is_positive == 1, np.ones(len(rows)), np.arange(len(rows)))
+    features = features[: rows.shape[1]]
     encoder, encoded = Encoder.fit(features, data)
     return BinaryProblem(features, data, encoder, encoded, np.ones(len(encoder.inputs)))
 
@@ -118,10 +116,8 @@ def test_cost_weights_tilt_the_score_by_each_records_own_cost(rng):
     rows = np.column_stack([rng.uniform(1, 9, 6000), rng.integers(3, size=6000)])
     problem = problem_of(rows, rng.random(6000) < 0.1, (NUMBERS[0], KIND))
     costs = {"false_negative": "a ** 2", "false_positive": '5 if kind == "z" else 1'}
-    fitted, ratio = (
-        fit("cost_weights", problem, learner="logistic", **costs),
-        np.log(rows[:, 0] ** 2 / (1 + 4 * (rows[:, 1] == 2))),
-    )
+    fitted = fit("cost_weights", problem, learner="logistic", **costs)
+    ratio = np.log(rows[:, 0] ** 2 / (1 + 4 * (rows[:, 1] == 2)))
     assert fitted.tilt.scores(problem.encoded)[0] == pytest.approx(ratio, abs=0.03)
     assert np.polyfit(ratio, fitted.scores(problem.encoded)[-1], 1)[0] == pytest.approx(1, abs=0.15)
     assert np.polyfit(ratio, scores("class_weights", problem, learner="logistic"), 1)[0] == pytest.approx(0, abs=0.15)
@@ -141,7 +137,8 @@ def test_smote_makes_new_numbers_between_rare_rows_and_keeps_categories_whole(ha
     rows = np.column_stack([rng.normal(size=500), rng.integers(3, size=500)])
     problem = problem_of(rows, abs(rows[:, 0] - 1) < 0.2, (NUMBERS[0], KIND))
     (wider,) = handed("smote", problem)
-    real, made = problem.encoded.values[:, problem.data.is_positive], wider.encoded.values[:, 500:]
+    real = problem.encoded.values[:, problem.data.is_positive]
+    made = wider.encoded.values[:, 500:]
     assert counts(wider)[1] == counts(problem)[0] == distinct_positives(wider)
     assert real[0].min() <= made[0].min() and made[0].max() <= real[0].max()
     assert set(map(tuple, made[1:].T)) == set(map(tuple, real[1:].T))
@@ -173,7 +170,8 @@ def test_cluster_oversampling_levels_a_small_cluster_and_knows_its_tilt(handed, 
 
 
 def test_balanced_bagging_sees_a_level_mix_where_a_forest_sees_the_imbalance(rng):
-    problem, new = two_sides(rng.normal(size=(950, 2)), rng.normal(size=(50, 2))), rng.normal(size=(500, 2))
+    problem = two_sides(rng.normal(size=(950, 2)), rng.normal(size=(50, 2)))
+    new = rng.normal(size=(500, 2))
     assert abs(scores("balanced_bagging", problem, new, trees=30).mean()) < 0.6
     assert scores("random_forest", problem, new, trees=30).mean() < logit(0.1)
 
@@ -238,7 +236,8 @@ def test_inne_judges_a_row_by_the_density_near_it_where_plain_distance_cannot(rn
     _, radii, isolation = build_spheres(np.array([[10.0], [0], [1], [4]]))
     assert (radii, isolation) == (pytest.approx([1, 1, 3, 6]), pytest.approx([0, 0, 2 / 3, 1 / 2]))
     angles = rng.uniform(0, 2 * np.pi, 20)
-    dense, sparse = rng.normal(-6, 0.01, (100, 2)), rng.uniform(0, 8, (100, 2))
+    dense = rng.normal(-6, 0.01, (100, 2))
+    sparse = rng.uniform(0, 8, (100, 2))
     problem = two_sides(np.vstack([dense, sparse]), -6 + 0.12 * np.column_stack([np.cos(angles), np.sin(angles)]))
     to_nearest = np.sort(cdist(problem.data.rows, problem.data.rows[:200]))[:, 1]
     assert own_auc("inne", problem, rows=32) > 0.9 > 0.7 > auc(to_nearest, problem.data.is_positive)
@@ -264,7 +263,8 @@ def test_subclasses_let_a_line_find_groups_on_opposite_sides(rng):
 
 @pytest.mark.parametrize("by", ["Kind", None])
 def test_segments_let_a_line_slope_each_way(rng, by):
-    a, kind = rng.normal(size=3000), rng.choice(3, 3000, p=[0.7, 0.295, 0.005])
+    a = rng.normal(size=3000)
+    kind = rng.choice(3, 3000, p=[0.7, 0.295, 0.005])
     problem = problem_of(np.column_stack([a, kind]), draw(rng, np.where(kind, -3 * a, 3 * a - 4)), (NUMBERS[0], KIND))
     assert own_auc("segments", problem, by=by) > own_auc("logistic", problem) + 0.1
     if by:

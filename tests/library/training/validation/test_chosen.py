@@ -16,7 +16,8 @@ from breakeven.training.preprocessing.feature_selection import choose_features
 from breakeven.training.train import train
 from breakeven.training.validation.sample import TrainingSample
 
-NATURAL, CHOSEN = 600, 300
+NATURAL = 600
+CHOSEN = 300
 
 
 def mixed():
@@ -72,7 +73,8 @@ def test_a_named_column_and_the_reserved_one_both_count():
 
 def test_no_fold_trains_on_a_chosen_row_of_a_held_group_or_a_later_time():
     frame = mixed()
-    customers, days = frame["customer"].to_numpy(), frame["day"].to_numpy()
+    customers = frame["customer"].to_numpy()
+    days = frame["day"].to_numpy()
     for fold in sample_of(frame, group="customer", time="day").folds:
         assert fold.is_training[NATURAL:].any() and not fold.is_held_out[NATURAL:].any()
         assert not set(customers[fold.is_training]) & set(customers[fold.is_held_out])

@@ -110,7 +110,8 @@ def test_folds_that_cannot_be_made_are_refused(column, role, code):
 
 
 def test_intervals_cover_the_true_auc_with_fifteen_positives():
-    rng, labels = np.random.default_rng(0), (np.arange(300) < 15).astype(np.int64)
+    rng = np.random.default_rng(0)
+    labels = (np.arange(300) < 15).astype(np.int64)
     covered = 0
     for _ in range(60):
         p = 1 / (1 + np.exp(3 - rng.normal(labels)))

@@ -66,7 +66,8 @@ def test_deleting_names_what_needs_the_dataset(api, name):
 def test_a_list_comes_in_pages(api, name):
     for number in range(3):
         upload(api, f"{name}-{number}", loans(20))
-    names, query = [], {"limit": 2}
+    names = []
+    query = {"limit": 2}
     while query.get("cursor", "") is not None:
         page = ok(api.get("/v1/datasets", params=query))
         names += [item["name"] for item in page["items"]]

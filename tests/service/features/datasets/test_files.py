@@ -45,7 +45,8 @@ def test_every_format_bare_packed_or_in_a_form(api, name, kind):
 
 
 def test_records_may_be_a_bare_list_packed_or_of_no_stated_type(api, policy, name):
-    expected, body = score(api, name, [RECORD]), json.dumps({"records": [RECORD]}).encode()
+    expected = score(api, name, [RECORD])
+    body = json.dumps({"records": [RECORD]}).encode()
     as_json = {"Content-Type": "application/json"}
     for request in (
         {"json": [RECORD]},
@@ -64,7 +65,8 @@ def test_records_may_be_a_bare_list_packed_or_of_no_stated_type(api, policy, nam
 
 
 def test_a_form_has_one_file(api, name):
-    path, file = f"/v1/datasets/{name}", {"file": FILES["csv"]}
+    path = f"/v1/datasets/{name}"
+    file = {"file": FILES["csv"]}
     assert "in the URL" in problem(api.put(path, files=file, data={"decimal": "comma"}), 422)["detail"]
     whole = api.build_request("PUT", path, files=file)
     cut = api.put(path, content=whole.read()[:-200], headers={"Content-Type": whole.headers["Content-Type"]})

@@ -212,7 +212,8 @@ def test_one_requests_conflict_fails_no_other_and_a_race_has_one_winner(api, log
 
 def test_kill_9_under_load_loses_no_answered_decision(own, instance):
     put(own, "p", **LOGGED)
-    answered, numbers = [], itertools.count()
+    answered = []
+    numbers = itertools.count()
 
     def keep_sending():
         with httpx2.Client(base_url=own.base_url, trust_env=False) as client, suppress(httpx2.TransportError):

@@ -12,7 +12,8 @@ def test_the_monitor_says_what_outcomes_show_and_no_more(api, fraud, name):
     path = f"/v1/policies/{name}"
     put(api, name, model=fraud, costs={"ratio": 10}, id_field="ref", outcome_delay_days=30)
     frame = decide(api, name, payments(8000, 4))
-    is_fraud, flagged = frame["label"] == "fraud", frame["action"] == "flag"
+    is_fraud = frame["label"] == "fraud"
+    flagged = frame["action"] == "flag"
     report(api, name, frame.filter(is_fraud & ~flagged))  # chargebacks
     found = monitor(api, name, 8000)
     [row] = found["periods"]
@@ -53,7 +54,8 @@ def test_a_few_missing_outcomes_could_be_all_the_positives(api, fraud, name):
 
 
 def test_later_revisions_do_not_blank_the_history(api, fraud, name):
-    path, explore = f"/v1/policies/{name}", {"from": "flag", "to": "pass", "share": 0.5}
+    path = f"/v1/policies/{name}"
+    explore = {"from": "flag", "to": "pass", "share": 0.5}
     assumed = {"label": "legit", "actions": ["pass"]}
     put(
         api,

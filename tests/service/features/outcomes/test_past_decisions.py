@@ -9,7 +9,9 @@ from tests.support.loans import ok, train
 def test_exploring_identifies_what_blocking_hides_and_closes_the_loop(api, name):
     path = f"/v1/policies/{name}"
     frame = decide_while_exploring(api, name)
-    is_fraud, flagged, planned = frame["label"] == "fraud", frame["action"] == "flag", frame["probability"] > 1 / 11
+    is_fraud = frame["label"] == "fraud"
+    flagged = frame["action"] == "flag"
+    planned = frame["probability"] > 1 / 11
     assert (frame["explored"] == (planned & ~flagged)).all() and frame["explored"].filter(
         planned
     ).mean() == pytest.approx(0.3, abs=0.04)

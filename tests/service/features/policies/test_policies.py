@@ -138,7 +138,8 @@ def test_a_stale_etag_is_refused(api, policy):
 
 
 def test_of_several_who_create_one_name_only_one_succeeds(api, policy):
-    model, name = ok(api.get(policy))["model"], f"{policy}-new"
+    model = ok(api.get(policy))["model"]
+    name = f"{policy}-new"
 
     def create(ratio):
         return api.put(name, json={"model": model, "costs": {"ratio": ratio}}, headers={"If-None-Match": "*"})

@@ -13,7 +13,8 @@ from tests.support.validation_data import THREE_ACTIONS
 
 
 def test_a_capped_policy_by_amount_does_on_new_rows_what_its_preview_said(api, fraud, name):
-    path, change = f"/v1/policies/{name}", {"costs": THREE_ACTIONS, "constraints": {"max_rate": {"review": 0.02}}}
+    path = f"/v1/policies/{name}"
+    change = {"costs": THREE_ACTIONS, "constraints": {"max_rate": {"review": 0.02}}}
     put(api, name, model=fraud, costs={"ratio": 20})
     preview = ok(api.post(f"{path}/preview", json=change))
     assert any('"flag" was costed as "block"' in warning for warning in preview["warnings"])
@@ -30,11 +31,9 @@ def test_a_capped_policy_by_amount_does_on_new_rows_what_its_preview_said(api, f
 
     fresh = payments(100_000, 1)
     results = table_of(post_table(api, path, fresh, ARROW))
-    is_fraud, amount, p = (
-        (fresh["label"] == "fraud").to_numpy(),
-        fresh["amount"].to_numpy(),
-        results["probability"].to_numpy(),
-    )
+    is_fraud = (fresh["label"] == "fraud").to_numpy()
+    amount = fresh["amount"].to_numpy()
+    p = results["probability"].to_numpy()
     costs = np.array([amount * is_fraud, np.full(len(p), 4), (0.1 * amount + 2) * ~is_fraud])
     actions = results["action"].replace_strict({"approve": 0, "review": 1, "block": 2}).to_numpy()
     paid = np.choose(actions, costs)
@@ -78,7 +77,8 @@ def test_a_category_test_may_name_what_the_model_never_saw(api, name):
 
 
 def test_a_field_that_training_lacks_must_be_declared_and_asks_for_a_dataset(api, fraud, name):
-    path, policy = f"/v1/policies/{name}", {"model": fraud, "costs": {"false_positive": "fee", "false_negative": 90}}
+    path = f"/v1/policies/{name}"
+    policy = {"model": fraud, "costs": {"false_positive": "fee", "false_negative": 90}}
     problem(api.put(path, json=policy), 422, "invalid_formula")
     put(api, name, **policy, cost_fields=["fee"])
     assert score(api, name, [{"risk": 0, "fee": 10}])["results"][0]["threshold"] == 0.1

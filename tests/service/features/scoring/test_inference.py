@@ -93,7 +93,8 @@ def test_binary_tensors_in_and_out(api, policy, name, copies):
             f"/v2/models/{name}/infer", content=body, headers={"Inference-Header-Content-Length": str(len(head))}
         )
 
-    response, expected = send(head + b"".join(tails)), score(api, name, RECORDS[:2])["results"] * copies
+    response = send(head + b"".join(tails))
+    expected = score(api, name, RECORDS[:2])["results"] * copies
     length = int(response.headers["Inference-Header-Content-Length"])
     assert json.loads(response.content[:length])["outputs"][1]["data"] == [each["threshold"] for each in expected]
     actions = b"".join(struct.pack("<I", 4) + each["action"].encode() for each in expected)

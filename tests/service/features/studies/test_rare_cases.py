@@ -12,7 +12,8 @@ from tests.support.loans import ok, problem, put, score, train, upload
 from tests.support.planted import orders, payments
 
 UNKNOWN_AGE = "country is br and age is missing"
-REPORT, ASSOCIATIONS = "/v1/models/planted/versions/1/rare-cases", "/v1/datasets/planted/associations"
+REPORT = "/v1/models/planted/versions/1/rare-cases"
+ASSOCIATIONS = "/v1/datasets/planted/associations"
 
 
 @pytest.fixture(scope="module")

@@ -18,7 +18,8 @@ RATE = (payments(30_000, 0)["label"] == "fraud").mean()
 
 
 def test_the_prior_comes_alike_from_records_a_dataset_and_traffic(api, fraud, name):
-    frame, path = at_rate(0.2, 6000, 1).drop("label"), f"/v1/models/{fraud}/versions/1/prior"
+    frame = at_rate(0.2, 6000, 1).drop("label")
+    path = f"/v1/models/{fraud}/versions/1/prior"
     posted = ok(api.post(path, json={"records": frame.to_dicts()}))
     assert posted["low"] < 0.2 < posted["high"] < posted["low"] * 1.6 and (posted["records"], posted["fits"]) == (
         6000,
@@ -38,7 +39,8 @@ def test_the_prior_comes_alike_from_records_a_dataset_and_traffic(api, fraud, na
 
 
 def test_tracking_moves_the_prior_once_within_bounds_and_pauses(api, shared, fraud, name):
-    path, tracking = f"/v1/policies/{name}", {"window_hours": 24, "min": 0.01, "max": 0.15}
+    path = f"/v1/policies/{name}"
+    tracking = {"window_hours": 24, "min": 0.01, "max": 0.15}
     assert put(api, name, model=fraud, costs={"ratio": 10}, track_prior=tracking)["tracking"] == "on"
     decide(api, name, at_rate(RATE, 10_000, 2))
     monitor(api, name, 10_000)

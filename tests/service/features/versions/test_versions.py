@@ -112,7 +112,8 @@ def test_an_export_gives_the_same_answers_on_another_instance(api, policy, insta
 
 
 def test_a_lightgbm_model_is_calibrated_and_served(api, name):
-    fitting, fresh = loans(seed=3), loans(3000, seed=4)
+    fitting = loans(seed=3)
+    fresh = loans(3000, seed=4)
     settings = {"objective": "binary", "verbose": -1, "num_threads": 1, "num_leaves": 4, "scale_pos_weight": 9}
     booster = lightgbm.train(
         settings,
@@ -121,7 +122,8 @@ def test_a_lightgbm_model_is_calibrated_and_served(api, name):
     )
     theirs = booster.predict(fresh[["amount"]].to_numpy())
     upload(api, name, fresh.with_columns(theirs=theirs, wrong=1 - theirs))
-    path, file = f"/v1/models/{name}/imports?wait=true&dataset={name}&target=defaulted", booster.model_to_string()
+    path = f"/v1/models/{name}/imports?wait=true&dataset={name}&target=defaulted"
+    file = booster.model_to_string()
     problem(api.post(f"/v1/models/{name}/imports", content=file), 422)
     problem(api.post(path + "&predictions=wrong", content=file), 422, "predictions_differ")
     version = ok(api.post(path + "&predictions=theirs", content=file), 201)
