@@ -30,8 +30,6 @@ from breakeven.training.strategies.method import build_method
 from breakeven.training.validation.leaks import leak_warnings
 from breakeven.training.validation.sample import TrainingSample
 
-# Is told the share of the work that is done, and the name of the stage.
-
 # A class with no more rows than this gets a warning.
 _FEW_ROWS = 50
 # So does an out-of-fold log loss of this many times that of a constant prediction.
