@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from breakeven._base.lazy_imports import pl
-from breakeven.scoring.results.fields import WARNING_COLUMN
 
 ERROR_COLUMN = "error"
+WARNING_COLUMN = "warning"  # only a table has it: other formats warn once for the whole request
 
 _GAP_WARNING = "An empty row above this one was left out."
 

@@ -55,6 +55,11 @@ def test_help_and_completion_import_nothing_slow(tmp_path):
     assert subprocess.run(["bash"], input=f"{script}\n{typed}", capture_output=True, text=True).stdout == "rollback\n"
 
 
+def test_scoring_on_a_server_does_not_import_numba():
+    code = "import sys, breakeven.client.chunks, breakeven_service.cli.score_output; assert 'numba' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_every_module_of_commands_is_a_command(capsys):
     for module in pkgutil.iter_modules(commands.__path__):
         with pytest.raises(SystemExit) as caught:

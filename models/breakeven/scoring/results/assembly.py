@@ -15,10 +15,10 @@ import numpy as np
 from breakeven._base.arrays import Flags
 from breakeven._base.lazy_imports import pl
 from breakeven.decision.choice import ACTION, BY_CLASS
+from breakeven.scoring.bad_rows import WARNING_COLUMN
 from breakeven.scoring.batch import Batch, Replay
 from breakeven.scoring.results.fields import (
     CORE_FIELDS,
-    WARNING_COLUMN,
     CoreResult,
     ResultColumn,
     ResultLayout,

@@ -12,6 +12,7 @@ from breakeven._base.arrays import Floats
 from breakeven.decision.choice import BY_CLASS
 from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.model.explain import Reason
+from breakeven.scoring.bad_rows import WARNING_COLUMN
 from breakeven.scoring.batch import Batch
 
 
@@ -26,7 +27,6 @@ class CoreResult(msgspec.Struct, gc=False):
 
 
 CORE_FIELDS = CoreResult.__struct_fields__
-WARNING_COLUMN = "warning"  # only a table has it: other formats warn once for the whole request
 
 
 class ValueType(Enum):
