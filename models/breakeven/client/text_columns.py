@@ -13,7 +13,6 @@ from breakeven._base.lazy_imports import pl
 from breakeven.errors import Fault, pointer, quote
 from breakeven.scoring.bulk.spellings import SpellingUsed
 from breakeven.tables.cells import Cells
-from breakeven.tables.dates import read_dates
 from breakeven.tables.notation import Notation
 from breakeven.tables.numbers import as_percentages
 from breakeven.tables.options import ColumnType, ReadOptions
@@ -103,9 +102,7 @@ def _parse_numbers(parsed: ParsedTable, cells: Cells, name: str) -> None:
 def _parse_times(parsed: ParsedTable, cells: Cells, name: str) -> None:
     values, is_bad = cells.times(name)
     if is_bad.any():
-        readings = read_dates(cells.present(name))
-        is_date = readings["dmy"].is_not_null() | readings["mdy"].is_not_null()
-        _fail_here(parsed, name, pl.Series(is_bad) & is_date, "a date or time")
+        _fail_here(parsed, name, pl.Series(is_bad) & cells.is_date(name), "a date or time")
         values = parsed.columns[name].zip_with(pl.Series(is_bad), values.dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ"))
     parsed.columns[name] = values
     if cells.options.date_order is None and (key_of(name), "spelling") in cells.interpretations:

@@ -62,6 +62,7 @@ class Cells:
         self.assumed_spellings: set[str] = set()
         self._notations = {key_of(name): notation for name, notation in (notations or {}).items()}
         self._readings: dict[str, NumberReadings] = {}
+        self._date_readings: dict[str, dict[DateOrder, pl.Series]] = {}
 
     def stated_missing_words(self, name: str) -> tuple[str, ...]:
         """The words for no value that the options and the column's notation add to the usual ones."""
@@ -72,6 +73,7 @@ class Cells:
         notation = self._notation(name)
         self._notations[key_of(name)] = replace(notation, missing=(*notation.missing, word))
         self._readings.pop(name, None)
+        self._date_readings.pop(name, None)
 
     def describe_cell(self, name: str, row: int) -> str:
         """The opening of a sentence that says where a cell is and what it holds."""
@@ -116,6 +118,17 @@ class Cells:
             self._readings[name] = self._read_with_each_mark(name)
         return self._readings[name]
 
+    def date_readings(self, name: str) -> dict[DateOrder, pl.Series]:
+        """The column read as dates, day first and month first."""
+        if name not in self._date_readings:
+            self._date_readings[name] = read_dates(self.present(name))
+        return self._date_readings[name]
+
+    def is_date(self, name: str) -> pl.Series:
+        """Whether each cell is a date in either order."""
+        readings = self.date_readings(name)
+        return readings["dmy"].is_not_null() | readings["mdy"].is_not_null()
+
     def numbers(self, name: str) -> ParsedColumn:
         """The column as Float64. An infinity is a bad cell, and so is a value in another unit than its notation's."""
         cells = self.table.columns[name]
@@ -146,7 +159,7 @@ class Cells:
                 bad = bad & self.present(name).is_not_null().to_numpy()
         else:
             text = self.present(name)
-            readings = read_dates(text)
+            readings = self.date_readings(name)
             order = self._choose_order(name, text, readings)
             values = readings[order or "dmy"]
             bad = _unread(values, text)
@@ -184,10 +197,9 @@ class Cells:
 
     def votes(self, name: str, column_type: ColumnType) -> dict[Any, int]:
         """How many of a column's cells each decimal mark, or each date order, can read."""
-        text = self.present(name)
         if column_type == "datetime":
-            return {order: times.count() for order, times in read_dates(text).items()}
-        readings = NumberReadings.of(text, point_is_decimal=False)
+            return {order: times.count() for order, times in self.date_readings(name).items()}
+        readings = NumberReadings.of(self.present(name), point_is_decimal=False)
         return {mark: numbers.count() for mark, numbers in readings.by_mark.items()}
 
     def _notation(self, name: str) -> Notation:

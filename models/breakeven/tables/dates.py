@@ -122,19 +122,15 @@ def utc_time() -> pl.Datetime:
     return pl.Datetime("us", "UTC")
 
 
-def read_dates(text: pl.Series, *, takes_digits: bool = True) -> dict[DateOrder, pl.Series]:
-    """The column read day first and month first; null where a cell is no date in that order.
-
-    Without `takes_digits`, 20260403 is no date. That is for a column whose type is not known.
-    """
+def read_dates(text: pl.Series) -> dict[DateOrder, pl.Series]:
+    """The column read day first and month first; null where a cell is no date in that order."""
     distinct = text.drop_nulls().unique()
     lower_case = distinct.str.to_lowercase()
     may_be_date = lower_case.str.contains(_MAY_BE_A_DATE)  # spares a column of words all the patterns
     distinct = distinct.filter(may_be_date)
     lower_case = lower_case.filter(may_be_date)
-    patterns = [*_DATES_IN_EITHER_ORDER, _DATE_OF_DIGITS] if takes_digits else _DATES_IN_EITHER_ORDER
     no_times = pl.repeat(None, len(distinct), dtype=utc_time(), eager=True)
-    in_either_order = _fill_in_times(no_times, lower_case, patterns)
+    in_either_order = _fill_in_times(no_times, lower_case, [*_DATES_IN_EITHER_ORDER, _DATE_OF_DIGITS])
     readings = {}
     for order, order_patterns in _DATES_BY_ORDER.items():
         times = _fill_in_times(in_either_order, lower_case, order_patterns)

@@ -10,7 +10,6 @@ from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, Notice, clip, quote
 from breakeven.shapes import MAX_MISSING_WORDS
 from breakeven.tables.cells import Cells
-from breakeven.tables.dates import read_dates
 from breakeven.tables.find_notation import find_notations
 from breakeven.tables.options import ColumnType, ReadOptions
 from breakeven.tables.raw import RawTable, empty_rows_warning
@@ -95,8 +94,9 @@ def _infer_type(cells: Cells, name: str, warnings: list[Notice]) -> ColumnType:
             )
         )
         return "category"
-    dates = read_dates(text, takes_digits=False)
-    is_date = dates["dmy"].is_not_null() | dates["mdy"].is_not_null()
+    is_date = cells.is_date(name)
+    if is_date.any():  # 20260403 is a date only where that type is stated
+        is_date &= text.cast(pl.Float64, strict=False).is_null()
     if is_date.any() and _unreadable_cells_are_slips(text, is_date):
         return "datetime"
     example = _find_unread_value(text)
