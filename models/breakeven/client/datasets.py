@@ -29,9 +29,8 @@ def upload_dataset(transport: Transport, name: str, content: bytes, options: Upl
     """Store a file as the dataset `name`. Raises `Conflict` if another table has that name."""
     column_types = [f"{column}:{column_type}" for column, column_type in options.get("types", {}).items()]
     query = {**options, "types": column_types}
-    return cast(
-        Dataset, transport.request_json("PUT", api_path("datasets", name), content, query=query, idempotent=True)
-    )
+    path = api_path("datasets", name)
+    return cast(Dataset, transport.request_json("PUT", path, content, query=query, with_idempotency_key=True))
 
 
 def upload_under_free_name(

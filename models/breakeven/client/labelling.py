@@ -68,7 +68,7 @@ class RemoteLabelling:
         """
         body = {"name": name, "labels": _labels_as_json(labels), **request}
         path = api_path("datasets", dataset, "labels")
-        return cast(Dataset, self._transport.request_json("POST", path, body, idempotent=True))
+        return cast(Dataset, self._transport.request_json("POST", path, body, with_idempotency_key=True))
 
     def learning_curves(
         self,

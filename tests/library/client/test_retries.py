@@ -53,7 +53,7 @@ class StandIn(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(ANSWERS[turn][1].encode())
 
-    do_POST = do_DELETE = do_GET
+    do_POST = do_PUT = do_DELETE = do_GET
 
 
 @pytest.fixture
@@ -116,6 +116,15 @@ def test_each_job_that_is_only_started_has_a_key_of_its_own(stand_in, pauses, ki
     assert STARTS[kind](client) == STARTS[kind](client) == {"id": "j"}
     first, retry, second = server.keys
     assert first is not None and first == retry != second
+
+
+def test_an_upload_is_sent_again_under_the_same_key(stand_in, pauses):
+    server, client = stand_in
+    server.turns = ["silence", "fine"]
+    server.keys = []
+    client.upload("any", b"a,b\n1,2\n")
+    first, retry = server.keys
+    assert first is not None and first == retry
 
 
 def test_a_request_that_never_left_is_tried_again_a_few_times(pauses):
