@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
 
+import psutil
+
 from benchmarks.environments import CACHE
 
 HOST = "127.0.0.1"
@@ -56,25 +58,30 @@ class Server:
 
     def memory_mb(self) -> float:
         """Resident memory of the server and its children."""
-        return sum(int(stat[21]) for stat in self._stats()) * os.sysconf("SC_PAGE_SIZE") / 1e6
+        return sum(process.memory_info().rss for process in self._processes()) / 1e6
 
     def settle(self) -> None:
         """Wait out abandoned requests, which would take the core from the next contender."""
         before = None
         for _ in range(200):
-            ticks = sum(int(stat[11]) + int(stat[12]) for stat in self._stats())
-            if ticks == before:
+            cpu_seconds = self._cpu_seconds()
+            if cpu_seconds == before:
                 return
-            before = ticks
+            before = cpu_seconds
             time.sleep(0.05)
 
-    def _stats(self) -> Iterator[list[str]]:
-        """Yield the fields after the name in /proc/PID/stat, for the server and all that it started."""
-        for path in Path("/proc").glob("[0-9]*/stat"):
-            with suppress(OSError):
-                stat = path.read_text().rpartition(")")[2].split()
-                if int(stat[3]) == self.pid:
-                    yield stat
+    def _cpu_seconds(self) -> float:
+        total = 0.0
+        for process in self._processes():
+            with suppress(psutil.NoSuchProcess):
+                times = process.cpu_times()
+                total += times.user + times.system
+        return total
+
+    def _processes(self) -> list[psutil.Process]:
+        """The server and all that it started. BentoML's workers are in sessions of their own."""
+        server = psutil.Process(self.pid)
+        return [server, *server.children(recursive=True)]
 
 
 @contextmanager
