@@ -38,6 +38,10 @@ class CommitGuard:
         self._change_mark: int | None = None
         self._confirmed: set[Origin] = set()  # under that mark
 
+    def mark_that_confirms(self, origins: Set[Origin]) -> int | None:
+        """The change mark under which all of these were found to hold, if there is one."""
+        return self._change_mark if origins <= self._confirmed else None
+
     def commit(self, connection: Connection, origins: Set[Origin]) -> None:
         """Commits, or else rolls back and raises `OriginsRefused`."""
         change_mark = read_change_mark(connection)

@@ -16,6 +16,7 @@ from sqlalchemy.exc import DBAPIError
 from breakeven_service.core.settings import Settings
 from breakeven_service.db.database import Database
 from breakeven_service.db.decision_ids import has_id_in
+from breakeven_service.db.lease import SELECT_CHANGE_MARK
 from breakeven_service.db.log_time import POSTGRESQL_CLOCK
 from breakeven_service.db.models import DecisionRow
 from breakeven_service.features.decisions.commit_guard import CommitGuard, Origin, OriginsRefused
@@ -49,12 +50,16 @@ _TIMEOUT_SECONDS = 10.0
 _SLOWEST_ROWS_PER_SECOND = 5_000  # a large group gets that much more time
 
 _COLUMNS = ", ".join(NewDecision.__struct_fields__)
+# Its parameter is the change mark that must still stand, or null for any.
+_IF_MARK_STANDS = f"WHERE coalesce(coalesce(({SELECT_CHANGE_MARK}), 0) = {{parameter}}, TRUE)"
+_SQLITE_CONDITION = _IF_MARK_STANDS.format(parameter="?")
+_POSTGRESQL_CONDITION = _IF_MARK_STANDS.format(parameter="%b::bigint")
 _SQLITE_INSERT = f"INSERT OR IGNORE INTO decisions (decided_at, {_COLUMNS}) SELECT ?, * FROM "
 _SQLITE_ROW = "(?,?,?,?,?)"
 _POSTGRESQL_INSERT = (
     f"INSERT INTO decisions (decided_at, {_COLUMNS}) SELECT (SELECT ({POSTGRESQL_CLOCK} * 1e6)::bigint), * "
     "FROM unnest(%b::int[], %b::text[], %b::int[], %b::bytea[], %b::bytea[]) "
-    "ON CONFLICT DO NOTHING"
+    f"{_POSTGRESQL_CONDITION} ON CONFLICT DO NOTHING"
 )
 
 _primary_key = attrgetter("log_id", "id")
@@ -167,18 +172,26 @@ class Recorder:
 
         Nearly all ids are new, so they are inserted without being looked up. If one turns out to be taken, the
         insert is rolled back, and tried again without the requests that have such an id.
+
+        Nearly always, too, the guard has confirmed the origins. The first insert then checks that the change mark
+        still stands, because a statement of its own would cost a tenth of the rate. Any later try asks the guard.
         """
         if self._connection is None:
             self._connection = self._connect()
         connection = self._connection
         answers: list[StoredById] = [{} for _ in requests]
         to_insert = list(chain.from_iterable(requests))
+        change_mark = self._guard.mark_that_confirms(origins)
         while True:
             if self._database.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            if self._insert(connection, to_insert) == len(to_insert):
-                self._guard.commit(connection, origins)
+            if self._insert(connection, to_insert, change_mark) == len(to_insert):
+                if change_mark is None:
+                    self._guard.commit(connection, origins)
+                else:
+                    connection.commit()
                 return answers
+            change_mark = None
             connection.rollback()
             answers = _find_earlier_decisions(connection, requests)
             connection.rollback()  # ends the transaction that the look-up began
@@ -187,13 +200,16 @@ class Recorder:
                 if not earlier:
                     to_insert += decisions
 
-    def _insert(self, connection: Connection, decisions: list[NewDecision]) -> int:
-        """Inserts the decisions whose ids are free, and returns how many those were. Sorts `decisions`."""
+    def _insert(self, connection: Connection, decisions: list[NewDecision], change_mark: int | None) -> int:
+        """Inserts the decisions whose ids are free, and returns how many those were. Sorts `decisions`.
+
+        With a `change_mark`, it inserts none once that has been replaced.
+        """
         decisions.sort(key=_primary_key)  # writers that lock ids in the same order cannot deadlock
         insert_rows = _insert_into_sqlite if self._database.is_sqlite else _insert_into_postgresql
         inserted = 0
         for start in range(0, len(decisions), _ROWS_PER_STATEMENT):
-            inserted += insert_rows(connection, decisions[start : start + _ROWS_PER_STATEMENT])
+            inserted += insert_rows(connection, decisions[start : start + _ROWS_PER_STATEMENT], change_mark)
         return inserted
 
     def _connect(self) -> Connection:
@@ -212,19 +228,19 @@ class Recorder:
             connection.close()
 
 
-def _insert_into_sqlite(connection: Connection, decisions: list[NewDecision]) -> int:
+def _insert_into_sqlite(connection: Connection, decisions: list[NewDecision], change_mark: int | None) -> int:
     """Inserts with one statement of many rows, because `executemany` takes the GIL back for every row."""
     rows = ",".join([_SQLITE_ROW] * len(decisions))
-    statement = f"{_SQLITE_INSERT}(VALUES {rows})"
-    values = (time.time_ns() // 1000, *chain.from_iterable(map(astuple, decisions)))
+    statement = f"{_SQLITE_INSERT}(VALUES {rows}) {_SQLITE_CONDITION}"
+    values = (time.time_ns() // 1000, *chain.from_iterable(map(astuple, decisions)), change_mark)
     return connection.exec_driver_sql(statement, values).rowcount
 
 
-def _insert_into_postgresql(connection: Connection, decisions: list[NewDecision]) -> int:
+def _insert_into_postgresql(connection: Connection, decisions: list[NewDecision], change_mark: int | None) -> int:
     """Inserts with one statement, which takes an array for each column."""
     rows = map(astuple, decisions)
     columns = tuple(list(column) for column in zip(*rows, strict=True))
-    return connection.exec_driver_sql(_POSTGRESQL_INSERT, columns).rowcount
+    return connection.exec_driver_sql(_POSTGRESQL_INSERT, (*columns, change_mark)).rowcount
 
 
 def _find_earlier_decisions(connection: Connection, requests: list[list[NewDecision]]) -> list[StoredById]:
