@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
@@ -17,6 +18,23 @@ _MAX_DECIMAL_DIGITS = 38  # in polars
 _MAX_ARROW_DIGITS = 76
 _UUID_GROUPS = "^(.{8})(.{4})(.{4})(.{4})(.{12})$"
 _VIEW_FIELDS = 4  # a view of a string is four 32-bit integers, of which the first is the length
+
+_PANDAS_PERIOD = "pandas.period"
+_FREQUENCY = re.compile(rb'"freq":\s*"[0-9]*(?P<name>[^"]*)"')
+# A period is stored as the number of such periods since 1970. By pandas' name: numpy's unit, and how many make one.
+_PERIOD_LENGTHS = {
+    b"Y-DEC": ("Y", 1),
+    b"A-DEC": ("Y", 1),
+    b"Q-DEC": ("M", 3),
+    b"M": ("M", 1),
+    b"D": ("D", 1),
+    b"h": ("h", 1),
+    b"H": ("h", 1),
+    b"min": ("m", 1),
+    b"T": ("m", 1),
+    b"s": ("s", 1),
+    b"S": ("s", 1),
+}
 
 # The types of column that are passed to polars as they are.
 _PLAIN_TYPE_TESTS = (
@@ -37,6 +55,14 @@ _BYTES_TYPE_TESTS = (
 )
 _VIEW_TYPE_TESTS = (pa.types.is_string_view, pa.types.is_binary_view)
 _OFFSET_TYPE_TESTS = (pa.types.is_string, pa.types.is_large_string, pa.types.is_binary, pa.types.is_large_binary)
+
+
+def field_to_series(field: Any, column: Any) -> pl.Series:
+    """A table's column. Where pandas has not registered its type for periods, only the field names it."""
+    metadata = field.metadata or {}
+    if metadata.get(b"ARROW:extension:name") == _PANDAS_PERIOD.encode():
+        return _read_periods(column, metadata.get(b"ARROW:extension:metadata", b""))
+    return to_series(column)
 
 
 def to_series(column: Any) -> pl.Series:
@@ -65,6 +91,8 @@ def to_series(column: Any) -> pl.Series:
         return digits.str.replace(_UUID_GROUPS, "${1}-${2}-${3}-${4}-${5}")
     if isinstance(column_type, pa.JsonType):
         return to_series(_storage_of(column))
+    if isinstance(column_type, pa.ExtensionType) and column_type.extension_name == _PANDAS_PERIOD:
+        return _read_periods(_storage_of(column), column_type.__arrow_ext_serialize__())
     return unreadable_column(len(column))
 
 
@@ -142,6 +170,17 @@ def _read_times(column: Any) -> pl.Series:
     unit = "ms" if column.type.unit == "s" else column.type.unit
     readable_type = pa.timestamp(unit, zone)
     return pl.Series(column if column.type == readable_type else column.cast(readable_type))
+
+
+def _read_periods(ordinals: Any, description: bytes) -> pl.Series:
+    """The start of each of pandas' periods. Weeks, business days and fiscal years get a stand-in."""
+    frequency = _FREQUENCY.search(description)
+    counts = to_series(ordinals)
+    if frequency is None or frequency["name"] not in _PERIOD_LENGTHS or counts.dtype != pl.Int64:
+        return unreadable_column(len(ordinals))
+    unit, length = _PERIOD_LENGTHS[frequency["name"]]
+    starts = (counts.fill_null(0).to_numpy() * length).astype(f"datetime64[{unit}]").astype("datetime64[ms]")
+    return pl.Series(starts).set(counts.is_null(), None)
 
 
 @lru_cache(maxsize=64)

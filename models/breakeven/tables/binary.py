@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput
-from breakeven.tables.arrow_columns import decoded_bytes, to_series
+from breakeven.tables.arrow_columns import decoded_bytes, field_to_series
 from breakeven.tables.arrow_sizes import ARROW_FILE_MAGIC, unpacked_sizes
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable, find_column
@@ -137,7 +137,7 @@ def table_from_batches(batches: list[Any], schema: Any) -> RawTable:
 def _join(batches: list[Any], schema: Any) -> RawTable:
     """Joins valid batches. `schema` gives the columns if there is no batch."""
     table = pa.Table.from_batches(batches, None if batches else schema)
-    frame = pl.DataFrame({str(index): to_series(column) for index, column in enumerate(table.columns)})
+    frame = pl.DataFrame({str(index): field_to_series(field, table[index]) for index, field in enumerate(schema)})
     return RawTable.of(schema.names, frame, typed=True, decimal=".")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -29,6 +30,7 @@ _FIRST_DAY = -719_162
 _LAST_DAY = 2_932_897
 
 _IN_THOUSANDS = r"^[-+]?(?:0|[1-9][0-9]{0,2}(?:\.[0-9]{3})?)$"  # 950 or 1.100
+_JSON_FRACTION = re.compile(r"[:,\[]\s*(?P<number>-?[0-9]+\.[0-9]+(?:[eE][-+]?[0-9]+)?)(?=[\s,}\]])")
 
 
 class ParsedColumn(NamedTuple):
@@ -252,20 +254,39 @@ class Cells:
         if name in self.table.number_columns:
             return "."
         notation = self._notation(name)
+        shown_marks = self._shown_marks
+        implies_point = self.table.decimal == "." and not self.table.typed and not self.table.sheet_columns
+        if self.table.json_text and notation.decimal == ",":
+            is_number = self._is_json_number(name)
+            if not is_number.any():  # a JSON number always has a point, which says nothing of how text is written
+                shown_marks = {
+                    other: mark for other, mark in shown_marks.items() if not self._is_json_number(other).any()
+                }
+                implies_point = False
+            elif not is_number.all():
+                return None
         # A column that shows a mark which it did not have in training is a sign of another way of writing.
         changed_marks = {
             mark
-            for other, mark in self._shown_marks.items()
+            for other, mark in shown_marks.items()
             if key_of(other) not in self._notations or mark != (self._notation(other).decimal or ".")
         }
-        # So is a format that implies a point. In JSON it always is, because the text may have been a number.
-        implies_point = self.table.decimal == "." and not self.table.typed
+        # So is a format that implies a point. Among JSON numbers it always is.
         if implies_point and (self.table.is_sparse or not notation.overrules_format):
             changed_marks.add(".")
         if notation.decimal is not None and changed_marks <= {notation.decimal}:
             return notation.decimal
-        marks = set(self._shown_marks.values())
+        marks = set(shown_marks.values())
         return marks.pop() if len(marks) == 1 else None
+
+    def _is_json_number(self, name: str) -> pl.Series:
+        """For each of a column's cells that has a point, whether the file has it outside quotes."""
+        cells = self.table.columns[name]
+        return cells.filter(cells.str.contains(".", literal=True)).is_in(self._json_fractions)
+
+    @cached_property
+    def _json_fractions(self) -> list[str]:
+        return list({match["number"] for match in _JSON_FRACTION.finditer(self.table.json_text)})
 
     @cached_property
     def _shown_marks(self) -> dict[str, DecimalMark]:

@@ -103,17 +103,22 @@ def _check_no_rows_merged(grid: Grid, layout: Layout) -> None:
 
     It takes all such cells to be like that, or one whose lines have figures just where the other rows do.
     """
-    if not grid.multiline or len(layout.header) < 2:
+    header_line_ends = len(_LINE_END.findall("".join(layout.header)))
+    if header_line_ends and layout.dialect.row_unit == "line" and _could_be_whole_rows(layout.header, layout):
+        raise _ambiguous_quote(layout.header, layout.lines_before - header_line_ends)
+    if not grid.multiline:
         return
     if all(_could_be_whole_rows(_cells_of(grid, index), layout) for index in grid.multiline):
         merged_row: int | None = grid.multiline[0]
     else:
         merged_row = _find_merged_records(grid, layout)
-    if merged_row is None:
-        return
-    line = int(grid.numbers[merged_row])
-    cell = next(cell for cell in _cells_of(grid, merged_row) if _LINE_END.search(cell))
-    raise InvalidInput(
+    if merged_row is not None:
+        raise _ambiguous_quote(_cells_of(grid, merged_row), int(grid.numbers[merged_row]))
+
+
+def _ambiguous_quote(cells: list[str], line: int) -> InvalidInput:
+    cell = next(cell for cell in cells if _LINE_END.search(cell))
+    return InvalidInput(
         "ambiguous_quote",
         f"A quote on line {line} is closed only on a later line, and what it encloses looks like rows: {quote(cell)}.",
         remedy="If quotes in this file are plain text, say so with ?quoting=none. "

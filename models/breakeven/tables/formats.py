@@ -28,6 +28,10 @@ _UNREAD_FORMATS_BY_MAGIC = {
     b"Obj\x01": "an Avro file",
     b"ORC\n": "an ORC file",
     b"\x89HDF": "an HDF5 file",
+    b"\x80\x04\x95": "a Python pickle",
+    b"\x80\x05\x95": "a Python pickle",
+    b"\x93NUMPY": "a NumPy array",
+    b"SQLite format 3\0": "an SQLite database",
     b"%PDF-": "a PDF document",
 }
 _UNREAD_TEXT_FORMATS = {

@@ -19,6 +19,8 @@ from breakeven.tables.table import Table, column_named
 
 # Codes, not amounts: a leading zero, or more digits than a float holds.
 _CODE = r"^(?:0[0-9]+|[-+]?[0-9]{16,})$"
+_ZERO_FRACTION = r"\.0+$"
+_LONGEST_EXACT_WHOLE = 2.0**53
 _DIVISION_BY_ZERO = "#DIV/0!"
 # What a calculation leaves where it gives no number. However many there are, they are no categories.
 _FAILED_CALCULATION = r"(?i)^(?:#(?:DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?|SPILL!|CALC!)|[-+]?inf(?:inity)?)$"
@@ -82,7 +84,7 @@ def _infer_type(cells: Cells, name: str, warnings: list[Notice]) -> ColumnType:
     if column.dtype.is_decimal() and text.str.contains(".", literal=True).any():
         return "number"
     if _looks_numeric(cells, name, text):
-        codes = text.filter(text.str.contains(_CODE))
+        codes = _find_codes(cells, name, text)
         if codes.is_empty():
             return "number"
         warnings.append(
@@ -111,6 +113,15 @@ def _infer_type(cells: Cells, name: str, warnings: list[Notice]) -> ColumnType:
             )
         )
     return "category"
+
+
+def _find_codes(cells: Cells, name: str, text: pl.Series) -> pl.Series:
+    """The cells of a column of numbers that are codes. A database writes a long one of type NUMERIC(22, 2) with .00."""
+    if cells.table.columns[name].dtype == pl.String:
+        numbers = cells.readings(name).by_mark["."]
+        if (numbers > _LONGEST_EXACT_WHOLE).any() and (numbers == numbers.floor()).all():
+            text = text.str.replace(_ZERO_FRACTION, "")
+    return text.filter(text.str.contains(_CODE))
 
 
 def _find_unread_value(text: pl.Series) -> str | None:

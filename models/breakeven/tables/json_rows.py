@@ -46,7 +46,7 @@ def read_json(text: str, options: ReadOptions) -> RawTable:
     try:
         opening = _LIST_OPENING.match(text)
         records = _stream_list(text, opening) if opening else _records_in_object(_DECODER.decode(text))
-        return _build_table(records, options)
+        return _build_table(records, text, options)
     except (ValueError, RecursionError) as error:
         reason = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)[:200]
         raise InvalidInput("unreadable_file", f"The JSON cannot be read: {reason}.", remedy=_REMEDY) from None
@@ -69,7 +69,7 @@ def read_json_lines(text: str, options: ReadOptions) -> RawTable:
                 faults[row] = bad_line.detail
                 yield {}
 
-    table = _build_table(read_records(), options)
+    table = _build_table(read_records(), text, options)
     table.faults = faults
     table.row_unit = "line"
     table.row_numbers = np.array(line_numbers, np.int64)
@@ -152,8 +152,8 @@ def _records_from_columns(columns: dict[str, list[Any]]) -> Iterator[Record]:
     return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
 
 
-def _build_table(records: Iterable[Any], options: ReadOptions) -> RawTable:
-    """A column for each key of any record, in the order in which they first appear."""
+def _build_table(records: Iterable[Any], text: str, options: ReadOptions) -> RawTable:
+    """A column for each key of any record in `text`, in the order in which they first appear."""
     names: dict[str, None] = {}  # an ordered set
     nested_names: set[str] = set()
     frames = [pl.DataFrame()]
@@ -180,6 +180,7 @@ def _build_table(records: Iterable[Any], options: ReadOptions) -> RawTable:
     table = RawTable.of(list(names), frame, decimal=".")
     table.rows = rows  # records with no keys count too
     table.is_sparse = True
+    table.json_text = text
     return table
 
 

@@ -55,6 +55,7 @@ class RawTable:
     row_unit: RowUnit = "row"
     row_numbers: range | Ints | None = None  # each row's number in that unit; None counts them from 1
     number_columns: set[str] = field(default_factory=set)  # whose text was made of numbers, so that a point is decimal
+    json_text: str = field(default="", repr=False)  # the file, if it is JSON: only that shows which cells had quotes
     sheet_columns: dict[str, SheetColumn] = field(default_factory=dict)  # by name, if the file is a workbook
 
     @classmethod

@@ -111,7 +111,8 @@ def _are_numbered_names(figures: list[str], *, is_whole_row: bool) -> bool:
     steps = {later - earlier for earlier, later in pairwise(numbers)}
     if len(steps) > 1 or min(steps, default=1) < 1:
         return False
-    if len(numbers) > 2:
+    if steps == {1} and numbers[0] in _YEARS:
         return True
-    are_two_years = steps == {1} and numbers[0] in _YEARS
-    return are_two_years or (is_whole_row and numbers in ([0], [0, 1]))
+    if is_whole_row:  # with no word beside them, 1, 2, 3 could as well be a record
+        return numbers == list(range(len(numbers)))
+    return len(numbers) > 2

@@ -90,6 +90,19 @@ def test_a_stated_layout_holds_in_every_part(local, rows, tmp_path, note, quotin
     assert pl.read_parquet("out.parquet").equals(local.score(plain))
 
 
+def test_a_total_is_found_above_many_blocks_of_empty_rows(local, rows, tmp_path):
+    plain = rows.drop("note")
+    (tmp_path / "rows").write_text(plain.write_csv() + "Total,,5,\n" + ",,,\n" * 2**16)
+    with pytest.raises(InvalidInput, match="skip_footer=1"):
+        local.score_files("rows", "out.parquet", on_error="fail")
+    assert local.score_files("rows", "out.parquet", skip_footer=1).rows == len(plain)
+
+
+def test_a_footer_may_be_longer_than_a_block(local, rows):
+    rows.drop("note").write_csv("rows")
+    assert local.score_files("rows", "out.parquet", skip_footer=9000).rows == len(rows) - 9000
+
+
 def test_a_row_group_too_large_to_hold_is_dealt_out(local, rows, monkeypatch):
     monkeypatch.setattr("breakeven.scoring.bulk.parts._MAX_RESULT_CELLS", 1000)
     monkeypatch.setattr("breakeven.tables.binary._BATCH_ROWS", 4000)

@@ -169,3 +169,22 @@ def test_a_small_file_cannot_take_much_memory(tmp_path):
     command = [sys.executable, "-c", CAPPED_READER, "unread_lists", *files]
     output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     assert output.splitlines() == ["unread_lists 1", *(f"{name} too_large" for name in bombs)]
+
+
+@pytest.mark.parametrize("frequency", ["Y", "Q", "M", "2M", "D", "h", "min", "s"])
+def test_a_period_of_pandas_is_its_start(frequency):
+    periods = pd.PeriodIndex(["2026-05-17 13:45:10", None, "1960-12-31"], freq=frequency)
+    starts = [None if pd.isna(start) else start for start in periods.start_time.tz_localize(UTC)]
+    frame = pd.DataFrame({"x": periods, "y": 1})
+    assert column(frame) == starts
+    assert column(frame.to_parquet()) == starts
+
+
+def test_periods_are_known_in_a_process_without_pandas(tmp_path):
+    pd.DataFrame({"month": [pd.Period("2026-03")], "week": [pd.Period("2026-03-04", "W")]}).to_parquet(tmp_path / "a")
+    program = (
+        "import sys; from breakeven.tables.sources import *;"
+        "month, week = raw_table(sys.argv[1], ReadOptions()).columns.values(); print(month[0], week.dtype)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program, tmp_path / "a"], text=True)
+    assert printed.strip() == "2026-03-01 00:00:00 Binary"

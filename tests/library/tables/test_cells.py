@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 from breakeven.errors import InvalidInput
+from breakeven.tables.cells import AmbiguousColumn, Cells
 from breakeven.tables.dates import read_date, read_dates
 from breakeven.tables.infer import typed_table
 from breakeven.tables.notation import Notation
@@ -17,6 +18,7 @@ from breakeven.tables.numbers import NumberReadings, read_number, unit_of
 from breakeven.tables.options import ReadOptions, split_types
 from breakeven.tables.read import read_file
 from breakeven.tables.table import Table
+from breakeven.tables.write import write_table
 
 
 def table_of(cells, **options):
@@ -284,3 +286,27 @@ def test_a_table_keeps_how_its_columns_were_written(cells, options, notation):
     table = table_of(cells, **options)
     assert table.notations.get("x") == notation
     assert Table.from_parquet(table.to_parquet(), only=["x"]).notations == ({"x": notation} if notation else {})
+
+
+def test_long_codes_with_a_fraction_of_zeros_stay_apart():
+    codes = ["1234567890123456789.00", "1234567890123456790.00"]
+    assert values_of(codes) == codes
+    assert values_of(["100000000000000000000.00", "2.50"]) == [1e20, 2.5]
+
+
+def amounts_after_training_with_commas(file):
+    table = read_file(file, ReadOptions())
+    return Cells(table, ReadOptions(), {"amount": Notation(decimal=",")}).numbers("amount").values.to_list()
+
+
+@pytest.mark.parametrize("file_format", ["json", "jsonl", "xlsx"])
+@pytest.mark.parametrize("ratio", [1, 0.25, 0.125])
+def test_text_keeps_the_mark_of_training_beside_true_numbers(file_format, ratio):
+    file = write_table(pl.DataFrame({"amount": ["6.464", "950"], "ratio": ratio}), file_format)
+    assert amounts_after_training_with_commas(file) == [6464, 950]
+
+
+def test_a_json_number_is_never_read_with_the_comma_of_training():
+    assert amounts_after_training_with_commas(b'[{"amount": 6.464, "ratio": 0.25}]') == [6.464]
+    with pytest.raises(AmbiguousColumn):
+        amounts_after_training_with_commas(b'[{"amount": "1.100", "ratio": 0.25}, {"amount": 6.464}]')

@@ -259,3 +259,27 @@ def test_spaces_under_a_title_name_the_delimiter():
 def test_a_cell_may_be_nearly_as_long_as_a_line():
     cell = "-" * 900_000 + "a"
     assert cells(read(f"a,b\n{cell},2\n1,2\n"))["a"] == [cell, "1"]
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "rows"),
+    [
+        ('id,"size,y\n1,5,0\n2,14",1\n3,4,0\n', 1, 3),
+        ('Sizes\nid,y,"name\n1,0,a\n2,1,14"\n3,0,b\n4,0,c\n', 2, 4),
+        ('shop\n"Big\nb\n14"\nd\n', 2, 4),
+    ],
+)
+def test_stray_quotes_are_found_in_the_header_and_in_a_lone_column(text, line, rows):
+    with pytest.raises(InvalidInput, match=rf"line {line} .*quoting=none"):
+        read(text)
+    assert read(text, quoting="none").rows == rows
+    assert read(text, quoting="doubled").rows == rows - 2
+
+
+@pytest.mark.parametrize("first_row", ["1,2,3", "10,20,30"])
+def test_a_first_row_that_counts_upwards_may_be_a_record(first_row):
+    text = f"{first_row}\n4,5,6\n7,8,9\n"
+    with pytest.raises(InvalidInput, match="header_row=0"):
+        read(text)
+    assert read(text, header_row=0).rows == 3
+    assert list(read(text, header_row=1).columns) == first_row.split(",")

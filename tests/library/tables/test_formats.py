@@ -45,7 +45,9 @@ def test_a_zip_archive_of_one_file_is_that_file(files, file_format):
         (CSV + b"3\0,1\n", "Line 4 has a NUL"),
         (bz2.compress(CSV), "bzip2"),
         (lzma.compress(CSV), "xz"),
-        (b"SQLite format 3\0" + bytes(99), "no other format that is read"),
+        (b"SQLite format 3\0" + bytes(99), "SQLite"),
+        (b"\x80\x05\x95" + bytes(99), "pickle"),
+        (b"\x7fELF" + bytes(99), "no other format that is read"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -1,14 +1,17 @@
 """Cuts CSV and JSON Lines into blocks of whole rows, each of which the ordinary reader can read alone."""
 
 import codecs
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import IO
 
 import numpy as np
 
 from breakeven.errors import InvalidInput
+from breakeven.tables.csv_cells import MAX_FOOTER_ROWS
 from breakeven.tables.csv_layout import Layout
 from breakeven.tables.csv_rows import Dialect, unreadable_row
 from breakeven.tables.delimited import read_delimited
@@ -22,6 +25,7 @@ BLOCK_BYTES = 2**22
 
 _MIN_SAMPLE_BYTES = 2**18  # from which the format and the layout are detected
 _MAX_ROW_BYTES = 2**25
+_ROWS_ABOVE_FOOTER = 3  # one that is cut in two, and two records to tell the footer from
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
@@ -106,7 +110,8 @@ def cut_into_blocks(stream: IO[bytes], options: ReadOptions) -> Iterator[Block] 
     if file_format == "json":
         return None
     layout = None if file_format == "jsonl" else Layout.of(sample_text, options)
-    return _read_blocks(read, sample + lookahead, encoding, layout)
+    footer_rows = MAX_FOOTER_ROWS if options.skip_footer is None else options.skip_footer
+    return _read_blocks(read, sample + lookahead, encoding, layout, footer_rows)
 
 
 def _decode_sample(sample: bytes, encoding: str | None, *, is_whole_file: bool) -> str:
@@ -120,25 +125,34 @@ def _decode_sample(sample: bytes, encoding: str | None, *, is_whole_file: bool) 
 
 
 def _read_blocks(
-    read: Callable[[int], bytes], pending: bytes, encoding: str | None, layout: Layout | None
+    read: Callable[[int], bytes], pending: bytes, encoding: str | None, layout: Layout | None, footer_rows: int
 ) -> Iterator[Block]:
-    """Cuts `pending`, which has been read already, and all that `read` has yet to give."""
+    """Cuts `pending`, which has been read already, and all that `read` has yet to give.
+
+    The last block holds the last `footer_rows` rows that are not empty, however many empty ones follow them.
+    """
     lines_before = 0
     chunk = read(BLOCK_BYTES)
     while len(chunk) >= BLOCK_BYTES:  # a shorter one joins the last block, which then holds all of a footer
         end = _end_of_last_row(pending, None if layout is None else layout.dialect)
-        if end > 0:
+        if end > 0 and (layout is None or _has_rows(chunk, layout.dialect, footer_rows + _ROWS_ABOVE_FOOTER)):
             block = Block(pending[:end], encoding, layout, lines_before, is_last=False)
             pending = pending[end:]
             lines_before += block.line_count
             yield block
-        elif len(pending) > _MAX_ROW_BYTES:
+        elif end == 0 and len(pending) > _MAX_ROW_BYTES:
             row_start = pending[:_MIN_SAMPLE_BYTES].decode(errors="ignore")
             dialect = Dialect(",") if layout is None else layout.dialect
             raise unreadable_row(row_start, lines_before + 1, dialect, "it does not end")
         pending += chunk
         chunk = read(BLOCK_BYTES)
     yield Block(pending + chunk, encoding, layout, lines_before, is_last=True)
+
+
+def _has_rows(data: bytes, dialect: Dialect, count: int) -> bool:
+    """Whether so many lines hold more than delimiters, quotes and spaces."""
+    filled_lines = re.finditer(rb'[^\s"%b][^\r\n]*' % re.escape(dialect.delimiter.encode()), data)
+    return next(islice(filled_lines, count - 1, None), None) is not None
 
 
 def _end_of_last_row(data: bytes, dialect: Dialect | None) -> int:

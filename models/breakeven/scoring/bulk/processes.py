@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from breakeven.scoring.bulk.blocks import Block
 from breakeven.tables.options import ReadOptions
@@ -24,7 +24,9 @@ class BlockInProcess:
     processes: Executor
 
     def __call__(self, options: ReadOptions) -> list[RawTable]:
-        return self.processes.submit(_read_block, self.block, options).result()
+        tables = self.processes.submit(_read_block, self.block, options).result()
+        text = self.block.data.decode("latin-1")  # only its numbers are looked at, and this is quicker than a pipe
+        return [replace(table, json_text=text) for table in tables]
 
 
 @contextmanager
@@ -45,7 +47,7 @@ def open_processes(count: int) -> Iterator[Executor]:
 
 
 def _read_block(block: Block, options: ReadOptions) -> list[RawTable]:
-    return list(block(options))
+    return [replace(table, json_text="") for table in block(options)]
 
 
 def _follow_parent(parent_id: int) -> None:

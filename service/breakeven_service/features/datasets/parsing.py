@@ -57,7 +57,8 @@ def parse_upload(data: bytes, options: ReadOptions, settings: Settings) -> Parse
 
 
 def _parse(data: bytes, options: ReadOptions) -> ParsedUpload:
-    upload = ParsedUpload.of(typed_table(read_file(data, options), options))
+    raw = replace(read_file(data, options), json_text="")  # frees the text, which only scoring needs
+    upload = ParsedUpload.of(typed_table(raw, options))
     return upload._replace(stated_columns=tuple(options.types))
 
 
