@@ -260,6 +260,8 @@ class ChunkedScoring:
 
     def _with_kept_columns(self, results: pl.DataFrame, table: RawTable) -> pl.DataFrame:
         """The results with their kept columns as they were given. Those come first, perhaps under other names."""
+        if not self._options.keep:
+            return results
         columns = results.to_dict()
         for title, name in zip(results.columns, names_to_keep(table, self._options.keep), strict=False):
             columns[title] = kept_column(table, name, self._read_options, self._output_format)

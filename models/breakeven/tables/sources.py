@@ -87,7 +87,7 @@ def _from_pandas(frame: Any) -> RawTable:
     columns = {}
     for index, (name, column) in enumerate(frame.items()):
         try:
-            cells = pa.table([pa.array(column, from_pandas=True)], ["cells"]).column(0)
+            cells = pa.array(column, from_pandas=True)
         except (pa.ArrowException, OverflowError):
             raise InvalidInput(
                 "mixed_column",
@@ -95,6 +95,8 @@ def _from_pandas(frame: Any) -> RawTable:
                 remedy="Convert it with astype.",
                 parts={"column": clip(name)},
             ) from None
+        if not isinstance(cells, pa.ChunkedArray):
+            cells = pa.chunked_array([cells])
         # Lists and categories stay as they are, so that `keep` gives them back as they came.
         stays = pa.types.is_nested(cells.type) or _holds_text_categories(cells.type)
         columns[str(index)] = pl.Series(cells) if stays else to_series(cells)
