@@ -145,11 +145,16 @@ def _find_question(
         or ask_about_percentages(foreign, model, rows)
         or ask_about_codes(foreign, features, rows)
     )
+    may_have_sentinel = foreign.library == XGBOOST and not options.missing
+    is_order_assumed = not options.features and not reads_by_name(foreign, table.columns)
+    if question is not None or not (may_have_sentinel or is_order_assumed):
+        return question
+
     labels = pl.Series(dtype=pl.String) if options.target is None else table.columns[options.target]
     labelled = LabelledRows(model, rows, labels)
-    if question is None and foreign.library == XGBOOST and not options.missing:
+    if may_have_sentinel:
         question = ask_about_sentinels(foreign, features, table, model, rows, labelled)
-    if question is None and not options.features and not reads_by_name(foreign, table.columns):
+    if question is None and is_order_assumed:
         question = ask_about_order(foreign, model.features, labelled)
     return question
 
