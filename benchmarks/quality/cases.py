@@ -21,6 +21,16 @@ LARGE_SET_SEEDS = (0, 3)
 
 
 @dataclass(frozen=True)
+class Hints:
+    """What a data scientist knows of a raw table's columns. Peers may be told it, and Breakeven never is."""
+
+    codes: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+    ids: tuple[str, ...] = ()  # of no use as features
+    time: str | None = None
+
+
+@dataclass(frozen=True)
 class Case:
     """One split of one data set. `truth` is each test row's true probability, where that is known."""
 
@@ -30,6 +40,7 @@ class Case:
     test: pl.DataFrame
     truth: Floats | None = None
     test_rows: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))  # positions in the data set
+    hints: Hints = field(default_factory=Hints)
 
     @property
     def features(self) -> list[str]:

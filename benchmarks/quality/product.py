@@ -23,10 +23,10 @@ def table_of(frame: pl.DataFrame) -> Table:
 
 
 def predict(case: Case, effort: Effort) -> Prediction:
-    """On one core, like the peers. The time includes typing the table, the evidence and every check."""
-    start = time.perf_counter()
+    """On one core, like the peers. The CPU time includes typing the table, the evidence and every check."""
+    start = time.process_time()
     table = table_of(case.train.select(*case.features, TARGET))
     model = train(table, TrainingOptions(target=TARGET, seed=case.seed, effort=effort)).model
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     rows = encode_dataset(table_of(case.test), model.features)
     return Prediction(seconds, softmax(Scorer(model).logits(rows))[:, 1])

@@ -60,6 +60,22 @@ def savings_by_set(sets: dict[str, SetResults]) -> str:
     return table("Savings by set", ["set", *methods], rows)
 
 
+def raw_tables(title: str, sets: dict[str, SetResults], method: str) -> str:
+    """Each method's savings on each table, and the lead of `method` over the best of the others there."""
+    methods = _methods(sets)
+    rows = []
+    means = {name: {each: _over_seeds(results[each]) for each in methods} for name, results in sets.items()}
+    for name, by_method in means.items():
+        savings = {each: measures["savings"] for each, measures in by_method.items()}
+        best_peer = max((values for each, values in savings.items() if each != method), key=lambda values: values[0])
+        seconds = " / ".join(f"{measures['seconds'][0]:.0f}" for measures in by_method.values())
+        cells = [f"{values[0]:.3f}" for values in savings.values()]
+        rows.append([name, *cells, _with_error(savings[method] - best_peer), seconds])
+    mean_savings = [np.mean([by_method[each]["savings"][0] for by_method in means.values()]) for each in methods]
+    rows.append(["mean", *(f"{savings:.3f}" for savings in mean_savings), "", ""])
+    return table(title, ["table", *methods, "lead over the better peer", "fits, s"], rows)
+
+
 def avoidable(problems: dict[str, ProblemResults], reference: str) -> str:
     """The standard error of the last row comes from the differences between seeds."""
     methods = list(next(iter(problems.values())))

@@ -4,7 +4,7 @@ A peer takes a task and returns a function from test rows to `probability`, its 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,17 +20,16 @@ from numpy.typing import NDArray
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import make_scorer
-from sklearn.model_selection import TunedThresholdClassifierCV
+from sklearn.model_selection import StratifiedKFold, TunedThresholdClassifierCV, cross_val_predict
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from benchmarks.quality.peers import stack
 
 Predictor = Callable[[pd.DataFrame], dict[str, NDArray[Any]]]
-
-AUTOGLUON_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -40,6 +39,11 @@ class Task:
     costs: NDArray[np.float64]  # (scenarios, 4, rows): FP, FN, TP, TN
     seed: int
     scratch: Path
+    # The case's hints.
+    codes: list[str]
+    text: list[str]
+    ids: list[str]
+    time: str | None
 
 
 def _one_hot() -> Any:
@@ -138,8 +142,54 @@ def catboost(task: Task) -> Predictor:
     return lambda test: {"probability": model.predict_proba(test.fillna(blanks))[:, 1]}
 
 
+def hand_built(task: Task) -> Predictor:
+    """CatBoost with the codes as categories. A text is its length, and a cross-fitted score of character n-grams."""
+
+    def prepare(rows: pd.DataFrame, text_scores: dict[str, NDArray[Any]]) -> pd.DataFrame:
+        lengths = {f"{name} length": rows[name].fillna("").str.len() for name in task.text}
+        return rows.drop(columns=task.ids).astype(dict.fromkeys(task.codes, str)).assign(**text_scores, **lengths)
+
+    text_models = {}
+    held_out_scores = {}
+    for name in task.text:
+        vectoriser = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), min_df=2, sublinear_tf=True)
+        n_grams = vectoriser.fit_transform(task.rows[name].fillna(""))
+        regression = LogisticRegression(C=10, max_iter=1000)
+        folds = StratifiedKFold(shuffle=True, random_state=task.seed)
+        held_out_scores[name] = cross_val_predict(
+            regression, n_grams, task.labels, cv=folds, method="decision_function"
+        )
+        text_models[name] = make_pipeline(vectoriser, regression.fit(n_grams, task.labels))
+    predict = catboost(replace(task, rows=prepare(task.rows, held_out_scores)))
+
+    def score_texts(rows: pd.DataFrame) -> dict[str, NDArray[Any]]:
+        return {name: model.decision_function(rows[name].fillna("")) for name, model in text_models.items()}
+
+    return lambda test: predict(prepare(test, score_texts(test)))
+
+
 def autogluon(task: Task) -> Predictor:
-    """Log loss, five bagged folds, and its tree and linear models; the networks need torch."""
+    bagging = {"num_bag_folds": 5, "ag_args_ensemble": {"fold_fitting_strategy": "sequential_local"}}
+    return _autogluon(task, time_limit=30, **bagging)
+
+
+def autogluon_raw(task: Task) -> Predictor:
+    return _autogluon(task, time_limit=120)
+
+
+def autogluon_on_stream(task: Task) -> Predictor:
+    """It gets the hour and the weekday in place of ids and dates, which it would memorise."""
+
+    def prepare(rows: pd.DataFrame) -> pd.DataFrame:
+        time = rows[task.time].dt
+        return rows.drop(columns=task.ids).select_dtypes(exclude="datetime").assign(hour=time.hour, day=time.weekday)
+
+    predict = _autogluon(replace(task, rows=prepare(task.rows)), time_limit=60)
+    return lambda test: predict(prepare(test))
+
+
+def _autogluon(task: Task, **settings: Any) -> Predictor:
+    """Log loss, and its tree and linear models; the networks need torch."""
     predictor = TabularPredictor("label", eval_metric="log_loss", path=str(task.scratch / "ag"), verbosity=0)
     predictor.fit(
         task.rows.assign(label=task.labels),
@@ -147,9 +197,7 @@ def autogluon(task: Task) -> Predictor:
             "GBM": [{"extra_trees": True, "ag_args": {"name_suffix": "XT"}}, {}],
             **{name: {} for name in ("CAT", "XGB", "RF", "XT", "LR")},
         },
-        time_limit=AUTOGLUON_SECONDS,
-        num_bag_folds=5,
         num_cpus=1,
-        ag_args_ensemble={"fold_fitting_strategy": "sequential_local"},
+        **settings,
     )
     return lambda test: {"probability": predictor.predict_proba(test)[1].to_numpy(dtype=np.float64)}

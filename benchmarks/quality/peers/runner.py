@@ -1,10 +1,11 @@
 """Fits a peer in the peers' environment, and keeps what it predicted."""
 
 import hashlib
+import json
 import os
 import subprocess
 import tempfile
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,8 @@ PEERS = (
     Peer("smote_hgb_at_half", "SMOTE, HistGradientBoosting cut at 0.5"),
     Peer("hgb_at_half", "HistGradientBoosting cut at 0.5"),
 )
+RAW_PEERS = (Peer("autogluon_raw", "AutoGluon"), Peer("hand_built", "CatBoost, hand-built"))
+AUTOGLUON_ON_STREAM = Peer("autogluon_on_stream", "AutoGluon, without ids and dates")
 
 
 def cache_folder(case: Case) -> Path:
@@ -70,6 +73,7 @@ def _fit(case: Case, names: list[str], results: Path) -> None:
         case.test.select(case.features).write_parquet(task / "test.parquet")
         labels = case.train[TARGET].to_numpy()
         np.savez(task / "task.npz", labels=labels, costs=case.costs(case.train), seed=case.seed)
+        (task / "hints.json").write_text(json.dumps(asdict(case.hints)))
         command = [environment(REQUIREMENTS), "-m", "benchmarks.quality.peers.worker", task, results, *names]
         subprocess.run([str(part) for part in command], check=True, cwd=ROOT, env=os.environ | ONE_THREAD)
 
