@@ -113,7 +113,7 @@ def _build_reliability_curve(decided: DecidedSample) -> Curve:
     curve: Curve = {"probability": [], "observed": [], "low": [], "high": [], "share": []}
     for index in range(_RELIABILITY_BINS):
         in_bin = bin_of_row == index
-        observed = estimate_share(decided.is_positive, weights, among=in_bin)
+        observed = estimate_share(decided.is_positive, weights, among=in_bin, clusters=decided.clusters)
         if observed is None:
             continue
         curve["probability"].append(float(np.average(probabilities[in_bin], weights=weights[in_bin])))

@@ -45,9 +45,11 @@ def estimate_flagging_rates(decided: DecidedSample, actions: Ints) -> dict[str, 
     is_flagged = decided.is_flagged(actions)
     is_positive = decided.is_positive
     return {
-        "precision": estimate_share(is_positive, decided.weights, among=is_flagged),
-        "recall": estimate_share(is_flagged, decided.weights, among=is_positive),
-        "false_positive_rate": estimate_share(is_flagged, decided.weights, among=~is_positive),
+        "precision": estimate_share(is_positive, decided.weights, among=is_flagged, clusters=decided.clusters),
+        "recall": estimate_share(is_flagged, decided.weights, among=is_positive, clusters=decided.clusters),
+        "false_positive_rate": estimate_share(
+            is_flagged, decided.weights, among=~is_positive, clusters=decided.clusters
+        ),
     }
 
 
@@ -55,20 +57,21 @@ def measure_performance(decided: DecidedSample, actions: Ints) -> Performance:
     """Measures `actions`, one for each row, under the costs of the policy that decided. They need not be its own."""
     action_names = decided.chooser.compiled_policy.costs.actions
     weights = decided.weights
+    clusters = decided.clusters
     best_constant_action = int((decided.realised_costs * weights).sum(axis=1).argmin())
     baseline_costs = decided.realised_costs[best_constant_action]
     costs = decided.cost_of(actions)
 
-    cost = estimate_mean(costs, weights)
-    saved = estimate_mean(baseline_costs - costs, weights)
+    cost = estimate_mean(costs, weights, clusters)
+    saved = estimate_mean(baseline_costs - costs, weights, clusters)
     estimates = {
         "cost_per_record": cost,
         "saved_per_record": saved,
-        "savings": estimate_savings(costs, baseline_costs, weights),
+        "savings": estimate_savings(costs, baseline_costs, weights, clusters),
         **estimate_flagging_rates(decided, actions),
     }
     values = _collect_values(estimates)
-    action_rates = dict(zip(action_names, estimate_shares(actions, weights, len(action_names)), strict=True))
+    action_rates = dict(zip(action_names, estimate_shares(actions, weights, len(action_names), clusters), strict=True))
     confusion = _estimate_confusion(decided, actions)
     return Performance(
         cost_per_record=cost.value,
@@ -115,7 +118,7 @@ def _estimate_confusion(decided: DecidedSample, actions: Ints) -> dict[str, dict
     action_names = decided.chooser.compiled_policy.costs.actions
     classes = decided.chooser.compiled_policy.classes
     cells = actions * len(classes) + decided.labels
-    shares = estimate_shares(cells, decided.weights, len(action_names) * len(classes))
+    shares = estimate_shares(cells, decided.weights, len(action_names) * len(classes), decided.clusters)
     confusion = {}
     for index, action in enumerate(action_names):
         first_cell = index * len(classes)

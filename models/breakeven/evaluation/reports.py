@@ -97,8 +97,9 @@ def compare(
     current_actions = np.array(counterparts)[current_decisions[ACTION, decided.is_kept].astype(np.int64)]
 
     is_changed = current_actions != decided.actions
-    _, changed_share = estimate_shares(is_changed.astype(np.int64), decided.weights, 2)
-    cost_change = estimate_mean(decided.cost_of(decided.actions) - decided.cost_of(current_actions), decided.weights)
+    _, changed_share = estimate_shares(is_changed.astype(np.int64), decided.weights, 2, decided.clusters)
+    cost_changes = decided.cost_of(decided.actions) - decided.cost_of(current_actions)
+    cost_change = estimate_mean(cost_changes, decided.weights, decided.clusters)
     performance = measure_performance(decided, decided.actions)
     charts = None
     if with_charts:

@@ -1,7 +1,7 @@
 """Labelled rows with held-out scores, and the same rows as a policy decides them."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from breakeven.decision.choice import ACTION, BY_CLASS, EXPECTED_COST
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.segments import reweight_to_segment_priors
 from breakeven.errors import InvalidInput, Notice, clip, quote
+from breakeven.evaluation.clusters import Clusters
 from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.tables.table import Table
 
@@ -20,7 +21,8 @@ class Sample:
     """Labelled rows, with the scores that a model gave them without having seen them.
 
     `rows` are indices into `table`, which has the columns that cost formulas and segments read. `labels` are indices
-    of classes, of which the last is the positive one. `logits` is (rows, classes).
+    of classes, of which the last is the positive one. `logits` is (rows, classes). `groups` and `periods` say which
+    rows vary together, as in `Clusters`.
     """
 
     rows: Ints
@@ -31,6 +33,8 @@ class Sample:
     is_real_traffic: bool = False  # The rows are real traffic, and so are not to be weighted to any prior.
     warnings: tuple[Notice, ...] = ()
     field_values: Floats | None = None  # Pooled rows have these for one chooser, in place of a table.
+    groups: Ints | None = None
+    periods: Ints | None = None
 
     @property
     def is_positive(self) -> Flags:
@@ -45,6 +49,8 @@ class Sample:
             weights=self.weights[selection],
             logits=self.logits[selection],
             field_values=None if self.field_values is None else self.field_values[selection],
+            groups=None if self.groups is None else self.groups[selection],
+            periods=None if self.periods is None else self.periods[selection],
         )
 
     def read_field_values(self, chooser: Chooser) -> Floats:
@@ -98,6 +104,8 @@ class DecidedSample:
     expected_costs: Floats
     realised_costs: Floats
     warnings: list[Notice]
+    groups: Ints | None = None
+    periods: Ints | None = None
 
     @classmethod
     def from_sample(cls, sample: Sample, chooser: Chooser, *, among: Flags | None = None) -> Self:
@@ -134,6 +142,8 @@ class DecidedSample:
             expected_costs=decisions[first_expected_cost:],
             realised_costs=costs_by_action[:, np.arange(row_count), sample.labels],
             warnings=warnings,
+            groups=sample.groups,
+            periods=sample.periods,
         )
 
     def with_prices(self, chooser: Chooser) -> "DecidedSample":
@@ -144,6 +154,11 @@ class DecidedSample:
     @property
     def is_positive(self) -> Flags:
         return np.asarray(self.labels == len(self.probabilities) - 1)
+
+    @cached_property
+    def clusters(self) -> Clusters:
+        """What every interval on these rows takes its standard error from."""
+        return Clusters(self.groups, self.periods)
 
     @property
     def positive_probabilities(self) -> Floats:
