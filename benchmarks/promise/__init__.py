@@ -1,0 +1,1 @@
+"""Whether the figures that a user is shown come true on later rows."""
