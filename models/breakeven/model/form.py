@@ -28,7 +28,8 @@ class Feature(msgspec.Struct, frozen=True, omit_defaults=True):
     """One named input of a model.
 
     `categories` are keys (see `key_of`). A feature that is a `flag` holds no or yes, and takes any spelling of them.
-    `notation` is how its column was written in training, unless that was plain.
+    `notation` is how its column was written in training, unless that was plain. Where `monotone` is 1, the positive
+    class's log-odds never fall as the feature rises, and where it is -1 they never rise.
     """
 
     name: str
@@ -36,6 +37,7 @@ class Feature(msgspec.Struct, frozen=True, omit_defaults=True):
     categories: tuple[str, ...] = ()
     flag: bool = False
     notation: Notation | None = None
+    monotone: Literal[-1, 0, 1] = 0
 
 
 class ValueColumn(msgspec.Struct, frozen=True, tag="value"):

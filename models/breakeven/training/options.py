@@ -38,6 +38,7 @@ class TrainingOptions:
     effort: Effort = "default"
     strategy: str = "natural"
     strategy_options: dict[str, Any] | None = None
+    monotone: dict[str, Literal[-1, 1]] | None = None
     min_rows_per_class: int = MIN_ROWS_PER_CLASS
 
     def resolve_column_lists(self, columns: Collection[str]) -> TrainingOptions:

@@ -28,7 +28,7 @@ from breakeven.training.catalog.options import (
     WrapperOptions,
 )
 from breakeven.training.catalog.rule_options import RULE_STRATEGIES
-from breakeven.training.catalog.strategy import Options, Strategy
+from breakeven.training.catalog.strategy import ENCODED_INPUTS, Options, Strategy
 from breakeven.training.options import TrainingOptions
 
 # The name of the default strategy.
@@ -41,6 +41,7 @@ _ENTRIES = (
         family="default",
         options=Options,
         summary="A stack of several learners, on the rows as they are.",
+        can_use=("monotone", *ENCODED_INPUTS),
     ),
     Strategy(
         name="logistic",
@@ -243,6 +244,15 @@ def resolve_strategy(options: TrainingOptions, classes: Sequence[str]) -> tuple[
             f"With score_column nothing is fitted, so {quote(strategy.name)} has no use.",
             remedy="Set one of them to null.",
             parts={"strategy": strategy.name, "option": "score_column"},
+            at="/strategy",
+        )
+    if options.monotone and "monotone" not in strategy.can_use:
+        able = [name for name, other in STRATEGIES.items() if "monotone" in other.can_use]
+        raise InvalidInput(
+            "invalid_monotone",
+            f"The strategy {quote(strategy.name)} cannot keep {quote_all(options.monotone)} monotone.",
+            remedy=f"Set monotone to null, or use a strategy that can: {quote_all(able)}.",
+            parts={"strategy": strategy.name, "option": "monotone"},
             at="/strategy",
         )
     if strategy.two_classes and len(classes) > 2:

@@ -2,15 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
-from breakeven.errors import InvalidInput, clip, pointer, quote, suggestion
+from breakeven.errors import InvalidInput, Notice, clip, clip_all, pointer, quote, quote_all, suggestion
 from breakeven.model.form import Feature
 
 # The JSON Pointer to a strategy's options in a request.
 OPTIONS_AT = "/strategy_options"
+
+# What not every strategy can use: the setting `monotone`, text columns, whole numbers as codes along with combinations
+# of categories, and the gaps between dates.
+Capability = Literal["monotone", "text", "codes", "date_gaps"]
+# These reach a strategy as encoded inputs, so one that reads the raw features goes without them.
+ENCODED_INPUTS: tuple[Capability, ...] = ("text", "codes", "date_gaps")
+
+_DESCRIPTIONS: dict[Capability, str] = {
+    "text": "the text in",
+    "codes": "codes or combinations of",
+    "date_gaps": "the gaps between",
+}
 
 
 class Options(msgspec.Struct, frozen=True):
@@ -38,6 +50,20 @@ class Strategy:
     fit_function: str = ""
     holds_training_rows: bool = False
     two_classes: bool = False
+    can_use: tuple[Capability, ...] = ENCODED_INPUTS
+
+    def unused_column_warnings(self, capability: Capability, columns: Sequence[str]) -> list[Notice]:
+        """Warns if there are `columns` that call for one of the `ENCODED_INPUTS`, and this strategy cannot use it."""
+        if capability in self.can_use or not columns:
+            return []
+        return [
+            Notice(
+                "strategy_cannot_use",
+                f"The strategy {quote(self.name)} cannot use {_DESCRIPTIONS[capability]} {quote_all(columns)}.",
+                remedy="The default strategy can.",
+                parts={"strategy": self.name, "capability": capability, "columns": clip_all(columns)},
+            )
+        ]
 
     def validate_options(self, raw_options: Mapping[str, Any] | None, *, at: str = OPTIONS_AT) -> Options:
         """Validates the options that a user sent. Any that is left out or null gets its default."""

@@ -23,6 +23,9 @@ _MAX_NORMAL_SCORE = 3
 # Within these bounds no square or slope overflows.
 _MAX_MAGNITUDE = 1e100
 _MIN_KNOT_GAP = 1e-100
+# Outweighs the roundings of a slope and its product, so that no piece passes the next knot's value. A monotone profile
+# is then monotone in floating point too.
+_SLOPE_SHRINKAGE = 1 - 2.0**-50
 
 # A probability is clipped to these before its logit is taken. Below `_LOW_LOGIT`, the logit falls like a logarithm.
 _MIN_PROBABILITY = 1e-300
@@ -88,7 +91,7 @@ def _slopes(profiles: Floats, knots: Floats) -> Floats:
     """Returns the slope after each point. It is 0 after the last knot, and for a missing value."""
     n_knots = len(knots)
     slopes = np.zeros_like(profiles)
-    slopes[..., : n_knots - 1] = np.diff(profiles[..., :n_knots]) / np.diff(knots)
+    slopes[..., : n_knots - 1] = np.diff(profiles[..., :n_knots]) / np.diff(knots) * _SLOPE_SHRINKAGE
     return slopes
 
 

@@ -229,7 +229,8 @@ def _scale_number(knots: Floats, values: Floats) -> Floats:
 
     z_scores = standardise(knots).clip(-_MAX_Z_SCORE, _MAX_Z_SCORE)
     scaled = standardise(standardise(normal_scores(knots, values)) + z_scores)
-    return np.append(scaled / np.hypot(1, scaled / _SOFT_LIMIT), 0.0)
+    # The running maximum undoes rounding, by which two near knots could swap their order.
+    return np.append(np.maximum.accumulate(scaled / np.hypot(1, scaled / _SOFT_LIMIT)), 0.0)
 
 
 class _TargetEncoder:
