@@ -107,6 +107,17 @@ class ModelSummary(TypedDict):
     versions: list[int]
 
 
+class Validation(TypedDict):
+    """How a version's rows were held out, and why."""
+
+    scheme: Literal["random", "group", "time"]
+    time: str | None
+    group: str | None
+    reason: str
+    outcome_delay_days: float | None
+    young_rows: int
+
+
 class Version(TypedDict):
     """One trained or imported version of a model, with its held-out metrics."""
 
@@ -126,6 +137,7 @@ class Version(TypedDict):
     metrics: dict[str, float]
     metric_intervals: dict[str, list[float]]
     settings: TrainingSettings
+    validation: Validation
     warnings: list[str]
     warning_details: list[WarningDetail]
     digest: str

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven.decision.choice import choose
@@ -115,8 +116,11 @@ class Chooser:
             if column is None:
                 self._column_by_name[field.name] = len(self.readers)
                 self.readers.append(FeatureReader(field))
-            else:
-                self.readers[column] = self.readers[column].with_extra_categories(field.categories)
+                continue
+            reader = self.readers[column]
+            if reader.feature.optional:  # the model can do without it, but the policy cannot
+                reader = FeatureReader(structs.replace(reader.feature, optional=False))
+            self.readers[column] = reader.with_extra_categories(field.categories)
 
     def _fields_read_by(self, cell: int) -> list[str]:
         """The names of the fields in one cell's formula, each once, in the order of their use."""

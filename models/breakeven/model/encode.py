@@ -241,7 +241,10 @@ def _check_has_columns(table: RawTable, readers: Sequence[FeatureReader], absent
     column_keys = {key_of(name) for name in table.columns}
     feature_names = list(dict.fromkeys(reader.feature.name for reader in readers))
     absent = [name for name in feature_names if key_of(name) not in column_keys]
-    if not absent or (absent_is_missing and len(absent) < len(feature_names)):
+    if len(absent) < len(feature_names):
+        needed = {reader.feature.name for reader in readers if not (absent_is_missing or reader.feature.optional)}
+        absent = [name for name in absent if name in needed]
+    if not absent:
         return
 
     remedy = "Add each, with empty cells for missing values."

@@ -3,19 +3,53 @@
 The field names and field order of these structs are the stored format.
 """
 
+from typing import Literal
+
 import msgspec
 import numpy as np
 
 from breakeven._base.arrays import Floats, Ints
-from breakeven.errors import Notice
+from breakeven.errors import Notice, quote
 from breakeven.model.form import Model
 
+Scheme = Literal["random", "group", "time"]
 
-class OutOfFoldPredictions(msgspec.Struct, frozen=True):
+
+class Validation(msgspec.Struct, frozen=True, kw_only=True):
+    """How rows were held out, and why. `time` and `group` name columns, whether they were stated or found.
+
+    Under the scheme `time`, `group` names the entities that return, which are not kept apart. `last_time` is the
+    latest time of a row that was learned from: seconds since 1970 for a date, and else the column's own number.
+    `outcome_delay_days` is the gap left before each period, and `young_rows` were left out as too recent.
+    """
+
+    scheme: Scheme
+    time: str | None = None
+    group: str | None = None
+    reason: str
+    outcome_delay_days: float | None = None
+    young_rows: int = 0
+    last_time: float | None = None
+
+    @classmethod
+    def as_stated(cls, time: str | None, group: str | None) -> "Validation":
+        """The validation that follows from these settings alone, when nothing is looked for."""
+        if time is not None:
+            reason = f"Later rows by {quote(time)} were predicted from earlier ones."
+            return cls(scheme="time", time=time, group=group, reason=reason)
+        if group is not None:
+            return cls(scheme="group", group=group, reason=f"The rows of each {quote(group)} were held out together.")
+        return cls(scheme="random", reason="Rows were held out at random, and no time or entity was looked for.")
+
+
+class OutOfFoldPredictions(msgspec.Struct, frozen=True, omit_defaults=True):
     """Cross-fitted predictions: nothing that scored a row had seen that row's fold.
 
     Each array has an entry for each predicted row. `rows` number the dataset's rows from 0, `labels` index the classes,
     `probabilities` is (rows, classes), and `weights` say how many real rows each stands for.
+
+    `groups` number each row's entity from 0, at random; a row with none has a number of its own. `periods` number short
+    blocks of time, in ascending order, and are None without a time. Versions from before format 3 have neither.
     """
 
     rows: Ints
@@ -23,6 +57,8 @@ class OutOfFoldPredictions(msgspec.Struct, frozen=True):
     probabilities: Floats
     weights: Floats
     folds: Ints
+    groups: Ints | None = None
+    periods: Ints | None = None
 
 
 class FittedModel(msgspec.Struct, frozen=True, kw_only=True):
@@ -34,6 +70,7 @@ class FittedModel(msgspec.Struct, frozen=True, kw_only=True):
 
     model: Model
     evidence: OutOfFoldPredictions
+    validation: Validation
     classes: tuple[str, ...]
     training_priors: tuple[float, ...]
     metrics: dict[str, float]

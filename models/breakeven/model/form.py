@@ -30,6 +30,9 @@ class Feature(msgspec.Struct, frozen=True, omit_defaults=True):
     `categories` are keys (see `key_of`). A feature that is a `flag` holds no or yes, and takes any spelling of them.
     `notation` is how its column was written in training, unless that was plain. Where `monotone` is 1, the positive
     class's log-odds never fall as the feature rises, and where it is -1 they never rise.
+
+    A `clock` is a time that moves on with the rows, so that no later row has a value from training. Only its place in
+    the day, week, month and year is read. A record may lack a feature that is `optional`, which is then missing.
     """
 
     name: str
@@ -38,6 +41,13 @@ class Feature(msgspec.Struct, frozen=True, omit_defaults=True):
     flag: bool = False
     notation: Notation | None = None
     monotone: Literal[-1, 0, 1] = 0
+    clock: bool = False
+    optional: bool = False
+
+    @property
+    def STORED_FORMAT(self) -> int:
+        """The oldest format that holds this feature."""
+        return 3 if self.monotone or self.clock or self.optional else 1
 
 
 class ValueColumn(msgspec.Struct, frozen=True, tag="value"):

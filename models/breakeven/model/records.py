@@ -73,6 +73,8 @@ class RecordDecoder:
         self._name_keys = frozenset(key_of(name) for name in self.names)
         self._readers = readers
         self._absent_is_missing = absent_is_missing
+        self._optional_columns = [column for column, reader in enumerate(readers) if reader.feature.optional]
+        self._may_lack_fields = absent_is_missing or bool(self._optional_columns)
         self._max_records = min(MAX_RECORDS, MAX_CELLS // max(len(readers), cells_per_record))
         self._decode_typed = _build_typed_decoder(readers, absent_is_missing)
         self.screen = NumberScreen(readers)
@@ -139,7 +141,7 @@ class RecordDecoder:
             records = self._decode_typed(body).records
             self.check_record_count(first_record + len(records))
             values: list[Any] = reduce(iconcat, map(astuple, records), [])  # flattens without a loop in Python
-            if self._absent_is_missing and None in values:
+            if self._may_lack_fields and self._lacks_a_value(values):
                 loose_records = parse_records(body)
                 unknown_keys = _unknown_keys(loose_records, self.names)
                 if not self._name_keys.isdisjoint(map(key_of, unknown_keys)):
@@ -165,6 +167,12 @@ class RecordDecoder:
             if misspellings:
                 self._note_misspelt(misspellings, loose_records, misspelt, first_record)
         return rows
+
+    def _lacks_a_value(self, values: list[Any]) -> bool:
+        """Whether some record of the fast path has no value for a field that may be absent."""
+        if self._absent_is_missing:
+            return None in values
+        return any(None in values[column :: len(self._readers)] for column in self._optional_columns)
 
     def check_record_count(self, records: int) -> None:
         """Raises TooLarge if one request may not have that many records."""
@@ -212,7 +220,7 @@ class RecordDecoder:
         values = []
         for reader in self._readers:
             name = reader.feature.name
-            if name not in record and not self._absent_is_missing:
+            if name not in record and not (self._absent_is_missing or reader.feature.optional):
                 detail = f"{quote(name)} is absent. Send it, as null if it has no value."
                 faults.append(Fault(pointer("records", number, name), detail))
                 continue
@@ -264,12 +272,12 @@ def _build_typed_decoder(readers: Sequence[FeatureReader], absent_is_missing: bo
         value_type: Any = (float | None) if reader.feature.type == "number" else (str | int | float | None)
         if reader.feature.flag:
             value_type |= bool  # only here: since True == 1, a reader's cached 1 would also answer for true
-        if absent_is_missing:
+        if absent_is_missing or reader.feature.optional:
             fields.append((attribute, value_type, None))
         else:
             fields.append((attribute, value_type))
 
-    record_type: Any = msgspec.defstruct("Record", fields, rename=json_names, gc=False)
+    record_type: Any = msgspec.defstruct("Record", fields, rename=json_names, gc=False, kw_only=True)
     request_type = msgspec.defstruct("Request", [("records", list[record_type])], forbid_unknown_fields=True)
     return msgspec.json.Decoder(request_type).decode
 

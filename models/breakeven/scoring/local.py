@@ -69,6 +69,7 @@ class LocalPolicy(ScoringInterface):
         self.warnings = file.warnings
         self.warning_details = file.warning_details or read_warnings({"warnings": file.warnings})
         self.fields = {reader.feature.name: reader.feature.type for reader in self._decider.readers}
+        self.optional_fields = {reader.feature.name for reader in self._decider.readers if reader.feature.optional}
         self.absent_is_missing = file.rule.absent_is_missing
         self.max_explained_records = self._decider.max_explained_records
 

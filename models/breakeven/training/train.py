@@ -122,6 +122,7 @@ def _check_and_measure(fit_result: FitResult, sample: TrainingSample, options: T
     return FittedModel(
         model=apply_class_shift(fit_result, sample),
         evidence=out_of_fold,
+        validation=sample.validation,
         classes=labels.classes,
         training_priors=tuple(training_priors.tolist()),
         metrics=compute_probability_metrics(probabilities, out_of_fold.labels, weights),

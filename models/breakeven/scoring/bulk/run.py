@@ -236,7 +236,8 @@ def _check_absent_fields(names: set[str], task: Task) -> None:
         return
     lacks_kept_column = not names.isdisjoint(task.keep)
     lacks_every_field = names.issuperset(task.policy.fields)
-    if task.policy.absent_is_missing and not lacks_kept_column and not lacks_every_field:
+    may_be_absent = task.policy.absent_is_missing or names <= task.policy.optional_fields
+    if may_be_absent and not lacks_kept_column and not lacks_every_field:
         return
     absent = sorted(names)
     raise InvalidInput(

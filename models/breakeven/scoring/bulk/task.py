@@ -36,6 +36,7 @@ class BulkPolicy(Protocol):
 
     revision: int
     absent_is_missing: bool
+    optional_fields: set[str]
     max_explained_records: int
 
     @property

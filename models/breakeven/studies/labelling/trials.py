@@ -20,7 +20,7 @@ from breakeven.training.ensemble.default import FAST_BOOSTING
 from breakeven.training.ensemble.parallel import ProgressCounter, run_in_parallel
 from breakeven.training.ensemble.stack import LearnerScores, fit_stack, fit_weighted_blend, target_classes
 from breakeven.training.options import TrainingOptions
-from breakeven.training.preprocessing.inputs import Encoder, LabelledRows, estimate_input_count
+from breakeven.training.preprocessing.inputs import Encoder, estimate_input_count
 from breakeven.training.validation.folds import held_out_mask
 from breakeven.training.validation.sample import TrainingSample
 
@@ -170,10 +170,9 @@ def _fit_and_score(sample: TrainingSample, training: Ints, held_out: Ints, fold:
 
     They are the default ensemble's strongest base learners, and take a fraction of its time.
     """
-    rows = np.asfortranarray(sample.rows[training])
     scores_by_target = []
     for target in target_classes(sample.n_classes):
-        data = LabelledRows(rows, sample.codes[training] == target, sample.weights[training], sample.groups[training])
+        data = sample.labelled_rows(training, target)
         encoder, encoded = Encoder.fit(sample.features, data)
         problem = BinaryProblem(sample.features, data, encoder, encoded, np.ones(len(encoder.inputs)))
         rng = np.random.default_rng([sample.seed, fold, target])

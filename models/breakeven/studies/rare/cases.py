@@ -82,8 +82,7 @@ def draw_search_rows(
     positives = rng.permutation(np.flatnonzero(mask & data.is_positive))[:max_positives]
     negatives = rng.permutation(np.flatnonzero(mask & ~data.is_positive))[:max_negatives]
     indices = np.sort(np.concatenate([positives, negatives]))
-    subset = LabelledRows(data.rows[indices], data.is_positive[indices], data.weights[indices], data.groups[indices])
-    return SearchRows.from_data(features, subset), indices
+    return SearchRows.from_data(features, data.take(indices)), indices
 
 
 def _split_in_half(data: LabelledRows, rng: Generator) -> Flags:

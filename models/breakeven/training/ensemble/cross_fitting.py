@@ -80,13 +80,10 @@ class CrossFitter:
         if len(np.unique(sample.codes[is_used])) != sample.n_classes:
             # Subsampling may leave a short period without some class.
             is_used = is_training
-        rows = np.asfortranarray(sample.rows[is_used])
-        weights = sample.weights[is_used]
-        groups = sample.groups[is_used]
 
         learners_by_target = []
         for target in self._targets:
-            data = LabelledRows(rows, sample.codes[is_used] == target, weights, groups)
+            data = sample.labelled_rows(is_used, target)
             rng = np.random.default_rng([sample.seed, fit_number, target])
             learners_by_target.append(self._fit_target(data, sample.chosen_shift(is_used, target), rng))
         return learners_by_target

@@ -12,7 +12,7 @@ from breakeven.errors import Notice
 from breakeven.model.fitted import OutOfFoldPredictions
 from breakeven.model.form import Model, Spline, Trees, ValueColumn
 from breakeven.model.scorer import Scorer
-from breakeven.training.validation.folds import held_out_mask
+from breakeven.training.validation.folds import held_out_mask, number_periods
 from breakeven.training.validation.sample import TrainingSample
 
 _TOLERANCE = 1e-9
@@ -115,4 +115,6 @@ def collect_out_of_fold(fit_result: FitResult, sample: TrainingSample) -> OutOfF
         probabilities=softmax(in_row_order(fit_result.out_of_fold_logits, sample) + sample.class_shift),
         weights=labels.weights[is_held_out],
         folds=np.argmax([fold.is_held_out[is_held_out] for fold in sample.folds], axis=0),
+        groups=np.unique(sample.entities[is_held_out], return_inverse=True)[1],
+        periods=None if sample.times is None else number_periods(sample.times[is_held_out]),
     )

@@ -35,6 +35,8 @@ _LOW_LOGIT = -34
 _MAX_SECONDS = 8e12  # the furthest from 1970 that polars can hold
 _SECONDS_PER_DAY = 86400
 _SECONDS_PER_HOUR = 3600
+# A calendar part of a clock must have come round several times. Before that it is only another name for the date.
+_MIN_DAYS_BY_PART: dict[Transform, int] = {"weekday": 13, "day": 180, "month": 730}
 
 
 class Location(NamedTuple):
@@ -96,12 +98,22 @@ def _slopes(profiles: Floats, knots: Floats) -> Floats:
 
 
 def build_axes(feature_index: int, feature: Feature, rows: Floats) -> list[Axis]:
-    """Builds a feature's axis; or for a time, one for the time itself and one for each calendar part."""
+    """Builds a feature's axis; or for a time, one for each of its `readable_parts`."""
     if feature.type == "category":
         return [Axis(feature_index, len(feature.categories))]
-    if feature.type == "datetime":
-        return [build_number_axis(feature_index, rows, transform) for transform in _TIME_TRANSFORMS]
-    return [build_number_axis(feature_index, rows, "value")]
+    return [build_number_axis(feature_index, rows, part) for part in readable_parts(feature, rows[:, feature_index])]
+
+
+def readable_parts(feature: Feature, values: Floats) -> tuple[Transform, ...]:
+    """Lists what a learner may read of a feature: its value, and of a time the calendar parts too.
+
+    Of a clock it may read only the parts that recur within `values`, or it would memorise bad days.
+    """
+    if not feature.clock:
+        return _TIME_TRANSFORMS if feature.type == "datetime" else ("value",)
+    known = drop_missing(values)
+    days = np.ptp(known) / _SECONDS_PER_DAY if len(known) else 0
+    return ("hour", *(part for part, min_days in _MIN_DAYS_BY_PART.items() if days >= min_days))
 
 
 def build_number_axis(feature_index: int, rows: Floats, transform: Transform) -> Axis:

@@ -69,12 +69,29 @@ class EncodedRows:
 
 @dataclass(frozen=True)
 class LabelledRows:
-    """Training rows, (rows, features), labelled for one class against the rest."""
+    """Training rows, (rows, features), labelled for one class against the rest.
+
+    `times` are there if the rows are validated by time. A label is known `delay` after its row, in the same unit:
+    seconds, unless the time is a plain number.
+    """
 
     rows: Floats
     is_positive: Flags
     weights: Floats
     groups: Ints
+    times: Floats | None = None
+    delay: float = 0.0
+
+    def take(self, selection: Ints | Flags) -> "LabelledRows":
+        """Returns the rows that a mask marks, or those of indices that may repeat."""
+        return LabelledRows(
+            self.rows[selection],
+            self.is_positive[selection],
+            self.weights[selection],
+            self.groups[selection],
+            None if self.times is None else self.times[selection],
+            self.delay,
+        )
 
     @property
     def prior(self) -> float:

@@ -12,7 +12,7 @@ from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.model.form import Feature
 from breakeven.model.rule_form import CategoryCondition, Condition, RangeCondition, TimePart
 from breakeven.model.rules.cuts import roundest_cut, sort_for_cutting
-from breakeven.training.preprocessing.axes import apply_transform
+from breakeven.training.preprocessing.axes import apply_transform, readable_parts
 
 BinNumbers = NDArray[np.uint16]
 
@@ -133,7 +133,8 @@ def bin_features(features: Sequence[Feature], rows: Floats) -> Iterator[tuple[Bi
     """Yields each binned column with its rows' bins. A column whose rows all fall in one bin is left out."""
     for index, feature in enumerate(features):
         is_datetime = feature.type == "datetime"
-        parts: tuple[TimePart, ...] = _TIME_PARTS if is_datetime else ("value",)
+        readable = readable_parts(feature, rows[:, index]) if is_datetime else ("value",)
+        parts = [part for part in _TIME_PARTS if part in readable]
         for part in parts:
             values = np.ascontiguousarray(apply_transform(rows[:, index], part))
             if feature.type == "category":

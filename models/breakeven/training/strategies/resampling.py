@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.training.base_learners.base import BinaryProblem
-from breakeven.training.preprocessing.inputs import EncodedRows, LabelledRows
+from breakeven.training.preprocessing.inputs import EncodedRows
 from breakeven.training.strategies.base import draw_seed
 
 # The labels under which imbalanced-learn's samplers see the two classes.
@@ -48,12 +48,11 @@ def count_rare_rows_to_add(problem: BinaryProblem, ratio: float) -> int:
 
 def take_rows(problem: BinaryProblem, selection: Ints | Flags) -> BinaryProblem:
     """The problem with only these rows, which are given by a mask or by indices that may repeat."""
-    data = problem.data
-    rows = data.rows[selection]
+    data = problem.data.take(selection)
     return replace(
         problem,
-        data=LabelledRows(rows, data.is_positive[selection], data.weights[selection], data.groups[selection]),
-        encoded=EncodedRows(rows, problem.encoded.values[:, selection], problem.encoded.bins[:, selection]),
+        data=data,
+        encoded=EncodedRows(data.rows, problem.encoded.values[:, selection], problem.encoded.bins[:, selection]),
     )
 
 

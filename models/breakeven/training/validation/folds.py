@@ -12,6 +12,7 @@ from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.errors import InvalidInput
 
 N_FOLDS = 5
+_N_PERIODS = 60
 _MIN_TRAINING_ROWS_PER_CLASS = 2
 # Duplicate rows are not joined if that would leave fewer groups than this.
 _MIN_GROUPS = 50
@@ -135,6 +136,13 @@ def add_chosen_rows(natural_folds: list[Fold], is_chosen: Flags, groups: Ints, t
         is_training[~is_chosen] = natural_fold.is_training
         folds.append(Fold(is_training, is_held_out))
     return folds
+
+
+def number_periods(times: Floats) -> Ints:
+    """Numbers short blocks of time from 0. They have about equally many rows, and equal times share one."""
+    starts = np.quantile(times, np.arange(1, _N_PERIODS) / _N_PERIODS, method="higher")
+    _, periods = np.unique(np.searchsorted(starts, times, side="right"), return_inverse=True)
+    return periods
 
 
 def held_out_mask(folds: list[Fold]) -> Flags:

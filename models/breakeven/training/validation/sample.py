@@ -1,6 +1,6 @@
 """The labelled rows of a table as arrays, with their weights, groups and folds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,12 +10,12 @@ from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.decision.priors import class_priors
 from breakeven.errors import InvalidInput, clip, quote
 from breakeven.model.encode import encode_dataset, infer_feature
-from breakeven.model.fitted import class_shares
+from breakeven.model.fitted import Validation, class_shares
 from breakeven.model.form import Feature
 from breakeven.tables.table import Table
 from breakeven.training.labels import Labels
 from breakeven.training.options import TrainingOptions
-from breakeven.training.preprocessing.inputs import estimate_input_count
+from breakeven.training.preprocessing.inputs import LabelledRows, estimate_input_count
 from breakeven.training.validation.folds import (
     Fold,
     add_chosen_rows,
@@ -53,6 +53,10 @@ class TrainingSample:
     groups: Ints  # rows of one group are held out together
     folds: list[Fold]
     seed: int
+    validation: Validation
+    entities: Ints  # like `groups`, but under the scheme `time` an entity's rows lie in several folds
+    times: Floats | None = None  # seconds, unless the time is a plain number; None unless the folds run forward
+    delay: float = 0.0  # how long after its row a label is known, in the unit of `times`
 
     @classmethod
     def from_table(cls, table: Table, features: tuple[Feature, ...], labels: Labels, options: TrainingOptions) -> Self:
@@ -77,7 +81,14 @@ class TrainingSample:
             times = _read_times(table, options.time, labels)
         folds = _split_into_folds(labels, groups, times, rng)
         weights, class_shift = _split_weights(labels, options)
-        return cls(features, rows, labels, weights, class_shift, groups, folds, seed)
+        validation = Validation.as_stated(options.time, options.group)
+        return cls(features, rows, labels, weights, class_shift, groups, folds, seed, validation, groups, times)
+
+    def labelled_rows(self, selection: Flags | Ints, target: int) -> LabelledRows:
+        """Returns some of the rows, labelled for the class `target` against the rest."""
+        every_row = LabelledRows(self.rows, self.codes == target, self.weights, self.groups, self.times, self.delay)
+        selected = every_row.take(selection)
+        return replace(selected, rows=np.asfortranarray(selected.rows))
 
     @property
     def codes(self) -> Ints:

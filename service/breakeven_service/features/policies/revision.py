@@ -78,7 +78,8 @@ class RevisionContent:
         """
         fields = {}
         for feature in self.version.details["features"]:
-            fields[feature["name"]] = InputField(feature["type"], is_required=not self.settings.absent_is_missing)
+            may_be_absent = self.settings.absent_is_missing or feature.get("optional", False)
+            fields[feature["name"]] = InputField(feature["type"], is_required=not may_be_absent)
         for name, field_type in self.report.fields.items():
             fields[name] = InputField(field_type, is_required=True)
         for name in self.settings.id_fields():

@@ -103,7 +103,10 @@ def _has_valid_priors(details: StoredDetails) -> bool:
 def _is_valid_out_of_fold(out_of_fold: OutOfFoldPredictions, class_count: int) -> bool:
     row_count = out_of_fold.rows.size
     vectors = (out_of_fold.rows, out_of_fold.labels, out_of_fold.weights, out_of_fold.folds)
-    if any(vector.shape != (row_count,) for vector in vectors):
+    numberings = [numbers for numbers in (out_of_fold.groups, out_of_fold.periods) if numbers is not None]
+    if any(vector.shape != (row_count,) for vector in (*vectors, *numberings)):
+        return False
+    if any(((numbers < 0) | (numbers >= row_count)).any() for numbers in numberings):
         return False
     if out_of_fold.probabilities.shape != (row_count, class_count):
         return False

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import msgspec
 from sqlalchemy.orm import Session
 
 from breakeven.errors import warnings_as_json
@@ -13,7 +14,12 @@ from breakeven.model.form import Model
 from breakeven.tables.notation import notation_as_json
 from breakeven.tables.table import Table
 from breakeven_service.features.versions.operations import insert_version, staged_version
-from breakeven_service.features.versions.schemas import StoredDetails, TrainingSettings, VersionFeature
+from breakeven_service.features.versions.schemas import (
+    StoredDetails,
+    StoredValidation,
+    TrainingSettings,
+    VersionFeature,
+)
 from breakeven_service.jobs.context import JobContext
 
 _MAX_ROWS_FOR_TYPICAL_VALUES = 20_000
@@ -26,13 +32,19 @@ def describe_fit(
     return StoredDetails(
         **calibration_details(fitted),
         features=[
-            VersionFeature(name=feature.name, type=feature.type, notation=notation_as_json(feature.notation))
+            VersionFeature(
+                name=feature.name,
+                type=feature.type,
+                notation=notation_as_json(feature.notation),
+                optional=feature.optional,
+            )
             for feature in fitted.model.features
         ],
         left_out=fitted.left_out,
         strategy=str(settings.strategy),
         origin=origin,
         settings=settings,
+        validation=StoredValidation(**msgspec.structs.asdict(fitted.validation)),
         typical=_typical_values_as_json(fitted, table),
         fitted_on=digest,
     )

@@ -6,9 +6,11 @@ A class's docstring is its description in OpenAPI, so what is only for the code'
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+import msgspec
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from breakeven.errors import Notice
+from breakeven.model.fitted import Scheme, Validation
 from breakeven.model.form import FeatureType
 from breakeven.model.importing.options import Iterations
 from breakeven.policy.setting_types import ClassPrior, Label
@@ -91,6 +93,7 @@ class VersionFeature(BaseModel):
     name: str
     type: FeatureType
     notation: NotationView = None
+    optional: bool = Field(False, description="Whether a record may lack it.", exclude_if=lambda optional: not optional)
 
 
 # A feature, with how much it matters and what its values look like.
@@ -104,6 +107,22 @@ class FeatureReport(VersionFeature):
 class Features(BaseModel):
     rows: int = Field(description="How many rows the importances were measured on.")
     features: list[FeatureReport]
+
+
+# How a version's rows were held out.
+class ValidationView(BaseModel):
+    scheme: Scheme
+    time: str | None = Field(None, description="The column that orders the rows, stated or found.")
+    group: str | None = Field(None, description="The column of entities, stated or found.")
+    reason: str = Field(description="What was chosen and why, in plain words.")
+    outcome_delay_days: float | None = Field(None, description="The gap before each period, stated or estimated.")
+    young_rows: int = Field(0, description="Rows that were left out, because their labels may not have come in.")
+
+
+class StoredValidation(ValidationView):
+    """A `Validation` as JSON. `last_time` is one row's value, and so is not shown."""
+
+    last_time: float | None = Field(None, allow_inf_nan=False)
 
 
 class VersionDetails(BaseModel):
@@ -127,8 +146,18 @@ class VersionDetails(BaseModel):
     metrics: dict[str, float] = Field(description="From held-out rows, weighted to a stated prior.")
     metric_intervals: dict[str, tuple[float, float]] = Field(description="At 95%.")
     settings: TrainingSettings
+    validation: ValidationView
     warnings: list[str]
     warning_details: list[Notice] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _add_validation(cls, details: Any) -> Any:
+        """A version from before format 3 has no `validation`, and was validated just as its settings say."""
+        if not isinstance(details, dict) or "validation" in details:
+            return details
+        settings = TrainingSettings.model_validate(details.get("settings"))
+        return details | {"validation": msgspec.to_builtins(Validation.as_stated(settings.time, settings.group))}
 
 
 class StoredDetails(VersionDetails):
@@ -139,6 +168,7 @@ class StoredDetails(VersionDetails):
     `fitted_on` is the digest of the table that the model was fitted or first calibrated on.
     """
 
+    validation: StoredValidation
     typical: list[list[float | None]]
     fitted_on: str
 
