@@ -16,6 +16,7 @@ from breakeven.policy.spec import PolicySpec
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import VersionRow
 from breakeven_service.features.decisions.log import wait_for_span
+from breakeven_service.features.evaluation.decision_samples import build_decision_samples
 from breakeven_service.features.evaluation.schemas import (
     MAX_HULL_VERSIONS,
     Hull,
@@ -28,7 +29,6 @@ from breakeven_service.features.evaluation.schemas import (
     SensitivityRequest,
     VersionEvaluationRequest,
 )
-from breakeven_service.features.outcomes.past_decisions import build_decision_samples
 from breakeven_service.features.policies import guards
 from breakeven_service.features.policies.limited_keys import hiding_cells
 from breakeven_service.features.policies.operations import find_revision

@@ -1,7 +1,7 @@
 """Past decisions with their outcomes, weighted so that they stand for all of that time's traffic."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, cast
 
 import msgspec
@@ -10,7 +10,6 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from breakeven._base.arrays import Floats, Ints
-from breakeven.decision_log.kept_records import read_kept_records
 from breakeven.decision_log.totals import (
     AS_PLANNED,
     EXPLORED,
@@ -22,8 +21,6 @@ from breakeven.decision_log.totals import (
 )
 from breakeven.decision_log.weights import explain_unidentified, outcome_weights
 from breakeven.errors import Conflict, TooLarge, quote
-from breakeven.evaluation.sample import Sample, keep_common_rows
-from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.tables.labels import class_index
 from breakeven.tables.notation import Notation, notation_from_json
 from breakeven.tables.options import ColumnType
@@ -32,7 +29,6 @@ from breakeven_service.db.models import RevisionRow
 from breakeven_service.features.decisions.log import DecisionChunk, DecisionLog, decided_between
 from breakeven_service.features.decisions.schemas import Span
 from breakeven_service.features.policies.revision import RevisionContent
-from breakeven_service.features.versions.validation_data import VersionValidationData
 
 MAX_DECISIONS = 1_000_000
 MAX_RECORDS_BYTES = 2**30  # of the kept records that one request holds: as much as an upload, by default
@@ -99,46 +95,6 @@ def read_labelled_decisions(session: Session, log: DecisionLog, span: Span, *, w
     return _weigh_and_join(labelled_chunks, outcome_weights(totals))
 
 
-def build_decision_samples(
-    session: Session, name: str, drafts: Sequence[RevisionContent], span: Span, *, finds_training_rows: bool
-) -> list[Sample]:
-    """For each draft, the policy's past traffic as that draft would score it.
-
-    With `finds_training_rows`, a record that the version was fitted on gets its held-out score, and so shows.
-    """
-    log = DecisionLog(session, name)
-    types: dict[str, ColumnType | None] = {}
-    for draft in drafts:
-        types.update(policy_field_types(draft))
-    # The stored logits are enough, unless a draft reads fields of its own or has another version of the model.
-    has_other_version = any(draft.version.id != log.live.version.id for draft in drafts)
-    decisions = read_labelled_decisions(session, log, span, with_records=len(types) > 0 or has_other_version)
-
-    table = None
-    if decisions.records:
-        for draft in drafts:
-            types.update(feature_types(draft))
-        table = read_kept_records(
-            decisions.records, types, required=required_fields(drafts), notations=field_notations([*drafts, log.live])
-        )
-
-    samples = []
-    for draft in drafts:
-        validation_data = VersionValidationData(session, draft.version)
-        labels = _class_indices(log.live.compiled_policy.classes, among=validation_data.classes)[decisions.labels]
-        sample = Sample(
-            np.arange(len(labels)), labels, decisions.weights, decisions.logits, table, is_real_traffic=True
-        )
-        if table is not None:
-            scorer = validation_data.scorer()
-            logits = scorer.logits(encode_dataset_with_readers(table, scorer.readers))
-            sample = replace(sample, logits=logits)
-            if finds_training_rows:
-                sample = validation_data.without_leaks(sample, table)
-        samples.append(sample)
-    return keep_common_rows(samples)
-
-
 def feature_types(draft: RevisionContent) -> dict[str, ColumnType]:
     """The type of each feature of a draft's model."""
     return {feature["name"]: feature["type"] for feature in draft.version.details["features"]}
@@ -200,7 +156,7 @@ def _check_identified(totals: TotalsByDesign, policy: str, *, with_records: bool
         )
 
 
-def _class_indices(classes: Sequence[str], *, among: Sequence[str]) -> Ints:
+def class_indices(classes: Sequence[str], *, among: Sequence[str]) -> Ints:
     """The index of each of `classes` in another order or spelling of the same classes."""
     return np.array([class_index(label, among, at="") for label in classes])
 
@@ -211,7 +167,7 @@ def _keep_labelled(
     """The decisions of `chunk` that have an outcome, with their classes in the live revision's order."""
     has_outcome = labels != NO_OUTCOME
     entries = chunk.entries
-    live_indices = _class_indices(chunk.draft.compiled_policy.classes, among=live_classes)
+    live_indices = class_indices(chunk.draft.compiled_policy.classes, among=live_classes)
     records = []
     if with_records:
         records = [chunk.rows[index].record for index in np.flatnonzero(has_outcome).tolist()]
