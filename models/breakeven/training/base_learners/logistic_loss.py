@@ -79,7 +79,7 @@ class LogisticLoss:
 
 
 def minimise_quadratic(hessian: Floats, linear_term: Floats, constraints: Floats | None = None) -> Floats:
-    """Returns the c that minimises `c @ hessian @ c / 2 - linear_term @ c`, with `constraints @ c >= 0` but for rounding.
+    """Returns the c that minimises `c @ hessian @ c / 2 - linear_term @ c`, subject to `constraints @ c >= 0`.
 
     The dual problem, in the constraints' multipliers, is one of non-negative least squares.
     """

@@ -41,7 +41,7 @@ def measure_cost(
 
 
 def _savings_by_row(probabilities: Floats, predictions: OutOfFoldPredictions, priors: Floats) -> Floats:
-    """Returns 1 less each row's cost at the Bayes cut over the best constant action's mean cost, averaged over prices."""
+    """Returns 1 less each row's cost at the Bayes cut over the best constant action's, as a mean over the prices."""
     negative_share, positive_share = priors
     ratios = np.append(_FIXED_RATIOS, np.multiply(_IMBALANCE_MULTIPLES, negative_share / positive_share))[:, None]
     is_positive = predictions.labels == 1

@@ -1,5 +1,6 @@
 """Checks the setting `monotone` against a table, and marks the features that it names."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from msgspec.structs import replace
@@ -19,7 +20,7 @@ _REMEDY_BY_TYPE = {
 }
 
 
-def resolve_monotone_columns(options: TrainingOptions, columns: list[str]) -> Directions:
+def resolve_directions(options: TrainingOptions, columns: Collection[str]) -> Directions:
     """Returns `options.monotone` with its names spelled as in `columns`. The other options must be resolved already."""
     candidates = options.candidate_columns(columns)
     directions: Directions = {}
