@@ -3,7 +3,7 @@
 import numpy as np
 
 from breakeven._base.arrays import Floats, Ints
-from breakeven.evaluation.estimates import estimate_share
+from breakeven.evaluation.estimates import estimate_precision
 from breakeven.evaluation.hull import find_roc_hull
 from breakeven.evaluation.metrics import Ranking
 from breakeven.evaluation.sample import DecidedSample
@@ -113,7 +113,7 @@ def _build_reliability_curve(decided: DecidedSample) -> Curve:
     curve: Curve = {"probability": [], "observed": [], "low": [], "high": [], "share": []}
     for index in range(_RELIABILITY_BINS):
         in_bin = bin_of_row == index
-        observed = estimate_share(decided.is_positive, weights, among=in_bin, clusters=decided.clusters)
+        observed = estimate_precision(decided.is_positive, weights, among=in_bin, clusters=decided.clusters)
         if observed is None:
             continue
         curve["probability"].append(float(np.average(probabilities[in_bin], weights=weights[in_bin])))

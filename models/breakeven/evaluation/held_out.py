@@ -38,7 +38,12 @@ class _Auc(NamedTuple):
 def build_out_of_fold_sample(out_of_fold: OutOfFoldPredictions) -> Sample:
     """The training rows, with their out-of-fold scores."""
     return Sample(
-        out_of_fold.rows, out_of_fold.labels, out_of_fold.weights, logits_from_probabilities(out_of_fold.probabilities)
+        out_of_fold.rows,
+        out_of_fold.labels,
+        out_of_fold.weights,
+        logits_from_probabilities(out_of_fold.probabilities),
+        groups=out_of_fold.groups,
+        periods=out_of_fold.periods,
     )
 
 

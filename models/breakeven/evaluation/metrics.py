@@ -64,18 +64,24 @@ class Ranking:
 
 
 def compute_probability_metrics(probabilities: Floats, labels: Ints, weights: Floats) -> dict[str, float]:
-    """The AUC, average precision, log loss and Brier score of `probabilities`, which is (rows, classes).
-
-    The Brier score is half the squared error summed over classes, which for two classes is the usual one.
-    """
+    """The AUC, average precision, log loss and Brier score of `probabilities`, which is (rows, classes)."""
     positive_index = probabilities.shape[1] - 1
     ranking = Ranking.from_scores(probabilities[:, positive_index], labels == positive_index, weights)
-    true_class_probabilities = probabilities[np.arange(len(labels)), labels]
-    log_losses = -np.log(np.maximum(true_class_probabilities, _SMALLEST_PROBABILITY))
-    squared_errors = (probabilities**2).sum(axis=1) - 2 * true_class_probabilities + 1
+    row_losses = compute_row_losses(probabilities, labels)
     return {
         "auc": ranking.auc(),
         "average_precision": ranking.average_precision(),
-        "log_loss": float(np.average(log_losses, weights=weights)),
-        "brier": float(np.average(squared_errors, weights=weights) / 2),
+        **{name: float(np.average(losses, weights=weights)) for name, losses in row_losses.items()},
+    }
+
+
+def compute_row_losses(probabilities: Floats, labels: Ints) -> dict[str, Floats]:
+    """Each row's log loss and Brier score.
+
+    The Brier score is half the squared error summed over classes, which for two classes is the usual one.
+    """
+    true_class_probabilities = probabilities[np.arange(len(labels)), labels]
+    return {
+        "log_loss": -np.log(np.maximum(true_class_probabilities, _SMALLEST_PROBABILITY)),
+        "brier": ((probabilities**2).sum(axis=1) - 2 * true_class_probabilities + 1) / 2,
     }

@@ -106,6 +106,7 @@ class DecidedSample:
     warnings: list[Notice]
     groups: Ints | None = None
     periods: Ints | None = None
+    has_fixed_priors: bool = False  # The classes' shares were stated, so the rows' own shares add no error.
 
     @classmethod
     def from_sample(cls, sample: Sample, chooser: Chooser, *, among: Flags | None = None) -> Self:
@@ -144,6 +145,7 @@ class DecidedSample:
             warnings=warnings,
             groups=sample.groups,
             periods=sample.periods,
+            has_fixed_priors=not sample.is_real_traffic and _has_own_priors(chooser),
         )
 
     def with_prices(self, chooser: Chooser) -> "DecidedSample":
@@ -158,7 +160,8 @@ class DecidedSample:
     @cached_property
     def clusters(self) -> Clusters:
         """What every interval on these rows takes its standard error from."""
-        return Clusters(self.groups, self.periods)
+        clusters = Clusters(self.groups, self.periods)
+        return clusters.with_strata(self.labels, self.weights) if self.has_fixed_priors else clusters
 
     @property
     def positive_probabilities(self) -> Floats:
@@ -172,6 +175,11 @@ class DecidedSample:
     def cost_of(self, actions: Ints) -> Floats:
         """What these actions, one for each row, cost on the rows' true classes."""
         return np.asarray(self.realised_costs[actions, np.arange(len(actions))])
+
+
+def _has_own_priors(chooser: Chooser) -> bool:
+    policy = chooser.compiled_policy
+    return policy.segments is not None or not np.allclose(policy.priors, policy.training_priors, rtol=1e-9, atol=0)
 
 
 def _check_rows_have_costs(chooser: Chooser, field_values: Floats, has_cost: Flags) -> list[Notice]:
