@@ -68,9 +68,9 @@ class Clusters:
         if self.groups is not None:
             variance += _find_excess_variance(by_entity, self._entity_count, counted=within_rows)
         if self._blocks is not None:
-            by_block = np.bincount(self._blocks, influences)
+            by_block = _total_by(self._blocks, influences)
             # What an entity's rows share within a block is counted already (Cameron, Gelbach and Miller 2011).
-            counted = within_rows if self._cells is None else _sum_of_squares(np.bincount(self._cells, influences))
+            counted = within_rows if self._cells is None else _sum_of_squares(_total_by(self._cells, influences))
             variance += _find_excess_variance(by_block, len(by_block), counted=counted)
         if variance == 0:
             return Spread(0.0, 0.0)
@@ -79,9 +79,7 @@ class Clusters:
 
     def total_by_entity(self, values: Floats) -> Floats:
         """The sum of `values` over each entity's rows. Without groups, each row is an entity."""
-        if self.groups is None:
-            return values
-        return np.asarray(np.bincount(self.groups, values), np.float64)
+        return values if self.groups is None else _total_by(self.groups, values)
 
     @cached_property
     def _entity_count(self) -> int:
@@ -119,6 +117,10 @@ def _find_excess_variance(totals: Floats, count: int, *, counted: float) -> floa
         return 0.0
     excess = max(_sum_of_squares(totals) * count / (count - 1) - counted, 0.0)
     return excess * float(stdtrit(count - 1, 0.975) / Z_95) ** 2
+
+
+def _total_by(clusters: Ints, values: Floats) -> Floats:
+    return np.asarray(np.bincount(clusters, values), np.float64)
 
 
 def _sum_of_squares(values: Floats) -> float:

@@ -74,14 +74,14 @@ def estimate_share(hits: Flags, weights: Floats, among: Flags, clusters: Cluster
     share = min(float((weights * hits).sum()), 1.0)
     if _is_all_or_none(share):
         return _add_wilson_interval(share, _count_effective(clusters.total_by_entity(weights)))
-    return _estimate_share(share, hits, weights, clusters, unseen_weight=1 / _count_effective(weights))
+    return _estimate_share(share, hits, weights, clusters, unseen_weight=find_usual_weight(weights))
 
 
 def estimate_shares(kinds: Ints, weights: Floats, count: int, clusters: Clusters = INDEPENDENT) -> list[Estimate]:
     """The weighted share of each of `count` kinds. `kinds` has each row's, as an index."""
     weights = weights / weights.sum()
     shares = np.bincount(kinds, weights, count).clip(0, 1).tolist()
-    unseen_weight = 1 / _count_effective(weights)
+    unseen_weight = find_usual_weight(weights)
     if count == 2:  # One is the rest of the other.
         second = _estimate_share(shares[1], kinds == 1, weights, clusters, unseen_weight=unseen_weight)
         return [_widen_to_value(shares[0], 1 - second.high, 1 - second.low), second]
@@ -104,7 +104,7 @@ def estimate_shares_in_class(
             _widen_to_value(share, class_share * each.low, class_share * each.high)
             for share, each in zip(shares, within, strict=True)
         ]
-    unseen_weight = class_share / _count_effective(class_weights)
+    unseen_weight = find_usual_weight(class_weights)
     return [
         _estimate_share(share, in_class & (kinds == kind), weights, clusters, unseen_weight=unseen_weight)
         for kind, share in enumerate(shares)
@@ -121,8 +121,8 @@ def estimate_precision(
     """
     if not among.any():
         return None
-    positive_weight = _find_usual_weight(weights, is_positive, among)
-    negative_weight = _find_usual_weight(weights, ~is_positive, among)
+    positive_weight = _find_class_weight(weights, is_positive, among)
+    negative_weight = _find_class_weight(weights, ~is_positive, among)
     counts = weights * among / np.where(is_positive, positive_weight, negative_weight)
     counts /= counts.sum()
     share = min(float((counts * is_positive).sum()), 1.0)
@@ -139,13 +139,15 @@ def estimate_precision(
     return _widen_to_value(value, reweight(by_count.low), reweight(by_count.high))
 
 
-def _find_usual_weight(weights: Floats, in_class: Flags, among: Flags) -> float:
-    """The weight of the row that a unit of a class's weight is in, on average: among these rows, if it has any."""
-    for rows in (in_class & among, in_class, among):
-        if rows.any():
-            break
-    selected = weights[rows]
-    return float(selected.sum()) / _count_effective(selected)
+def find_usual_weight(weights: Floats) -> float:
+    """What one more row like these would weigh: the mean weight, where heavier rows count for more."""
+    return float(np.square(weights).sum() / weights.sum())
+
+
+def _find_class_weight(weights: Floats, in_class: Flags, among: Flags) -> float:
+    """The usual weight of a class's rows: of those `among`, if there are any."""
+    rows = next(rows for rows in (in_class & among, in_class, among) if rows.any())
+    return find_usual_weight(weights[rows])
 
 
 def _estimate_share(

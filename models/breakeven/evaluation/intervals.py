@@ -1,73 +1,84 @@
-"""Bootstrap confidence intervals for the metrics of held-out probabilities."""
+"""Confidence intervals for the metrics of held-out probabilities, from each row's influence on them."""
 
 import numpy as np
 from scipy.special import expit, logit, stdtrit
 
-from breakeven._base.arrays import Floats, Ints
-from breakeven.evaluation.estimates import Interval
-from breakeven.evaluation.metrics import compute_probability_metrics
+from breakeven._base.arrays import Flags, Floats, Ints
+from breakeven.evaluation.clusters import INDEPENDENT, Clusters
+from breakeven.evaluation.estimates import Interval, estimate_mean, find_usual_weight
+from breakeven.evaluation.metrics import Ranking, compute_row_losses
 
-_RANKING_METRICS = ("auc", "average_precision")  # These lie between 0 and 1. The others are only positive.
-_EPSILON = 1e-12  # keeps logits and logarithms finite
-
-# A larger sample gets fewer replicates, so that the rows of all replicates come to about this many.
-_TOTAL_REPLICATE_ROWS = 4_000_000
-_MIN_REPLICATES = 40
-_MAX_REPLICATES = 200
+_EPSILON = 1e-12  # keeps logits finite
 
 
-def bootstrap_metric_intervals(
-    probabilities: Floats, labels: Ints, weights: Floats, groups: Ints
+def estimate_metric_intervals(
+    probabilities: Floats, labels: Ints, weights: Floats, clusters: Clusters = INDEPENDENT
 ) -> dict[str, Interval]:
-    """95% intervals of `compute_probability_metrics`, by a Bayesian bootstrap of whole groups.
-
-    Each is a Student's t interval, with no more degrees of freedom than the groups that have a positive allow.
-    """
-    order = np.argsort(-probabilities[:, -1], kind="stable")  # This makes each replicate's own sort quick.
-    probabilities = probabilities[order]
-    labels = labels[order]
-    weights = weights[order]
-    groups = groups[order]
-    replicates = _draw_replicates(probabilities, labels, weights, groups)
-
+    """95% intervals of `compute_probability_metrics`."""
+    weights = weights / weights.sum()
     is_positive = labels == probabilities.shape[1] - 1
-    positive_groups = len(np.unique(groups[is_positive]))
-    degrees_of_freedom = max(min(positive_groups, len(replicates)) - 1, 1)
-    t_quantiles = stdtrit(degrees_of_freedom, 0.975) * np.array([-1, 1])
+    # The sample may lack a negative that scores as the positives do. On a thinned file it can outweigh them all.
+    unseen_weight = find_usual_weight(weights[~is_positive])
+    as_negatives = np.full(is_positive.sum(), np.bincount(labels[~is_positive]).argmax())
+    unseen_losses = compute_row_losses(probabilities[is_positive], as_negatives)
 
-    # However well these positives rank, all but this share of the others could be of a kind that was not drawn.
-    share_represented = 0.025 ** (1 / positive_groups)
-    highest_lower_bounds = {"auc": (1 + share_represented) / 2, "average_precision": share_represented}
-
-    intervals = {}
-    for name, value in compute_probability_metrics(probabilities, labels, weights).items():
-        replicate_values = np.array([replicate[name] for replicate in replicates])
-        low, high = _compute_t_interval(value, replicate_values, t_quantiles, is_below_one=name in _RANKING_METRICS)
-        if name in highest_lower_bounds:
-            low = min(low, highest_lower_bounds[name])
-        intervals[name] = (float(min(low, value)), float(max(high, value)))
+    intervals = _estimate_ranking_intervals(probabilities[:, -1], is_positive, weights, clusters, unseen_weight)
+    for name, losses in compute_row_losses(probabilities, labels).items():
+        unseen_rise = unseen_weight * float(np.median(unseen_losses[name]))
+        loss = estimate_mean(losses, weights, clusters, unseen=(0.0, unseen_rise))
+        intervals[name] = (max(loss.low, 0.0), loss.high)
     return intervals
 
 
-def _draw_replicates(probabilities: Floats, labels: Ints, weights: Floats, groups: Ints) -> list[dict[str, float]]:
-    """The metrics again and again, with the weights of each group multiplied by a standard exponential draw."""
-    rng = np.random.default_rng(0)
-    replicate_count = int(np.clip(_TOTAL_REPLICATE_ROWS // len(labels), _MIN_REPLICATES, _MAX_REPLICATES))
-    replicates = []
-    for _ in range(replicate_count):
-        group_weights = rng.exponential(size=groups.max() + 1)
-        replicates.append(compute_probability_metrics(probabilities, labels, weights * group_weights[groups]))
-    return replicates
+def _estimate_ranking_intervals(
+    scores: Floats, is_positive: Flags, weights: Floats, clusters: Clusters, unseen_weight: float
+) -> dict[str, Interval]:
+    """Student's t intervals, with as many degrees of freedom as the entities that have a positive allow."""
+    ranking = Ranking.from_scores(scores, is_positive, weights)
+    ranks = np.searchsorted(-ranking.scores, -scores)  # each row's place in the ranking's arrays
+    positive_entities = np.count_nonzero(clusters.total_by_entity(weights * is_positive))
+    t_quantile = float(stdtrit(max(positive_entities - 1, 1), 0.975))
+
+    auc_error = clusters.standard_error(weights * _differentiate_auc(ranking, ranks, is_positive))
+    auc_low, auc_high = _compute_logit_interval(ranking.auc(), t_quantile * auc_error)
+    precision_error = clusters.standard_error(weights * _differentiate_average_precision(ranking, ranks, is_positive))
+    precision_low, precision_high = _compute_logit_interval(ranking.average_precision(), t_quantile * precision_error)
+
+    # However well these positives rank, all but this share of the others could be of a kind that was not drawn.
+    share_represented = 0.025 ** (1 / positive_entities)
+    # And one unseen negative could outrank them all.
+    outranked = Ranking(ranking.scores, ranking.positives, ranking.negatives + unseen_weight).average_precision()
+    return {
+        "auc": (min(auc_low, (1 + share_represented) / 2), auc_high),
+        "average_precision": (min(precision_low, share_represented, outranked), precision_high),
+    }
 
 
-def _compute_t_interval(value: float, replicate_values: Floats, t_quantiles: Floats, *, is_below_one: bool) -> Interval:
-    """The spread is taken on the logit or the log scale, where it is near normal and the bounds stay in range."""
-    if is_below_one:
-        centre = logit(np.clip(value, _EPSILON, 1 - _EPSILON))
-        spread = logit(replicate_values.clip(_EPSILON, 1 - _EPSILON)).std()
-        low, high = expit(centre + t_quantiles * spread)
-    else:
-        centre = np.log(np.maximum(value, _EPSILON))
-        spread = np.log(replicate_values.clip(_EPSILON)).std()
-        low, high = np.exp(centre + t_quantiles * spread)
-    return low, high
+def _differentiate_auc(ranking: Ranking, ranks: Ints, is_positive: Flags) -> Floats:
+    """The AUC's derivative by each row's weight (DeLong, DeLong and Clarke-Pearson 1988). A tie counts half."""
+    positives_above = (ranking.recall[ranks] + ranking.recall[ranks - 1]) / 2
+    negatives_below = 1 - (ranking.false_positive_rate[ranks] + ranking.false_positive_rate[ranks - 1]) / 2
+    auc = ranking.auc()
+    if_positive = (negatives_below - auc) / ranking.positives[-1]
+    if_negative = (positives_above - auc) / ranking.negatives[-1]
+    return np.asarray(np.where(is_positive, if_positive, if_negative))
+
+
+def _differentiate_average_precision(ranking: Ranking, ranks: Ints, is_positive: Flags) -> Floats:
+    """The average precision's derivative by each row's weight. A row counts in the precision at every lower score."""
+    precision = ranking.precision
+    recall_gained = np.diff(ranking.recall, prepend=0.0)
+    flagged = ranking.flagged
+    sensitivity = np.divide(recall_gained, flagged, out=np.zeros_like(flagged), where=flagged > 0)
+    raised_by_positive = np.cumsum((sensitivity * (1 - precision))[::-1])[::-1]
+    lowered_by_negative = np.cumsum((sensitivity * precision)[::-1])[::-1]
+    own_term = (precision - ranking.average_precision()) / ranking.positives[-1]
+    return np.where(is_positive, (own_term + raised_by_positive)[ranks], -lowered_by_negative[ranks])
+
+
+def _compute_logit_interval(value: float, half_width: float) -> Interval:
+    """Takes the interval on the logit scale, where the error is near normal and the ends stay between 0 and 1."""
+    inside = min(max(value, _EPSILON), 1 - _EPSILON)
+    logit_half_width = half_width / (inside * (1 - inside))
+    low, high = expit(logit(inside) + np.array([-logit_half_width, logit_half_width])).tolist()
+    return min(low, value), max(high, value)

@@ -9,7 +9,8 @@ from threadpoolctl import threadpool_limits
 from breakeven._base.progress import Progress, silent
 from breakeven.decision.priors import class_priors, reweight_to_priors, shift_probabilities
 from breakeven.errors import Notice, quote
-from breakeven.evaluation.intervals import bootstrap_metric_intervals
+from breakeven.evaluation.clusters import Clusters
+from breakeven.evaluation.intervals import estimate_metric_intervals
 from breakeven.evaluation.metrics import compute_probability_metrics
 from breakeven.model.fitted import FittedModel, OutOfFoldPredictions, class_shares
 from breakeven.model.form import Model
@@ -112,12 +113,13 @@ def _check_and_measure(fit_result: FitResult, sample: TrainingSample, options: T
 
     probabilities = out_of_fold.probabilities
     weights = out_of_fold.weights
+    clusters = Clusters(out_of_fold.groups, out_of_fold.periods)
     if options.prior is not None:
         priors = class_priors(options.prior, labels.classes, training_priors)
         probabilities = shift_probabilities(probabilities, training_priors, priors)
         weights = reweight_to_priors(priors, out_of_fold.labels, weights)
-    groups = sample.groups[np.searchsorted(labels.rows, out_of_fold.rows)]
-    intervals = bootstrap_metric_intervals(probabilities, out_of_fold.labels, weights, groups)
+        clusters = clusters.with_strata(out_of_fold.labels, weights)
+    intervals = estimate_metric_intervals(probabilities, out_of_fold.labels, weights, clusters)
 
     return FittedModel(
         model=apply_class_shift(fit_result, sample),

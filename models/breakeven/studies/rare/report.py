@@ -12,8 +12,8 @@ from breakeven._base.logits import softmax
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.summary import summarise_policy
 from breakeven.errors import warning_fields
-from breakeven.evaluation.estimates import estimate_share
-from breakeven.evaluation.intervals import bootstrap_metric_intervals
+from breakeven.evaluation.estimates import estimate_precision, estimate_share
+from breakeven.evaluation.intervals import estimate_metric_intervals
 from breakeven.evaluation.sample import DecidedSample, Sample
 from breakeven.model.encode import encode_dataset, infer_feature
 from breakeven.model.form import Feature
@@ -141,11 +141,12 @@ class _RareCaseStudy:
         self.prior = float(decided.weights @ decided.is_positive)
         self.is_flagged = np.array(chooser.compiled_policy.catch_mask())[decided.actions]
         self.data = _read_labelled_rows(self._sample, table, decided.is_positive, features, group)
+        self._clusters = replace(decided.clusters, groups=self.data.groups)
 
     def measure_recall(self, mask: Flags) -> Catch:
         """How many of the masked positives the model flags."""
         positives = mask & self.data.is_positive
-        recall = estimate_share(self.is_flagged, self.weights, positives)
+        recall = estimate_share(self.is_flagged, self.weights, positives, self._clusters)
         return Catch(
             positives=int(positives.sum()),
             missed=int((positives & ~self.is_flagged).sum()),
@@ -185,7 +186,7 @@ class _RareCaseStudy:
         """Whether the AUC is three standard errors above one half. Its 95% interval is four wide."""
         probabilities: Floats = np.column_stack([1 - self._probabilities, self._probabilities])
         labels = self.data.is_positive.astype(np.int64)
-        low, high = bootstrap_metric_intervals(probabilities, labels, self.weights, self.data.groups)["auc"]
+        low, high = estimate_metric_intervals(probabilities, labels, self.weights, self._clusters)["auc"]
         standard_error = (high - low) / 4
         return low - standard_error > 0.5
 
@@ -193,7 +194,7 @@ class _RareCaseStudy:
         is_positive = self.data.is_positive
         confirming = case_rule.covered & case_rule.confirming
         precision = weighted_laplace_precision(confirming, is_positive, self.weights)
-        unsmoothed = estimate_share(is_positive, self.weights, confirming)
+        unsmoothed = estimate_precision(is_positive, self.weights, confirming, self._clusters)
         assert unsmoothed is not None
         recall = self.measure_recall(case_rule.covered)
         return Case(

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from breakeven.errors import InvalidInput
-from breakeven.evaluation.intervals import bootstrap_metric_intervals
+from breakeven.evaluation.intervals import estimate_metric_intervals
 from breakeven.training.validation.folds import N_FOLDS, forward_folds, join_duplicates, stratified_folds
 from tests.support.problems import auc, draw, fit, fit_fast, loans, noise, predict
 
@@ -115,7 +115,7 @@ def test_intervals_cover_the_true_auc_with_fifteen_positives():
     covered = 0
     for _ in range(60):
         p = 1 / (1 + np.exp(3 - rng.normal(labels)))
-        low, high = bootstrap_metric_intervals(np.column_stack([1 - p, p]), labels, np.ones(300), np.arange(300))["auc"]
+        low, high = estimate_metric_intervals(np.column_stack([1 - p, p]), labels, np.ones(300))["auc"]
         covered += low < 0.7602 < high  # of two unit normals one apart
     assert covered >= 54
 
