@@ -86,9 +86,9 @@ class Server:
 
 @contextmanager
 def serving(
-    name: str, command: Command, *, port: int, ready_path: str, variables: Mapping[str, str]
+    name: str, command: Command, *, port: int, ready_path: str, variables: Mapping[str, str], core: int = SERVER_CORE
 ) -> Iterator[Server]:
-    """Run a server on the server core, from when `ready_path` answers 200 until the block ends."""
+    """Run a server on one core, from when `ready_path` answers 200 until the block ends."""
     log = CACHE / "speed" / f"{name}.log"
     log.parent.mkdir(parents=True, exist_ok=True)
     # The caller's own settings could point a contender at a real database.
@@ -96,7 +96,7 @@ def serving(
     started = time.perf_counter()
     with log.open("w") as output:
         process = subprocess.Popen(
-            pinned(SERVER_CORE, command),
+            pinned(core, command),
             cwd=ROOT,
             env={**inherited, **variables},
             stdout=output,
