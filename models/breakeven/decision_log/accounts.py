@@ -4,13 +4,14 @@ The figures come from the sums of `totals.py`, weighted as in `weights.py`.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from breakeven._base.arrays import Floats
+from breakeven.decision_log.cost_estimates import CostEstimate, Stratum
 from breakeven.decision_log.totals import (
     AS_PLANNED,
     EXPLORED,
@@ -18,14 +19,15 @@ from breakeven.decision_log.totals import (
     PROBABILITY_EDGES,
     BinnedTotals,
     Design,
+    Totals,
     TotalsByDesign,
     action_totals,
     arm_totals,
     grand_totals,
 )
-from breakeven.decision_log.weights import explain_unidentified, is_unidentified, outcome_weights
+from breakeven.decision_log.weights import MIN_EXPLORED_OUTCOMES, explain_unidentified, is_unidentified, outcome_weights
 
-_Z_95 = 1.959964  # the half-width of a 95% normal interval, in standard errors
+_UNIDENTIFIED_COST = CostEstimate(total=math.nan)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +59,8 @@ class Account:
     """What a set of decisions was expected to cost, and what their outcomes show that they did cost.
 
     Costs are per decision. A null figure cannot be identified, and `unidentified` says why.
-    `realised_cost_interval` is at 95%. `realised_cost_bounds` hold whatever the unknown outcomes are.
+    `realised_cost_interval` is at 95%, for the mean cost of traffic like this.
+    `realised_cost_bounds` hold whatever the unknown outcomes are.
     """
 
     decisions: int
@@ -72,34 +75,6 @@ class Account:
     unidentified: list[str]
 
 
-@dataclass(frozen=True)
-class _CostEstimate:
-    """An estimate of a total cost, and its variance. Both are NaN if it is not identified, and then so is any sum."""
-
-    total: float
-    variance: float
-
-    def __add__(self, other: "_CostEstimate") -> "_CostEstimate":
-        return _CostEstimate(self.total + other.total, self.variance + other.variance)
-
-    def mean(self, decisions: float) -> float | None:
-        """The cost per decision."""
-        if math.isnan(self.total):
-            return None
-        return self.total / decisions
-
-    def interval_of_mean(self, decisions: float) -> tuple[float, float] | None:
-        """The 95% interval of the cost per decision."""
-        if math.isnan(self.total):
-            return None
-        margin = _Z_95 * math.sqrt(self.variance)
-        return (self.total - margin) / decisions, (self.total + margin) / decisions
-
-
-_NO_COST = _CostEstimate(total=0.0, variance=0.0)
-_UNIDENTIFIED_COST = _CostEstimate(total=math.nan, variance=math.nan)
-
-
 @dataclass
 class _ActionSums:
     """The sums of one planned action, over every design that has an action of that name."""
@@ -107,7 +82,7 @@ class _ActionSums:
     decisions: float = 0.0
     with_outcome: float = 0.0
     expected_cost: float = 0.0
-    realised_cost: _CostEstimate = _NO_COST
+    realised_cost: CostEstimate = field(default_factory=CostEstimate)
 
 
 class _BinSums(NamedTuple):
@@ -127,7 +102,8 @@ def build_account(totals_by_design: TotalsByDesign) -> Account:
     sums_by_action = _sum_by_action(totals_by_design, weights_by_design)
     bin_sums = _sum_by_bin(totals_by_design, weights_by_design)
 
-    realised_cost = sum((sums.realised_cost for sums in sums_by_action.values()), start=_NO_COST)
+    realised_cost = sum((sums.realised_cost for sums in sums_by_action.values()), start=CostEstimate())
+    lowest_cost = -math.inf if totals.may_gain else 0.0
     realised_prior = None
     if not bin_sums.unidentified_decisions.any():
         realised_prior = float(bin_sums.weighted_positives.sum()) / totals.decisions
@@ -136,7 +112,7 @@ def build_account(totals_by_design: TotalsByDesign) -> Account:
         share_with_outcome=totals.with_outcome / totals.decisions,
         expected_cost=totals.expected_cost / totals.decisions,
         realised_cost=realised_cost.mean(totals.decisions),
-        realised_cost_interval=realised_cost.interval_of_mean(totals.decisions),
+        realised_cost_interval=realised_cost.interval_of_mean(totals.decisions, lowest=lowest_cost),
         realised_cost_bounds=(totals.min_cost / totals.decisions, totals.max_cost / totals.decisions),
         realised_prior=realised_prior,
         by_action={name: _build_action_account(sums) for name, sums in sums_by_action.items() if sums.decisions > 0},
@@ -158,50 +134,66 @@ def _sum_by_action(totals_by_design: TotalsByDesign, weights_by_design: dict[Des
     return sums_by_action
 
 
-def _estimate_realised_cost(binned: BinnedTotals, weights: Floats, action: int) -> _CostEstimate:
+def _estimate_realised_cost(binned: BinnedTotals, weights: Floats, action: int) -> CostEstimate:
     """Estimates the total cost of the decisions of one design for which `action` was planned."""
     group = action_totals(binned, action)
     if group.decisions == 0:
-        return _NO_COST
+        return CostEstimate()
 
     if is_unidentified(weights)[action]:
-        if group.min_cost == group.max_cost:  # a cost that is the same for every class needs no outcome
-            return _CostEstimate(total=group.min_cost, variance=0.0)
-        return _UNIDENTIFIED_COST
+        if group.min_cost != group.max_cost:
+            return _UNIDENTIFIED_COST
+        # A cost that is the same for every class needs no outcome: it is the expected one.
+        known = Stratum(
+            population=group.decisions,
+            sample_size=group.decisions,
+            sum_of_costs=group.min_cost,
+            sum_of_squares=group.expected_cost_squared,
+            expected=group,
+        )
+        return CostEstimate.of([known])
 
     if weights[action, AS_PLANNED] > 0:  # nearly all of the group has outcomes
-        return _scale_up(
-            group.realised_cost, group.realised_cost_squared, sample_size=group.with_outcome, population=group.decisions
-        )
-
-    # Only the explored arm has outcomes. They also show what the planned action cost the decisions that took it.
+        return _estimate_from_own_outcomes(group)
     explored = arm_totals(binned, action, EXPLORED)
-    represented_decisions = float(weights[action, EXPLORED]) * explored.with_outcome
-    cost_as_planned = _scale_up(
-        explored.planned_cost,
-        explored.planned_cost_squared,
-        sample_size=explored.with_outcome,
-        population=represented_decisions - explored.decisions,
-    )
-    cost_of_explored = _scale_up(
-        explored.realised_cost,
-        explored.realised_cost_squared,
-        sample_size=explored.with_outcome,
-        population=explored.decisions,
-    )
-    return cost_as_planned + cost_of_explored
+    as_planned = arm_totals(binned, action, AS_PLANNED)
+    from_explored = _estimate_from_explored(as_planned, explored, weight=float(weights[action, EXPLORED]))
+    return from_explored + _estimate_from_own_outcomes(explored)
 
 
-def _scale_up(sum_of_costs: float, sum_of_squares: float, *, sample_size: float, population: float) -> _CostEstimate:
-    """The expansion estimator: the total cost of `population` decisions, from a random sample of their costs."""
-    if sample_size == 0:
-        return _NO_COST
-    mean = sum_of_costs / sample_size
-    sample_variance = max(sum_of_squares / sample_size - mean**2, 0)  # rounding could take it below 0
-    return _CostEstimate(
-        total=population * sum_of_costs / sample_size,
-        variance=population**2 / sample_size * sample_variance,
+def _estimate_from_own_outcomes(totals: Totals[float]) -> CostEstimate:
+    """The cost of decisions nearly all of which have an outcome. The others need not be like them."""
+    stratum = Stratum(
+        population=totals.decisions,
+        sample_size=totals.with_outcome,
+        sum_of_costs=totals.realised_cost,
+        sum_of_squares=totals.realised_cost_squared,
+        expected=totals,
     )
+    estimate = CostEstimate.of([stratum])
+    return replace(
+        estimate,
+        missing_below=max(estimate.total - totals.min_cost, 0),
+        missing_above=max(totals.max_cost - estimate.total, 0),
+    )
+
+
+def _estimate_from_explored(as_planned: Totals[float], explored: Totals[float], *, weight: float) -> CostEstimate:
+    """The cost of the decisions that took the planned action, from what it would have cost the explored ones."""
+    expected = as_planned if as_planned.decisions > 0 else explored
+    stratum = Stratum(
+        population=weight * explored.with_outcome - explored.decisions,
+        sample_size=explored.with_outcome,
+        sum_of_costs=explored.planned_cost,
+        sum_of_squares=explored.planned_cost_squared,
+        expected=expected,
+    )
+    estimate = CostEstimate.of([stratum])
+    if explored.with_outcome >= MIN_EXPLORED_OUTCOMES:
+        return estimate
+    # The weight is that of the intended share, so it is luck how many decisions the explored ones stand for.
+    mean_cost = expected.expected_cost / expected.decisions
+    return replace(estimate, weighting_variance=as_planned.decisions * weight * mean_cost**2)
 
 
 def _build_action_account(sums: _ActionSums) -> ActionAccount:

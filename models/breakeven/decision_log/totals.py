@@ -35,6 +35,12 @@ class Totals(NamedTuple, Generic[Amount]):
     expected_cost: Amount
     min_cost: Amount  # the realised cost if every unknown outcome were the cheapest
     max_cost: Amount  # and if every one were the dearest
+    may_gain: Amount  # how many could have a cost below 0
+    expected_cost_squared: Amount
+    # Of the distance d of a decision's cost from its expected cost, the expectations of |d|, d * d and d * |d|.
+    absolute_deviation: Amount
+    variance: Amount
+    signed_variance: Amount
 
     # Over the decisions that have an outcome.
     with_outcome: Amount
@@ -79,11 +85,18 @@ def sum_decisions(entries: Entries, labels: Ints) -> BinnedTotals:
     costs_by_class = entries.costs_of_taken_actions
     realised_cost = np.where(has_outcome, costs_by_class[every_row, labels], 0.0)
     planned_cost = np.where(has_outcome, entries.costs[every_row, entries.planned_actions, labels], 0.0)
+    deviations = costs_by_class - entries.expected_cost[:, None]
+    absolute_deviations = entries.class_probabilities * np.abs(deviations)
     return Totals(
         decisions=sum_by_cell(np.ones(len(labels))),
         expected_cost=sum_by_cell(entries.expected_cost),
         min_cost=sum_by_cell(np.where(has_outcome, realised_cost, costs_by_class.min(axis=1))),
         max_cost=sum_by_cell(np.where(has_outcome, realised_cost, costs_by_class.max(axis=1))),
+        may_gain=sum_by_cell(np.where(costs_by_class.min(axis=1) < 0, 1.0, 0.0)),
+        expected_cost_squared=sum_by_cell(entries.expected_cost**2),
+        absolute_deviation=sum_by_cell(absolute_deviations.sum(axis=1)),
+        variance=sum_by_cell(np.vecdot(absolute_deviations, np.abs(deviations))),
+        signed_variance=sum_by_cell(np.vecdot(absolute_deviations, deviations)),
         with_outcome=sum_by_cell(np.where(has_outcome, 1.0, 0.0)),
         positives=sum_by_cell(np.where(is_positive, 1.0, 0.0)),
         probability=sum_by_cell(np.where(has_outcome, entries.probability, 0.0)),

@@ -52,14 +52,12 @@ def test_with_every_outcome_the_figures_are_plain_means():
     assert account.realised_prior == pytest.approx(labels.mean())
     assert account.expected_cost == pytest.approx(entries.expected_cost.mean())
 
-    variance = 0
     for action, name in enumerate(POLICY.costs.actions):
         group = [cost for cost, taken in zip(paid, entries.actions, strict=True) if taken == action]
         assert account.by_action[name].decisions == len(group)
         assert account.by_action[name].realised_cost == pytest.approx(statistics.mean(group))
-        variance += len(group) * statistics.pvariance(group)
     low, high = account.realised_cost_interval
-    assert (high - low) / 2 == pytest.approx(1.959964 * math.sqrt(variance) / RECORDS)
+    assert (high - low) / 2 == pytest.approx(1.96 * statistics.pstdev(paid) / math.sqrt(RECORDS), rel=0.05)
 
     for row in account.calibration:
         in_bin = (row.low <= entries.probability) & (entries.probability < row.high)
@@ -102,3 +100,52 @@ def test_the_totals_of_parts_pool_to_those_of_the_whole():
     parts = [totals_of(entries.select(mask), labels[mask]) for mask in (is_early, ~is_early)]
     [pooled] = pool_totals(parts).values()
     np.testing.assert_allclose(pooled, sum_decisions(entries, labels))
+
+
+def decide_on_amounts(rng, records, *, mean_log_odds, spread, exploration=None):
+    """A miss costs a log-normal amount, and a false alarm 3. Also each decision's true probability."""
+    log_odds = rng.normal(mean_log_odds, 1.8, records)
+    logits = np.column_stack([np.zeros(records), log_odds])
+    costs = np.zeros((records, 2, 2))
+    costs[:, PASS, 1] = rng.lognormal(4 - spread**2 / 2, spread, records)
+    costs[:, FLAG, 0] = 3
+    decisions = choose(logits, np.zeros((1, 2)), costs, np.zeros((2, 2)))
+    return Entries.from_decisions(POLICY, decisions, logits, costs, exploration), 1 / (1 + np.exp(-log_odds))
+
+
+@pytest.mark.parametrize(
+    ("records", "mean_log_odds", "spread", "explored_share", "lost_positives"),
+    [
+        pytest.param(400, -7, 0, None, 0, id="rare"),
+        pytest.param(2000, -7, 1.5, None, 0, id="rare and heavy-tailed"),
+        pytest.param(3000, -4.5, 1.5, 0.08, 0, id="explored"),
+        pytest.param(3000, -3, 1, None, 0.02, id="some positives are never reported"),
+    ],
+)
+def test_the_interval_of_the_realised_cost_covers(records, mean_log_odds, spread, explored_share, lost_positives):
+    rng = np.random.default_rng(0)
+    exploration = explored_share and Exploration(source=FLAG, target=PASS, share=explored_share)
+    traffic = {"mean_log_odds": mean_log_odds, "spread": spread, "exploration": exploration}
+    truth = decide_on_amounts(rng, 500_000, **traffic)[0].expected_cost.mean()
+    covered = []
+    for _ in range(300):
+        entries, probabilities = decide_on_amounts(rng, records, **traffic)
+        labels = (rng.random(records) < probabilities).astype(np.int64)
+        is_unknown = rng.random(records) < lost_positives * labels
+        if exploration:
+            is_unknown |= entries.actions == FLAG
+        account = build_account(totals_of(entries, np.where(is_unknown, NO_OUTCOME, labels), exploration))
+        if account.realised_cost_interval:
+            low, high = account.realised_cost_interval
+            assert 0 <= low <= account.realised_cost <= high
+            covered.append(low <= truth <= high)
+    assert len(covered) > 150 and 0.92 <= np.mean(covered) <= 0.99
+
+
+def test_with_no_miss_so_far_the_interval_allows_for_a_few():
+    logits = np.tile([0.0, -8.0], (1000, 1))
+    costs = np.array([[[0.0, 50.0], [1.0, 0.0]]])
+    decisions = choose(logits, np.zeros((1, 2)), costs, np.zeros((2, 2)))
+    entries = Entries.from_decisions(POLICY, decisions, logits, costs, None)
+    account = build_account(totals_of(entries, np.zeros(1000, np.int64)))
+    assert account.realised_cost_interval == pytest.approx((0, 50 * 1.96**2 / 1000), abs=1e-3)
