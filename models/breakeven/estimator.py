@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Self, get_args
+from typing import Any, Literal, Self, get_args
 
+import msgspec
 import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import NDArray
@@ -63,7 +64,7 @@ class BreakevenClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     model version's; `ignore`, `group`, `time` and `weight` name columns of a frame. X may have text, times and missing
     values.
 
-    Fitting sets `classes_` and `positive_`, and from held-out rows `metrics_` and `warnings_`.
+    Fitting sets `classes_` and `positive_`, and from held-out rows `metrics_`, `monotone_cost_` and `warnings_`.
     """
 
     def __init__(
@@ -81,6 +82,7 @@ class BreakevenClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         effort: Effort = "default",
         strategy: str = "natural",
         strategy_options: dict[str, Any] | None = None,
+        monotone: Mapping[str, Literal[-1, 1]] | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -96,6 +98,7 @@ class BreakevenClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.effort = effort
         self.strategy = strategy
         self.strategy_options = strategy_options
+        self.monotone = monotone
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -128,6 +131,7 @@ class BreakevenClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         self.positive_ = self.classes_[self._model_class_indices.argmax()]
         self.metrics_ = fitted.metrics
+        self.monotone_cost_ = msgspec.to_builtins(fitted.monotone_cost)
         self.warnings_ = [warning.detail for warning in [*typed.warnings, *fitted.warnings]]
         self._validation_data.build_decider(self._build_spec())
         return self
@@ -213,6 +217,19 @@ class BreakevenClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         return pl.Series(labels).gather(codes)
 
+    def _check_monotone(self) -> dict[str, Literal[-1, 1]] | None:
+        if self.monotone is None:
+            return None
+        if not isinstance(self.monotone, Mapping) or not all(isinstance(name, str) for name in self.monotone):
+            raise InvalidInput(
+                "invalid_monotone",
+                f"monotone is {quote(self.monotone)}.",
+                remedy='Give directions by name, such as {"income": -1}. The columns of an array are x0, x1 and so on.',
+                parts={"option": "monotone"},
+                at="/monotone",
+            )
+        return dict(self.monotone)
+
     def _build_training_options(self, table: Table, *, is_array: bool) -> TrainingOptions:
         if self.effort not in get_args(Effort):
             raise InvalidInput(
@@ -233,6 +250,7 @@ class BreakevenClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             effort=self.effort,
             strategy=self.strategy,
             strategy_options=self.strategy_options,
+            monotone=self._check_monotone(),
             min_rows_per_class=_MIN_ROWS_PER_CLASS,
         ).resolve_columns(table.columns)
         if is_array:

@@ -52,6 +52,7 @@ class TrainingSettings(TypedDict, total=False):
     effort: Literal["fast", "default"] | None
     strategy: str | None
     strategy_options: Mapping[str, Any] | None
+    monotone: Mapping[str, Literal[-1, 1]] | None
     chosen: str | None
 
 
@@ -136,6 +137,7 @@ class Version(TypedDict):
     unlabelled_rows: int
     metrics: dict[str, float]
     metric_intervals: dict[str, list[float]]
+    monotone_cost: Json | None
     settings: TrainingSettings
     validation: Validation
     warnings: list[str]

@@ -61,6 +61,15 @@ class OutOfFoldPredictions(msgspec.Struct, frozen=True, omit_defaults=True):
     periods: Ints | None = None
 
 
+class MonotoneCost(msgspec.Struct, frozen=True, kw_only=True):
+    """Held-out savings with and without the monotone features' directions, and their difference with a 95% interval."""
+
+    savings: float
+    unconstrained_savings: float
+    savings_lost: float
+    savings_lost_interval: tuple[float, float]
+
+
 class FittedModel(msgspec.Struct, frozen=True, kw_only=True):
     """A trained model, with its out-of-fold predictions (`evidence`) and what training found.
 
@@ -76,6 +85,7 @@ class FittedModel(msgspec.Struct, frozen=True, kw_only=True):
     metrics: dict[str, float]
     metric_intervals: dict[str, tuple[float, float]] = {}
     left_out: dict[str, str] = {}
+    monotone_cost: MonotoneCost | None = None
     rows: int
     unlabelled_rows: int
     warnings: list[Notice] = []

@@ -20,6 +20,8 @@ from breakeven.training.ensemble.calibration import calibrate_column, calibrate_
 from breakeven.training.ensemble.cross_fitting import fit_ensemble
 from breakeven.training.ensemble.fit_result import FitResult, apply_class_shift, check_stored_form, collect_out_of_fold
 from breakeven.training.labels import read_labels
+from breakeven.training.monotone.directions import check_directions, resolve_directions, with_directions
+from breakeven.training.monotone.finish import finish_monotone, without_directions
 from breakeven.training.options import TrainingOptions
 from breakeven.training.preprocessing.feature_selection import (
     choose_model_features,
@@ -47,22 +49,33 @@ def train(table: Table, options: TrainingOptions, *, cores: int = 1, progress: P
     options = options.resolve_columns(table.columns)
     labels = read_labels(table, options)
     resolve_strategy(options, labels.classes)  # refuses a wrong strategy before any slow work
+    directions = resolve_directions(options, table.columns)
+    check_directions(directions, table, labels)
     features, left_out = choose_model_features(table, labels.rows, options)
+    features = with_directions(features, directions)
+    # Monotone features are also fitted without their directions, which shows what those cost.
+    n_fits = 2 if directions else 1
 
-    def report_fitting(share: float) -> None:
-        progress(0.05 + 0.85 * share, "fitting")
+    def fit(sample: TrainingSample, fits_done: int) -> FitResult:
+        def report(share: float) -> None:
+            progress(0.05 + 0.85 * (fits_done + share) / n_fits, "fitting")
+
+        report(0.0)
+        if options.score_column is not None:
+            return calibrate_column(sample)
+        return fit_ensemble(sample, build_method(sample, options), cores, report)
 
     warnings: list[Notice] = []
     with threadpool_limits(1):
         sample = TrainingSample.from_table(table, features, labels, options)
-        report_fitting(0.0)
-        if options.score_column is not None:
-            fit_result = calibrate_column(sample)
-        else:
-            fit_result = fit_ensemble(sample, build_method(sample, options), cores, report_fitting)
+        fit_result = fit(sample, 0)
+        unconstrained = collect_out_of_fold(fit(without_directions(sample), 1), sample) if directions else None
+        if options.score_column is None:
             warnings += leak_warnings(sample)
         progress(0.95, "checking")
         fitted = _check_and_measure(fit_result, sample, options)
+        if unconstrained is not None:
+            fitted = finish_monotone(fitted, unconstrained, sample, options.prior)
 
     warnings += fitted.warnings
     warnings += left_out_warnings(left_out)

@@ -64,6 +64,19 @@ def parse_column_types(text: str) -> dict[str, str]:
     return types_by_column
 
 
+def parse_directions(text: str) -> Any:
+    """Parse `COLUMN:1,COLUMN:-1`, or a JSON object of directions."""
+    if text.startswith(("{", _FILE_PREFIX)):
+        return parse_json(text)
+    directions = {}
+    for entry in parse_names(text):
+        column, _, direction = entry.rpartition(":")
+        if not column or direction.strip() not in ("1", "+1", "-1"):
+            raise ArgumentTypeError(f"write {entry!r} as COLUMN:1 or COLUMN:-1")
+        directions[column.strip()] = int(direction)
+    return directions
+
+
 def parse_version(text: str) -> int | str:
     """Parse a version's number. A word, such as `latest`, is left for the server to judge."""
     return int(text) if text.isdecimal() else text

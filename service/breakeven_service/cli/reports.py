@@ -25,12 +25,26 @@ def print_version(version: Version) -> None:
         ("event to catch", f"{version['positive']}, in {format_percent(version['training_prior'])} of the rows"),
         ("features", ", ".join(f"{feature['name']} ({feature['type']})" for feature in version["features"])),
         ("strategy", strategy),
+        *_monotone_facts(version),
     ]
     print_table(None, facts)
     print_line()
     intervals = {name: format_interval(bounds) for name, bounds in version["metric_intervals"].items()}
     rows = [(name, version["metrics"].get(name), intervals.get(name)) for name in VERSION_METRICS]
     print_table(("ON HELD-OUT ROWS", "VALUE", "95% INTERVAL"), rows)
+
+
+def _monotone_facts(version: Version) -> list[tuple[str, str]]:
+    directions = version["settings"].get("monotone")
+    cost = version.get("monotone_cost")
+    if not directions or cost is None:
+        return []
+    low, high = cost["savings_lost_interval"]
+    savings = f"{cost['savings']:.1%} on held-out rows, and {cost['unconstrained_savings']:.1%} without monotone"
+    return [
+        ("monotone", ", ".join(f"{name} ({direction:+})" for name, direction in directions.items())),
+        ("savings", f"{savings}: it costs {100 * low:.1f} to {100 * high:.1f} points, at 95%"),
+    ]
 
 
 def format_performance(performance: Json) -> dict[str, str]:

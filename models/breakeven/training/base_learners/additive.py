@@ -2,7 +2,8 @@
 
 Each term is shrunk by its own amount, which the data sets. Terms have normal priors, whose variances follow MacKay's
 evidence updates and are drawn towards a variance that terms of one kind share. So many weak effects are pooled, and a
-few strong ones stand out from noise.
+few strong ones stand out from noise. A monotone feature's terms are fitted under the constraint that their sum
+follows its direction from each knot to the next.
 """
 
 from dataclasses import dataclass
@@ -13,9 +14,9 @@ from numpy.random import Generator
 from scipy.linalg import cholesky, solve_triangular
 
 from breakeven._base.arrays import Floats, Ints
-from breakeven.model.form import Layer, Network
+from breakeven.model.form import Feature, Layer, Network
 from breakeven.training.base_learners.base import BinaryProblem, ColumnIndexer, StoredScore
-from breakeven.training.base_learners.logistic_loss import LogisticLoss, ridge_penalty
+from breakeven.training.base_learners.logistic_loss import LogisticLoss, minimise_quadratic, ridge_penalty
 from breakeven.training.preprocessing.axes import Axis
 from breakeven.training.preprocessing.inputs import EncodedRows, LearnerInput
 
@@ -67,7 +68,8 @@ class AdditiveModel:
         intercept_row = np.ones((1, len(problem.data.rows)), np.float32)
         design = np.concatenate([*(term.values for term in terms), intercept_row], dtype=np.float32)
         loss = LogisticLoss(design, problem.data.is_positive, problem.data.weights)
-        coefficients = _fit_candidates(loss, _PriorVariances(terms), problem.base_logit)
+        constraints = _monotone_constraints(terms, problem.features)
+        coefficients = _fit_candidates(loss, _PriorVariances(terms), constraints, problem.base_logit)
 
         self._biases = coefficients[:, -1] - problem.base_logit
         # The terms on each axis add up to one profile for each candidate, (candidates, points).
@@ -78,6 +80,10 @@ class AdditiveModel:
             term_profiles = coefficients[:, start:stop] @ term.profiles
             self._profiles[term.axis] = self._profiles.get(term.axis, 0) + term_profiles
             start = stop
+        for axis, profiles in self._profiles.items():
+            direction = problem.features[axis.feature].monotone
+            if direction:  # the constraints hold but for rounding, which the running maximum removes
+                profiles[:, :-1] = direction * np.maximum.accumulate(direction * profiles[:, :-1], axis=1)
 
     def scores(self, encoded: EncodedRows) -> Floats:
         total = sum(axis.evaluate(profiles, encoded.rows) for axis, profiles in self._profiles.items())
@@ -132,6 +138,21 @@ def _build_spline_term(number: LearnerInput, rows: Floats) -> _Term:
     return _Term(axis, "spline", profiles, axis.evaluate(profiles, rows).astype(np.float32))
 
 
+def _monotone_constraints(terms: list[_Term], features: tuple[Feature, ...]) -> Floats:
+    """Returns (constraints, coefficients): each step between two knots of a monotone feature, in its direction."""
+    n_coefficients = sum(len(term.profiles) for term in terms) + 1
+    steps_by_axis: dict[Axis, Floats] = {}
+    start = 0
+    for term in terms:
+        stop = start + len(term.profiles)
+        direction = features[term.axis.feature].monotone
+        if direction:
+            steps = steps_by_axis.setdefault(term.axis, np.zeros((term.axis.size - 1, n_coefficients)))
+            steps[:, start:stop] = direction * np.diff(term.profiles[:, :-1]).T
+        start = stop
+    return np.vstack([np.empty((0, n_coefficients)), *steps_by_axis.values()])
+
+
 class _PriorVariances:
     """The prior variance of each term's coefficients, and last of the intercept."""
 
@@ -165,11 +186,11 @@ class _PriorVariances:
             self._by_term[is_of_kind] = (kind_squares + pooling * self._by_kind[kind]) / (kind_counts + pooling)
 
 
-def _fit_candidates(loss: LogisticLoss, variances: _PriorVariances, base_logit: float) -> Floats:
+def _fit_candidates(loss: LogisticLoss, variances: _PriorVariances, constraints: Floats, base_logit: float) -> Floats:
     """Fits the coefficients under each pooling strength, starting from the last. Returns (candidates, coefficients)."""
     coefficients = np.append(np.zeros(loss.n_coefficients - 1), base_logit)
     for _ in range(_WARM_UP_STEPS):
-        coefficients = loss.ridge_step(coefficients, variances.precisions())
+        coefficients = loss.ridge_step(coefficients, variances.precisions(), constraints)
 
     candidates = []
     for pooling in _POOLING_STRENGTHS:
@@ -179,6 +200,8 @@ def _fit_candidates(loss: LogisticLoss, variances: _PriorVariances, base_logit: 
             for _ in range(_VARIANCE_UPDATES_PER_STEP):
                 variances.update(means, posterior_variances, pooling)
                 means, posterior_variances = _laplace_posterior(hessian, linear_term, variances.precisions())
+            if len(constraints):
+                means = minimise_quadratic(hessian + np.diag(variances.precisions()), linear_term, constraints)
             coefficients = loss.line_search(coefficients, means, ridge_penalty(variances.precisions()))
         candidates.append(coefficients)
     return np.array(candidates)

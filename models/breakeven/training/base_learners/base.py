@@ -42,6 +42,18 @@ class BinaryProblem:
         positives = int(self.data.is_positive.sum())
         return min(positives, len(self.data.rows) - positives)
 
+    @property
+    def directions(self) -> Ints:
+        """For each input, 1 if a score must never fall as it rises, -1 if it must never rise, and else 0."""
+        return np.array([self._direction_of(learner_input) for learner_input in self.encoder.inputs], np.int64)
+
+    def _direction_of(self, learner_input: LearnerInput) -> int:
+        """A monotone feature's inputs rise with it. The one that marks a missing value is level, and so is free."""
+        direction = self.features[learner_input.axis.feature].monotone
+        if direction == 0 or np.ptp(learner_input.profile[:-1]) == 0:
+            return 0
+        return direction
+
     def most_relevant(self, count: int) -> Ints:
         """Returns the indices of the `count` most relevant inputs, in ascending order."""
         return np.sort(np.argsort(-self.relevance, kind="stable")[:count])

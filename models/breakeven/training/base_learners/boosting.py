@@ -71,6 +71,7 @@ class StochasticBoosting:
         bins = problem.encoded.bins
         n_inputs, n_rows = bins.shape
         bin_counts = np.array([len(edges) + 1 for edges in self._encoder.edges])
+        directions = problem.directions
         tree_params = params.tree._replace(input_share=min(params.tree.input_share, _INPUTS_PER_SPLIT / n_inputs))
         # Random numbers are drawn once, for speed. Each round reads them from a random offset.
         gumbel_noise = rng.gumbel(size=NOISE_DRAWS)
@@ -81,7 +82,8 @@ class StochasticBoosting:
         n_splits = 0
         for seed, offset in seeds_and_offsets:
             rows, gradients = _sample_rows(problem, logits, uniform_draws[offset : offset + n_rows], params.row_share)
-            round_data = RoundData(bins, bin_counts, gradients, self._input_preferences(params.focus), gumbel_noise)
+            preferences = self._input_preferences(params.focus)
+            round_data = RoundData(bins, bin_counts, gradients, preferences, directions, gumbel_noise)
             nodes = grow_tree(rows, round_data, tree_params, seed).copy()
             n_splits += len(nodes) // 2
             if n_splits > params.max_splits:

@@ -42,6 +42,7 @@ class ExtraTrees:
         rows_per_rare_row = len(data.rows) / max(problem.rare_rows, 1)
         min_leaf_rows = max(_MIN_LEAF_ROWS, int(_MIN_EXPECTED_RARE_ROWS_PER_LEAF * rows_per_rare_row))
         half_of_inputs = (len(self._encoder.inputs) + 1) // 2
+        directions = problem.directions
         forest = ExtraTreesClassifier(
             n_estimators=min(_MAX_TREES, max_splits // max_leaves),
             criterion="entropy",
@@ -50,6 +51,7 @@ class ExtraTrees:
             max_features=min(half_of_inputs, _MAX_INPUTS_PER_SPLIT),
             bootstrap=True,
             max_samples=min(len(data.rows), _MAX_ROWS_PER_TREE),
+            monotonic_cst=directions if directions.any() else None,
             random_state=int(rng.integers(2**31)),
         )
         forest.fit(self._design_matrix(problem.encoded), data.is_positive, sample_weight=data.weights)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
+from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.optimize import nnls
 from scipy.special import expit, logit
 
@@ -17,6 +17,7 @@ _MIN_CURVATURE = 1e-9
 _MAX_HALVINGS = 12
 # A step may raise the objective by this much, which allows for rounding.
 _LINE_SEARCH_SLACK = 1e-3
+_MAX_NNLS_STEPS = 100  # for each constraint
 
 
 def log_losses(logits: Floats, is_positive: Flags) -> Floats:
@@ -61,10 +62,13 @@ class LogisticLoss:
                 return coefficients
         return start
 
-    def ridge_step(self, coefficients: Floats, precisions: Floats) -> Floats:
-        """Takes one Newton step under independent normal priors with mean 0 and these `precisions`."""
+    def ridge_step(self, coefficients: Floats, precisions: Floats, constraints: Floats | None = None) -> Floats:
+        """Takes one Newton step under independent normal priors with mean 0 and these `precisions`.
+
+        `constraints` are as in `minimise_quadratic`.
+        """
         hessian, linear_term = self.quadratic_approximation(coefficients)
-        goal = cho_solve(cho_factor(hessian + np.diag(precisions)), linear_term)
+        goal = minimise_quadratic(hessian + np.diag(precisions), linear_term, constraints)
         return self.line_search(coefficients, goal, ridge_penalty(precisions))
 
     def _logits(self, coefficients: Floats) -> Floats:
@@ -72,6 +76,19 @@ class LogisticLoss:
 
     def _loss(self, coefficients: Floats) -> float:
         return float(self._weights @ log_losses(self._logits(coefficients), self._is_positive))
+
+
+def minimise_quadratic(hessian: Floats, linear_term: Floats, constraints: Floats | None = None) -> Floats:
+    """Returns the c that minimises `c @ hessian @ c / 2 - linear_term @ c`, subject to `constraints @ c >= 0`.
+
+    The dual problem, in the constraints' multipliers, is one of non-negative least squares.
+    """
+    factor = cholesky(hessian)
+    if constraints is not None and len(constraints):
+        whitened = solve_triangular(factor, np.column_stack([constraints.T, linear_term]), trans="T")
+        multipliers, _residual = nnls(whitened[:, :-1], -whitened[:, -1], maxiter=_MAX_NNLS_STEPS * len(constraints))
+        linear_term = linear_term + multipliers @ constraints
+    return np.asarray(cho_solve((factor, False), linear_term))
 
 
 def ridge_penalty(precisions: Floats) -> Callable[[Floats], float]:

@@ -55,6 +55,9 @@ _SECOND_MOMENT_FLOOR = 1e-20
 
 _BLOCK_ROWS = 10_000
 
+# With monotone inputs, hidden units take turns to rise with them, to fall with them, and not to read them.
+_UNIT_DIRECTIONS = (1, -1, 0)
+
 
 class _StackedLayer(NamedTuple):
     """The same layer of all the networks."""
@@ -70,7 +73,8 @@ class NetworkEnsemble:
         self._encoder = problem.encoder
         self._input_indices = problem.most_relevant(_MAX_INPUTS)
         input_scales = problem.relevance_scales(self._input_indices, _RELEVANCE_POWER)
-        trained = _train(problem.encoded.values[self._input_indices].T * input_scales, problem, rng)
+        directions = problem.directions[self._input_indices]
+        trained = _train(problem.encoded.values[self._input_indices].T * input_scales, directions, problem, rng)
         self._layers = [
             _StackedLayer(layer.weights.astype(np.float64), layer.bias.astype(np.float64)) for layer in trained
         ]
@@ -203,7 +207,31 @@ def _input_norms(first_layer: _StackedLayer) -> Floats:
     return np.asarray(np.sqrt((first_layer.weights**2).sum(axis=2, keepdims=True).mean(axis=0)))
 
 
-def _train(inputs: Floats, problem: BinaryProblem, rng: Generator) -> list[_StackedLayer]:
+class _SignConstraints:
+    """Bounds on the weights, under which a network is monotone in each input that has a direction.
+
+    Each unit has a direction too. A weight between two has the sign of their product, and a unit with none reads
+    nothing that has one. ReLU keeps the order, and so does rounding.
+    """
+
+    def __init__(self, input_directions: Ints) -> None:
+        self._lowest = _Parameters(len(input_directions))
+        self._highest = _Parameters(len(input_directions))
+        self._lowest.flat[:] = -np.inf
+        self._highest.flat[:] = np.inf
+        hidden_directions = [np.resize(_UNIT_DIRECTIONS, size) for size in _HIDDEN_LAYER_SIZES]
+        layer_directions = pairwise([input_directions, *hidden_directions, np.ones(1)])
+        for index, (sources, targets) in enumerate(layer_directions):
+            signs = np.outer(sources, targets)
+            has_direction = sources[:, None] != 0
+            self._lowest.layers[index].weights[:, has_direction & (signs >= 0)] = 0
+            self._highest.layers[index].weights[:, has_direction & (signs <= 0)] = 0
+
+    def project(self, parameters: _Parameters) -> None:
+        np.clip(parameters.flat, self._lowest.flat, self._highest.flat, out=parameters.flat)
+
+
+def _train(inputs: Floats, directions: Ints, problem: BinaryProblem, rng: Generator) -> list[_StackedLayer]:
     """Trains the networks on `inputs`, (rows, inputs), in float32.
 
     Batches favour the rare class, and their rows are weighted back, so the loss is the natural one.
@@ -225,6 +253,7 @@ def _train(inputs: Floats, problem: BinaryProblem, rng: Generator) -> list[_Stac
     for layer in decay.layers:
         layer.weights[:] = penalty_scale * _WEIGHT_DECAY
     optimiser = _Adam(len(parameters.flat))
+    constraints = _SignConstraints(directions) if directions.any() else None
 
     n_steps = int(np.clip(problem.rare_rows / _RARE_ROWS_PER_STEP, _MIN_STEPS, _MAX_STEPS))
     chances = oversampling * data.weights
@@ -239,4 +268,6 @@ def _train(inputs: Floats, problem: BinaryProblem, rng: Generator) -> list[_Stac
             decay.layers[0].weights[:] = penalty_scale * (_WEIGHT_DECAY + _GROUP_LASSO / norms)
         learning_rate = _LEARNING_RATE * min(1, 2 * (1 - step / n_steps))
         optimiser.step(parameters.flat, gradient.flat + decay.flat * parameters.flat, learning_rate)
+        if constraints is not None:
+            constraints.project(parameters)
     return parameters.layers

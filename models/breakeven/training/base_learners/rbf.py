@@ -5,6 +5,8 @@ partly undoes their correlation, so that ten copies of one measurement do not co
 
 The centres are stored with the model, and the projection can be undone. So they are never training rows, but random
 draws from a Gaussian mixture that is fitted to each class.
+
+No sum of kernels is monotone. So a monotone input takes no part in the distance, and has a slope of its own instead.
 """
 
 import numpy as np
@@ -12,7 +14,7 @@ from numpy.random import Generator
 from scipy.spatial.distance import cdist
 
 from breakeven._base.arrays import Flags, Floats
-from breakeven.model.form import Layer, SyntheticRbfFeatures
+from breakeven.model.form import BaseLearner, Layer, Network, SyntheticRbfFeatures
 from breakeven.training.base_learners.base import BinaryProblem, ColumnIndexer, StoredScore
 from breakeven.training.base_learners.logistic_loss import LogisticLoss
 from breakeven.training.preprocessing.inputs import EncodedRows
@@ -48,14 +50,20 @@ class RbfRegression:
         self._encoder = problem.encoder
         self._input_indices = problem.most_relevant(_MAX_INPUTS)
         inputs = problem.encoded.values[self._input_indices].T
-        self._projection = _fit_projection(inputs, problem.relevance_scales(self._input_indices, _RELEVANCE_POWER))
+        directions = problem.directions[self._input_indices]
+        scales = problem.relevance_scales(self._input_indices, _RELEVANCE_POWER)
+        self._projection = _fit_projection(inputs, np.where(directions == 0, scales, 0.0))
+        self._monotone_indices = self._input_indices[directions != 0]
+        signs = directions[directions != 0]
         points = inputs @ self._projection
         self._centres = _draw_centres(points, problem.data.is_positive, rng)
         basis = _nystroem_basis(self._kernel(self._centres))
 
-        # The design matrix has the centred Nyström features, and a last row of ones for the intercept.
-        design = np.ones((len(basis) + 1, len(points)), np.float32)
-        nystroem_features = design[:-1]
+        # The design matrix has the centred Nyström features, the monotone inputs, and ones for the intercept.
+        design = np.ones((len(basis) + len(signs) + 1, len(points)), np.float32)
+        nystroem_features = design[: len(basis)]
+        monotone_rows = slice(len(basis), -1)
+        design[monotone_rows] = signs[:, None] * problem.encoded.values[self._monotone_indices]
         for start in range(0, len(points), _BLOCK_ROWS):
             block = slice(start, start + _BLOCK_ROWS)
             nystroem_features[:, block] = basis @ self._kernel(points[block])
@@ -63,21 +71,28 @@ class RbfRegression:
         nystroem_features -= feature_means[:, None]
 
         loss = LogisticLoss(design, problem.data.is_positive, problem.data.weights)
-        coefficients = _fit_candidates(loss, problem.base_logit)
-        slopes = coefficients[:, :-1]
+        coefficients = _fit_candidates(loss, np.eye(len(design))[monotone_rows], problem.base_logit)
+        self._monotone_slopes = signs * coefficients[:, monotone_rows].clip(0)  # (candidates, monotone inputs)
+        slopes = coefficients[:, : len(basis)]
         intercepts = coefficients[:, -1]
         self._centre_weights = slopes @ basis  # (candidates, centres)
         self._biases = intercepts - slopes @ feature_means - problem.base_logit
 
     def scores(self, encoded: EncodedRows) -> Floats:
         points = encoded.values[self._input_indices].T @ self._projection
-        return np.asarray(self._centre_weights @ self._kernel(points) + self._biases[:, None])
+        monotone_part = self._monotone_slopes @ encoded.values[self._monotone_indices]
+        return np.asarray(self._centre_weights @ self._kernel(points) + monotone_part + self._biases[:, None])
 
     def stored(self, candidate: int, index_column: ColumnIndexer) -> StoredScore:
         columns = np.array([index_column(self._encoder.inputs[index]) for index in self._input_indices])
         projection = Layer(self._projection, np.zeros(self._projection.shape[1]))
-        rbf_features = SyntheticRbfFeatures(columns, projection, self._centres, self._centre_weights[candidate])
-        return StoredScore([rbf_features], self._biases[candidate])
+        learners: list[BaseLearner] = [
+            SyntheticRbfFeatures(columns, projection, self._centres, self._centre_weights[candidate])
+        ]
+        if len(self._monotone_indices):
+            columns = np.array([index_column(self._encoder.inputs[index]) for index in self._monotone_indices])
+            learners.append(Network(columns, (Layer(self._monotone_slopes[candidate][:, None], np.zeros(1)),)))
+        return StoredScore(learners, self._biases[candidate])
 
     def _kernel(self, points: Floats) -> Floats:
         """Returns the kernel of each centre with each projected row, (centres, rows)."""
@@ -140,7 +155,7 @@ def _nystroem_basis(centre_kernel: Floats) -> Floats:
     return np.asarray(eigenvectors[:, is_kept] / np.sqrt(eigenvalues[is_kept])).T
 
 
-def _fit_candidates(loss: LogisticLoss, base_logit: float) -> Floats:
+def _fit_candidates(loss: LogisticLoss, constraints: Floats, base_logit: float) -> Floats:
     """Fits the coefficients under each prior variance, starting from the last. Returns (candidates, coefficients)."""
     n_features = loss.n_coefficients - 1
     coefficients = np.append(np.zeros(n_features), base_logit)
@@ -148,6 +163,6 @@ def _fit_candidates(loss: LogisticLoss, base_logit: float) -> Floats:
     for variance in _PRIOR_VARIANCES:
         precisions = np.append(np.full(n_features, 1 / variance), _INTERCEPT_PRECISION)
         for _ in range(_NEWTON_STEPS):
-            coefficients = loss.ridge_step(coefficients, precisions)
+            coefficients = loss.ridge_step(coefficients, precisions, constraints)
         candidates.append(coefficients)
     return np.array(candidates)

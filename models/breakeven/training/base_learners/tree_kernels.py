@@ -50,25 +50,40 @@ class RoundData(NamedTuple):
     bin_counts: Ints  # for each input
     gradients: Floats  # (rows, 2): the residual and the curvature
     preferences: Floats  # for each input, with mean 1
+    directions: Ints  # for each input: 1 if the tree must never fall as it rises, -1 if never rise, and else 0
     gumbel_noise: Floats  # `NOISE_DRAWS` standard Gumbel draws
 
 
 class _NodeTotals(NamedTuple):
-    """Sums over the rows in a node."""
+    """Sums over the rows in a node, and the bounds on its value that splits on monotone inputs have set above it."""
 
     residual: float
     curvature: float
     rows: int
+    lowest: float
+    highest: float
 
 
 @step
-def _sum_rows(rows: RowIndices, gradients: Floats) -> _NodeTotals:
+def _sum_rows(rows: RowIndices, gradients: Floats, bounds: Floats) -> _NodeTotals:
     residual = 0.0
     curvature = 0.0
     for row in rows:
         residual += gradients[row, _RESIDUAL]
         curvature += gradients[row, _CURVATURE]
-    return _NodeTotals(residual, curvature, len(rows))
+    return _NodeTotals(residual, curvature, len(rows), bounds[0], bounds[1])
+
+
+@step
+def _bounded_step(residual: float, curvature: float, totals: _NodeTotals, l2: float) -> float:
+    """The Newton step of some of a node's rows, within the node's bounds."""
+    return min(max(residual / (curvature + l2), totals.lowest), totals.highest)
+
+
+@step
+def _score_of_step(residual: float, curvature: float, value: float, l2: float) -> float:
+    """Twice the fall in the loss's quadratic approximation, when some rows are given `value`."""
+    return value * (2 * residual - value * (curvature + l2))
 
 
 @step
@@ -82,12 +97,16 @@ def _fill_histogram(input_bins: Bins, rows: RowIndices, gradients: Floats, histo
 
 
 @step
-def _draw_cut(histogram: Floats, totals: _NodeTotals, noise: Floats, params: TreeParams) -> tuple[float, float, int]:
+def _draw_cut(
+    histogram: Floats, totals: _NodeTotals, direction: int, noise: Floats, params: TreeParams
+) -> tuple[float, float, int]:
     """Draws a cut of one input, and returns its gain with noise, its gain without, and its last left bin.
 
     Taking the highest gain after adding Gumbel noise is the same as drawing with odds `exp(gain / temperature)`.
+    No cut is drawn whose two values run against `direction`.
     """
-    unsplit_score = totals.residual**2 / (totals.curvature + params.l2)
+    unsplit_value = _bounded_step(totals.residual, totals.curvature, totals, params.l2)
+    unsplit_score = _score_of_step(totals.residual, totals.curvature, unsplit_value, params.l2)
     best_noisy_gain = -np.inf
     best_gain = 0.0
     best_bin = 0
@@ -99,11 +118,15 @@ def _draw_cut(histogram: Floats, totals: _NodeTotals, noise: Floats, params: Tre
         left_curvature += histogram[cut, _CURVATURE]
         left_rows += histogram[cut, _ROW_COUNT]
         if histogram[cut, _ROW_COUNT] != 0 and _MIN_LEAF_ROWS <= left_rows <= totals.rows - _MIN_LEAF_ROWS:
-            left_score = left_residual * left_residual / (left_curvature + params.l2)
-            right_score = (totals.residual - left_residual) ** 2 / (totals.curvature - left_curvature + params.l2)
+            right_residual = totals.residual - left_residual
+            right_curvature = totals.curvature - left_curvature
+            left_value = _bounded_step(left_residual, left_curvature, totals, params.l2)
+            right_value = _bounded_step(right_residual, right_curvature, totals, params.l2)
+            left_score = _score_of_step(left_residual, left_curvature, left_value, params.l2)
+            right_score = _score_of_step(right_residual, right_curvature, right_value, params.l2)
             gain = left_score + right_score - unsplit_score
             noisy_gain = gain + params.temperature * noise[cut]
-            if noisy_gain > best_noisy_gain:
+            if noisy_gain > best_noisy_gain and direction * (right_value - left_value) >= 0:
                 best_noisy_gain = noisy_gain
                 best_gain = gain
                 best_bin = cut
@@ -123,7 +146,8 @@ def _draw_split(
             continue
         _fill_histogram(data.bins[input_index], rows, data.gradients, histogram[:n_bins])
         noise_offset = int(np.random.random() * (NOISE_DRAWS - n_bins))
-        noisy_gain, gain, cut = _draw_cut(histogram[:n_bins], totals, data.gumbel_noise[noise_offset:], params)
+        noise = data.gumbel_noise[noise_offset:]
+        noisy_gain, gain, cut = _draw_cut(histogram[:n_bins], totals, data.directions[input_index], noise, params)
         # The odds are divided by the cuts on offer, or an input with many values would win by numbers alone.
         noisy_gain += params.temperature * np.log(preference / (n_bins - 1))
         if noisy_gain > best_noisy_gain:
@@ -151,6 +175,25 @@ def _partition(rows: RowIndices, input_bins: Bins, last_left_bin: int, right_row
     return n_left
 
 
+@step
+def _bound_children(
+    rows: RowIndices, n_left: int, totals: _NodeTotals, direction: int, gradients: Floats, l2: float, bounds: Floats
+) -> None:
+    """Fills `bounds` (2, 2) with the lowest and highest value of a split's left and right subtree.
+
+    On a monotone input the two meet halfway between the children's values, so no leaf of one can pass one of the other.
+    """
+    bounds[:, 0] = totals.lowest
+    bounds[:, 1] = totals.highest
+    if direction == 0:
+        return
+    left = _sum_rows(rows[:n_left], gradients, bounds[0])
+    left_value = _bounded_step(left.residual, left.curvature, totals, l2)
+    right_value = _bounded_step(totals.residual - left.residual, totals.curvature - left.curvature, totals, l2)
+    lower_child = 0 if direction > 0 else 1
+    bounds[lower_child, 1] = bounds[1 - lower_child, 0] = (left_value + right_value) / 2
+
+
 @kernel
 def grow_tree(rows: RowIndices, data: RoundData, params: TreeParams, seed: int) -> Nodes:
     """Grows one tree, level by level, with a Newton step as each node's value. It reorders `rows`."""
@@ -160,6 +203,8 @@ def grow_tree(rows: RowIndices, data: RoundData, params: TreeParams, seed: int) 
     starts = np.zeros(len(nodes), np.int64)
     stops = np.zeros(len(nodes), np.int64)
     stops[0] = len(rows)
+    bounds = np.full((len(nodes), 2), np.inf)
+    bounds[0, 0] = -np.inf
     histogram = np.empty((_HIGHEST_BIN + 1, 3))
     scratch_rows = np.empty_like(rows)
 
@@ -168,8 +213,8 @@ def grow_tree(rows: RowIndices, data: RoundData, params: TreeParams, seed: int) 
     while index < n_nodes:
         node = nodes[index]
         node_rows = rows[starts[index] : stops[index]]
-        totals = _sum_rows(node_rows, data.gradients)
-        node["value"] = totals.residual / (totals.curvature + params.l2)
+        totals = _sum_rows(node_rows, data.gradients, bounds[index])
+        node["value"] = _bounded_step(totals.residual, totals.curvature, totals, params.l2)
         has_split = False
         if node["depth"] < params.max_depth and len(node_rows) >= 2 * _MIN_LEAF_ROWS:
             has_split = _draw_split(node, node_rows, totals, data, params, histogram)
@@ -181,6 +226,8 @@ def grow_tree(rows: RowIndices, data: RoundData, params: TreeParams, seed: int) 
             stops[left] = starts[right] = starts[index] + n_left
             stops[right] = stops[index]
             nodes[left]["depth"] = nodes[right]["depth"] = node["depth"] + 1
+            direction = data.directions[node["input"]]
+            _bound_children(node_rows, n_left, totals, direction, data.gradients, params.l2, bounds[left : right + 1])
             node["left"] = left
             n_nodes += 2
         else:

@@ -171,13 +171,14 @@ def calibrate_column(sample: TrainingSample) -> FitResult:
 
     is_probability = np.nanmin(values) >= 0 and np.nanmax(values) <= 1
     transform: Transform = "logit" if is_probability else "value"
-    spline = _fit_spline(scores, transform)
+    direction = sample.features[0].monotone
+    spline = _fit_spline(scores, transform, direction)
     held_out = [
-        _fit_spline(scores.select(fold.is_training), transform).logits(sample.rows[fold.is_held_out])
+        _fit_spline(scores.select(fold.is_training), transform, direction).logits(sample.rows[fold.is_held_out])
         for fold in sample.folds
     ]
     warnings = []
-    if spline.is_falling():
+    if spline.is_falling() and not direction:
         positive = sample.labels.classes[1]
         warnings.append(
             Notice(
@@ -245,10 +246,10 @@ def _training_row_warnings(auc: float, slope: float) -> list[Notice]:
     ]
 
 
-def _fit_spline(scores: _LabelledScores, transform: Transform) -> _CalibrationSpline:
+def _fit_spline(scores: _LabelledScores, transform: Transform, direction: int) -> _CalibrationSpline:
     """Fits the log-odds as a line in the score plus ramps in its rank, all with coefficients of one sign.
 
-    A missing score has a rate of its own.
+    That sign is `direction`, or if it is 0, the one that the rows show. A missing score has a rate of its own.
     """
     prior = np.average(scores.is_positive, weights=scores.weights)
     is_missing = np.isnan(scores.values)
@@ -260,7 +261,7 @@ def _fit_spline(scores: _LabelledScores, transform: Transform) -> _CalibrationSp
     if axis.knots is None or len(np.unique(known_values)) < 2 or not known.has_both_classes():
         return _CalibrationSpline(axis, np.append(np.full(axis.size, logit(prior)), missing_logit))
 
-    sign = 1 if known.auc() >= 0.5 else -1
+    sign = direction or (1 if known.auc() >= 0.5 else -1)
     knots, basis = _monotone_basis(axis.knots, known_values, sign)
     axis = Axis(0, len(knots), knots, transform)
     # Two vectors of 0 and 1 over the basis, which is the line and then the ramps.
@@ -276,7 +277,8 @@ def _fit_spline(scores: _LabelledScores, transform: Transform) -> _CalibrationSp
         precision=_RAMP_DIFFERENCE_PRECISION * ramp_differences + _COEFFICIENT_PRECISION * np.eye(len(basis)),
         floors=_MIN_SPLINE_SLOPE * line,
     )
-    at_knots = (coefficients @ basis)[:-1] + bias
+    # The running maximum undoes rounding, by which two near knots could swap their order.
+    at_knots = sign * np.maximum.accumulate(sign * (coefficients @ basis)[:-1]) + bias
     return _CalibrationSpline(axis, np.append(at_knots, missing_logit))
 
 

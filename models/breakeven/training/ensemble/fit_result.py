@@ -63,7 +63,7 @@ def _draw_probe_rows(model: Model, rows: Floats) -> Floats:
         is_swapped = rng.random(_PROBE_ROWS) < _SWAP_CHANCE
         awkward[is_swapped, feature_index] = rng.choice(values, is_swapped.sum())
 
-    boundaries = _find_boundaries(model)
+    boundaries = find_boundaries(model)
     for index, feature in enumerate(model.features):
         swap_in(index, _MISSING_OR_UNSEEN if feature.type == "category" else _MISSING_OR_OUT_OF_RANGE)
         if boundaries[index]:
@@ -72,7 +72,7 @@ def _draw_probe_rows(model: Model, rows: Floats) -> Floats:
     return np.vstack([plain, awkward, all_missing])
 
 
-def _find_boundaries(model: Model) -> list[list[float]]:
+def find_boundaries(model: Model) -> list[list[float]]:
     """Lists, for each feature, the values at which a spline bends or a tree splits."""
     boundaries: list[list[float]] = [[] for _ in model.features]
     forests = [learner for learner in model.members if isinstance(learner, Trees)]

@@ -63,12 +63,14 @@ def _print_strategies(strategies: list[Json]) -> None:
     rows = []
     for strategy in strategies:
         holds_rows = "yes" if strategy["holds_training_rows"] else None
-        rows.append((strategy["name"], strategy["family"], holds_rows, strategy["summary"]))
-    print_table(("STRATEGY", "FAMILY", "HOLDS ROWS", "WHAT IT DOES"), rows)
+        can_use = ",".join(strategy["can_use"]) or None
+        rows.append((strategy["name"], strategy["family"], holds_rows, can_use, strategy["summary"]))
+    print_table(("STRATEGY", "FAMILY", "HOLDS ROWS", "CAN USE", "WHAT IT DOES"), rows)
 
 
 def _print_strategy(strategy: Json) -> None:
     print_line(f"{strategy['name']}: {strategy['summary']}")
+    print_line(f"Beyond numbers, categories and dates it can use: {', '.join(strategy['can_use']) or 'nothing'}.")
     if strategy["holds_training_rows"]:
         print_line("Its models, and their exports, may hold encoded training rows.")
     rows = [

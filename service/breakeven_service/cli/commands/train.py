@@ -12,7 +12,7 @@ from breakeven_service.cli.arguments import (
     name_from_file,
     read_optional_file_argument,
 )
-from breakeven_service.cli.option_types import parse_json, parse_prior
+from breakeven_service.cli.option_types import parse_directions, parse_json, parse_prior
 from breakeven_service.cli.options import Commands, add_feature_options, add_rows_options, add_set_option
 from breakeven_service.cli.remote import add_remote_command
 from breakeven_service.cli.reports import print_job_id, print_version
@@ -38,6 +38,12 @@ def register(commands: Commands) -> None:
     parser.add_argument("--time", metavar="COLUMN", help="orders the folds in time")
     parser.add_argument("--weight", metavar="COLUMN", help="how many real rows a row stands for")
     parser.add_argument("--score-column", metavar="COLUMN", help="calibrate these scores, and fit nothing else")
+    parser.add_argument(
+        "--monotone",
+        type=parse_directions,
+        metavar="COLUMN:1,COLUMN:-1",
+        help="as the column rises, the event's probability never falls (1) or never rises (-1)",
+    )
     parser.add_argument("--effort", choices=["fast", "default"], help="fast fits one small model")
     parser.add_argument("--strategy", help="default natural; `breakeven strategies` lists them")
     parser.add_argument("--strategy-options", type=parse_json, metavar="JSON", help="that strategy's own")

@@ -41,6 +41,7 @@ def describe_fit(
             for feature in fitted.model.features
         ],
         left_out=fitted.left_out,
+        monotone_cost=msgspec.to_builtins(fitted.monotone_cost),
         strategy=str(settings.strategy),
         origin=origin,
         settings=settings,

@@ -23,6 +23,9 @@ RECALIBRATED = "recalibrated"  # the `origin` of a version that a recalibration 
 
 
 Columns = Annotated[list[Text], Field(max_length=MAX_COLUMNS)]
+# Any number passes here, so that the library can say what a direction means. `strict` keeps `true` from counting as 1.
+Direction = Annotated[int, Field(strict=True, json_schema_extra={"enum": [-1, 1]})]
+Directions = Annotated[dict[Text, Direction], Field(max_length=MAX_COLUMNS)]
 
 
 class FitSettings(RequestModel):
@@ -50,6 +53,10 @@ class TrainingSettings(FitSettings):
     score_column: Text | None = Field(None, description="Calibrate these scores, and fit nothing else.")
     strategy: Text | None = Field("natural", description="How to train: a name from `GET /v1/strategies`.")
     strategy_options: dict[Text, Any] | None = Field(None, description="Not inherited by another strategy.")
+    monotone: Directions | None = Field(
+        None,
+        description="By feature: 1 if the positive class's probability never falls as it rises, -1 if never rises.",
+    )
 
     def to_options(self) -> TrainingOptions:
         """These settings as the library takes them."""
@@ -125,6 +132,15 @@ class StoredValidation(ValidationView):
     last_time: float | None = Field(None, allow_inf_nan=False)
 
 
+class MonotoneCostView(BaseModel):
+    """On held-out rows, as a mean over five prices of a miss, and weighted to a stated prior."""
+
+    savings: float
+    unconstrained_savings: float = Field(description="Of the same training without `monotone`.")
+    savings_lost: float = Field(description="Below 0 where the directions help.")
+    savings_lost_interval: tuple[float, float] = Field(description="At 95%.")
+
+
 class VersionDetails(BaseModel):
     """What is both stored with a version and shown of it."""
 
@@ -145,6 +161,7 @@ class VersionDetails(BaseModel):
     unlabelled_rows: int
     metrics: dict[str, float] = Field(description="From held-out rows, weighted to a stated prior.")
     metric_intervals: dict[str, tuple[float, float]] = Field(description="At 95%.")
+    monotone_cost: MonotoneCostView | None = Field(None, description="Null unless it was trained with `monotone`.")
     settings: TrainingSettings
     validation: ValidationView
     warnings: list[str]

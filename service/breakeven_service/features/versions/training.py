@@ -9,6 +9,7 @@ from breakeven.decision.priors import class_priors
 from breakeven.errors import InvalidInput, pointer, quote
 from breakeven.training.catalog.registry import resolve_strategy
 from breakeven.training.labels import read_labels
+from breakeven.training.monotone.directions import check_directions, resolve_directions
 from breakeven_service.db.models import DatasetRow
 from breakeven_service.features.datasets.job_dataset import load_job_dataset
 from breakeven_service.features.datasets.operations import column_names, find_dataset, load_table
@@ -78,6 +79,9 @@ def check_settings(session: Session, settings: TrainingSettings, *, needed_for: 
     options = settings.to_options().resolve_columns(column_names(dataset))
     labels = read_labels(load_table(session, dataset, only=options.roles().values()), options)
     resolve_strategy(options, labels.classes)
+    directions = resolve_directions(options, column_names(dataset))
+    if directions:
+        check_directions(directions, load_table(session, dataset, only=directions), labels)
     if options.prior is not None:
         class_priors(options.prior, labels.classes, np.ones(len(labels.classes)))
     return LabelledDataset(dataset, labels.classes)

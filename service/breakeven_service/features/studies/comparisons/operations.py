@@ -26,6 +26,7 @@ def get_strategy(name: str) -> Strategy:
         options=strategy.option_schemas(),
         holds_training_rows=strategy.holds_training_rows,
         two_classes=strategy.two_classes,
+        can_use=list(strategy.can_use),
     )
 
 

@@ -11,6 +11,7 @@ from breakeven.errors import Notice
 from breakeven.policy.setting_types import ActionName, Constraints, Costs
 from breakeven.policy.spec import PolicySpec
 from breakeven.studies.comparison.shapes import DEFAULT_BUDGET_SECONDS, Unranked
+from breakeven.training.catalog.strategy import Capability
 from breakeven_service.features.versions.schemas import FitSettings, TrainingSettings
 from breakeven_service.http.schemas import Name, Number, RequestModel, Text
 
@@ -23,6 +24,7 @@ class Strategy(BaseModel):
     options: dict[str, dict[str, Any]] = Field(description="The JSON Schema of each key of `strategy_options`.")
     holds_training_rows: bool = Field(description="Whether its models, and so their exports, may hold encoded rows.")
     two_classes: bool = Field(description="Whether it refuses a target of more classes.")
+    can_use: list[Capability] = Field(description="It refuses `monotone` without that, and warns of the others.")
 
 
 class ComparisonRequest(FitSettings):

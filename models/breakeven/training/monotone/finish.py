@@ -1,0 +1,34 @@
+"""The steps that monotone features add to a training, after the first fit."""
+
+import dataclasses
+
+import numpy as np
+from msgspec.structs import replace
+
+from breakeven.decision.priors import Prior, class_priors
+from breakeven.model.fitted import FittedModel, OutOfFoldPredictions
+from breakeven.training.monotone.cost import direction_warnings, measure_cost
+from breakeven.training.monotone.directions import with_directions
+from breakeven.training.monotone.guarantee import check_order, with_rounded_logits
+from breakeven.training.validation.sample import TrainingSample
+
+
+def without_directions(sample: TrainingSample) -> TrainingSample:
+    """Returns the same rows and folds, with no feature monotone."""
+    return dataclasses.replace(sample, features=with_directions(sample.features, {}))
+
+
+def finish_monotone(
+    fitted: FittedModel, unconstrained: OutOfFoldPredictions, sample: TrainingSample, prior: Prior | None
+) -> FittedModel:
+    """Makes the model's order exact, checks it, and adds what it costs beside the `unconstrained` fit."""
+    model = with_rounded_logits(fitted.model)
+    check_order(model, sample.rows)
+    training_priors = np.array(fitted.training_priors)
+    priors = training_priors if prior is None else class_priors(prior, fitted.classes, training_priors)
+    return replace(
+        fitted,
+        model=model,
+        monotone_cost=measure_cost(fitted.evidence, unconstrained, training_priors, priors),
+        warnings=[*direction_warnings(fitted.evidence, sample), *fitted.warnings],
+    )
