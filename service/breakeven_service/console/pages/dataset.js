@@ -4,6 +4,7 @@ import { get, list, session } from "../api.js";
 import { h } from "../dom.js";
 import { TYPE_NAMES, byline, count, percent, plural } from "../format.js";
 import { submitJob } from "../jobs.js";
+import { monotoneFields } from "../monotone.js";
 import * as ui from "../widgets.js";
 
 const STUDIES = {
@@ -11,6 +12,12 @@ const STUDIES = {
   associations: "Rare associations",
   discover: "Discover rare groups",
   curves: "Is more data worth buying?",
+};
+const CAPABILITIES = {
+  monotone: "monotone features",
+  text: "text",
+  codes: "codes and combinations",
+  date_gaps: "gaps between dates",
 };
 const AUTOMATIC = ["", "Choose for me"];
 
@@ -96,9 +103,15 @@ function trainingForm(dataset, checkboxes, strategies) {
   const strategy = ui.select(strategies.map(({ name, family }) => [name, `${name} (${family})`]));
   strategy.addEventListener("change", () => (effort.disabled = strategy.selectedIndex > 0));
   const model = ui.nameInput(dataset.name);
+  const monotone = monotoneFields(dataset);
 
   const train = () =>
-    submitJob(`models/${model.value}/versions`, { ...settings(), effort: effort.value, strategy: strategy.value });
+    submitJob(`models/${model.value}/versions`, {
+      ...settings(),
+      effort: effort.value,
+      strategy: strategy.value,
+      monotone: monotone.setting(),
+    });
   return ui.form(
     "Train",
     train,
@@ -107,10 +120,24 @@ function trainingForm(dataset, checkboxes, strategies) {
     ui.disclosure(
       "More options",
       ui.field("Strategy", strategy, "Keep the default, unless a comparison says otherwise."),
+      strategyLimits(strategy, strategies),
       ui.field("Effort", effort),
       more,
     ),
+    monotone.element,
   );
+}
+
+/** A line that says what the strategy chosen in `select` cannot use. */
+function strategyLimits(select, strategies) {
+  const line = h("p.hint", { hidden: true });
+  select.addEventListener("change", () => {
+    const canUse = strategies[select.selectedIndex].can_use;
+    const lacking = Object.keys(CAPABILITIES).filter((capability) => !canUse.includes(capability));
+    line.hidden = lacking.length === 0;
+    line.textContent = `It cannot use ${lacking.map((capability) => CAPABILITIES[capability]).join(", nor ")}.`;
+  });
+  return line;
 }
 
 /** A list to pick the positive class from, which offers the values of whichever column `target` names. */

@@ -4,6 +4,7 @@ import { call, get } from "../api.js";
 import { chart, shareAxis, zeroToOne } from "../chart.js";
 import { h } from "../dom.js";
 import { between, byline, className, count, number, oneIn, percent, plural } from "../format.js";
+import { monotoneCard } from "../monotone.js";
 import { reportCard, rulesCard } from "../rare/version.js";
 import * as ui from "../widgets.js";
 import { newPolicyForm } from "./policies.js";
@@ -30,6 +31,7 @@ export async function versionPage(name, versionNumber) {
     ui.heading([name, badges.map((text) => [" ", ui.badge(text)])], about),
     ui.warnings([...version.warnings, ...evaluation.warnings]),
     headlines(version, evaluation),
+    monotoneCard(version),
     rulesCard(rules.items),
     h(
       "div.pair",
