@@ -95,6 +95,7 @@ class Dataset(TypedDict):
     columns: list[Json]
     warnings: list[str]
     warning_details: list[WarningDetail]
+    settings: NotRequired[Json]
     digest: str
     created_at: str
     created_by: str

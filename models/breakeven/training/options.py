@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from breakeven.decision_log.bookkeeping import find_decision_weight
 from breakeven.errors import InvalidInput, clip, pointer, quote, quote_all
 from breakeven.tables.raw import find_column
 from breakeven.tables.table import column_named
@@ -54,7 +55,8 @@ class TrainingOptions:
     def resolve_columns(self, columns: Collection[str]) -> TrainingOptions:
         """Returns these options with every column spelled as in `columns`, and checks that no two uses clash.
 
-        Where `chosen` is not given and the reserved column is there, `chosen` becomes that column.
+        Where `chosen` is not given and the reserved column is there, `chosen` becomes that column. So it is with
+        `weight`, in a dataset that was made from decisions.
         """
         roles = {role: column_named(name, columns, at=pointer(role)) for role, name in self.roles().items()}
         resolved = self.resolve_column_lists(columns)
@@ -70,7 +72,7 @@ class TrainingOptions:
             target=roles["target"],
             group=roles.get("group"),
             time=roles.get("time"),
-            weight=roles.get("weight"),
+            weight=roles.get("weight", find_decision_weight(columns)),
             score_column=roles.get("score_column"),
             chosen=roles.get("chosen", reserved),
         )

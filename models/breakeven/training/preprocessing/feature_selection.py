@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven._base.lazy_imports import pl
+from breakeven.decision_log.bookkeeping import find_bookkeeping_columns
 from breakeven.errors import InvalidInput, Notice, clip_all, quote, quote_all
 from breakeven.model.coarsening import MIN_SHARED_ROWS
 from breakeven.model.encode import encode_dataset, infer_feature
@@ -32,7 +33,11 @@ def choose_features(table: Table, rows: Ints, options: TrainingOptions) -> tuple
     columns_are_named = options.features is not None or options.score_column is not None
     features = []
     left_out = {}
+    bookkeeping = [] if columns_are_named else find_bookkeeping_columns(table.columns)
     for name in options.candidate_columns(table.columns):
+        if name in bookkeeping:
+            left_out[name] = "added by deciding"
+            continue
         one_column = table.take(rows, only=[name])
         reason = None if columns_are_named else _reason_to_leave_out(name, one_column)
         if reason is None:

@@ -76,6 +76,11 @@ class Dataset(BaseModel):
     columns: list[DatasetColumn]
     warnings: list[str]
     warning_details: list[Notice] = []
+    settings: dict[str, Any] | None = Field(
+        None,
+        exclude_if=lambda settings: settings is None,
+        description="Of a dataset made from decisions: the settings that a version trained on it starts from.",
+    )
     digest: str = Field(description="The same for the same table, whatever file it came in.")
     created_at: datetime
     created_by: str

@@ -13,6 +13,7 @@ from breakeven.training.monotone.directions import check_directions, resolve_dir
 from breakeven_service.db.models import DatasetRow
 from breakeven_service.features.datasets.job_dataset import load_job_dataset
 from breakeven_service.features.datasets.operations import column_names, find_dataset, load_table
+from breakeven_service.features.versions.dataset_settings import suit_to_dataset
 from breakeven_service.features.versions.operations import describe_version, find_newest_versions
 from breakeven_service.features.versions.publishing import describe_fit, publish_version
 from breakeven_service.features.versions.schemas import RECALIBRATED, TrainingSettings, Version
@@ -25,7 +26,8 @@ _VERSIONS_SEARCHED_FOR_SETTINGS = 100
 
 def validate_training(session: Session, request: TrainingSettings, *, name: str) -> NewJob:
     """Completes the settings from the model's earlier versions, and checks them."""
-    settings = _inherit_settings(request, _latest_settings(session, name))
+    earlier = suit_to_dataset(session, name, _latest_settings(session, name), request.dataset)
+    settings = _inherit_settings(request, earlier)
     checked = check_settings(session, settings, needed_for=f"the first version of {quote(name)}")
     return NewJob({"model": name, "settings": settings.model_dump()}, dataset=checked.dataset)
 

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from breakeven._base.arrays import Floats
 from breakeven.decision.priors import class_priors
+from breakeven.decision_log.bookkeeping import find_decision_weight
 from breakeven.errors import InvalidInput, quote, quote_all
 from breakeven.evaluation.held_out import (
     build_out_of_fold_sample,
@@ -204,7 +205,7 @@ class VersionValidationData:
 
     def _score_dataset(self) -> Sample:
         target = column_named(self.target or "", self._columns, at="/target")
-        weight = self._find_optional_column(self.version.settings.weight)
+        weight = self._find_optional_column(self.version.settings.weight) or find_decision_weight(self._columns)
         chosen = self._find_optional_column(self.version.settings.chosen)
         chosen_from = self._find_optional_column(CHOSEN_FROM)
         optional_columns = [name for name in (weight, chosen, chosen_from) if name]
