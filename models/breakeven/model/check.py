@@ -8,8 +8,11 @@ import numpy as np
 from breakeven._base.arrays import Floats, Ints
 from breakeven.errors import InvalidInput
 from breakeven.model.form import (
+    CodePosition,
+    CodeSum,
     Column,
     Feature,
+    Gap,
     Layer,
     LearnerWithCentres,
     LookupColumn,
@@ -37,14 +40,24 @@ from breakeven.model.rule_form import (
 from breakeven.tables.spelling import is_truth_pair
 
 _MAX_MAGNITUDE = 1e100  # so that sums and squares stay finite
+_MAX_HASH_BITS = 52  # so that a float holds a hash
+_MAX_GAP_TYPICAL_VALUES = 100
 
 
 def check_model(model: Model) -> None:
     """Raises InvalidInput unless the model is safe to score with."""
     _require(len(model.features) > 0 and len(model.members) > 0, "it has no features or no members")
     _check_features(model.features)
-    for column in model.columns:
-        _check_column(column, model.features)
+    for gap in model.gaps:
+        _check_gap(gap, model.features)
+    features = model.extended_features
+    for index, column in enumerate(model.columns):
+        if isinstance(column, CodePosition):
+            _check_code_position(column, features)
+        elif isinstance(column, CodeSum):
+            _check_code_sum(column, model.columns, index)
+        else:
+            _check_column(column, features)
 
     score_count = 0
     for learner in model.members:
@@ -60,7 +73,7 @@ def check_model(model: Model) -> None:
         score_count += count_scores([learner])
 
     _check_layers((model.stack,), score_count)
-    check_rules(model.rules, model.features)
+    check_rules(model.rules, features)
 
 
 def check_rules(rules: Sequence[Rule], features: Sequence[Feature]) -> None:
@@ -92,7 +105,33 @@ def _check_features(features: Sequence[Feature]) -> None:
             _require(feature.type == "number" and feature.notation.max_fraction > 0, "a notation is malformed")
 
 
-def _check_column(column: Column, features: Sequence[Feature]) -> None:
+def _check_gap(gap: Gap, features: Sequence[Feature]) -> None:
+    for index in (gap.start, gap.end):
+        _require(0 <= index < len(features) and features[index].type == "datetime", "a gap reads no time")
+    _require(0 < len(gap.typical) <= _MAX_GAP_TYPICAL_VALUES, "a gap has no typical values")
+
+
+def _check_code_position(code: CodePosition, features: Sequence[Feature]) -> None:
+    reads_features = all(0 <= index < len(features) for index in code.features)
+    _require(reads_features and 0 < len(code.features) <= len(features), "a code reads no feature")
+    _require(0 < code.bits <= _MAX_HASH_BITS and code.hashes.ndim == 1, "a code's hashes have the wrong shape")
+    _require(((code.hashes >= 0) & (code.hashes < 2**code.bits)).all(), "a code's hash is out of range")
+    _require((np.diff(code.hashes) > 0).all(), "a code's hashes do not ascend")
+
+
+def _check_code_sum(code_sum: CodeSum, columns: Sequence[Column], own_index: int) -> None:
+    _require(code_sum.columns.ndim == 1 and code_sum.columns.size > 0, "a sum of codes has no term")
+    size = 0
+    for index in code_sum.columns:
+        code = columns[index] if 0 <= index < own_index else None
+        _require(isinstance(code, CodePosition), "a sum of codes reads no earlier code")
+        assert isinstance(code, CodePosition)
+        size += len(code.hashes) + 1
+    _require(code_sum.tables.shape == (size,), "a sum of codes has the wrong length")
+    _require(_is_moderate(code_sum.tables), "a sum of codes is not finite")
+
+
+def _check_column(column: ValueColumn | Spline | LookupColumn, features: Sequence[Feature]) -> None:
     _require(0 <= column.feature < len(features), "a column reads no feature")
     feature = features[column.feature]
     _require(isinstance(column, LookupColumn) == (feature.type == "category"), "a column has the wrong kind")

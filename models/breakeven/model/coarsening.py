@@ -6,6 +6,8 @@ from breakeven._base.arrays import Flags, Floats
 
 # A number or a category is stored as it is only if at least this many rows have it.
 MIN_SHARED_ROWS = 5
+# A code among many has an effect, under a short hash and never by name, if at least this many rows have it.
+MIN_CODE_ROWS = 2
 # Any other number gives way to a round one, from a window of this many rows on each side of it.
 WINDOW_REACH = 2
 

@@ -3,7 +3,8 @@
     features -> columns -> each base learner's scores -> the stack -> one logit per class beyond the first
 
 A row is one float64 per feature: a number, a category's position in `Feature.categories`, or a time in seconds since
-1970 UTC. NaN is a missing value, and so is a position outside the categories.
+1970 UTC. NaN is a missing value, and so is a position outside the categories. The model's `gaps` extend the row, and
+columns and rules number them after the features.
 
 The tags, field names and field order of these structs are the file format, and a model's digest hashes them.
 """
@@ -33,6 +34,9 @@ class Feature(msgspec.Struct, frozen=True, omit_defaults=True):
 
     A `clock` is a time that moves on with the rows, so that no later row has a value from training. Only its place in
     the day, week, month and year is read. A record may lack a feature that is `optional`, which is then missing.
+
+    A `hashed` category has so many values that new ones are to be expected. Any that is not among `categories` stands
+    in a row as a hash of its key. That is negative, and so missing to every column but a `CodePosition`.
     """
 
     name: str
@@ -43,11 +47,33 @@ class Feature(msgspec.Struct, frozen=True, omit_defaults=True):
     monotone: Literal[-1, 0, 1] = 0
     clock: bool = False
     optional: bool = False
+    hashed: bool = False
 
     @property
     def STORED_FORMAT(self) -> int:
         """The oldest format that holds this feature."""
-        return 3 if self.monotone or self.clock or self.optional else 1
+        return 3 if self.monotone or self.clock or self.optional or self.hashed else 1
+
+
+class Gap(msgspec.Struct, frozen=True):
+    """A number that is derived from a row: the days from the time feature `start` to the time feature `end`.
+
+    With a `day_start`, it counts whole calendar days, which begin that many seconds after midnight UTC. `typical` has
+    its typical values, for explanations, with None for a missing one.
+    """
+
+    STORED_FORMAT: ClassVar[int] = 3
+
+    start: int
+    end: int
+    day_start: float | None = None
+    typical: tuple[float | None, ...] = ()
+
+
+def with_gap_features(features: Sequence[Feature], gaps: Sequence[Gap]) -> tuple[Feature, ...]:
+    """A feature for each number of an extended row: the model's own, and then one for each gap."""
+    names = [f"days from {features[gap.start].name} to {features[gap.end].name}" for gap in gaps]
+    return (*features, *(Feature(name, "number") for name in names))
 
 
 class ValueColumn(msgspec.Struct, frozen=True, tag="value"):
@@ -86,7 +112,39 @@ class LookupColumn(msgspec.Struct, frozen=True, tag="lookup"):
     table: Floats
 
 
-Column = ValueColumn | Spline | LookupColumn
+class CodePosition(msgspec.Struct, frozen=True, tag="code_position"):
+    """A column that finds a *code*: the value of one feature, or the values of several together.
+
+    The values are hashed to `bits` bits (see `kernels.hash_codes`). The column is the position of that hash among
+    `hashes`, which ascend, or their number if it is not there. At least `min_rows` training rows had each code.
+    """
+
+    STORED_FORMAT: ClassVar[int] = 3
+
+    features: tuple[int, ...]
+    bits: int
+    hashes: Ints
+    min_rows: int
+
+
+class CodeSum(msgspec.Struct, frozen=True, tag="code_sum"):
+    """A column that adds up one entry of a table for each of `columns`, which are earlier `CodePosition`s.
+
+    `tables` holds their tables end to end. Each has an entry for each hash, and a last one for any other code.
+    """
+
+    STORED_FORMAT: ClassVar[int] = 3
+
+    columns: Ints
+    tables: Floats
+
+
+Column = ValueColumn | Spline | LookupColumn | CodePosition | CodeSum
+
+
+def closed_category_counts(features: Sequence[Feature], indices: Sequence[int]) -> Ints:
+    """For each of these features of a code: its number of categories if any other value is missing, and else 0."""
+    return np.array([0 if features[index].hashed else len(features[index].categories) for index in indices], np.int64)
 
 
 class TreeNodes(msgspec.Struct, frozen=True):
@@ -283,6 +341,12 @@ class Model(msgspec.Struct, frozen=True, omit_defaults=True):
     members: tuple[BaseLearner, ...]
     stack: Layer
     rules: tuple[Rule, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+
+    @property
+    def extended_features(self) -> tuple[Feature, ...]:
+        """What columns and rules read: the features, and then the gaps."""
+        return with_gap_features(self.features, self.gaps)
 
     @property
     def holds_training_rows(self) -> bool:

@@ -41,6 +41,8 @@ MAX_SWEPT_LEAVES = 256  # a sweep numbers a tree's leaves with a byte
 VALUE_COLUMN = 0
 SPLINE_COLUMN = 1
 LOOKUP_COLUMN = 2
+CODE_POSITION_COLUMN = 3
+CODE_SUM_COLUMN = 4
 
 # The transforms of a column.
 NO_TRANSFORM = 0
@@ -74,6 +76,11 @@ _LOGIT_KNEE = -34
 
 _SPLINE_HEADER_FLOATS = 3
 _FLOATS_PER_PIECE = 4
+_CODE_HEADER_FLOATS = 3
+
+# The constants of SplitMix64 (Steele, Lea and Flood 2014). Stored models depend on them.
+_HASH_INCREMENT = 0x9E3779B97F4A7C15
+_HASH_MULTIPLIERS = (uint64(0xBF58476D1CE4E5B9), uint64(0x94D049BB133111EB))
 
 
 # Columns and bins
@@ -151,11 +158,70 @@ def _apply_lookup(values: Floats, row_count: int, pool: Floats, start: Unsigned,
 
 
 @step
+def _add_to_hash(state: Unsigned, value: float, categories: float) -> Unsigned:
+    """Mixes one feature's value into the hash of a code. With `categories`, any value outside them is missing."""
+    # Equal values must have equal bits: a missing one becomes infinity, and adding 0.0 turns -0.0 into 0.0.
+    is_missing = math.isnan(value) or (categories > 0 and not 0 <= value < categories)
+    state = (state + uint64(_HASH_INCREMENT)) ^ np.float64(np.inf if is_missing else value + 0.0).view(uint64)
+    state = (state ^ (state >> uint64(30))) * _HASH_MULTIPLIERS[0]
+    state = (state ^ (state >> uint64(27))) * _HASH_MULTIPLIERS[1]
+    return state ^ (state >> uint64(31))
+
+
+@kernel
+def hash_codes(values: Floats, category_counts: Ints) -> NDArray[np.uint64]:
+    """The 64-bit hash of each row of `values` (rows, a code's features). A model keeps only the leading bits."""
+    hashes = np.zeros(len(values), uint64)
+    for row in range(len(values)):
+        for feature in range(len(category_counts)):
+            hashes[row] = _add_to_hash(hashes[row], values[row, feature], float(category_counts[feature]))
+    return hashes
+
+
+@step
+def _find_codes(rows: Floats, first_row: int, row_count: int, code: Floats, depth: Unsigned, positions: Floats) -> None:
+    """Fills the first `row_count` of `positions` with a `CodePosition`. `code` is the pool from its start on."""
+    dropped_bits = uint64(64 - code[1])
+    hash_count = code[2]
+    tree_start = _CODE_HEADER_FLOATS + 2 * int(code[0])
+    hashes_start = uint64(tree_start) + (uint64(1) << depth)
+    for row in range(row_count):
+        state = uint64(0)
+        for entry in range(_CODE_HEADER_FLOATS, tree_start, 2):
+            value = rows[uint64(first_row + row), uint64(code[uint64(entry)])]
+            state = _add_to_hash(state, value, code[uint64(entry + 1)])
+        positions[row] = np.int64(state >> dropped_bits)
+    # In a loop of their own, the searches of several rows overlap.
+    for row in range(row_count):
+        position = _count_edges_below(positions[row], code, uint64(tree_start), depth)
+        positions[row] = np.int64(position) if code[hashes_start + position] == positions[row] else hash_count
+
+
+@step
+def _sum_codes(values: Floats, row_count: int, pool: Floats, start: Unsigned, terms: Unsigned, sums: Floats) -> None:
+    """Fills the first `row_count` of `sums` with a `CodeSum` of earlier columns of `values`."""
+    for row in range(row_count):
+        sums[row] = 0.0
+    for term in range(terms):
+        entry = start + uint64(2 * term)
+        positions = values[uint64(pool[entry])]
+        table_start = pool[entry + uint64(1)]
+        for row in range(row_count):
+            sums[row] += pool[uint64(np.int64(table_start + positions[row]))]
+
+
+@step
 def _fill_columns(rows: Floats, first_row: int, row_count: int, columns: Records, pool: Floats, values: Floats) -> None:
     """Fills `values` (columns, block) from `row_count` of `rows` (rows, features)."""
     for index in range(len(columns)):
         column = columns[index]
         column_values = values[index]
+        if column.kind >= CODE_POSITION_COLUMN:
+            if column.kind == CODE_POSITION_COLUMN:
+                _find_codes(rows, first_row, row_count, pool[column.start :], column.extent, column_values)
+            else:
+                _sum_codes(values, row_count, pool, column.start, column.extent, column_values)
+            continue
         feature = column.feature
         for row in range(row_count):
             column_values[row] = rows[uint64(first_row + row), feature]

@@ -9,6 +9,11 @@ record's `start` is an index into it. The pool holds these things, with V for `V
     spline       (3,)                     its value for a missing one, its first break and its last break; then
                                           a search tree of its inner breaks; then
                  (pieces, 4)              each piece's start and its three coefficients
+    code         (3,)                     its numbers of features, bits and hashes; then
+                 (features, 2)            each feature, and its entry of `form.closed_category_counts`; then
+                                          a search tree of its hashes; then
+                 (hashes + 1,)            those in order, and infinity
+    code sum     (terms, 2)               each term's column, and where in the pool its table starts
     layer        (chunks, 1 + inputs, V)  for each chunk of V outputs, padded with zeros: their biases, then weights
     leaf values  (leaves,)                tree by tree, and each tree's from left to right
     votes        (centres + 1, 2)         as in `form.NearestCentres`
@@ -43,8 +48,8 @@ COLUMN = _record_dtype(
     kind="u1",
     feature="u4",
     transform="u1",
-    start="u8",  # of its lookup or spline
-    extent="u8",  # a lookup's number of categories, or the depth of a spline's search tree
+    start="u8",  # of its lookup, spline, code or code sum
+    extent="u8",  # a lookup's number of categories, a code sum's number of terms, or the depth of a search tree
 )
 
 BINNING = _record_dtype(

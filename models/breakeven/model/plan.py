@@ -8,6 +8,8 @@ from breakeven._base.arrays import Floats
 from breakeven.model import kernels
 from breakeven.model.form import (
     BaseLearner,
+    CodePosition,
+    CodeSum,
     Column,
     Layer,
     LearnerWithCentres,
@@ -20,6 +22,7 @@ from breakeven.model.form import (
     Spline,
     Transform,
     Trees,
+    closed_category_counts,
     count_scores,
 )
 from breakeven.model.layout import BINNING, COLUMN, LAYER, LEARNER, NODE, SPLIT, Plan, Record, Records, new_record
@@ -109,6 +112,11 @@ class _PlanBuilder:
         )
 
     def _add_column(self, column: Column) -> Record:
+        if isinstance(column, CodePosition):
+            return self._add_code_position(column)
+        if isinstance(column, CodeSum):
+            return self._add_code_sum(column)
+
         record = new_record(COLUMN, feature=column.feature)
         if isinstance(column, LookupColumn):
             record["kind"] = kernels.LOOKUP_COLUMN
@@ -128,6 +136,22 @@ class _PlanBuilder:
         else:
             record["kind"] = kernels.VALUE_COLUMN
         return record
+
+    def _add_code_position(self, code: CodePosition) -> Record:
+        hashes = code.hashes.astype(np.float64)
+        search_tree = _build_search_tree(hashes)
+        category_counts = closed_category_counts(self._model.extended_features, code.features)
+        header = np.array([len(code.features), code.bits, len(hashes)])
+        features = np.column_stack([code.features, category_counts])
+        start = self._pool.add(header, features, search_tree.entries, hashes, [np.inf])
+        return new_record(COLUMN, kind=kernels.CODE_POSITION_COLUMN, start=start, extent=search_tree.depth)
+
+    def _add_code_sum(self, code_sum: CodeSum) -> Record:
+        codes = [self._model.columns[index] for index in code_sum.columns]
+        sizes = np.array([len(code.hashes) + 1 for code in codes if isinstance(code, CodePosition)])
+        table_starts = self._pool.add(code_sum.tables) + np.cumsum(sizes) - sizes
+        start = self._pool.add(np.column_stack([code_sum.columns, table_starts]))
+        return new_record(COLUMN, kind=kernels.CODE_SUM_COLUMN, start=start, extent=len(sizes))
 
     def _add_binning(self, column: int, edges: Floats) -> Record:
         search_tree = _build_search_tree(edges)

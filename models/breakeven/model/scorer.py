@@ -9,6 +9,7 @@ from breakeven._base.jit import compile_for_types_of
 from breakeven._base.logits import softmax
 from breakeven.model.check import check_model
 from breakeven.model.form import Model
+from breakeven.model.gaps import GapAppender
 from breakeven.model.kernels import compute_logits
 from breakeven.model.plan import build_plan
 from breakeven.model.values import FeatureReader
@@ -26,6 +27,9 @@ class Scorer:
     def __init__(self, model: Model) -> None:
         check_model(model)
         self.features = model.features
+        self.gaps = model.gaps
+        self.extended_features = model.extended_features
+        self.append_gaps = GapAppender(model.gaps, len(model.features))
         self.rules = model.rules
         self.readers = [FeatureReader(feature) for feature in model.features]
         self._plan = build_plan(model)
@@ -39,6 +43,13 @@ class Scorer:
         rows = np.ascontiguousarray(rows, np.float64)
         if rows.ndim != 2 or rows.shape[1] < len(self.features):
             raise ValueError(f"expected rows of {len(self.features)} features, got shape {rows.shape}")
+        return self._compute_logits(self.append_gaps(rows) if self.gaps else rows, self._plan)
+
+    def logits_of_extended(self, rows: Floats) -> Floats:
+        """The logits of `rows` (rows, features + gaps), whose gaps are taken as they are given."""
+        rows = np.ascontiguousarray(rows, np.float64)
+        if rows.ndim != 2 or rows.shape[1] != len(self.extended_features):
+            raise ValueError(f"expected rows of {len(self.extended_features)} numbers, got shape {rows.shape}")
         return self._compute_logits(rows, self._plan)
 
 

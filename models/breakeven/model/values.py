@@ -2,6 +2,7 @@
 
 import math
 import re
+import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -19,6 +20,7 @@ from breakeven.tables.options import DateOrder
 from breakeven.tables.spelling import TRUTH, as_text, key_of
 
 UNSEEN = -1.0  # the code of a category that the feature does not have
+_FIRST_HASHED_CODE = -(2**32)  # from here down, those of a hashed feature's other categories
 
 _NUMBER = re.compile(r"\s*[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?\s*")
 
@@ -32,7 +34,8 @@ class FeatureReader(dict[Any, float]):
 
     `reader.read(value)` works a value out. `reader[value]` gives the same, but caches the spellings of known
     categories, so that most values cost one dictionary lookup. `codes` maps each known key to its float, and
-    `unseen_codes` are the floats, all negative, that the model takes for an unseen category.
+    `unseen_codes` are the floats, all negative, that the model takes for an unseen category. A hashed feature has
+    none of those: each of its other categories has a negative float of its own.
 
     The feature's notation holds for every value. `sentinels` are the numbers or times that it takes for missing, and
     a number with no unit may have a magnitude of at most `max_plain`.
@@ -44,6 +47,7 @@ class FeatureReader(dict[Any, float]):
         if feature.flag:
             self.codes |= self._codes_of_truth_words()
         self.unseen_codes = {UNSEEN}
+        self._has_plain_keys = feature.hashed and feature.notation is None
         self._cache_capacity = len(self.codes) + _EXTRA_CACHED_SPELLINGS
 
         notation = feature.notation or PLAIN
@@ -62,11 +66,27 @@ class FeatureReader(dict[Any, float]):
         if not new_keys:
             return self
         reader = FeatureReader(self.feature)
+        if self.feature.hashed:
+            reader.codes |= {key: self.code_of_other(key) for key in new_keys}
+            return reader
         reader.codes |= {key: UNSEEN - number for number, key in enumerate(new_keys, start=1)}
         reader.unseen_codes |= {reader.codes[key] for key in new_keys}
         return reader
 
+    def code_of_other(self, key: str) -> float:
+        """The float for a category that is not in `codes`. Stored models depend on the hash, which has 48 bits."""
+        if not self.feature.hashed:
+            return UNSEEN
+        data = key.encode(errors="surrogatepass")
+        return float(_FIRST_HASHED_CODE - (zlib.crc32(data) << 16 | zlib.crc32(data[::-1]) >> 16))
+
     def __missing__(self, value: object) -> float:
+        if self._has_plain_keys and type(value) in (str, int):
+            # A hashed feature often has values that are not cached. Plain ones need none of the slow steps of `key_of`.
+            text = str(value)
+            key = text.strip().lower()
+            if key not in self.codes and text.isascii() and ".0" not in key:
+                return self.code_of_other(key)
         code = self.read(value)
         is_worth_caching = value is None or (
             code != UNSEEN and len(str(value)) < _CACHED_CHARACTERS_LIMIT and key_of(value) in self.codes
@@ -76,7 +96,7 @@ class FeatureReader(dict[Any, float]):
         return code
 
     def read(self, value: object) -> float:
-        """The float for a record's value: NaN for no value, and UNSEEN for a new category.
+        """The float for a record's value: NaN for no value, and a negative one for a new category.
 
         For a value of the wrong kind, or in another unit, it raises ValueError, whose text names what was expected.
         """
@@ -101,7 +121,9 @@ class FeatureReader(dict[Any, float]):
         if self.feature.type == "category":
             if isinstance(value, list | dict) or (isinstance(value, float) and not math.isfinite(value)):
                 raise ValueError("a category, as text or a finite number")
-            return self.codes.get(key_of(value), UNSEEN)
+            key = key_of(value)
+            code = self.codes.get(key)
+            return self.code_of_other(key) if code is None else code
         if self.feature.type == "datetime":
             return _read_seconds(value, (self.feature.notation or PLAIN).date_order)
         if self.feature.flag:

@@ -82,7 +82,7 @@ class FieldCollector:
             if name not in self._validation_data.column_names:
                 continue
             reader = FeatureReader(self._fields[name])
-            unseen = [key for key in keys if reader.read_constant(key) == UNSEEN]
+            unseen = [key for key in keys if reader.read_constant(key) <= UNSEEN]
             if unseen:
                 warnings.append(
                     Notice(

@@ -238,7 +238,8 @@ class TableBatch(Batch):
         """By reader index, where it matters: a mask of the decided records that have an unseen category."""
         masks = {}
         for reader_index, reader in enumerate(self.decider.readers):
-            if reader.feature.type == "category" and unseen_effects(self.decider, reader_index):
+            feature = reader.feature
+            if feature.type == "category" and not feature.hashed and unseen_effects(self.decider, reader_index):
                 is_unseen = self._encoded.columns[reader_index][self._good_rows] < 0
                 if is_unseen.any():
                     masks[reader_index] = is_unseen
