@@ -1,7 +1,7 @@
 """Cross-fitting: fits the base learners on every fold and on all rows, stacks them, and builds the stored model."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -11,12 +11,15 @@ from numpy.random import Generator
 
 from breakeven._base.arrays import Flags, Floats
 from breakeven.model.fitted import class_shares
-from breakeven.model.form import BaseLearner, Column, Layer, Model, ValueColumn, count_scores
+from breakeven.model.form import BaseLearner, Column, Gap, Layer, Model, ValueColumn, count_scores, with_gap_features
+from breakeven.model.gaps import GapAppender
 from breakeven.model.rule_form import Rule
 from breakeven.training.base_learners.base import BinaryProblem, Estimator
 from breakeven.training.ensemble.fit_result import FitResult
 from breakeven.training.ensemble.parallel import ProgressCounter, run_in_parallel
 from breakeven.training.ensemble.stack import Blend, LearnerScores, OutOfFoldScores, Stack, fit_stack, target_classes
+from breakeven.training.preprocessing.codes import CodeAxis
+from breakeven.training.preprocessing.gaps import choose_gaps, require_ends_of_gaps
 from breakeven.training.preprocessing.inputs import Encoder, LabelledRows, LearnerInput
 from breakeven.training.validation.folds import held_out_mask
 from breakeven.training.validation.sample import TrainingSample
@@ -45,12 +48,14 @@ class _TargetLearners:
 
     encoder: Encoder
     estimators: list[Estimator]
+    gaps: tuple[Gap, ...]
 
     def scores(self, rows: Floats) -> LearnerScores:
         """Scores feature rows with every candidate of every base learner."""
+        append_gaps = GapAppender(self.gaps, rows.shape[1])
         scores_by_block = []
         for block in np.array_split(rows, 1 + len(rows) // _BLOCK_ROWS):
-            encoded = self.encoder.encode(block)
+            encoded = self.encoder.encode(append_gaps(block))
             scores_by_block.append([estimator.scores(encoded) for estimator in self.estimators])
         return concatenate_scores(scores_by_block)
 
@@ -69,6 +74,7 @@ class CrossFitter:
         self._sample = sample
         self._method = method
         self._is_fitted_row = sample.draw_fitted_rows()
+        self.gaps = choose_gaps(sample.features, sample.rows)
         self._targets = target_classes(sample.n_classes)
         n_fits = len(self._targets) * (len(sample.folds) + 1)
         self.progress = ProgressCounter(report, method.steps * n_fits)
@@ -97,11 +103,12 @@ class CrossFitter:
         ]
 
     def _fit_target(self, data: LabelledRows, chosen_shift: float, rng: Generator) -> _TargetLearners:
-        features = self._sample.features
+        features = with_gap_features(self._sample.features, self.gaps)
+        data = replace(data, rows=np.asfortranarray(GapAppender(self.gaps, data.rows.shape[1])(data.rows)))
         encoder, encoded = Encoder.fit(features, data)
         equal_relevance = np.ones(len(encoder.inputs))
         problem = BinaryProblem(features, data, encoder, encoded, equal_relevance, chosen_shift)
-        return _TargetLearners(encoder, self._method.fit(problem, rng, self.progress))
+        return _TargetLearners(encoder, self._method.fit(problem, rng, self.progress), self.gaps)
 
 
 def fit_ensemble(sample: TrainingSample, method: FitMethod, cores: int, report: Callable[[float], None]) -> FitResult:
@@ -122,7 +129,7 @@ def fit_ensemble(sample: TrainingSample, method: FitMethod, cores: int, report: 
         return [learners.scores(rows) for learners in final_learners]
 
     return FitResult(
-        model=_build_model(sample, final_learners, final_stack),
+        model=_build_model(sample, fitter.gaps, final_learners, final_stack),
         reference_logits=lambda rows: final_stack.logits(final_scores(rows)),
         out_of_fold_logits=[stack.logits(scores) for stack, scores in zip(fold_stacks, scores_by_fold, strict=True)],
         calibrated_on=held_out_mask(sample.folds),
@@ -168,15 +175,18 @@ class _ColumnCollector:
         # The other kinds of column hold arrays, which have no hash.
         key = source if isinstance(source, LearnerInput | ValueColumn) else id(source)
         if key not in self._index_by_key:
+            column = self._to_column(source) if isinstance(source, LearnerInput) else source
             self._index_by_key[key] = len(self.columns)
-            if isinstance(source, LearnerInput):
-                self.columns.append(source.axis.to_column(source.profile))
-            else:
-                self.columns.append(source)
+            self.columns.append(column)
         return self._index_by_key[key]
 
+    def _to_column(self, source: LearnerInput) -> Column:
+        if isinstance(source.axis, CodeAxis):
+            return source.axis.to_code_sum(source.profile, self.index_column)
+        return source.axis.to_column(source.profile)
 
-def _build_model(sample: TrainingSample, learners_by_target: list[_TargetLearners], stack: Stack) -> Model:
+
+def _build_model(sample: TrainingSample, gaps: tuple[Gap, ...], learners_by_target: list[_TargetLearners], stack: Stack) -> Model:
     """Builds the stored form, in which the blends and their coupling are folded into one linear layer."""
     collector = _ColumnCollector()
     base_learners: list[BaseLearner] = []
@@ -191,4 +201,5 @@ def _build_model(sample: TrainingSample, learners_by_target: list[_TargetLearner
             weights += [weight * coupling] * count_scores(stored.base_learners)
             bias = bias + weight * stored.bias * coupling
     output_layer = Layer(np.array(weights), bias)
-    return Model(sample.features, tuple(collector.columns), tuple(base_learners), output_layer, tuple(rules))
+    features = require_ends_of_gaps(sample.features, gaps)
+    return Model(features, tuple(collector.columns), tuple(base_learners), output_layer, tuple(rules), gaps)

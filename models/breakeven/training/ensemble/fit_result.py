@@ -79,6 +79,8 @@ def find_boundaries(model: Model) -> list[list[float]]:
     for index, column in enumerate(model.columns):
         if not isinstance(column, ValueColumn | Spline) or column.transform != "value":
             continue
+        if column.feature >= len(model.features):
+            continue  # a gap, which no probe can set
         cuts = np.empty(0)
         for forest in forests:
             cuts = np.append(cuts, forest.low[forest.column == index])

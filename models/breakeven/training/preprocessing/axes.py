@@ -55,6 +55,11 @@ class Axis:
     knots: Floats | None = None  # None for a category
     transform: Transform = "value"  # applied to the feature first
 
+    @property
+    def features(self) -> frozenset[int]:
+        """Every feature that it reads."""
+        return frozenset([self.feature])
+
     def locate(self, rows: Floats) -> Location:
         """Finds where each of `rows`, (rows, features), lies. An unseen category counts as missing."""
         values = apply_transform(rows[:, self.feature], self.transform)

@@ -7,12 +7,13 @@ from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaln, logit
 
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.model.coarsening import MIN_SHARED_ROWS, WINDOW_REACH, round_between
 from breakeven.model.form import Feature
 from breakeven.training.preprocessing.axes import Axis, apply_transform, build_axes, drop_missing, normal_scores
+from breakeven.training.preprocessing.codes import encode_codes
+from breakeven.training.preprocessing.target_encoding import FoldedLabels, InnerFolds, TargetEncoder
 
 Bins = NDArray[np.uint8]
 
@@ -30,11 +31,8 @@ _MAX_LEVELS = 32
 # Each indicator is stored as a table as long as its feature's categories. This bounds a feature's tables together.
 _MAX_LOOKUP_CELLS = 200_000
 
-# Target encoding, for a feature with more categories than this.
+# Target encoding, for a feature with more categories than this. A hashed one is encoded as a code.
 _TARGET_ENCODE_ABOVE = 12
-_TARGET_ENCODING_FOLDS = 10
-# The strengths to choose from, in rows, with which a category's rate is drawn towards the prior.
-_PRIOR_STRENGTHS = np.geomspace(2, 2000, 13)
 
 # Scaling a number: its z-score is clipped, and the result levels off smoothly towards the soft limit.
 _MAX_Z_SCORE = 4
@@ -42,20 +40,22 @@ _SOFT_LIMIT = 8
 
 # The time itself, four calendar parts, and an indicator for each weekday.
 _INPUTS_PER_TIME = 12
+# About how many more a hashed feature brings: how common its values are, alone and in pairs.
+_INPUTS_PER_CODE = 3
 _MIN_PRIOR = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
 class LearnerInput:
-    """One input: a function of one feature.
+    """One input: a function of one feature, or of several codes.
 
     A `number` is a scaled number, a `flag` has two values, a `level` is the indicator of one category, and a `rate` is
-    the target encoding of a category: its log-odds.
+    the target encoding of a category or of codes: their log-odds. A `count` says how common a code is.
     """
 
     axis: Axis
     profile: Floats
-    kind: Literal["number", "flag", "level", "rate"]
+    kind: Literal["number", "flag", "level", "rate", "count"]
 
 
 @dataclass(frozen=True)
@@ -98,6 +98,11 @@ class LabelledRows:
         """The positives' share of the weight, kept off 0 and 1."""
         return float(np.clip(np.average(self.is_positive, weights=self.weights), _MIN_PRIOR, 1 - _MIN_PRIOR))
 
+    def fold_labels(self) -> FoldedLabels:
+        """Returns the labels, with the inner folds from which rows are encoded. With a time, those run forward."""
+        folds = InnerFolds.by_group(self.groups) if self.times is None else InnerFolds.by_time(self.times, self.delay)
+        return FoldedLabels(self.is_positive, self.weights, self.prior, folds)
+
 
 @dataclass(frozen=True)
 class Encoder:
@@ -113,17 +118,26 @@ class Encoder:
         axes: list[Axis] = []
         for index, feature in enumerate(features):
             axes += build_axes(index, feature, data.rows)
+        labels = data.fold_labels()
         inputs: list[LearnerInput] = []
+        cross_fitted: dict[LearnerInput, Floats] = {}  # the training rows' values of inputs that are learned from them
         for axis in axes:
-            inputs += _build_inputs(axis, data, max_levels)
+            if axis.knots is None and not features[axis.feature].hashed:
+                rates = _encode_rate(axis, data.rows, labels)
+                inputs += rates
+                cross_fitted |= rates
+            inputs += _build_inputs(axis, data.rows, max_levels)
+        for code in encode_codes(features, data.rows, labels):
+            inputs.append(LearnerInput(code.axis, code.profile, code.kind))
+            cross_fitted[inputs[-1]] = code.cross_fitted
         if not inputs:
             # Every feature is constant in these rows, and a base learner needs something to read.
             inputs = [LearnerInput(axes[0], np.zeros(axes[0].size + 1), "flag")]
 
         values = _evaluate_inputs(inputs, data.rows)
         for index, learner_input in enumerate(inputs):
-            if learner_input.kind == "rate":
-                values[index] = _TargetEncoder(learner_input.axis, data).cross_fitted_values()
+            if learner_input in cross_fitted:
+                values[index] = cross_fitted[learner_input]
         max_bins = int(np.clip(len(data.rows) / _ROWS_PER_BIN, _MIN_BINS, _MAX_BINS))
         encoder = cls(inputs, [_choose_bin_edges(input_values, max_bins) for input_values in values])
         return encoder, encoder.add_bins(data.rows, values)
@@ -149,7 +163,7 @@ def estimate_input_count(features: tuple[Feature, ...]) -> int:
         if feature.type == "datetime":
             count += _INPUTS_PER_TIME
         else:
-            count += 1 + min(len(feature.categories), max_levels)
+            count += 1 + min(len(feature.categories), max_levels) + _INPUTS_PER_CODE * feature.hashed
     return count
 
 
@@ -199,26 +213,38 @@ def _spread_out(gaps: Ints, n_rows: int) -> Ints:
     return np.array(kept, np.int64)
 
 
-def _build_inputs(axis: Axis, data: LabelledRows, max_levels: int) -> Iterator[LearnerInput]:
-    """Yields the inputs on one axis. A weekday is both a number and a category."""
-    counts = axis.count_rows(data.rows)
+def _build_inputs(axis: Axis, rows: Floats, max_levels: int) -> Iterator[LearnerInput]:
+    """Yields the inputs on one axis that rest on no label. A weekday is both a number and a category."""
+    counts = axis.count_rows(rows)
     point_counts = counts[:-1]
     missing_count = counts[-1]
 
     if axis.size == 2 and point_counts.min() >= MIN_SHARED_ROWS:
         yield LearnerInput(axis, _point_indicator(1, point_counts), "flag")
     if axis.size > 2 and axis.knots is not None:
-        values = drop_missing(apply_transform(data.rows[:, axis.feature], axis.transform))
+        values = drop_missing(apply_transform(rows[:, axis.feature], axis.transform))
         yield LearnerInput(axis, _scale_number(axis.knots, values), "number")
     if axis.size > 2 and (axis.knots is None or axis.transform == "weekday"):
-        if np.count_nonzero(counts) > _TARGET_ENCODE_ABOVE:
-            yield LearnerInput(axis, _TargetEncoder(axis, data).profile(data.weights), "rate")
         n_levels = min(max_levels, 1 + _MAX_LOOKUP_CELLS // axis.size)
         for point in np.argsort(-point_counts, kind="stable")[:n_levels]:
             if point_counts[point] >= MIN_SHARED_ROWS:
                 yield LearnerInput(axis, _point_indicator(point, point_counts), "level")
     if min(missing_count, point_counts.sum()) >= MIN_SHARED_ROWS:
         yield LearnerInput(axis, _centred_indicator(axis.size, counts), "flag")
+
+
+def _encode_rate(axis: Axis, rows: Floats, labels: FoldedLabels) -> dict[LearnerInput, Floats]:
+    """Returns a category's target encoding, if it has enough values for one, with the rows' cross-fitted values."""
+    points = axis.locate(rows).points
+    counts = np.bincount(points, minlength=axis.size + 1)
+    if np.count_nonzero(counts) <= _TARGET_ENCODE_ABOVE:
+        return {}
+    min_rows = np.ones(axis.size + 1)
+    if counts[-1] < MIN_SHARED_ROWS:
+        min_rows[-1] = np.inf  # the rate of a few missing values would give their labels away
+    encoder = TargetEncoder(points, min_rows, labels)
+    rate = LearnerInput(axis, encoder.fit_table(np.ones(len(rows), np.bool_)), "rate")
+    return {rate: labels.folds.cross_fit(encoder.fit_table, points[None])}
 
 
 def _centred_indicator(index: int, counts: Ints) -> Floats:
@@ -248,51 +274,3 @@ def _scale_number(knots: Floats, values: Floats) -> Floats:
     scaled = standardise(standardise(normal_scores(knots, values)) + z_scores)
     # The running maximum undoes rounding, by which two near knots could swap their order.
     return np.append(np.maximum.accumulate(scaled / np.hypot(1, scaled / _SOFT_LIMIT)), 0.0)
-
-
-class _TargetEncoder:
-    """Encodes each category as its log-odds less the prior's, shrunk by the beta-binomial strength that fits best."""
-
-    def __init__(self, axis: Axis, data: LabelledRows) -> None:
-        self._data = data
-        self._prior = data.prior
-        self._profile_length = axis.size + 1
-        self._points = axis.locate(data.rows).points
-        self._has_few_missing = axis.count_rows(data.rows)[-1] < MIN_SHARED_ROWS
-        self._strength = self._choose_strength()
-
-    def profile(self, weights: Floats) -> Floats:
-        """Returns the encoding that the rows give under these `weights`. A category with no weight gets 0."""
-        positives, negatives = self._sum_by_category(weights)
-        odds = (positives + self._strength * self._prior) / (negatives + self._strength * (1 - self._prior))
-        profile = np.where(positives + negatives > 0, np.log(odds) - logit(self._prior), 0.0)
-        if self._has_few_missing:
-            profile[-1] = 0  # their rate would give their labels away
-        return profile
-
-    def cross_fitted_values(self) -> Floats:
-        """Returns each training row's encoding as the rows of the other folds give it."""
-        values = np.empty(len(self._points))
-        fold_of_row = self._data.groups % _TARGET_ENCODING_FOLDS
-        for fold in range(_TARGET_ENCODING_FOLDS):
-            is_held_out = fold_of_row == fold
-            profile = self.profile(np.where(is_held_out, 0.0, self._data.weights))
-            values[is_held_out] = profile[self._points[is_held_out]]
-        return values
-
-    def _choose_strength(self) -> float:
-        """Returns the strength of the beta prior under which the categories' counts are likeliest."""
-        positives, negatives = self._sum_by_category(self._data.weights)
-        is_seen = positives + negatives > 0
-        alphas = self._prior * _PRIOR_STRENGTHS[:, None]
-        betas = (1 - self._prior) * _PRIOR_STRENGTHS[:, None]
-        # (strengths, categories)
-        log_likelihoods = betaln(positives[is_seen] + alphas, negatives[is_seen] + betas) - betaln(alphas, betas)
-        return float(_PRIOR_STRENGTHS[log_likelihoods.sum(axis=1).argmax()])
-
-    def _sum_by_category(self, weights: Floats) -> Floats:
-        """Returns two rows: each category's weight of positives, and of negatives."""
-        is_positive = self._data.is_positive
-        positives = np.bincount(self._points, np.where(is_positive, weights, 0.0), minlength=self._profile_length)
-        negatives = np.bincount(self._points, np.where(is_positive, 0.0, weights), minlength=self._profile_length)
-        return np.array([positives, negatives])

@@ -11,6 +11,7 @@ from scipy.special import logit
 from breakeven._base.arrays import Flags, Floats
 from breakeven.evaluation.metrics import Ranking
 from breakeven.model.form import Feature, Layer, Model
+from breakeven.model.gaps import GapAppender
 from breakeven.model.rule_form import CategoryCondition, Condition, Rule
 from breakeven.model.rules.measures import laplace_precision, weighted_laplace_precision
 from breakeven.model.rules.spelling import RuleSpeller
@@ -161,11 +162,12 @@ def describe_rules(model: Model, sample: TrainingSample, table: Table) -> Model:
         return model
     is_natural = ~sample.labels.is_chosen
     data = LabelledRows(
-        rows=sample.rows[is_natural],
+        rows=GapAppender(model.gaps, len(model.features))(sample.rows[is_natural]),
         is_positive=sample.codes[is_natural] == 1,
         weights=sample.labels.weights[is_natural],
         groups=sample.groups[is_natural],
     )
-    spelling = RuleSpeller(table, model.features)
-    rules = tuple(spelling.spell_rule(_with_counts(rule, data, model.features)) for rule in model.rules)
+    features = model.extended_features
+    spelling = RuleSpeller(table, features)
+    rules = tuple(spelling.spell_rule(_with_counts(rule, data, features)) for rule in model.rules)
     return replace(model, rules=rules)

@@ -80,7 +80,7 @@ def _build_segmentation(problem: BinaryProblem, rng: Generator, options: Segment
     bins = bin_matrix(problem.encoded)
     if feature is not None:
         # The other features' inputs are made constant, so that the tree cannot split on them.
-        is_usable = np.array([learner_input.axis.feature == feature for learner_input in problem.encoder.inputs])
+        is_usable = np.array([learner_input.axis.features == {feature} for learner_input in problem.encoder.inputs])
         bins = np.where(is_usable, bins, 0)
     classifier = DecisionTreeClassifier(
         criterion="entropy",

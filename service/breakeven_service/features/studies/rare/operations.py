@@ -15,7 +15,7 @@ def list_rules(database: Database, name: str, number: int) -> Rules:
         feature_names = [scorer.features[condition.feature].name for condition in rule.every_condition()]
         readable_rules.append(
             ReadableRule(
-                rule=rule_text(rule, scorer.features),
+                rule=rule_text(rule, scorer.extended_features),
                 features=list(dict.fromkeys(feature_names)),  # each once, in order
                 rows=rule.rows,
                 positives=rule.positives,
