@@ -8,6 +8,7 @@ import numpy as np
 from breakeven._base.arrays import Floats, Ints
 from breakeven.errors import InvalidInput
 from breakeven.model.form import (
+    TYPICAL_VALUES,
     CodePosition,
     CodeSum,
     Column,
@@ -41,7 +42,6 @@ from breakeven.tables.spelling import is_truth_pair
 
 _MAX_MAGNITUDE = 1e100  # so that sums and squares stay finite
 _MAX_HASH_BITS = 52  # so that a float holds a hash
-_MAX_GAP_TYPICAL_VALUES = 100
 
 
 def check_model(model: Model) -> None:
@@ -108,7 +108,7 @@ def _check_features(features: Sequence[Feature]) -> None:
 def _check_gap(gap: Gap, features: Sequence[Feature]) -> None:
     for index in (gap.start, gap.end):
         _require(0 <= index < len(features) and features[index].type == "datetime", "a gap reads no time")
-    _require(0 < len(gap.typical) <= _MAX_GAP_TYPICAL_VALUES, "a gap has no typical values")
+    _require(len(gap.typical) == TYPICAL_VALUES, "a gap lacks typical values")
 
 
 def _check_code_position(code: CodePosition, features: Sequence[Feature]) -> None:

@@ -1,7 +1,8 @@
 """Says which features moved a record's score most.
 
 A feature's effect is the record's log-odds of the positive class, less their mean when that feature alone takes
-typical values. For a model without interactions, these are its Shapley values.
+typical values. For a model without interactions, these are its Shapley values. A gap between two times has an effect
+of its own, and stays as it is while either time takes typical values.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,12 +13,12 @@ import numpy as np
 
 from breakeven._base.arrays import Floats
 from breakeven.model.coarsening import coarsened, is_shared
-from breakeven.model.form import Feature
+from breakeven.model.form import TYPICAL_VALUES, Feature, gap_name
 from breakeven.model.rules.text import rule_text
 from breakeven.model.rules.trees import FiredRule, RuleMatcher
 from breakeven.model.scorer import Scorer
+from breakeven.model.values import UNSEEN
 
-TYPICAL_VALUES = 12  # for each feature
 MAX_REASONS = 5
 
 _CELLS_PER_CHUNK = 2**18  # of altered rows, scored in one call
@@ -26,14 +27,19 @@ _MAX_ROWS_FOR_IMPORTANCES = 500
 
 
 class Reason(msgspec.Struct, omit_defaults=True):
-    """A feature's effect on one record, in log-odds, with the text of a rule that fired on it, if one did."""
+    """A feature's effect on one record, in log-odds, with the text of a rule that fired on it, if one did.
+
+    With `since`, it is the effect of the gap from that time feature to `feature`.
+    """
 
     feature: str
     effect: float
     rule: str | None = None
+    since: str | None = None
 
     def __str__(self) -> str:
-        text = f"{self.feature} {self.effect:+.3g}"
+        subject = self.feature if self.since is None else gap_name(self.since, self.feature)
+        text = f"{subject} {self.effect:+.3g}"
         return f"{text} (rule: {self.rule})" if self.rule else text
 
 
@@ -41,14 +47,16 @@ def typical_values(rows: Floats, weights: Floats, features: Sequence[Feature]) -
     """Evenly spaced weighted quantiles of each feature, as (features, TYPICAL_VALUES).
 
     NaN sorts last, so missing values are among them in proportion to their share. None is a value of only a few rows:
-    such a number is coarsened, and such a category counts as missing, as an unseen one does.
+    such a number is coarsened, and such a category counts as missing, as an unseen one does. Of a hashed feature it
+    counts as a new one.
     """
     quantiles = (np.arange(TYPICAL_VALUES) + 0.5) / TYPICAL_VALUES
     typical = []
     for index, feature in enumerate(features):
         column = rows[:, index]
         if feature.type == "category":
-            column = np.where((column >= 0) & is_shared(column, np.sort(column)), column, np.nan)
+            if_rare = np.where(np.isnan(column), np.nan, UNSEEN) if feature.hashed else np.nan
+            column = np.where((column >= 0) & is_shared(column, np.sort(column)), column, if_rare)
         order = np.argsort(column, kind="stable")
         ordered = column[order]
         cumulative_weights = np.cumsum(weights[order])
@@ -71,6 +79,8 @@ class Explainer:
     def __init__(self, scorer: Scorer, typical: Floats) -> None:
         self._scorer = scorer
         self._feature_count = len(typical)
+        if scorer.gaps:
+            typical = np.vstack([typical, np.array([gap.typical for gap in scorer.gaps], np.float64)])
 
         # A substitution puts one distinct typical value in the place of one feature. They are listed feature by
         # feature, each with the share of that feature's typical values that it stands for.
@@ -87,6 +97,7 @@ class Explainer:
 
     def reasons(self, rows: Floats) -> list[list[Reason]]:
         """For each record: the rules that fired, then the largest effects. A positive one raised its probability."""
+        rows = self._extend(rows)
         if not self._scorer.rules:
             return [self._choose_reasons(effects, []) for effects in self._effects_by_row(rows)]
         fired_by_row = self._rule_matcher.fired(rows)
@@ -96,28 +107,38 @@ class Explainer:
         ]
 
     def importances(self, rows: Floats) -> list[float]:
-        """Each feature's mean absolute effect on these records."""
-        effects = list(self._effects_by_row(rows))
+        """The mean absolute effect on these records of each feature, and then of each gap."""
+        effects = list(self._effects_by_row(self._extend(rows)))
         return list(np.abs(effects).mean(axis=0))
 
     @cached_property
     def max_text_bytes(self) -> int:
         """The most text that one record's reasons can hold, in bytes of JSON: features' names, and rules."""
-        features = self._scorer.features
+        features = self._scorer.extended_features
         longest_name = max(len(msgspec.json.encode(feature.name)) for feature in features)
         rule_sizes = sorted(len(msgspec.json.encode(rule_text(rule, features))) for rule in self._scorer.rules)
         return MAX_REASONS * longest_name + sum(rule_sizes[-MAX_REASONS:])
 
     @cached_property
     def _rule_matcher(self) -> RuleMatcher:
-        return RuleMatcher(self._scorer.rules, self._scorer.features)
+        return RuleMatcher(self._scorer.rules, self._scorer.extended_features)
+
+    def _extend(self, rows: Floats) -> Floats:
+        """The rows' features and gaps, without any further fields that a policy reads."""
+        return self._scorer.append_gaps(rows[:, : self._feature_count])
+
+    def _build_reason(self, index: int, effect: float, rule: str | None = None) -> Reason:
+        features = self._scorer.features
+        if index < len(features):
+            return Reason(features[index].name, effect, rule)
+        gap = self._scorer.gaps[index - len(features)]
+        return Reason(features[gap.end].name, effect, rule, since=features[gap.start].name)
 
     def _choose_reasons(self, effects: Floats, fired_rules: list[FiredRule]) -> list[Reason]:
         """One record's reasons.
 
         A rule goes with whichever of its features raised the score most, among those that no earlier rule has taken.
         """
-        features = self._scorer.features
         reasons = []
         taken: set[int] = set()
         for rule in fired_rules[:MAX_REASONS]:
@@ -125,18 +146,17 @@ class Explainer:
             if not candidates:
                 candidates = list(rule.features)
             index = max(candidates, key=lambda candidate: effects[candidate])
-            reasons.append(Reason(features[index].name, float(effects[index]), rule.text))
+            reasons.append(self._build_reason(index, float(effects[index]), rule.text))
             taken.add(index)
 
         largest_first = np.argsort(-np.abs(effects), kind="stable")
         for index in largest_first[:MAX_REASONS]:
             if effects[index] != 0 and index not in taken:
-                reasons.append(Reason(features[index].name, float(effects[index])))
+                reasons.append(self._build_reason(index, float(effects[index])))
         return reasons[:MAX_REASONS]
 
     def _effects_by_row(self, rows: Floats) -> Iterator[Floats]:
         """Yields each record's effects (features,), working in chunks of bounded memory."""
-        rows = rows[:, : self._feature_count]
         cells_per_row = len(self._substituted_values) * rows.shape[1]
         rows_per_chunk = max(_CELLS_PER_CHUNK // cells_per_row, 1)
         for start in range(0, len(rows), rows_per_chunk):
@@ -154,5 +174,5 @@ class Explainer:
 
     def _log_odds(self, rows: Floats) -> Floats:
         """Each row's log-odds of the positive class, which is the last, against all the others."""
-        logits = self._scorer.logits(rows)
+        logits = self._scorer.logits_of_extended(rows)
         return np.asarray(logits[:, -1] - np.logaddexp.reduce(logits[:, :-1], axis=1))

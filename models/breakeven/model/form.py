@@ -23,6 +23,7 @@ FeatureType = Literal["number", "category", "datetime"]
 Transform = Literal["value", "logit", "hour", "weekday", "day", "month"]
 
 REACH_EPSILON = 1e-4  # keeps the weights of a `NearestCentres` vote finite when its neighbours coincide
+TYPICAL_VALUES = 12  # of each feature and gap, for explanations
 
 
 class Feature(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -70,9 +71,14 @@ class Gap(msgspec.Struct, frozen=True):
     typical: tuple[float | None, ...] = ()
 
 
+def gap_name(start: str, end: str) -> str:
+    """What rules and reasons call the gap between the features of these names."""
+    return f"days from {start} to {end}"
+
+
 def with_gap_features(features: Sequence[Feature], gaps: Sequence[Gap]) -> tuple[Feature, ...]:
     """A feature for each number of an extended row: the model's own, and then one for each gap."""
-    names = [f"days from {features[gap.start].name} to {features[gap.end].name}" for gap in gaps]
+    names = [gap_name(features[gap.start].name, features[gap.end].name) for gap in gaps]
     return (*features, *(Feature(name, "number") for name in names))
 
 

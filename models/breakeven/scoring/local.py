@@ -17,8 +17,8 @@ from breakeven._base.serialisation import digest_of, unpack
 from breakeven.decision.check import check_compiled_policy, require_undamaged
 from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.errors import Notice, read_warnings
-from breakeven.model.explain import TYPICAL_VALUES, Explainer
-from breakeven.model.form import Model
+from breakeven.model.explain import Explainer
+from breakeven.model.form import TYPICAL_VALUES, Model
 from breakeven.model.scorer import Scorer
 from breakeven.scoring.bulk.summary import Summary
 from breakeven.scoring.interface import ScoringInterface, ValidatedOptions

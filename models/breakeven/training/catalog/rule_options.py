@@ -60,7 +60,9 @@ class FastBoxesOptions(RuleOptions, frozen=True):
 def _build_rule_strategy(name: str, options: type[RuleOptions], summary: str) -> Strategy:
     """One function fits every rule strategy. It picks the search by the type of the options."""
     fit_function = "breakeven.training.rule_learners.learners:fit"
-    return Strategy(name, "rules", options, summary, fit_function=fit_function, two_classes=True, can_use=("date_gaps",))
+    return Strategy(
+        name, "rules", options, summary, fit_function=fit_function, two_classes=True, can_use=("date_gaps",)
+    )
 
 
 RULE_STRATEGIES = (

@@ -186,7 +186,9 @@ class _ColumnCollector:
         return source.axis.to_column(source.profile)
 
 
-def _build_model(sample: TrainingSample, gaps: tuple[Gap, ...], learners_by_target: list[_TargetLearners], stack: Stack) -> Model:
+def _build_model(
+    sample: TrainingSample, gaps: tuple[Gap, ...], learners_by_target: list[_TargetLearners], stack: Stack
+) -> Model:
     """Builds the stored form, in which the blends and their coupling are folded into one linear layer."""
     collector = _ColumnCollector()
     base_learners: list[BaseLearner] = []

@@ -15,7 +15,6 @@ from breakeven.model.form import Feature
 from breakeven.model.values import UNSEEN
 from breakeven.tables.table import Table
 from breakeven.training.options import TrainingOptions
-from breakeven.training.preprocessing.code_search import MANY_VALUES
 
 # With fewer values than this, one cannot tell an identifier or free text from a feature.
 _MIN_VALUES_TO_JUDGE = 20
@@ -61,7 +60,7 @@ def choose_model_features(
 ) -> tuple[tuple[Feature, ...], dict[str, str]]:
     """Does what `choose_features` does, for a model that may be handed on.
 
-    Rare categories are dropped, since their names would give their few rows away. A feature with many is hashed.
+    Rare categories are dropped, since their names would give their few rows away.
     """
     features, left_out = choose_features(table, rows, options)
     return tuple(_without_rare_categories(feature, table, rows) for feature in features), left_out
@@ -108,7 +107,7 @@ def _without_rare_categories(feature: Feature, table: Table, rows: Ints) -> Feat
     codes = encode_dataset(Table({feature.name: table.columns[feature.name][rows]}), [feature]).ravel()
     counts = np.bincount(codes[codes >= 0].astype(np.int64))
     common = tuple(feature.categories[code] for code in np.flatnonzero(counts >= MIN_SHARED_ROWS))
-    return replace(feature, categories=common, hashed=len(feature.categories) > MANY_VALUES)
+    return replace(feature, categories=common)
 
 
 def _describe_left_out(left_out: dict[str, str]) -> str:

@@ -57,14 +57,13 @@ def _backfit(
                 point = np.uint64(points[term, row])
                 gradients[point] += weights[row] * (is_positive[row] - probability)
                 curvatures[point] += weights[row] * probability * (1 - probability)
-            for point in range(starts[term], starts[term + 1]):
-                if is_free[point]:
-                    newton = (gradients[point] - penalties[term] * effects[point]) / (
-                        curvatures[point] + penalties[term]
-                    )
-                    change = min(max(newton, -_MAX_STEP), _MAX_STEP)
-                    effects[point] += change
-                    factors[point] = np.exp(change)
+            penalty = penalties[term]
+            for index in range(starts[term], starts[term + 1]):
+                if is_free[index]:
+                    newton_step = (gradients[index] - penalty * effects[index]) / (curvatures[index] + penalty)
+                    change = min(max(newton_step, -_MAX_STEP), _MAX_STEP)
+                    effects[index] += change
+                    factors[index] = np.exp(change)
             for row in range(len(odds)):
                 odds[row] = min(odds[row] * factors[np.uint64(points[term, row])], _MAX_ODDS)
     return effects

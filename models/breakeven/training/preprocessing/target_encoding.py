@@ -102,4 +102,5 @@ class TargetEncoder:
         """Returns two rows: each point's weight of positives, and of negatives."""
         size = len(self._min_rows)
         cells = self._points + size * ~self._labels.is_positive
-        return np.bincount(cells, self._labels.weights * is_used, minlength=2 * size).reshape(2, size)
+        sums = np.bincount(cells, self._labels.weights * is_used, minlength=2 * size)
+        return np.asarray(sums, np.float64).reshape(2, size)

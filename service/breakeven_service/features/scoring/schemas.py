@@ -28,6 +28,7 @@ class ScoreReason(BaseModel):
     feature: str
     effect: float = Field(description="On the log-odds, against typical values of that feature.")
     rule: str | None = Field(None, description="Of a model that is made of rules: the one that fired.")
+    since: str | None = Field(None, description="The effect is that of the days from this date to `feature`.")
 
 
 class ScoreResult(BaseModel):

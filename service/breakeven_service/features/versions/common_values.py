@@ -7,8 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from breakeven.evaluation.pooling import GROUP_ROWS
-from breakeven.model.explain import TYPICAL_VALUES
-from breakeven.model.form import Feature
+from breakeven.model.form import TYPICAL_VALUES, Feature
 from breakeven.tables.raw import find_column
 from breakeven.tables.spelling import key_of
 from breakeven_service.db.models import DatasetRow, VersionRow

@@ -10,9 +10,8 @@ from breakeven._base.serialisation import digest_of, pack, unpack
 from breakeven.decision.priors import class_priors
 from breakeven.errors import InvalidInput
 from breakeven.model.check import check_model
-from breakeven.model.explain import TYPICAL_VALUES
 from breakeven.model.fitted import OutOfFoldPredictions
-from breakeven.model.form import Model
+from breakeven.model.form import TYPICAL_VALUES, Model
 from breakeven_service.db.database import Database
 from breakeven_service.features.versions.operations import (
     find_fitted_dataset,

@@ -1,13 +1,14 @@
 """What a version reads, and how much each feature moves its scores."""
 
 import math
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import numpy as np
 
 from breakeven._base.arrays import Floats
 from breakeven.model.explain import Explainer, importance_sample_size
-from breakeven.model.form import Feature
+from breakeven.model.form import Feature, Gap
 from breakeven.tables.notation import notation_as_json
 from breakeven_service.db.database import Database
 from breakeven_service.features.versions.common_values import find_common_categories
@@ -33,7 +34,7 @@ def describe_features(database: Database, model: str, number: int, *, is_limited
     if rows is None:
         # With no dataset, rows are made up by shuffling each feature's typical values independently.
         rows = np.random.default_rng(0).permuted(typical_values, axis=1).T
-    importances = Explainer(scorer, typical_values).importances(rows)
+    importances = _with_gaps_shared_out(Explainer(scorer, typical_values).importances(rows), scorer.gaps)
     reports = [
         FeatureReport(
             name=feature.name,
@@ -51,6 +52,15 @@ def describe_features(database: Database, model: str, number: int, *, is_limited
     return Features(rows=len(rows), features=reports)
 
 
+def _with_gaps_shared_out(importances: list[float], gaps: Sequence[Gap]) -> list[float]:
+    """From the importances of features and then gaps, those of the features. A gap counts half for each of its ends."""
+    by_feature = importances[: len(importances) - len(gaps)]
+    for gap, importance in zip(gaps, importances[len(by_feature) :], strict=True):
+        by_feature[gap.start] += importance / 2
+        by_feature[gap.end] += importance / 2
+    return by_feature
+
+
 def _hide_single_values(report: FeatureReport, common_categories: list[str]) -> None:
     """Takes rare categories out of a report, and rounds its median, which is some row's value."""
     report.categories = common_categories[:_MAX_LISTED_CATEGORIES]
@@ -64,7 +74,7 @@ def _hide_single_values(report: FeatureReport, common_categories: list[str]) -> 
 
 def _median_or_mode(feature: Feature, quantiles: Floats) -> float | str | None:
     """The commonest category, or else the median, decoded. `quantiles` are encoded and ascend, with NaN for missing."""
-    values = quantiles[~np.isnan(quantiles)]
+    values = quantiles[quantiles >= 0 if feature.type == "category" else ~np.isnan(quantiles)]
     if len(values) == 0:
         return None
     if feature.type == "category":
