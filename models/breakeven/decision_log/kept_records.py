@@ -10,6 +10,7 @@ import msgspec
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, Notice, TooLarge, clip, quote
 from breakeven.model.form import Feature
+from breakeven.model.records import read_fields
 from breakeven.model.values import FeatureReader
 from breakeven.tables.dates import utc_time
 from breakeven.tables.infer import typed_table
@@ -40,9 +41,10 @@ def read_kept_records(
     _check_size(len(records), len(types))
     values_by_field: dict[str, list[object]] = {name: [] for name in types}
     absences: Counter[str] = Counter()
+    names = frozenset(types)
     for start in range(0, len(records), _RECORDS_PER_CHUNK):
         json_array = b"[%b]" % b",".join(records[start : start + _RECORDS_PER_CHUNK])
-        chunk = msgspec.json.decode(json_array)
+        chunk = [read_fields(record, names) for record in msgspec.json.decode(json_array)]
         for name, values in values_by_field.items():
             values.extend([record.get(name) for record in chunk])
             absences[name] += len([record for record in chunk if name not in record])

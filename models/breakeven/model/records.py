@@ -2,7 +2,8 @@
 
 There are two paths. The fast one has msgspec decode each record into a struct that was built for the model's features,
 and runs no Python code for a record. A body that it refuses takes the slow one, which reads any JSON value by value:
-it converts text such as "12.5", matches names in another case, and says what is wrong.
+it converts text such as "12.5", matches names in another case, and says what is wrong. Nested objects are
+flattened first, for a model with dotted names, and can then take either path.
 """
 
 import json
@@ -10,6 +11,7 @@ import re
 import struct
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache, reduce
 from operator import iconcat
 from typing import Any, NamedTuple
@@ -33,6 +35,7 @@ from breakeven.errors import (
 )
 from breakeven.model.misspelling import Misspelling, find_misspellings
 from breakeven.model.values import FeatureReader, NumberScreen
+from breakeven.tables.nesting import flatten_record
 from breakeven.tables.spelling import key_of
 
 PIECE_BYTES = 2**17
@@ -55,6 +58,13 @@ class UnseenCount(NamedTuple):
 
 UnseenCounts = dict[int, UnseenCount]  # by the feature's index
 Misspelt = dict[Misspelling, list[int]]  # the numbers of the records that have each
+
+
+class _Request(msgspec.Struct, forbid_unknown_fields=True):
+    records: list[Any]
+
+
+_decode_strictly = msgspec.json.Decoder(_Request).decode  # unlike `parse_records`, it refuses NaN
 
 
 class _MalformedJson(InvalidInput):
@@ -142,7 +152,7 @@ class RecordDecoder:
             self.check_record_count(first_record + len(records))
             values: list[Any] = reduce(iconcat, map(astuple, records), [])  # flattens without a loop in Python
             if self._may_lack_fields and self._lacks_a_value(values):
-                loose_records = parse_records(body)
+                loose_records = _parse_and_flatten(body, self.names)
                 unknown_keys = _unknown_keys(loose_records, self.names)
                 if not self._name_keys.isdisjoint(map(key_of, unknown_keys)):
                     raise ValueError("only the slow path matches a name in another case")
@@ -152,7 +162,7 @@ class RecordDecoder:
             if self.screen.is_needed and not self.screen.apply(rows, values):
                 raise ValueError("only the slow path says which value is too large")
         except (ValueError, RecursionError):
-            loose_records = parse_records(body)
+            loose_records = _parse_and_flatten(body, self.names)
             values = self._read_slowly(loose_records, first_record)
             rows = _as_rows(values, width)
             if self._absent_is_missing:
@@ -279,7 +289,28 @@ def _build_typed_decoder(readers: Sequence[FeatureReader], absent_is_missing: bo
 
     record_type: Any = msgspec.defstruct("Record", fields, rename=json_names, gc=False, kw_only=True)
     request_type = msgspec.defstruct("Request", [("records", list[record_type])], forbid_unknown_fields=True)
-    return msgspec.json.Decoder(request_type).decode
+    decode_flat = msgspec.json.Decoder(request_type).decode
+    names = frozenset(json_names.values())
+    may_lack_fields = absent_is_missing or any(
+        reader.feature.optional and "." in reader.feature.name for reader in readers
+    )
+
+    def decode_flat_or_nested(body: bytes) -> Any:
+        if not may_lack_fields:  # or else nested fields would pass for absent ones
+            with suppress(msgspec.ValidationError):
+                return decode_flat(body)
+        records = _flatten_records(_decode_strictly(body).records, names)
+        return msgspec.convert({"records": records}, request_type)
+
+    return decode_flat_or_nested if any("." in name for name in names) else decode_flat
+
+
+def _parse_and_flatten(body: bytes, names: frozenset[str]) -> list[Any]:
+    return _flatten_records(parse_records(body), names)
+
+
+def _flatten_records(records: list[Any], names: frozenset[str]) -> list[Any]:
+    return [flatten_record(record, names) if isinstance(record, dict) else record for record in records]
 
 
 def _refuse_every_body(body: bytes) -> None:
@@ -300,6 +331,13 @@ def respell_keys(record: dict[str, Any], names: frozenset[str]) -> dict[str, Any
     if not renames:
         return record
     return {renames.get(key, key): value for key, value in record.items()}
+
+
+def read_fields(record: dict[str, Any], names: frozenset[str]) -> dict[str, Any]:
+    """The record, with those of `names` that it has nested, or in another case, under exactly those names."""
+    if names <= record.keys():
+        return record
+    return respell_keys(flatten_record(record, names), names)
 
 
 def _find_renames(keys: Collection[str], names: frozenset[str]) -> dict[str, str]:

@@ -15,7 +15,15 @@ from breakeven.decision_log.entries import distinguish_unseen_categories
 from breakeven.decision_log.ids import build_id, id_fault
 from breakeven.errors import MAX_FAULTS, InvalidInput, Notice, invalid_records, pointer, warning_fields
 from breakeven.model.explain import Explainer
-from breakeven.model.records import PIECE_BYTES, Misspelt, RecordDecoder, UnseenCounts, parse_records, respell_keys
+from breakeven.model.records import (
+    PIECE_BYTES,
+    Misspelt,
+    RecordDecoder,
+    UnseenCounts,
+    parse_records,
+    read_fields,
+    respell_keys,
+)
 from breakeven.model.values import FeatureReader
 from breakeven.scoring.batch import Batch, IdentifiedRecords, LogSettings
 from breakeven.scoring.pipeline import Decider
@@ -84,7 +92,8 @@ class RecordBatch(Batch):
         id_fields = self.log_settings.id_fields
         keeps_records = self.log_settings.keeps_records
         known_names = self.decider.decoder.names.union(id_fields)
-        self._records = [respell_keys(record, known_names) for record in self._list_records()]
+        sent_records = [respell_keys(record, known_names) for record in self._list_records()]
+        self._records = [read_fields(record, known_names) for record in sent_records]
 
         ids = []
         kept_records: list[bytes | None] = []
@@ -94,7 +103,7 @@ class RecordBatch(Batch):
             if decision_id is None:
                 raise invalid_records([id_fault(id_fields, id_values, number)])
             ids.append(decision_id)
-            kept_records.append(_encode_for_log(record, number) if keeps_records else None)
+            kept_records.append(_encode_for_log(sent_records[number], number) if keeps_records else None)
         return IdentifiedRecords(ids, kept_records)
 
     def unseen_counts(self) -> dict[int, int]:

@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 
 from breakeven._base.lazy_imports import pl
 from breakeven.tables.cells import Cells
+from breakeven.tables.nesting import fields_of
 from breakeven.tables.numbers import NumberReadings
 from breakeven.tables.options import ReadOptions
-from breakeven.tables.raw import RawTable
+from breakeven.tables.raw import RawTable, find_column
 from breakeven.tables.sheet_cells import cells_from_text, cells_from_values
 from breakeven.tables.table import column_named
 from breakeven.tables.write import TableFormat
@@ -19,10 +20,17 @@ _TEXT_FORMATS = ("csv", "tsv")
 
 
 def names_to_keep(table: RawTable, keep: Sequence[str]) -> list[str]:
-    """The table's columns that `keep` names, in its order. `["*"]` is all of them, unless one has that name."""
+    """The table's columns that `keep` names, in its order. `["*"]` is all of them, unless one has that name.
+
+    An object's name stands for its fields.
+    """
     if list(keep) == ["*"] and "*" not in table.columns:
         return list(table.columns)
-    return list(dict.fromkeys(column_named(name, table.columns, at="/keep") for name in keep))
+    names = []
+    for name in keep:
+        fields = [] if find_column(name, table.columns) else fields_of(name, table.columns)
+        names += fields or [column_named(name, table.columns, at="/keep")]
+    return list(dict.fromkeys(names))
 
 
 def title_of(name: str, table: RawTable, is_reserved: Callable[[str], bool]) -> str:

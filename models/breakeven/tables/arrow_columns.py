@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from breakeven._base.lazy_imports import pl
+from breakeven.tables.nesting import can_be_columns, dotted
 from breakeven.tables.raw import unreadable_column
 
 _MAX_DECIMAL_DIGITS = 38  # in polars
@@ -55,6 +56,31 @@ _BYTES_TYPE_TESTS = (
 )
 _VIEW_TYPE_TESTS = (pa.types.is_string_view, pa.types.is_binary_view)
 _OFFSET_TYPE_TESTS = (pa.types.is_string, pa.types.is_large_string, pa.types.is_binary, pa.types.is_large_binary)
+
+
+def flatten_column(field: Any, column: Any) -> Iterator[tuple[Any, Any]]:
+    """The field with its array; or for a struct, its own fields under dotted names. Those of a null are null."""
+    children = list(field.type) if pa.types.is_struct(field.type) else []
+    names = [dotted(field.name, child.name) for child in children]
+    if not names or not can_be_columns(names):
+        yield field, column
+        return
+    for name, child, values in zip(names, children, column.flatten(), strict=True):
+        yield from flatten_column(child.with_name(name), values)
+
+
+def flatten_frame(names: list[str], frame: pl.DataFrame) -> tuple[list[str], pl.DataFrame]:
+    """The same for a polars frame whose columns have these `names`. Other columns than structs stay as they are."""
+    columns = []
+    for name, column in zip(names, frame.get_columns(), strict=True):
+        if column.dtype != pl.Struct:
+            columns.append((name, column))
+            continue
+        array = pa.chunked_array([column.to_arrow()])
+        for field, values in flatten_column(pa.field(name, array.type), array):
+            columns.append((field.name, field_to_series(field, values)))
+    flat = pl.DataFrame({str(index): column for index, (_, column) in enumerate(columns)})
+    return [name for name, _ in columns], flat
 
 
 def field_to_series(field: Any, column: Any) -> pl.Series:

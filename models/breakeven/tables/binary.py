@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput
-from breakeven.tables.arrow_columns import decoded_bytes, field_to_series
+from breakeven.tables.arrow_columns import decoded_bytes, field_to_series, flatten_column
 from breakeven.tables.arrow_sizes import ARROW_FILE_MAGIC, unpacked_sizes
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable, find_column
@@ -137,8 +137,14 @@ def table_from_batches(batches: list[Any], schema: Any) -> RawTable:
 def _join(batches: list[Any], schema: Any) -> RawTable:
     """Joins valid batches. `schema` gives the columns if there is no batch."""
     table = pa.Table.from_batches(batches, None if batches else schema)
-    frame = pl.DataFrame({str(index): field_to_series(field, table[index]) for index, field in enumerate(schema)})
-    return RawTable.of(schema.names, frame, typed=True, decimal=".")
+    columns = _flatten(table)
+    frame = pl.DataFrame({str(index): field_to_series(*column) for index, column in enumerate(columns)})
+    return RawTable.of([field.name for field, _ in columns], frame, typed=True, decimal=".")
+
+
+def _flatten(table_or_batch: Any) -> list[tuple[Any, Any]]:
+    columns = zip(table_or_batch.schema, table_or_batch.columns, strict=True)
+    return [flat for field, column in columns for flat in flatten_column(field, column)]
 
 
 def _check_batches(batches: Iterable[Any], options: ReadOptions) -> Iterator[Any]:
@@ -149,7 +155,9 @@ def _check_batches(batches: Iterable[Any], options: ReadOptions) -> Iterator[Any
         total_rows += batch.num_rows
         options.check_shape(total_rows, batch.num_columns)
         batch.validate(full=True)
-        total_bytes += sum(decoded_bytes(column) for column in batch.columns)
+        columns = _flatten(batch)
+        options.check_shape(total_rows, len(columns))
+        total_bytes += sum(decoded_bytes(column) for _, column in columns)
         options.check_unpacked(total_bytes)
         yield batch
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from urllib.parse import quote as quote_for_url
 
 import numpy as np
 
 from breakeven._base.lazy_imports import pl
-from breakeven.errors import InvalidInput, Notice, clip, quote
+from breakeven.errors import InvalidInput, Notice, clip, clip_all, quote, quote_all
 from breakeven.shapes import MAX_MISSING_WORDS
 from breakeven.tables.cells import Cells
 from breakeven.tables.find_notation import find_notations
@@ -51,7 +52,7 @@ def typed_table(raw: RawTable, options: ReadOptions) -> Table:
     stated_types = {column_named(name, raw.columns, at="/types"): kind for name, kind in options.types.items()}
     columns: dict[str, pl.Series] = {}
     warnings = list(raw.warnings)
-    for name in raw.columns:
+    for name in _readable_columns(raw, stated_types, warnings):
         column_type = stated_types.get(name) or _infer_type(cells, name, warnings)
         if column_type == "category":
             columns[name] = _unify_yes_and_no(cells.categories(name), name, warnings)
@@ -72,6 +73,27 @@ def typed_table(raw: RawTable, options: ReadOptions) -> Table:
 def types_option(name: str, column_type: ColumnType) -> str:
     """The query that states a column's type, as a remedy names it."""
     return f"?types={quote_for_url(name, safe='')}:{column_type}"
+
+
+def _readable_columns(raw: RawTable, stated: Collection[str], warnings: list[Notice]) -> list[str]:
+    """The columns to read. Lists and the like are left out, unless their type is `stated` or there is nothing else."""
+    unreadable = [
+        name
+        for name, column in raw.columns.items()
+        if (column.dtype.is_nested() or column.dtype == pl.Binary) and name not in stated
+    ]
+    if len(unreadable) in (0, len(raw.columns)):
+        return list(raw.columns)
+    warnings.append(
+        Notice(
+            "lists_left_out",
+            f"Columns were left out because they hold lists, maps, bytes, or both objects and plain values: "
+            f"{quote_all(unreadable)}.",
+            remedy="To learn from one, turn it into numbers or text, such as a list's length.",
+            parts={"columns": clip_all(unreadable)},
+        )
+    )
+    return [name for name in raw.columns if name not in unreadable]
 
 
 def _infer_type(cells: Cells, name: str, warnings: list[Notice]) -> ColumnType:

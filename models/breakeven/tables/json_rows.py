@@ -14,19 +14,17 @@ from typing import Any
 
 import numpy as np
 
-from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, quote
+from breakeven.tables.json_columns import JsonColumns
+from breakeven.tables.nesting import Record
 from breakeven.tables.options import ReadOptions
-from breakeven.tables.raw import RawTable, unreadable_column
-from breakeven.tables.spelling import as_text
-
-Record = dict[str, Any]
+from breakeven.tables.raw import RawTable
 
 _BATCH_ROWS = 5_000
 _LINE = re.compile(r"(?P<content>[^\r\n]*)(?:\r\n?|\n|$)")
 _LIST_OPENING = re.compile(r'\s*(?P<envelope>\{\s*"records"\s*:\s*)?\[\s*')
 _AFTER_RECORD = re.compile(r"\s*(?:(?P<comma>,)\s*|\])")
-_REMEDY = "Send a list of flat objects, or one whole object on each line."
+_REMEDY = "Send a list of objects, or one whole object on each line."
 
 
 def _build_record(pairs: list[tuple[str, Any]]) -> Record:
@@ -153,43 +151,10 @@ def _records_from_columns(columns: dict[str, list[Any]]) -> Iterator[Record]:
 
 
 def _build_table(records: Iterable[Any], text: str, options: ReadOptions) -> RawTable:
-    """A column for each key of any record in `text`, in the order in which they first appear."""
-    names: dict[str, None] = {}  # an ordered set
-    nested_names: set[str] = set()
-    frames = [pl.DataFrame()]
-    rows = 0
+    columns = JsonColumns(options)
     remaining = iter(records)
     while batch := list(islice(remaining, _BATCH_ROWS)):
-        for number, record in enumerate(batch, start=rows + 1):
-            if not isinstance(record, dict):
-                raise ValueError(f"item {number} is {quote(record)}, which is no object")
-        names |= dict.fromkeys(name for record in batch for name in record)
-        rows += len(batch)
-        options.check_shape(rows, len(names))
-        columns = {}
-        for index, name in enumerate(names):
-            cells = _column_as_text(name, batch)
-            if cells is None:
-                nested_names.add(name)
-                cells = pl.repeat(None, len(batch), dtype=pl.String, eager=True)
-            columns[str(index)] = cells
-        frames.append(pl.DataFrame(columns, height=len(batch)))
-    "".join(names).encode()  # raises for half a surrogate pair, which is no name
-    stand_ins = {str(index): unreadable_column(rows) for index, name in enumerate(names) if name in nested_names}
-    frame = pl.concat(frames, how="diagonal").with_columns(**stand_ins)
-    table = RawTable.of(list(names), frame, decimal=".")
-    table.rows = rows  # records with no keys count too
-    table.is_sparse = True
+        columns.add(batch)
+    table = columns.table()
     table.json_text = text
     return table
-
-
-def _column_as_text(name: str, records: list[Record]) -> pl.Series | None:
-    """A field's values; None if one of them is a list or an object."""
-    values = [record.get(name) for record in records]
-    types = set(map(type, values))
-    if list in types or dict in types:
-        return None
-    if bool in types:
-        values = [None if value is None else as_text(value) for value in values]
-    return pl.Series(values, dtype=pl.String)

@@ -1,7 +1,7 @@
 """Reads a Parquet file's batches, so that none grows far past the limits before it can be measured.
 
 The footer gives the size of the pages. Text can be far larger than that, because a dictionary or a shared prefix
-stores a repeated value once. Lists can too, so nested columns are not read at all.
+stores a repeated value once. Lists can too, so they are not read at all.
 """
 
 from collections.abc import Iterator
@@ -39,7 +39,8 @@ class ParquetBatches:
         self.rows: int = sum(max(group.num_rows, 0) for group in self._groups)
         options.check_shape(self.rows, len(self.schema))
         leaves = [self._file.schema.column(index) for index in range(footer.num_columns)]
-        self._flat_leaves = {index: leaf for index, leaf in enumerate(leaves) if _is_flat(leaf)}
+        self._flat_leaves = {index: leaf for index, leaf in enumerate(leaves) if leaf.max_repetition_level == 0}
+        options.check_shape(self.rows, len(self._flat_leaves))
         self._text_columns = [index for index, leaf in self._flat_leaves.items() if leaf.physical_type == "BYTE_ARRAY"]
 
     def __iter__(self) -> Iterator[Any]:
@@ -59,7 +60,7 @@ class ParquetBatches:
         has_growing_dictionary = not all(self._holds_only_indices(column) for column in dictionary_columns)
         batch_rows = max(self.rows, 1) if has_growing_dictionary else _BATCH_ROWS
         for batch in self._read(file, list(self._flat_leaves), range(len(self._groups)), batch_rows):
-            yield self._with_nested_columns(batch)
+            yield self._with_unread_columns(batch)
 
     @cached_property
     def _file_of_dictionaries(self) -> Any:
@@ -128,15 +129,23 @@ class ParquetBatches:
                 self._options.check_unpacked(known_bytes)
         return known_bytes
 
-    def _with_nested_columns(self, batch: Any) -> Any:
-        """Puts an empty struct, which takes no memory, in the place of each column that was not read."""
-        if batch.num_columns == len(self.schema):
+    def _with_unread_columns(self, batch: Any) -> Any:
+        if len(self._flat_leaves) == self._file.metadata.num_columns:
             return batch
-        stand_in = pa.Array.from_buffers(pa.struct([]), batch.num_rows, [None])
-        flat_columns = dict(zip(batch.schema.names, batch.columns, strict=True))
-        columns = [flat_columns.get(name, stand_in) for name in self.schema.names]
+        columns = _with_stand_ins(self.schema, dict(zip(batch.schema.names, batch.columns, strict=True)), len(batch))
         return pa.RecordBatch.from_arrays(columns, self.schema.names)
 
 
-def _is_flat(leaf: Any) -> bool:
-    return bool(leaf.path == leaf.name and leaf.max_repetition_level == 0)
+def _with_stand_ins(fields: Any, read: dict[str, Any], rows: int) -> list[Any]:
+    """An array for each field. One that was not `read`, at any depth, is an empty struct, which takes no memory."""
+    arrays = []
+    for field in fields:
+        array = read.get(field.name)
+        if array is None:
+            array = pa.Array.from_buffers(pa.struct([]), rows, [None])
+        elif pa.types.is_struct(field.type):
+            children = {child.name: values for child, values in zip(array.type, array.flatten(), strict=True)}
+            names = [child.name for child in field.type]
+            array = pa.StructArray.from_arrays(_with_stand_ins(field.type, children, rows), names)
+        arrays.append(array)
+    return arrays

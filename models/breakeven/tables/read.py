@@ -43,8 +43,13 @@ def read_with_format(data: bytes, options: ReadOptions) -> tuple[RawTable, Table
 
 
 def from_frame(frame: pl.DataFrame) -> RawTable:
-    """A polars frame, whose durations become seconds and whose bytes become text, as in a file."""
-    table = RawTable.of(frame.columns, frame, typed=True, decimal=".")
+    """A polars frame. As in a file, its durations become seconds, its bytes text, and its structs dotted columns."""
+    names = frame.columns
+    if pl.Struct in frame.dtypes:
+        from breakeven.tables.arrow_columns import flatten_frame
+
+        names, frame = flatten_frame(names, frame)
+    table = RawTable.of(names, frame, typed=True, decimal=".")
     for name, column in table.columns.items():
         if column.dtype in (pl.Duration, pl.Binary):
             from breakeven.tables.arrow_columns import plain_series

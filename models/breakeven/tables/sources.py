@@ -82,7 +82,7 @@ def _from_arrow(table_or_batch: Any) -> RawTable:
 def _from_pandas(frame: Any) -> RawTable:
     import pyarrow as pa
 
-    from breakeven.tables.arrow_columns import to_series
+    from breakeven.tables.arrow_columns import flatten_frame, to_series
 
     columns = {}
     for index, (name, column) in enumerate(frame.items()):
@@ -100,7 +100,11 @@ def _from_pandas(frame: Any) -> RawTable:
         # Lists and categories stay as they are, so that `keep` gives them back as they came.
         stays = pa.types.is_nested(cells.type) or _holds_text_categories(cells.type)
         columns[str(index)] = pl.Series(cells) if stays else to_series(cells)
-    return RawTable.of([str(name) for name in frame.columns], pl.DataFrame(columns), typed=True, decimal=".")
+    names = [str(name) for name in frame.columns]
+    cells = pl.DataFrame(columns)
+    if pl.Struct in cells.dtypes:
+        names, cells = flatten_frame(names, cells)
+    return RawTable.of(names, cells, typed=True, decimal=".")
 
 
 def _holds_text_categories(column_type: Any) -> bool:

@@ -68,12 +68,13 @@ def test_a_frames_own_types():
     assert column(arrow_of(pa.table({"x": runs}))) == ["a", "a", "b"]
 
 
-@pytest.mark.parametrize("cells", [[b"\xff\xfe"], [b"\0\1"], [[1, 2]], [{"x": 1}]])
+@pytest.mark.parametrize("cells", [[b"\xff\xfe"], [b"\0\1"], [[1, 2]], [[{"x": 1}]]])
 def test_bytes_and_lists_are_refused_only_if_they_are_read(cells):
     data = parquet_of(pa.table({"x": cells, "x.x": [7]}))
     assert raw_table(data, ReadOptions()).columns["x.x"].to_list() == [7]
+    assert list(typed_table(raw_table(data, ReadOptions()), ReadOptions()).columns) == ["x.x"]
     with pytest.raises(InvalidInput, match="such as lists"):
-        column(data)
+        typed_table(raw_table(data, ReadOptions()), ReadOptions(types={"x": "category"}))
 
 
 def test_far_dates_in_int96(tmp_path):

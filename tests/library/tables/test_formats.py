@@ -66,3 +66,20 @@ def test_a_nested_field_leaves_the_others_readable():
     table = read_file(lines, ReadOptions())
     assert table.columns["a"][-1] == "2"
     assert table.columns["meta"].dtype == pl.Binary  # not its flat values alone
+
+
+def test_an_object_that_first_comes_late_has_no_values_before():
+    lines = b'{"a": 1, "card": null}\n' * 6000 + b'{"a": 2, "card": {"is_new": true, "bank": {"code": 1.50}}}\n'
+    table = read_file(lines, ReadOptions())
+    assert {name: column[5999:].to_list() for name, column in table.columns.items()} == {
+        "a": ["1", "2"],
+        "card.is_new": [None, "true"],
+        "card.bank.code": [None, "1.50"],
+    }
+
+
+@pytest.mark.parametrize("keys", [[f"k{number}" for number in range(3000)], ["Accept", "accept"], ["k" * 400, "a"]])
+def test_an_object_whose_keys_are_data_has_no_columns(keys):
+    lines = "".join(f'{{"a": 1, "map": {{"{key}": 1}}}}\n' for key in keys)
+    table = read_file(lines.encode(), ReadOptions())
+    assert {name: column.dtype for name, column in table.columns.items()} == {"a": pl.String, "map": pl.Binary}

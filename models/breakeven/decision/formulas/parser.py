@@ -4,6 +4,7 @@ import ast
 import re
 
 from breakeven.errors import InvalidInput, Parts, clip, quote
+from breakeven.tables.nesting import dotted
 
 MAX_LENGTH = 1000
 MAX_DEPTH = 50
@@ -37,6 +38,7 @@ class Formula:
         self._indent = len(indented_source) - len(self._source)
         self.tree = self._parse()
         self._restore_names_and_check_depth(self.tree, depth=1)
+        self.tree = _JoinDottedNames().visit(self.tree)
 
     def error_at(
         self, where: ast.expr | int, cause: str, *, remedy: str = "", parts: Parts | None = None
@@ -96,6 +98,16 @@ class Formula:
         for child in ast.iter_child_nodes(node):
             if isinstance(child, ast.expr):
                 self._restore_names_and_check_depth(child, depth + 1)
+
+
+class _JoinDottedNames(ast.NodeTransformer):
+    """Makes one name of `card.country`, which Python reads as an attribute."""
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        parent = self.visit(node.value)
+        if not isinstance(parent, ast.Name):
+            return node
+        return ast.copy_location(ast.Name(dotted(parent.id, node.attr), ast.Load()), node)
 
 
 def literal_of(node: ast.expr) -> str | float | None:

@@ -97,7 +97,8 @@ def test_a_zip_archive_and_an_unused_nested_field_are_scored(api, policy):
     lines = pl.read_csv(CLEAN.encode()).with_columns(meta=pl.struct("shop")).write_ndjson()
     answer = api.post(f"{policy}/score", content=lines)
     assert pl.read_ndjson(io.BytesIO(answer.content))["probability"].to_list() == expected
-    problem(api.post(f"{policy}/score?keep=meta", content=lines), 422, "nested_column")
+    kept = pl.read_ndjson(io.BytesIO(api.post(f"{policy}/score?keep=meta", content=lines).content))
+    assert kept["meta.shop"].len() == len(expected)
 
 
 def test_a_small_file_of_much_repeated_text_is_refused(api, policy):

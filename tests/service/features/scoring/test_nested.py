@@ -1,0 +1,104 @@
+"""Nested objects have the same dotted names in every file, in live records and in the decision log."""
+
+import io
+import json
+
+import polars as pl
+import pytest
+
+from breakeven import Client, LocalPolicy
+from tests.support.loans import loans, ok, problem, put, score, train
+
+FLAT = loans(600).select(
+    pl.int_range(pl.len()).alias("loan.id"),
+    pl.col("amount").alias("loan.terms.amount"),
+    pl.col("purpose").alias("loan.purpose"),
+    "defaulted",
+)
+NESTED = loans(600).select(
+    pl.struct(id=pl.int_range(pl.len()), terms=pl.struct("amount"), purpose="purpose", tags=pl.lit(["new"])).alias(
+        "loan"
+    ),
+    "defaulted",
+)
+COSTS = {"false_positive": 100, "false_negative": "500 if missing(loan.terms.amount) else loan.terms.amount"}
+
+
+def written(frame, file_format):
+    file = io.BytesIO()
+    getattr(frame, f"write_{file_format}")(file)
+    return file.getvalue()
+
+
+def probabilities(api, records, policy="nested"):
+    return [result["probability"] for result in score(api, policy, records)["results"]]
+
+
+@pytest.fixture(scope="session")
+def expected(api):
+    """The probabilities of the flat records, under the policy `nested`, whose dataset was nested."""
+    dataset = ok(api.put("/v1/datasets/nested", content=written(NESTED, "ndjson")), 201)
+    assert [column["name"] for column in dataset["columns"]] == FLAT.columns
+    assert [warning["parts"] for warning in dataset["warning_details"]] == [{"columns": ["loan.tags"]}]
+    train(api, "nested", dataset="nested", target="defaulted", ignore=["loan.id"], effort="fast")
+    put(api, "nested", model="nested", costs=COSTS)
+    return probabilities(api, FLAT.to_dicts())
+
+
+@pytest.mark.parametrize("file_format", ["json", "ndjson", "parquet", "ipc"])
+def test_every_format_is_the_flat_table(api, expected, file_format):
+    content = written(NESTED, file_format)
+    ok(api.put("/v1/datasets/nested", content=content), 200)
+    with Client(str(api.base_url)) as client:
+        assert client.policy("nested").score(content)["probability"].to_list() == expected
+
+
+def test_records_and_frames_are_scored_as_the_flat_ones(api, expected, tmp_path):
+    assert probabilities(api, NESTED.to_dicts()) == expected
+    (tmp_path / "nested.policy").write_bytes(api.get("/v1/policies/nested/download").content)
+    local = LocalPolicy.load(tmp_path / "nested.policy")
+    for frame in (NESTED, NESTED.to_pandas(), NESTED.to_arrow()):
+        assert pl.DataFrame(local.score(frame))["probability"].to_list() == expected
+    (tmp_path / "loans.jsonl").write_bytes(written(NESTED, "ndjson"))
+    local.score_files(tmp_path / "loans.jsonl", tmp_path / "out.parquet", keep=["loan.terms"])
+    results = pl.read_parquet(tmp_path / "out.parquet")
+    assert results["probability"].to_list() == expected
+    assert "loan.terms.amount" in results.columns
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"loan": {"terms": None, "purpose": "car"}},
+        {"Loan": {"TERMS": {"amount": None}, "purpose": "car"}},
+        {"loan.terms": {"amount": None}, "loan": {"purpose": "car"}},
+    ],
+)
+def test_a_null_object_has_no_values(api, expected, record):
+    flat = probabilities(api, [{"loan.terms.amount": None, "loan.purpose": "car"}])
+    assert probabilities(api, [record]) == flat
+    answer = api.post("/v1/policies/nested/score", content=f"{json.dumps(record)}\n" * 2)
+    assert pl.read_ndjson(answer.content)["probability"].to_list() == flat * 2
+
+
+def test_an_absent_field_is_refused_or_missing_as_the_policy_says(api, expected, name):
+    record = {"loan": {"terms": {"amount": 900}}}
+    refusal = problem(api.post("/v1/policies/nested/score", json={"records": [record]}), 422)
+    assert '"loan.purpose" is absent' in refusal["detail"]
+    put(api, name, model="nested", costs=COSTS, absent_is_missing=True)
+    flat = {"loan.terms.amount": 900, "loan.purpose": None}
+    assert probabilities(api, [record], name) == probabilities(api, [flat])
+    objects = b'{"loan": {"terms": {"amount": {"value": 900}}, "purpose": "car"}}\n' * 2
+    problem(api.post(f"/v1/policies/{name}/score", content=objects), 422, "nested_column")
+
+
+def test_a_nested_id_identifies_a_decision_whose_record_is_kept_as_sent(api, expected, name):
+    put(api, name, model="nested", costs=COSTS, id_field="loan.id", keep_records=True)
+    records = NESTED.drop("defaulted").to_dicts()
+    score(api, name, records)
+    assert ok(api.get(f"/v1/policies/{name}/decisions/7"))["record"] == records[7]
+    assert score(api, name, [FLAT.row(7, named=True)])["results"][0]["replayed"]
+    outcomes = [{"id": row["loan.id"], "label": row["defaulted"]} for row in FLAT.to_dicts()]
+    ok(api.post(f"/v1/policies/{name}/outcomes", json={"outcomes": outcomes}))
+    preview = ok(api.post(f"/v1/policies/{name}/preview", json={"decisions": {}, "prior": 0.1}))
+    assert preview["rows"] == len(records)
