@@ -42,9 +42,9 @@ _BROAD = BoostingParams(
 # Boosting for a few strong rules and pockets among noise.
 _SHARP = BoostingParams(
     rounds=250,
-    learning_rate=0.07,
-    tree=TreeParams(max_depth=6, l2=2.0, temperature=3.0, min_gain=3.0, input_share=0.4),
-    focus=0.5,
+    learning_rate=0.05,
+    tree=TreeParams(max_depth=6, l2=2.0, temperature=1.0, min_gain=8.0, input_share=0.6),
+    focus=0.35,
     max_splits=7_000,
 )
 # The only base learner at the effort "fast".
