@@ -47,6 +47,9 @@ class TrainingSettings(TypedDict, total=False):
     seed: int | None
     group: str | None
     time: str | None
+    validation: Literal["auto", "random"] | None
+    outcome_delay_days: float | None
+    labels_as_of: str | None
     weight: str | None
     score_column: str | None
     effort: Literal["fast", "default"] | None

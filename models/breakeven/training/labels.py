@@ -131,12 +131,15 @@ class Labels:
         """A mask over `rows`."""
         return np.isin(self.rows, self.chosen)
 
+    def take(self, is_kept: Flags) -> Labels:
+        """Returns the labels of those of `rows` that are marked."""
+        rows = self.rows[is_kept]
+        chosen = self.chosen[np.isin(self.chosen, rows)]
+        return Labels(self.classes, rows, self.codes[is_kept], self.weights[is_kept], self.unlabelled_rows, chosen)
+
     def without_chosen(self) -> Labels:
         """Returns these labels without the chosen rows, which are of no use where a score is only calibrated."""
-        is_natural = ~self.is_chosen
-        return Labels(
-            self.classes, self.rows[is_natural], self.codes[is_natural], self.weights[is_natural], self.unlabelled_rows
-        )
+        return self.take(~self.is_chosen)
 
 
 def read_labels(table: Table, options: TrainingOptions) -> Labels:

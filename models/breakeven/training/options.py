@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
 from typing import Any, Literal
 
 from breakeven.decision_log.bookkeeping import find_decision_weight
@@ -12,10 +13,12 @@ from breakeven.tables.raw import find_column
 from breakeven.tables.table import column_named
 
 MIN_ROWS_PER_CLASS = 10
+MAX_OUTCOME_DELAY_DAYS = 36_500
 # A reserved column. Where it is filled, the row was picked for labelling, whatever the options say.
 CHOSEN_FROM = "chosen_from"
 
 Effort = Literal["fast", "default"]
+ValidationChoice = Literal["auto", "random"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +36,10 @@ class TrainingOptions:
     seed: int = 0
     group: str | None = None
     time: str | None = None
+    validation: ValidationChoice = "auto"
+    outcome_delay_days: float | None = None
+    labels_as_of: float | None = None  # in seconds since 1970; default: `uploaded_at`
+    uploaded_at: float | None = None  # default: now
     weight: str | None = None
     score_column: str | None = None
     chosen: str | None = None
@@ -104,6 +111,15 @@ class TrainingOptions:
         if self.ignore is not None:
             excluded.update(self.ignore)
         return [name for name in columns if name not in excluded]
+
+
+def read_instant(value: str | date) -> float:
+    """Returns a date or time as seconds since 1970. One with no offset is UTC. Raises ValueError for anything else."""
+    try:
+        instant = datetime.fromisoformat(value.isoformat() if isinstance(value, date) else value.strip())
+        return instant.replace(tzinfo=instant.tzinfo or UTC).timestamp()
+    except (AttributeError, OverflowError, ValueError):
+        raise ValueError("Give a date or time such as 2024-03-31 or 2024-03-31T18:00:00Z") from None
 
 
 def _resolve_column_list(

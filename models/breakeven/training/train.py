@@ -1,11 +1,14 @@
 """Trains a calibrated model on a labelled table, and measures it by its out-of-fold predictions."""
 
+import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
+from breakeven._base.arrays import Floats
+from breakeven._base.logits import softmax
 from breakeven._base.progress import Progress, silent
 from breakeven.decision.priors import class_priors, reweight_to_priors, shift_probabilities
 from breakeven.errors import Notice, quote
@@ -19,18 +22,17 @@ from breakeven.training.catalog.registry import resolve_strategy
 from breakeven.training.ensemble.calibration import calibrate_column, calibrate_model
 from breakeven.training.ensemble.cross_fitting import fit_ensemble
 from breakeven.training.ensemble.fit_result import FitResult, apply_class_shift, check_stored_form, collect_out_of_fold
+from breakeven.training.ensemble.level import level_for_later_rows
 from breakeven.training.labels import read_labels
 from breakeven.training.monotone.directions import check_directions, resolve_directions, with_directions
 from breakeven.training.monotone.finish import finish_monotone, without_directions
 from breakeven.training.options import TrainingOptions
-from breakeven.training.preprocessing.feature_selection import (
-    choose_model_features,
-    left_out_warnings,
-    rare_category_warnings,
-)
+from breakeven.training.preprocessing.feature_selection import rare_category_warnings
 from breakeven.training.rule_learners.rule_set import describe_rules
 from breakeven.training.strategies.method import build_method
 from breakeven.training.validation.leaks import leak_warnings
+from breakeven.training.validation.plan import plan_validation
+from breakeven.training.validation.prepare import prepare_sample
 from breakeven.training.validation.sample import TrainingSample
 
 # A class with no more rows than this gets a warning.
@@ -51,8 +53,6 @@ def train(table: Table, options: TrainingOptions, *, cores: int = 1, progress: P
     resolve_strategy(options, labels.classes)  # refuses a wrong strategy before any slow work
     directions = resolve_directions(options, table.columns)
     check_directions(directions, table, labels)
-    features, left_out = choose_model_features(table, labels.rows, options)
-    features = with_directions(features, directions)
     # Monotone features are also fitted without their directions, which shows what those cost.
     n_fits = 2 if directions else 1
 
@@ -67,8 +67,10 @@ def train(table: Table, options: TrainingOptions, *, cores: int = 1, progress: P
 
     warnings: list[Notice] = []
     with threadpool_limits(1):
-        sample = TrainingSample.from_table(table, features, labels, options)
+        prepared = prepare_sample(table, labels, options)
+        sample = dataclasses.replace(prepared.sample, features=with_directions(prepared.sample.features, directions))
         fit_result = fit(sample, 0)
+        sample = _with_later_level(fit_result, sample)
         unconstrained = collect_out_of_fold(fit(without_directions(sample), 1), sample) if directions else None
         if options.score_column is None:
             warnings += leak_warnings(sample)
@@ -78,8 +80,8 @@ def train(table: Table, options: TrainingOptions, *, cores: int = 1, progress: P
             fitted = finish_monotone(fitted, unconstrained, sample, options.prior)
 
     warnings += fitted.warnings
-    warnings += left_out_warnings(left_out)
-    warnings += rare_category_warnings(features, sample.rows)
+    warnings += prepared.warnings
+    warnings += rare_category_warnings(sample.features, sample.rows)
     if fitted.model.holds_training_rows:
         warnings.append(
             Notice(
@@ -90,7 +92,8 @@ def train(table: Table, options: TrainingOptions, *, cores: int = 1, progress: P
                 parts={"strategy": options.strategy},
             )
         )
-    return replace(fitted, model=describe_rules(fitted.model, sample, table), left_out=left_out, warnings=warnings)
+    model = describe_rules(fitted.model, sample, table)
+    return replace(fitted, model=model, left_out=prepared.left_out, warnings=warnings)
 
 
 def calibrate(
@@ -109,11 +112,18 @@ def calibrate(
     progress(0.0, "reading")
     options = options.resolve_columns(table.columns)
     with threadpool_limits(1):
-        sample = TrainingSample.from_table(table, model.features, read_labels(table, options).without_chosen(), options)
+        plan = plan_validation(table, read_labels(table, options).without_chosen(), options)
+        sample = TrainingSample.from_plan(table, model.features, plan, options, fits_model=False)
         progress(0.3, "calibrating")
         fit_result = calibrate_model(model, sample, model_classes)
         progress(0.8, "checking")
-        return _check_and_measure(fit_result, sample, options)
+        fitted = _check_and_measure(fit_result, _with_later_level(fit_result, sample), options)
+    return replace(fitted, warnings=[*fitted.warnings, *plan.warnings])
+
+
+def _with_later_level(fit_result: FitResult, sample: TrainingSample) -> TrainingSample:
+    """Returns the sample with the shift that brings the fit, and its evidence, to the level of later rows."""
+    return dataclasses.replace(sample, level_shift=level_for_later_rows(fit_result, sample))
 
 
 def _check_and_measure(fit_result: FitResult, sample: TrainingSample, options: TrainingOptions) -> FittedModel:
@@ -126,6 +136,9 @@ def _check_and_measure(fit_result: FitResult, sample: TrainingSample, options: T
 
     probabilities = out_of_fold.probabilities
     weights = out_of_fold.weights
+    if np.any(sample.level_shift):
+        training_priors = softmax((np.log(training_priors) + sample.level_shift)[None])[0]
+        weights = reweight_to_priors(training_priors, out_of_fold.labels, weights)
     clusters = Clusters(out_of_fold.groups, out_of_fold.periods)
     if options.prior is not None:
         priors = class_priors(options.prior, labels.classes, training_priors)
@@ -147,7 +160,7 @@ def _check_and_measure(fit_result: FitResult, sample: TrainingSample, options: T
         warnings=[
             *fit_result.warnings,
             *_sample_warnings(sample, intervals["auc"]),
-            *_log_loss_warnings(out_of_fold, sample.n_classes),
+            *_log_loss_warnings(out_of_fold, training_priors),
         ],
     )
 
@@ -182,11 +195,11 @@ def _sample_warnings(sample: TrainingSample, auc_interval: tuple[float, float]) 
     return warnings
 
 
-def _log_loss_warnings(out_of_fold: OutOfFoldPredictions, n_classes: int) -> list[Notice]:
-    """Warns if the model does clearly worse than always predicting the class shares."""
-    shares = class_shares(out_of_fold.labels, out_of_fold.weights, n_classes)
+def _log_loss_warnings(out_of_fold: OutOfFoldPredictions, shares: Floats) -> list[Notice]:
+    """Warns if the model does clearly worse than always predicting the class `shares` that it is calibrated to."""
+    weights = reweight_to_priors(shares, out_of_fold.labels, out_of_fold.weights)
     constant_loss = float(-shares @ np.log(shares))
-    loss = compute_probability_metrics(out_of_fold.probabilities, out_of_fold.labels, out_of_fold.weights)["log_loss"]
+    loss = compute_probability_metrics(out_of_fold.probabilities, out_of_fold.labels, weights)["log_loss"]
     if loss < _BAD_LOG_LOSS_RATIO * constant_loss:
         return []
     return [

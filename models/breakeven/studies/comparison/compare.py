@@ -39,11 +39,10 @@ from breakeven.training.ensemble.cross_fitting import fit_ensemble
 from breakeven.training.ensemble.fit_result import check_stored_form, collect_out_of_fold, in_row_order
 from breakeven.training.labels import read_labels
 from breakeven.training.options import TrainingOptions
-from breakeven.training.preprocessing.feature_selection import choose_model_features, left_out_warnings
 from breakeven.training.strategies.method import build_method
 from breakeven.training.validation.folds import held_out_mask
 from breakeven.training.validation.leaks import leak_warnings
-from breakeven.training.validation.sample import TrainingSample
+from breakeven.training.validation.prepare import prepare_sample
 
 _TIMED_ROWS = 2_048
 _TIMED_REPEATS = 3
@@ -72,13 +71,15 @@ class _StrategyRunner:
         self._options = options.resolve_columns(table.columns)
         self._spec = spec
         labels = read_labels(table, self._options)
-        features, left_out = choose_model_features(table, labels.rows, self._options)
-        self.sample = TrainingSample.from_table(table, features, labels, self._options)
+        prepared = prepare_sample(table, labels, self._options)
+        self.sample = prepared.sample
         self.is_held_out = held_out_mask(self.sample.folds)
-        self.unscored_data = self._build_validation_data(build_unscored_sample(labels).take(self.is_held_out))
+        self.unscored_data = self._build_validation_data(
+            build_unscored_sample(self.sample.labels).take(self.is_held_out)
+        )
 
         decided = self.unscored_data.check_policy(spec)
-        self.warnings = [*leak_warnings(self.sample), *decided.warnings, *left_out_warnings(left_out)]
+        self.warnings = [*leak_warnings(self.sample), *decided.warnings, *prepared.warnings]
         rarest_count = np.bincount(decided.labels).min()
         if rarest_count <= _FEW_ROWS:
             self.warnings.append(
@@ -111,7 +112,7 @@ class _StrategyRunner:
         if logits_by_fold is None:
             logits_by_fold = result.out_of_fold_logits
         uncorrected_logits = in_row_order(logits_by_fold, sample)
-        costs = measure_costs(validation_data, self._spec, uncorrected_logits, sample.groups[self.is_held_out])
+        costs = measure_costs(validation_data, self._spec, uncorrected_logits, sample.entities[self.is_held_out])
         details = FitDetails(
             strategy_options=strategy_options,
             fit_seconds=fit_seconds,

@@ -17,8 +17,7 @@ from breakeven.studies.labelling.trials import Trials
 from breakeven.tables.table import Table
 from breakeven.training.labels import read_labels
 from breakeven.training.options import TrainingOptions
-from breakeven.training.preprocessing.feature_selection import choose_model_features, left_out_warnings
-from breakeven.training.validation.sample import TrainingSample
+from breakeven.training.validation.prepare import prepare_sample
 
 # The shares of a class's rows at which its curve is measured, besides all of them.
 _CURVE_SHARES = (1 / 2, 1 / 4, 1 / 8)
@@ -50,11 +49,11 @@ def learning_curves(
     options = options.resolve_columns(table.columns)
     labels = read_labels(table, options)
     prices = label_prices(offer.label_cost, labels.classes)
-    features, left_out = choose_model_features(table, labels.rows, options)
     with threadpool_limits(1):
+        prepared = prepare_sample(table, labels, options)
         deadline.report_progress(0.02, "fitting on all rows")
-        trials = Trials(TrainingSample.from_table(table, features, labels, options), table, options, spec, cores)
-        study = _CurveStudy(trials, np.bincount(labels.codes).astype(np.float64), prices, deadline)
+        trials = Trials(prepared.sample, table, options, spec, cores)
+        study = _CurveStudy(trials, np.bincount(prepared.sample.codes).astype(np.float64), prices, deadline)
         curves = study.measure_curves()
         has_whole_curves = not deadline.ran_out
         steps = study.sample_progressively()
@@ -65,7 +64,7 @@ def learning_curves(
     at_random = None
     if has_signal and has_whole_curves:
         best, at_random = study.forecast_purchases(budget)
-    warnings = [*trials.warnings, *left_out_warnings(left_out), *deadline.warnings("some trials were left out")]
+    warnings = [*trials.warnings, *prepared.warnings, *deadline.warnings("some trials were left out")]
     return LearningCurves(
         summary=_summarise(best, has_signal=has_signal),
         confident=best is not None and best.break_even_records is not None,

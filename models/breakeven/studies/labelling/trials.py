@@ -76,7 +76,7 @@ class Trials:
         self._decided = DecidedSample.from_sample(self._scored, self.chooser)
         self.warnings = self._decided.warnings
 
-        self._groups = sample.groups[self._held_out][self._decided.is_kept]
+        self._groups = sample.entities[self._held_out][self._decided.is_kept]
         self._blocks = self._groups % _BOOTSTRAP_BLOCKS
         self._block_weights = self._draw_block_weights(rng)
         self.constant_cost = np.min([self._bootstrap_mean(costs) for costs in self._decided.realised_costs], axis=0)

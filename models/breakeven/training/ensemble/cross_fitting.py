@@ -15,13 +15,13 @@ from breakeven.model.form import BaseLearner, Column, Gap, Layer, Model, ValueCo
 from breakeven.model.gaps import GapAppender
 from breakeven.model.rule_form import Rule
 from breakeven.training.base_learners.base import BinaryProblem, Estimator
-from breakeven.training.ensemble.fit_result import FitResult
+from breakeven.training.ensemble.fit_result import FitResult, in_row_order
 from breakeven.training.ensemble.parallel import ProgressCounter, run_in_parallel
 from breakeven.training.ensemble.stack import Blend, LearnerScores, OutOfFoldScores, Stack, fit_stack, target_classes
 from breakeven.training.preprocessing.codes import CodeAxis
 from breakeven.training.preprocessing.gaps import choose_gaps, require_ends_of_gaps
 from breakeven.training.preprocessing.inputs import Encoder, LabelledRows, LearnerInput
-from breakeven.training.validation.folds import held_out_mask
+from breakeven.training.validation.folds import Fold, held_out_mask
 from breakeven.training.validation.sample import TrainingSample
 
 # Rows are encoded and scored in blocks of about this many, to bound the memory.
@@ -133,6 +133,7 @@ def fit_ensemble(sample: TrainingSample, method: FitMethod, cores: int, report: 
         reference_logits=lambda rows: final_stack.logits(final_scores(rows)),
         out_of_fold_logits=[stack.logits(scores) for stack, scores in zip(fold_stacks, scores_by_fold, strict=True)],
         calibrated_on=held_out_mask(sample.folds),
+        stacked_logits=in_row_order([final_stack.logits(scores) for scores in scores_by_fold], sample),
         uncorrected_logits=lambda rows: final_stack.uncorrected(final_scores(rows)),
         uncorrected_out_of_fold_logits=[
             stack.uncorrected(scores) for stack, scores in zip(fold_stacks, scores_by_fold, strict=True)
@@ -145,7 +146,8 @@ def _fit_stacks(
 ) -> list[Stack]:
     """Fits the final stack, on all out-of-fold scores, and then a stack for each fold.
 
-    A fold's stack is fitted only on the scores of that fold's training rows, and not on the rows that it will score.
+    A fold's stack is fitted only on the scores of the other folds, and not on the rows that it will score. Where folds
+    run forward, later folds count too: the first has no earlier scores, and all must be on the final stack's scale.
     """
     scored_rows = np.concatenate([np.flatnonzero(fold.is_held_out) for fold in sample.folds])
     scores_by_target = [concatenate_scores(target_scores) for target_scores in zip(*scores_by_fold, strict=True)]
@@ -158,9 +160,13 @@ def _fit_stacks(
             scores_by_target, is_used, sample.codes[used_rows], sample.weights[used_rows], priors, method.blend
         )
 
-    training_masks = [held_out_mask(sample.folds), *(fold.is_training for fold in sample.folds)]
+    training_masks = [held_out_mask(sample.folds), *(_stacked_rows(fold, sample) for fold in sample.folds)]
     parallel = Parallel(n_jobs=cores, backend="threading")
     return list(parallel(delayed(fit_stack_on)(is_training) for is_training in training_masks))
+
+
+def _stacked_rows(fold: Fold, sample: TrainingSample) -> Flags:
+    return fold.is_training if sample.times is None else ~fold.is_held_out
 
 
 class _ColumnCollector:

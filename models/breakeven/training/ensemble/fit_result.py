@@ -38,6 +38,8 @@ class FitResult:
     # calibrated score.
     uncorrected_logits: Callable[[Floats], Floats] | None = None
     uncorrected_out_of_fold_logits: list[Floats] | None = None
+    # The logits of all held-out rows under the final stack, in the order of the rows. None for a calibrated score.
+    stacked_logits: Floats | None = None
     warnings: list[Notice] = field(default_factory=list)
 
 
@@ -94,10 +96,10 @@ def find_boundaries(model: Model) -> list[list[float]]:
 
 
 def apply_class_shift(fit_result: FitResult, sample: TrainingSample) -> Model:
-    """Returns the fitted model with the sample's `class_shift` added to its logits."""
+    """Returns the fitted model with the sample's `class_shift` and `level_shift` added to its logits."""
     stack = fit_result.model.stack
     # The stack gives each later class's log-odds against the first, whose own shift is 0.
-    shifted_stack = replace(stack, bias=stack.bias + sample.class_shift[1:])
+    shifted_stack = replace(stack, bias=stack.bias + (sample.class_shift + sample.level_shift)[1:])
     return replace(fit_result.model, stack=shifted_stack)
 
 
@@ -111,10 +113,11 @@ def collect_out_of_fold(fit_result: FitResult, sample: TrainingSample) -> OutOfF
     """Collects the out-of-fold probabilities of every row that some fold holds out."""
     labels = sample.labels
     is_held_out = held_out_mask(sample.folds)
+    logits = in_row_order(fit_result.out_of_fold_logits, sample) + sample.class_shift + sample.level_shift
     return OutOfFoldPredictions(
         rows=labels.rows[is_held_out],
         labels=labels.codes[is_held_out],
-        probabilities=softmax(in_row_order(fit_result.out_of_fold_logits, sample) + sample.class_shift),
+        probabilities=softmax(logits),
         weights=labels.weights[is_held_out],
         folds=np.argmax([fold.is_held_out[is_held_out] for fold in sample.folds], axis=0),
         groups=np.unique(sample.entities[is_held_out], return_inverse=True)[1],

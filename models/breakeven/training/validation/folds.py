@@ -13,6 +13,10 @@ from breakeven.errors import InvalidInput
 
 N_FOLDS = 5
 _N_PERIODS = 60
+# Forward folds leave the first rows unscored: the least and the most of them, and how many rare rows they aim to score.
+_UNSCORED_SHARES = (1 / 4, 1 / 2)
+_WANTED_RARE_ROWS = 500
+_MIN_HELD_OUT_SHARE = 1 / 3
 _MIN_TRAINING_ROWS_PER_CLASS = 2
 # Duplicate rows are not joined if that would leave fewer groups than this.
 _MIN_GROUPS = 50
@@ -90,26 +94,25 @@ def stratified_folds(groups: Ints, labels: Ints, rng: Generator) -> list[Fold]:
     return folds
 
 
-def forward_folds(groups: Ints, labels: Ints, times: Floats, rng: Generator) -> list[Fold]:
-    """Cuts time into `N_FOLDS + 1` periods, and makes folds that each train on what came before their period.
+def forward_folds(labels: Ints, times: Floats, delay: float = 0.0) -> list[Fold]:
+    """Cuts the later rows into periods, and makes folds that each train on what was known when their period began.
 
-    A group belongs to the period of one of its rows, drawn at random. Its rows from that period on are held out,
-    and its earlier ones are not trained on by that fold. The first period is never held out.
+    A label is known `delay` after its row. An entity that returns is on both sides, as it will be in use.
     """
-    period_starts = np.unique(np.quantile(times, np.arange(1, N_FOLDS + 1) / (N_FOLDS + 1), method="higher"))
-    shuffled_rows = rng.permutation(len(groups))
-    _, first_of_group = np.unique(groups[shuffled_rows], return_index=True)
-    drawn_times = times[shuffled_rows[first_of_group]]
-    period_of_row = np.searchsorted(period_starts, drawn_times, side="right")[groups]
+    # A fold that learns from few rows understates the final model, but a small table needs its rows as evidence.
+    rare_rows = np.bincount(labels).min()
+    unscored_share = np.clip(1 - _WANTED_RARE_ROWS / max(rare_rows, 1), *_UNSCORED_SHARES)
+    first_start = np.quantile(times, unscored_share, method="higher") + delay
+    first_start = min(first_start, np.quantile(times, 1 - _MIN_HELD_OUT_SHARE, method="higher"))
+    later_times = times[times >= first_start]
+    starts = np.unique(np.quantile(later_times, np.arange(N_FOLDS) / N_FOLDS, method="higher"))
 
-    folds = []
-    for period, start in enumerate(period_starts, 1):
-        is_in_period = period_of_row == period
-        fold = Fold(is_training=(times < start) & ~is_in_period, is_held_out=(times >= start) & is_in_period)
-        if fold.is_held_out.any() and _can_train(fold, labels):
-            folds.append(fold)
-    n_classes = labels.max() + 1
-    if not folds or len(np.unique(labels[held_out_mask(folds)])) < n_classes:
+    periods = [
+        Fold(is_training=times < start - delay, is_held_out=(times >= start) & (times < end))
+        for start, end in zip(starts, [*starts[1:], np.inf], strict=True)
+    ]
+    folds = [fold for fold in periods if _can_train(fold, labels)]
+    if not folds or len(np.unique(labels[held_out_mask(folds)])) < labels.max() + 1:
         raise InvalidInput(
             "too_few_periods",
             "No point in time has rows of every class both before and after it, so later rows cannot test what "
@@ -120,11 +123,23 @@ def forward_folds(groups: Ints, labels: Ints, times: Floats, rng: Generator) -> 
     return folds
 
 
-def add_chosen_rows(natural_folds: list[Fold], is_chosen: Flags, groups: Ints, times: Floats | None) -> list[Fold]:
+def period_folds(labels: Ints, times: Floats) -> list[Fold]:
+    """Makes folds for calibrating a score that is already fitted: each period is held out from all the others.
+
+    A few coefficients can memorise nothing of later rows, so no row need be lost as evidence.
+    """
+    periods = number_periods(times, N_FOLDS)
+    folds = [Fold(is_training=periods != period, is_held_out=periods == period) for period in np.unique(periods)]
+    return folds if all(_can_train(fold, labels) for fold in folds) else forward_folds(labels, times)
+
+
+def add_chosen_rows(
+    natural_folds: list[Fold], is_chosen: Flags, groups: Ints, times: Floats | None, delay: float = 0.0
+) -> list[Fold]:
     """Widens folds of the natural rows to all rows.
 
     A chosen row is never held out. It is trained on, unless it shares a group with the fold's held-out rows, or is
-    not earlier than all of them.
+    not earlier than all of them by the `delay`.
     """
     folds = []
     for natural_fold in natural_folds:
@@ -132,15 +147,15 @@ def add_chosen_rows(natural_folds: list[Fold], is_chosen: Flags, groups: Ints, t
         is_held_out[~is_chosen] = natural_fold.is_held_out
         is_training = ~np.isin(groups, groups[is_held_out])
         if times is not None:
-            is_training &= times < times[is_held_out].min()
+            is_training &= times < times[is_held_out].min() - delay
         is_training[~is_chosen] = natural_fold.is_training
         folds.append(Fold(is_training, is_held_out))
     return folds
 
 
-def number_periods(times: Floats) -> Ints:
-    """Numbers short blocks of time from 0. They have about equally many rows, and equal times share one."""
-    starts = np.quantile(times, np.arange(1, _N_PERIODS) / _N_PERIODS, method="higher")
+def number_periods(times: Floats, count: int = _N_PERIODS) -> Ints:
+    """Numbers up to `count` blocks of time from 0. They have about equally many rows, and equal times share one."""
+    starts = np.quantile(times, np.arange(1, count) / count, method="higher")
     _, periods = np.unique(np.searchsorted(starts, times, side="right"), return_inverse=True)
     return periods
 

@@ -8,8 +8,7 @@ from numpy.random import Generator
 
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.decision.priors import class_priors
-from breakeven.errors import InvalidInput, clip, quote
-from breakeven.model.encode import encode_dataset, infer_feature
+from breakeven.model.encode import encode_dataset
 from breakeven.model.fitted import Validation, class_shares
 from breakeven.model.form import Feature
 from breakeven.tables.table import Table
@@ -21,14 +20,18 @@ from breakeven.training.validation.folds import (
     add_chosen_rows,
     forward_folds,
     join_duplicates,
-    number_groups,
+    period_folds,
     stratified_folds,
 )
+from breakeven.training.validation.plan import ValidationPlan, plan_validation
 
 # A larger table is subsampled before base learners are fitted. A cell is one input of one row.
 _MAX_FITTED_ROWS = 200_000
 _MAX_FITTED_CELLS = 24_000_000
 _MIN_FITTED_ROWS_PER_CLASS = 1000
+
+# One fitted row in this many lacks its optional features.
+_ROWS_PER_BLANK = 8
 
 _WEIGHT_DECIMALS = 9
 _MIN_WEIGHT = 1e-9
@@ -50,45 +53,79 @@ class TrainingSample:
     labels: Labels
     weights: Floats
     class_shift: Floats  # for each class, the log of its mean weight over the first class's
-    groups: Ints  # rows of one group are held out together
+    groups: Ints  # rows that a learner must not tell each other's labels: copies, and those of an entity that is new
     folds: list[Fold]
     seed: int
     validation: Validation
-    entities: Ints  # like `groups`, but under the scheme `time` an entity's rows lie in several folds
+    entities: Ints  # rows that are not independent. Unless the folds run forward, they are held out together
     times: Floats | None = None  # seconds, unless the time is a plain number; None unless the folds run forward
     delay: float = 0.0  # how long after its row a label is known, in the unit of `times`
+    level_shift: Floats | float = 0.0  # for each class's logit, from the held-out rows' level to that of later rows
 
     @classmethod
     def from_table(cls, table: Table, features: tuple[Feature, ...], labels: Labels, options: TrainingOptions) -> Self:
-        """Encodes the table's labelled rows, and splits them into folds."""
+        """Plans the validation, and builds a sample with exactly these features."""
+        return cls.from_plan(table, features, plan_validation(table, labels, options), options, fits_model=True)
+
+    @classmethod
+    def from_plan(
+        cls,
+        table: Table,
+        features: tuple[Feature, ...],
+        plan: ValidationPlan,
+        options: TrainingOptions,
+        *,
+        fits_model: bool,
+    ) -> Self:
+        """Encodes the plan's rows, and splits them into folds. Without `fits_model`, a score is only calibrated."""
+        labels = plan.labels
         rows = encode_dataset(table, features)
         if len(labels.rows) < len(rows):
             rows = rows[labels.rows]
         seed = options.seed % 2**64
         rng = np.random.default_rng(seed)
 
-        groups = np.arange(len(rows))
-        if options.group is not None:
-            groups = number_groups(_read_column(table, options.group, labels))
-        # The duplicates of a lone category are its values, and there is nothing else to learn from.
-        if len(features) > 1 or features[0].type != "category":
-            groups = join_duplicates(groups, rows, labels.codes)
-        # Numbered at random, so that `groups % n` splits them without regard to the order of the file.
-        groups = rng.permutation(groups.max() + 1)[groups]
+        def join_copies(groups: Ints | None) -> Ints:
+            if groups is None:
+                groups = np.arange(len(rows))
+            # The duplicates of a lone category are its values, and there is nothing else to learn from.
+            if len(features) > 1 or features[0].type != "category":
+                groups = join_duplicates(groups, rows, labels.codes)
+            # Numbered at random, so that `groups % n` splits them without regard to the order of the file.
+            return np.asarray(rng.permutation(groups.max() + 1)[groups])
 
-        times = None
-        if options.time is not None:
-            times = _read_times(table, options.time, labels)
-        folds = _split_into_folds(labels, groups, times, rng)
+        entities = join_copies(plan.entities)
+        groups = join_copies(None) if plan.entities_may_return and plan.entities is not None else entities
+        times = plan.times
+        folds = _split_into_folds(labels, entities, plan, rng, fits_model=fits_model)
         weights, class_shift = _split_weights(labels, options)
-        validation = Validation.as_stated(options.time, options.group)
-        return cls(features, rows, labels, weights, class_shift, groups, folds, seed, validation, groups, times)
+        return cls(
+            features,
+            rows,
+            labels,
+            weights,
+            class_shift,
+            groups,
+            folds,
+            seed,
+            plan.validation,
+            entities,
+            times,
+            plan.delay,
+        )
 
     def labelled_rows(self, selection: Flags | Ints, target: int) -> LabelledRows:
-        """Returns some of the rows, labelled for the class `target` against the rest."""
+        """Returns some of the rows to fit on, labelled for the class `target` against the rest.
+
+        Some lack their optional features, so that the model learns what to make of a record without them.
+        """
         every_row = LabelledRows(self.rows, self.codes == target, self.weights, self.groups, self.times, self.delay)
         selected = every_row.take(selection)
-        return replace(selected, rows=np.asfortranarray(selected.rows))
+        rows = np.asfortranarray(selected.rows)
+        for index, feature in enumerate(self.features):
+            if feature.optional:
+                rows[::_ROWS_PER_BLANK, index] = np.nan
+        return replace(selected, rows=rows)
 
     @property
     def codes(self) -> Ints:
@@ -134,38 +171,23 @@ class TrainingSample:
         return rng.random(len(self.codes)) < keep_chance[self.codes]
 
 
-def _read_column(table: Table, name: str, labels: Labels) -> Floats:
-    """Returns a column's values in the labelled rows, encoded as a feature's would be."""
-    return encode_dataset(table, [infer_feature(name, table)])[labels.rows].ravel()
-
-
-def _read_times(table: Table, name: str, labels: Labels) -> Floats:
-    times = _read_column(table, name, labels)
-    missing_rows = labels.rows[np.isnan(times)]
-    if len(missing_rows):
-        first_row = int(missing_rows[0]) + 1
-        raise InvalidInput(
-            "missing_time",
-            f"The time {quote(name)} is missing in {len(missing_rows):,} labelled rows, first in row {first_row}.",
-            remedy="Fill them in or remove them.",
-            parts={"column": clip(name), "count": len(missing_rows), "row": first_row},
-            at="/time",
-        )
-    return times
-
-
-def _split_into_folds(labels: Labels, groups: Ints, times: Floats | None, rng: Generator) -> list[Fold]:
+def _split_into_folds(
+    labels: Labels, entities: Ints, plan: ValidationPlan, rng: Generator, *, fits_model: bool
+) -> list[Fold]:
     """Splits the natural rows, by time if there is one, and then adds the chosen rows where they may be trained on."""
     is_chosen = labels.is_chosen
     is_natural = ~is_chosen
-    _, natural_groups = np.unique(groups[is_natural], return_inverse=True)
     natural_codes = labels.codes[is_natural]
+    times = plan.times
     if times is None:
-        folds = stratified_folds(natural_groups, natural_codes, rng)
+        _, natural_entities = np.unique(entities[is_natural], return_inverse=True)
+        folds = stratified_folds(natural_entities, natural_codes, rng)
+    elif fits_model:
+        folds = forward_folds(natural_codes, times[is_natural], plan.delay)
     else:
-        folds = forward_folds(natural_groups, natural_codes, times[is_natural], rng)
+        folds = period_folds(natural_codes, times[is_natural])
     if is_chosen.any():
-        return add_chosen_rows(folds, is_chosen, groups, times)
+        return add_chosen_rows(folds, is_chosen, entities, times, plan.delay)
     return folds
 
 

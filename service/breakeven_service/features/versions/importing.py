@@ -61,7 +61,7 @@ def run_import(context: JobContext) -> None:
     dataset = load_job_dataset(context)
     table = dataset.table
     foreign_model = read_foreign_model(context.read_file())
-    options = settings.to_options().resolve_columns(table.columns)
+    options = settings.to_options(dataset.uploaded_at).resolve_columns(table.columns)
     predictions = column_named(stated.predictions, table.columns, at="/predictions") if stated.predictions else None
     import_options = replace(
         _import_options(stated), target=options.target, features=options.features or (), predictions=predictions

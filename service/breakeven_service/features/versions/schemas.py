@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Annotated, Any
 
 import msgspec
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from breakeven.errors import Notice
 from breakeven.model.fitted import Scheme, Validation
@@ -15,7 +15,7 @@ from breakeven.model.form import FeatureType
 from breakeven.model.importing.options import Iterations
 from breakeven.policy.setting_types import ClassPrior, Label
 from breakeven.tables.options import MAX_COLUMNS
-from breakeven.training.options import Effort, TrainingOptions
+from breakeven.training.options import MAX_OUTCOME_DELAY_DAYS, Effort, TrainingOptions, ValidationChoice, read_instant
 from breakeven_service.features.datasets.schemas import NotationView
 from breakeven_service.http.schemas import CommaSeparated, Name, RequestModel, Text
 
@@ -28,6 +28,15 @@ Direction = Annotated[int, Field(strict=True, json_schema_extra={"enum": [-1, 1]
 Directions = Annotated[dict[Text, Direction], Field(max_length=MAX_COLUMNS)]
 
 
+def _check_instant(text: str) -> str:
+    read_instant(text)
+    return text
+
+
+DelayDays = Annotated[float, Field(strict=True, ge=0, le=MAX_OUTCOME_DELAY_DAYS)]
+Instant = Annotated[Text, AfterValidator(_check_instant)]
+
+
 class FitSettings(RequestModel):
     """What is learned from which rows, whatever the strategy."""
 
@@ -38,8 +47,15 @@ class FitSettings(RequestModel):
     ignore: Columns | None = Field(None, description="The columns to leave out.")
     prior: ClassPrior | None = Field(None, description="The positive class's real share, if the file is a sample.")
     seed: Annotated[int, Field(strict=True, ge=0, lt=2**31)] | None = Field(0, description="Fixes the model.")
-    group: Text | None = Field(None, description="Rows with the same value here stay in one fold.")
-    time: Text | None = Field(None, description="Folds run forward in this column.")
+    group: Text | None = Field(None, description="The column of entities, such as customers. Default: it is found.")
+    time: Text | None = Field(None, description="Folds run forward in this column. Default: it is found.")
+    validation: ValidationChoice | None = Field("auto", description="`random` says that the rows are independent.")
+    outcome_delay_days: DelayDays | None = Field(
+        None, description="How long labels take. Younger rows are left out, and so is a gap before each period."
+    )
+    labels_as_of: Instant | None = Field(
+        None, description="When the labels were extracted. Default: the upload. Not inherited with another dataset."
+    )
     weight: Text | None = Field(None, description="How many real rows a row stands for; never money.")
     chosen: Text | None = Field(None, description="Marks rows that were picked for labelling. They only help the fit.")
     effort: Effort | None = Field("default", description="`fast` fits one small model.")
@@ -58,12 +74,15 @@ class TrainingSettings(FitSettings):
         description="By feature: 1 if the positive class's probability never falls as it rises, -1 if never rises.",
     )
 
-    def to_options(self) -> TrainingOptions:
-        """These settings as the library takes them."""
+    def to_options(self, uploaded_at: datetime | None = None) -> TrainingOptions:
+        """These settings as the library takes them, for a dataset that was uploaded at that time."""
         options = self.model_dump(exclude={"dataset"}, exclude_none=True)
         for name in ("features", "ignore"):
             if name in options:
                 options[name] = tuple(options[name])
+        for name, instant in (("labels_as_of", self.labels_as_of), ("uploaded_at", uploaded_at)):
+            if instant is not None:
+                options[name] = read_instant(instant)
         return TrainingOptions(**options)
 
 
@@ -92,6 +111,9 @@ class ImportQuery(ForeignModelSettings):
     features: CommaSeparated = Field([], description="For a model with no feature names: its columns, in order.")
     group: Text | None = None
     time: Text | None = None
+    validation: ValidationChoice | None = None
+    outcome_delay_days: float | None = Field(None, ge=0, le=MAX_OUTCOME_DELAY_DAYS)
+    labels_as_of: Instant | None = None
     weight: Text | None = None
 
 

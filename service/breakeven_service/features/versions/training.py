@@ -39,7 +39,8 @@ def run_training(context: JobContext) -> None:
     settings = TrainingSettings.model_validate(context.job.request["settings"])
     dataset = load_job_dataset(context)
     with context.cores() as cores:
-        fitted = train(dataset.table, settings.to_options(), cores=cores, progress=context.report_progress)
+        options = settings.to_options(dataset.uploaded_at)
+        fitted = train(dataset.table, options, cores=cores, progress=context.report_progress)
     details = describe_fit(fitted, dataset.table, settings, origin="trained", digest=dataset.digest)
     publish_version(context, fitted.model, fitted.evidence, details)
 
@@ -112,5 +113,7 @@ def _inherit_settings(request: TrainingSettings, earlier: TrainingSettings) -> T
         inherited["ignore"] = None
     if "strategy" in request.model_fields_set and request.strategy != earlier.strategy:
         inherited["strategy_options"] = None
+    if request.dataset not in (None, earlier.dataset):
+        inherited["labels_as_of"] = None  # it says when another table was extracted
     merged = inherited | request.model_dump(exclude_unset=True)
     return TrainingSettings.model_validate({key: value for key, value in merged.items() if value is not None})

@@ -64,7 +64,7 @@ def test_chosen_rows_that_no_fold_may_use_leave_the_models_level_right():
 
 
 def test_a_named_column_and_the_reserved_one_both_count():
-    sample = sample_of(mixed().with_columns(picked=pl.int_range(pl.len()) < 50), chosen="picked")
+    sample = sample_of(mixed().with_columns(picked=pl.int_range(pl.len()) < 50), chosen="picked", validation="random")
     assert sample.labels.chosen.tolist() == [*range(50), *range(NATURAL, NATURAL + CHOSEN)]
     assert [each.name for each in sample.features] == ["x", "customer", "day"]
     for fold in sample.folds:
@@ -77,7 +77,7 @@ def test_no_fold_trains_on_a_chosen_row_of_a_held_group_or_a_later_time():
     days = frame["day"].to_numpy()
     for fold in sample_of(frame, group="customer", time="day").folds:
         assert fold.is_training[NATURAL:].any() and not fold.is_held_out[NATURAL:].any()
-        assert not set(customers[fold.is_training]) & set(customers[fold.is_held_out])
+        assert not set(customers[NATURAL:][fold.is_training[NATURAL:]]) & set(customers[fold.is_held_out])
         assert days[fold.is_training].max() < days[fold.is_held_out].min()
 
 

@@ -62,23 +62,15 @@ def test_positives_are_spread_evenly():
     assert [(labels[fold.is_held_out].sum(), fold.is_held_out.sum()) for fold in folds] == [(2, 100)] * N_FOLDS
 
 
-@pytest.mark.parametrize("groups", [np.arange(1200), np.arange(1200) % 100, np.arange(1200) // 7])
-def test_time_folds_train_on_earlier_rows_of_other_groups(groups):
+@pytest.mark.parametrize("delay", [0, 7, 30])
+def test_time_folds_train_on_every_row_whose_label_was_known(delay):
     times = np.arange(1200.0) // 10
-    folds = forward_folds(groups, (np.arange(1200) % 9 == 0).astype(np.int64), times, np.random.default_rng(0))
+    folds = forward_folds((np.arange(1200) % 9 == 0).astype(np.int64), times, delay)
     assert len(folds) == N_FOLDS
     for fold in folds:
-        assert times[fold.is_training].max() < times[fold.is_held_out].min()
-        assert not set(groups[fold.is_training]) & set(groups[fold.is_held_out])
-    assert np.sum([fold.is_held_out for fold in folds], axis=0).max() == 1
-
-
-def test_later_labels_do_not_reach_earlier_evidence():
-    frame = loans(1200)[0].with_row_index("day")
-    changed = frame.with_columns(y=pl.when(pl.col("day") >= 800).then(pl.col("y").reverse()).otherwise("y"))
-    first, second = (fit(each, time="day").evidence for each in (frame, changed))
-    assert first.rows.tolist() == list(range(200, 1200))
-    np.testing.assert_array_equal(first.probabilities[:800], second.probabilities[:800])
+        assert fold.is_training.tolist() == (times < times[fold.is_held_out].min() - delay).tolist()
+    times_held_out = np.sum([fold.is_held_out for fold in folds], axis=0)
+    assert times_held_out.tolist() == (times >= 30 + delay).tolist()
 
 
 def test_a_model_that_does_worse_than_a_constant_says_so():

@@ -49,11 +49,11 @@ def run_comparison(context: JobContext) -> None:
     from breakeven.studies.comparison.compare import compare
 
     request = _parse_stored_request(context.job.request)
-    table = load_job_dataset(context).table
+    dataset = load_job_dataset(context)
     with context.cores() as cores:
         outcome = compare(
-            table,
-            request.to_training_settings().to_options(),
+            dataset.table,
+            request.to_training_settings().to_options(dataset.uploaded_at),
             request.to_policy_spec(),
             select_strategies(request.strategies, request.strategy_options),
             budget_seconds=request.budget_seconds,

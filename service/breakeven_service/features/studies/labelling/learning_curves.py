@@ -30,6 +30,9 @@ _INHERITED_SETTINGS = {
     "ignore",
     "group",
     "time",
+    "validation",
+    "outcome_delay_days",
+    "labels_as_of",
     "weight",
     "chosen",
 }
@@ -72,7 +75,7 @@ def run_learning_curves(context: JobContext) -> None:
     stored_request = context.job.request
     deadline = Deadline(StudyRequest.from_stored(stored_request).budget_seconds, context.report_progress)
     dataset = load_job_dataset(context)
-    options = TrainingSettings(**stored_request["settings"]).to_options()
+    options = TrainingSettings(**stored_request["settings"]).to_options(dataset.uploaded_at)
     spec = None if stored_request["terms"] is None else PolicySpec(**stored_request["terms"])
     offer = LabellingBudget(label_cost=stored_request["label_cost"], budget=stored_request["budget"])
 
@@ -103,6 +106,8 @@ def _inherit_settings(requested: dict[str, Any], version: Version) -> dict[str, 
     names = _INHERITED_SETTINGS
     if not _COLUMN_CHOICES.isdisjoint(requested):
         names = names - _COLUMN_CHOICES  # these are two ways to choose the columns, so stating either replaces both
+    if requested.get("dataset") not in (None, version.settings.dataset):
+        names = names - {"labels_as_of"}
     inherited = version.settings.model_dump(include=names)
     inherited["positive"] = version.positive
     return inherited | requested

@@ -12,7 +12,8 @@ from breakeven.errors import Notice
 from breakeven.policy.setting_types import ClassPrior, Costs, Label, pick_number_or_by_class
 from breakeven.studies.labelling.shapes import LearningCurves, Pick, Proposal
 from breakeven.tables.spelling import as_text, key_of
-from breakeven_service.features.versions.schemas import Columns
+from breakeven.training.options import ValidationChoice
+from breakeven_service.features.versions.schemas import Columns, DelayDays, Instant
 from breakeven_service.http.schemas import Name, Number, RequestModel, Text
 
 MAX_PROPOSED_ROWS = 5000
@@ -149,6 +150,9 @@ class CurvesRequest(StudyRequest):
     ignore: Columns | None = None
     group: Text | None = None
     time: Text | None = None
+    validation: ValidationChoice | None = None
+    outcome_delay_days: DelayDays | None = None
+    labels_as_of: Instant | None = None
     weight: Text | None = None
     chosen: Text | None = None
 

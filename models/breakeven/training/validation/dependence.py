@@ -1,0 +1,128 @@
+"""Tests of whether a table's labels depend on an order of its rows: in their rate, or in what predicts them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.stats import chi2, rankdata
+
+from breakeven._base.arrays import Flags, Floats, Ints
+from breakeven.model.encode import encode_dataset
+from breakeven.model.form import Feature
+from breakeven.tables.table import Table
+from breakeven.training.base_learners.base import BinaryProblem
+from breakeven.training.base_learners.boosting import BoostingParams, StochasticBoosting
+from breakeven.training.base_learners.tree_kernels import TreeParams
+from breakeven.training.preprocessing.inputs import Encoder, LabelledRows
+from breakeven.training.validation.folds import number_periods
+
+# A finding must be less likely than this by chance.
+SIGNIFICANCE = 1e-3
+# The same, as a number of standard errors.
+SIGNIFICANT_Z = 3.1
+
+# A chi-squared test needs about this many rare rows in each block.
+_RARE_ROWS_PER_BLOCK = 5
+_BLOCK_COUNTS = (8, 60)
+_SMOOTH_DEGREE = 3
+
+_PROBE_ROWS_PER_CLASS = 3000
+_MIN_PROBE_ROWS_PER_CLASS = 10
+_PROBE = BoostingParams(
+    rounds=30,
+    learning_rate=0.25,
+    tree=TreeParams(max_depth=5, l2=2.0, temperature=2.0, min_gain=0.0, input_share=0.5),
+    max_splits=1_000,
+)
+
+
+def rate_differs(blocks: Ints, is_positive: Flags) -> bool:
+    """Whether the positive rate differs between these blocks of rows, which are numbered from 0."""
+    return _departs_from_polynomial(blocks, is_positive, degree=0)
+
+
+def rate_changes(times: Floats, is_positive: Flags) -> bool:
+    """Whether the positive rate depends on the time in any way."""
+    return any(rate_differs(blocks, is_positive) for blocks in _cut_into_blocks(times, is_positive))
+
+
+def rate_has_bursts(times: Floats, is_positive: Flags) -> bool:
+    """Whether the rate changes more abruptly than it would with an age or a tenure."""
+    return any(
+        _departs_from_polynomial(blocks, is_positive, _SMOOTH_DEGREE) for blocks in _cut_into_blocks(times, is_positive)
+    )
+
+
+def _cut_into_blocks(times: Floats, is_positive: Flags) -> list[Ints]:
+    """Numbers the rows' blocks of time, once coarsely and once finely."""
+    most_blocks = max(2, min(is_positive.sum(), (~is_positive).sum()) // _RARE_ROWS_PER_BLOCK)
+    return [number_periods(times, min(count, most_blocks)) for count in _BLOCK_COUNTS]
+
+
+def _departs_from_polynomial(blocks: Ints, is_positive: Flags, degree: int) -> bool:
+    """A chi-squared test of the blocks' rates, on the arcsine scale, where their variance is known."""
+    sizes = np.bincount(blocks)
+    positions = np.flatnonzero(sizes)
+    if len(positions) <= degree + 1:
+        return False
+    positives = np.bincount(blocks, is_positive)[positions]
+    sizes = sizes[positions]
+    angles = 2 * np.arcsin(np.sqrt((positives + 3 / 8) / (sizes + 3 / 4)))  # Anscombe's transform
+    curve = np.polynomial.Polynomial.fit(positions, angles, degree, w=np.sqrt(sizes))
+    statistic = sizes @ (angles - curve(positions)) ** 2
+    return bool(chi2.sf(statistic, len(positions) - degree - 1) < SIGNIFICANCE)
+
+
+class FlatteryProbe:
+    """Measures a small model both ways: on a random half of the rows, and on the other half of an order in time.
+
+    `table` has only labelled rows. The `features` should not include that time.
+    """
+
+    def __init__(self, table: Table, features: Sequence[Feature], is_positive: Flags) -> None:
+        rng = np.random.default_rng(0)
+        by_class = [rng.permutation(np.flatnonzero(mask)) for mask in (is_positive, ~is_positive)]
+        self._drawn = np.sort(np.concatenate([rows[:_PROBE_ROWS_PER_CLASS] for rows in by_class]))
+        self._features = tuple(features)
+        rows = encode_dataset(table.take(self._drawn), features)
+        count = len(rows)
+        self._data = LabelledRows(rows, is_positive[self._drawn], np.ones(count), rng.permutation(count))
+        self._random_scores = self._cross_fit(self._data.groups % 2 == 0)
+
+    def flattery(self, times: Floats) -> float:
+        """By how many standard errors the AUC within each half of `times` is higher when rows are split at random."""
+        times = times[self._drawn]
+        is_later = times > np.median(times)
+        scores = self._cross_fit(is_later)
+        if scores is None or self._random_scores is None:
+            return 0.0
+        gain = 0.0
+        variance = 0.0
+        for is_in_half in (is_later, ~is_later):
+            is_positive = self._data.is_positive[is_in_half]
+            gains = _placements(self._random_scores[is_in_half], is_positive)
+            gains -= _placements(scores[is_in_half], is_positive)
+            gain += gains[is_positive].mean()
+            variance += sum(gains[mask].var() / mask.sum() for mask in (is_positive, ~is_positive))
+        # Doubled, since the two fits have luck of their own besides that of the rows.
+        return float(gain / np.sqrt(2 * variance + 1e-12))
+
+    def _cross_fit(self, is_in_half: Flags) -> Floats | None:
+        """Scores each half by a model of the other. Returns None if either has too few rows of a class."""
+        if np.bincount(2 * is_in_half + self._data.is_positive, minlength=4).min() < _MIN_PROBE_ROWS_PER_CLASS:
+            return None
+        scores = np.empty(len(is_in_half))
+        for is_training in (is_in_half, ~is_in_half):
+            data = self._data.take(is_training)
+            encoder, encoded = Encoder.fit(self._features, data)
+            problem = BinaryProblem(self._features, data, encoder, encoded, np.ones(len(encoder.inputs)))
+            boosting = StochasticBoosting(problem, np.random.default_rng(0), _PROBE)
+            scores[~is_training] = boosting.scores(encoder.encode(self._data.rows[~is_training]))[-1]
+        return scores
+
+
+def _placements(scores: Floats, is_positive: Flags) -> Floats:
+    """For each row, the share of the other class that it is rightly ranked against. Each class's mean is the AUC."""
+    placements = rankdata(scores)
+    placements[is_positive] = (placements[is_positive] - rankdata(scores[is_positive])) / (~is_positive).sum()
+    placements[~is_positive] = 1 - (placements[~is_positive] - rankdata(scores[~is_positive])) / is_positive.sum()
+    return np.asarray(placements)

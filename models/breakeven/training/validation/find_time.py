@@ -1,0 +1,133 @@
+"""Decides which of a table's columns, if any, says when each row came."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from breakeven._base.arrays import Floats
+from breakeven.errors import InvalidInput
+from breakeven.tables.table import Table, as_floats
+from breakeven.training.labels import Labels
+from breakeven.training.options import TrainingOptions
+from breakeven.training.preprocessing.feature_selection import choose_model_features
+from breakeven.training.validation import column_names as names
+from breakeven.training.validation.dependence import SIGNIFICANT_Z, FlatteryProbe, rate_changes, rate_has_bursts
+from breakeven.training.validation.timelines import Timeline, is_file_order, list_timelines, rank_correlation
+
+# Each takes two small fits to measure.
+_MAX_MEASURED = 4
+# Two dates that are this closely correlated are two moments of one event.
+_SAME_EVENT_CORRELATION = 0.5
+# A file is sorted by a column that changes between fewer rows than this many times its distinct values.
+_MAX_RUNS_PER_VALUE = 2
+
+
+@dataclass(frozen=True)
+class FoundTime:
+    """A column that seems to order the rows. `evidence` completes the sentence "it was taken for the time because"."""
+
+    timeline: Timeline
+    evidence: str
+
+
+class TimeFinder:
+    """Looks for the time among `columns`. `timelines` are those that could be it, by their type and name."""
+
+    def __init__(self, table: Table, labels: Labels, options: TrainingOptions, columns: Collection[str]) -> None:
+        self._table = table
+        self._labels = labels
+        self._options = options
+        self._columns = columns
+        self._is_positive = labels.codes == len(labels.classes) - 1
+        self.timelines = list_timelines(table, labels.rows, columns)
+
+    def find(self, *, has_entities: bool) -> Iterator[FoundTime]:
+        """Yields the columns that seem to be the time, the likeliest first."""
+        dates = sorted((timeline for timeline in self.timelines if timeline.kind != "serial"), key=_preference)
+        in_file_order = [timeline for timeline in dates if is_file_order(timeline.times)]
+        for timeline in in_file_order:
+            yield FoundTime(timeline, "the file is in its order")
+
+        others = [timeline for timeline in dates if not any(timeline is other for other in in_file_order)]
+        plain = [timeline for timeline in others if self._is_plainly_an_event(timeline, has_entities=has_entities)]
+        if len(plain) == 1:
+            yield FoundTime(plain[0], "it looks like the moment of each row")
+        yield from self._measure(_one_for_each_event(others)[:_MAX_MEASURED])
+        for timeline in plain:
+            yield FoundTime(timeline, "it looks like the moment of each row")
+
+        for timeline in self.timelines:
+            if timeline.kind == "serial" and not self._is_sorted_by_another(timeline.name):
+                yield from self._measure([timeline])
+
+    def _is_plainly_an_event(self, timeline: Timeline, *, has_entities: bool) -> bool:
+        if names.has_word(timeline.name, names.ATTRIBUTE):
+            return False
+        has_delay = bool(self._options.outcome_delay_days)
+        return timeline.has_time_of_day or has_delay or (has_entities and names.has_word(timeline.name, names.TIME))
+
+    def _measure(self, timelines: list[Timeline]) -> Iterator[FoundTime]:
+        """Yields those along which the rows are not alike, starting with the one that a random split flatters most."""
+        measured = [(self._flattery(timeline), timeline) for timeline in timelines]
+        for flattery, timeline in sorted(measured, key=lambda pair: -pair[0]):
+            # A smooth change with a date that describes a customer is the effect of an age or a tenure.
+            may_be_tenure = timeline.kind != "serial" and (
+                names.has_word(timeline.name, names.ATTRIBUTE) or not names.has_word(timeline.name, names.TIME)
+            )
+            rate_test = rate_has_bursts if may_be_tenure else rate_changes
+            if flattery >= SIGNIFICANT_Z:
+                yield FoundTime(timeline, "a trial model did worse across it than on rows held out at random")
+            elif rate_test(timeline.times[timeline.is_known], self._is_positive[timeline.is_known]):
+                yield FoundTime(timeline, "the positive rate changes along it")
+
+    def _flattery(self, timeline: Timeline) -> float:
+        return 0.0 if self._probe is None else self._probe.flattery(timeline.filled())
+
+    @cached_property
+    def _probe(self) -> FlatteryProbe | None:
+        """A probe that reads no time, or None if there is nothing else to read."""
+        try:
+            features, _left_out = choose_model_features(self._table, self._labels.rows, self._options)
+        except InvalidInput:
+            return None
+        time_names = {timeline.name for timeline in self.timelines}
+        others = [feature for feature in features if feature.name not in time_names]
+        return FlatteryProbe(self._table.take(self._labels.rows), others, self._is_positive) if others else None
+
+    def _is_sorted_by_another(self, name: str) -> bool:
+        """Whether the file was sorted by the label or by some other column, and only then numbered."""
+        for other in {*self._columns, self._options.target} - {name}:
+            column = self._table.columns[other][self._labels.rows]
+            distinct = column.n_unique()
+            if self._table.type_of(other) != "category" and is_file_order(as_floats(column)):
+                if distinct < len(column) or not names.names_an_entity(other):
+                    return True
+            elif 1 < distinct <= len(column) / 4 and len(column.rle()) <= _MAX_RUNS_PER_VALUE * distinct:
+                return True
+        return False
+
+
+def _preference(timeline: Timeline) -> tuple[bool, bool, bool, float]:
+    """Sorts the likelier time first."""
+    is_attribute = names.has_word(timeline.name, names.ATTRIBUTE)
+    return not timeline.is_known.all(), is_attribute, not timeline.has_dates, _unevenness(timeline.times)
+
+
+def _unevenness(times: Floats) -> float:
+    """The largest gap between the share of rows and the share of the span that have passed.
+
+    A file is cut out by its event's time, which therefore starts and ends sharply. Other dates trail off.
+    """
+    ordered = np.sort(times[~np.isnan(times)])
+    return float(np.abs((ordered - ordered[0]) / np.ptp(ordered) - np.linspace(0, 1, len(ordered))).max())
+
+
+def _one_for_each_event(timelines: list[Timeline]) -> list[Timeline]:
+    """Keeps the first of any timelines that move together."""
+    kept: list[Timeline] = []
+    for timeline in timelines:
+        if all(rank_correlation(timeline.times, other.times) < _SAME_EVENT_CORRELATION for other in kept):
+            kept.append(timeline)
+    return kept

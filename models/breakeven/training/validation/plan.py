@@ -1,0 +1,231 @@
+"""Plans the validation: which rows count, and how they are held out so that they stand in for live traffic."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from msgspec import structs
+
+from breakeven._base.arrays import Flags, Floats, Ints
+from breakeven.decision_log.bookkeeping import DECIDED_AT, find_bookkeeping_columns
+from breakeven.errors import InvalidInput, Notice, clip, quote, quote_all
+from breakeven.model.encode import encode_dataset, infer_feature
+from breakeven.model.fitted import Validation
+from breakeven.tables.raw import find_column
+from breakeven.tables.spelling import key_of
+from breakeven.tables.table import Table, as_floats
+from breakeven.training.labels import Labels
+from breakeven.training.options import CHOSEN_FROM, TrainingOptions
+from breakeven.training.validation.find_entities import FoundEntities, find_entities
+from breakeven.training.validation.find_time import FoundTime, TimeFinder
+from breakeven.training.validation.folds import N_FOLDS, forward_folds, held_out_mask, number_groups
+from breakeven.training.validation.timelines import Timeline, read_timeline
+from breakeven.training.validation.young_rows import MatureRows, keep_mature_rows
+
+# A time that was not stated is used only if its later periods have this many rows of each class.
+_MIN_HELD_OUT_ROWS = 10
+_SAY_OTHERWISE = "To choose otherwise, state time or group, or set validation to random."
+
+
+@dataclass(frozen=True, kw_only=True)
+class ValidationPlan:
+    """The rows to learn from, and what ties them together. Each array has an entry for each of `labels.rows`."""
+
+    validation: Validation
+    labels: Labels
+    entities: Ints | None = None
+    # Whether learners may tell the entities apart, since live rows may be of the same ones.
+    entities_may_return: bool = False
+    # The rows' time, which the folds follow only under the scheme `time`.
+    timeline: Timeline | None = None
+    delay: float = 0.0  # in seconds
+    # Columns that would be features and must not be, each with the reason.
+    left_out: dict[str, str] = field(default_factory=dict)
+    warnings: list[Notice] = field(default_factory=list)
+
+    @property
+    def times(self) -> Floats | None:
+        """The times that the folds follow, if they do."""
+        return self.timeline.filled() if self.timeline is not None and self.validation.scheme == "time" else None
+
+
+def plan_validation(table: Table, labels: Labels, options: TrainingOptions) -> ValidationPlan:
+    """Uses the time and the entities that `options` state, and finds those that they do not."""
+    taken = {find_column(name, table.columns) for name in (CHOSEN_FROM, *(options.monotone or ()))}
+    taken.update(options.roles().values())
+    taken.update(name for name in find_bookkeeping_columns(table.columns) if key_of(name) != DECIDED_AT)
+    columns = [name for name in table.columns if name not in taken]
+    if options.validation == "random":
+        return _plan_random(table, labels, options, columns)
+
+    found_entities = find_entities(table, labels, columns) if options.group is None else []
+    if options.time is not None:
+        timeline = _read_stated_time(table, labels, options.time)
+        return _plan_by_time(table, options, keep_mature_rows(labels, timeline, options), found_entities, None)
+
+    finder = TimeFinder(table, labels, options, columns)
+    unusable = None
+    for found in finder.find(has_entities=bool(found_entities) or options.group is not None):
+        mature = _try_found_time(labels, found, options)
+        if mature is not None and _has_later_periods(mature):
+            return _plan_by_time(table, options, mature, found_entities, found.evidence)
+        unusable = unusable or mature
+    if unusable is None:
+        _refuse_delay_without_time(options)
+        dates = [timeline.name for timeline in finder.timelines if timeline.has_dates]
+        no_time = f"The rows are alike along {quote_all(dates)}" if dates else "No column gives each row's time"
+        return _plan_without_time(table, labels, options, found_entities, no_time)
+    no_time = f"{quote(unusable.timeline.name)} has too few rows of some class in its earlier or later periods"
+    return _with_mature_rows(_plan_without_time(table, unusable.labels, options, found_entities, no_time), unusable)
+
+
+def _plan_random(table: Table, labels: Labels, options: TrainingOptions, columns: list[str]) -> ValidationPlan:
+    """The user's word holds. A time serves only to leave out the rows that a stated delay makes too young."""
+    reason = "Rows were held out at random, because validation is set to random."
+    plan = ValidationPlan(validation=Validation(scheme="random", reason=reason), labels=labels)
+    if not options.outcome_delay_days:
+        return plan
+    timeline = next(_stated_or_found_times(table, labels, options, columns), None)
+    if timeline is None:
+        _refuse_delay_without_time(options)
+        return plan
+    return replace(_with_mature_rows(plan, keep_mature_rows(labels, timeline, options)), timeline=None)
+
+
+def _stated_or_found_times(
+    table: Table, labels: Labels, options: TrainingOptions, columns: list[str]
+) -> Iterator[Timeline]:
+    if options.time is not None:
+        yield _read_stated_time(table, labels, options.time)
+    for found in TimeFinder(table, labels, options, columns).find(has_entities=False):
+        yield found.timeline
+
+
+def _plan_by_time(
+    table: Table, options: TrainingOptions, mature: MatureRows, found: list[FoundEntities], evidence: str | None
+) -> ValidationPlan:
+    name = mature.timeline.name
+    group = options.group or next((entities.name for entities in found if entities.name != name), None)
+    reason = f"Later rows were predicted from earlier ones, by {quote(name)}"
+    reason += ", as stated." if evidence is None else f", which was taken for the time because {evidence}."
+    if group is not None:
+        reason += f" Where a {quote(group)} returns, its earlier rows were learned from, as they will have been in use."
+    if evidence is not None:
+        reason += f" {_SAY_OTHERWISE}"
+    last_time = float(np.nanmax(as_floats(table.columns[name])[mature.labels.rows]))
+    plan = ValidationPlan(
+        validation=Validation(scheme="time", time=name, group=group, reason=reason, last_time=last_time),
+        labels=mature.labels,
+        entities=_read_entities(table, mature.labels, group),
+        entities_may_return=options.group is None,
+    )
+    return _with_mature_rows(plan, mature)
+
+
+def _plan_without_time(
+    table: Table, labels: Labels, options: TrainingOptions, found: list[FoundEntities], no_time: str
+) -> ValidationPlan:
+    """`no_time` is a sentence, without its full stop, that says why the rows are not held out by time."""
+    if options.group is not None:
+        reason = f"The rows of each {quote(options.group)} were held out together, as stated. {no_time}."
+        validation = Validation(scheme="group", group=options.group, reason=reason)
+        return ValidationPlan(
+            validation=validation, labels=labels, entities=_read_entities(table, labels, options.group)
+        )
+
+    for candidate in sorted(found, key=lambda entities: entities.outlook != "new"):
+        entities = _read_entities(table, labels, candidate.name)
+        if candidate.outlook == "known" or entities is None or not _can_hold_out(entities, labels):
+            continue
+        is_new = candidate.outlook == "new"
+        reason = (
+            f"The rows of each {quote(candidate.name)} were held out together, so the figures are for new ones: "
+            f"{candidate.evidence}. {no_time}. {_SAY_OTHERWISE}"
+        )
+        return ValidationPlan(
+            validation=Validation(scheme="group", group=candidate.name, reason=reason),
+            labels=labels,
+            entities=entities,
+            entities_may_return=not is_new,
+            left_out={candidate.name: "identifier"} if is_new and candidate.is_identifier else {},
+        )
+
+    reason = f"Rows were held out at random. {no_time}."
+    known = next((entities for entities in found if entities.outlook == "known"), None)
+    if known is not None:
+        reason += f" Live rows are expected to repeat the values of {quote(known.name)}: {known.evidence}."
+    return ValidationPlan(validation=Validation(scheme="random", reason=f"{reason} {_SAY_OTHERWISE}"), labels=labels)
+
+
+def _with_mature_rows(plan: ValidationPlan, mature: MatureRows) -> ValidationPlan:
+    validation = structs.replace(
+        plan.validation,
+        reason=plan.validation.reason + mature.describe(has_gaps=plan.validation.scheme == "time"),
+        outcome_delay_days=mature.delay_days,
+        young_rows=mature.young_rows,
+    )
+    return replace(
+        plan,
+        validation=validation,
+        labels=mature.labels,
+        timeline=mature.timeline,
+        delay=mature.delay,
+        warnings=mature.warnings(),
+    )
+
+
+def _try_found_time(labels: Labels, found: FoundTime, options: TrainingOptions) -> MatureRows | None:
+    """Returns None for a time that a stated delay cannot be counted in."""
+    if options.outcome_delay_days and not found.timeline.has_unit:
+        return None
+    return keep_mature_rows(labels, found.timeline, options)
+
+
+def _has_later_periods(mature: MatureRows) -> bool:
+    is_natural = ~mature.labels.is_chosen
+    codes = mature.labels.codes[is_natural]
+    try:
+        folds = forward_folds(codes, mature.timeline.filled()[is_natural], mature.delay)
+    except InvalidInput:
+        return False
+    return bool(np.bincount(codes[held_out_mask(folds)]).min() >= _MIN_HELD_OUT_ROWS)
+
+
+def _can_hold_out(entities: Ints, labels: Labels) -> bool:
+    """Whether each class has enough entities for every fold."""
+    is_natural: Flags = ~labels.is_chosen
+    return all(
+        len(np.unique(entities[is_natural & (labels.codes == code)])) >= N_FOLDS for code in range(len(labels.classes))
+    )
+
+
+def _read_entities(table: Table, labels: Labels, name: str | None) -> Ints | None:
+    if name is None:
+        return None
+    return number_groups(encode_dataset(table, [infer_feature(name, table)])[labels.rows].ravel())
+
+
+def _read_stated_time(table: Table, labels: Labels, name: str) -> Timeline:
+    timeline = read_timeline(table, name, labels.rows)
+    missing_rows = labels.rows[~timeline.is_known]
+    if len(missing_rows):
+        first_row = int(missing_rows[0]) + 1
+        raise InvalidInput(
+            "missing_time",
+            f"The time {quote(name)} is missing in {len(missing_rows):,} labelled rows, first in row {first_row}.",
+            remedy="Fill them in or remove them.",
+            parts={"column": clip(name), "count": len(missing_rows), "row": first_row},
+            at="/time",
+        )
+    return timeline
+
+
+def _refuse_delay_without_time(options: TrainingOptions) -> None:
+    if options.outcome_delay_days:
+        raise InvalidInput(
+            "time_required",
+            "outcome_delay_days needs each row's date, and no column was found that gives it.",
+            remedy="Name the column in time, or set outcome_delay_days to null.",
+            parts={"option": "time"},
+            at="/outcome_delay_days",
+        )

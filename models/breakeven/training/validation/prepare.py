@@ -1,0 +1,38 @@
+"""From a table and options to a training sample. Training and the studies share it, and so validate alike."""
+
+from dataclasses import dataclass
+
+from breakeven.errors import Notice
+from breakeven.tables.table import Table
+from breakeven.training.labels import Labels
+from breakeven.training.options import TrainingOptions
+from breakeven.training.preprocessing.feature_selection import choose_model_features, left_out_warnings
+from breakeven.training.validation.clocks import guard_against_clocks, optional_time_warnings
+from breakeven.training.validation.plan import plan_validation
+from breakeven.training.validation.sample import TrainingSample
+
+
+@dataclass(frozen=True)
+class PreparedSample:
+    """A sample, with the reason why each other column is no feature, and warnings of what was left out."""
+
+    sample: TrainingSample
+    left_out: dict[str, str]
+    warnings: list[Notice]
+
+
+def prepare_sample(table: Table, labels: Labels, options: TrainingOptions) -> PreparedSample:
+    """Plans the validation, chooses the features to suit it, and encodes the rows."""
+    plan = plan_validation(table, labels, options)
+    features, left_out = choose_model_features(table, plan.labels.rows, options)
+    if options.score_column is None:
+        guarded, clocks = guard_against_clocks(features, table, plan, options)
+        unfit = clocks | (plan.left_out if options.features is None else {})
+        usable = tuple(feature for feature in guarded if feature.name not in unfit)
+        # With nothing else to learn from, the held-out figures show what these columns are worth.
+        if usable:
+            left_out |= {feature.name: unfit[feature.name] for feature in features if feature.name in unfit}
+            features = usable
+    sample = TrainingSample.from_plan(table, features, plan, options, fits_model=options.score_column is None)
+    warnings = [*plan.warnings, *left_out_warnings(left_out), *optional_time_warnings(features)]
+    return PreparedSample(sample, left_out, warnings)

@@ -1,0 +1,121 @@
+"""Leaves out the rows whose labels may not have come in yet. As negatives they would pull the level down."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from breakeven.errors import InvalidInput, Notice, clip, quote
+from breakeven.training.labels import Labels
+from breakeven.training.options import TrainingOptions
+from breakeven.training.validation.late_labels import estimate_delay_days
+from breakeven.training.validation.timelines import SECONDS_PER_DAY, Timeline
+
+
+@dataclass(frozen=True)
+class MatureRows:
+    """The rows whose labels can be trusted, with their times, and how many `young_rows` were left out."""
+
+    labels: Labels
+    timeline: Timeline
+    delay_days: float | None = None
+    young_rows: int = 0
+    is_estimated: bool = False  # whether the labels themselves showed which rows are young
+
+    @property
+    def delay(self) -> float:
+        """The outcome delay in seconds."""
+        return (self.delay_days or 0.0) * SECONDS_PER_DAY
+
+    def describe(self, *, has_gaps: bool) -> str:
+        """Sentences on the delay, each after a space."""
+        gaps = f" A gap of {self.delay_days:g} days was left before each period." if has_gaps and self.delay else ""
+        return gaps + (f" {self.young_rows:,} rows were too young to use." if self.young_rows else "")
+
+    def warnings(self) -> list[Notice]:
+        if not self.young_rows:
+            return []
+        cause = f"Rows whose labels may not have come in were left out: {self.young_rows:,}."
+        remedy = ""
+        if self.is_estimated:
+            cause += (
+                f" The positive rate falls away at the end of {quote(self.timeline.name)}, as it does when labels "
+                f"take {self.delay_days:g} days."
+            )
+            remedy = "State outcome_delay_days and labels_as_of. If the fall is real, state a delay of 0."
+        parts = {"rows": self.young_rows, "days": self.delay_days, "is_estimated": self.is_estimated}
+        return [Notice("young_labels", cause, remedy=remedy, parts=parts)]
+
+
+def keep_mature_rows(labels: Labels, timeline: Timeline, options: TrainingOptions) -> MatureRows:
+    """Leaves out the rows that are younger than the stated delay, or else than the one that the labels show."""
+    delay_days = options.outcome_delay_days
+    if delay_days == 0:
+        return MatureRows(labels, timeline, delay_days)
+    if delay_days is None:
+        return _without_late_labels(MatureRows(labels, timeline), options)
+
+    _check_can_count_days(timeline, options)
+    mature = MatureRows(labels, timeline, delay_days)
+    if timeline.has_dates:
+        as_of = options.labels_as_of
+        if as_of is None:
+            as_of = time.time() if options.uploaded_at is None else options.uploaded_at
+        mature = _cut_after(mature, as_of - mature.delay)
+        _check_enough_rows(mature, options)
+    if mature.young_rows or options.labels_as_of is not None:
+        return mature
+    # A table may be uploaded long after its labels were extracted.
+    return _without_late_labels(mature, options)
+
+
+def _without_late_labels(rows: MatureRows, options: TrainingOptions) -> MatureRows:
+    """Leaves out the last rows if their positive rate falls away, and enough others remain."""
+    timeline = rows.timeline
+    if not timeline.has_unit:
+        return rows
+    is_used = timeline.is_known & ~rows.labels.is_chosen
+    times = timeline.times[is_used]
+    estimate = estimate_delay_days(times, rows.labels.codes[is_used] == len(rows.labels.classes) - 1)
+    if estimate is None:
+        return rows
+    with_delay = MatureRows(rows.labels, timeline, rows.delay_days or estimate, is_estimated=True)
+    mature = _cut_after(with_delay, times.max() - with_delay.delay)
+    return mature if _rarest_count(mature.labels) >= options.min_rows_per_class else rows
+
+
+def _cut_after(rows: MatureRows, last_time: float) -> MatureRows:
+    is_kept = ~(rows.timeline.times > last_time)  # which keeps a row with no time
+    young_rows = int(np.count_nonzero(~is_kept))
+    labels = rows.labels.take(is_kept)
+    return MatureRows(labels, rows.timeline.take(is_kept), rows.delay_days, young_rows, rows.is_estimated)
+
+
+def _rarest_count(labels: Labels) -> int:
+    return int(np.bincount(labels.without_chosen().codes, minlength=len(labels.classes)).min())
+
+
+def _check_can_count_days(timeline: Timeline, options: TrainingOptions) -> None:
+    if timeline.has_dates or (timeline.has_unit and options.labels_as_of is None):
+        return
+    option = "labels_as_of" if timeline.has_unit else "outcome_delay_days"
+    raise InvalidInput(
+        "time_has_no_dates",
+        f"{option} needs dates, and the time {quote(timeline.name)} holds plain numbers.",
+        remedy=f"Give the time as dates or as seconds since 1970, or set {option} to null.",
+        parts={"column": clip(timeline.name), "option": option},
+        at=f"/{option}",
+    )
+
+
+def _check_enough_rows(mature: MatureRows, options: TrainingOptions) -> None:
+    count = _rarest_count(mature.labels)
+    if count < options.min_rows_per_class:
+        raise InvalidInput(
+            "labels_too_young",
+            f"{mature.young_rows:,} rows were under {mature.delay_days:g} days old when their labels were extracted. "
+            f"Without them one class has {count:,} rows, and training needs {options.min_rows_per_class}.",
+            remedy="Add older rows, or check outcome_delay_days and labels_as_of.",
+            parts={"rows": mature.young_rows, "limit": options.min_rows_per_class},
+            at="/outcome_delay_days",
+        )
