@@ -14,6 +14,7 @@ from breakeven.decision.formulas.compiler import Step, compile_formula
 from breakeven.decision.formulas.interpreter import INSTRUCTION, Op, Program, compute_costs
 from breakeven.decision.formulas.parser import Formula
 from breakeven.decision.priors import logit_shift
+from breakeven.decision.segments import reweight_to_segment_priors
 from breakeven.errors import quote, quote_all
 from breakeven.model.values import FeatureReader
 from breakeven.tables.spelling import key_of
@@ -93,6 +94,14 @@ class Chooser:
         is_in_no_segment = self._segment_codes[segments] != codes
         segments[is_in_no_segment] = len(self.priors) - 1
         return segments
+
+    def reweight_to_priors(self, rows: Floats, labels: Ints, weights: Floats) -> Floats:
+        """Weights for labelled rows, which add up to 1 and give each class its prior within each segment."""
+        segments = self.compiled_policy.segments
+        by_negatives = segments is not None and segments.is_sized_by_negatives
+        return reweight_to_segment_priors(
+            self.priors, self.segments_of(rows), labels, weights, by_negatives=by_negatives
+        )
 
     def explain_missing_cost(self, row: Floats) -> CostFault:
         """Explains the first NaN among the costs of one record, which must have one."""

@@ -15,7 +15,8 @@ class SegmentPriors(msgspec.Struct, frozen=True):
     """Priors that depend on the field `by`.
 
     For each of its `values`, `priors` has the class shares and `shifts` what to add to the logits to reach them.
-    `has_all_seen` says whether `values` include the value of every labelled row.
+    `has_all_seen` says whether `values` include the value of every labelled row. `is_sized_by_negatives` says how
+    labelled rows were weighted to solve the policy, and so are to evaluate it: see `reweight_to_segment_priors`.
     """
 
     by: str
@@ -23,6 +24,7 @@ class SegmentPriors(msgspec.Struct, frozen=True):
     priors: tuple[ByClass, ...]
     shifts: tuple[ByClass, ...]
     has_all_seen: bool
+    is_sized_by_negatives: bool = False
 
 
 class CompiledPolicy(msgspec.Struct, frozen=True, kw_only=True):
@@ -32,6 +34,7 @@ class CompiledPolicy(msgspec.Struct, frozen=True, kw_only=True):
     `fields` are what formulas and segments read, with the categories that they name.
     `prices` (actions, classes) are what constraints add to the costs, for the choice alone.
     `catches` are the actions that count as flagging; by default, all but the first.
+    `baseline_actions` are the constant actions that savings may be measured against; by default, all.
     """
 
     classes: tuple[str, ...]
@@ -43,6 +46,7 @@ class CompiledPolicy(msgspec.Struct, frozen=True, kw_only=True):
     segments: SegmentPriors | None = None
     prices: tuple[ByClass, ...] | None = None
     catches: tuple[str, ...] | None = None
+    baseline_actions: tuple[str, ...] | None = None
 
     def catch_mask(self) -> list[bool]:
         """For each action, whether it counts as flagging."""

@@ -43,17 +43,26 @@ def fit_segment_shifts(logits: Floats, labels: Ints, weights: Floats, segments: 
     return intercepts + logit_shift(np.maximum(calibrated_shares, _MIN_SHARE), priors)
 
 
-def reweight_to_segment_priors(priors: Floats, segments: Ints, labels: Ints, weights: Floats) -> Floats:
-    """Row weights that add up to 1, keep each segment's size, and give each class its prior within its segment.
+def reweight_to_segment_priors(
+    priors: Floats, segments: Ints, labels: Ints, weights: Floats, *, by_negatives: bool
+) -> Floats:
+    """Row weights that add up to 1, and give each class its prior within its segment.
 
-    `priors` is (segments, classes). What a small segment lacks of a class falls to that class's rows in the others.
+    `priors` is (segments, classes), and its last row is the default. A file may keep every rare row and only some of
+    the commonest class. So `by_negatives`, a segment's size is its rows of that class over their prior; otherwise it is
+    all its rows. What a small segment lacks of a class falls to that class's rows in the others.
     """
     segment_count, classes = priors.shape
     cell_of_row = segments * classes + labels
     observed = np.bincount(cell_of_row, weights, segment_count * classes).reshape(segment_count, classes)
     has_rows = observed > 0
 
-    target = priors * observed.sum(axis=1, keepdims=True) / observed.sum()
+    sizes = observed.sum(axis=1)
+    if by_negatives:
+        common = int(priors[-1].argmax())
+        half_a_row = observed[:, common].sum() / np.count_nonzero(labels == common) / 2  # for a segment that has none
+        sizes = np.where(has_rows[:, common], observed[:, common], half_a_row * (sizes > 0)) / priors[:, common]
+    target = priors * sizes[:, None] / sizes.sum()
     reachable = np.where(has_rows, target, 0.0)
     reachable *= target.sum(axis=0) / reachable.sum(axis=0)
     scale = reachable / np.where(has_rows, observed, 1)

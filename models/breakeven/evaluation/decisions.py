@@ -7,10 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from breakeven._base.arrays import Ints
+from breakeven.errors import Notice, quote
 from breakeven.evaluation.estimates import (
     Estimate,
     Interval,
     estimate_mean,
+    estimate_precision,
     estimate_savings,
     estimate_share,
     estimate_shares,
@@ -22,7 +24,7 @@ from breakeven.evaluation.sample import DecidedSample
 class Performance:
     """What a set of actions costs and catches.
 
-    `savings` is against the best constant action, and is null where that costs nothing or less.
+    `savings` is against the best constant action that the constraints allow, and null where that costs nothing or less.
     `confusion` is the share of all records, by action and then true class. `intervals` are at 95%.
     """
 
@@ -42,15 +44,52 @@ class Performance:
 
 def estimate_flagging_rates(decided: DecidedSample, actions: Ints) -> dict[str, Estimate | None]:
     """The precision, recall and false positive rate of `actions`. One that would divide by zero is None."""
+    names = ("precision", "recall", "false_positive_rate")
+    return {name: estimate_flagging_rate(decided, actions, name) for name in names}
+
+
+def estimate_flagging_rate(decided: DecidedSample, actions: Ints, name: str) -> Estimate | None:
+    """One of `estimate_flagging_rates`."""
     is_flagged = decided.is_flagged(actions)
     is_positive = decided.is_positive
-    return {
-        "precision": estimate_share(is_positive, decided.weights, among=is_flagged, clusters=decided.clusters),
-        "recall": estimate_share(is_flagged, decided.weights, among=is_positive, clusters=decided.clusters),
-        "false_positive_rate": estimate_share(
-            is_flagged, decided.weights, among=~is_positive, clusters=decided.clusters
-        ),
-    }
+    if name == "precision":
+        return estimate_precision(is_positive, decided.weights, is_flagged, decided.clusters)
+    among = is_positive if name == "recall" else ~is_positive
+    return estimate_share(is_flagged, decided.weights, among, decided.clusters)
+
+
+def find_best_constant_action(decided: DecidedSample) -> int:
+    """The action that costs least if every row gets it, among those that the policy's constraints allow."""
+    policy = decided.chooser.compiled_policy
+    is_allowed = np.isin(policy.costs.actions, policy.baseline_actions or policy.costs.actions)
+    return int(np.where(is_allowed, (decided.realised_costs * decided.weights).sum(axis=1), np.inf).argmin())
+
+
+def find_flagging_warnings(decided: DecidedSample) -> list[Notice]:
+    """Warns of a policy that flags none of the rows, or all of them."""
+    is_flagged = decided.is_flagged(decided.actions)
+    remedy = "Check the costs, the prior and any constraints. If they are right, the model is too weak to help here."
+    if not is_flagged.any():
+        return [Notice("flags_none", "The policy flags none of the labelled rows.", remedy=remedy)]
+    if is_flagged.all():
+        return [Notice("flags_all", "The policy flags all of the labelled rows.", remedy=remedy)]
+    return []
+
+
+def find_performance_warnings(decided: DecidedSample, performance: Performance) -> list[Notice]:
+    """Warns of flagging none or all of the rows, and explains savings that are negative where constraints bind."""
+    warnings = find_flagging_warnings(decided)
+    if performance.saved_per_record < 0 and decided.chooser.prices.any():
+        warnings.append(
+            Notice(
+                "negative_savings",
+                f"Meeting the constraints costs more than {quote(performance.best_constant_action)} for every record "
+                "would, so savings are negative.",
+                remedy="Go by cost_per_record.",
+                parts={"action": performance.best_constant_action},
+            )
+        )
+    return warnings
 
 
 def measure_performance(decided: DecidedSample, actions: Ints) -> Performance:
@@ -58,7 +97,7 @@ def measure_performance(decided: DecidedSample, actions: Ints) -> Performance:
     action_names = decided.chooser.compiled_policy.costs.actions
     weights = decided.weights
     clusters = decided.clusters
-    best_constant_action = int((decided.realised_costs * weights).sum(axis=1).argmin())
+    best_constant_action = find_best_constant_action(decided)
     baseline_costs = decided.realised_costs[best_constant_action]
     costs = decided.cost_of(actions)
 

@@ -11,7 +11,12 @@ from breakeven.decision.chooser import Chooser
 from breakeven.errors import InvalidInput, Notice, clip, pointer, quote, suggestion, warning_fields
 from breakeven.evaluation.charts import Charts, build_charts
 from breakeven.evaluation.curves import Curve, build_curves
-from breakeven.evaluation.decisions import Performance, compute_flagging_metrics, measure_performance
+from breakeven.evaluation.decisions import (
+    Performance,
+    compute_flagging_metrics,
+    find_performance_warnings,
+    measure_performance,
+)
 from breakeven.evaluation.estimates import Interval, estimate_mean, estimate_shares
 from breakeven.evaluation.hull import choose_h_measure_beta, compute_h_measure
 from breakeven.evaluation.metrics import Ranking, compute_probability_metrics
@@ -77,7 +82,7 @@ def evaluate(sample: Sample, chooser: Chooser, *, beta: float = 1.0) -> Evaluati
         beta=beta,
         h_measure_beta=choose_h_measure_beta(prior),
         curves=build_curves(decided, ranking),
-        **warning_fields(decided.warnings + _find_baseline_warnings(chooser, performance)),
+        **warning_fields(decided.warnings + find_performance_warnings(decided, performance)),
     )
 
 
@@ -105,7 +110,7 @@ def compare(
     if with_charts:
         same_scores = np.array_equal(current.sample.logits, proposed.sample.logits)
         charts = build_charts(decided, current.chooser, current_actions, same_scores=same_scores)
-    baseline_warnings = _find_baseline_warnings(proposed.chooser, performance)
+    performance_warnings = find_performance_warnings(decided, performance)
     return PolicyComparison(
         rows=len(current_actions),
         current=measure_performance(decided, current_actions),
@@ -114,23 +119,8 @@ def compare(
         cost_change_per_record=cost_change.value,
         intervals={"changed_share": changed_share.interval, "cost_change_per_record": cost_change.interval},
         charts=charts,
-        **warning_fields([*current.sample.warnings, *decided.warnings, *action_warnings, *baseline_warnings]),
+        **warning_fields([*current.sample.warnings, *decided.warnings, *action_warnings, *performance_warnings]),
     )
-
-
-def _find_baseline_warnings(chooser: Chooser, performance: Performance) -> list[Notice]:
-    """Explains savings that are negative because a constraint binds."""
-    if performance.saved_per_record >= 0 or not chooser.prices.any():
-        return []
-    return [
-        Notice(
-            "negative_savings",
-            f"Savings are against {quote(performance.best_constant_action)} for every record, whatever the "
-            "constraints allow. They are negative because the constraints cost more than that; go by "
-            "cost_per_record.",
-            parts={"action": performance.best_constant_action},
-        )
-    ]
 
 
 def _match_actions(

@@ -9,7 +9,6 @@ import numpy as np
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.decision.choice import ACTION, BY_CLASS, EXPECTED_COST
 from breakeven.decision.chooser import Chooser
-from breakeven.decision.segments import reweight_to_segment_priors
 from breakeven.errors import InvalidInput, Notice, clip, quote
 from breakeven.evaluation.clusters import Clusters
 from breakeven.model.encode import encode_dataset_with_readers
@@ -129,9 +128,7 @@ class DecidedSample:
         costs_by_action = costs.transpose(1, 0, 2)  # (actions, rows, classes)
         weights = sample.weights / sample.weights.sum()
         if not sample.is_real_traffic:
-            weights = reweight_to_segment_priors(
-                chooser.priors, chooser.segments_of(field_values), sample.labels, weights
-            )
+            weights = chooser.reweight_to_priors(field_values, sample.labels, weights)
         first_expected_cost = BY_CLASS + len(classes)
         return cls(
             chooser=chooser,

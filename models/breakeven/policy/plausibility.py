@@ -5,10 +5,11 @@ import numpy as np
 from breakeven._base.arrays import Floats
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.compiled_policy import CompiledPolicy
-from breakeven.decision.constraints import Constraint
+from breakeven.decision.constraints.constraint import Constraint
 from breakeven.decision.costs import PASS_AND_FLAG
 from breakeven.decision.regions import winning_actions
 from breakeven.errors import InvalidInput, Notice, clip, quote, quote_all
+from breakeven.evaluation.decisions import find_flagging_warnings
 from breakeven.evaluation.sample import DecidedSample
 
 
@@ -51,9 +52,13 @@ def check_cost_direction(compiled_policy: CompiledPolicy, costs: Floats, constra
 
 
 def find_idle_action_warnings(chooser: Chooser, decided: DecidedSample | None) -> list[Notice]:
-    """Warns of each action that can never be the cheapest, or that none of the `decided` rows got."""
+    """Warns of each action that can never be the cheapest, or that none of the `decided` rows got.
+
+    If none or all of them are flagged, one warning says that for all the actions concerned.
+    """
     actions = chooser.compiled_policy.costs.actions
     possible_actions = winning_actions(chooser) if chooser.has_fixed_costs else set(actions)
+    flagging_warnings = [] if decided is None else find_flagging_warnings(decided)
     warnings = []
     for index, action in enumerate(actions):
         if action not in possible_actions:
@@ -64,7 +69,7 @@ def find_idle_action_warnings(chooser: Chooser, decided: DecidedSample | None) -
                     parts={"action": action},
                 )
             )
-        elif decided is not None and index not in decided.actions:
+        elif decided is not None and not flagging_warnings and index not in decided.actions:
             warnings.append(
                 Notice(
                     "action_never_wins",
@@ -73,7 +78,7 @@ def find_idle_action_warnings(chooser: Chooser, decided: DecidedSample | None) -
                     parts={"action": action},
                 )
             )
-    return warnings
+    return warnings + flagging_warnings
 
 
 def find_prior_warnings(compiled_policy: CompiledPolicy) -> list[Notice]:

@@ -59,6 +59,7 @@ def build_segments(
         priors=tuple(priors_by_segment),
         shifts=tuple(shifts_by_segment),
         has_all_seen=bool(fitted_shifts),
+        is_sized_by_negatives=True,
     )
     return segments, warnings
 

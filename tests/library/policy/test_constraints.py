@@ -59,9 +59,9 @@ def test_several_prices_come_near_the_linear_programmes_optimum():
     weights = decided.weights
     none = np.zeros(4000)
     caps = [np.concatenate([none, weights, none]), np.concatenate([none, none, weights])]
-    best = linprog(
-        (decided.expected_costs * weights).ravel(), caps, [0.02, 0.03], hstack([eye(4000)] * 3), np.ones(4000)
-    )
+    planned = [result.expected for result in solution.constraints]
+    assert planned == pytest.approx([0.02, 0.03], rel=0.06)
+    best = linprog((decided.expected_costs * weights).ravel(), caps, planned, hstack([eye(4000)] * 3), np.ones(4000))
     two_rows = 2 * weights.max() * -best.ineqlin.marginals.sum()  # the programme may split a row, and we may not
     assert weights @ np.choose(decided.actions, decided.expected_costs) == pytest.approx(best.fun, abs=two_rows)
     assert [result.price for result in solution.constraints] == pytest.approx(-best.ineqlin.marginals, rel=0.1)

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven.errors import InvalidInput, pointer, suggestion
-from breakeven.evaluation.decisions import estimate_flagging_rates
+from breakeven.evaluation.decisions import estimate_flagging_rates, find_best_constant_action
 from breakeven.evaluation.estimates import Estimate, estimate_mean, estimate_savings
 from breakeven.evaluation.metrics import compute_probability_metrics
 from breakeven.evaluation.sample import DecidedSample, Sample
@@ -91,7 +91,7 @@ def measure_costs(
     )
     predicted_classes = uncorrected_logits[decided.is_kept].argmax(axis=1)
     uncorrected_actions = cost_matrices[np.arange(row_count), :, predicted_classes].argmin(axis=1)
-    best_constant_action = (decided.realised_costs @ weights).argmin()
+    best_constant_action = find_best_constant_action(decided)
     _, group_of_row = np.unique(groups[decided.is_kept], return_inverse=True)
 
     def total_by_group(values: Floats | float) -> Floats:

@@ -13,7 +13,7 @@ from breakeven.decision.summary import summarise_policy
 from breakeven.decision_log.entries import Exploration
 from breakeven.errors import InvalidInput, pointer, read_warnings, warning_fields
 from breakeven.model.scorer import find_score_for_probability
-from breakeven.policy.solve import Solution, solve
+from breakeven.policy.solve import Solution, solve, with_baseline_actions
 from breakeven.shapes import ScoreHead
 from breakeven.tables.notation import notation_as_json
 from breakeven_service.db.models import RevisionRow, VersionRow
@@ -52,11 +52,12 @@ class RevisionContent:
 
     @classmethod
     def from_row(cls, session: Session, row: RevisionRow) -> Self:
-        """Reads a stored revision. Nothing is solved again."""
+        """Reads a stored revision. Nothing is solved again, but one that was stored with no baseline is given it."""
+        settings = PolicySettings.model_validate(row.settings)
         return cls(
             version=session.get_one(VersionRow, row.version_id),
-            settings=PolicySettings.model_validate(row.settings),
-            compiled_policy=from_stored_json(row.rule, CompiledPolicy),
+            settings=settings,
+            compiled_policy=with_baseline_actions(from_stored_json(row.rule, CompiledPolicy), settings.constraints),
             report=PolicyReport.model_validate(row.report),
         )
 
@@ -160,6 +161,8 @@ def _repeats_exactly(live: RevisionContent | None, settings: PolicySettings) -> 
     """Whether solving `settings` on rows that are not pooled would show only what the live revision shows."""
     if live is None or limited_keys.was_pooled(live.report):
         return False
+    if not live.settings.constraints and Chooser(live.compiled_policy).has_fixed_costs:
+        return False  # Its warnings may be from pooled rows, and nothing says so.
     return limited_keys.asks_nothing_new(live.settings, settings)
 
 

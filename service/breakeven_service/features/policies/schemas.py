@@ -11,9 +11,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, StrictBool, Tag
 
 from breakeven.errors import Notice
+from breakeven.policy.planning import ConstraintResult
 from breakeven.policy.schemas import RequestedSpec, StoredSpec
 from breakeven.policy.setting_types import Costs
-from breakeven.policy.solve import ConstraintResult
 from breakeven.policy.spec import SETTING_NAMES, PolicySpec
 from breakeven_service.http.schemas import Name, Ordinal, RequestModel
 

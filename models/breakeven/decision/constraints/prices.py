@@ -1,21 +1,20 @@
-"""Meets limits on rates by adding prices to cells of the cost matrix, so that deciding stays one arg-min.
+"""Finds the prices at which labelled rows meet some constraints.
 
-A price is a Lagrange multiplier. Each constraint is about one set of actions, and a row is *inside* if its action is in
-that set. As the constraint's price rises, each row enters or leaves the set once, so sorting the rows by the price at
-which they do gives the least price that meets it. Several constraints take turns, as in coordinate descent.
+A price is a Lagrange multiplier. As a constraint's price rises, each row enters or leaves its set of actions once, so
+sorting the rows by the price at which they do gives the least price that meets it. Several constraints take turns, as
+in coordinate descent. All caps share one turn.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from breakeven._base.arrays import Flags, Floats
-from breakeven.errors import Fault, InvalidInput, clip, pointer, quote
-
-ConstraintKind = Literal["max_rate", "min_recall", "min_precision", "max_false_positive_rate"]
+from breakeven.decision.constraints.auction import find_cap_prices
+from breakeven.decision.constraints.constraint import ROUNDING_SLACK, Constraint
 
 MIN_FLAGGED_ROWS = 20  # the precision of fewer says nothing
 
@@ -27,22 +26,9 @@ _MAX_PRICE_TO_COST = 1e9  # prices beyond this many times the largest cost are r
 _AIM_RANKS = (1000, 200, 50, MIN_FLAGGED_ROWS)  # the rows, from the top, whose probabilities are tried as aims
 
 # The search for one price.
-_ROUNDING_SLACK = 1e-12  # by which a rate may miss its bound
 _MIN_SLOPE = 1e-100  # a row with less would need a price that could overflow
 _TIE_TOLERANCE = 1e-9  # rows whose switching prices are this near, relatively, move together
 _LEAST_OVERSHOOT = 1e-6  # as a share of the largest cost: how far a price can go beyond the last row's
-
-# The search for the best attainable bounds, when the constraints cannot be met.
-_BISECTIONS = 12
-_BOUND_DECIMALS = 4
-_MAX_ALTERNATIVES = 2
-
-
-class UnitPrice(NamedTuple):
-    """What a price of 1 adds to the cost of an action that is inside, by the row's true class."""
-
-    on_negative: float
-    on_positive: float
 
 
 class _InsideTotals(NamedTuple):
@@ -56,64 +42,11 @@ class _InsideTotals(NamedTuple):
     rows: Floats | float
 
 
-@dataclass(frozen=True)
-class Constraint:
-    """A bound on one rate.
-
-    `inside` (actions,) marks the capped `action` of a `max_rate`, and otherwise the actions that count as flagging.
-    The price of a `min_precision` pushes the threshold towards its `aim`, or without one, towards the bound itself.
-    """
-
-    kind: ConstraintKind
-    bound: float
-    inside: Flags
-    action: str | None = None
-    aim: float | None = None
-
-    @property
-    def is_upper_bound(self) -> bool:
-        return self.kind in ("max_rate", "max_false_positive_rate")
-
-    def unit_price(self) -> UnitPrice:
-        if self.kind == "max_rate":
-            return UnitPrice(on_negative=1, on_positive=1)
-        if self.kind == "min_recall":
-            return UnitPrice(on_negative=0, on_positive=-1)
-        if self.kind == "max_false_positive_rate":
-            return UnitPrice(on_negative=1, on_positive=0)
-        aim = self.bound if self.aim is None else self.aim
-        return UnitPrice(on_negative=aim, on_positive=aim - 1)
-
-    def rate(self, positives: Floats | float, negatives: Floats | float, prior: float) -> Floats | float:
-        """The rate that it bounds, from the shares of all rows that are inside and positive, or inside and negative."""
-        if self.kind == "max_rate":
-            return positives + negatives
-        if self.kind == "min_recall":
-            return positives / prior
-        if self.kind == "max_false_positive_rate":
-            return negatives / (1 - prior)
-        return positives / (positives + negatives + 1e-300)  # which is 0 when no row is inside
-
-    def price_matrix(self, price: float, classes: int) -> Floats:
-        """What this price adds to each cell of the cost matrix, as (actions, classes)."""
-        unit_price = self.unit_price()
-        by_class = [unit_price.on_negative] * (classes - 1) + [unit_price.on_positive]
-        return price * np.outer(self.inside, by_class)  # the mask zeroes the actions that are outside
-
-
 class PricedConstraint(NamedTuple):
     """A constraint, with the aim that was used, and the price that meets it."""
 
     constraint: Constraint
     price: float
-
-
-class _Relaxation(NamedTuple):
-    """The best bound that a constraint can reach, either alone or with the other constraints kept."""
-
-    constraint: Constraint
-    attainable: float
-    keeps_others: bool
 
 
 class PriceSolver:
@@ -131,14 +64,8 @@ class PriceSolver:
         self._negative_weights = np.where(is_positive, 0.0, weights)
         self._prior = float(self._positive_weights.sum())
 
-    def solve(self, constraints: Sequence[Constraint]) -> list[PricedConstraint]:
-        """Each constraint with its price. If they cannot be met, the error gives the best attainable bounds."""
-        solution = self._try_to_solve(constraints)
-        if solution is None:
-            raise _unattainable_error(self._find_relaxations(constraints))
-        return solution
-
-    def _try_to_solve(self, constraints: Sequence[Constraint]) -> list[PricedConstraint] | None:
+    def solve(self, constraints: Sequence[Constraint]) -> list[PricedConstraint] | None:
+        """Each constraint with its price, or None if they cannot be met."""
         for aim in self._aims_to_try(constraints):
             aimed = [replace(constraint, aim=aim) for constraint in constraints]
             prices = self._find_prices(aimed)
@@ -164,6 +91,7 @@ class PriceSolver:
     def _find_prices(self, constraints: Sequence[Constraint]) -> Floats | None:
         """The cheapest prices that met every constraint in any round, or None if none did."""
         slopes = [self._slopes_of(constraint) for constraint in constraints]
+        turns = _group_in_turns(constraints)
         prices = np.zeros(len(constraints))
         best_prices = None
         best_cost = math.inf
@@ -174,7 +102,8 @@ class PriceSolver:
 
             actions = self._priced_costs(constraints, slopes, prices).argmin(axis=0)
             are_met = all(
-                self._is_met(constraint, self._totals_of(constraint.inside[actions])) for constraint in constraints
+                self._is_met(constraint, self._totals_of(constraint.inside[actions]), is_priced=price > 0)
+                for constraint, price in zip(constraints, prices.tolist(), strict=True)
             )
             if are_met:
                 cost = self._weights @ np.choose(actions, self._expected_costs)
@@ -183,7 +112,7 @@ class PriceSolver:
                     best_cost = cost
 
             have_settled = np.allclose(prices, previous_prices, rtol=_SETTLED_TOLERANCE, atol=0)
-            can_interact = np.count_nonzero(prices) > 1
+            can_interact = sum(prices[turn].any() for turn in turns) > 1
             is_finished = (are_met and have_settled) if can_interact else (are_met or have_settled)
             if is_finished:
                 break
@@ -206,12 +135,24 @@ class PriceSolver:
     ) -> Floats:
         """One round: gives each constraint its least price, given the others'. One that has none keeps its last."""
         prices = previous_prices.copy()
-        for index, constraint in enumerate(constraints):
-            prices[index] = 0
+        for turn in _group_in_turns(constraints):
+            prices[turn] = 0
             costs = self._priced_costs(constraints, slopes, prices)
-            price = self._find_least_price(constraint, costs, slopes[index], margin)
-            prices[index] = previous_prices[index] if price is None else price
+            found: Floats | float | None
+            if len(turn) > 1:
+                found = self._find_cap_prices([constraints[index] for index in turn], costs, margin)
+            else:
+                found = self._find_least_price(constraints[turn[0]], costs, slopes[turn[0]], margin)
+            prices[turn] = previous_prices[turn] if found is None else found
         return prices
+
+    def _find_cap_prices(self, caps: Sequence[Constraint], costs: Floats, margin: float) -> Floats | None:
+        """The price of each of several caps, or None. `costs` include the other constraints' prices."""
+        actions = [int(cap.inside.argmax()) for cap in caps]
+        bounds = np.full(len(costs), np.inf)
+        bounds[actions] = [cap.bound - _spare(cap, margin) for cap in caps]
+        prices = find_cap_prices(costs, self._weights, bounds)
+        return None if prices is None else prices[actions]
 
     def _priced_costs(self, constraints: Sequence[Constraint], slopes: list[Floats], prices: Floats) -> Floats:
         """The expected costs (actions, rows), with these prices added."""
@@ -229,14 +170,15 @@ class PriceSolver:
             rows=float(np.count_nonzero(is_inside)),
         )
 
-    def _is_met(self, constraint: Constraint, totals: _InsideTotals, margin: float = 0.0) -> Flags:
-        """Whether a constraint holds with a margin to spare, which is a share of the bound's distance from 0 or 1."""
+    def _is_met(self, constraint: Constraint, totals: _InsideTotals, *, is_priced: bool, margin: float = 0.0) -> Flags:
+        """Whether a constraint holds with a margin to spare.
+
+        A precision holds where the costs flag no row, but no price may reach it by flagging next to none.
+        """
         rate = constraint.rate(totals.positives, totals.negatives, self._prior)
-        slack = constraint.bound - rate if constraint.is_upper_bound else rate - constraint.bound
-        needed_slack = margin * min(constraint.bound, 1 - constraint.bound) - _ROUNDING_SLACK
-        is_met = slack >= needed_slack
+        is_met = constraint.slack(rate) >= _spare(constraint, margin) - ROUNDING_SLACK
         if constraint.kind == "min_precision":
-            is_met &= totals.rows >= MIN_FLAGGED_ROWS
+            is_met = is_met & (totals.rows >= MIN_FLAGGED_ROWS) if is_priced else is_met | (totals.rows == 0)
         return np.asarray(is_met)
 
     def _find_least_price(self, constraint: Constraint, costs: Floats, slopes: Floats, margin: float) -> float | None:
@@ -245,7 +187,7 @@ class PriceSolver:
         ties_go_inside = constraint.inside[0]  # because a tie goes to the earlier action
         is_inside = saving_if_inside >= 0 if ties_go_inside else saving_if_inside > 0
         totals = self._totals_of(is_inside)
-        if self._is_met(constraint, totals):
+        if self._is_met(constraint, totals, is_priced=False):
             return 0.0
 
         # A rising price drives out the rows that it charges, and draws in those that it pays.
@@ -268,66 +210,23 @@ class PriceSolver:
         beyond_last_price = 2 * switching_prices[-1] + _LEAST_OVERSHOOT * np.abs(costs).max()
         next_prices = np.append(switching_prices[1:], beyond_last_price)
         has_gap_after = next_prices > switching_prices * (1 + _TIE_TOLERANCE)
-        candidates = np.flatnonzero(has_gap_after & self._is_met(constraint, totals_after_switch, margin))
+        is_candidate = has_gap_after & self._is_met(constraint, totals_after_switch, is_priced=True, margin=margin)
+        if constraint.kind == "min_precision" and (signs > 0).all():
+            return None  # This price would only lower the cut, where a better precision can be nothing but luck.
+        candidates = np.flatnonzero(is_candidate)
         if len(candidates) == 0:
             return None
         first = candidates[0]
         return float(switching_prices[first] + next_prices[first]) / 2
 
-    def _find_relaxations(self, constraints: Sequence[Constraint]) -> list[_Relaxation]:
-        """For constraints that cannot be met: those that could give way alone, or else those that fail even alone."""
-        relaxations = []
-        for index in reversed(range(len(constraints))):
-            others = [*constraints[:index], *constraints[index + 1 :]]
-            if self._try_to_solve(others) is not None:
-                relaxations.append(self._relax(constraints[index], others))
-            if len(relaxations) == _MAX_ALTERNATIVES:
-                break
-        if relaxations:
-            return relaxations
-        return [self._relax(constraint, []) for constraint in constraints if self._try_to_solve([constraint]) is None]
 
-    def _relax(self, constraint: Constraint, others: Sequence[Constraint]) -> _Relaxation:
-        """Bisects for the tightest bound that can be met along with the `others`."""
-        attainable = 1.0 if constraint.is_upper_bound else 0.0
-        unattainable = constraint.bound
-        for _ in range(_BISECTIONS):
-            trial = round((attainable + unattainable) / 2, _BOUND_DECIMALS)
-            if self._try_to_solve([*others, replace(constraint, bound=trial)]) is None:
-                unattainable = trial
-            else:
-                attainable = trial
-        return _Relaxation(constraint, attainable, keeps_others=len(others) > 0)
+def _group_in_turns(constraints: Sequence[Constraint]) -> list[list[int]]:
+    """The indices of the constraints that are priced together: all caps, and then each other one alone."""
+    caps = [index for index, constraint in enumerate(constraints) if constraint.kind == "max_rate"]
+    others = [[index] for index in range(len(constraints)) if index not in caps]
+    return [caps, *others] if caps else others
 
 
-def _unattainable_error(relaxations: Sequence[_Relaxation]) -> InvalidInput:
-    faults = [_fault_of(relaxation) for relaxation in relaxations]
-    if not faults:
-        faults = [Fault("/constraints", "More than one of the constraints must give way.")]
-    alternatives = [
-        {
-            "constraint": constraint.kind,
-            "action": None if constraint.action is None else clip(constraint.action),
-            "bound": float(constraint.bound),
-            "attainable": float(attainable),
-        }
-        for constraint, attainable, _ in relaxations
-    ]
-    return InvalidInput(
-        "constraints_unattainable",
-        "The constraints cannot be met on the held-out rows.",
-        remedy=" Or: ".join(fault.detail for fault in faults),
-        parts={"alternatives": alternatives},
-        faults=faults,
-    )
-
-
-def _fault_of(relaxation: _Relaxation) -> Fault:
-    constraint = relaxation.constraint
-    name: str = constraint.kind
-    at = pointer("constraints", constraint.kind)
-    if constraint.action:
-        name += f" of {quote(constraint.action)}"
-        at += pointer(constraint.action)
-    proviso = " with the others kept" if relaxation.keeps_others else ""
-    return Fault(at, f"{name} is {constraint.bound:g}, and the best attainable{proviso} is {relaxation.attainable:g}.")
+def _spare(constraint: Constraint, margin: float) -> float:
+    """The slack that a margin asks for, which is a share of the bound's distance from 0 or 1."""
+    return margin * min(constraint.bound, 1 - constraint.bound)

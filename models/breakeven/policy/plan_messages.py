@@ -1,0 +1,167 @@
+"""Explains why constraints are refused, or were planned well inside their bounds, and what would help."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from breakeven.decision.constraints.constraint import Constraint
+from breakeven.errors import Fault, InvalidInput, Notice, clip, pointer, quote
+from breakeven.evaluation.sample import DecidedSample
+from breakeven.policy.planning import Outcome, Plan, Planner, tolerance_of
+
+# The search for the best attainable bounds.
+_BISECTIONS = 12
+_BOUND_DECIMALS = 4
+_MAX_ALTERNATIVES = 2
+
+_NOTABLE_MARGIN = 0.5  # of the tolerance
+_THINNED_WEIGHT_RATIO = 2  # With negatives this much heavier than positives, it is they that a precision lacks.
+
+
+class _Relaxation(NamedTuple):
+    """The best bound that a constraint can reach, either alone or with the other constraints kept."""
+
+    constraint: Constraint
+    attainable: float
+    keeps_others: bool
+
+
+class _RowsNeeded(NamedTuple):
+    """How many labelled rows of a kind there are, and about how many would support a constraint at its bound."""
+
+    kind: str
+    rows: int
+    needed: int
+
+    def as_parts(self) -> dict[str, Any]:
+        return {"rows_of": self.kind, "rows": self.rows, "rows_needed": self.needed}
+
+    def as_remedy(self) -> str:
+        return (
+            f"Upload labelled rows with about {self.needed:,} {self.kind} or more, where these have {self.rows:,}, "
+            "and train on them or name them in evidence_dataset."
+        )
+
+
+def build_refusal(planner: Planner, constraints: Sequence[Constraint]) -> InvalidInput:
+    """The error for constraints that have no plan: either the rows miss them, or the rows are too few to tell."""
+    relaxations = _find_relaxations(planner, constraints)
+    faults = [_fault_of(relaxation) for relaxation in relaxations]
+    parts: dict[str, Any] = {
+        "alternatives": [
+            _parts_of(constraint) | {"attainable": float(attainable)} for constraint, attainable, _ in relaxations
+        ]
+    }
+    remedies = [fault.detail for fault in faults]
+    cause = "The constraints cannot be met on the held-out rows."
+
+    unsupported = planner.plan_for(constraints, [constraint.bound for constraint in constraints])
+    if unsupported is not None:
+        worst = max(unsupported.outcomes, key=lambda outcome: outcome.shortfall / tolerance_of(outcome.constraint))
+        rows_needed = _estimate_rows_needed(worst, planner.decided)
+        cause = f"The labelled rows are too few to show that {_name(worst.constraint)} would hold: {_range_of(worst)}."
+        parts |= rows_needed.as_parts()
+        remedies.insert(0, rows_needed.as_remedy())
+        faults = faults or [Fault(_pointer_to(worst.constraint), cause)]
+    elif not faults:
+        remedies = ["More than one of the constraints must give way."]
+        faults = [Fault("/constraints", remedies[0])]
+    return InvalidInput("constraints_unattainable", cause, remedy=" Or: ".join(remedies), parts=parts, faults=faults)
+
+
+def find_margin_warnings(plan: Plan) -> list[Notice]:
+    """Warns of each constraint that costs more than it would with more rows, as it is planned well inside its bound."""
+    warnings = []
+    for outcome in plan.outcomes:
+        constraint = outcome.constraint
+        if outcome.rate is None or constraint.slack(outcome.target) <= _NOTABLE_MARGIN * tolerance_of(constraint):
+            continue
+        rows_needed = _estimate_rows_needed(outcome, plan.decided)
+        warnings.append(
+            Notice(
+                "constraint_has_margin",
+                f"{_name(constraint)} is {constraint.bound:g}, and was planned at {outcome.rate.value:.3g}, because "
+                "the labelled rows are too few to go nearer.",
+                remedy=rows_needed.as_remedy(),
+                parts=_parts_of(constraint) | {"expected": outcome.rate.value} | rows_needed.as_parts(),
+            )
+        )
+    return warnings
+
+
+def _estimate_rows_needed(outcome: Outcome, decided: DecidedSample) -> _RowsNeeded:
+    """An interval narrows with the square root of the rows, so the count is rough, and is rounded up."""
+    constraint = outcome.constraint
+    is_positive = decided.is_positive
+    weight_ratio = decided.weights[~is_positive].mean() / decided.weights[is_positive].mean()
+    if constraint.kind == "min_recall":
+        kind, rows = "positives", int(is_positive.sum())
+    elif constraint.kind == "max_false_positive_rate" or weight_ratio > _THINNED_WEIGHT_RATIO:
+        kind, rows = "negatives", int((~is_positive).sum())
+    else:
+        kind, rows = "rows", len(is_positive)
+
+    value, low, high = outcome.rate or (1.0, 0.0, 1.0)
+    reach = high - value if constraint.is_upper_bound else value - low
+    needed = rows * max((reach / tolerance_of(constraint)) ** 2, 2)
+    unit = 10 ** int(math.log10(needed))
+    return _RowsNeeded(kind, rows, math.ceil(needed / unit) * unit)
+
+
+def _find_relaxations(planner: Planner, constraints: Sequence[Constraint]) -> list[_Relaxation]:
+    """The constraints that could give way alone, or else those that fail even alone."""
+    relaxations = []
+    for index in reversed(range(len(constraints))):
+        others = [*constraints[:index], *constraints[index + 1 :]]
+        if planner.plan(others) is not None:
+            relaxations.append(_relax(planner, constraints[index], others))
+        if len(relaxations) == _MAX_ALTERNATIVES:
+            break
+    if not relaxations:
+        relaxations = [_relax(planner, each, []) for each in constraints if planner.plan([each]) is None]
+    return [relaxation for relaxation in relaxations if 0 < relaxation.attainable < 1]
+
+
+def _relax(planner: Planner, constraint: Constraint, others: Sequence[Constraint]) -> _Relaxation:
+    """Bisects for the tightest bound that has a plan along with the `others`."""
+    attainable = 1.0 if constraint.is_upper_bound else 0.0
+    unattainable = constraint.bound
+    for _ in range(_BISECTIONS):
+        trial = round((attainable + unattainable) / 2, _BOUND_DECIMALS)
+        if trial in (attainable, unattainable):
+            break
+        if planner.plan([*others, replace(constraint, bound=trial)]) is None:
+            unattainable = trial
+        else:
+            attainable = trial
+    return _Relaxation(constraint, attainable, keeps_others=len(others) > 0)
+
+
+def _fault_of(relaxation: _Relaxation) -> Fault:
+    constraint, attainable, keeps_others = relaxation
+    proviso = " with the others kept" if keeps_others else ""
+    return Fault(
+        _pointer_to(constraint),
+        f"{_name(constraint)} is {constraint.bound:g}, and the best attainable{proviso} is {attainable:g}.",
+    )
+
+
+def _range_of(outcome: Outcome) -> str:
+    if outcome.rate is None:
+        return "none of them is flagged"
+    return f"on new records it could be anywhere from {outcome.rate.low:.2g} to {outcome.rate.high:.2g}"
+
+
+def _name(constraint: Constraint) -> str:
+    return constraint.kind if constraint.action is None else f"{constraint.kind} of {quote(constraint.action)}"
+
+
+def _pointer_to(constraint: Constraint) -> str:
+    at = pointer("constraints", constraint.kind)
+    return at if constraint.action is None else at + pointer(constraint.action)
+
+
+def _parts_of(constraint: Constraint) -> dict[str, Any]:
+    action = None if constraint.action is None else clip(constraint.action)
+    return {"constraint": constraint.kind, "action": action, "bound": float(constraint.bound)}
