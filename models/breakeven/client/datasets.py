@@ -22,7 +22,7 @@ _SUFFIX_LENGTH = 8
 class UploadOptions(FileOptions, total=False):
     """How to read an uploaded file. `types` overrides the detected type of the columns that it names."""
 
-    types: Mapping[str, Literal["number", "category", "datetime"]]
+    types: Mapping[str, Literal["number", "category", "datetime", "text"]]
 
 
 def upload_dataset(transport: Transport, name: str, content: bytes, options: UploadOptions) -> Dataset:

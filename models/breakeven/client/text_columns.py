@@ -15,7 +15,7 @@ from breakeven.scoring.bulk.spellings import SpellingUsed
 from breakeven.tables.cells import Cells
 from breakeven.tables.notation import Notation
 from breakeven.tables.numbers import as_percentages
-from breakeven.tables.options import ColumnType, ReadOptions
+from breakeven.tables.options import STRING_TYPES, ColumnType, ReadOptions
 from breakeven.tables.raw import RawTable, find_column
 from breakeven.tables.sheet_errors import find_failed_cells, without_failed_cells
 from breakeven.tables.spelling import key_of
@@ -56,7 +56,7 @@ def text_columns_to_parse(table: RawTable, fields: LiveFields) -> dict[str, Colu
     return {
         names_by_key[key_of(name)]: field_type
         for name, field_type in fields.types.items()
-        if key_of(name) in names_by_key and field_type != "category"
+        if key_of(name) in names_by_key and field_type not in STRING_TYPES
     }
 
 

@@ -56,7 +56,7 @@ def _are_class_shares(shares: Sequence[float], classes: int) -> bool:
 
 def _check_fields(fields: Sequence[Feature], model: Model) -> None:
     require_undamaged(len({key_of(field.name) for field in fields}) == len(fields), "it repeats a field")
-    feature_types = {feature.name: feature.type for feature in model.features}
+    feature_types = {feature.name: feature.type.replace("text", "category") for feature in model.features}
     for field in fields:
         if field.name in feature_types:
             require_undamaged(field.type == feature_types[field.name], "a field has another type than its feature")

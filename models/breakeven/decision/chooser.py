@@ -51,7 +51,10 @@ class Chooser:
     def __init__(self, policy: CompiledPolicy, model_readers: Sequence[FeatureReader] = ()) -> None:
         self.compiled_policy = policy
         self.readers = list(model_readers)
-        self._column_by_name = {reader.feature.name: column for column, reader in enumerate(self.readers)}
+        # A text's score is of no use to a policy, which reads such a field once more, as a category.
+        self._column_by_name = {
+            reader.feature.name: column for column, reader in enumerate(self.readers) if reader.feature.type != "text"
+        }
         self._add_field_readers()
 
         if policy.prices:

@@ -17,6 +17,7 @@ import numpy as np
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.decision.choice import ACTION, BY_CLASS, EXPECTED_COST, MODEL_PROBABILITY, PROBABILITY, THRESHOLD
 from breakeven.decision.compiled_policy import CompiledPolicy
+from breakeven.model.text import digest_text
 from breakeven.model.values import UNSEEN, FeatureReader
 from breakeven.tables.spelling import key_of
 
@@ -67,15 +68,18 @@ def entry_layout(actions: int, classes: int) -> EntryLayout:
     )
 
 
-def distinguish_unseen_categories(
+def distinguish_values(
     rows: Floats, readers: Sequence[FeatureReader], value_at: Callable[[int, str], object]
 ) -> Floats:
-    """A copy of encoded `rows` in which each unseen category has a code of its own, so that its fingerprint differs.
+    """A copy of encoded `rows` in which each unseen category and each text has a code of its own, for fingerprints.
 
     `value_at(row, name)` gives the value of a field as it was sent.
     """
     rows = rows.copy()
     for column, reader in enumerate(readers):
+        if reader.feature.type == "text":
+            for row in np.flatnonzero(np.isfinite(rows[:, column])).tolist():
+                rows[row, column] = digest_text(value_at(row, reader.feature.name))
         if reader.feature.type != "category":
             continue
         for row in np.flatnonzero(rows[:, column] == UNSEEN).tolist():

@@ -16,7 +16,7 @@ from breakeven.tables.dates import utc_time
 from breakeven.tables.infer import typed_table
 from breakeven.tables.missing import words_to_null
 from breakeven.tables.notation import Notation
-from breakeven.tables.options import ColumnType, ReadOptions
+from breakeven.tables.options import STRING_TYPES, ColumnType, ReadOptions
 from breakeven.tables.raw import RawTable
 from breakeven.tables.spelling import as_text
 from breakeven.tables.table import Table
@@ -54,7 +54,9 @@ def read_kept_records(
     for name, column_type in types.items():
         values = values_by_field.pop(name)  # so that each list is freed once it is a column
         columns[name] = _build_column(name, column_type, notations.get(name), values, warnings)
-    return Table(columns, warnings, {name: notations[name] for name in columns if name in notations})
+    kept_notations = {name: notations[name] for name in columns if name in notations}
+    texts: dict[str, ColumnType] = {name: "text" for name, column_type in types.items() if column_type == "text"}
+    return Table(columns, warnings, kept_notations, string_types=texts)
 
 
 def _check_size(records: int, fields: int) -> None:
@@ -100,7 +102,7 @@ def _build_column(
         if value_types <= {int, float, type(None)}:
             return _read_numbers(name, "number", notation, values)
         return _infer_type(name, _read_text(values), warnings)
-    if column_type == "category":
+    if column_type in STRING_TYPES:
         text = _read_text(values)
         return text if notation is None else words_to_null(text, notation.missing)
     if column_type == "number":

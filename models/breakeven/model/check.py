@@ -8,6 +8,7 @@ import numpy as np
 from breakeven._base.arrays import Floats, Ints
 from breakeven.errors import InvalidInput
 from breakeven.model.form import (
+    MAX_TEXT_KEYS,
     TYPICAL_VALUES,
     CodePosition,
     CodeSum,
@@ -38,6 +39,7 @@ from breakeven.model.rule_form import (
     RangeCondition,
     Rule,
 )
+from breakeven.tables.options import STRING_TYPES
 from breakeven.tables.spelling import is_truth_pair
 
 _MAX_MAGNITUDE = 1e100  # so that sums and squares stay finite
@@ -97,12 +99,30 @@ def _is_moderate(values: Floats) -> bool:
 
 
 def _check_features(features: Sequence[Feature]) -> None:
-    _require(len({feature.name for feature in features}) == len(features), "it repeats a feature")
+    types = {feature.name: feature.type for feature in reversed(features)}  # of the first feature of each name
+    _require(len({feature.name for feature in features[: len(types)]}) == len(types), "it repeats a feature")
+    for feature in features[len(types) :]:
+        _require(feature.type == "text" and types[feature.name] in STRING_TYPES, "it repeats a feature")
     for feature in features:
+        if feature.type == "text" or feature.text is not None:
+            _check_text(feature)
         if feature.flag and feature.type == "category":
             _require(is_truth_pair(feature.categories), "a flag has other values than no and yes")
         if feature.notation is not None and feature.notation.max_fraction is not None:
             _require(feature.type == "number" and feature.notation.max_fraction > 0, "a notation is malformed")
+
+
+def _check_text(feature: Feature) -> None:
+    text = feature.text
+    is_plain_text = feature.type == "text" and not (feature.categories or feature.flag or feature.hashed)
+    _require(is_plain_text and text is not None, "a text lacks its model")
+    assert text is not None
+    key_count, spare_bytes = divmod(len(text.keys), np.dtype(np.uint32).itemsize)
+    _require(len(text.weights) == len(text.keys) and spare_bytes == 0, "a text's n-gram lacks its weight")
+    _require(key_count <= MAX_TEXT_KEYS, "a text has too many n-grams")
+    keys, weights = text.arrays()
+    _require((keys[1:] > keys[:-1]).all(), "a text's n-grams do not ascend")
+    _require(np.isfinite(weights).all(), "a text's weight is not finite")
 
 
 def _check_gap(gap: Gap, features: Sequence[Feature]) -> None:

@@ -19,7 +19,7 @@ from breakeven.model.form import Feature, Model
 from breakeven.model.misspelling import Misspelling, find_misspellings
 from breakeven.model.values import UNSEEN, FeatureReader, expected_number
 from breakeven.tables.cells import Cells
-from breakeven.tables.missing import MISSING_WORDS
+from breakeven.tables.missing import MISSING_WORDS, words_to_null
 from breakeven.tables.nesting import fields_of, parents_of
 from breakeven.tables.notation import PERCENT, PLAIN, Notation, check_same_unit
 from breakeven.tables.options import ReadOptions
@@ -29,6 +29,7 @@ from breakeven.tables.table import Table, as_floats
 
 _EXPECTED_BY_TYPE = {"number": "a finite number", "datetime": "a date or time", "category": "a category"}
 _MAX_FRACTION_LIMIT = 1e100
+_TEXTS_PER_BLOCK = 2_000
 
 
 @dataclass
@@ -123,6 +124,8 @@ def encode_dataset_with_readers(table: Table, readers: Sequence[FeatureReader]) 
             _check_trained_by_custom(name, reader.feature)
         if reader.feature.type == "category" and table.type_of(name) != "category":
             columns[name] = _as_categories(table, name, reader)
+        elif reader.feature.type == "text" and table.type_of(name) != "category":
+            columns[name] = columns[name].cast(pl.String)
         elif reader.feature.type == "number":
             readers[index] = _reader_for_unit_of(table, name, reader)
     encoded = encode_table(RawTable(columns=columns, rows=table.rows, typed=True, decimal="."), readers, ReadOptions())
@@ -280,6 +283,8 @@ def _encode_column(cells: Cells, name: str, reader: FeatureReader) -> _EncodedCo
     feature = reader.feature
     if feature.type == "category":
         return _EncodedColumn(_encode_categories(cells, name, reader))
+    if feature.type == "text":
+        return _EncodedColumn(_encode_texts(cells, name, reader))
 
     column = cells.table.columns[name]
     takes_any_number = not cells.options.missing and not reader.sentinels and reader.max_plain == math.inf
@@ -298,6 +303,15 @@ def _encode_column(cells: Cells, name: str, reader: FeatureReader) -> _EncodedCo
         is_truth_word = parsed.bad & (word_codes >= 0)
         return _EncodedColumn(np.where(is_truth_word, word_codes, values), bad=parsed.bad & (word_codes == UNSEEN))
     return _EncodedColumn(values, bad=parsed.bad)
+
+
+def _encode_texts(cells: Cells, name: str, reader: FeatureReader) -> Floats:
+    """The score of each cell. Only a block of them at a time become Python's strings."""
+    texts = cells.text(name)
+    if cells.stated_missing_words(name):
+        texts = words_to_null(texts, cells.stated_missing_words(name))
+    starts = range(0, max(len(texts), 1), _TEXTS_PER_BLOCK)
+    return np.concatenate([reader.read_texts(texts.slice(start, _TEXTS_PER_BLOCK).to_list()) for start in starts])
 
 
 def _encode_categories(cells: Cells, name: str, reader: FeatureReader) -> Floats:

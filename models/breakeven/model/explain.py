@@ -5,7 +5,7 @@ typical values. For a model without interactions, these are its Shapley values. 
 of its own, and stays as it is while either time takes typical values.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import msgspec
@@ -17,6 +17,8 @@ from breakeven.model.form import TYPICAL_VALUES, Feature, gap_name
 from breakeven.model.rules.text import rule_text
 from breakeven.model.rules.trees import FiredRule, RuleMatcher
 from breakeven.model.scorer import Scorer
+from breakeven.model.text import TextScorer
+from breakeven.model.text_words import MAX_WORDS_BYTES, find_telling_words
 from breakeven.model.values import UNSEEN
 
 MAX_REASONS = 5
@@ -29,17 +31,21 @@ _MAX_ROWS_FOR_IMPORTANCES = 500
 class Reason(msgspec.Struct, omit_defaults=True):
     """A feature's effect on one record, in log-odds, with the text of a rule that fired on it, if one did.
 
-    With `since`, it is the effect of the gap from that time feature to `feature`.
+    With `since`, it is the effect of the gap from that time feature to `feature`. Of a text, `words` are those that
+    pushed the score furthest in the effect's direction.
     """
 
     feature: str
     effect: float
     rule: str | None = None
     since: str | None = None
+    words: list[str] | None = None
 
     def __str__(self) -> str:
         subject = self.feature if self.since is None else gap_name(self.since, self.feature)
         text = f"{subject} {self.effect:+.3g}"
+        if self.words:
+            text += f" (words: {', '.join(self.words)})"
         return f"{text} (rule: {self.rule})" if self.rule else text
 
 
@@ -73,6 +79,14 @@ def importance_sample_size(feature_count: int) -> int:
     return min(max(affordable_rows, TYPICAL_VALUES), _MAX_ROWS_FOR_IMPORTANCES)
 
 
+def _add_words(reasons_by_row: list[list[Reason]], name: str, texts: Sequence[object], scorer: TextScorer) -> None:
+    """Gives each reason for the text field `name` its words."""
+    for reasons, text in zip(reasons_by_row, texts, strict=True):
+        for reason in reasons:
+            if reason.feature == name:
+                reason.words = find_telling_words(text, scorer, raise_score=reason.effect > 0)
+
+
 class Explainer:
     """Works out features' effects for a model. `typical` is the result of `typical_values`."""
 
@@ -95,16 +109,28 @@ class Explainer:
         self._substitution_shares = np.concatenate(counts_by_feature) / typical.shape[1]
         self._first_substitutions = np.searchsorted(self._substituted_features, np.arange(len(typical)))
 
-    def reasons(self, rows: Floats) -> list[list[Reason]]:
-        """For each record: the rules that fired, then the largest effects. A positive one raised its probability."""
+        # A field's last text feature is its score for the positive class.
+        self._text_scorers = {
+            reader.feature.name: reader.text_scorer for reader in scorer.readers if reader.text_scorer is not None
+        }
+        names = [feature.name for feature in scorer.features]
+        self._further_features = [(index, names.index(names[index])) for index in range(len(set(names)), len(names))]
+
+    def reasons(self, rows: Floats, texts_of: Callable[[str], Sequence[object]] | None = None) -> list[list[Reason]]:
+        """For each record: the rules that fired, then the largest effects. A positive one raised its probability.
+
+        `texts_of(name)` gives a text field's value in each record. Without it, no reason has words.
+        """
         rows = self._extend(rows)
-        if not self._scorer.rules:
-            return [self._choose_reasons(effects, []) for effects in self._effects_by_row(rows)]
-        fired_by_row = self._rule_matcher.fired(rows)
-        return [
+        fired_by_row = self._rule_matcher.fired(rows) if self._scorer.rules else [[]] * len(rows)
+        reasons_by_row = [
             self._choose_reasons(effects, fired)
             for effects, fired in zip(self._effects_by_row(rows), fired_by_row, strict=True)
         ]
+        if texts_of is not None:
+            for name, text_scorer in self._text_scorers.items():
+                _add_words(reasons_by_row, name, texts_of(name), text_scorer)
+        return reasons_by_row
 
     def importances(self, rows: Floats) -> list[float]:
         """The mean absolute effect on these records of each feature, and then of each gap."""
@@ -113,11 +139,12 @@ class Explainer:
 
     @cached_property
     def max_text_bytes(self) -> int:
-        """The most text that one record's reasons can hold, in bytes of JSON: features' names, and rules."""
+        """The most text that one record's reasons can hold, in bytes of JSON: features' names, words and rules."""
         features = self._scorer.extended_features
         longest_name = max(len(msgspec.json.encode(feature.name)) for feature in features)
         rule_sizes = sorted(len(msgspec.json.encode(rule_text(rule, features))) for rule in self._scorer.rules)
-        return MAX_REASONS * longest_name + sum(rule_sizes[-MAX_REASONS:])
+        word_bytes = min(len(self._text_scorers), MAX_REASONS) * MAX_WORDS_BYTES
+        return MAX_REASONS * longest_name + word_bytes + sum(rule_sizes[-MAX_REASONS:])
 
     @cached_property
     def _rule_matcher(self) -> RuleMatcher:
@@ -170,7 +197,12 @@ class Explainer:
 
         altered_log_odds = self._log_odds(altered.reshape(-1, rows.shape[1])).reshape(len(rows), substitution_count)
         differences = self._log_odds(rows)[:, None] - altered_log_odds
-        return np.add.reduceat(differences * self._substitution_shares, self._first_substitutions, axis=1)
+        effects = np.add.reduceat(differences * self._substitution_shares, self._first_substitutions, axis=1)
+        # A field that is several features has all its effect under the first.
+        for further, first in self._further_features:
+            effects[:, first] += effects[:, further]
+            effects[:, further] = 0
+        return effects
 
     def _log_odds(self, rows: Floats) -> Floats:
         """Each row's log-odds of the positive class, which is the last, against all the others."""

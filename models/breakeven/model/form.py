@@ -2,9 +2,9 @@
 
     features -> columns -> each base learner's scores -> the stack -> one logit per class beyond the first
 
-A row is one float64 per feature: a number, a category's position in `Feature.categories`, or a time in seconds since
-1970 UTC. NaN is a missing value, and so is a position outside the categories. The model's `gaps` extend the row, and
-columns and rules number them after the features.
+A row is one float64 per feature: a number, a category's position in `Feature.categories`, a time in seconds since
+1970 UTC, or a text's score. NaN is a missing value, and so is a position outside the categories. The model's `gaps`
+extend the row, and columns and rules number them after the features.
 
 The tags, field names and field order of these structs are the file format, and a model's digest hashes them.
 """
@@ -14,16 +14,37 @@ from typing import ClassVar, Literal, Self
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.model.rule_form import Rule
 from breakeven.tables.notation import Notation
 
-FeatureType = Literal["number", "category", "datetime"]
+FeatureType = Literal["number", "category", "datetime", "text"]
 Transform = Literal["value", "logit", "hour", "weekday", "day", "month"]
 
 REACH_EPSILON = 1e-4  # keeps the weights of a `NearestCentres` vote finite when its neighbours coincide
 TYPICAL_VALUES = 12  # of each feature and gap, for explanations
+MAX_TEXT_KEYS = 2**17
+
+
+class TextModel(msgspec.Struct, frozen=True):
+    """A linear model of a text's hashed n-grams, which `text_kernels` defines. It holds no text.
+
+    `keys` are ascending uint32s, and `weights` has a float32 for each, all little-endian. They are bytes and not
+    arrays, so that features can be compared and hashed.
+    """
+
+    keys: bytes = b""
+    weights: bytes = b""
+
+    @classmethod
+    def from_arrays(cls, keys: NDArray[np.uint32], weights: NDArray[np.float32]) -> Self:
+        return cls(keys.astype("<u4").tobytes(), weights.astype("<f4").tobytes())
+
+    def arrays(self) -> tuple[NDArray[np.uint32], NDArray[np.float32]]:
+        """The keys and the weights."""
+        return np.frombuffer(self.keys, "<u4"), np.frombuffer(self.weights, "<f4")
 
 
 class Feature(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -38,6 +59,10 @@ class Feature(msgspec.Struct, frozen=True, omit_defaults=True):
 
     A `hashed` category has so many values that new ones are to be expected. Any that is not among `categories` stands
     in a row as a hash of its key. That is negative, and so missing to every column but a `CodePosition`.
+
+    A feature of the type text is the score that its `text` model gives; until it has one, it is a digest of the text.
+    One field may be several features: a category and a score, or a score for each class. All but its first then come
+    after the first features of all fields.
     """
 
     name: str
@@ -49,11 +74,22 @@ class Feature(msgspec.Struct, frozen=True, omit_defaults=True):
     clock: bool = False
     optional: bool = False
     hashed: bool = False
+    text: TextModel | None = None
 
     @property
     def STORED_FORMAT(self) -> int:
         """The oldest format that holds this feature."""
-        return 3 if self.monotone or self.clock or self.optional or self.hashed else 1
+        return 3 if self.monotone or self.clock or self.optional or self.hashed or self.type == "text" else 1
+
+
+def record_fields(features: Sequence[Feature]) -> list[Feature]:
+    """The first feature of each name, as callers see it: with the type text if any feature of that name has it."""
+    fields: dict[str, Feature] = {}
+    for feature in features:
+        first = fields.setdefault(feature.name, feature)
+        if feature.type == "text":
+            fields[feature.name] = msgspec.structs.replace(first, type="text")
+    return list(fields.values())
 
 
 class Gap(msgspec.Struct, frozen=True):

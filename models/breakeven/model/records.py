@@ -13,7 +13,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, reduce
-from operator import iconcat
+from operator import attrgetter, iconcat
 from typing import Any, NamedTuple
 
 import msgspec
@@ -87,6 +87,7 @@ class RecordDecoder:
         self._may_lack_fields = absent_is_missing or bool(self._optional_columns)
         self._max_records = min(MAX_RECORDS, MAX_CELLS // max(len(readers), cells_per_record))
         self._decode_typed = _build_typed_decoder(readers, absent_is_missing)
+        self._list_values = _build_value_lister(readers)
         self.screen = NumberScreen(readers)
 
         # Each with its column: the readers whose values msgspec cannot give as floats, and those of categories.
@@ -150,7 +151,7 @@ class RecordDecoder:
         try:
             records = self._decode_typed(body).records
             self.check_record_count(first_record + len(records))
-            values: list[Any] = reduce(iconcat, map(astuple, records), [])  # flattens without a loop in Python
+            values: list[Any] = reduce(iconcat, map(self._list_values, records), [])  # no loop in Python
             if self._may_lack_fields and self._lacks_a_value(values):
                 loose_records = _parse_and_flatten(body, self.names)
                 unknown_keys = _unknown_keys(loose_records, self.names)
@@ -267,25 +268,27 @@ def count_unseen(unseen: UnseenCounts, column: int, codes: Sequence[float], firs
 
 
 def _build_typed_decoder(readers: Sequence[FeatureReader], absent_is_missing: bool) -> Callable[[bytes], Any]:
-    """Builds the decoder of the fast path, whose result has `records`: a struct for each, with a field for each reader.
+    """Builds the decoder of the fast path, whose result has `records`: a struct for each, with a field for each name.
 
     It takes bodies whose numbers are JSON numbers, and raises ValueError for any other.
     """
     if any(_NEEDS_ESCAPES.search(reader.feature.name) for reader in readers):
         return _refuse_every_body
 
+    required = {reader.feature.name for reader in readers if not (absent_is_missing or reader.feature.optional)}
     fields: list[tuple[str, Any] | tuple[str, Any, None]] = []
-    json_names = {}
-    for column, reader in enumerate(readers):
-        attribute = f"f{column}"  # a feature's name need not be an identifier
+    json_names: dict[str, str] = {}
+    for attribute, reader in zip(_attributes_of(readers), readers, strict=True):
+        if attribute in json_names:
+            continue
         json_names[attribute] = reader.feature.name
         value_type: Any = (float | None) if reader.feature.type == "number" else (str | int | float | None)
         if reader.feature.flag:
             value_type |= bool  # only here: since True == 1, a reader's cached 1 would also answer for true
-        if absent_is_missing or reader.feature.optional:
-            fields.append((attribute, value_type, None))
-        else:
+        if reader.feature.name in required:
             fields.append((attribute, value_type))
+        else:
+            fields.append((attribute, value_type, None))
 
     record_type: Any = msgspec.defstruct("Record", fields, rename=json_names, gc=False, kw_only=True)
     request_type = msgspec.defstruct("Request", [("records", list[record_type])], forbid_unknown_fields=True)
@@ -311,6 +314,18 @@ def _parse_and_flatten(body: bytes, names: frozenset[str]) -> list[Any]:
 
 def _flatten_records(records: list[Any], names: frozenset[str]) -> list[Any]:
     return [flatten_record(record, names) if isinstance(record, dict) else record for record in records]
+
+
+def _attributes_of(readers: Sequence[FeatureReader]) -> list[str]:
+    """The attribute of a decoded struct that each reader reads. A feature's name need not be an identifier."""
+    numbers: dict[str, int] = {}
+    return [f"f{numbers.setdefault(reader.feature.name, len(numbers))}" for reader in readers]
+
+
+def _build_value_lister(readers: Sequence[FeatureReader]) -> Callable[[Any], tuple[Any, ...]]:
+    """Builds what gives a decoded struct's value for each reader. Several readers may read one field of text."""
+    attributes = _attributes_of(readers)
+    return astuple if len(set(attributes)) == len(attributes) else attrgetter(*attributes)
 
 
 def _refuse_every_body(body: bytes) -> None:

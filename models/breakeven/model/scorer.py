@@ -37,6 +37,7 @@ class Scorer:
         self._compute_logits = compile_for_types_of(compute_logits, example_rows, self._plan)
         category_count = sum(len(feature.categories) for feature in model.features)
         self.size_bytes = sum(array.nbytes for array in self._plan) + _BYTES_PER_CATEGORY * category_count
+        self.size_bytes += sum(reader.text_scorer.size_bytes for reader in self.readers if reader.text_scorer)
 
     def logits(self, rows: Floats) -> Floats:
         """The logits (rows, classes) of `rows` (rows, features). Any further columns of `rows` are ignored."""

@@ -13,6 +13,7 @@ import numpy as np
 
 from breakeven._base.arrays import Floats
 from breakeven.model.form import Feature
+from breakeven.model.text import TextScorer, digest_text, normalise
 from breakeven.tables.dates import read_date
 from breakeven.tables.notation import PERCENT, PLAIN, Notation, missing_numbers, missing_times
 from breakeven.tables.numbers import MARKS, read_number, unit_of
@@ -49,6 +50,7 @@ class FeatureReader(dict[Any, float]):
         self.unseen_codes = {UNSEEN}
         self._has_plain_keys = feature.hashed and feature.notation is None
         self._cache_capacity = len(self.codes) + _EXTRA_CACHED_SPELLINGS
+        self.text_scorer = None if feature.text is None else TextScorer(feature.text)
 
         notation = feature.notation or PLAIN
         self._missing_keys = {key_of(word) for word in notation.missing}
@@ -81,6 +83,8 @@ class FeatureReader(dict[Any, float]):
         return float(_FIRST_HASHED_CODE - (zlib.crc32(data) << 16 | zlib.crc32(data[::-1]) >> 16))
 
     def __missing__(self, value: object) -> float:
+        if self.text_scorer is not None:
+            return self.read(value)
         if self._has_plain_keys and type(value) in (str, int):
             # A hashed feature often has values that are not cached. Plain ones need none of the slow steps of `key_of`.
             text = str(value)
@@ -124,6 +128,10 @@ class FeatureReader(dict[Any, float]):
             key = key_of(value)
             code = self.codes.get(key)
             return self.code_of_other(key) if code is None else code
+        if self.feature.type == "text":
+            if isinstance(value, list | dict) or (isinstance(value, float) and not math.isfinite(value)):
+                raise ValueError("text")
+            return digest_text(value) if self.text_scorer is None else self.text_scorer.score(normalise(value))
         if self.feature.type == "datetime":
             return _read_seconds(value, (self.feature.notation or PLAIN).date_order)
         if self.feature.flag:
@@ -137,6 +145,12 @@ class FeatureReader(dict[Any, float]):
         if number is None:
             raise ValueError(expected_number(self.feature))
         return number
+
+    def read_texts(self, texts: Sequence[str | None]) -> Floats:
+        """For a text feature: `read_constant` of each text."""
+        if self.text_scorer is None:
+            return np.array([digest_text(text) for text in texts], np.float64)
+        return self.text_scorer.scores([normalise(text or "") for text in texts])
 
     def _codes_of_truth_words(self) -> dict[str, float]:
         """For a flag: the code of every spelling of no and yes."""

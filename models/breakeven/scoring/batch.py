@@ -75,9 +75,13 @@ class Batch(ABC):
     def rows_to_fingerprint(self, decider: Decider, indices: Sequence[int] | None = None) -> Floats:
         """The records, or those at `indices`, as `decider` reads them. It may be that of another revision.
 
-        Each unseen category has a code of its own. An absent field is missing, and an unreadable value is infinite.
-        Call `identify` first.
+        Each unseen category and each text has a code of its own. An absent field is missing, and an unreadable value is
+        infinite.
         """
+
+    @abstractmethod
+    def values_sent(self, name: str, records: slice) -> Sequence[object]:
+        """A text field's values in some of the decided records, as they were sent. Only for an explained batch."""
 
     @abstractmethod
     def identify(self) -> IdentifiedRecords:

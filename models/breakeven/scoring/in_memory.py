@@ -42,7 +42,7 @@ class InMemoryValidationData:
 
     def feature(self, name: str) -> Feature:
         for feature in self._fitted.model.features:
-            if feature.name == name:
+            if feature.name == name and feature.type != "text":
                 return feature
         return infer_feature(name, self._table)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from breakeven._base.arrays import Floats
 from breakeven.decision.choice import EXPECTED_COST
-from breakeven.decision_log.entries import distinguish_unseen_categories
+from breakeven.decision_log.entries import distinguish_values
 from breakeven.decision_log.ids import build_id, id_fault
 from breakeven.errors import MAX_FAULTS, InvalidInput, Notice, invalid_records, pointer, warning_fields
 from breakeven.model.explain import Explainer
@@ -43,6 +43,8 @@ Record = dict[str, Any]
 class RecordBatch(Batch):
     """A batch whose records can be listed as JSON objects. One bad record fails all of it."""
 
+    _records: list[Record] | None = None  # see `_read_records`
+
     def __init__(
         self,
         decider: Decider,
@@ -72,38 +74,48 @@ class RecordBatch(Batch):
     def _list_records(self) -> list[Record]:
         """The records as they were sent, with the fields that the policy does not read."""
 
+    def _read_records(self) -> list[Record]:
+        """The records with the policy's fields under their own names. It also sets `_sent_records`, and works once."""
+        if self._records is None:
+            id_fields = () if self.log_settings is None else self.log_settings.id_fields
+            known_names = self.decider.decoder.names.union(id_fields)
+            self._sent_records = [respell_keys(record, known_names) for record in self._list_records()]
+            self._records = [read_fields(record, known_names) for record in self._sent_records]
+        return self._records
+
     def rows(self) -> Floats:
         return self._rows
 
     def rows_to_fingerprint(self, decider: Decider, indices: Sequence[int] | None = None) -> Floats:
-        if indices is None and decider is self.decider and not self.has_unseen:
+        if indices is None and decider is self.decider and not self.has_unseen and not decider.reads_text:
             return self._rows
-        records = self._records if indices is None else [self._records[index] for index in indices]
+        records = self._read_records()
+        if indices is not None:
+            records = [records[index] for index in indices]
         if decider is not self.decider:
             rows = np.array([_read_leniently(record, decider.readers) for record in records])
         elif indices is None:
             rows = self._rows
         else:
             rows = self._rows[indices]
-        return distinguish_unseen_categories(rows, decider.readers, lambda row, name: records[row][name])
+        return distinguish_values(rows, decider.readers, lambda row, name: records[row][name])
+
+    def values_sent(self, name: str, records: slice) -> Sequence[object]:
+        return [record.get(name) for record in self._read_records()[records]]
 
     def identify(self) -> IdentifiedRecords:
         assert self.log_settings is not None
         id_fields = self.log_settings.id_fields
         keeps_records = self.log_settings.keeps_records
-        known_names = self.decider.decoder.names.union(id_fields)
-        sent_records = [respell_keys(record, known_names) for record in self._list_records()]
-        self._records = [read_fields(record, known_names) for record in sent_records]
-
         ids = []
         kept_records: list[bytes | None] = []
-        for number, record in enumerate(self._records):
+        for number, record in enumerate(self._read_records()):
             id_values = [record.get(name) for name in id_fields]
             decision_id = build_id(id_values)
             if decision_id is None:
                 raise invalid_records([id_fault(id_fields, id_values, number)])
             ids.append(decision_id)
-            kept_records.append(_encode_for_log(sent_records[number], number) if keeps_records else None)
+            kept_records.append(_encode_for_log(self._sent_records[number], number) if keeps_records else None)
         return IdentifiedRecords(ids, kept_records)
 
     def unseen_counts(self) -> dict[int, int]:
@@ -134,8 +146,8 @@ class JsonBatch(RecordBatch):
     ) -> None:
         self._answer_prefix = answer_prefix
         self._is_stale = is_stale
-        # Only the log reads the records a second time.
-        self._pieces: list[bytes] | None = None if log_settings is None else []
+        # Only the log and explanations read the records a second time.
+        self._pieces: list[bytes] | None = None if log_settings is None and explainer is None else []
         unseen: UnseenCounts = {}
         misspelt: Misspelt = {}
         rows = decode_records(decider.decoder, body, unseen, misspelt, self._pieces)

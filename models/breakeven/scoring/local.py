@@ -18,7 +18,7 @@ from breakeven.decision.check import check_compiled_policy, require_undamaged
 from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.errors import Notice, read_warnings
 from breakeven.model.explain import Explainer
-from breakeven.model.form import TYPICAL_VALUES, Model
+from breakeven.model.form import TYPICAL_VALUES, Model, record_fields
 from breakeven.model.scorer import Scorer
 from breakeven.scoring.bulk.summary import Summary
 from breakeven.scoring.interface import ScoringInterface, ValidatedOptions
@@ -68,7 +68,9 @@ class LocalPolicy(ScoringInterface):
         self.summary = file.summary
         self.warnings = file.warnings
         self.warning_details = file.warning_details or read_warnings({"warnings": file.warnings})
-        self.fields = {reader.feature.name: reader.feature.type for reader in self._decider.readers}
+        self.fields = {
+            field.name: field.type for field in record_fields([reader.feature for reader in self._decider.readers])
+        }
         self.optional_fields = {reader.feature.name for reader in self._decider.readers if reader.feature.optional}
         self.absent_is_missing = file.rule.absent_is_missing
         self.max_explained_records = self._decider.max_explained_records

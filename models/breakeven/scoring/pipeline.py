@@ -8,9 +8,10 @@ from breakeven.decision.chooser import Chooser
 from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.decision.costs import build_cost_matrix
 from breakeven.errors import Fault, TooLarge, pointer
-from breakeven.model.form import Feature, Layer, Model, Network, Spline
+from breakeven.model.form import Feature, Layer, Model, Network, Spline, TextModel
 from breakeven.model.records import RecordDecoder
 from breakeven.model.scorer import Scorer
+from breakeven.model.text import TextScorer
 from breakeven.traffic.histogram import Histogram, TallyLayout, count_decisions
 
 MAX_EXPLAINED_CELLS = 200_000  # records times fields, in one request
@@ -27,6 +28,7 @@ class Decider:
         self.compiled_policy = compiled_policy
         self.chooser = Chooser(compiled_policy, scorer.readers)
         self.readers = self.chooser.readers
+        self.reads_text = any(feature.type == "text" for feature in scorer.features)
         self.max_explained_records = MAX_EXPLAINED_CELLS // len(self.readers)
         # The keys are floats because `choose` returns an action's index in an array of floats.
         self.action_by_index = {float(index): action for index, action in enumerate(compiled_policy.costs.actions)}
@@ -78,4 +80,5 @@ def warm_up() -> None:
     decisions = Decider(Scorer(model), compiled_policy).decide(np.ones((1, 1)))
     tally = np.zeros(TallyLayout(actions=len(costs.actions), features=1).size)
     count_decisions(decisions, tally)
+    TextScorer(TextModel()).scores(["x"])
     Histogram.from_probabilities(np.zeros(1))

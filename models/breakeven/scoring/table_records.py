@@ -10,7 +10,7 @@ import numpy as np
 
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven._base.lazy_imports import pl
-from breakeven.decision_log.entries import distinguish_unseen_categories
+from breakeven.decision_log.entries import distinguish_values
 from breakeven.decision_log.ids import build_id, id_fault
 from breakeven.errors import MAX_FAULTS, Fault, InvalidInput, TooLarge, pointer, quote
 from breakeven.model.encode import cells_for, encode_table
@@ -123,9 +123,14 @@ class TableBatch(Batch):
         def column_text(name: str) -> pl.Series:
             return Cells(table, options).text(find_column(name, table.columns) or name)
 
-        return distinguish_unseen_categories(
-            rows, decider.readers, lambda row, name: column_text(name)[int(row_numbers[row])]
-        )
+        return distinguish_values(rows, decider.readers, lambda row, name: column_text(name)[int(row_numbers[row])])
+
+    def values_sent(self, name: str, records: slice) -> Sequence[object]:
+        row_numbers = np.arange(self._table.rows)[self._good_rows][records]
+        column = find_column(name, self._table.columns)
+        if column is None:
+            return [None] * len(row_numbers)
+        return Cells(self._table, self.request.options).text(column).gather(row_numbers).to_list()
 
     def identify(self) -> IdentifiedRecords:
         assert self.log_settings is not None
@@ -252,11 +257,13 @@ class TableBatch(Batch):
         """
         cells = cells_for(self._table, self.decider.readers, self.request.options)
         columns = {name: column for name, column in self._table.columns.items() if column.dtype != pl.Binary}
+        done = set()  # several readers may read one column of text
         for reader, values in zip(self.decider.readers, self._encoded.columns, strict=True):
             feature = reader.feature
             name = find_column(feature.name, columns)
-            if not name or name in id_fields:
+            if not name or name in id_fields or feature.name in done:
                 continue
+            done.add(feature.name)
             del columns[name]
             if feature.type == "number":
                 columns[feature.name] = pl.Series(values, nan_to_null=True)

@@ -12,7 +12,7 @@ from breakeven.errors import InvalidInput, Notice, clip, clip_all, quote, quote_
 from breakeven.shapes import MAX_MISSING_WORDS
 from breakeven.tables.cells import Cells
 from breakeven.tables.find_notation import find_notations
-from breakeven.tables.options import ColumnType, ReadOptions
+from breakeven.tables.options import STRING_TYPES, ColumnType, ReadOptions
 from breakeven.tables.raw import RawTable, empty_rows_warning
 from breakeven.tables.sheet_errors import check_no_cell_failed
 from breakeven.tables.spelling import MAX_TRUTH_SPELLINGS, TRUTH, as_text, key_of
@@ -54,7 +54,7 @@ def typed_table(raw: RawTable, options: ReadOptions) -> Table:
     warnings = list(raw.warnings)
     for name in _readable_columns(raw, stated_types, warnings):
         column_type = stated_types.get(name) or _infer_type(cells, name, warnings)
-        if column_type == "category":
+        if column_type in STRING_TYPES:
             columns[name] = _unify_yes_and_no(cells.categories(name), name, warnings)
         else:
             columns[name] = _read_every_cell(cells, name, column_type, warnings)
@@ -67,7 +67,8 @@ def typed_table(raw: RawTable, options: ReadOptions) -> Table:
     if not has_value.all():
         warnings.append(empty_rows_warning(raw.rows - int(has_value.sum())))
         columns = {name: column.filter(has_value) for name, column in columns.items()}
-    return Table(columns, warnings, notations, frozenset(cells.assumed_spellings))
+    string_types = {name: kind for name, kind in stated_types.items() if kind in STRING_TYPES}
+    return Table(columns, warnings, notations, frozenset(cells.assumed_spellings), string_types)
 
 
 def types_option(name: str, column_type: ColumnType) -> str:

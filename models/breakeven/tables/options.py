@@ -7,11 +7,12 @@ from typing import Any, Literal
 
 from breakeven.errors import TooLarge
 
-ColumnType = Literal["number", "category", "datetime"]
+ColumnType = Literal["number", "category", "datetime", "text"]
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy"]
 Quoting = Literal["doubled", "backslash", "none"]
 
+STRING_TYPES = ("category", "text")  # the types whose cells stay strings
 DECIMAL_MARKS: dict[str, DecimalMark] = {"point": ".", "comma": ",", ".": ".", ",": ","}  # by what a user may write
 
 MAX_COLUMNS = 2_000
@@ -23,7 +24,7 @@ _MIN_CELLS_PER_ROW = 20  # a row takes about as much memory as so many cells, ho
 
 def split_types(text: str) -> list[str]:
     """The entries of `COLUMN:TYPE,...`. Only a comma after a type parts them, so that a name may hold one."""
-    entries = re.split(r"(?:(?<=:number)|(?<=:category)|(?<=:datetime))\s*,+", text)
+    entries = re.split(r"(?:(?<=:number)|(?<=:category)|(?<=:datetime)|(?<=:text))\s*,+", text)
     return [entry.strip() for entry in entries if entry.strip()]
 
 

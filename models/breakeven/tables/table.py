@@ -16,6 +16,7 @@ from breakeven._base.arrays import Floats, Ints
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, Notice, clip, quote, suggestion
 from breakeven.tables.cells import Cells
+from breakeven.tables.find_text import looks_like_text
 from breakeven.tables.notation import PLAIN, Notation
 from breakeven.tables.options import ColumnType, ReadOptions
 from breakeven.tables.raw import RawTable, find_column
@@ -24,38 +25,50 @@ from breakeven.tables.spelling import MAX_TRUTH_SPELLINGS, TRUTH, is_truth_pair,
 _NAMES_KEY = "breakeven.columns"
 _NOTATIONS_KEY = "breakeven.notations"
 _ASSUMED_KEY = "breakeven.assumed_spellings"
+_STRING_TYPES_KEY = "breakeven.string_types"
 _NEAREST_TO_CELLS = ("category", "number", "datetime")  # a column of each type can be read again as a later one
 
 
 @dataclass(frozen=True)
 class Table:
-    """Typed columns: Float64 numbers, String categories and UTC times, with null for missing.
+    """Typed columns: Float64 numbers, String categories or text, and UTC times, with null for missing.
 
     `notations` say how columns were written, for those that were not plain. `assumed_spellings` names those whose
-    file left the decimal mark or the date order open, and that were read by custom. Neither is part of the digest.
+    file left the decimal mark or the date order open, and that were read by custom. `string_types` has the
+    columns that were stated to be categories or text. None of these is part of the digest.
     """
 
     columns: dict[str, pl.Series]
     warnings: list[Notice] = field(default_factory=list)
     notations: dict[str, Notation] = field(default_factory=dict)
     assumed_spellings: frozenset[str] = frozenset()
+    string_types: dict[str, ColumnType] = field(default_factory=dict)
 
     @property
     def rows(self) -> int:
         return len(next(iter(self.columns.values())))
 
     def type_of(self, name: str) -> ColumnType:
+        """What a column's values are. Any strings are categories here: `holds_text` says which are text as well."""
         dtype = self.columns[name].dtype
         if dtype == pl.String:
             return "category"
         return "number" if dtype == pl.Float64 else "datetime"
+
+    def holds_text(self, name: str) -> bool:
+        """Whether a column is text: as was stated, or else as its values show."""
+        if self.type_of(name) != "category":
+            return False
+        if name in self.string_types:
+            return self.string_types[name] == "text"
+        return looks_like_text(self.columns[name])
 
     def take(self, rows: Ints, *, only: Collection[str] | None = None) -> Table:
         """These rows, of every column or of `only` some."""
         names = self.columns if only is None else only
         notations = {name: self.notations[name] for name in names if name in self.notations}
         columns = {name: self.columns[name][rows] for name in names}
-        return Table(columns, notations=notations, assumed_spellings=self.assumed_spellings)
+        return Table(columns, [], notations, self.assumed_spellings, self.string_types)
 
     def digest(self) -> str:
         """A hash that is the same for the same names and values, whatever file they came in."""
@@ -81,7 +94,7 @@ class Table:
         if [key_of(name) for name in self.columns] != [key_of(name) for name in other.columns]:
             return False
         for name, other_name in zip(self.columns, other.columns, strict=True):
-            if name not in retyped:
+            if name not in retyped or self.type_of(name) == other.type_of(other_name):
                 is_same = _mean_the_same(self.columns[name], other.columns[other_name])
             elif _NEAREST_TO_CELLS.index(self.type_of(name)) < _NEAREST_TO_CELLS.index(other.type_of(other_name)):
                 is_same = self._reads_as(name, other, other_name)
@@ -100,6 +113,8 @@ class Table:
             metadata[_NOTATIONS_KEY] = msgspec.json.encode(self.notations).decode()
         if self.assumed_spellings:
             metadata[_ASSUMED_KEY] = json.dumps(sorted(self.assumed_spellings))
+        if self.string_types:
+            metadata[_STRING_TYPES_KEY] = json.dumps(self.string_types)
         frame.write_parquet(file, compression_level=1, metadata=metadata)
         return file.getvalue()
 
@@ -116,6 +131,7 @@ class Table:
             columns,
             notations={name: notations[name] for name in columns if name in notations},
             assumed_spellings=frozenset(json.loads(metadata.get(_ASSUMED_KEY, "[]"))),
+            string_types=json.loads(metadata.get(_STRING_TYPES_KEY, "{}")),
         )
 
     def _reads_as(self, name: str, other: Table, other_name: str) -> bool:

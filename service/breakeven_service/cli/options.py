@@ -38,7 +38,7 @@ def add_read_options(parser: ArgumentParser, *, with_types: bool = True) -> None
         group.add_argument(option_flag(name), help=description, **_value_settings(option))
     if with_types:
         group.add_argument(
-            "--types", type=parse_column_types, metavar="COLUMN:TYPE,...", help="number, category or datetime"
+            "--types", type=parse_column_types, metavar="COLUMN:TYPE,...", help="number, category, datetime or text"
         )
 
 

@@ -57,7 +57,7 @@ def fill_in_labels(table: Table, labels: Mapping[int, str], *, target: str, sour
     if source is not None and newly_labelled:
         marks = columns.get(mark_column, empty_column).cast(pl.String).clone()
         columns[mark_column] = marks.scatter(newly_labelled, [f"{source}{row}" for row in newly_labelled])
-    return Table(columns, notations=table.notations)
+    return Table(columns, notations=table.notations, string_types=table.string_types)
 
 
 def append_labelled_rows(
@@ -98,7 +98,7 @@ def append_labelled_rows(
                 parts={"columns": clip_all(missing_columns)},
             )
         )
-    return Table(columns, warnings, base.notations)
+    return Table(columns, warnings, base.notations, string_types=base.string_types)
 
 
 def _spell_as_in(table: Table, name: str) -> str:

@@ -34,7 +34,16 @@ def find_feature_index(name: str, features: Sequence[Feature], *, at: str) -> in
             parts={"field": clip(name)},
             at=at,
         )
-    return feature_names.index(feature_name)
+    index = feature_names.index(feature_name)
+    if features[index].type == "text":
+        raise InvalidInput(
+            "unknown_field",
+            f"{quote(name)} is text, which a strategy's options cannot read.",
+            remedy="Name a number or a category.",
+            parts={"field": clip(name)},
+            at=at,
+        )
+    return index
 
 
 class RecordCost:

@@ -157,10 +157,10 @@ def _keep_key_of_unchanged(session: Session, row: DatasetRow) -> None:
 def _find_same_dataset(session: Session, name: str, upload: ParsedUpload) -> DatasetRow | None:
     """The dataset of that name, if it holds the table of `upload`. None if `upload` may take the name, or Conflict."""
     row = session.get(DatasetRow, name)
-    if row is None or row.digest == upload.digest:
-        return row
+    if row is None:
+        return None
     retyped = _find_retyped_columns(row, upload)
-    if not _holds_same_cells(session, row, upload, retyped):
+    if row.digest != upload.digest and not _holds_same_cells(session, row, upload, retyped):
         raise Conflict(
             "dataset_exists",
             f"The dataset {quote(name)} holds another table, and a dataset never changes.",

@@ -40,7 +40,8 @@ class ParsedUpload(NamedTuple):
     def of(cls, table: Table) -> "ParsedUpload":
         columns = []
         for name, column in table.columns.items():
-            description = {"name": name, "type": table.type_of(name), "missing": column.null_count()}
+            column_type = "text" if table.holds_text(name) else table.type_of(name)
+            description = {"name": name, "type": column_type, "missing": column.null_count()}
             if name in table.notations:
                 description["notation"] = notation_as_json(table.notations[name])
             columns.append(description)

@@ -25,7 +25,7 @@ NotationView = Annotated[
 def _check_types(values: list[str]) -> list[str]:
     entries = [entry for value in values for entry in split_types(value)]
     if any(entry.rpartition(":")[2] not in get_args(ColumnType) for entry in entries):
-        raise ValueError("Write each as COLUMN:TYPE, where TYPE is number, category or datetime")
+        raise ValueError("Write each as COLUMN:TYPE, where TYPE is number, category, datetime or text")
     return entries
 
 

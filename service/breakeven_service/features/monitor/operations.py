@@ -172,7 +172,8 @@ class _RowBuilder:
     def _fill_in_traffic(self, row: MonitorRow, tally: Floats) -> None:
         actions = self._draft.compiled_policy.costs.actions
         features = self._draft.version.details["features"]
-        layout = TallyLayout(actions=len(actions), features=len(features))
+        # A field of text may be several of the model's features. Those beyond the fields have no categories.
+        layout = TallyLayout(actions=len(actions), features=len(self._draft.version.details["typical"]))
         scores = Histogram.from_counts(tally[TALLY_SCORES])
         action_rates = tally[layout.action_counts] / scores.total
 
@@ -181,7 +182,7 @@ class _RowBuilder:
         row.estimated_prior = estimate_prior(scores, self._reference, current_prior=self._plan.prior)
         row.score_drift = score_drift(scores, self._reference, self._plan.prior)
         row.expected_cost = float(tally[TALLY_EXPECTED_COST]) / scores.total
-        for feature, count in zip(features, tally[layout.unseen_counts].tolist(), strict=True):
+        for feature, count in zip(features, tally[layout.unseen_counts].tolist(), strict=False):
             if count != 0:
                 row.unseen_categories[feature["name"]] = round(count)
 

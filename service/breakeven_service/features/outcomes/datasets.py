@@ -69,7 +69,7 @@ def make_dataset(database: Database, name: str, request: DatasetRequest, *, by: 
                 parts={"column": WEIGHT_COLUMN},
             )
         )
-    table = Table(records.columns | added_columns, warnings, records.notations)
+    table = Table(records.columns | added_columns, warnings, records.notations, string_types=records.string_types)
     return store_dataset(database, request.name, ParsedUpload.of(table), by=by)
 
 

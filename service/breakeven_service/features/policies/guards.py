@@ -6,6 +6,7 @@ from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.errors import Conflict, Fault, InvalidInput, Notice, PreconditionFailed, clip, pointer, quote, quote_all
 from breakeven.policy.solve import check_action
 from breakeven.tables.labels import class_index
+from breakeven.tables.options import STRING_TYPES
 from breakeven.tables.spelling import key_of
 from breakeven_service.features.policies.schemas import PolicySettings
 from breakeven_service.features.versions.schemas import Version
@@ -93,7 +94,9 @@ def check_no_new_fields(before: dict[str, InputField], after: dict[str, InputFie
 def _describe_new_demand(name: str, before: InputField | None, after: InputField) -> str | None:
     """What callers would have to change about one field, if anything."""
     if before is not None and before.type is not None and after.type not in (None, before.type):
-        return f"{quote(name)} would be a {after.type}, and is a {before.type} today."
+        are_both_strings = before.type in STRING_TYPES and after.type in STRING_TYPES
+        if not are_both_strings:
+            return f"{quote(name)} would be a {after.type}, and is a {before.type} today."
     was_required = before is not None and before.is_required
     if after.is_required and not was_required:
         return f"{quote(name)} would be required."

@@ -92,6 +92,8 @@ def check_names_no_rare_value(
     """Refuses the download of a policy whose model or segments list a value that is not known to be common."""
     common = find_common_categories(session, validation_data.version_row, model.features)
     columns = [feature.name for feature in model.features if not common[feature.name].issuperset(feature.categories)]
+    # The hash of a word can be checked against a guess.
+    columns += [feature.name for feature in model.features if feature.text is not None and feature.text.keys]
     segments = compiled_policy.segments
     stated_segments = _segments_of(settings)
     if segments is not None and stated_segments is not None:

@@ -29,6 +29,7 @@ class ScoreReason(BaseModel):
     effect: float = Field(description="On the log-odds, against typical values of that feature.")
     rule: str | None = Field(None, description="Of a model that is made of rules: the one that fired.")
     since: str | None = Field(None, description="The effect is that of the days from this date to `feature`.")
+    words: list[str] | None = Field(None, description="Of a text: its words that pushed furthest in this direction.")
 
 
 class ScoreResult(BaseModel):

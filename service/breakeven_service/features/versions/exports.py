@@ -11,7 +11,7 @@ from breakeven.decision.priors import class_priors
 from breakeven.errors import InvalidInput
 from breakeven.model.check import check_model
 from breakeven.model.fitted import OutOfFoldPredictions
-from breakeven.model.form import TYPICAL_VALUES, Model
+from breakeven.model.form import TYPICAL_VALUES, Model, record_fields
 from breakeven_service.db.database import Database
 from breakeven_service.features.versions.operations import (
     find_fitted_dataset,
@@ -79,7 +79,7 @@ def _read_details(export: _Export) -> StoredDetails:
 
 def _details_match_model(details: StoredDetails, model: Model) -> bool:
     described_features = [(feature.name, feature.type) for feature in details.features]
-    model_features = [(feature.name, feature.type) for feature in model.features]
+    model_features = [(feature.name, feature.type) for feature in record_fields(model.features)]
     return (
         len(details.classes) == len(model.stack.bias) + 1  # the stack has an output for each class but the first
         and described_features == model_features

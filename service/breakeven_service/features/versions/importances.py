@@ -8,7 +8,7 @@ import numpy as np
 
 from breakeven._base.arrays import Floats
 from breakeven.model.explain import Explainer, importance_sample_size
-from breakeven.model.form import Feature, Gap
+from breakeven.model.form import Feature, Gap, record_fields
 from breakeven.tables.notation import notation_as_json
 from breakeven_service.db.database import Database
 from breakeven_service.features.versions.common_values import find_common_categories
@@ -35,6 +35,7 @@ def describe_features(database: Database, model: str, number: int, *, is_limited
         # With no dataset, rows are made up by shuffling each feature's typical values independently.
         rows = np.random.default_rng(0).permuted(typical_values, axis=1).T
     importances = _with_gaps_shared_out(Explainer(scorer, typical_values).importances(rows), scorer.gaps)
+    fields = record_fields(scorer.features)
     reports = [
         FeatureReport(
             name=feature.name,
@@ -44,10 +45,10 @@ def describe_features(database: Database, model: str, number: int, *, is_limited
             typical=_median_or_mode(feature, quantiles),
             categories=list(feature.categories[:_MAX_LISTED_CATEGORIES]),
         )
-        for feature, importance, quantiles in zip(scorer.features, importances, typical_values, strict=True)
+        for feature, importance, quantiles in zip(fields, importances, typical_values, strict=False)
     ]
     if common is not None:
-        for feature, report in zip(scorer.features, reports, strict=True):
+        for feature, report in zip(fields, reports, strict=True):
             _hide_single_values(report, [key for key in feature.categories if key in common[feature.name]])
     return Features(rows=len(rows), features=reports)
 
@@ -75,7 +76,7 @@ def _hide_single_values(report: FeatureReport, common_categories: list[str]) -> 
 def _median_or_mode(feature: Feature, quantiles: Floats) -> float | str | None:
     """The commonest category, or else the median, decoded. `quantiles` are encoded and ascend, with NaN for missing."""
     values = quantiles[quantiles >= 0 if feature.type == "category" else ~np.isnan(quantiles)]
-    if len(values) == 0:
+    if len(values) == 0 or feature.type == "text":
         return None
     if feature.type == "category":
         commonest = int(np.bincount(values.astype(np.int64)).argmax())

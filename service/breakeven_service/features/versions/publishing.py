@@ -10,7 +10,7 @@ from breakeven.errors import warnings_as_json
 from breakeven.model.encode import encode_dataset
 from breakeven.model.explain import typical_values
 from breakeven.model.fitted import FittedModel, OutOfFoldPredictions
-from breakeven.model.form import Model
+from breakeven.model.form import Model, record_fields
 from breakeven.tables.notation import notation_as_json
 from breakeven.tables.table import Table
 from breakeven_service.features.versions.operations import insert_version, staged_version
@@ -38,7 +38,7 @@ def describe_fit(
                 notation=notation_as_json(feature.notation),
                 optional=feature.optional,
             )
-            for feature in fitted.model.features
+            for feature in record_fields(fitted.model.features)
         ],
         left_out=fitted.left_out,
         monotone_cost=msgspec.to_builtins(fitted.monotone_cost),

@@ -91,9 +91,14 @@ class VersionValidationData:
 
     def feature(self, name: str) -> Feature:
         """How a column is encoded: as the model does if it is a feature, and else going by the dataset's values."""
-        if name in self._feature_names:
-            return self.scorer().features[self._feature_names.index(name)]
-        return infer_feature(name, self._load_columns([name]))
+        if name not in self._feature_names:
+            return infer_feature(name, self._load_columns([name]))
+        feature = self.scorer().features[self._feature_names.index(name)]
+        if feature.type != "text":
+            return feature
+        # A policy compares a text whole, as a category.
+        categories = infer_feature(name, self._load_columns([name])).categories if self.has_columns([name]) else ()
+        return Feature(name, "category", categories, notation=feature.notation)
 
     def has_columns(self, names: Collection[str]) -> bool:
         return all(find_column(name, self._columns) for name in names)

@@ -37,7 +37,7 @@ def test_types_settle_a_column(api, name):
         'Did you mean "types"'
         in problem(api.put(f"/v1/datasets/{name}?type=a:category", content="a\n1\n"), 422)["detail"]
     )
-    assert "COLUMN:TYPE" in problem(api.put(f"/v1/datasets/{name}?types=a:text", content="a\n1\n"), 422)["detail"]
+    assert "COLUMN:TYPE" in problem(api.put(f"/v1/datasets/{name}?types=a:prose", content="a\n1\n"), 422)["detail"]
 
 
 def test_a_large_upload_is_read_alike(api, name):

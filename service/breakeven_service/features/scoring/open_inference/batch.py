@@ -18,7 +18,7 @@ from breakeven.scoring.json_records import Record, RecordBatch
 from breakeven.scoring.pipeline import Decider
 from breakeven.scoring.results.assembly import assemble_columns
 from breakeven.scoring.results.sizes import check_repeated_text, json_bytes
-from breakeven.tables.options import MAX_NAME_LENGTH
+from breakeven.tables.options import MAX_NAME_LENGTH, STRING_TYPES
 from breakeven_service.features.scoring.loaded_revision import LoadedRevision
 from breakeven_service.features.scoring.open_inference.signature import input_datatypes, output_datatypes
 from breakeven_service.features.scoring.open_inference.tensors import (
@@ -239,7 +239,7 @@ def _encode_column(reader: FeatureReader, values: Values) -> Any:
             return values
         if _NUMBER_TYPES.issuperset(map(type, values)):
             return array("d", values)
-    is_text = field_type == "category"
+    is_text = field_type in STRING_TYPES
     if not is_text or type(values) is not list:
         values = _to_json_values(values, is_text=is_text)
     # Indexing a reader looks the value up in a dict, where True and False are the same keys as 1 and 0.
@@ -249,7 +249,7 @@ def _encode_column(reader: FeatureReader, values: Values) -> Any:
 
 def _to_records(by_name: dict[str, Values], readers: Sequence[FeatureReader]) -> list[Record]:
     """The inputs as the JSON records that would say the same."""
-    non_text_fields = {reader.feature.name for reader in readers if reader.feature.type != "category"}
+    non_text_fields = {reader.feature.name for reader in readers if reader.feature.type not in STRING_TYPES}
     names = list(by_name)
     json_columns = [_to_json_values(values, is_text=name not in non_text_fields) for name, values in by_name.items()]
     return [dict(zip(names, row, strict=True)) for row in zip(*json_columns, strict=True)]

@@ -179,7 +179,7 @@ def _pick_rows(
 def _encode_labelled_rows(policy: _LoadedPolicy) -> Floats:
     """The rows that the version has learned from, as (rows, features). There are none if its table is not here."""
     if policy.training_table is None:
-        return np.empty((0, len(policy.version.features)))
+        return np.empty((0, len(policy.decider.scorer.features)))
     rows = encode_dataset_with_readers(policy.training_table, policy.decider.scorer.readers)
     return rows[_has_label(policy.training_table, policy.target)]
 

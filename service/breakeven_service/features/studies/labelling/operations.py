@@ -103,11 +103,15 @@ def _fill_in_weights(table: Table, weight_column: str | None) -> Table:
         return table
     name = find_column(weight_column, table.columns)
     if name is None:
-        return Table(table.columns | {weight_column: pl.Series(np.ones(table.rows))}, notations=table.notations)
+        return Table(
+            table.columns | {weight_column: pl.Series(np.ones(table.rows))},
+            notations=table.notations,
+            string_types=table.string_types,
+        )
     weights = table.columns[name]
     if weights.dtype == pl.Float64:
         weights = weights.fill_null(1.0)
-    return Table(table.columns | {name: weights}, notations=table.notations)
+    return Table(table.columns | {name: weights}, notations=table.notations, string_types=table.string_types)
 
 
 def _prior_warnings(policy: RevisionContent) -> list[Notice]:

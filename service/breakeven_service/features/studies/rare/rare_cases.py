@@ -125,7 +125,7 @@ def _choose_rule_columns(
         if with_other_columns.candidate_columns(columns):
             return with_other_columns
 
-    features = [feature.name for feature in validation_data.version.features]
+    features = [feature.name for feature in validation_data.scorer().features if feature.type != "text"]
     if not validation_data.has_columns(features):
         validation_data.sample(features)  # raises the error that names the missing columns
     return replace(options, features=_find_present(features, columns))

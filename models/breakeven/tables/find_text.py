@@ -1,0 +1,59 @@
+"""Tells a column of text from one of categories or of identifiers, by its values alone."""
+
+from __future__ import annotations
+
+from breakeven._base.lazy_imports import pl
+
+_JUDGED_VALUES = 2_000
+# With no more different values than this, a column holds categories.
+_FEW_VALUES = 20
+# Values of so many words, on average, are sentences. In a script with no spaces, two characters count as a word.
+_SENTENCE_WORDS = 4
+_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{1,2}|\S+"
+# Shorter values are text only if there are so many, or if this share of the cells have a value that is rare.
+_MANY_VALUES = 500
+_RARE_SHARE = 0.1
+_RARE_BELOW_ROWS = 5
+
+_MIN_LETTERS = 3
+# Dates and quantities have fewer letters than this, and a smaller share of them.
+_MANY_LETTERS = 12
+_LETTER_SHARE = 1 / 3
+# Random identifiers, hashes and serial numbers are made of these.
+_TOKEN = r"^[A-Za-z0-9_:#{}+/=-]+$"
+_HEXADECIMAL = r"^(?:[A-Za-z]+[_:-]|0x)?[0-9A-Fa-f-]+$"
+_NEARLY_ALL = 0.9
+
+
+def looks_like_text(column: pl.Series) -> bool:
+    """Whether a column of strings holds words, in so many different values that their parts are worth learning."""
+    counts = column.drop_nulls().alias("value").value_counts()
+    if len(counts) <= _FEW_VALUES:
+        return False
+    values = counts["value"].sort().gather_every(1 + len(counts) // _JUDGED_VALUES)
+    if not _has_words(values) or _are_identifiers(values):
+        return False
+    if len(counts) >= _MANY_VALUES or values.str.count_matches(_WORD).to_numpy().mean() >= _SENTENCE_WORDS:
+        return True
+    rows = counts["count"].to_numpy()
+    return bool(rows[rows < _RARE_BELOW_ROWS].sum() >= _RARE_SHARE * rows.sum())
+
+
+def _has_words(values: pl.Series) -> bool:
+    # A Chinese or Korean character is a syllable, and a name may have only two.
+    letters = values.str.count_matches(r"[\p{L}\p{M}]") + values.str.count_matches(r"[\p{Han}\p{Hangul}]")
+    mean_letters = float(letters.to_numpy().mean())
+    mean_length = float(values.str.len_chars().to_numpy().mean())
+    return mean_letters > _MIN_LETTERS and mean_letters >= min(_MANY_LETTERS, _LETTER_SHARE * mean_length)
+
+
+def _are_identifiers(values: pl.Series) -> bool:
+    """Whether the values differ only in their digits, or are tokens of one length, or in hexadecimal."""
+    wordings = values.str.replace_all("[0-9]+", "").n_unique()
+    if wordings == 1:
+        return True
+    if values.str.contains(_TOKEN).sum() < _NEARLY_ALL * len(values):
+        return False
+    commonest_length = values.str.len_chars().unique_counts().to_numpy().max()
+    hexadecimal = values.str.contains(_HEXADECIMAL).sum()
+    return wordings <= _FEW_VALUES or bool(max(commonest_length, hexadecimal) >= _NEARLY_ALL * len(values))
