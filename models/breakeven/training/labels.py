@@ -142,6 +142,13 @@ class Labels:
         return self.take(~self.is_chosen)
 
 
+def target_classes(n_classes: int) -> list[int]:
+    """Lists the classes that get base learners of their own. Of two classes, the first only mirrors the second."""
+    if n_classes == 2:
+        return [1]
+    return list(range(n_classes))
+
+
 def read_labels(table: Table, options: TrainingOptions) -> Labels:
     """Reads the labels, and checks that there are enough of each class to train on.
 

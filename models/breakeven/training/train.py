@@ -28,6 +28,7 @@ from breakeven.training.monotone.directions import check_directions, resolve_dir
 from breakeven.training.monotone.finish import finish_monotone, without_directions
 from breakeven.training.options import TrainingOptions
 from breakeven.training.preprocessing.feature_selection import rare_category_warnings
+from breakeven.training.preprocessing.text_features import find_text_columns
 from breakeven.training.rule_learners.rule_set import describe_rules
 from breakeven.training.strategies.method import build_method
 from breakeven.training.validation.leaks import leak_warnings
@@ -50,7 +51,7 @@ def train(table: Table, options: TrainingOptions, *, cores: int = 1, progress: P
     progress(0.0, "reading")
     options = options.resolve_columns(table.columns)
     labels = read_labels(table, options)
-    resolve_strategy(options, labels.classes)  # refuses a wrong strategy before any slow work
+    strategy, _ = resolve_strategy(options, labels.classes)  # refuses a wrong strategy before any slow work
     directions = resolve_directions(options, table.columns)
     check_directions(directions, table, labels)
     # Monotone features are also fitted without their directions, which shows what those cost.
@@ -81,6 +82,7 @@ def train(table: Table, options: TrainingOptions, *, cores: int = 1, progress: P
 
     warnings += fitted.warnings
     warnings += prepared.warnings
+    warnings += strategy.unused_column_warnings("text", find_text_columns(table, options))
     warnings += rare_category_warnings(sample.features, sample.rows)
     if fitted.model.holds_training_rows:
         warnings.append(

@@ -14,7 +14,7 @@ from breakeven.decision.costs import build_cost_matrix
 from breakeven.errors import BreakevenError, Failure, InvalidInput, Notice, warning_fields
 from breakeven.evaluation.held_out import build_out_of_fold_sample
 from breakeven.evaluation.sample import Sample
-from breakeven.model.form import Model
+from breakeven.model.form import Model, record_fields
 from breakeven.model.scorer import Scorer
 from breakeven.policy.spec import PolicySpec
 from breakeven.studies.comparison.ranking import (
@@ -99,6 +99,11 @@ class _StrategyRunner:
 
         check_time(0)
         sample = self.sample
+        texts = [field.name for field in record_fields(sample.features) if field.type == "text"]
+        unused_text_warnings = STRATEGIES[name].unused_column_warnings("text", texts)
+        if unused_text_warnings:
+            self.warnings += unused_text_warnings
+            sample = sample.without_text()
         if name == "cost_weights":
             strategy_options = self._add_policy_costs(name, strategy_options)
         method = build_method(sample, replace(self._options, strategy=name, strategy_options=strategy_options))

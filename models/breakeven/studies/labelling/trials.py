@@ -18,7 +18,8 @@ from breakeven.training.base_learners.base import BinaryProblem
 from breakeven.training.base_learners.boosting import StochasticBoosting
 from breakeven.training.ensemble.default import FAST_BOOSTING
 from breakeven.training.ensemble.parallel import ProgressCounter, run_in_parallel
-from breakeven.training.ensemble.stack import LearnerScores, fit_stack, fit_weighted_blend, target_classes
+from breakeven.training.ensemble.stack import LearnerScores, fit_stack, fit_weighted_blend
+from breakeven.training.labels import target_classes
 from breakeven.training.options import TrainingOptions
 from breakeven.training.preprocessing.inputs import Encoder, estimate_input_count
 from breakeven.training.validation.folds import held_out_mask
@@ -170,6 +171,7 @@ def _fit_and_score(sample: TrainingSample, training: Ints, held_out: Ints, fold:
 
     They are the default ensemble's strongest base learners, and take a fraction of its time.
     """
+    sample = sample.with_text_from(training, held_out)
     scores_by_target = []
     for target in target_classes(sample.n_classes):
         data = sample.labelled_rows(training, target)

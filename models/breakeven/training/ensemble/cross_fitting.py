@@ -17,7 +17,8 @@ from breakeven.model.rule_form import Rule
 from breakeven.training.base_learners.base import BinaryProblem, Estimator
 from breakeven.training.ensemble.fit_result import FitResult, in_row_order
 from breakeven.training.ensemble.parallel import ProgressCounter, run_in_parallel
-from breakeven.training.ensemble.stack import Blend, LearnerScores, OutOfFoldScores, Stack, fit_stack, target_classes
+from breakeven.training.ensemble.stack import Blend, LearnerScores, OutOfFoldScores, Stack, fit_stack
+from breakeven.training.labels import target_classes
 from breakeven.training.preprocessing.codes import CodeAxis
 from breakeven.training.preprocessing.gaps import choose_gaps, require_ends_of_gaps
 from breakeven.training.preprocessing.inputs import Encoder, LabelledRows, LearnerInput
@@ -79,9 +80,14 @@ class CrossFitter:
         n_fits = len(self._targets) * (len(sample.folds) + 1)
         self.progress = ProgressCounter(report, method.steps * n_fits)
 
-    def fit_learners(self, is_training: Flags, fit_number: int) -> list[_TargetLearners]:
-        """Fits the base learners of each target class on the marked rows. `fit_number` enters the seed."""
-        sample = self._sample
+    def fit_learners(
+        self, is_training: Flags, fit_number: int, sample: TrainingSample | None = None
+    ) -> list[_TargetLearners]:
+        """Fits the base learners of each target class on the marked rows. `fit_number` enters the seed.
+
+        A `sample` takes the place of the fitter's own, from which it may differ in its text scores.
+        """
+        sample = sample or self._sample
         is_used = is_training & self._is_fitted_row
         if len(np.unique(sample.codes[is_used])) != sample.n_classes:
             # Subsampling may leave a short period without some class.
@@ -97,9 +103,10 @@ class CrossFitter:
     def score_fold(self, fold_number: int) -> list[LearnerScores]:
         """Fits on a fold's training rows, and returns the scores of its held-out rows for each target class."""
         fold = self._sample.folds[fold_number]
+        sample = self._sample.with_text_from(fold.is_training, fold.is_held_out)
         return [
-            learners.scores(self._sample.rows[fold.is_held_out])
-            for learners in self.fit_learners(fold.is_training, fold_number)
+            learners.scores(sample.rows[fold.is_held_out])
+            for learners in self.fit_learners(fold.is_training, fold_number, sample)
         ]
 
     def _fit_target(self, data: LabelledRows, chosen_shift: float, rng: Generator) -> _TargetLearners:

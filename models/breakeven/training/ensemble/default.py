@@ -16,7 +16,8 @@ from breakeven.training.base_learners.forest import ExtraTrees
 from breakeven.training.base_learners.network import NetworkEnsemble
 from breakeven.training.base_learners.rbf import RbfRegression
 from breakeven.training.base_learners.tree_kernels import TreeParams
-from breakeven.training.ensemble.stack import Blend, OutOfFoldScores, fit_weighted_blend, target_classes
+from breakeven.training.ensemble.stack import Blend, OutOfFoldScores, fit_weighted_blend
+from breakeven.training.labels import target_classes
 from breakeven.training.options import Effort
 from breakeven.training.preprocessing.inputs import EncodedRows
 from breakeven.training.validation.sample import TrainingSample

@@ -15,6 +15,7 @@ from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.model.form import Layer
 from breakeven.training.base_learners.base import ColumnIndexer, Estimator, StoredScore
 from breakeven.training.base_learners.logistic_loss import fit_bounded_logistic, log_losses
+from breakeven.training.labels import target_classes
 
 # The scores that one target class's base learners give to the same rows: for each, an array (candidates, rows).
 LearnerScores = list[Floats]
@@ -80,13 +81,6 @@ class Stack:
         )
         n_classes = len(self.coupling.bias) + 1
         return _with_first_class(blended @ _unfitted_coupling(n_classes).weights)
-
-
-def target_classes(n_classes: int) -> list[int]:
-    """Lists the classes that get base learners of their own. Of two classes, the first only mirrors the second."""
-    if n_classes == 2:
-        return [1]
-    return list(range(n_classes))
 
 
 def fit_stack(

@@ -1,6 +1,7 @@
-"""Chooses which columns become features, leaving out constants, identifiers and free text."""
+"""Chooses which columns become features, leaving out constants and identifiers."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from breakeven.model.form import Feature
 from breakeven.model.values import UNSEEN
 from breakeven.tables.table import Table
 from breakeven.training.options import TrainingOptions
+from breakeven.training.preprocessing.text_features import can_use_text, find_text_columns
 
 # With fewer values than this, one cannot tell an identifier or free text from a feature.
 _MIN_VALUES_TO_JUDGE = 20
@@ -23,12 +25,16 @@ _IDENTIFIER_DISTINCT_SHARE = 0.95
 # Matches names such as "id", "order_no", "Account number", "id_customer" and "customerId".
 _IDENTIFIER_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|key|no|number)$|^id[\W_])|[a-z]I[dD]$")
 _FREE_TEXT_MEAN_WORDS = 4
+# Text is a category as well if over this share of its cells have a value that enough rows share.
+_REPEATED_SHARE = 0.2
 
 
-def choose_features(table: Table, rows: Ints, options: TrainingOptions) -> tuple[tuple[Feature, ...], dict[str, str]]:
+def choose_features(
+    table: Table, rows: Ints, options: TrainingOptions, text_columns: Collection[str] = ()
+) -> tuple[tuple[Feature, ...], dict[str, str]]:
     """Returns the features, and the reason for leaving out each other candidate column, going by the given `rows`.
 
-    A column that the options name is always kept.
+    A column that the options name is always kept. Only `text_columns` may become text; other free text is left out.
     """
     columns_are_named = options.features is not None or options.score_column is not None
     features = []
@@ -40,7 +46,9 @@ def choose_features(table: Table, rows: Ints, options: TrainingOptions) -> tuple
             continue
         one_column = table.take(rows, only=[name])
         reason = None if columns_are_named else _reason_to_leave_out(name, one_column)
-        if reason is None:
+        if name in text_columns and reason != "constant" and not _often_repeats(one_column.columns[name]):
+            features.append(Feature(name, "text", notation=table.notations.get(name)))
+        elif reason is None:
             features.append(infer_feature(name, one_column))
         else:
             left_out[name] = reason
@@ -60,9 +68,11 @@ def choose_model_features(
 ) -> tuple[tuple[Feature, ...], dict[str, str]]:
     """Does what `choose_features` does, for a model that may be handed on.
 
-    Rare categories are dropped, since their names would give their few rows away.
+    Rare categories are dropped, since their names would give their few rows away. A column of text is a category
+    here if its values often repeat, and `add_text_features` then adds its scores.
     """
-    features, left_out = choose_features(table, rows, options)
+    text_columns = find_text_columns(table, options) if can_use_text(options) else []
+    features, left_out = choose_features(table, rows, options, text_columns)
     return tuple(_without_rare_categories(feature, table, rows) for feature in features), left_out
 
 
@@ -132,6 +142,12 @@ def _reason_to_leave_out(name: str, table: Table) -> str | None:
     if is_nearly_unique and (is_category or _is_serial_number(name, distinct)):
         return "identifier"
     return None
+
+
+def _often_repeats(column: pl.Series) -> bool:
+    counts = column.drop_nulls().unique_counts().to_numpy()
+    repeated_rows = counts[counts >= MIN_SHARED_ROWS].sum()
+    return bool(repeated_rows > _REPEATED_SHARE * counts.sum() and len(counts) < counts.sum() / 2)
 
 
 def _is_free_text(distinct: pl.Series) -> bool:

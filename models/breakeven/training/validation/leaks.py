@@ -5,7 +5,7 @@ import numpy as np
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.errors import Notice, quote
 from breakeven.evaluation.metrics import Ranking
-from breakeven.model.form import Feature
+from breakeven.model.form import Feature, record_fields
 from breakeven.training.preprocessing.axes import Axis, drop_missing
 from breakeven.training.validation.sample import TrainingSample
 
@@ -22,6 +22,8 @@ _ROWS_PER_CUT = 10
 
 def leak_warnings(sample: TrainingSample) -> list[Notice]:
     """Warns of each feature that alone predicts unseen rows: nearly all of them, or half the positives for sure."""
+    if [field.type for field in record_fields(sample.features)] == ["text"]:
+        return []  # where messages are all there is, they are meant to tell
     is_used = sample.draw_fitted_rows()
     codes = sample.codes[is_used]
     is_positive = codes == sample.n_classes - 1
@@ -29,15 +31,15 @@ def leak_warnings(sample: TrainingSample) -> list[Notice]:
     # These weights undo the subsampling.
     weights = (np.bincount(sample.codes) / np.bincount(codes))[codes]
 
-    warnings = []
+    warnings = {}  # by name, since a text may be several features
     for index, feature in enumerate(sample.features):
         bins = _bin_feature(feature, sample.rows[is_used, index], is_positive)
         ranking = Ranking.from_scores(_out_of_fold_rates(bins, is_positive, fold_of_row), is_positive, weights)
         auc = ranking.auc()
         sure_recall = ranking.recall[ranking.precision >= _SUSPECT_PRECISION].max()
         if auc >= _SUSPECT_AUC or sure_recall >= _SUSPECT_RECALL:
-            warnings.append(_describe_leak(feature.name, auc, sure_recall))
-    return warnings
+            warnings[feature.name] = _describe_leak(feature.name, auc, sure_recall)
+    return list(warnings.values())
 
 
 def _describe_leak(name: str, auc: float, sure_recall: float) -> Notice:

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 from breakeven.errors import Notice
+from breakeven.model.form import Feature
 from breakeven.tables.table import Table
 from breakeven.training.labels import Labels
 from breakeven.training.options import TrainingOptions
 from breakeven.training.preprocessing.feature_selection import choose_model_features, left_out_warnings
+from breakeven.training.preprocessing.text_features import can_use_text
 from breakeven.training.validation.clocks import guard_against_clocks, optional_time_warnings
 from breakeven.training.validation.plan import plan_validation
 from breakeven.training.validation.sample import TrainingSample
@@ -28,7 +30,15 @@ def prepare_sample(table: Table, labels: Labels, options: TrainingOptions) -> Pr
     if options.score_column is None:
         guarded, clocks = guard_against_clocks(features, table, plan, options)
         unfit = clocks | (plan.left_out if options.features is None else {})
+        # A category whose values will not return may still have words that do.
+        texts = [
+            each.name
+            for each in features
+            if each.name in unfit and can_use_text(options) and table.holds_text(each.name)
+        ]
         usable = tuple(feature for feature in guarded if feature.name not in unfit)
+        usable += tuple(Feature(name, "text", notation=table.notations.get(name)) for name in texts)
+        unfit = {name: reason for name, reason in unfit.items() if name not in texts}
         # With nothing else to learn from, the held-out figures show what these columns are worth.
         if usable:
             left_out |= {feature.name: unfit[feature.name] for feature in features if feature.name in unfit}

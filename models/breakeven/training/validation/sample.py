@@ -4,17 +4,20 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from msgspec import structs
 from numpy.random import Generator
 
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.decision.priors import class_priors
 from breakeven.model.encode import encode_dataset
 from breakeven.model.fitted import Validation, class_shares
-from breakeven.model.form import Feature
+from breakeven.model.form import Feature, record_fields
 from breakeven.tables.table import Table
-from breakeven.training.labels import Labels
+from breakeven.training.labels import Labels, target_classes
 from breakeven.training.options import TrainingOptions
 from breakeven.training.preprocessing.inputs import LabelledRows, estimate_input_count
+from breakeven.training.preprocessing.text_features import add_text_features
+from breakeven.training.text.learner import TextLabels, TextLearner, Texts, read_texts
 from breakeven.training.validation.folds import (
     Fold,
     add_chosen_rows,
@@ -23,6 +26,7 @@ from breakeven.training.validation.folds import (
     period_folds,
     stratified_folds,
 )
+from breakeven.training.validation.near_copies import find_near_copies, join_near_copies
 from breakeven.training.validation.plan import ValidationPlan, plan_validation
 
 # A larger table is subsampled before base learners are fitted. A cell is one input of one row.
@@ -46,6 +50,9 @@ class TrainingSample:
     would. So a downsampled table gives the same model whether its user states weights or a prior.
 
     Rows that were picked for labelling are never held out, and do not count in the means.
+
+    Text features have the models of all the rows, and `rows` has their cross-fitted scores. Those rest on the other
+    rows' labels, so a fit that holds rows out must take its scores from `with_text_from`.
     """
 
     features: tuple[Feature, ...]
@@ -61,6 +68,7 @@ class TrainingSample:
     times: Floats | None = None  # seconds, unless the time is a plain number; None unless the folds run forward
     delay: float = 0.0  # how long after its row a label is known, in the unit of `times`
     level_shift: Floats | float = 0.0  # for each class's logit, from the held-out rows' level to that of later rows
+    text_learner: TextLearner | None = None  # None without text
 
     @classmethod
     def from_table(cls, table: Table, features: tuple[Feature, ...], labels: Labels, options: TrainingOptions) -> Self:
@@ -79,6 +87,10 @@ class TrainingSample:
     ) -> Self:
         """Encodes the plan's rows, and splits them into folds. Without `fits_model`, a score is only calibrated."""
         labels = plan.labels
+        if fits_model:
+            features = add_text_features(features, table, options, len(target_classes(len(labels.classes))))
+        texts = read_texts(table, labels.rows, features)
+        near_copies = find_near_copies(texts, features) if plan.times is None else []
         rows = encode_dataset(table, features)
         if len(labels.rows) < len(rows):
             rows = rows[labels.rows]
@@ -89,8 +101,10 @@ class TrainingSample:
             if groups is None:
                 groups = np.arange(len(rows))
             # The duplicates of a lone category are its values, and there is nothing else to learn from.
-            if len(features) > 1 or features[0].type != "category":
+            if len(record_fields(features)) > 1 or features[0].type != "category":
                 groups = join_duplicates(groups, rows, labels.codes)
+            for copies in near_copies:
+                groups = join_near_copies(groups, copies, labels.codes)
             # Numbered at random, so that `groups % n` splits them without regard to the order of the file.
             return np.asarray(rng.permutation(groups.max() + 1)[groups])
 
@@ -99,7 +113,7 @@ class TrainingSample:
         times = plan.times
         folds = _split_into_folds(labels, entities, plan, rng, fits_model=fits_model)
         weights, class_shift = _split_weights(labels, options)
-        return cls(
+        sample = cls(
             features,
             rows,
             labels,
@@ -113,6 +127,39 @@ class TrainingSample:
             times,
             plan.delay,
         )
+        return sample._with_text_models(texts) if texts else sample
+
+    def _with_text_models(self, texts: Texts) -> Self:
+        """Fits the text features on all the rows."""
+        targets = target_classes(self.n_classes)
+        labels = TextLabels(self.codes, targets, self.weights, self.groups, self.times, self.seed)
+        learner = TextLearner.from_texts(texts, self.features, labels, self.draw_fitted_rows)
+        every_row = np.ones(len(self.rows), np.bool_)
+        features = list(self.features)
+        rows = self.rows.copy()
+        for index, (model, scores) in learner.fit(every_row, every_row).items():
+            features[index] = structs.replace(features[index], text=model)
+            rows[:, index] = scores
+        return replace(self, features=tuple(features), rows=rows, text_learner=learner)
+
+    def with_text_from(self, training: Flags | Ints, held_out: Flags | Ints) -> Self:
+        """The sample with text scores that rest on the labels of the `training` rows alone.
+
+        Only those rows and the `held_out` ones have any.
+        """
+        if self.text_learner is None:
+            return self
+        is_training, is_scored = np.zeros((2, len(self.rows)), np.bool_)
+        is_training[training] = is_scored[training] = is_scored[held_out] = True
+        sample = self.without_text()
+        for index, scores in self.text_learner.scores(is_training, is_scored).items():
+            sample.rows[is_scored, index] = scores
+        return sample
+
+    def without_text(self) -> Self:
+        """The sample with no text score in any row."""
+        is_text = np.array([feature.type == "text" for feature in self.features])
+        return replace(self, rows=np.where(is_text, np.nan, self.rows), text_learner=None)
 
     def labelled_rows(self, selection: Flags | Ints, target: int) -> LabelledRows:
         """Returns some of the rows to fit on, labelled for the class `target` against the rest.
@@ -153,13 +200,13 @@ class TrainingSample:
 
         return log_odds(is_training) - log_odds(is_training & ~self.labels.is_chosen)
 
-    def draw_fitted_rows(self) -> Flags:
+    def draw_fitted_rows(self, max_rows: int = _MAX_FITTED_ROWS) -> Flags:
         """Marks the rows to fit base learners on: all, or in a large table a random part of its largest classes.
 
-        Every call marks the same rows.
+        Every call with one `max_rows` marks the same rows.
         """
         counts = np.bincount(self.codes)
-        row_budget = min(_MAX_FITTED_ROWS, _MAX_FITTED_CELLS // estimate_input_count(self.features))
+        row_budget = min(max_rows, _MAX_FITTED_ROWS, _MAX_FITTED_CELLS // estimate_input_count(self.features))
         row_budget = max(row_budget, _MIN_FITTED_ROWS_PER_CLASS * self.n_classes)
         keep_chance = np.ones(self.n_classes)
         # From the rarest class on, each may have an equal part of what the earlier ones have left.
