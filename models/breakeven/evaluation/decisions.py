@@ -8,14 +8,14 @@ import numpy as np
 
 from breakeven._base.arrays import Ints
 from breakeven.errors import Notice, quote
+from breakeven.evaluation.costing import CostEstimator
 from breakeven.evaluation.estimates import (
     Estimate,
     Interval,
-    estimate_mean,
     estimate_precision,
-    estimate_savings,
     estimate_share,
     estimate_shares,
+    estimate_shares_in_class,
 )
 from breakeven.evaluation.sample import DecidedSample
 
@@ -95,22 +95,21 @@ def find_performance_warnings(decided: DecidedSample, performance: Performance) 
 def measure_performance(decided: DecidedSample, actions: Ints) -> Performance:
     """Measures `actions`, one for each row, under the costs of the policy that decided. They need not be its own."""
     action_names = decided.chooser.compiled_policy.costs.actions
-    weights = decided.weights
-    clusters = decided.clusters
     best_constant_action = find_best_constant_action(decided)
-    baseline_costs = decided.realised_costs[best_constant_action]
-    costs = decided.cost_of(actions)
+    baseline = np.full_like(actions, best_constant_action)
 
-    cost = estimate_mean(costs, weights, clusters)
-    saved = estimate_mean(baseline_costs - costs, weights, clusters)
+    estimator = CostEstimator(decided)
+    cost = estimator.estimate_cost(actions)
+    saved = estimator.estimate_extra_cost(baseline, actions)
     estimates = {
         "cost_per_record": cost,
         "saved_per_record": saved,
-        "savings": estimate_savings(costs, baseline_costs, weights, clusters),
+        "savings": estimator.estimate_savings(actions, baseline),
         **estimate_flagging_rates(decided, actions),
     }
     values = _collect_values(estimates)
-    action_rates = dict(zip(action_names, estimate_shares(actions, weights, len(action_names), clusters), strict=True))
+    shares = estimate_shares(actions, decided.weights, len(action_names), decided.clusters)
+    action_rates = dict(zip(action_names, shares, strict=True))
     confusion = _estimate_confusion(decided, actions)
     return Performance(
         cost_per_record=cost.value,
@@ -156,12 +155,12 @@ def _estimate_confusion(decided: DecidedSample, actions: Ints) -> dict[str, dict
     """The share of all rows, by action and then by true class."""
     action_names = decided.chooser.compiled_policy.costs.actions
     classes = decided.chooser.compiled_policy.classes
-    cells = actions * len(classes) + decided.labels
-    shares = estimate_shares(cells, decided.weights, len(action_names) * len(classes), decided.clusters)
-    confusion = {}
-    for index, action in enumerate(action_names):
-        first_cell = index * len(classes)
-        confusion[action] = dict(zip(classes, shares[first_cell : first_cell + len(classes)], strict=True))
+    confusion: dict[str, dict[str, Estimate]] = {action: {} for action in action_names}
+    for label, class_name in enumerate(classes):
+        in_class = decided.labels == label
+        shares = estimate_shares_in_class(actions, decided.weights, len(action_names), in_class, decided.clusters)
+        for action, share in zip(action_names, shares, strict=True):
+            confusion[action][class_name] = share
     return confusion
 
 

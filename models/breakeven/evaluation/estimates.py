@@ -98,13 +98,13 @@ def estimate_shares_in_class(
     class_weights = weights * in_class
     shares = np.bincount(kinds, class_weights, count).clip(0, 1).tolist()
     class_share = sum(shares)
-    if clusters.strata is not None:  # The class's share is stated, so only the shares within it are in doubt.
+    if class_share > 0 and clusters.strata is not None:  # The class's share is stated, and not in doubt.
         within = estimate_shares(kinds, class_weights, count, clusters)
         return [
             _widen_to_value(share, class_share * each.low, class_share * each.high)
             for share, each in zip(shares, within, strict=True)
         ]
-    unseen_weight = find_usual_weight(class_weights)
+    unseen_weight = find_usual_weight(class_weights if class_share > 0 else weights)
     return [
         _estimate_share(share, in_class & (kinds == kind), weights, clusters, unseen_weight=unseen_weight)
         for kind, share in enumerate(shares)

@@ -117,7 +117,7 @@ class _StrategyRunner:
         if logits_by_fold is None:
             logits_by_fold = result.out_of_fold_logits
         uncorrected_logits = in_row_order(logits_by_fold, sample)
-        costs = measure_costs(validation_data, self._spec, uncorrected_logits, sample.entities[self.is_held_out])
+        costs = measure_costs(validation_data, self._spec, uncorrected_logits)
         details = FitDetails(
             strategy_options=strategy_options,
             fit_seconds=fit_seconds,

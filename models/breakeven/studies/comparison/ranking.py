@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri
 
-from breakeven._base.arrays import Floats, Ints
+from breakeven._base.arrays import Floats
 from breakeven.errors import InvalidInput, pointer, suggestion
+from breakeven.evaluation.clusters import INDEPENDENT, Clusters
+from breakeven.evaluation.costing import CostEstimator
 from breakeven.evaluation.decisions import estimate_flagging_rates, find_best_constant_action
-from breakeven.evaluation.estimates import Estimate, estimate_mean, estimate_savings
+from breakeven.evaluation.estimates import Estimate, Interval, estimate_mean, estimate_savings
 from breakeven.evaluation.metrics import compute_probability_metrics
 from breakeven.evaluation.sample import DecidedSample, Sample
 from breakeven.policy.solve import check_action, solve
@@ -59,9 +61,10 @@ def build_unscored_sample(labels: Labels) -> Sample:
 
 @dataclass(frozen=True)
 class StrategyCosts:
-    """One strategy's weighted costs, totalled by group because a group's rows are not independent.
+    """What each row costs under one strategy. `weights` add up to 1.
 
     `uncorrected_costs` are those of its raw score, and `baseline_costs` those of the best constant action.
+    `unseen` is how far one more row could move what the strategy saves a record: down, and up.
     """
 
     weights: Floats
@@ -69,17 +72,19 @@ class StrategyCosts:
     uncorrected_costs: Floats
     baseline_costs: Floats
     measures: Measures
+    clusters: Clusters = INDEPENDENT
+    unseen: Interval = (0.0, 0.0)
 
-    def savings(self, costs: Floats) -> Estimate | None:
+    def savings(self, costs: Floats, unseen: Interval = (0.0, 0.0)) -> Estimate | None:
         """The share of the baseline's cost that these costs save; None if the baseline costs 0 or less."""
-        return estimate_savings(costs, self.baseline_costs, np.ones(len(costs)))
+        return estimate_savings(costs, self.baseline_costs, self.weights, self.clusters, unseen=unseen)
 
-    def per_record(self, costs: Floats) -> Estimate:
-        return estimate_mean(costs / self.weights, self.weights)
+    def per_record(self, costs: Floats, unseen: Interval = (0.0, 0.0)) -> Estimate:
+        return estimate_mean(costs, self.weights, self.clusters, unseen=unseen)
 
 
 def measure_costs(
-    validation_data: ScoredRowsValidationData, spec: PolicySpec, uncorrected_logits: Floats, groups: Ints
+    validation_data: ScoredRowsValidationData, spec: PolicySpec, uncorrected_logits: Floats
 ) -> StrategyCosts:
     """Costs the policy's decisions, and those of someone who acts as if the highest uncorrected logit were right."""
     decided, sample = validation_data.decide(spec)
@@ -91,19 +96,15 @@ def measure_costs(
     )
     predicted_classes = uncorrected_logits[decided.is_kept].argmax(axis=1)
     uncorrected_actions = cost_matrices[np.arange(row_count), :, predicted_classes].argmin(axis=1)
-    best_constant_action = find_best_constant_action(decided)
-    _, group_of_row = np.unique(groups[decided.is_kept], return_inverse=True)
-
-    def total_by_group(values: Floats | float) -> Floats:
-        return np.asarray(np.bincount(group_of_row, weights * values), np.float64)
+    baseline = np.full(row_count, find_best_constant_action(decided))
 
     metrics = compute_probability_metrics(decided.probabilities.T, decided.labels, weights)
     flagging = estimate_flagging_rates(decided, decided.actions)
     return StrategyCosts(
-        weights=total_by_group(1.0),
-        costs=total_by_group(decided.cost_of(decided.actions)),
-        uncorrected_costs=total_by_group(decided.cost_of(uncorrected_actions)),
-        baseline_costs=total_by_group(decided.realised_costs[best_constant_action]),
+        weights=weights,
+        costs=decided.cost_of(decided.actions),
+        uncorrected_costs=decided.cost_of(uncorrected_actions),
+        baseline_costs=decided.cost_of(baseline),
         measures=Measures(
             auc=metrics["auc"],
             average_precision=metrics["average_precision"],
@@ -111,6 +112,8 @@ def measure_costs(
             precision=_value_or_none(flagging["precision"]),
             recall=_value_or_none(flagging["recall"]),
         ),
+        clusters=decided.clusters,
+        unseen=CostEstimator(decided).bound_unseen(baseline, decided.actions),
     )
 
 
@@ -120,7 +123,7 @@ def rank_strategies(costs_by_name: Mapping[str, StrategyCosts]) -> list[CostStan
     Of many equal strategies one is bound to lead. So a gap's interval is widened to hold at 95% for all pairs
     together (Bonferroni), and a strategy is `within_noise` of the leader unless that interval is above 0.
     """
-    names = sorted(costs_by_name, key=lambda name: costs_by_name[name].costs.sum())
+    names = sorted(costs_by_name, key=lambda name: costs_by_name[name].weights @ costs_by_name[name].costs)
     leader = costs_by_name[names[0]]
     pair_count = max(math.comb(len(names), 2), 1)
     widening = float(ndtri(_TAIL / pair_count) / ndtri(_TAIL))
@@ -128,15 +131,18 @@ def rank_strategies(costs_by_name: Mapping[str, StrategyCosts]) -> list[CostStan
 
 
 def _compare_with_leader(name: str, strategy: StrategyCosts, leader: StrategyCosts, widening: float) -> CostStanding:
-    extra_cost = _widen(strategy.per_record(strategy.costs - leader.costs), widening)
-    # The savings of these costs are the leader's savings less this strategy's, paired group by group.
-    gap = strategy.savings(strategy.baseline_costs - strategy.costs + leader.costs)
+    reach = 0.0
+    if strategy is not leader:  # An unseen row may go to either's favour.
+        reach = float(np.abs([strategy.unseen, leader.unseen]).max())
+    extra_cost = _widen(strategy.per_record(strategy.costs - leader.costs, (-reach, reach)), widening)
+    # The savings of these costs are the leader's savings less this strategy's, paired row by row.
+    gap = strategy.savings(strategy.baseline_costs - strategy.costs + leader.costs, (-reach, reach))
     if gap is None:
         lowest_gap = extra_cost.low
     else:
         gap = _widen(gap, widening)
         lowest_gap = gap.low
-    savings = strategy.savings(strategy.costs)
+    savings = strategy.savings(strategy.costs, strategy.unseen)
     return {
         "strategy": name,
         "savings": _value_or_none(savings),
@@ -153,8 +159,8 @@ def _compare_with_leader(name: str, strategy: StrategyCosts, leader: StrategyCos
 
 
 def _widen(estimate: Estimate, factor: float) -> Estimate:
-    half_width = factor * (estimate.high - estimate.value)
-    return Estimate(estimate.value, estimate.value - half_width, estimate.value + half_width)
+    value, low, high = estimate
+    return Estimate(value, value - factor * (value - low), value + factor * (high - value))
 
 
 def _value_or_none(estimate: Estimate | None) -> float | None:

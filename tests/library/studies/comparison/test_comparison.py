@@ -63,7 +63,7 @@ def test_a_gap_is_paired_and_equal_strategies_are_seldom_told_apart():
     ones = np.full(2000, 1 / 2000)
 
     def entry(costs):
-        return StrategyCosts(ones, costs * ones, costs * ones, 2 * ones, {})
+        return StrategyCosts(ones, costs, costs, np.full(2000, 2.0), {})
 
     def contest(handicap):
         shared = rng.exponential(size=2000)
