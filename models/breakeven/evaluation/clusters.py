@@ -78,7 +78,7 @@ class Clusters:
         layout = self._layout
         # The kernel checks no index.
         assert all(len(each) in (0, len(influences)) for each in (layout.groups, layout.blocks, layout.strata))
-        sums = _sum_by_cluster(np.require(influences, np.float64, "CW"), *layout)
+        sums = _sum_by_cluster(np.require(influences, np.float64, ["C", "W"]), *layout)
         within_rows, between_entities, between_cells, between_blocks, third_moment = sums
         variance = within_rows + _find_excess_variance(between_entities, self._entity_count, counted=within_rows)
         # What an entity's rows share within a block is counted already (Cameron, Gelbach and Miller 2011).
@@ -116,7 +116,7 @@ INDEPENDENT = Clusters()
 
 def _as_indices(indices: Ints | None) -> Ints:
     """Always the same type of array, so that the kernel is compiled once."""
-    return np.empty(0, np.int64) if indices is None else np.require(indices, np.int64, "CW")
+    return np.empty(0, np.int64) if indices is None else np.require(indices, np.int64, ["C", "W"])
 
 
 def _join_periods(periods: Ints) -> Ints:
