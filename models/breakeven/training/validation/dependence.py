@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import chi2, rankdata
+from scipy.stats import chi2, poisson, rankdata
 
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.model.encode import encode_dataset
@@ -24,6 +24,7 @@ SIGNIFICANT_Z = 3.1
 _RARE_ROWS_PER_BLOCK = 5
 _BLOCK_COUNTS = (8, 60)
 _SMOOTH_DEGREE = 3
+_PLAIN_RATIO = 1.5
 
 _PROBE_ROWS_PER_CLASS = 3000
 _MIN_PROBE_ROWS_PER_CLASS = 10
@@ -50,6 +51,24 @@ def rate_has_bursts(times: Floats, is_positive: Flags) -> bool:
     return any(
         _departs_from_polynomial(blocks, is_positive, _SMOOTH_DEGREE) for blocks in _cut_into_blocks(times, is_positive)
     )
+
+
+def rate_ends_elsewhere(times: Floats, is_positive: Flags) -> bool:
+    """Whether the last quarter's rate is so far from the whole's that a model at the average would be plainly off."""
+    is_late = times > np.quantile(times, 0.75)
+    if not rate_differs(is_late.astype(np.int64), is_positive):
+        return False
+    return not 1 / _PLAIN_RATIO < is_positive[is_late].mean() / is_positive.mean() < _PLAIN_RATIO
+
+
+def entities_have_bursts(times: Floats, entities: Ints, is_positive: Flags) -> bool:
+    """Whether an entity's positives follow each other more often than they would if its rows were shuffled."""
+    order = np.lexsort((np.random.default_rng(0).random(len(times)), times, entities))
+    is_next = entities[order[1:]] == entities[order[:-1]]
+    observed = np.count_nonzero(is_next & is_positive[order[1:]] & is_positive[order[:-1]])
+    positives = np.bincount(entities, is_positive)
+    expected = np.sum(positives * (positives - 1) / np.bincount(entities).clip(1))
+    return bool(poisson.sf(observed - 1, expected) < SIGNIFICANCE)
 
 
 def _cut_into_blocks(times: Floats, is_positive: Flags) -> list[Ints]:

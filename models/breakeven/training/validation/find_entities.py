@@ -44,15 +44,16 @@ class FoundEntities:
     name: str
     outlook: Outlook
     evidence: str
+    is_named: bool  # as an entity would be
     is_identifier: bool  # False for a number that tells entities apart, and may be a measurement too
-    rank: tuple[bool, bool, float]  # the highest has the best claim to be the table's entity
+    label_correlation: float  # between two rows of one entity
 
 
 def find_entities(table: Table, labels: Labels, columns: Collection[str]) -> list[FoundEntities]:
     """Returns those of the `columns` that name entities, the one with the best claim first."""
     finder = _EntityFinder(table, labels, columns)
     found = [entities for name in columns if (entities := finder.examine(name)) is not None]
-    return sorted(found, key=lambda entities: entities.rank, reverse=True)
+    return sorted(found, key=lambda each: (each.is_named, each.is_identifier, each.label_correlation), reverse=True)
 
 
 class _Pairs:
@@ -105,7 +106,7 @@ class _EntityFinder:
         if not is_entity:
             return None
         outlook, evidence = _judge(name, values, sizes, correlation if shares_labels else 0, is_described=is_described)
-        return FoundEntities(name, outlook, evidence, is_identifier, (is_named, is_identifier, correlation))
+        return FoundEntities(name, outlook, evidence, is_named, is_identifier, correlation)
 
     def _read_values(self, name: str) -> Floats:
         """A column's values in the labelled rows, with a number for each category."""

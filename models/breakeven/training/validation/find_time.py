@@ -1,19 +1,26 @@
 """Decides which of a table's columns, if any, says when each row came."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from breakeven._base.arrays import Floats
+from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.errors import InvalidInput
 from breakeven.tables.table import Table, as_floats
 from breakeven.training.labels import Labels
 from breakeven.training.options import TrainingOptions
 from breakeven.training.preprocessing.feature_selection import choose_model_features
 from breakeven.training.validation import column_names as names
-from breakeven.training.validation.dependence import SIGNIFICANT_Z, FlatteryProbe, rate_changes, rate_has_bursts
+from breakeven.training.validation.dependence import (
+    SIGNIFICANT_Z,
+    FlatteryProbe,
+    entities_have_bursts,
+    rate_changes,
+    rate_ends_elsewhere,
+    rate_has_bursts,
+)
 from breakeven.training.validation.timelines import Timeline, is_file_order, list_timelines, rank_correlation
 
 # Each takes two small fits to measure.
@@ -43,24 +50,30 @@ class TimeFinder:
         self._is_positive = labels.codes == len(labels.classes) - 1
         self.timelines = list_timelines(table, labels.rows, columns)
 
-    def find(self, *, has_entities: bool) -> Iterator[FoundTime]:
-        """Yields the columns that seem to be the time, the likeliest first."""
-        dates = sorted((timeline for timeline in self.timelines if timeline.kind != "serial"), key=_preference)
-        in_file_order = [timeline for timeline in dates if is_file_order(timeline.times)]
-        for timeline in in_file_order:
-            yield FoundTime(timeline, "the file is in its order")
+    def find(self, entities: Sequence[Ints]) -> Iterator[FoundTime]:
+        """Yields the columns that seem to be the time, the likeliest first.
 
-        others = [timeline for timeline in dates if not any(timeline is other for other in in_file_order)]
-        plain = [timeline for timeline in others if self._is_plainly_an_event(timeline, has_entities=has_entities)]
-        if len(plain) == 1:
-            yield FoundTime(plain[0], "it looks like the moment of each row")
-        yield from self._measure(_one_for_each_event(others)[:_MAX_MEASURED])
-        for timeline in plain:
-            yield FoundTime(timeline, "it looks like the moment of each row")
+        `entities` has, for each column that is named as one of entities, a number for each row.
+        """
+        others = []
+        for timeline in sorted((each for each in self.timelines if each.kind != "serial"), key=_preference):
+            if is_file_order(timeline.times):
+                yield FoundTime(timeline, "the file is in its order")
+            else:
+                others.append(timeline)
+
+        plain = [
+            FoundTime(timeline, "it looks like the moment of each row")
+            for timeline in others
+            if self._is_plainly_an_event(timeline, has_entities=bool(entities))
+        ]
+        if len(plain) != 1:
+            yield from self._measure(_one_for_each_event(others)[:_MAX_MEASURED], entities)
+        yield from plain
 
         for timeline in self.timelines:
             if timeline.kind == "serial" and not self._is_sorted_by_another(timeline.name):
-                yield from self._measure([timeline])
+                yield from self._measure([timeline], entities)
 
     def _is_plainly_an_event(self, timeline: Timeline, *, has_entities: bool) -> bool:
         if names.has_word(timeline.name, names.ATTRIBUTE):
@@ -68,18 +81,15 @@ class TimeFinder:
         has_delay = bool(self._options.outcome_delay_days)
         return timeline.has_time_of_day or has_delay or (has_entities and names.has_word(timeline.name, names.TIME))
 
-    def _measure(self, timelines: list[Timeline]) -> Iterator[FoundTime]:
+    def _measure(self, timelines: list[Timeline], entities: Sequence[Ints]) -> Iterator[FoundTime]:
         """Yields those along which the rows are not alike, starting with the one that a random split flatters most."""
         measured = [(self._flattery(timeline), timeline) for timeline in timelines]
         for flattery, timeline in sorted(measured, key=lambda pair: -pair[0]):
-            # A smooth change with a date that describes a customer is the effect of an age or a tenure.
-            may_be_tenure = timeline.kind != "serial" and (
-                names.has_word(timeline.name, names.ATTRIBUTE) or not names.has_word(timeline.name, names.TIME)
-            )
-            rate_test = rate_has_bursts if may_be_tenure else rate_changes
             if flattery >= SIGNIFICANT_Z:
                 yield FoundTime(timeline, "a trial model did worse across it than on rows held out at random")
-            elif rate_test(timeline.times[timeline.is_known], self._is_positive[timeline.is_known]):
+            elif any(entities_have_bursts(timeline.filled(), each, self._is_positive) for each in entities):
+                yield FoundTime(timeline, "an entity's positives come in bursts along it")
+            elif _choose_rate_test(timeline)(timeline.times[timeline.is_known], self._is_positive[timeline.is_known]):
                 yield FoundTime(timeline, "the positive rate changes along it")
 
     def _flattery(self, timeline: Timeline) -> float:
@@ -107,6 +117,15 @@ class TimeFinder:
             elif 1 < distinct <= len(column) / 4 and len(column.rle()) <= _MAX_RUNS_PER_VALUE * distinct:
                 return True
         return False
+
+
+def _choose_rate_test(timeline: Timeline) -> Callable[[Floats, Flags], bool]:
+    """Returns the test of whether the rate changes in a way that only time would explain."""
+    if timeline.kind == "serial":
+        return rate_ends_elsewhere  # it is no feature, so bursts along it cannot be memorised
+    if names.has_word(timeline.name, names.TIME) and not names.has_word(timeline.name, names.ATTRIBUTE):
+        return rate_changes
+    return rate_has_bursts  # a smooth change may be the effect of an age or a tenure
 
 
 def _preference(timeline: Timeline) -> tuple[bool, bool, bool, float]:

@@ -14,8 +14,10 @@ from breakeven.errors import InvalidInput
 N_FOLDS = 5
 _N_PERIODS = 60
 # Forward folds leave the first rows unscored: the least and the most of them, and how many rare rows they aim to score.
-_UNSCORED_SHARES = (1 / 4, 1 / 2)
-_WANTED_RARE_ROWS = 500
+_UNSCORED_SHARES = (1 / 3, 0.6)
+_WANTED_RARE_ROWS = 250
+# A long delay moves the first period later, to leave this share to learn from, but never past the next.
+_MIN_LEARNED_SHARE = 1 / 4
 _MIN_HELD_OUT_SHARE = 1 / 3
 _MIN_TRAINING_ROWS_PER_CLASS = 2
 # Duplicate rows are not joined if that would leave fewer groups than this.
@@ -102,8 +104,10 @@ def forward_folds(labels: Ints, times: Floats, delay: float = 0.0) -> list[Fold]
     # A fold that learns from few rows understates the final model, but a small table needs its rows as evidence.
     rare_rows = np.bincount(labels).min()
     unscored_share = np.clip(1 - _WANTED_RARE_ROWS / max(rare_rows, 1), *_UNSCORED_SHARES)
-    first_start = np.quantile(times, unscored_share, method="higher") + delay
-    first_start = min(first_start, np.quantile(times, 1 - _MIN_HELD_OUT_SHARE, method="higher"))
+    first_start, least_learned, latest_start = np.quantile(
+        times, [unscored_share, _MIN_LEARNED_SHARE, 1 - _MIN_HELD_OUT_SHARE], method="higher"
+    )
+    first_start = min(max(first_start, least_learned + delay), latest_start)
     later_times = times[times >= first_start]
     starts = np.unique(np.quantile(later_times, np.arange(N_FOLDS) / N_FOLDS, method="higher"))
 

@@ -18,12 +18,10 @@ from breakeven.training.labels import Labels
 from breakeven.training.options import CHOSEN_FROM, TrainingOptions
 from breakeven.training.validation.find_entities import FoundEntities, find_entities
 from breakeven.training.validation.find_time import FoundTime, TimeFinder
-from breakeven.training.validation.folds import N_FOLDS, forward_folds, held_out_mask, number_groups
+from breakeven.training.validation.folds import N_FOLDS, number_groups
 from breakeven.training.validation.timelines import Timeline, read_timeline
-from breakeven.training.validation.young_rows import MatureRows, keep_mature_rows
+from breakeven.training.validation.young_rows import MatureRows, has_later_periods, keep_mature_rows
 
-# A time that was not stated is used only if its later periods have this many rows of each class.
-_MIN_HELD_OUT_ROWS = 10
 _SAY_OTHERWISE = "To choose otherwise, state time or group, or set validation to random."
 
 
@@ -38,7 +36,7 @@ class ValidationPlan:
     entities_may_return: bool = False
     # The rows' time, which the folds follow only under the scheme `time`.
     timeline: Timeline | None = None
-    delay: float = 0.0  # in seconds
+    delay: float = 0.0  # the gap before each period, in the unit of `times`
     # Columns that would be features and must not be, each with the reason.
     left_out: dict[str, str] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)
@@ -65,9 +63,10 @@ def plan_validation(table: Table, labels: Labels, options: TrainingOptions) -> V
 
     finder = TimeFinder(table, labels, options, columns)
     unusable = None
-    for found in finder.find(has_entities=bool(found_entities) or options.group is not None):
+    named = [options.group] if options.group else [each.name for each in found_entities if each.is_named]
+    for found in finder.find([_read_entities(table, labels, name) for name in named]):
         mature = _try_found_time(labels, found, options)
-        if mature is not None and _has_later_periods(mature):
+        if mature is not None and has_later_periods(mature):
             return _plan_by_time(table, options, mature, found_entities, found.evidence)
         unusable = unusable or mature
     if unusable is None:
@@ -97,7 +96,7 @@ def _stated_or_found_times(
 ) -> Iterator[Timeline]:
     if options.time is not None:
         yield _read_stated_time(table, labels, options.time)
-    for found in TimeFinder(table, labels, options, columns).find(has_entities=False):
+    for found in TimeFinder(table, labels, options, columns).find([]):
         yield found.timeline
 
 
@@ -110,16 +109,14 @@ def _plan_by_time(
     reason += ", as stated." if evidence is None else f", which was taken for the time because {evidence}."
     if group is not None:
         reason += f" Where a {quote(group)} returns, its earlier rows were learned from, as they will have been in use."
-    if evidence is not None:
-        reason += f" {_SAY_OTHERWISE}"
     last_time = float(np.nanmax(as_floats(table.columns[name])[mature.labels.rows]))
     plan = ValidationPlan(
         validation=Validation(scheme="time", time=name, group=group, reason=reason, last_time=last_time),
         labels=mature.labels,
-        entities=_read_entities(table, mature.labels, group),
+        entities=None if group is None else _read_entities(table, mature.labels, group),
         entities_may_return=options.group is None,
     )
-    return _with_mature_rows(plan, mature)
+    return _with_mature_rows(plan, mature, last_words="" if evidence is None else f" {_SAY_OTHERWISE}")
 
 
 def _plan_without_time(
@@ -135,7 +132,7 @@ def _plan_without_time(
 
     for candidate in sorted(found, key=lambda entities: entities.outlook != "new"):
         entities = _read_entities(table, labels, candidate.name)
-        if candidate.outlook == "known" or entities is None or not _can_hold_out(entities, labels):
+        if candidate.outlook == "known" or not _can_hold_out(entities, labels):
             continue
         is_new = candidate.outlook == "new"
         reason = (
@@ -157,10 +154,10 @@ def _plan_without_time(
     return ValidationPlan(validation=Validation(scheme="random", reason=f"{reason} {_SAY_OTHERWISE}"), labels=labels)
 
 
-def _with_mature_rows(plan: ValidationPlan, mature: MatureRows) -> ValidationPlan:
+def _with_mature_rows(plan: ValidationPlan, mature: MatureRows, last_words: str = "") -> ValidationPlan:
     validation = structs.replace(
         plan.validation,
-        reason=plan.validation.reason + mature.describe(has_gaps=plan.validation.scheme == "time"),
+        reason=plan.validation.reason + mature.describe(has_gaps=plan.validation.scheme == "time") + last_words,
         outcome_delay_days=mature.delay_days,
         young_rows=mature.young_rows,
     )
@@ -181,16 +178,6 @@ def _try_found_time(labels: Labels, found: FoundTime, options: TrainingOptions) 
     return keep_mature_rows(labels, found.timeline, options)
 
 
-def _has_later_periods(mature: MatureRows) -> bool:
-    is_natural = ~mature.labels.is_chosen
-    codes = mature.labels.codes[is_natural]
-    try:
-        folds = forward_folds(codes, mature.timeline.filled()[is_natural], mature.delay)
-    except InvalidInput:
-        return False
-    return bool(np.bincount(codes[held_out_mask(folds)]).min() >= _MIN_HELD_OUT_ROWS)
-
-
 def _can_hold_out(entities: Ints, labels: Labels) -> bool:
     """Whether each class has enough entities for every fold."""
     is_natural: Flags = ~labels.is_chosen
@@ -199,9 +186,7 @@ def _can_hold_out(entities: Ints, labels: Labels) -> bool:
     )
 
 
-def _read_entities(table: Table, labels: Labels, name: str | None) -> Ints | None:
-    if name is None:
-        return None
+def _read_entities(table: Table, labels: Labels, name: str) -> Ints:
     return number_groups(encode_dataset(table, [infer_feature(name, table)])[labels.rows].ravel())
 
 

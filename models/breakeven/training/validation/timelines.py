@@ -132,9 +132,9 @@ def _may_be_time(timeline: Timeline) -> bool:
 
 
 def _is_serial_id(name: str, values: Floats) -> bool:
-    if not (values[1:] > values[:-1]).all() or (values != values.round()).any():
+    if (values != values.round()).any() or not _rises_with_rows(values) or len(np.unique(values)) < len(values):
         return False
-    return names.names_an_entity(name) or bool(values[-1] == values[0] + len(values) - 1)
+    return names.names_an_entity(name) or bool(values.max() == values.min() + len(values) - 1)
 
 
 def _rises_with_rows(values: Floats) -> bool:

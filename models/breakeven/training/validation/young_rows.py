@@ -1,15 +1,21 @@
 """Leaves out the rows whose labels may not have come in yet. As negatives they would pull the level down."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from breakeven.errors import InvalidInput, Notice, clip, quote
 from breakeven.training.labels import Labels
 from breakeven.training.options import TrainingOptions
+from breakeven.training.validation.folds import forward_folds, held_out_mask
 from breakeven.training.validation.late_labels import estimate_delay_days
 from breakeven.training.validation.timelines import SECONDS_PER_DAY, Timeline
+
+# Where no delay is known, the gap is the time that this share of the rows takes to come, up to a limit.
+_ASSUMED_GAP_SHARE = 1 / 5
+_MAX_ASSUMED_GAP_DAYS = 30
+_MIN_HELD_OUT_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -21,16 +27,37 @@ class MatureRows:
     delay_days: float | None = None
     young_rows: int = 0
     is_estimated: bool = False  # whether the labels themselves showed which rows are young
+    assumes_gap: bool = True  # where no delay is known
 
     @property
     def delay(self) -> float:
-        """The outcome delay in seconds."""
-        return (self.delay_days or 0.0) * SECONDS_PER_DAY
+        """The gap before each period, in the timeline's unit: the outcome delay, or else an assumed one.
+
+        No model decides the row that follows its last label. Without a gap, it would get credit for knowing which
+        cards were stolen yesterday.
+        """
+        if self.delay_days is not None:
+            return self.delay_days * SECONDS_PER_DAY
+        if not self.assumes_gap:
+            return 0.0
+        early, late = np.nanquantile(self.timeline.times, [0.5 - 2 * _ASSUMED_GAP_SHARE, 0.5 + 2 * _ASSUMED_GAP_SHARE])
+        gap = float(late - early) / 4
+        if not self.timeline.has_unit:
+            return gap
+        days = min(gap / SECONDS_PER_DAY, _MAX_ASSUMED_GAP_DAYS)
+        return float(round(days) if days >= 1 else f"{days:.1g}") * SECONDS_PER_DAY
 
     def describe(self, *, has_gaps: bool) -> str:
         """Sentences on the delay, each after a space."""
-        gaps = f" A gap of {self.delay_days:g} days was left before each period." if has_gaps and self.delay else ""
-        return gaps + (f" {self.young_rows:,} rows were too young to use." if self.young_rows else "")
+        sentences = ""
+        if has_gaps and self.delay:
+            days = self.delay / SECONDS_PER_DAY
+            length = f"{days:g} {'day' if days == 1 else 'days'}" if self.timeline.has_unit else "a fifth of the rows"
+            sentences += f" A gap of {length} was left before each period"
+            sentences += ", since outcome_delay_days is not stated." if self.delay_days is None else "."
+        if self.young_rows:
+            sentences += f" Rows too young to use: {self.young_rows:,}."
+        return sentences
 
     def warnings(self) -> list[Notice]:
         if not self.young_rows:
@@ -53,7 +80,8 @@ def keep_mature_rows(labels: Labels, timeline: Timeline, options: TrainingOption
     if delay_days == 0:
         return MatureRows(labels, timeline, delay_days)
     if delay_days is None:
-        return _without_late_labels(MatureRows(labels, timeline), options)
+        mature = _without_late_labels(MatureRows(labels, timeline), options)
+        return mature if has_later_periods(mature) else replace(mature, assumes_gap=False)
 
     _check_can_count_days(timeline, options)
     mature = MatureRows(labels, timeline, delay_days)
@@ -69,6 +97,17 @@ def keep_mature_rows(labels: Labels, timeline: Timeline, options: TrainingOption
     return _without_late_labels(mature, options)
 
 
+def has_later_periods(mature: MatureRows) -> bool:
+    """Whether forward folds can be made, and hold out enough rows of each class."""
+    is_natural = ~mature.labels.is_chosen
+    codes = mature.labels.codes[is_natural]
+    try:
+        folds = forward_folds(codes, mature.timeline.filled()[is_natural], mature.delay)
+    except InvalidInput:
+        return False
+    return bool(np.bincount(codes[held_out_mask(folds)]).min() >= _MIN_HELD_OUT_ROWS)
+
+
 def _without_late_labels(rows: MatureRows, options: TrainingOptions) -> MatureRows:
     """Leaves out the last rows if their positive rate falls away, and enough others remain."""
     timeline = rows.timeline
@@ -81,7 +120,7 @@ def _without_late_labels(rows: MatureRows, options: TrainingOptions) -> MatureRo
         return rows
     with_delay = MatureRows(rows.labels, timeline, rows.delay_days or estimate, is_estimated=True)
     mature = _cut_after(with_delay, times.max() - with_delay.delay)
-    return mature if _rarest_count(mature.labels) >= options.min_rows_per_class else rows
+    return mature if _rarest_count(mature.labels) >= options.min_rows_per_class and has_later_periods(mature) else rows
 
 
 def _cut_after(rows: MatureRows, last_time: float) -> MatureRows:

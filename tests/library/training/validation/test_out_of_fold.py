@@ -70,7 +70,7 @@ def test_time_folds_train_on_every_row_whose_label_was_known(delay):
     for fold in folds:
         assert fold.is_training.tolist() == (times < times[fold.is_held_out].min() - delay).tolist()
     times_held_out = np.sum([fold.is_held_out for fold in folds], axis=0)
-    assert times_held_out.tolist() == (times >= 30 + delay).tolist()
+    assert times_held_out.tolist() == (times >= max(40, 30 + delay)).tolist()
 
 
 def test_a_model_that_does_worse_than_a_constant_says_so():
