@@ -12,6 +12,7 @@ from breakeven.errors import Notice
 from breakeven.model.fitted import OutOfFoldPredictions
 from breakeven.model.form import Model, Spline, Trees, ValueColumn
 from breakeven.model.scorer import Scorer
+from breakeven.training.ensemble.fold_scale import stretch_to_final_scale
 from breakeven.training.validation.folds import held_out_mask, number_periods
 from breakeven.training.validation.sample import TrainingSample
 
@@ -113,7 +114,8 @@ def collect_out_of_fold(fit_result: FitResult, sample: TrainingSample) -> OutOfF
     """Collects the out-of-fold probabilities of every row that some fold holds out."""
     labels = sample.labels
     is_held_out = held_out_mask(sample.folds)
-    logits = in_row_order(fit_result.out_of_fold_logits, sample) + sample.class_shift + sample.level_shift
+    logits_by_fold = stretch_to_final_scale(fit_result.out_of_fold_logits, fit_result.reference_logits, sample)
+    logits = in_row_order(logits_by_fold, sample) + sample.class_shift + sample.level_shift
     return OutOfFoldPredictions(
         rows=labels.rows[is_held_out],
         labels=labels.codes[is_held_out],

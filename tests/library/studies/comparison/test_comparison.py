@@ -126,7 +126,7 @@ def test_cost_weights_takes_the_costs_that_it_is_judged_on_if_it_can():
 
 def test_gains_are_ranked_by_cost_and_constraints_hold():
     gains = {"false_negative": 0, "false_positive": 1, "true_positive": -8}
-    found = compare(["one_class_svm", "logistic"], gains, constraints={"min_recall": 0.9})
+    found = compare(["one_class_svm", "logistic"], gains, constraints={"min_recall": 0.9, "max_rate": {"flag": 0.99}})
     best, other = found.ranking
     assert (best["strategy"], best["savings"], best["gap"]) == (
         "logistic",
