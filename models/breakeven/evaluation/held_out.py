@@ -6,28 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from breakeven._base.arrays import Flags, Ints
+from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven._base.logits import logits_from_probabilities, softmax
 from breakeven.errors import Notice
 from breakeven.evaluation.metrics import Ranking
-from breakeven.evaluation.row_overlap import CLEAR_EXCESS, RowOverlap, hash_cells, match_on_unaltered_columns
 from breakeven.evaluation.sample import Sample
-from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.model.fitted import OutOfFoldPredictions
-from breakeven.model.scorer import Scorer
 from breakeven.tables.labels import class_codes, read_weights
 from breakeven.tables.table import Table
 
-_MOSTLY_EXACT_COPIES = 0.5  # With this excess of exact copies, altered ones are not looked for.
-_MIN_LABEL_AGREEMENT = 0.8  # Rows that match on only some columns are copies if more of their positives agree.
 _SUSPICIOUS_STANDARD_ERRORS = 3
-
-
-class _OutOfFoldTwins(NamedTuple):
-    """For each row of a sample: whether an out-of-fold row has the same hash, and if so, that row's index."""
-
-    exists: Flags
-    indices: Ints
 
 
 class _Auc(NamedTuple):
@@ -47,78 +35,61 @@ def build_out_of_fold_sample(out_of_fold: OutOfFoldPredictions) -> Sample:
     )
 
 
-def score_labelled_table(
-    scorer: Scorer, classes: tuple[str, ...], table: Table, *, target: str, weight: str | None
+def build_labelled_sample(
+    logits: Floats, classes: tuple[str, ...], table: Table, *, target: str, weight: str | None
 ) -> Sample:
-    """Scores a labelled table. Rows with no known label, or with no weight, are left out."""
+    """A labelled table with its rows' `logits`. Rows with no known label, or with no weight, are left out."""
     labels = class_codes(table.columns[target], classes)
     weights = read_weights(table, weight, table.columns[target])
-    logits = scorer.logits(encode_dataset_with_readers(table, scorer.readers))
     is_usable = (labels >= 0) & (weights > 0)
     return Sample(np.arange(table.rows), labels, weights, logits).take(is_usable)
 
 
-def remove_leaks(
-    sample: Sample, scorer: Scorer, table: Table, training: Table, out_of_fold: OutOfFoldPredictions
-) -> Sample:
-    """Gives rows that are copies of `training` rows their out-of-fold scores, or leaves them out if they have none.
+def leave_rows_out_of_calibration(sample: Sample, is_calibrated_on: Flags, out_of_fold: OutOfFoldPredictions) -> Sample:
+    """Gives the marked rows the logits of a slope and an intercept that were fitted without them. For two classes.
 
-    `sample` is of `table`. Unless more of its rows match than chance explains, nothing is changed. A copy is found
-    even if it was saved as float32, or some of its columns were altered.
+    `out_of_fold` has the rows that the two were fitted on. One Newton step stands in for each refit (Pregibon 1981).
     """
-    training_cells = hash_cells(encode_dataset_with_readers(training, scorer.readers))
-    sample_cells = hash_cells(encode_dataset_with_readers(table, scorer.readers))[:, sample.rows]
-    exact = RowOverlap(training_cells.sum(axis=0), sample_cells.sum(axis=0))
 
-    if exact.excess < _MOSTLY_EXACT_COPIES:
-        partial = match_on_unaltered_columns(training_cells, sample_cells)
-        if partial.excess > 0 and partial.excess > exact.excess + CLEAR_EXCESS:
-            twins = _find_twins(partial, out_of_fold)
-            if _do_labels_agree(sample, twins, out_of_fold):
-                return _rescore_copies(sample, partial, twins, out_of_fold)
-    if exact.excess > 0:
-        return _rescore_copies(sample, exact, _find_twins(exact, out_of_fold), out_of_fold)
-    return sample
+    def relative_weights(labels: Ints, weights: Floats) -> Floats:
+        """As in the fit, where a class's mean weight only moves the intercept."""
+        return np.asarray(weights / (np.bincount(labels, weights) / np.maximum(np.bincount(labels), 1))[labels])
+
+    def with_intercept(logits: Floats) -> Floats:
+        return np.column_stack([np.ones(len(logits)), logits[:, 1] - logits[:, 0]])
+
+    fitted = with_intercept(logits_from_probabilities(out_of_fold.probabilities))
+    curvatures = relative_weights(out_of_fold.labels, out_of_fold.weights) * out_of_fold.probabilities.prod(axis=1)
+    covariance = np.linalg.inv(fitted.T * curvatures @ fitted + np.eye(2))
+    inputs = with_intercept(sample.logits)
+    variances = (inputs @ covariance * inputs).sum(axis=1)
+    residuals = relative_weights(sample.labels, sample.weights) * (sample.labels - softmax(sample.logits)[:, 1])
+    logits = sample.logits.copy()
+    logits[:, 1] -= variances * residuals * is_calibrated_on
+    return replace(sample, logits=logits)
 
 
-def find_leak_warnings(sample: Sample, out_of_fold: OutOfFoldPredictions) -> tuple[Notice, ...]:
-    """Warns of an AUC far above the out-of-fold one, as training rows that were altered past recognition would give."""
+def find_leak_warnings(
+    sample: Sample, out_of_fold: OutOfFoldPredictions, *, is_foreign: bool = False
+) -> tuple[Notice, ...]:
+    """Warns of an AUC far above the out-of-fold one, as training rows that were altered past recognition would give.
+
+    For scores that were made elsewhere, one far below it suggests that they were calibrated on their training rows.
+    """
+    if sample.is_positive.all() or not sample.is_positive.any():
+        return ()
     auc = _estimate_auc(sample)
     held_out_auc = _estimate_auc(build_out_of_fold_sample(out_of_fold))
-    standard_error = math.hypot(auc.standard_error, held_out_auc.standard_error)
-    if auc.value - held_out_auc.value <= _SUSPICIOUS_STANDARD_ERRORS * standard_error:
-        return ()
-    return (
-        Notice(
-            "rows_may_be_seen",
-            f"The AUC is {auc.value:.3f} on these rows, and was {held_out_auc.value:.3f} on held-out ones. If "
-            "they include rows that the version was fitted on, these figures are too good.",
-            parts={"auc": float(auc.value), "held_out_auc": float(held_out_auc.value)},
-        ),
-    )
-
-
-def _find_twins(overlap: RowOverlap, out_of_fold: OutOfFoldPredictions) -> _OutOfFoldTwins:
-    hashes = overlap.training_hashes[out_of_fold.rows]
-    order = np.argsort(hashes, kind="stable")
-    sorted_hashes = hashes[order]
-    positions = np.searchsorted(sorted_hashes, overlap.new_hashes).clip(max=len(sorted_hashes) - 1)
-    return _OutOfFoldTwins(exists=sorted_hashes[positions] == overlap.new_hashes, indices=order[positions])
-
-
-def _do_labels_agree(sample: Sample, twins: _OutOfFoldTwins, out_of_fold: OutOfFoldPredictions) -> bool:
-    """Whether most positives that have a twin have a positive one. Rows that match by chance seldom do."""
-    is_positive_with_twin = twins.exists & sample.is_positive
-    has_same_label = out_of_fold.labels[twins.indices] == sample.labels
-    return bool(has_same_label[is_positive_with_twin].sum() > _MIN_LABEL_AGREEMENT * is_positive_with_twin.sum())
-
-
-def _rescore_copies(
-    sample: Sample, overlap: RowOverlap, twins: _OutOfFoldTwins, out_of_fold: OutOfFoldPredictions
-) -> Sample:
-    twin_logits = logits_from_probabilities(out_of_fold.probabilities[twins.indices])
-    logits = np.where(twins.exists[:, None], twin_logits, sample.logits)
-    return replace(sample, logits=logits).take(twins.exists | ~overlap.is_repeat)
+    limit = _SUSPICIOUS_STANDARD_ERRORS * math.hypot(auc.standard_error, held_out_auc.standard_error)
+    facts = f"The AUC is {auc.value:.3f} on these rows, and was {held_out_auc.value:.3f} on held-out ones."
+    parts = {"auc": float(auc.value), "held_out_auc": float(held_out_auc.value)}
+    if auc.value - held_out_auc.value > limit:
+        cause = f"{facts} If they include rows that the version was fitted on, these figures are too good."
+        return (Notice("rows_may_be_seen", cause, parts=parts),)
+    if is_foreign and held_out_auc.value - auc.value > limit:
+        cause = f"{facts} If the scores were learned from those, the version's own figures are too good."
+        return (Notice("calibrated_on_seen_rows", cause, remedy="Calibrate it on rows like these.", parts=parts),)
+    return ()
 
 
 def _estimate_auc(sample: Sample) -> _Auc:

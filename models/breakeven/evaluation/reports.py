@@ -11,15 +11,19 @@ from breakeven.decision.chooser import Chooser
 from breakeven.errors import InvalidInput, Notice, clip, pointer, quote, suggestion, warning_fields
 from breakeven.evaluation.charts import Charts, build_charts
 from breakeven.evaluation.curves import Curve, build_curves
-from breakeven.evaluation.decisions import (
-    Performance,
-    compute_flagging_metrics,
-    find_performance_warnings,
-    measure_performance,
+from breakeven.evaluation.decisions import Performance, find_performance_warnings, measure_performance
+from breakeven.evaluation.estimates import Interval
+from breakeven.evaluation.grouping import Grouping
+from breakeven.evaluation.groups import (
+    GroupComparison,
+    GroupEvaluation,
+    compare_groups,
+    compute_metrics,
+    estimate_change,
+    evaluate_groups,
 )
-from breakeven.evaluation.estimates import Interval, estimate_mean, estimate_shares
-from breakeven.evaluation.hull import choose_h_measure_beta, compute_h_measure
-from breakeven.evaluation.metrics import Ranking, compute_probability_metrics
+from breakeven.evaluation.hull import choose_h_measure_beta
+from breakeven.evaluation.metrics import Ranking
 from breakeven.evaluation.sample import DecidedSample, Sample
 
 
@@ -27,17 +31,19 @@ from breakeven.evaluation.sample import DecidedSample, Sample
 class Evaluation:
     """The cost, metrics and curves of a policy on labelled rows.
 
-    `prior` is the positive share that the rows were weighted to. `beta` is that of F-beta. `h_measure_beta` has the
-    two shapes of the H measure's Beta distribution.
+    `observed_prior` is the positive share of the rows, and `prior` the share that they were costed at. `beta` is that
+    of F-beta. `h_measure_beta` has the two shapes of the H measure's Beta distribution.
     """
 
     rows: int
     prior: float
+    observed_prior: float
     performance: Performance
     metrics: dict[str, float | None]
     beta: float
     h_measure_beta: tuple[float, float]
     curves: dict[str, Curve]
+    groups: list[GroupEvaluation] | None = None
     warnings: list[str]
     warning_details: list[Notice]
 
@@ -47,12 +53,15 @@ class PolicyComparison:
     """Two policies' actions on the same rows, both under the proposed costs and prior. `intervals` are paired."""
 
     rows: int
+    prior: float
+    observed_prior: float
     current: Performance
     proposed: Performance
     changed_share: float
     cost_change_per_record: float
     intervals: dict[str, Interval]
     charts: Charts | None = None
+    groups: list[GroupComparison] | None = None
     warnings: list[str]
     warning_details: list[Notice]
 
@@ -64,7 +73,7 @@ class ScoredPolicy(NamedTuple):
     chooser: Chooser
 
 
-def evaluate(sample: Sample, chooser: Chooser, *, beta: float = 1.0) -> Evaluation:
+def evaluate(sample: Sample, chooser: Chooser, *, beta: float = 1.0, grouping: Grouping | None = None) -> Evaluation:
     """Decides the sample's rows and measures the result. `beta` is that of F-beta."""
     decided = DecidedSample.from_sample(sample, chooser)
     ranking = Ranking.from_scores(decided.positive_probabilities, decided.is_positive, decided.weights)
@@ -73,21 +82,24 @@ def evaluate(sample: Sample, chooser: Chooser, *, beta: float = 1.0) -> Evaluati
     return Evaluation(
         rows=len(decided.labels),
         prior=prior,
+        observed_prior=sample.take(decided.is_kept).observed_prior,
         performance=performance,
-        metrics={
-            **compute_probability_metrics(decided.probabilities.T, decided.labels, decided.weights),
-            "h_measure": compute_h_measure(ranking),
-            **compute_flagging_metrics(decided, beta=beta),
-        },
+        metrics=compute_metrics(decided, beta=beta),
         beta=beta,
         h_measure_beta=choose_h_measure_beta(prior),
         curves=build_curves(decided, ranking),
+        groups=None if grouping is None else evaluate_groups(sample, decided, grouping, beta=beta),
         **warning_fields(decided.warnings + find_performance_warnings(decided, performance)),
     )
 
 
 def compare(
-    current: ScoredPolicy, proposed: ScoredPolicy, *, renamed: Mapping[str, str], with_charts: bool = False
+    current: ScoredPolicy,
+    proposed: ScoredPolicy,
+    *,
+    renamed: Mapping[str, str],
+    with_charts: bool = False,
+    grouping: Grouping | None = None,
 ) -> PolicyComparison:
     """Costs the current and the proposed policy's actions, on the rows that have a cost under both.
 
@@ -101,10 +113,7 @@ def compare(
     )
     current_actions = np.array(counterparts)[current_decisions[ACTION, decided.is_kept].astype(np.int64)]
 
-    is_changed = current_actions != decided.actions
-    _, changed_share = estimate_shares(is_changed.astype(np.int64), decided.weights, 2, decided.clusters)
-    cost_changes = decided.cost_of(decided.actions) - decided.cost_of(current_actions)
-    cost_change = estimate_mean(cost_changes, decided.weights, decided.clusters)
+    changed_share, cost_change, intervals = estimate_change(decided, current_actions)
     performance = measure_performance(decided, decided.actions)
     charts = None
     if with_charts:
@@ -113,12 +122,15 @@ def compare(
     performance_warnings = find_performance_warnings(decided, performance)
     return PolicyComparison(
         rows=len(current_actions),
+        prior=float(decided.weights @ decided.is_positive),
+        observed_prior=proposed.sample.take(decided.is_kept).observed_prior,
         current=measure_performance(decided, current_actions),
         proposed=performance,
-        changed_share=changed_share.value,
-        cost_change_per_record=cost_change.value,
-        intervals={"changed_share": changed_share.interval, "cost_change_per_record": cost_change.interval},
+        changed_share=changed_share,
+        cost_change_per_record=cost_change,
+        intervals=intervals,
         charts=charts,
+        groups=None if grouping is None else compare_groups(proposed.sample, decided, current_actions, grouping),
         **warning_fields([*current.sample.warnings, *decided.warnings, *action_warnings, *performance_warnings]),
     )
 

@@ -1,7 +1,7 @@
 """Labelled rows with held-out scores, and the same rows as a policy decides them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.decision.choice import ACTION, BY_CLASS, EXPECTED_COST
 from breakeven.decision.chooser import Chooser
+from breakeven.decision.priors import reweight_to_priors
 from breakeven.errors import InvalidInput, Notice, clip, quote
 from breakeven.evaluation.clusters import Clusters
 from breakeven.model.encode import encode_dataset_with_readers
@@ -29,11 +30,16 @@ class Sample:
     weights: Floats
     logits: Floats
     table: Table | None = None
-    is_real_traffic: bool = False  # The rows are real traffic, and so are not to be weighted to any prior.
+    is_real_traffic: bool = False  # The rows are costed as they are, and not weighted to a policy's prior.
     warnings: tuple[Notice, ...] = ()
     field_values: Floats | None = None  # Pooled rows have these for one chooser, in place of a table.
     groups: Ints | None = None
     periods: Ints | None = None
+    stated_priors: Floats | None = None  # The rows are weighted to these, whatever the policy's own are.
+
+    @property
+    def is_reweighted(self) -> bool:
+        return self.stated_priors is not None or not self.is_real_traffic
 
     @property
     def is_positive(self) -> Flags:
@@ -51,6 +57,11 @@ class Sample:
             groups=None if self.groups is None else self.groups[selection],
             periods=None if self.periods is None else self.periods[selection],
         )
+
+    @property
+    def observed_prior(self) -> float:
+        """The positive class's share of the rows' own weights."""
+        return float(self.weights @ self.is_positive / self.weights.sum())
 
     def read_field_values(self, chooser: Chooser) -> Floats:
         """The values that the chooser's formulas and segments read, as (rows, fields)."""
@@ -76,19 +87,12 @@ class Sample:
         )
 
 
-def keep_common_rows(samples: list[Sample]) -> list[Sample]:
-    """Cuts samples of one table down to the rows that all of them have."""
-    if all(np.array_equal(sample.rows, samples[0].rows) for sample in samples):
-        return samples
-    common_rows = reduce(np.intersect1d, [sample.rows for sample in samples])
-    return [sample.take(np.isin(sample.rows, common_rows)) for sample in samples]
-
-
 @dataclass(frozen=True)
 class DecidedSample:
     """A sample's rows as a policy decides them, less those on which a cost formula has no value.
 
-    `is_kept` marks, among the sample's rows, those that are here. `weights` add up to 1 and follow the policy's priors.
+    `is_kept` marks, among the sample's rows, those that are here. `weights` add up to 1. They follow the policy's
+    priors, unless the sample is real traffic.
     `probabilities` is (classes, rows), corrected to those priors. `expected_costs` and `realised_costs` are each
     action's cost, as (actions, rows): as expected from the probabilities, and on the row's true class. Neither includes
     prices.
@@ -127,7 +131,9 @@ class DecidedSample:
         costs = np.broadcast_to(chooser.costs_of(field_values), (row_count, *chooser.prices.shape))
         costs_by_action = costs.transpose(1, 0, 2)  # (actions, rows, classes)
         weights = sample.weights / sample.weights.sum()
-        if not sample.is_real_traffic:
+        if sample.stated_priors is not None:
+            weights = reweight_to_priors(sample.stated_priors, sample.labels, weights)
+        elif not sample.is_real_traffic:
             weights = chooser.reweight_to_priors(field_values, sample.labels, weights)
         first_expected_cost = BY_CLASS + len(classes)
         return cls(
@@ -142,7 +148,25 @@ class DecidedSample:
             warnings=warnings,
             groups=sample.groups,
             periods=sample.periods,
-            has_fixed_priors=not sample.is_real_traffic and _has_own_priors(chooser),
+            has_fixed_priors=sample.stated_priors is not None
+            or (not sample.is_real_traffic and _has_own_priors(chooser)),
+        )
+
+    def take(self, indices: Ints) -> "DecidedSample":
+        """Some of the rows, with weights that add up to 1 again. `is_kept` stays that of all of them."""
+        weights = self.weights[indices]
+        return replace(
+            self,
+            labels=self.labels[indices],
+            weights=weights / weights.sum(),
+            actions=self.actions[indices],
+            probabilities=self.probabilities[:, indices],
+            expected_costs=self.expected_costs[:, indices],
+            realised_costs=self.realised_costs[:, indices],
+            # Numbered afresh, since the work on them grows with the highest number.
+            groups=None if self.groups is None else np.unique(self.groups[indices], return_inverse=True)[1],
+            periods=None if self.periods is None else self.periods[indices],
+            has_fixed_priors=False,
         )
 
     def with_prices(self, chooser: Chooser) -> "DecidedSample":

@@ -6,22 +6,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from breakeven.evaluation.held_out import (
-    build_out_of_fold_sample,
-    find_leak_warnings,
-    remove_leaks,
-    score_labelled_table,
-)
+from breakeven.evaluation.copies import TrainingRows
+from breakeven.evaluation.held_out import build_labelled_sample, build_out_of_fold_sample, find_leak_warnings
 from breakeven.model.fitted import OutOfFoldPredictions
-from breakeven.model.form import Feature, Layer, Model, Network, Spline
-from breakeven.model.scorer import Scorer
 from breakeven.tables.table import Table
-
-LINE = Layer(np.ones((1, 1)), np.zeros(1))
-FLAT = Spline(0, np.array([0.0, 1.0]), np.zeros((1, 3)), 0.0)
-SCORER = Scorer(
-    Model(tuple(Feature(name, "number") for name in "abcd"), (FLAT,), (Network(np.array([0]), (LINE,)),), LINE)
-)
 
 
 def rows(seed, *, digits=9):
@@ -40,9 +28,13 @@ def evidence_of(frame):
 
 
 def scored(frame, training):
+    """Those of the rows of `frame` that have an honest score. The model's own logits are all 0."""
     table = Table(frame.to_dict())
-    sample = score_labelled_table(SCORER, ("0", "1"), table, target="label", weight=None)
-    return remove_leaks(sample, SCORER, table, Table(training.to_dict()), evidence_of(training))
+    sample = build_labelled_sample(np.zeros((len(frame), 2)), ("0", "1"), table, target="label", weight=None)
+    labels = training["label"].to_numpy().astype(np.int64)
+    training_rows = TrainingRows(training.drop("label").to_numpy(), Table({}), labels, evidence_of(training))
+    copies = training_rows.find_copies(sample, frame.drop("label").to_numpy(), Table({}))
+    return copies.sample.take(~copies.is_fitted | copies.is_cross_fitted)
 
 
 @pytest.mark.parametrize(
@@ -55,6 +47,13 @@ def test_training_rows_are_found_among_new_ones_even_if_altered(alter):
     assert sample.rows.tolist() == list(range(100, 4000))
     assert np.exp(sample.logits[:1900]) == pytest.approx(evidence_of(rows(0)).probabilities)
     assert (sample.logits[1900:] == 0).all()
+
+
+def test_a_table_that_extends_the_training_table_is_told_apart_from_it_however_coarse_its_features():
+    old, new = (rows(seed).with_columns(pl.col("a", "b", "c", "d").sign()) for seed in (0, 1))
+    sample = scored(pl.concat([old, new]), old)
+    assert np.exp(sample.logits[:1900]) == pytest.approx(evidence_of(old).probabilities)
+    assert len(sample.rows) == 3900 and (sample.logits[1900:] == 0).all()
 
 
 @pytest.mark.parametrize("digits", [9, 2, 1, 0])

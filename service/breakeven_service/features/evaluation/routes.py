@@ -1,8 +1,8 @@
 """The routes that preview and evaluate. Each takes an optional body. A route's docstring is published in OpenAPI."""
 
-from breakeven.evaluation.reports import Evaluation
 from breakeven_service.features.evaluation import operations
 from breakeven_service.features.evaluation.schemas import (
+    EvaluationReport,
     Hull,
     HullRequest,
     PolicyEvaluationRequest,
@@ -26,15 +26,15 @@ def preview_change(database: Db, caller: CurrentCaller, name: PathName, body: Pr
 @router.post("/policies/{name}/evaluation", dependencies=[*needs("read"), REPORT])
 def evaluate_policy(
     database: Db, caller: CurrentCaller, name: PathName, body: PolicyEvaluationRequest | None = None
-) -> Evaluation:
-    """Cost, metrics and curves, on rows weighted to the policy's prior."""
+) -> EvaluationReport:
+    """Cost, metrics and curves, on rows as they are, or weighted to a prior that was stated."""
     return operations.evaluate_policy(database, name, body or PolicyEvaluationRequest(), is_limited=caller.is_limited)
 
 
 @router.post("/models/{name}/versions/{version}/evaluation", dependencies=[*needs("read"), REPORT])
 def evaluate_version(
     database: Db, name: PathName, version: PathNumber, body: VersionEvaluationRequest | None = None
-) -> Evaluation:
+) -> EvaluationReport:
     """The same, with no policy."""
     return operations.evaluate_version(database, name, version, body or VersionEvaluationRequest())
 
