@@ -259,11 +259,15 @@ class Evaluation(TypedDict):
 
     rows: int
     prior: float
+    observed_prior: float
+    selection: Json
     performance: Json
     metrics: dict[str, float | None]
     beta: float
     h_measure_beta: list[float]
     curves: dict[str, dict[str, list[float]]]
+    by: str | None
+    groups: list[Json] | None
     warnings: list[str]
     warning_details: list[WarningDetail]
 
@@ -272,12 +276,17 @@ class Preview(TypedDict):
     """How a policy does now, and would do after a change, on the same labelled rows."""
 
     rows: int
+    prior: float
+    observed_prior: float
+    selection: Json
     current: Json
     proposed: Json
     changed_share: float
     cost_change_per_record: float
     intervals: dict[str, list[float]]
     charts: Json | None
+    by: str | None
+    groups: list[Json] | None
     policy: Json
     warnings: list[str]
     warning_details: list[WarningDetail]

@@ -146,7 +146,9 @@ class _RowBuilder:
     def __init__(self, session: Session, revision: int, draft: RevisionContent, *, is_limited: bool) -> None:
         self._revision = revision
         self._draft = draft
-        validation_data = VersionValidationData(session, draft.version, draft.settings.evidence_dataset)
+        validation_data = VersionValidationData(
+            session, draft.version, draft.settings.evidence_dataset, has_prior=draft.settings.prior is not None
+        )
         self._reference = validation_data.reference()
         self._plan = _work_out_plan(draft, validation_data, is_limited=is_limited)
 

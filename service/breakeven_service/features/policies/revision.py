@@ -130,7 +130,9 @@ def apply_change(
             values["prior"] = live.settings.prior
     settings = PolicySettings.model_validate(values)
 
-    validation_data = VersionValidationData(session, version, settings.evidence_dataset, at="/evidence_dataset")
+    validation_data = VersionValidationData(
+        session, version, settings.evidence_dataset, at="/evidence_dataset", has_prior=settings.prior is not None
+    )
     if is_limited:
         _check_reads_nothing_new(session, live, settings, validation_data)
     with limited_keys.hiding_cells(is_limited):

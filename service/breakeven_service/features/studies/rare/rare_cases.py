@@ -11,7 +11,7 @@ from breakeven.errors import InvalidInput, NotFound, quote
 from breakeven.studies.rare.shapes import RareCaseReport
 from breakeven.tables.raw import find_column
 from breakeven.training.options import TrainingOptions
-from breakeven_service.db.models import DatasetRow
+from breakeven_service.db.models import DatasetRow, VersionRow
 from breakeven_service.features.datasets.operations import column_names
 from breakeven_service.features.evaluation.operations import build_chooser_without_policy
 from breakeven_service.features.policies.operations import find_revision
@@ -87,7 +87,11 @@ RARE_CASES = JobKind(
 def _plan_report(session: Session, model: str, number: int, request: RareCasesRequest) -> _ReportPlan:
     """Resolves a request against what is stored, and raises if no report can be made."""
     version = find_version(session, model, number)
-    validation_data = VersionValidationData(session, version, request.dataset, target=request.target)
+    live = None if request.policy is None else _find_live_revision(session, request.policy, version)
+    has_prior = (request.prior if live is None else live.settings.prior) is not None
+    validation_data = VersionValidationData(
+        session, version, request.dataset, target=request.target, has_prior=has_prior
+    )
     dataset = validation_data.dataset
     if dataset is None:
         raise InvalidInput(
@@ -99,7 +103,7 @@ def _plan_report(session: Session, model: str, number: int, request: RareCasesRe
         )
     dataset_columns = column_names(dataset)
     options = _choose_rule_columns(validation_data, dataset_columns, request)
-    chooser = _build_chooser(session, validation_data, request)
+    chooser = build_chooser_without_policy(request, validation_data) if live is None else Chooser(live.compiled_policy)
 
     columns = list(options.candidate_columns(dataset_columns))
     if options.group:
@@ -137,20 +141,18 @@ def _find_present(names: Iterable[str | None], columns: list[str]) -> tuple[str,
     return tuple(match for match in matches if match)
 
 
-def _build_chooser(session: Session, validation_data: VersionValidationData, request: RareCasesRequest) -> Chooser:
-    """The chooser of the request's policy, which must use this version; or else one for its costs and prior."""
-    if request.policy is None:
-        return build_chooser_without_policy(request, validation_data)
+def _find_live_revision(session: Session, policy: str, version: VersionRow) -> RevisionContent:
+    """The live revision of the request's policy, which must use this version."""
     try:
-        live = RevisionContent.from_row(session, find_revision(session, request.policy))
+        live = RevisionContent.from_row(session, find_revision(session, policy))
     except NotFound as error:
         raise as_invalid_field(error, "policy") from None
-    if live.version.id != validation_data.version_row.id:
+    if live.version.id != version.id:
         raise InvalidInput(
             "invalid_input",
-            f"The policy {quote(request.policy)} uses version {live.version.number} of {quote(live.version.model)}.",
+            f"The policy {quote(policy)} uses version {live.version.number} of {quote(live.version.model)}.",
             remedy="Ask for that version's report, or give costs in place of the policy.",
-            parts={"policy": request.policy, "model": live.version.model, "version": live.version.number},
+            parts={"policy": policy, "model": live.version.model, "version": live.version.number},
             at="/policy",
         )
-    return Chooser(live.compiled_policy)
+    return live
