@@ -20,7 +20,7 @@ from breakeven_service.features.evaluation.rows import EvaluationRows
 from breakeven_service.features.evaluation.schemas import (
     MAX_HULL_VERSIONS,
     OBSERVED,
-    EvaluationReport,
+    Evaluation,
     Hull,
     HullRequest,
     PolicyEvaluationRequest,
@@ -71,9 +71,7 @@ def preview_change(database: Database, name: str, request: PreviewRequest, *, is
     return Preview(**figures, selection=selection, by=rows.by, policy=proposed.report)
 
 
-def evaluate_policy(
-    database: Database, name: str, request: PolicyEvaluationRequest, *, is_limited: bool
-) -> EvaluationReport:
+def evaluate_policy(database: Database, name: str, request: PolicyEvaluationRequest, *, is_limited: bool) -> Evaluation:
     """Evaluates a policy's live revision. The request's prior weights the rows, and changes no decision."""
     if request.decisions is not None:
         wait_for_span(database, request.decisions)
@@ -87,7 +85,7 @@ def evaluate_policy(
     return _evaluate_rows(rows, Chooser(live.compiled_policy), live.version, beta=request.beta)
 
 
-def evaluate_version(database: Database, name: str, number: int, request: VersionEvaluationRequest) -> EvaluationReport:
+def evaluate_version(database: Database, name: str, number: int, request: VersionEvaluationRequest) -> Evaluation:
     """Evaluates a model version under the request's own costs and prior."""
     with database.read() as session:
         version = find_version(session, name, number)
@@ -101,11 +99,11 @@ def evaluate_version(database: Database, name: str, number: int, request: Versio
     return _evaluate_rows(rows, chooser, version, beta=request.beta)
 
 
-def _evaluate_rows(rows: EvaluationRows, chooser: Chooser, version: VersionRow, *, beta: float) -> EvaluationReport:
+def _evaluate_rows(rows: EvaluationRows, chooser: Chooser, version: VersionRow, *, beta: float) -> Evaluation:
     evaluation = evaluate(rows.samples[0], chooser, beta=beta, grouping=rows.grouping)
     selection, prior_warnings = rows.describe(chooser, version, costed_prior=evaluation.prior)
     figures: dict[str, Any] = {**vars(evaluation), **warning_fields([*evaluation.warning_details, *prior_warnings])}
-    return EvaluationReport(**figures, selection=selection, by=rows.by)
+    return Evaluation(**figures, selection=selection, by=rows.by)
 
 
 def _without_observed_prior(request: _WithPrior) -> _WithPrior:

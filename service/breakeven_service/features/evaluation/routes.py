@@ -2,7 +2,7 @@
 
 from breakeven_service.features.evaluation import operations
 from breakeven_service.features.evaluation.schemas import (
-    EvaluationReport,
+    Evaluation,
     Hull,
     HullRequest,
     PolicyEvaluationRequest,
@@ -26,7 +26,7 @@ def preview_change(database: Db, caller: CurrentCaller, name: PathName, body: Pr
 @router.post("/policies/{name}/evaluation", dependencies=[*needs("read"), REPORT])
 def evaluate_policy(
     database: Db, caller: CurrentCaller, name: PathName, body: PolicyEvaluationRequest | None = None
-) -> EvaluationReport:
+) -> Evaluation:
     """Cost, metrics and curves, on rows as they are, or weighted to a prior that was stated."""
     return operations.evaluate_policy(database, name, body or PolicyEvaluationRequest(), is_limited=caller.is_limited)
 
@@ -34,7 +34,7 @@ def evaluate_policy(
 @router.post("/models/{name}/versions/{version}/evaluation", dependencies=[*needs("read"), REPORT])
 def evaluate_version(
     database: Db, name: PathName, version: PathNumber, body: VersionEvaluationRequest | None = None
-) -> EvaluationReport:
+) -> Evaluation:
     """The same, with no policy."""
     return operations.evaluate_version(database, name, version, body or VersionEvaluationRequest())
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, StrictBool, Tag, model_validator
 
 from breakeven.errors import Notice
-from breakeven.evaluation.reports import Evaluation, PolicyComparison
+from breakeven.evaluation import reports
 from breakeven.evaluation.selection import Selection
 from breakeven.evaluation.sensitivity import BestRange, HullPoint, OperatingPoint, Regret
 from breakeven.policy.setting_types import ActionName, ClassPrior, Costs, Prior
@@ -78,7 +78,7 @@ class PreviewRequest(PolicyChange, PolicyRows):
 
 # The comparison of the live revision with a proposed one.
 @dataclass(frozen=True, kw_only=True)
-class Preview(PolicyComparison):
+class Preview(reports.PolicyComparison):
     """`policy` is what saving the change would answer. `by` is what `groups` were made by."""
 
     selection: Selection
@@ -88,7 +88,7 @@ class Preview(PolicyComparison):
 
 # How a policy or a version does on labelled rows.
 @dataclass(frozen=True, kw_only=True)
-class EvaluationReport(Evaluation):
+class Evaluation(reports.Evaluation):
     """`observed_prior` is the rows' positive share, `prior` the one they were costed at, and `by` made the `groups`."""
 
     selection: Selection
