@@ -42,20 +42,17 @@ def load_common_rows(
 
 
 def _select_from_own_tables(session: Session, versions: list[VersionRow], target: str | None) -> CommonRows:
-    """Tries each version's table, the newest first, until one allows a fair comparison.
-
-    Those of scores that were made elsewhere come before all, since only they are known to be new to those scores.
-    """
-    records = [TrainingRecord(session, version) for version in versions]
-    records.sort(key=lambda record: (record.is_foreign, record.version_row.created_at), reverse=True)
+    """Tries each version's table, until one has the columns and allows a fair comparison."""
     refusals: dict[str, InvalidInput] = {}
-    for record in records:
+    for record in _order_by_preference([TrainingRecord(session, version) for version in versions]):
         if record.dataset is None or record.is_recalibrated or record.dataset.name in refusals:
             continue
         settings = record.details.settings
         try:
             rows = _select(session, versions, record.dataset.name, target or settings.target, source="held_out")
         except InvalidInput as refusal:
+            if refusal.code not in ("unfair_comparison", "dataset_required"):
+                raise
             refusals[record.dataset.name] = refusal
         else:
             is_first_versions = record.details.fitted_on == rows.data.record.details.fitted_on
@@ -70,6 +67,21 @@ def _select_from_own_tables(session: Session, versions: list[VersionRow], target
         parts={"option": "dataset"},
         at="/dataset",
     )
+
+
+def _order_by_preference(records: list[TrainingRecord]) -> list[TrainingRecord]:
+    """The order in which the versions' tables are tried: as given, but for two kinds that come before.
+
+    Scores that were made elsewhere are known not to have seen their own table, and no other. A later version's larger
+    table is likely to extend the first one's.
+    """
+    first = records[0]
+
+    def may_extend_first(record: TrainingRecord) -> bool:
+        is_later = record.version_row.created_at > first.version_row.created_at
+        return is_later and record.details.rows > first.details.rows
+
+    return sorted(records, key=lambda record: (not record.is_foreign, not may_extend_first(record)))
 
 
 def _select(
