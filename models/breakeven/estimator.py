@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import date
+from numbers import Real
 from typing import Any, Literal, Self, get_args
 
 import msgspec
@@ -33,7 +35,7 @@ from breakeven.tables.sources import is_pandas, raw_table
 from breakeven.tables.spelling import as_text, key_of
 from breakeven.tables.table import Table
 from breakeven.training.labels import read_labels
-from breakeven.training.options import Effort, TrainingOptions
+from breakeven.training.options import MAX_OUTCOME_DELAY_DAYS, Effort, TrainingOptions, ValidationChoice, read_instant
 from breakeven.training.train import train
 
 _TARGET = "(y)"  # the name of the column that holds y
@@ -65,6 +67,7 @@ class BreakevenClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     values.
 
     Fitting sets `classes_` and `positive_`, and from held-out rows `metrics_`, `monotone_cost_` and `warnings_`.
+    `validation_` says how those rows were held out.
     """
 
     def __init__(
@@ -78,6 +81,9 @@ class BreakevenClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         ignore: Sequence[str] | None = None,
         group: str | None = None,
         time: str | None = None,
+        validation: ValidationChoice = "auto",
+        outcome_delay_days: float | None = None,
+        labels_as_of: str | date | None = None,
         weight: str | None = None,
         effort: Effort = "default",
         strategy: str = "natural",
@@ -94,6 +100,9 @@ class BreakevenClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.ignore = ignore
         self.group = group
         self.time = time
+        self.validation = validation
+        self.outcome_delay_days = outcome_delay_days
+        self.labels_as_of = labels_as_of
         self.weight = weight
         self.effort = effort
         self.strategy = strategy
@@ -131,6 +140,8 @@ class BreakevenClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         self.positive_ = self.classes_[self._model_class_indices.argmax()]
         self.metrics_ = fitted.metrics
+        self.validation_ = msgspec.to_builtins(fitted.validation)
+        del self.validation_["last_time"]  # as the API shows it
         self.monotone_cost_ = msgspec.to_builtins(fitted.monotone_cost)
         self.warnings_ = [warning.detail for warning in [*typed.warnings, *fitted.warnings]]
         self._validation_data.build_decider(self._build_spec())
@@ -232,13 +243,9 @@ class BreakevenClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _build_training_options(self, table: Table, *, is_array: bool) -> TrainingOptions:
         if self.effort not in get_args(Effort):
-            raise InvalidInput(
-                "invalid_input",
-                f"effort is {quote(self.effort)}.",
-                remedy="Use fast or default.",
-                parts={"option": "effort"},
-                at="/effort",
-            )
+            raise _invalid_parameter("effort", self.effort, "Use fast or default.")
+        if self.validation not in get_args(ValidationChoice):
+            raise _invalid_parameter("validation", self.validation, "Use auto or random.")
         options = TrainingOptions(
             target=_TARGET,
             positive=None if self.positive is None else as_text(self.positive),
@@ -246,6 +253,9 @@ class BreakevenClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             seed=_draw_seed(self.random_state),
             group=self.group,
             time=self.time,
+            validation=self.validation,
+            outcome_delay_days=_check_delay(self.outcome_delay_days),
+            labels_as_of=_read_labels_as_of(self.labels_as_of),
             weight=self.weight,
             effort=self.effort,
             strategy=self.strategy,
@@ -257,6 +267,26 @@ class BreakevenClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             # Naming the features keeps any from being left out as an identifier: an array has no names to tell by.
             return replace(options, features=tuple(options.candidate_columns(table.columns)), ignore=None)
         return options
+
+
+def _invalid_parameter(name: str, value: object, remedy: str) -> InvalidInput:
+    cause = f"{name} is {quote(value)}."
+    return InvalidInput("invalid_input", cause, remedy=remedy, parts={"option": name}, at=f"/{name}")
+
+
+def _check_delay(days: Any) -> float | None:
+    if days is None:
+        return None
+    if isinstance(days, bool) or not isinstance(days, Real) or not 0 <= float(days) <= MAX_OUTCOME_DELAY_DAYS:
+        raise _invalid_parameter("outcome_delay_days", days, f"Give a number from 0 to {MAX_OUTCOME_DELAY_DAYS:,}.")
+    return float(days)
+
+
+def _read_labels_as_of(value: str | date | None) -> float | None:
+    try:
+        return None if value is None else read_instant(value)
+    except ValueError as remedy:
+        raise _invalid_parameter("labels_as_of", value, f"{remedy}.") from None
 
 
 def _is_frame(X: object) -> bool:

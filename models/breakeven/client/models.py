@@ -42,8 +42,8 @@ class RemoteModel:
 
         The file is an export, or else a LightGBM or XGBoost model, which needs the `dataset` and `target` to be
         calibrated on. `options` may also have `predictions`, `features`, `classes`, `missing`, `iterations`,
-        `category_columns`, `positive`, `prior`, `group`, `time` and `weight`. `empty_cells` has the model's category
-        that the missing values of a column stand for, by column.
+        `category_columns`, `positive`, `prior`, `weight`, `group`, `time`, `validation`, `outcome_delay_days` and
+        `labels_as_of`. `empty_cells` has the model's category that the missing values of a column stand for, by column.
         """
         if empty_cells:
             options["empty_cells"] = [f"{column}:{category}" for column, category in empty_cells.items()]

@@ -32,6 +32,9 @@ class ComparisonFields(TypedDict, total=False):
     seed: int
     group: str
     time: str
+    validation: Literal["auto", "random"]
+    outcome_delay_days: float
+    labels_as_of: str
     weight: str
     chosen: str
     effort: Literal["fast", "default"]

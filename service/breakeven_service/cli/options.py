@@ -18,6 +18,9 @@ class Commands(Protocol):
     def add_parser(self, name: str, *, help: str, description: str | None = None) -> ArgumentParser: ...
 
 
+VALIDATION_SETTINGS = ("time", "group", "validation", "outcome_delay_days", "labels_as_of")
+
+
 def add_file_argument(parser: ArgumentParser, *names: str, **options: Any) -> None:
     """Add an argument that a shell completes with the names of files."""
     action = parser.add_argument(*names, metavar="FILE", **options)
@@ -79,6 +82,16 @@ def add_policy_or_version_options(parser: ArgumentParser, *, default_help: str) 
 def add_feature_options(parser: ArgumentParser) -> None:
     parser.add_argument("--features", type=parse_names, metavar="A,B", help="the columns to use")
     parser.add_argument("--ignore", type=parse_names, metavar="A,B", help="the columns to leave out")
+
+
+def add_validation_options(parser: ArgumentParser) -> None:
+    """Add the options of `VALIDATION_SETTINGS`."""
+    group = parser.add_argument_group("how rows are held out")
+    group.add_argument("--time", metavar="COLUMN", help="orders the folds in time; default: it is found")
+    group.add_argument("--group", metavar="COLUMN", help="the entities, such as customers; default: they are found")
+    group.add_argument("--validation", choices=["auto", "random"], help="random says that the rows are independent")
+    group.add_argument("--outcome-delay-days", type=float, metavar="DAYS", help="how long labels take")
+    group.add_argument("--labels-as-of", metavar="DATE", help="when the labels were extracted; default: the upload")
 
 
 def add_set_option(parser: ArgumentParser, *, help: str) -> None:

@@ -87,6 +87,10 @@ def _word_training_remedy(code: str, parts: Parts) -> str | None:
                 "If it is not known at the moment of deciding, these metrics are false and the model will fail in use: "
                 f"train again with {_option('ignore', column)}."
             )
+        case "young_labels", {"is_estimated": True}:
+            return "State --outcome-delay-days and --labels-as-of. If the fall is real, use --outcome-delay-days 0."
+        case "time_required", _:
+            return "Name the column with --time, or use --set outcome_delay_days=null."
         case "prior_differs", {"prior": prior}:
             return (
                 f"If the new rows come from where the policy is deployed, train with --prior {prior:.3g}, "

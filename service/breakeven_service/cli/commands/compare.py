@@ -14,7 +14,7 @@ from breakeven_service.cli.arguments import (
     read_optional_file_argument,
 )
 from breakeven_service.cli.option_types import parse_json, parse_names, parse_prior
-from breakeven_service.cli.options import Commands, add_rows_options, add_set_option
+from breakeven_service.cli.options import Commands, add_rows_options, add_set_option, add_validation_options
 from breakeven_service.cli.remote import add_remote_command
 from breakeven_service.cli.reports import print_job_id, print_ranking, print_version
 from breakeven_service.cli.terminal import job_progress_bar, print_answer, print_json, print_line, print_note
@@ -41,10 +41,9 @@ def register(commands: Commands) -> None:
     training.add_argument("--positive", metavar="LABEL")
     training.add_argument("--features", type=parse_names, metavar="A,B")
     training.add_argument("--ignore", type=parse_names, metavar="A,B")
-    training.add_argument("--group", metavar="COLUMN")
-    training.add_argument("--time", metavar="COLUMN")
     training.add_argument("--weight", metavar="COLUMN")
     training.add_argument("--seed", type=int)
+    add_validation_options(parser)
 
     add_set_option(parser, help="any field of the request")
     afterwards = parser.add_mutually_exclusive_group()

@@ -8,14 +8,21 @@ from typing import TYPE_CHECKING
 from breakeven.shapes import Json
 from breakeven_service.cli.arguments import given_costs, given_options, read_rows_options
 from breakeven_service.cli.option_types import parse_json, parse_prior
-from breakeven_service.cli.options import Commands, add_feature_options, add_rows_options, add_time_budget_option
+from breakeven_service.cli.options import (
+    VALIDATION_SETTINGS,
+    Commands,
+    add_feature_options,
+    add_rows_options,
+    add_time_budget_option,
+    add_validation_options,
+)
 from breakeven_service.cli.remote import add_remote_command
 from breakeven_service.cli.terminal import format_interval, print_answer, print_line, print_table, progress_bar
 
 if TYPE_CHECKING:
     from breakeven import Client
 
-_COLUMN_ROLES = ("group", "time", "weight", "chosen")
+_COLUMN_ROLES = ("weight", "chosen")
 _REQUEST_FIELDS = (
     "seed",
     "budget_seconds",
@@ -29,6 +36,7 @@ _REQUEST_FIELDS = (
     "budget",
     "label_cost",
     *_COLUMN_ROLES,
+    *VALIDATION_SETTINGS,
 )
 
 
@@ -52,6 +60,7 @@ def register(commands: Commands) -> None:
     )
     for role in _COLUMN_ROLES:
         parser.add_argument(f"--{role}", metavar="COLUMN", help="as in train")
+    add_validation_options(parser)
     add_feature_options(parser)
     parser.add_argument("--seed", type=int)
     add_time_budget_option(parser)

@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING
 from breakeven.shapes import ModelSummary, Version
 from breakeven_service.cli.arguments import given_options
 from breakeven_service.cli.option_types import parse_column_types, parse_names
-from breakeven_service.cli.options import Commands, add_file_argument, add_version_options
+from breakeven_service.cli.options import (
+    VALIDATION_SETTINGS,
+    Commands,
+    add_file_argument,
+    add_validation_options,
+    add_version_options,
+)
 from breakeven_service.cli.remote import add_remote_command, add_remote_group
 from breakeven_service.cli.reports import VERSION_METRICS, print_version
 from breakeven_service.cli.terminal import format_time, print_answer, print_list, print_table
@@ -18,7 +24,7 @@ if TYPE_CHECKING:
     from breakeven import Client
 
 _IMPORT_OPTIONS = (
-    *("dataset", "target", "positive", "prior", "group", "time", "weight"),
+    *("dataset", "target", "positive", "prior", "weight", *VALIDATION_SETTINGS),
     *("predictions", "features", "classes", "missing", "iterations", "category_columns", "empty_cells"),
 )
 
@@ -45,9 +51,8 @@ def _add_import_options(parser: ArgumentParser) -> None:
     group.add_argument("--target", metavar="COLUMN", help="the labels")
     group.add_argument("--positive", metavar="LABEL", help="the event to catch; default 1, true, yes or the rare class")
     group.add_argument("--prior", type=float, help="the real-world rate, if the dataset is a sample with another mix")
-    group.add_argument("--group", metavar="COLUMN", help="keeps an entity's rows in one fold")
-    group.add_argument("--time", metavar="COLUMN", help="orders the folds in time")
     group.add_argument("--weight", metavar="COLUMN", help="how many real rows a row stands for")
+    add_validation_options(parser)
 
     group = parser.add_argument_group("what its file does not say")
     group.add_argument("--predictions", metavar="COLUMN", help="the model's own, which the import must reproduce")

@@ -13,7 +13,13 @@ from breakeven_service.cli.arguments import (
     read_optional_file_argument,
 )
 from breakeven_service.cli.option_types import parse_directions, parse_json, parse_prior
-from breakeven_service.cli.options import Commands, add_feature_options, add_rows_options, add_set_option
+from breakeven_service.cli.options import (
+    Commands,
+    add_feature_options,
+    add_rows_options,
+    add_set_option,
+    add_validation_options,
+)
 from breakeven_service.cli.remote import add_remote_command
 from breakeven_service.cli.reports import print_job_id, print_version
 from breakeven_service.cli.terminal import job_progress_bar, print_answer
@@ -34,8 +40,7 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--prior", type=parse_prior, help="the real-world rate, if the file is a sample with another mix"
     )
-    parser.add_argument("--group", metavar="COLUMN", help="keeps an entity's rows in one fold")
-    parser.add_argument("--time", metavar="COLUMN", help="orders the folds in time")
+    add_validation_options(parser)
     parser.add_argument("--weight", metavar="COLUMN", help="how many real rows a row stands for")
     parser.add_argument("--score-column", metavar="COLUMN", help="calibrate these scores, and fit nothing else")
     parser.add_argument(

@@ -117,7 +117,8 @@ def _choose_rule_columns(
 ) -> TrainingOptions:
     """Options whose candidates are the columns that rules may use: the request's features, or else the version's."""
     settings = validation_data.version.settings
-    group = find_column(settings.group, columns) if settings.group else None
+    entities = validation_data.version.validation.group or settings.group
+    group = find_column(entities, columns) if entities else None
     options = TrainingOptions(target=validation_data.target or "", group=group).resolve_columns(columns)
     if request.features is not None:
         return replace(options, features=tuple(request.features)).resolve_columns(columns)
