@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from breakeven._base.lazy_imports import pl
@@ -14,6 +14,7 @@ from breakeven.client.text_columns import LiveFields
 from breakeven.client.transport import Transport, api_path
 from breakeven.scoring.interface import ScoreOptions, ScoringInterface, ValidatedOptions, with_revision
 from breakeven.shapes import (
+    Dataset,
     Evaluation,
     FileOptions,
     Json,
@@ -163,6 +164,13 @@ class RemotePolicy(ScoringInterface):
     def monitor(self, **query: Any) -> Json:
         """The monitor's report on the policy's traffic and outcomes. `query` holds that route's parameters."""
         return cast(Json, self._transport.get(f"{self._path}/monitor", **query))
+
+    def make_dataset(
+        self, name: str, *, more_fields: Iterable[str] = (), since: str | None = None, until: str | None = None
+    ) -> Dataset:
+        """Makes a dataset to train on, of the kept records that have outcomes. `since` and `until` are ISO times."""
+        body = {"name": name, "more_fields": ensure_list(more_fields), "since": since, "until": until}
+        return cast(Dataset, self._transport.request_json("POST", f"{self._path}/datasets", body))
 
     def download(self, revision: int | None = None) -> LocalPolicy:
         """That revision, or the live one, as an object that decides in this process."""

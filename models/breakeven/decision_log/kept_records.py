@@ -32,11 +32,13 @@ def read_kept_records(
     *,
     required: Collection[str],
     notations: Mapping[str, Notation],
+    optional: Collection[str] = (),
 ) -> Table:
     """Reads the fields named in `types` from JSON `records`, as scoring reads them in these `notations`.
 
     A field whose type is None is typed as a column of an upload would be. It is an error if any record lacks a
-    `required` field, or if every record lacks a field.
+    `required` field, or if every record lacks a field. That does not hold of `optional` fields, which scoring may
+    never have checked: what is absent or unreadable there is missing.
     """
     _check_size(len(records), len(types))
     values_by_field: dict[str, list[object]] = {name: [] for name in types}
@@ -49,10 +51,14 @@ def read_kept_records(
             values.extend([record.get(name) for record in chunk])
             absences[name] += len([record for record in chunk if name not in record])
 
+    for name in optional:
+        del absences[name]
     warnings = _check_absences(absences, len(records), required)
     columns = {}
     for name, column_type in types.items():
         values = values_by_field.pop(name)  # so that each list is freed once it is a column
+        if name in optional and column_type in ("number", "datetime"):
+            values = _without_unreadable(Feature(name, column_type, notation=notations.get(name)), values)
         columns[name] = _build_column(name, column_type, notations.get(name), values, warnings)
     kept_notations = {name: notations[name] for name in columns if name in notations}
     texts: dict[str, ColumnType] = {name: "text" for name, column_type in types.items() if column_type == "text"}
@@ -91,6 +97,19 @@ def _check_absences(absences: Mapping[str, int], records: int, required: Collect
             )
         )
     return warnings
+
+
+def _without_unreadable(feature: Feature, values: list[object]) -> list[object]:
+    reader = FeatureReader(feature)
+
+    def if_readable(value: object) -> object:
+        try:
+            reader.read(value)
+        except ValueError:
+            return None
+        return value
+
+    return [if_readable(value) for value in values]
 
 
 def _build_column(

@@ -50,6 +50,9 @@ class OutOfFoldPredictions(msgspec.Struct, frozen=True, omit_defaults=True):
 
     `groups` number each row's entity from 0, at random; a row with none has a number of its own. `periods` number short
     blocks of time, in ascending order, and are None without a time. Versions from before format 3 have neither.
+
+    `final_log_odds` are the positive class's, from the model that was fitted on all rows. They show its scale, and are
+    no test of it. They are None for a model that may memorise its rows.
     """
 
     rows: Ints
@@ -59,6 +62,7 @@ class OutOfFoldPredictions(msgspec.Struct, frozen=True, omit_defaults=True):
     folds: Ints
     groups: Ints | None = None
     periods: Ints | None = None
+    final_log_odds: Floats | None = None
 
 
 class MonotoneCost(msgspec.Struct, frozen=True, kw_only=True):

@@ -19,15 +19,15 @@ _BISECTIONS = 50
 # The maximum-likelihood prior is kept within so many standard errors of the least-squares one.
 _AGREEMENT_Z = 0.5
 # A shift of fewer standard errors than the first is shrunk in full, and one of more than the second not at all.
-_DOUBTFUL_SHIFT_Z = 2.5
+_DOUBTFUL_SHIFT_Z = 3.2
 _PLAIN_SHIFT_Z = 4.0
 
 # How probable it is, beforehand, that the prior is where it was thought to be, at each relative standard error.
 # A false move costs little where the estimate is sharp, so there it is resisted less.
 _RELATIVE_STANDARD_ERRORS = (0.2, 0.7)
-_UNCHANGED_PROBABILITIES = (0.3, 0.8)
-_SHIFT_STANDARD_DEVIATION = 1.5  # in log-odds, when the prior has moved
-_STAKE_EXPONENT = 0.3
+_UNCHANGED_PROBABILITIES = (0.3, 0.85)
+_SHIFT_STANDARD_DEVIATION = 1.75  # in log-odds, when the prior has moved
+_STAKE_EXPONENT = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +35,7 @@ class PriorEstimate:
     """`estimate` is the share of the positive class, and `low` and `high` are its 95% interval.
 
     Where the scores show a plain shift the estimate is the most likely share, which may be 0 or 1; where they do not,
-    it is drawn towards the training prior. `fits` is false when no change of prior explains the scores.
+    it is drawn towards the version's prior. `fits` is false when no change of prior explains the scores.
     `suggested_prior` is the one to decide by: never 0 or 1, and as near to today's prior as the doubt warrants.
     """
 
@@ -56,7 +56,7 @@ def estimate_prior(scores: Histogram, reference: ReferenceDistribution, *, curre
     """
     fit = MixtureFit(scores, reference)
     fits = fit.p_value > _SIGNIFICANCE_LEVEL
-    most_likely = most_likely_prior(scores, reference.prior)
+    most_likely = most_likely_prior(scores, reference.training_prior)
     if fits:
         # The likelihood takes the calibration on trust, so the held-out labels get a say.
         most_likely = float(np.clip(most_likely, *fit.interval(_AGREEMENT_Z)))

@@ -7,13 +7,17 @@ There are always two classes here. The negative one is all of a model's classes 
 """
 
 from dataclasses import dataclass
-from typing import Self
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
+from msgspec import structs
 
 from breakeven._base.arrays import Flags, Floats
-from breakeven.model.fitted import OutOfFoldPredictions
+from breakeven.decision.priors import reweight_to_priors
+from breakeven.model.fitted import OutOfFoldPredictions, class_shares
 from breakeven.traffic.histogram import BIN_CENTRES, Histogram
+from breakeven.traffic.refit import on_final_scale, positive_log_odds
 
 NEGATIVE = 0
 POSITIVE = 1
@@ -26,13 +30,25 @@ _STEP_WIDTH = 1.6  # as a multiple of the spacing of the steps
 _PSEUDO_ROWS = 30.0  # the model's own idea of a class counts for so many rows of it
 _MIN_PRIOR = 1e-12
 
+
+class _Gap(NamedTuple):
+    """The variance of the refit's gap. The first three are shares of that between the folds."""
+
+    fold_shaped: float
+    smooth: float
+    independent: float  # at each step by itself
+    min_fold_warp: float  # a standard deviation between folds, at one positive row; it falls with the root of the rows
+
+
 # Held-out scores come from fold models, and live ones from the model refitted on all rows. The gap between the two
-# is taken as a random warp of the log-odds, whose variance is these parts of that between the folds.
-_FOLD_SHAPED_WARP = 0.08
-_SMOOTH_WARP = 0.07
-_INDEPENDENT_WARP = 0.004  # at each step by itself
+# is taken as a random warp of the log-odds. Less of it is left where the final model's scale is known.
+_WHOLE_GAP = _Gap(fold_shaped=0.08, smooth=0.07, independent=0.004, min_fold_warp=0.5)
+_REMAINING_GAP = _Gap(fold_shaped=0.005, smooth=0.005, independent=0.0005, min_fold_warp=2.0)
 _SMOOTH_WARP_LENGTH_SCALE = 3.5  # in steps
-_MIN_FOLD_WARP = 0.5  # a standard deviation between the folds, at one positive row; it falls with the root of the rows
+_SPIKE_WARP = 1.0  # one more independent share, for a model whose scores all fall in one bin
+_OPTIMISM_WARP = 0.3  # a standard deviation, as a share of how much lower the final model scores its own negatives
+# Periods are taken to differ only by what exceeds so many times the variance of sampling their rows.
+_PERIOD_NOISE_MARGIN = 2.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,8 +59,10 @@ class ReferenceDistribution:
     It leans on the model's calibration, so nothing is tested against it.
     """
 
-    prior: float  # the mean held-out probability, so that unshifted rows show no shift
-    effective_rows: Floats  # (classes,): Kish's effective sample size
+    prior: float  # the one that is expected before any new score is seen
+    training_prior: float  # the one that the scores are calibrated to
+    effective_rows: Floats  # (classes,): how many independent rows of equal weight would tell as much
+    design_effect: float  # how many records tell as much as one independent record, as their entities repeat
     bin_shares: Floats  # (classes, bins)
     steps: Floats  # (steps, bins): the value of each step at each bin
     step_means: Floats  # (classes, steps)
@@ -54,31 +72,52 @@ class ReferenceDistribution:
     warp_covariance: Floats  # (steps, steps): of the refit's shift in log-odds
 
     @classmethod
-    def from_out_of_fold(cls, out_of_fold: OutOfFoldPredictions) -> Self:
-        """The reference of the model that made these predictions."""
-        fold_counts = _count_by_fold(out_of_fold)
-        effective_rows = _effective_rows(out_of_fold)
+    def from_out_of_fold(
+        cls, out_of_fold: OutOfFoldPredictions, *, training_prior: float | None = None, priors: Floats | None = None
+    ) -> Self:
+        """The reference of the model that made these predictions, and is calibrated to `training_prior`.
+
+        `priors` are the class shares that are expected live. Both default to those of the rows.
+        """
+        labels = out_of_fold.labels
+        row_priors = class_shares(labels, out_of_fold.weights, out_of_fold.probabilities.shape[1])
+        priors = row_priors if priors is None else priors
+        training_prior = training_prior or float(row_priors[-1])
+        # The negative classes are mixed as expected. The positive one keeps the share at which scores are calibrated.
+        mix = np.append((1 - training_prior) * priors[:-1] / priors[:-1].sum(), training_prior)
+        out_of_fold = structs.replace(out_of_fold, weights=reweight_to_priors(mix, labels, out_of_fold.weights))
+
+        log_odds = on_final_scale(out_of_fold)
+        fold_counts = _count_by_fold(out_of_fold, log_odds)
         class_counts = fold_counts.sum(axis=0)
         bin_shares = class_counts / class_counts.sum(axis=1, keepdims=True)
+        design_effects = _design_effects(out_of_fold, log_odds)
+        effective_rows = _kish_rows(out_of_fold) / design_effects
         shrunk_shares = _shrink_towards_model(bin_shares, class_counts.sum(axis=0), effective_rows)
 
         steps, step_derivatives = _place_steps(shrunk_shares.mean(axis=0))
         class_covariances = np.array([step_covariance(steps, shares) for shares in shrunk_shares])
         slopes = shrunk_shares @ step_derivatives.T
-        covariances_of_means = class_covariances / effective_rows[:, None, None]
-        fold_warp = _warp_between_folds(fold_counts, steps, covariances_of_means, slopes)
+        between_folds = partial(_warp_between_folds, steps, class_covariances / effective_rows[:, None, None], slopes)
+        own_counts = _count_by_fold(out_of_fold, positive_log_odds(out_of_fold.probabilities))
+        warp_covariance = _warp_of_refit(
+            between_folds(own_counts), own_counts, effective_rows.min(), _measure_optimism(out_of_fold, log_odds)
+        )
+        if out_of_fold.periods is not None:  # a live period may differ as much as the past ones did
+            warp_covariance += between_folds(fold_counts, noise_margin=_PERIOD_NOISE_MARGIN)
 
-        mean_probability = np.average(out_of_fold.probabilities[:, -1], weights=out_of_fold.weights)
         return cls(
-            prior=float(mean_probability.clip(_MIN_PRIOR, 1 - _MIN_PRIOR)),
+            prior=float(priors[-1].clip(_MIN_PRIOR, 1 - _MIN_PRIOR)),
+            training_prior=training_prior,
             effective_rows=effective_rows,
+            design_effect=float(design_effects[NEGATIVE]),
             bin_shares=bin_shares,
             steps=steps,
             step_means=bin_shares @ steps.T,
             contrast=steps @ (shrunk_shares[POSITIVE] - shrunk_shares[NEGATIVE]),
             class_covariances=class_covariances,
             slopes=slopes,
-            warp_covariance=_warp_of_refit(fold_warp, effective_rows.min()),
+            warp_covariance=warp_covariance,
         )
 
     def mixture(self, prior: float) -> Floats:
@@ -91,7 +130,7 @@ class ReferenceDistribution:
         difference = self.step_means[POSITIVE] - self.step_means[NEGATIVE]
         within_classes = np.tensordot(mixing_weights(priors), self.class_covariances, 1)
         between_classes = (priors * (1 - priors))[:, None, None] * np.outer(difference, difference)
-        return np.asarray(within_classes + between_classes)
+        return np.asarray(self.design_effect * (within_classes + between_classes))
 
     def error_covariance(self, class_weights: Floats) -> Floats:
         """The covariance of the error of `class_weights @ step_means` as a guide to the live model.
@@ -122,9 +161,9 @@ def _class_masks(out_of_fold: OutOfFoldPredictions) -> list[Flags]:
     return [~is_positive, is_positive]
 
 
-def _count_by_fold(out_of_fold: OutOfFoldPredictions) -> Floats:
+def _count_by_fold(out_of_fold: OutOfFoldPredictions, log_odds: Floats) -> Floats:
     """The weight of the held-out rows by (fold, class, bin)."""
-    scores = out_of_fold.probabilities[:, -1]
+    scores = 1 / (1 + np.exp(-log_odds))
     class_masks = _class_masks(out_of_fold)
     fold_counts = []
     for fold in np.unique(out_of_fold.folds):
@@ -136,13 +175,27 @@ def _count_by_fold(out_of_fold: OutOfFoldPredictions) -> Floats:
     return np.array(fold_counts)
 
 
-def _effective_rows(out_of_fold: OutOfFoldPredictions) -> Floats:
+def _kish_rows(out_of_fold: OutOfFoldPredictions) -> Floats:
     """For each class, how many rows of equal weight would tell as much as its weighted rows do."""
     sizes = []
     for in_class in _class_masks(out_of_fold):
         weights = out_of_fold.weights[in_class]
         sizes.append(weights.sum() ** 2 / np.square(weights).sum())
     return np.array(sizes)
+
+
+def _design_effects(out_of_fold: OutOfFoldPredictions, log_odds: Floats) -> Floats:
+    """For each class, how many times the variance of its mean score is that of independent rows."""
+    effects = np.ones(2)
+    if out_of_fold.groups is None:
+        return effects
+    for index, in_class in enumerate(_class_masks(out_of_fold)):
+        weights = out_of_fold.weights[in_class]
+        influences = weights * (log_odds[in_class] - np.average(log_odds[in_class], weights=weights))
+        by_entity = np.bincount(out_of_fold.groups[in_class], influences)
+        if influences.any():
+            effects[index] = max(float(by_entity @ by_entity / (influences @ influences)), 1)
+    return effects
 
 
 def _shrink_towards_model(bin_shares: Floats, pooled_counts: Floats, effective_rows: Floats) -> Floats:
@@ -166,7 +219,9 @@ def _place_steps(bin_shares: Floats) -> tuple[Floats, Floats]:
     return steps, derivatives
 
 
-def _warp_between_folds(fold_counts: Floats, steps: Floats, covariances_of_means: Floats, slopes: Floats) -> Floats:
+def _warp_between_folds(
+    steps: Floats, covariances_of_means: Floats, slopes: Floats, fold_counts: Floats, noise_margin: float = 1.0
+) -> Floats:
     """The covariance of the folds' shifts in log-odds at each step, less what the sampling of their rows explains."""
     folds = len(fold_counts)
     if folds < 2:
@@ -174,18 +229,18 @@ def _warp_between_folds(fold_counts: Floats, steps: Floats, covariances_of_means
     sizes = fold_counts.sum(axis=2)  # (folds, classes)
     fold_shares = sizes.sum(axis=1) / sizes.sum()
     class_sizes = sizes.sum(axis=0)
-    class_shares = class_sizes / class_sizes.sum()
+    class_mix = class_sizes / class_sizes.sum()
 
     # Each fold is compared with what its own mix of classes would give, if every fold's model scored alike.
     bin_shares = fold_counts.sum(axis=0) / class_sizes[:, None]
     residuals = (fold_counts.sum(axis=1) - sizes @ bin_shares) @ steps.T / sizes.sum()
     between_folds = (residuals.T / np.maximum(fold_shares, 1e-12)) @ residuals / (folds - 1)
-    sampling = np.tensordot(np.square(class_shares), covariances_of_means, 1)
+    sampling = np.tensordot(np.square(class_mix), covariances_of_means, 1)
 
     # Dividing by the slope turns step means into log-odds. A step that few rows stand near says little of the warp,
     # so the sampling variance keeps its slope away from 0.
-    slope = np.sqrt(np.square(class_shares @ slopes) + np.diag(sampling)) + 1e-9
-    return _nearest_positive_semidefinite(folds * (between_folds - sampling) / np.outer(slope, slope))
+    slope = np.sqrt(np.square(class_mix @ slopes) + np.diag(sampling)) + 1e-9
+    return _nearest_positive_semidefinite(folds * (between_folds - noise_margin * sampling) / np.outer(slope, slope))
 
 
 def _nearest_positive_semidefinite(matrix: Floats) -> Floats:
@@ -193,13 +248,30 @@ def _nearest_positive_semidefinite(matrix: Floats) -> Floats:
     return np.asarray((eigenvectors * eigenvalues.clip(min=0)) @ eigenvectors.T)
 
 
-def _warp_of_refit(fold_warp: Floats, rarer_class_rows: float) -> Floats:
+def _measure_optimism(out_of_fold: OutOfFoldPredictions, log_odds: Floats) -> float | None:
+    """How much lower the final model scores the negatives for having seen them. None if its scale is not known."""
+    if out_of_fold.final_log_odds is None:
+        return None
+    is_negative = _class_masks(out_of_fold)[NEGATIVE]
+    return float(np.mean((log_odds - out_of_fold.final_log_odds)[is_negative]))
+
+
+def _warp_of_refit(fold_warp: Floats, fold_counts: Floats, rarer_class_rows: float, optimism: float | None) -> Floats:
     """The covariance of the refit's shift in log-odds, from that between the folds.
 
     A few folds show only a few shapes of warp, so others of a like size are allowed for.
     """
-    typical_variance = np.median(np.diag(fold_warp)) + _MIN_FOLD_WARP**2 / rarer_class_rows
+    gap = _WHOLE_GAP if optimism is None else _REMAINING_GAP
+    typical_variance = np.median(np.diag(fold_warp)) + gap.min_fold_warp**2 / rarer_class_rows
+    if optimism is not None:  # the better the final model knows its rows, the less they say of its scale
+        typical_variance += (_OPTIMISM_WARP * optimism) ** 2 / gap.smooth
+
+    # Where many rows share one score, as in a tree's leaf, a refit splits them otherwise, and no warp describes that.
+    counts = fold_counts.sum(axis=1)
+    same_bin_chance = np.mean(np.square(counts).sum(axis=1) / np.square(counts.sum(axis=1)))
+    independent = gap.independent + _SPIKE_WARP * same_bin_chance**2
+
     distances = np.subtract.outer(np.arange(STEPS), np.arange(STEPS))
     rbf_kernel = np.exp(-np.square(distances / _SMOOTH_WARP_LENGTH_SCALE) / 2)
-    other_shapes = _SMOOTH_WARP * rbf_kernel + _INDEPENDENT_WARP * np.eye(STEPS)
-    return np.asarray(_FOLD_SHAPED_WARP * fold_warp + typical_variance * other_shapes)
+    other_shapes = gap.smooth * rbf_kernel + independent * np.eye(STEPS)
+    return np.asarray(gap.fold_shaped * fold_warp + typical_variance * other_shapes)

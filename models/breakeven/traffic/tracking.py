@@ -19,14 +19,16 @@ _MIN_MOVE_LOG_ODDS = 0.25
 
 # The limits of the tests are strict, because the same records are tested again every few seconds.
 _STATED_PRIOR_Z = 3.0  # how firmly a prior that someone chose must be ruled out, in standard errors
-_MIN_MOVE_Z = 5.0  # the size of a move, in standard errors of the traffic alone
+_MIN_MOVE_Z = 3.5  # the size of a move, in standard errors of the traffic alone
 _URGENT_MOVE_Z = 12.0  # a move of this size does not wait for `_MAX_RELATIVE_ERROR`
-_MAX_RELATIVE_ERROR = 0.2  # the traffic's standard error, relative to the new prior
+_MAX_RELATIVE_ERROR = 0.25  # the traffic's standard error, relative to the new prior
 
 _MIN_P_VALUE = 0.01  # of each test of fit that a move must pass
 _LENIENT_MIN_P_VALUE = 1e-4  # enough against the held-out rows, where earlier traffic gives a sharper test
 
 _MAX_BASELINE_Z = 2.5  # how near to the usual prior an earlier segment must be, to serve as the baseline
+# A stated prior is believed of the traffic before a rise, unless it fits so much better after the rise.
+_BENEFIT_OF_DOUBT_CHI_SQUARED = 4.0
 
 # So few positives say little of how positives score, and then a drift looks like a rise of this many log-odds or more.
 _FEW_POSITIVES = 100
@@ -72,7 +74,7 @@ def propose_move(
         return None
 
     usual_prior = reference.prior if was_tracked else current_prior
-    fit = _fit_latest_segment(latest, earlier, reference, usual_prior)
+    fit = _fit_latest_segment(latest, earlier, reference, usual_prior, is_stated=not was_tracked)
     if fit is None:
         return None
     estimate = posterior_mean(fit, current_prior, unchanged_probability=0)
@@ -93,7 +95,12 @@ def propose_move(
 
 
 def _fit_latest_segment(
-    latest: Histogram, earlier: list[Histogram], reference: ReferenceDistribution, usual_prior: float
+    latest: Histogram,
+    earlier: list[Histogram],
+    reference: ReferenceDistribution,
+    usual_prior: float,
+    *,
+    is_stated: bool,
 ) -> MixtureFit | None:
     """The sharpest fit of the latest segment, or None if more than its prior has changed.
 
@@ -112,16 +119,18 @@ def _fit_latest_segment(
 
     # The baseline is the segment nearest to the usual prior, provided that it is nearer than the latest one is.
     sharpest_fit = held_out_fit
-    nearest_z = min(_MAX_BASELINE_Z, abs(held_out_fit.z_score_at(usual_prior)))
+    latest_z = held_out_fit.z_score_at(usual_prior)
+    nearest_z = _MAX_BASELINE_Z
     for segment in segments:
         baseline = Baseline(segment.scores, suggest_prior(segment.fit, usual_prior))
         baseline_fit = MixtureFit(latest, reference, baseline)
         if baseline_fit.p_value <= _MIN_P_VALUE:
             return None
-        segment_z = abs(segment.fit.z_score_at(usual_prior))
-        if segment_z < nearest_z:
+        segment_z = segment.fit.z_score_at(usual_prior)
+        doubt = _BENEFIT_OF_DOUBT_CHI_SQUARED if is_stated and latest_z > segment_z else 0
+        if abs(segment_z) < nearest_z and segment_z**2 < latest_z**2 + doubt:
             sharpest_fit = baseline_fit
-            nearest_z = segment_z
+            nearest_z = abs(segment_z)
     return sharpest_fit
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from msgspec import structs
 from scipy.special import expit, logit, softmax
 
 from benchmarks.prior.stream import Stream, share_of_gain
@@ -261,3 +262,54 @@ def test_empty_intervals_change_nothing(subject):
     assert moved(history[:0], subject.reference) is None and moved(history, subject.reference) is None
     history[1], history[4] = (subject.pool.draw(prior, 10_000, rng) for prior in (PRIOR, 0.2))
     assert moved(history, subject.reference) == moved(history[[1, 4]], subject.reference) is not None
+
+
+def test_folds_on_another_scale_than_the_final_model_are_no_drift():
+    rng = np.random.default_rng(12)
+    evidence = labelled(rng, 600)
+    final_log_odds = logit(evidence.probabilities[:, 1])
+    flatter = logit(PRIOR) + (0.5 + 0.02 * evidence.folds) * (final_log_odds - logit(PRIOR))
+    evidence = evidence_of(expit(flatter), evidence.labels)
+    unknown_scale, known_scale = (
+        estimate_prior(fresh(rng, PRIOR / 3, 50_000), ReferenceDistribution.from_out_of_fold(each), current_prior=PRIOR)
+        for each in (evidence, structs.replace(evidence, final_log_odds=final_log_odds))
+    )
+    assert not unknown_scale.fits
+    assert known_scale.fits and known_scale.low < PRIOR / 3 < known_scale.high < PRIOR / 2
+
+
+def test_the_negative_classes_are_mixed_as_stated():
+    rng = np.random.default_rng(13)
+    centres = np.array([[0.0], [1.5], [3.0]])
+    training = np.full(3, 1 / 3)
+    live = np.array([0.9, 0.08, 0.02])
+
+    def scored(priors, rows):
+        labels = rng.choice(3, rows, p=priors)
+        return softmax(-np.square(rng.normal(centres[labels]) - centres.T) / 2, axis=1), labels
+
+    evidence = evidence_of(*scored(training, 6000))
+    scores = Histogram.from_probabilities(scored(live, 20_000)[0][:, -1])
+    unstated, stated = (
+        estimate_prior(scores, ReferenceDistribution.from_out_of_fold(evidence, priors=priors), current_prior=0.02)
+        for priors in (None, live)
+    )
+    assert not unstated.fits
+    assert stated.fits and stated.low < 0.02 < stated.high and stated.estimate == pytest.approx(0.02, abs=0.005)
+
+
+def test_rows_of_one_entity_count_as_one(subject):
+    evidence = subject.evidence
+    rows = np.tile(evidence.rows, 5)
+    repeated = structs.replace(evidence_of(evidence.probabilities[rows], evidence.labels[rows]), groups=rows)
+    reference = ReferenceDistribution.from_out_of_fold(repeated)
+    assert reference.effective_rows == pytest.approx(subject.reference.effective_rows)
+    assert reference.design_effect == pytest.approx(5)
+
+
+def test_a_faint_rise_is_found_once_it_has_lasted(subject):
+    rng = np.random.default_rng(14)
+    reference = ReferenceDistribution.from_out_of_fold(labelled(rng, 50))
+    calm, risen = (1000 * np.array([1 - prior, prior]) @ subject.pool.shares for prior in (PRIOR, 1.5 * PRIOR))
+    assert moved(np.array([calm] * 100 + [risen] * 2), reference) is None
+    assert moved(np.array([calm] * 100 + [risen] * 12), reference).prior == pytest.approx(1.5 * PRIOR, rel=0.15)

@@ -22,6 +22,7 @@ from breakeven.training.validation.folds import N_FOLDS, number_groups
 from breakeven.training.validation.timelines import Timeline, read_timeline
 from breakeven.training.validation.young_rows import MatureRows, has_later_periods, keep_mature_rows
 
+_MIN_DECISION_SPAN_SECONDS = 86_400
 _SAY_OTHERWISE = "To choose otherwise, state time or group, or set validation to random."
 
 
@@ -51,7 +52,7 @@ def plan_validation(table: Table, labels: Labels, options: TrainingOptions) -> V
     """Uses the time and the entities that `options` state, and finds those that they do not."""
     taken = {find_column(name, table.columns) for name in (CHOSEN_FROM, *(options.monotone or ()))}
     taken.update(options.roles().values())
-    taken.update(name for name in find_bookkeeping_columns(table.columns) if key_of(name) != DECIDED_AT)
+    taken.update(name for name in find_bookkeeping_columns(table.columns) if not _may_order_decisions(table, name))
     columns = [name for name in table.columns if name not in taken]
     if options.validation == "random":
         return _plan_random(table, labels, options, columns)
@@ -76,6 +77,13 @@ def plan_validation(table: Table, labels: Labels, options: TrainingOptions) -> V
         return _plan_without_time(table, labels, options, found_entities, no_time)
     no_time = f"{quote(unusable.timeline.name)} has too few rows of some class in its earlier or later periods"
     return _with_mature_rows(_plan_without_time(table, unusable.labels, options, found_entities, no_time), unusable)
+
+
+def _may_order_decisions(table: Table, name: str) -> bool:
+    """Whether this is the time of decisions that span days. Within one sitting it is only the order of a file."""
+    if key_of(name) != DECIDED_AT or table.type_of(name) != "datetime" or table.columns[name].has_nulls():
+        return False
+    return bool(np.ptp(as_floats(table.columns[name])) >= _MIN_DECISION_SPAN_SECONDS)
 
 
 def _plan_random(table: Table, labels: Labels, options: TrainingOptions, columns: list[str]) -> ValidationPlan:

@@ -68,6 +68,13 @@ def register(commands: Commands) -> None:
     _add_write_options(parser)
     _add_if_revision_option(parser)
 
+    parser = add_remote_command(actions, "dataset", "make a dataset of kept records and their outcomes", make_dataset)
+    parser.add_argument("name", metavar="POLICY")
+    parser.add_argument("dataset", metavar="DATASET")
+    parser.add_argument("--more-fields", nargs="+", default=[], metavar="FIELD", help="beside those the policy reads")
+    parser.add_argument("--since", metavar="TIME", help="default: the first decision")
+    parser.add_argument("--until", metavar="TIME", help="default: the last that is old enough")
+
     _register_file_actions(actions)
 
 
@@ -162,6 +169,15 @@ def roll_back(client: Client, arguments: Namespace) -> None:
         arguments.revision, include_log_settings=arguments.include_log_settings, **_given_write_options(arguments)
     )
     print_answer(arguments, revision, _print_change)
+
+
+def make_dataset(client: Client, arguments: Namespace) -> None:
+    dataset = client.policy(arguments.name).make_dataset(
+        arguments.dataset, more_fields=arguments.more_fields, since=arguments.since, until=arguments.until
+    )
+    print_answer(
+        arguments, dataset, lambda _: print_line(f"Made the dataset {dataset['name']}, {dataset['rows']:,} rows.")
+    )
 
 
 def download_policy(client: Client, arguments: Namespace) -> None:

@@ -39,8 +39,11 @@ export async function datasetPage(name) {
 /** The card of a dataset's columns, and by column the checkbox that says whether to learn from it. */
 export function columnsCard(dataset) {
   const disabled = !session.can("write");
+  // A dataset that was made from decisions brings settings of its own.
+  const { features, ignore, weight } = dataset.settings ?? {};
+  const isUsed = (name) => name !== weight && (features?.includes(name) ?? !ignore?.includes(name));
   const checkbox = (name) =>
-    h("input", { type: "checkbox", checked: true, disabled, "aria-label": `Learn from ${name}` });
+    h("input", { type: "checkbox", checked: isUsed(name), disabled, "aria-label": `Learn from ${name}` });
   const checkboxes = new Map(dataset.columns.map(({ name }) => [name, checkbox(name)]));
   const rows = dataset.columns.map((column) => [
     column.name,
@@ -62,11 +65,13 @@ export function columnsCard(dataset) {
 /** What every fit is asked: the `main` fields, `more` of them, and a function that gives their `settings`. */
 export function fitFields(dataset, checkboxes) {
   const columns = [...checkboxes.keys()].map((name) => [name, name]);
-  const target = ui.select([["", "Choose a column"], ...columns], "", { required: true });
+  const target = ui.select([["", "Choose a column"], ...columns], dataset.settings?.target ?? "", { required: true });
   const { positive, output } = eventChooser(dataset, target, checkboxes);
   const rate = h("input", { type: "number", min: 0.000001, max: 99.9999, step: "any" });
   const group = ui.select([["", "None"], ...columns]);
   const time = ui.select([["", "None"], ...columns]);
+  group.value = dataset.settings?.group ?? "";
+  time.value = dataset.settings?.time ?? "";
 
   function settings() {
     const isIgnored = (name) => !checkboxes.get(name).checked && name !== target.value;
@@ -76,7 +81,7 @@ export function fitFields(dataset, checkboxes) {
       ignore: [...checkboxes.keys()].filter(isIgnored),
       prior: rate.value ? rate.value / 100 : null,
       target: target.value || null,
-      positive: positive.value || null,
+      positive: positive.value || (target.value === dataset.settings?.target ? dataset.settings.positive : null),
       group: group.value || null,
       time: time.value || null,
     };

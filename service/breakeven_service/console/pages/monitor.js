@@ -1,9 +1,10 @@
 // What a policy has decided, beside what it planned.
 
-import { get } from "../api.js";
+import { call, get, session } from "../api.js";
 import { chart, seriesColour, shareAxis } from "../chart.js";
 import { fill, h } from "../dom.js";
 import { between, count, number, perThousand, percent } from "../format.js";
+import { go } from "../navigation.js";
 import * as ui from "../widgets.js";
 
 const PIXELS_PER_TICK = 90;
@@ -38,6 +39,7 @@ function report(policy, monitor, period) {
     ui.warnings([...(estimate?.warnings ?? []), ...(monitor.outcomes?.unidentified ?? [])]),
     headlines(policy, monitor, period),
     h("div.pair", rateCard(timeline), actionsCard(timeline), costCard(timeline, policy), revisionsCard(monitor)),
+    monitor.outcomes && policy.keep_records && session.can("write") && datasetCard(policy),
   ];
 }
 
@@ -60,6 +62,8 @@ function headlines({ cost_unit: unit }, { volume, outcomes, periods }, period) {
   const { estimated_prior: rate, prior, expected_cost: latestCost } = periods.at(-1);
   const likely = rate && `Likely ${between([rate.low, rate.high], percent)}. The policy assumed ${percent(prior)}.`;
   const known = outcomes ? `${percent(outcomes.share_with_outcome)} of decisions have an outcome.` : "No outcomes yet.";
+  const interval = outcomes?.realised_cost_interval;
+  const likelyCost = interval ? `Likely ${between(interval, (cost) => perThousand(cost, unit))} in the long run. ` : "";
   return h(
     "div.stats",
     ui.stat("Records scored", count(volume), "In this period."),
@@ -69,7 +73,7 @@ function headlines({ cost_unit: unit }, { volume, outcomes, periods }, period) {
       perThousand(outcomes?.expected_cost ?? latestCost, unit),
       outcomes ? "Of decisions old enough to judge." : `In the latest ${period}.`,
     ),
-    ui.stat("Realised cost per 1,000", perThousand(outcomes?.realised_cost, unit), known),
+    ui.stat("Realised cost per 1,000", perThousand(outcomes?.realised_cost, unit), likelyCost + known),
   );
 }
 
@@ -117,6 +121,16 @@ function costCard({ rows, times, x }, policy) {
     : "For realised cost, give the policy an id_field so that it stores decisions, then report their outcomes.";
   const plot = chart({ label: "Expected and realised cost over time", x, y, series });
   return ui.card("Expected against realised cost", about, plot.set([times, expected, realised]));
+}
+
+function datasetCard(policy) {
+  const name = ui.nameInput(`${policy.name}-${new Date().toISOString().slice(0, 10)}`);
+  async function make() {
+    const dataset = await call("POST", `policies/${policy.name}/datasets`, { name: name.value });
+    go(`datasets/${dataset.name}`, `To give this policy a new version, train under the model name ${policy.model}.`);
+  }
+  const about = "Makes a dataset of the kept records whose outcomes are old enough. The policy does not change.";
+  return ui.card("Train again", about, ui.form("Make the dataset", make, ui.field("Dataset name", name)));
 }
 
 function revisionsCard({ revisions }) {

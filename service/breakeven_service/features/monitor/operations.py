@@ -23,6 +23,7 @@ from breakeven_service.db.models import MICROSECONDS
 from breakeven_service.features.decisions.log import SECONDS_PER_DAY, DecisionLog, decided_between, wait_for_span
 from breakeven_service.features.monitor.schemas import Monitor, MonitorQuery, MonitorRow
 from breakeven_service.features.policies.revision import RevisionContent
+from breakeven_service.features.traffic.references import policy_reference
 from breakeven_service.features.traffic.tallies import MAX_TALLY_LAG_SECONDS, SECONDS_PER_HOUR, read_tallies
 from breakeven_service.features.versions.validation_data import VersionValidationData
 
@@ -149,7 +150,7 @@ class _RowBuilder:
         validation_data = VersionValidationData(
             session, draft.version, draft.settings.evidence_dataset, has_prior=draft.settings.prior is not None
         )
-        self._reference = validation_data.reference()
+        self._reference = policy_reference(session, draft, is_limited=is_limited)
         self._plan = _work_out_plan(draft, validation_data, is_limited=is_limited)
 
     def build(self, activity: _Activity, *, start: datetime | None) -> MonitorRow:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import numpy as np
 
+from breakeven._base.arrays import Floats
 from breakeven._base.lazy_imports import pl
+from breakeven.decision_log.bookkeeping import DECIDED_AT, DECISION_WEIGHT
 from breakeven.decision_log.kept_records import read_kept_records
 from breakeven.errors import InvalidInput, Notice, quote
 from breakeven.tables.dates import utc_time
-from breakeven.tables.options import ColumnType
 from breakeven.tables.raw import find_column
 from breakeven.tables.table import Table
 from breakeven_service.db.database import Database
@@ -25,8 +28,7 @@ from breakeven_service.features.outcomes.past_decisions import (
     required_fields,
 )
 from breakeven_service.features.outcomes.schemas import DatasetRequest
-
-WEIGHT_COLUMN = "decision_weight"  # the column that says how many decisions a row stands for
+from breakeven_service.features.outcomes.training_settings import find_role_fields, prepare_for_training
 
 
 def make_dataset(database: Database, name: str, request: DatasetRequest, *, by: str) -> tuple[Dataset, bool]:
@@ -35,21 +37,36 @@ def make_dataset(database: Database, name: str, request: DatasetRequest, *, by: 
     with database.read() as session:
         log = DecisionLog(session, name)
         decisions = read_labelled_decisions(session, log, request, with_records=True)
-    live = log.live
-    types: dict[str, ColumnType | None] = dict.fromkeys(request.more_fields)
-    types.update(feature_types(live))
-    types.update(policy_field_types(live))
+        live = log.live
+        roles = find_role_fields(session, live)
+    types = dict.fromkeys(request.more_fields) | roles.types | feature_types(live) | policy_field_types(live)
+    required = required_fields([live])
+    optional_features = {feature["name"] for feature in live.version.details["features"] if feature.get("optional")}
     records = read_kept_records(
-        decisions.records, types, required=required_fields([live]), notations=field_notations([live])
+        decisions.records,
+        types,
+        required=required,
+        optional=(optional_features | roles.types.keys()) - required,
+        notations=roles.notations | field_notations([live]),
     )
 
-    target = live.version.details["settings"]["target"]
     added_columns = {
-        target: pl.Series(live.compiled_policy.classes)[decisions.labels],
-        WEIGHT_COLUMN: pl.Series(decisions.weights),
-        "decided_at": pl.Series(decisions.decided_at).cast(utc_time()),
+        live.version.details["settings"]["target"]: pl.Series(live.compiled_policy.classes)[decisions.labels],
+        DECISION_WEIGHT: pl.Series(decisions.weights),
+        DECIDED_AT: pl.Series(decisions.decided_at).cast(utc_time()),
     }
-    for column in added_columns:
+    _check_names_are_free(added_columns, records)
+    warnings = records.warnings + _warn_of_immature_end(log, request) + _warn_of_weights(decisions.weights)
+    table = Table(records.columns | added_columns, warnings, records.notations, string_types=records.string_types)
+    settings = prepare_for_training(table, live)
+    upload = ParsedUpload.of(table)
+    return store_dataset(
+        database, request.name, upload._replace(details=upload.details | {"settings": settings}), by=by
+    )
+
+
+def _check_names_are_free(names: Iterable[str], records: Table) -> None:
+    for column in names:
         if find_column(column, records.columns):
             raise InvalidInput(
                 "invalid_input",
@@ -59,18 +76,18 @@ def make_dataset(database: Database, name: str, request: DatasetRequest, *, by: 
                 at="/more_fields",
             )
 
-    warnings = records.warnings + _warn_of_immature_end(log, request)
-    if np.ptp(decisions.weights) > 0:
-        warnings.append(
-            Notice(
-                "weighted_rows",
-                "Some rows stand for many decisions.",
-                remedy=f'Train with "weight": "{WEIGHT_COLUMN}", or the model is biased.',
-                parts={"column": WEIGHT_COLUMN},
-            )
+
+def _warn_of_weights(weights: Floats) -> list[Notice]:
+    if np.ptp(weights) == 0:
+        return []
+    return [
+        Notice(
+            "weighted_rows",
+            f"Some rows stand for many decisions. Training and evaluation weight them by {quote(DECISION_WEIGHT)}.",
+            remedy="Weight them too if you use them elsewhere, or the result is biased.",
+            parts={"column": DECISION_WEIGHT},
         )
-    table = Table(records.columns | added_columns, warnings, records.notations, string_types=records.string_types)
-    return store_dataset(database, request.name, ParsedUpload.of(table), by=by)
+    ]
 
 
 def _warn_of_immature_end(log: DecisionLog, request: DatasetRequest) -> list[Notice]:

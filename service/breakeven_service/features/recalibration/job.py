@@ -7,6 +7,7 @@ from msgspec import structs
 from sqlalchemy.orm import Session
 
 from breakeven._base.lazy_imports import pl
+from breakeven.decision_log.bookkeeping import DECISION_WEIGHT
 from breakeven.errors import Conflict
 from breakeven.model.form import Feature, Layer, Model, Network, Spline
 from breakeven.tables.table import Table
@@ -14,7 +15,6 @@ from breakeven.training.labels import read_labels
 from breakeven.training.options import TrainingOptions
 from breakeven_service.features.decisions.log import DecisionLog, wait_for_span
 from breakeven_service.features.decisions.schemas import Span
-from breakeven_service.features.outcomes.datasets import WEIGHT_COLUMN
 from breakeven_service.features.outcomes.past_decisions import read_labelled_decisions
 from breakeven_service.features.versions.operations import find_version, load_model
 from breakeven_service.features.versions.publishing import calibration_details, publish_version
@@ -23,10 +23,10 @@ from breakeven_service.jobs.context import JobContext
 from breakeven_service.jobs.kind import JobKind, JsonBody
 from breakeven_service.jobs.operations import NewJob
 
-# The job's file is a Parquet table of past decisions, with these columns and `WEIGHT_COLUMN`.
+# The job's file is a Parquet table of past decisions, with these columns and `DECISION_WEIGHT`.
 _LOGIT = "logit"
 _LABEL = "label"
-_OPTIONS = TrainingOptions(target=_LABEL, weight=WEIGHT_COLUMN, features=(_LOGIT,))
+_OPTIONS = TrainingOptions(target=_LABEL, weight=DECISION_WEIGHT, features=(_LOGIT,))
 
 _MAX_LOGIT = 1e3  # far beyond any that a model gives
 
@@ -44,7 +44,7 @@ def validate_recalibration(session: Session, span: Span, *, name: str) -> NewJob
         {
             _LOGIT: pl.Series(history.logits[:, 1]),  # of the positive class against the other
             _LABEL: pl.Series(classes)[history.labels],
-            WEIGHT_COLUMN: pl.Series(history.weights),
+            DECISION_WEIGHT: pl.Series(history.weights),
         }
     )
     read_labels(table, replace(_OPTIONS, positive=classes[-1]))  # raises if a class has too few outcomes

@@ -22,6 +22,7 @@ from breakeven_service.db.models import RevisionRow
 from breakeven_service.db.revision_ids import RevisionId
 from breakeven_service.features.policies.operations import find_policy, find_revision, move_prior
 from breakeven_service.features.policies.revision import RevisionContent
+from breakeven_service.features.traffic.references import policy_reference, version_reference
 from breakeven_service.features.traffic.schemas import PriorRequest
 from breakeven_service.features.traffic.tallies import SECONDS_PER_HOUR, read_tallies
 from breakeven_service.features.versions.operations import find_version
@@ -37,7 +38,7 @@ def estimate_for_version(database: Database, name: str, number: int, body: bytes
     logits = None
     with database.read() as session:
         validation_data = VersionValidationData(session, find_version(session, name, number), dataset)
-        reference = validation_data.reference()
+        reference = version_reference(session, validation_data.version_row, validation_data.default_priors)
         scorer = validation_data.scorer()
         if dataset is not None:
             logits = validation_data.unlabelled_logits()
@@ -48,15 +49,15 @@ def estimate_for_version(database: Database, name: str, number: int, body: bytes
             "invalid_input", "There are no records to estimate from.", remedy="Send some.", at="/records"
         )
     scores = Histogram.from_probabilities(softmax(logits)[:, -1])
-    return estimate_prior(scores, reference, current_prior=float(validation_data.default_priors[-1]))
+    return estimate_prior(scores, reference, current_prior=reference.prior)
 
 
-def estimate_for_policy(database: Database, name: str, window_hours: float) -> PriorEstimate:
+def estimate_for_policy(database: Database, name: str, window_hours: float, *, is_limited: bool) -> PriorEstimate:
     """Estimates the prior of what the policy has lately scored with its present version."""
     with database.read() as session:
         live = RevisionContent.from_row(session, find_revision(session, name))
         counts = _read_score_counts(session, name, live, window_hours)
-        reference = VersionValidationData(session, live.version).reference()
+        reference = policy_reference(session, live, is_limited=is_limited)
     if not counts.any():
         raise Conflict(
             "no_traffic",
@@ -65,7 +66,9 @@ def estimate_for_policy(database: Database, name: str, window_hours: float) -> P
             parts={"policy": name, "window_hours": window_hours},
         )
     scores = Histogram.from_counts(counts.sum(axis=0))
-    return estimate_prior(scores, reference, current_prior=live.compiled_policy.priors[-1])
+    is_tracked = live.report.prior_source == "tracked"
+    current_prior = live.compiled_policy.priors[-1] if is_tracked else reference.prior
+    return estimate_prior(scores, reference, current_prior=current_prior)
 
 
 def track_prior(database: Database, name: str) -> None:
@@ -77,7 +80,7 @@ def track_prior(database: Database, name: str) -> None:
         if tracking is None or live.settings.tracking != "on":
             return
         counts = _read_score_counts(session, name, live, tracking["window_hours"])
-        reference = VersionValidationData(session, live.version).reference()
+        reference = policy_reference(session, live, is_limited=False)
     move = propose_move(
         counts,
         reference,

@@ -12,6 +12,7 @@ from breakeven_service.http.routing import (
     FLUSH_TALLIES,
     REPORT,
     BulkBody,
+    CurrentCaller,
     Db,
     PathName,
     PathNumber,
@@ -33,7 +34,10 @@ def estimate_prior(database: Db, name: PathName, version: PathNumber, body: Bulk
 
 @router.get("/policies/{name}/prior", dependencies=[*needs("read"), REPORT, FLUSH_TALLIES])
 def estimate_live_prior(
-    database: Db, name: PathName, window_hours: Annotated[float, Query(gt=0, le=MAX_WINDOW_HOURS)] = 168
+    database: Db,
+    caller: CurrentCaller,
+    name: PathName,
+    window_hours: Annotated[float, Query(gt=0, le=MAX_WINDOW_HOURS)] = 168,
 ) -> PriorEstimate:
     """Estimates the share of the positive class from what the policy has scored with its present version."""
-    return operations.estimate_for_policy(database, name, window_hours)
+    return operations.estimate_for_policy(database, name, window_hours, is_limited=caller.is_limited)

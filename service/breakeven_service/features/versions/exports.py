@@ -107,6 +107,9 @@ def _is_valid_out_of_fold(out_of_fold: OutOfFoldPredictions, class_count: int) -
         return False
     if any(((numbers < 0) | (numbers >= row_count)).any() for numbers in numberings):
         return False
+    final_log_odds = out_of_fold.final_log_odds
+    if final_log_odds is not None and (final_log_odds.shape != (row_count,) or not (abs(final_log_odds) < 100).all()):
+        return False
     if out_of_fold.probabilities.shape != (row_count, class_count):
         return False
     has_every_class = np.array_equal(np.unique(out_of_fold.labels), np.arange(class_count))

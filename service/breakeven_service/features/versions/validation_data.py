@@ -19,7 +19,6 @@ from breakeven.model.form import Feature
 from breakeven.model.scorer import Scorer
 from breakeven.tables.raw import find_column
 from breakeven.tables.table import Table, column_named
-from breakeven.traffic.reference import ReferenceDistribution
 from breakeven.training.labels import mark_chosen_rows
 from breakeven.training.options import CHOSEN_FROM
 from breakeven_service.db.models import DatasetRow, VersionRow
@@ -28,11 +27,8 @@ from breakeven_service.features.versions.cached import cache, load_present_colum
 from breakeven_service.features.versions.errors import names_as_part
 from breakeven_service.features.versions.operations import (
     describe_version,
-    load_out_of_fold,
 )
 from breakeven_service.features.versions.training_record import TrainingRecord, list_key_names
-
-_REFERENCE_BYTES = 2**17  # a rough size, which does not grow with the rows
 
 
 class VersionValidationData:
@@ -123,14 +119,6 @@ class VersionValidationData:
                 "invalid_model", "The version's evidence does not fit its dataset.", remedy="Import it again."
             )
         return self.record.expose_own_rows(sample, keys, row_count)
-
-    def reference(self) -> ReferenceDistribution:
-        """The distribution of the version's out-of-fold scores, which live traffic is compared with."""
-        return cache.get(
-            (self.version_row.id, "reference"),
-            load=lambda: ReferenceDistribution.from_out_of_fold(load_out_of_fold(self._session, self.version_row)),
-            size_of=lambda _: _REFERENCE_BYTES,
-        )
 
     def unlabelled_logits(self) -> Floats:
         """The version's logits for the rows of the dataset, which need have no labels."""

@@ -2,6 +2,7 @@
 
 import time
 
+import numpy as np
 import polars as pl
 import pytest
 from sqlalchemy import func, select, update
@@ -10,7 +11,7 @@ from breakeven_service.db.models import TallyRow
 from breakeven_service.features.traffic.operations import track_prior
 from breakeven_service.features.traffic.tallies import merge_old_tallies
 from tests.support.feedback import at_rate, decide, monitor
-from tests.support.loans import ok, problem, put, score, upload
+from tests.support.loans import ok, problem, put, score, train, upload
 from tests.support.payments import payments
 from tests.support.server import eventually
 
@@ -85,3 +86,26 @@ def test_old_counts_are_merged_and_none_is_lost(api, shared, policy, name):
             assert session.scalars(select(TallyRow.seconds).where(newest)).all() == [3600]
     [row] = monitor(api, name, 2, period="hour")["periods"]
     assert (row["volume"], row["unseen_categories"], row["outcomes"]) == (2, {"purpose": 2}, None)
+
+
+def test_priors_by_segment_on_a_thinned_file_are_no_drift(api, name):
+    rng = np.random.default_rng(0)
+
+    def rows(counts):
+        """The segments score differently, and the file has far too many of the first one's positives."""
+        cells = [(segment, label) for segment in ("web", "shop") for label in (0, 1)]
+        segment, label = np.repeat(np.array(cells, object), counts, axis=0).T
+        risk = rng.normal(2 * label.astype(float) + 3 * (segment == "web"))
+        return pl.DataFrame({"risk": risk, "channel": segment.astype(str), "label": label.astype(int)})
+
+    upload(api, name, rows([1000, 1500, 1000, 150]))
+    train(api, name, dataset=name, target="label", positive="1", score_column="risk", validation="random")
+    prior = {"by": "channel", "values": {"web": 0.02, "shop": 0.3}}
+    put(api, name, model=name, costs={"ratio": 10}, prior=prior)
+    live = rows([4900, 100, 4900, 2100])
+    score(api, name, live.drop("label").to_dicts())
+    [row] = monitor(api, name, 12_000)["revisions"]
+    for found in (row["estimated_prior"], ok(api.get(f"/v1/policies/{name}/prior"))):
+        assert found["fits"] and found["low"] < live["label"].mean() < found["high"]
+        assert found["suggested_prior"] == pytest.approx(live["label"].mean(), rel=0.1)
+    assert row["score_drift"] < 0.02
