@@ -4,7 +4,8 @@ A candidate is tested on what a rough additive model leaves unexplained: do the 
 folds that a row may use, predict that row's residual?
 """
 
-from collections.abc import Iterable, Sequence
+import heapq
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import NamedTuple, Self
@@ -35,13 +36,15 @@ _PENALTIES = (1.5, 6.0, 24.0, 96.0)
 # How many standard errors a candidate must show. There are more combinations for chance to pick from.
 _MIN_CODE_Z = 3.0
 _MIN_COMBINATION_Z = 3.5
+# Once this many pairs with many-valued codes show that much, the others are taken on trust.
+_MIN_PAIRS_TO_TAKE_ALL = 3
 
 # These bound the time to search and to score.
 _MAX_CODES = 32
 _MAX_MEMBERS = 14
 _MAX_PAIRS = 28
-_MAX_TRIPLES = 4
-_MAX_EXTENDED_PAIRS = 3
+_MAX_TRIPLES = 16
+_MAX_EXTENDED_PAIRS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,34 +162,42 @@ def _without_copies(codes: list[Code]) -> list[Code]:
 
 def _find_combinations(members: list[Code], terms: list[Code], labels: FoldedLabels) -> list[Code]:
     """Returns the pairs of `members` that add to a model of `terms`, and then the triples that add to those."""
-    pairs = _best(_test_joins(combinations(members, 2), _Residuals.of_model(terms, labels)), _MAX_PAIRS)
-    if not pairs:
+    best_pairs = _best(_test_joins(combinations(members, 2), _Residuals.of_model(terms, labels)), _MAX_PAIRS)
+    clear_pairs = [pair for pair in best_pairs if pair.z >= _MIN_COMBINATION_Z]
+    if not clear_pairs:
         return []
     extensions = {
         frozenset(pair.features + member.features): (pair, member)
-        for pair in pairs[:_MAX_EXTENDED_PAIRS]
+        for pair in clear_pairs[:_MAX_EXTENDED_PAIRS]
         for member in members
         if member.features[0] not in pair.features
     }
-    triples = _test_joins(extensions.values(), _Residuals.of_model(terms + pairs, labels))
-    return pairs + _best(triples, _MAX_TRIPLES)
+    residuals = _Residuals.of_model(terms + clear_pairs, labels)
+    best = best_pairs + _best(_test_joins(extensions.values(), residuals), _MAX_TRIPLES)
+
+    sparse_pairs = [pair for pair in clear_pairs if pair.has_many_values]
+    if len(sparse_pairs) < _MIN_PAIRS_TO_TAKE_ALL:
+        return [code for code in best if code.z >= _MIN_COMBINATION_Z]
+    # The signal is spread over combinations of rare codes, and many that are too weak to show alone add up.
+    penalty = sparse_pairs[0].penalty
+    return [
+        replace(code, penalty=penalty * (len(code.features) - 1)) if code.has_many_values else code
+        for code in best
+        if code.has_many_values or code.z >= _MIN_COMBINATION_Z
+    ]
 
 
-def _test_joins(joins: Iterable[tuple[Code, Code]], residuals: "_Residuals") -> list[Code]:
-    """Returns the combinations that pass the test. One that divides the rows no further than a part of it is none."""
-    passed = []
+def _test_joins(joins: Iterable[tuple[Code, Code]], residuals: "_Residuals") -> Iterator[Code]:
+    """Yields each combination with its evidence. One that divides the rows no further than a part of it is none."""
     for one, other in joins:
         joined = one.joined(other)
         if joined.size > max(one.size, other.size):
             tested = residuals.test(joined)
-            z = max(tested.z, residuals.test_frequency(joined))
-            if z >= _MIN_COMBINATION_Z:
-                passed.append(replace(tested, z=z))
-    return passed
+            yield replace(tested, z=max(tested.z, residuals.test_frequency(joined)))
 
 
-def _best(codes: list[Code], count: int) -> list[Code]:
-    return sorted(codes, key=lambda code: -code.z)[:count]
+def _best(codes: Iterable[Code], count: int) -> list[Code]:
+    return heapq.nlargest(count, codes, key=lambda code: code.z)
 
 
 @dataclass(frozen=True)

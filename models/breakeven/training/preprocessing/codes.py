@@ -24,7 +24,7 @@ from breakeven.training.preprocessing.target_encoding import FoldedLabels, Targe
 # A hash has this many bits more than it takes to number the codes, so at most 1 in 4,096 other values matches one.
 _SPARE_HASH_BITS = 12
 # Rarer codes are kept only if a stricter limit would lose more than this share of the rows.
-_MAX_SHARE_LOST = 0.05
+_MAX_SHARE_LOST = 0.01
 # Effects are rounded to this many log-odds, and counts to this much of their logarithm.
 _EFFECT_STEP = 1 / 32
 _LOG_COUNT_STEP = 1 / 4
