@@ -322,7 +322,7 @@ def _encode_categories(cells: Cells, name: str, reader: FeatureReader) -> Floats
         key = key_of(value)
         if key in reader.codes:
             return reader.codes[key]
-        return math.nan if key in missing_keys else UNSEEN
+        return math.nan if key in missing_keys else reader.code_of_other(key)
 
     column = cells.table.columns[name]
     text = column if column.dtype == pl.String else cells.text(name)

@@ -16,6 +16,7 @@ from breakeven.model.form import Feature
 from breakeven.model.values import UNSEEN
 from breakeven.tables.table import Table
 from breakeven.training.options import TrainingOptions
+from breakeven.training.preprocessing.code_search import MANY_VALUES
 from breakeven.training.preprocessing.text_features import can_use_text, find_text_columns
 
 # With fewer values than this, one cannot tell an identifier or free text from a feature.
@@ -68,8 +69,8 @@ def choose_model_features(
 ) -> tuple[tuple[Feature, ...], dict[str, str]]:
     """Does what `choose_features` does, for a model that may be handed on.
 
-    Rare categories are dropped, since their names would give their few rows away. A column of text is a category
-    here if its values often repeat, and `add_text_features` then adds its scores.
+    Rare categories are dropped, since their names would give their few rows away, and a feature with many is hashed.
+    A column of text is a category here if its values often repeat, and `add_text_features` then adds its scores.
     """
     text_columns = find_text_columns(table, options) if can_use_text(options) else []
     features, left_out = choose_features(table, rows, options, text_columns)
@@ -117,7 +118,7 @@ def _without_rare_categories(feature: Feature, table: Table, rows: Ints) -> Feat
     codes = encode_dataset(Table({feature.name: table.columns[feature.name][rows]}), [feature]).ravel()
     counts = np.bincount(codes[codes >= 0].astype(np.int64))
     common = tuple(feature.categories[code] for code in np.flatnonzero(counts >= MIN_SHARED_ROWS))
-    return replace(feature, categories=common)
+    return replace(feature, categories=common, hashed=len(feature.categories) > MANY_VALUES)
 
 
 def _describe_left_out(left_out: dict[str, str]) -> str:
