@@ -31,6 +31,7 @@ from breakeven.training.preprocessing.feature_selection import rare_category_war
 from breakeven.training.preprocessing.text_features import find_text_columns
 from breakeven.training.rule_learners.rule_set import describe_rules
 from breakeven.training.strategies.method import build_method
+from breakeven.training.unused_codes import unused_code_warnings
 from breakeven.training.validation.leaks import leak_warnings
 from breakeven.training.validation.plan import plan_validation
 from breakeven.training.validation.prepare import prepare_sample
@@ -75,6 +76,7 @@ def train(table: Table, options: TrainingOptions, *, cores: int = 1, progress: P
         unconstrained = collect_out_of_fold(fit(without_directions(sample), 1), sample) if directions else None
         if options.score_column is None:
             warnings += leak_warnings(sample)
+            warnings += unused_code_warnings(strategy, sample)
         progress(0.95, "checking")
         fitted = _check_and_measure(fit_result, sample, options)
         if unconstrained is not None:

@@ -8,6 +8,7 @@ from breakeven_service.cli.terminal import format_interval, format_percent, form
 VERSION_METRICS = ("auc", "average_precision", "log_loss", "brier")
 # The measures of a policy's performance that are shares, and so are printed as percentages.
 SHARE_MEASURES = ("savings", "precision", "recall", "false_positive_rate")
+_MAX_COMBINATIONS_SHOWN = 5
 
 
 def print_job_id(job: Job) -> None:
@@ -24,6 +25,7 @@ def print_version(version: Version) -> None:
         ("dataset", f"{format_value(version['settings'].get('dataset'))}, {version['rows']:,} rows"),
         ("event to catch", f"{version['positive']}, in {format_percent(version['training_prior'])} of the rows"),
         ("features", ", ".join(f"{feature['name']} ({feature['type']})" for feature in version["features"])),
+        *_derived_facts(version),
         ("strategy", strategy),
         *_monotone_facts(version),
     ]
@@ -32,6 +34,19 @@ def print_version(version: Version) -> None:
     intervals = {name: format_interval(bounds) for name, bounds in version["metric_intervals"].items()}
     rows = [(name, version["metrics"].get(name), intervals.get(name)) for name in VERSION_METRICS]
     print_table(("ON HELD-OUT ROWS", "VALUE", "95% INTERVAL"), rows)
+
+
+def _derived_facts(version: Version) -> list[tuple[str, str]]:
+    codes = [code["columns"] for code in version.get("codes", [])]
+    combinations = [" x ".join(columns) for columns in codes if len(columns) > 1]
+    if len(combinations) > _MAX_COMBINATIONS_SHOWN:
+        combinations[_MAX_COMBINATIONS_SHOWN:] = [f"and {len(combinations) - _MAX_COMBINATIONS_SHOWN} more"]
+    names_by_title = {
+        "read as codes": [columns[0] for columns in codes if len(columns) == 1],
+        "combinations": combinations,
+        "gaps in days": [f"{gap['start']} to {gap['end']}" for gap in version.get("gaps", [])],
+    }
+    return [(title, ", ".join(names)) for title, names in names_by_title.items() if names]
 
 
 def _monotone_facts(version: Version) -> list[tuple[str, str]]:

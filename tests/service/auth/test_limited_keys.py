@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.loans import RECORD, loans, ok, problem, put, score, train, upload
 from tests.support.server import Instance
+from tests.support.shops import sales
 
 ROWS = 1500
 TABLE = loans(ROWS).with_columns(
@@ -111,6 +112,14 @@ def test_its_constraints_hold_on_the_real_rows_to_within_a_group(admin, limited)
 
     exact = ok(change(admin, path, cost_unit="EUR"))
     assert ok(change(limited, path, cost_unit="USD"))["constraint_results"] == exact["constraint_results"]
+
+
+def test_it_cannot_download_the_hashes_of_rare_codes(admin, limited, name):
+    upload(admin, name, sales(1500).drop("card"))
+    version = train(admin, name, dataset=name, target="y", effort="fast", validation="random")
+    assert version["codes"] == [{"columns": ["shop"], "min_rows": 2}]
+    ok(change(admin, limited.path, model=name, version=1))
+    assert problem(limited.get(f"{limited.path}/download"), 403)["parts"] == {"column": "shop"}
 
 
 def test_it_is_told_no_rare_value_and_no_cell(admin, limited):

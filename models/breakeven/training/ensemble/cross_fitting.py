@@ -20,7 +20,7 @@ from breakeven.training.ensemble.parallel import ProgressCounter, run_in_paralle
 from breakeven.training.ensemble.stack import Blend, LearnerScores, OutOfFoldScores, Stack, fit_stack
 from breakeven.training.labels import target_classes
 from breakeven.training.preprocessing.codes import CodeAxis
-from breakeven.training.preprocessing.gaps import choose_gaps, require_ends_of_gaps
+from breakeven.training.preprocessing.gaps import choose_gaps
 from breakeven.training.preprocessing.inputs import Encoder, LabelledRows, LearnerInput
 from breakeven.training.validation.folds import Fold, held_out_mask
 from breakeven.training.validation.sample import TrainingSample
@@ -216,5 +216,4 @@ def _build_model(
             weights += [weight * coupling] * count_scores(stored.base_learners)
             bias = bias + weight * stored.bias * coupling
     output_layer = Layer(np.array(weights), bias)
-    features = require_ends_of_gaps(sample.features, gaps)
-    return Model(features, tuple(collector.columns), tuple(base_learners), output_layer, tuple(rules), gaps)
+    return Model(sample.features, tuple(collector.columns), tuple(base_learners), output_layer, tuple(rules), gaps)

@@ -23,7 +23,7 @@ from breakeven.training.preprocessing.target_encoding import FoldedLabels, Targe
 
 # A hash has this many bits more than it takes to number the codes, so at most 1 in 4,096 other values matches one.
 _SPARE_HASH_BITS = 12
-# Rarer codes are kept only if a stricter limit would lose more than this share of the rows.
+# Rarer codes are kept only if a stricter limit would lose more than this share of the rows, or of the positives.
 _MAX_SHARE_LOST = 0.01
 # Effects are rounded to this many log-odds, and counts to this much of their logarithm.
 _EFFECT_STEP = 1 / 32
@@ -99,7 +99,7 @@ class _Term(NamedTuple):
 def encode_codes(features: Sequence[Feature], rows: Floats, labels: FoldedLabels) -> list[CodeInput]:
     """Finds the codes and combinations among the features, and returns their inputs."""
     found = find_codes(features, rows, labels)
-    singles, others, combinations = (_build_terms(codes, features, rows) for codes in found)
+    singles, others, combinations = (_build_terms(codes, features, rows, labels) for codes in found)
     inputs = []
     for term in singles + combinations:
         axis = CodeAxis.of_tables([term.table])
@@ -122,13 +122,15 @@ def encode_codes(features: Sequence[Feature], rows: Floats, labels: FoldedLabels
     return inputs
 
 
-def _build_terms(codes: list[Code], features: Sequence[Feature], rows: Floats) -> list[_Term]:
+def _build_terms(codes: list[Code], features: Sequence[Feature], rows: Floats, labels: FoldedLabels) -> list[_Term]:
     """Makes a table for each code. One in which no value has enough rows is left out."""
     terms = []
     for code in codes:
         category_counts = closed_category_counts(features, code.features)
-        hashes, counts = np.unique(_hash_rows(rows, code.features, category_counts), return_counts=True)
-        min_rows = _choose_min_rows(counts, MIN_CODE_ROWS if code.has_many_values else MIN_SHARED_ROWS)
+        row_hashes = _hash_rows(rows, code.features, category_counts)
+        hashes, points, counts = np.unique(row_hashes, return_inverse=True, return_counts=True)
+        least = MIN_CODE_ROWS if code.has_many_values else MIN_SHARED_ROWS
+        min_rows = _choose_min_rows(counts[points], labels.is_positive, least)
         kept = hashes[counts >= min_rows]
         if len(kept):
             bits = len(kept).bit_length() + _SPARE_HASH_BITS
@@ -138,10 +140,14 @@ def _build_terms(codes: list[Code], features: Sequence[Feature], rows: Floats) -
     return terms
 
 
-def _choose_min_rows(counts: Ints, least: int) -> int:
-    """Returns how many rows a code needs: as many as can be asked at little loss, and no fewer than `least`."""
+def _choose_min_rows(counts: Ints, is_positive: Flags, least: int) -> int:
+    """Returns how many rows a code needs: as many as can be asked at little loss, and no fewer than `least`.
+
+    `counts` says for each row how many rows have its code.
+    """
     for min_rows in (GROUP_ROWS, MIN_SHARED_ROWS):
-        if counts[(counts >= least) & (counts < min_rows)].sum() <= _MAX_SHARE_LOST * counts.sum():
+        is_lost = (counts >= least) & (counts < min_rows)
+        if is_lost.mean() <= _MAX_SHARE_LOST and is_lost[is_positive].sum() <= _MAX_SHARE_LOST * is_positive.sum():
             return min_rows
     return least
 

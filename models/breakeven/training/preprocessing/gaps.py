@@ -46,14 +46,6 @@ def choose_gaps(features: Sequence[Feature], rows: Floats) -> tuple[Gap, ...]:
     return tuple(gap for _, gap in ranked[:_MAX_GAPS])
 
 
-def require_ends_of_gaps(features: Sequence[Feature], gaps: Sequence[Gap]) -> tuple[Feature, ...]:
-    """Returns the features, with none optional that a gap needs. A record without it would quietly lose that gap."""
-    ends = {index for gap in gaps for index in (gap.start, gap.end)}
-    return tuple(
-        replace(feature, optional=False) if index in ends else feature for index, feature in enumerate(features)
-    )
-
-
 def _find_day_start(times: Floats) -> float | None:
     """Returns the time of day of a column of plain dates, in seconds, or None if its values have times of their own."""
     times_of_day, counts = np.unique(times[~np.isnan(times)] % SECONDS_PER_DAY, return_counts=True)

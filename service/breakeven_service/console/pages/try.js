@@ -1,6 +1,7 @@
 // One record, and why it got its action.
 
 import { call, get, session } from "../api.js";
+import { gapName } from "../derived.js";
 import { fill, h, newId } from "../dom.js";
 import { TYPE_NAMES, className, money, number, percent } from "../format.js";
 import { ruleText } from "../rare/rule-text.js";
@@ -86,12 +87,14 @@ function firedRules(reasons) {
 }
 
 function reasonBars(reasons, record) {
-  const effects = new Map(reasons.filter((reason) => reason.effect).map((reason) => [reason.feature, reason.effect]));
+  const labelOf = ({ feature, since }) =>
+    since ? gapName(since, feature) : `${feature}: ${record[feature] ?? "missing"}`;
+  const effects = new Map(reasons.filter((reason) => reason.effect).map((reason) => [labelOf(reason), reason.effect]));
   if (!effects.size) return h("p", "Nothing: the model sees this record as typical.");
   const largest = Math.max(...[...effects.values()].map(Math.abs));
   return bars(
-    [...effects].map(([feature, effect]) => ({
-      label: `${feature}: ${record[feature] ?? "missing"}`,
+    [...effects].map(([label, effect]) => ({
+      label,
       share: Math.abs(effect) / largest,
       text: `odds ${effect > 0 ? "up" : "down"} ${number(Math.exp(Math.abs(effect)))}×`,
       tone: effect > 0 ? "event" : "neutral",

@@ -2,6 +2,7 @@
 
 import { call, get } from "../api.js";
 import { chart, shareAxis, zeroToOne } from "../chart.js";
+import { derivedCard } from "../derived.js";
 import { h } from "../dom.js";
 import { between, byline, className, count, number, oneIn, percent, plural } from "../format.js";
 import { monotoneCard } from "../monotone.js";
@@ -49,6 +50,7 @@ export async function versionPage(name, versionNumber) {
       rankingCharts(evaluation),
     ),
     reportCard(path, version),
+    derivedCard(version),
     leftOut.length > 0 && ui.card("Columns left out", null, ui.table(["Column", "Why"], leftOut)),
   ];
 }

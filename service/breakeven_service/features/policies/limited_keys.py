@@ -15,7 +15,7 @@ from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.decision.costs import parse_formulas
 from breakeven.errors import Fault, Forbidden, InvalidInput, clip, pointer, quote
 from breakeven.evaluation.pooling import GROUP_ROWS, ROWS_POOLED
-from breakeven.model.form import Model
+from breakeven.model.form import CodePosition, Model
 from breakeven.policy.setting_types import is_by_segment
 from breakeven.tables.raw import find_column
 from breakeven.tables.spelling import key_of
@@ -92,8 +92,10 @@ def check_names_no_rare_value(
     """Refuses the download of a policy whose model or segments list a value that is not known to be common."""
     common = find_common_categories(session, validation_data.version_row, model.features)
     columns = [feature.name for feature in model.features if not common[feature.name].issuperset(feature.categories)]
-    # The hash of a word can be checked against a guess.
+    # The hash of a word or of a code can be checked against a guess.
     columns += [feature.name for feature in model.features if feature.text is not None and feature.text.keys]
+    rare_codes = [code for code in model.columns if isinstance(code, CodePosition) and code.min_rows < GROUP_ROWS]
+    columns += [model.extended_features[code.features[0]].name for code in rare_codes]
     segments = compiled_policy.segments
     stated_segments = _segments_of(settings)
     if segments is not None and stated_segments is not None:

@@ -20,6 +20,7 @@ from breakeven_service.db.counters import next_number
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import Blob, DatasetRow, RevisionRow, VersionRow
 from breakeven_service.db.pages import Page, PageQuery, read_page
+from breakeven_service.features.versions.derived_inputs import describe_derived_inputs
 from breakeven_service.features.versions.errors import as_invalid_field, names_as_part
 from breakeven_service.features.versions.schemas import ModelSummary, StoredDetails, Version
 
@@ -49,7 +50,11 @@ def staged_version(
             digest=digest_of(model),
             model_blob=model_blob,
             out_of_fold_blob=out_of_fold_blob,
-            details=details.model_dump(mode="json") | {"holds_training_rows": model.holds_training_rows},
+            details={
+                **details.model_dump(mode="json"),
+                **describe_derived_inputs(model),
+                "holds_training_rows": model.holds_training_rows,
+            },
         )
 
 

@@ -163,6 +163,21 @@ class MonotoneCostView(BaseModel):
     savings_lost_interval: tuple[float, float] = Field(description="At 95%.")
 
 
+class CodeView(BaseModel):
+    """A column whose values each have an effect of their own, or several columns whose combinations do."""
+
+    columns: list[str]
+    min_rows: int = Field(description="The training rows that a value needed for that.")
+
+
+class GapView(BaseModel):
+    """The days from one date column to another, which the model reads as a number."""
+
+    start: str
+    end: str
+    whole_days: bool = Field(description="Whether it counts calendar days, because one has no time of day.")
+
+
 class VersionDetails(BaseModel):
     """What is both stored with a version and shown of it."""
 
@@ -174,6 +189,8 @@ class VersionDetails(BaseModel):
     training_priors: dict[str, float]
     features: list[VersionFeature]
     left_out: dict[str, str] = Field(description="Columns that are no features, and why.")
+    codes: list[CodeView] = []
+    gaps: list[GapView] = []
     strategy: str
     holds_training_rows: bool | None = Field(
         None, description="Whether the model, and so its export, holds encoded training rows."

@@ -53,4 +53,4 @@ def test_a_wrong_direction_is_refused_before_any_job(api, name, settings, code, 
 def test_the_strategies_say_what_they_can_use(api):
     can_use = {entry["name"]: entry["can_use"] for entry in ok(api.get("/v1/strategies"))["items"]}
     assert can_use["natural"] == ["monotone", "text", "codes", "date_gaps"]
-    assert can_use["ripper"] == []
+    assert can_use["ripper"] == ["date_gaps"]
