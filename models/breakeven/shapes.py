@@ -134,6 +134,8 @@ class Version(TypedDict):
     training_priors: dict[str, float]
     features: list[Json]
     left_out: dict[str, str]
+    codes: list[Json]
+    gaps: list[Json]
     strategy: str
     holds_training_rows: bool | None
     origin: str

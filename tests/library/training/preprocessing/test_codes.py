@@ -138,7 +138,9 @@ def test_the_hashes_that_stored_models_depend_on_stay_as_they_are():
     assert reader["Card 7"] == -61718829736464
 
 
-@pytest.mark.parametrize("value", [" AB-1 ", "12.0", "12.50", 12, 12.0, -3, 10**30, "ÄB", "ａｂ", "\x1fab", "known", ""])
+@pytest.mark.parametrize(
+    "value", [" AB-1 ", "12.0", "12.50", 12, 12.0, -3, 10**30, "ÄB", "\uff41b", "\x1fab", "known", ""]
+)
 def test_the_quick_reading_of_a_hashed_value_is_the_slow_one(value):
     reader = FeatureReader(Feature("card", "category", ("known",), hashed=True))
     assert reader[value] == reader.read(value)

@@ -25,7 +25,8 @@ def version(api):
     frame = sales(2500).with_columns(visits(2500, seed=1).rename({"y": "missed"}))
     is_rare = pl.int_range(pl.len()) < 40
     frame = frame.with_columns(
-        card=pl.when(is_rare).then(RARE_CARD - pl.int_range(pl.len()) // 4).otherwise("card"), y=pl.max_horizontal("y", "missed", is_rare)
+        card=pl.when(is_rare).then(RARE_CARD - pl.int_range(pl.len()) // 4).otherwise("card"),
+        y=pl.max_horizontal("y", "missed", is_rare),
     )
     upload(api, MODEL, frame.drop("missed"))
     trained = train(api, MODEL, dataset=MODEL, target="y", effort="fast", validation="random")
