@@ -63,18 +63,18 @@ class DefaultEnsemble:
     def __init__(self, sample: TrainingSample, effort: Effort) -> None:
         class_counts = np.bincount(sample.codes[sample.draw_fitted_rows()])
         rare_rows = int(class_counts.sum() - class_counts.max())
-        self._learners = _choose_learners(effort, n_classes=sample.n_classes, rare_rows=rare_rows)
-        prior_weights = np.array([learner.prior_weight for learner in self._learners])
+        self.learners = _choose_learners(effort, n_classes=sample.n_classes, rare_rows=rare_rows)
+        prior_weights = np.array([learner.prior_weight for learner in self.learners])
         self._prior_shares = prior_weights / prior_weights.sum()
-        self.steps = len(self._learners)
+        self.steps = len(self.learners)
 
     def fit(self, problem: BinaryProblem, rng: Generator, tick: Callable[[], None]) -> list[Estimator]:
-        relevance_rng, *learner_rngs = rng.spawn(1 + len(self._learners))
-        if len(self._learners) > 1:  # a lone learner is boosting, which does not read the relevance
+        relevance_rng, *learner_rngs = rng.spawn(1 + len(self.learners))
+        if len(self.learners) > 1:  # a lone learner is boosting, which does not read the relevance
             problem = replace(problem, relevance=estimate_relevance(problem, relevance_rng))
         estimators: list[Estimator] = []
-        for learner, learner_rng in zip(self._learners, learner_rngs, strict=True):
-            estimators.append(_ShiftedEstimator(learner.fit(problem, learner_rng), problem.chosen_shift))
+        for learner, learner_rng in zip(self.learners, learner_rngs, strict=True):
+            estimators.append(ShiftedEstimator(learner.fit(problem, learner_rng), problem.chosen_shift))
             tick()
         return estimators
 
@@ -82,38 +82,39 @@ class DefaultEnsemble:
         return fit_weighted_blend(out_of_fold, self._prior_shares)
 
 
-class _WeightedLearner(NamedTuple):
+class WeightedLearner(NamedTuple):
     """A base learner, and its weight relative to the others before any out-of-fold prediction is seen."""
 
+    name: str
     fit: FitLearner
     prior_weight: float
 
 
-def _choose_learners(effort: Effort, *, n_classes: int, rare_rows: int) -> list[_WeightedLearner]:
+def _choose_learners(effort: Effort, *, n_classes: int, rare_rows: int) -> list[WeightedLearner]:
     """Lists the base learners to fit for each target class. `rare_rows` counts those outside the largest class."""
     n_targets = len(target_classes(n_classes))
     if effort == "fast":
         fast_splits = max(FAST_BOOSTING.max_splits // n_targets, _MIN_FAST_SPLITS_PER_TARGET)
-        return [_WeightedLearner(_boosting_learner(FAST_BOOSTING, fast_splits), prior_weight=1)]
+        return [WeightedLearner("boosting", _boosting_learner(FAST_BOOSTING, fast_splits), prior_weight=1)]
     if n_classes > 2:
         return [
-            _WeightedLearner(AdditiveModel, prior_weight=1),
-            _WeightedLearner(_boosting_learner(_BROAD, MAX_SPLITS // n_targets), prior_weight=1),
+            WeightedLearner("additive model", AdditiveModel, prior_weight=1),
+            WeightedLearner("broad boosting", _boosting_learner(_BROAD, MAX_SPLITS // n_targets), prior_weight=1),
         ]
 
     # Sharp rules gain most from more data, so their part of the budget grows with it, at the forest's expense.
     sharp_splits = int(np.clip(rare_rows // 2, _MIN_SHARP_SPLITS, _SHARP.max_splits))
     forest_splits = MAX_SPLITS - _BROAD.max_splits - sharp_splits
     learners = [
-        _WeightedLearner(AdditiveModel, prior_weight=6),
-        _WeightedLearner(_boosting_learner(_BROAD, _BROAD.max_splits), prior_weight=4),
-        _WeightedLearner(_boosting_learner(_SHARP, sharp_splits), prior_weight=1),
+        WeightedLearner("additive model", AdditiveModel, prior_weight=6),
+        WeightedLearner("broad boosting", _boosting_learner(_BROAD, _BROAD.max_splits), prior_weight=4),
+        WeightedLearner("sharp boosting", _boosting_learner(_SHARP, sharp_splits), prior_weight=1),
     ]
     if rare_rows >= _MIN_RARE_ROWS_FOR_FOREST:
-        learners.append(_WeightedLearner(partial(ExtraTrees, max_splits=forest_splits), prior_weight=4))
-    learners.append(_WeightedLearner(RbfRegression, prior_weight=4))
+        learners.append(WeightedLearner("forest", partial(ExtraTrees, max_splits=forest_splits), prior_weight=4))
+    learners.append(WeightedLearner("kernel learner", RbfRegression, prior_weight=4))
     if rare_rows >= _MIN_RARE_ROWS_FOR_NETWORKS:
-        learners.append(_WeightedLearner(NetworkEnsemble, prior_weight=1))
+        learners.append(WeightedLearner("networks", NetworkEnsemble, prior_weight=1))
     return learners
 
 
@@ -122,7 +123,7 @@ def _boosting_learner(params: BoostingParams, max_splits: int) -> FitLearner:
 
 
 @dataclass(frozen=True)
-class _ShiftedEstimator:
+class ShiftedEstimator:
     """A fitted base learner with a constant added, so that its scores count from the natural rows' log-odds.
 
     Chosen rows are a larger part of a fold's training rows than of the final fit's. Without the shift, the two would
