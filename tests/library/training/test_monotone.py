@@ -64,7 +64,7 @@ def dense_grid(model, index):
             for trees in (member for member in model.members if isinstance(member, Trees)):
                 cuts = trees.low[trees.column == number]
                 points.append(np.interp(cuts, column.coefficients[:, 0], column.breaks[:-1]))
-    points = np.unique(np.concatenate([[0.0], *points]))
+    points = np.unique(np.concatenate([np.arange(40.0), *points]))
     neighbours = points[:, None] + np.arange(-4, 5) * np.spacing(points)[:, None]
     return np.unique(np.append(neighbours, [-LARGEST, -1e300, 1e300, LARGEST]))
 
@@ -127,6 +127,19 @@ def test_a_model_whose_every_feature_is_monotone():
     fitted = fit(frame, monotone=directions)
     assert wrong_steps(fitted.model, frame, directions) == {"income": 0, "owner": 0}
     assert fitted.metrics["auc"] > 0.55
+
+
+def test_a_monotone_feature_is_no_code_and_is_in_no_combination():
+    """As a code, and combined with the shop, the grade would tell far more."""
+    rng = np.random.default_rng(0)
+    grade, shop = rng.integers(0, 40, 4000), rng.integers(0, 6, 4000)
+    is_owner = rng.random(4000) < 0.5
+    logits = 1.5 * rng.normal(size=40)[grade] + 1.5 * rng.normal(size=(6, 2))[shop, is_owner * 1] - 2
+    frame = pl.DataFrame({"grade": grade, "shop": shop.astype(str), "owner": is_owner, "y": draw(rng, logits)})
+    directions = {"grade": 1, "owner": 1}
+    fitted = fit_fast(frame, monotone=directions)
+    assert wrong_steps(fitted.model, frame, directions) == {"grade": 0, "owner": 0}
+    assert fitted.monotone_cost.savings_lost > 0.1
 
 
 def test_training_would_notice_a_step_the_wrong_way(with_every_learner):
@@ -192,13 +205,15 @@ def test_a_score_column_takes_the_stated_direction(direction):
         ({"monotone": {"income": -1, "Income": 1}}, "invalid_monotone", "twice"),
         ({"monotone": {"region": 1}}, "invalid_monotone", "no order"),
         ({"monotone": {"born": 1}}, "invalid_monotone", "age in days"),
+        ({"monotone": {"remark": 1}}, "invalid_monotone", "type text"),
         ({"monotone": {"y": 1}}, "invalid_monotone", "not a feature"),
         ({"monotone": {"income": -1}, "ignore": ("income",)}, "invalid_monotone", "not a feature"),
         ({"monotone": {"income": -1}, "score_column": "age"}, "invalid_monotone", "not a feature"),
     ],
 )
 def test_a_direction_with_no_meaning_is_refused(options, code, words):
-    frame = applicants(200).with_columns(born=pl.int_range(200).cast(pl.Date))
+    remark = pl.format("the applicant called {} times about the loan", pl.int_range(200))
+    frame = applicants(200).with_columns(born=pl.int_range(200).cast(pl.Date), remark=remark)
     with pytest.raises(InvalidInput) as caught:
         fit_fast(frame, **options)
     assert caught.value.code == code and words in caught.value.detail
