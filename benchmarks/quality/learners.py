@@ -43,13 +43,13 @@ class Variant(NamedTuple):
 
 
 VARIANTS = {
-    "additive model": Variant(("additive model",)),
+    "curves": Variant(("curves",)),
     "broad boosting": Variant(("broad boosting",)),
     "sharp boosting": Variant(("sharp boosting",)),
     "forest": Variant(("forest",)),
-    "kernel learner": Variant(("kernel learner",)),
+    "neighbours": Variant(("neighbours",)),
     "networks": Variant(("networks",)),
-    "additive model, for scikit-learn's logistic regression": Variant(("additive model",), "logistic"),
+    "curves, for scikit-learn's logistic regression": Variant(("curves",), "logistic"),
     "both boostings, for scikit-learn's": Variant(("broad boosting", "sharp boosting"), "boosting"),
 }
 

@@ -98,7 +98,7 @@ def _choose_learners(effort: Effort, *, n_classes: int, rare_rows: int) -> list[
         return [WeightedLearner("boosting", _boosting_learner(FAST_BOOSTING, fast_splits), prior_weight=1)]
     if n_classes > 2:
         return [
-            WeightedLearner("additive model", AdditiveModel, prior_weight=1),
+            WeightedLearner("curves", AdditiveModel, prior_weight=1),
             WeightedLearner("broad boosting", _boosting_learner(_BROAD, MAX_SPLITS // n_targets), prior_weight=1),
         ]
 
@@ -106,13 +106,13 @@ def _choose_learners(effort: Effort, *, n_classes: int, rare_rows: int) -> list[
     sharp_splits = int(np.clip(rare_rows // 2, _MIN_SHARP_SPLITS, _SHARP.max_splits))
     forest_splits = MAX_SPLITS - _BROAD.max_splits - sharp_splits
     learners = [
-        WeightedLearner("additive model", AdditiveModel, prior_weight=6),
+        WeightedLearner("curves", AdditiveModel, prior_weight=6),
         WeightedLearner("broad boosting", _boosting_learner(_BROAD, _BROAD.max_splits), prior_weight=4),
         WeightedLearner("sharp boosting", _boosting_learner(_SHARP, sharp_splits), prior_weight=1),
     ]
     if rare_rows >= _MIN_RARE_ROWS_FOR_FOREST:
         learners.append(WeightedLearner("forest", partial(ExtraTrees, max_splits=forest_splits), prior_weight=4))
-    learners.append(WeightedLearner("kernel learner", RbfRegression, prior_weight=4))
+    learners.append(WeightedLearner("neighbours", RbfRegression, prior_weight=4))
     if rare_rows >= _MIN_RARE_ROWS_FOR_NETWORKS:
         learners.append(WeightedLearner("networks", NetworkEnsemble, prior_weight=1))
     return learners

@@ -17,6 +17,7 @@ Directions = dict[str, Literal[-1, 1]]
 _REMEDY_BY_TYPE = {
     "category": "A category has no order. Number its values in their order, or take it out of monotone.",
     "datetime": "Give it as a number, such as an age in days, or take it out of monotone.",
+    "text": "Take it out of monotone.",
 }
 
 
@@ -52,9 +53,11 @@ def check_directions(directions: Directions, table: Table, labels: Labels) -> No
         column_type = table.type_of(name)
         if column_type == "number":
             continue
+        if table.holds_text(name):
+            column_type = "text"
         if column_type != "category" or not infer_feature(name, table.take(labels.rows, only=[name])).flag:
             cause = f"{quote(name)} has the type {column_type}, and only a number or a flag can be monotone."
-            raise _refusal(name, cause, _REMEDY_BY_TYPE.get(column_type, "Take it out of monotone."))
+            raise _refusal(name, cause, _REMEDY_BY_TYPE[column_type])
 
 
 def with_directions(features: tuple[Feature, ...], directions: Directions) -> tuple[Feature, ...]:
