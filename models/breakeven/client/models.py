@@ -60,7 +60,7 @@ class RemoteModel:
     ) -> Evaluation:
         """Measure a version on labelled `rows` or a `dataset`, or by default on its held-out rows.
 
-        `request` may have `costs` and `prior`.
+        `request` may have `costs`, `prior` ("observed" costs the rows as they are), and `by` to add `groups`.
         """
         path = version_path(self._transport, self.name, version, "evaluation")
         with dataset_for_request(self._transport, rows, dataset, read) as dataset_name:

@@ -106,6 +106,10 @@ def _word_policy_remedy(code: str, parts: Parts) -> str | None:
             return "Once they send that, repeat this with --accept-new-fields."
         case "settings_kept", _:
             return "To do that too, repeat it with --include-log-settings."
+        case "unfair_comparison", {"wanted": wanted}:
+            return f"Give a FILE, or a --dataset, of {wanted}."
+        case "observed_prior_differs", {"is_reweighted": True}:
+            return "Unless they are a thinned sample, cost them as they are with --prior observed."
         case "no_traffic", _:
             return "Score some records, or widen --window-hours."
     return None

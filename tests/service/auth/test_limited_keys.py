@@ -145,3 +145,10 @@ def test_it_gets_none_of_a_versions_warnings(admin, limited):
     shown = ok(limited.get(f"/v1/models/m/versions/{version['version']}"))
     assert shown == version | {"warnings": [], "warning_details": []}
     assert ok(limited.get("/v1/models/m/versions"))["items"][-1] == shown
+
+
+@pytest.mark.parametrize("route", ["preview", "evaluation"])
+def test_it_cannot_group_the_labelled_rows(admin, limited, route):
+    assert ok(admin.post(f"{limited.path}/{route}", json={"by": "purpose"}))["groups"]
+    for by in ("purpose", "month", "no such column"):
+        problem(limited.post(f"{limited.path}/{route}", json={"by": by}), 403, "key_limited")

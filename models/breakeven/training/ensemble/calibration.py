@@ -22,15 +22,14 @@ from breakeven.training.ensemble.fit_result import FitResult
 from breakeven.training.ensemble.temperature import TemperatureScaling, fit_temperature
 from breakeven.training.preprocessing.axes import Axis, apply_transform, build_number_axis, drop_missing, normal_scores
 from breakeven.training.validation.sample import TrainingSample
+from breakeven.training.validation.seen_scores import find_break_warnings, find_fit_warnings, state_assumption
 
 # Slopes stay above 0, so that no two scores come out equal.
 _MIN_PLATT_SLOPE = 1e-3
 _MIN_SPLINE_SLOPE = 1e-2
 
-# A model seems to have been trained on the rows if it is nearly perfect on them, or good and underconfident.
-_NEARLY_PERFECT_AUC = 0.995
-_GOOD_AUC = 0.9
-_UNDERCONFIDENT_SLOPE = 1.5
+# A probability of 0 or 1, as a forest gives, is taken as this far from it.
+_MIN_STATED_PROBABILITY = 1e-3
 
 # The spline may bend where the score's rank, as a normal score, has these values.
 _BENDS = (-np.inf, 0.0, 1.0, 2.0, np.inf)
@@ -126,7 +125,7 @@ def _calibrate_two_classes(model: Model, sample: TrainingSample) -> FitResult:
             _fit_platt(scores.select(fold.is_training)).logits(scores.values[fold.is_held_out]) for fold in sample.folds
         ],
         calibrated_on=np.ones(len(sample.rows), np.bool_),
-        warnings=_training_row_warnings(auc, platt.slope),
+        warnings=find_fit_warnings(auc, platt.slope),
     )
 
 
@@ -150,7 +149,7 @@ def _calibrate_more_classes(model: Model, sample: TrainingSample) -> FitResult:
         reference_logits=lambda rows: scaling.logits(scorer.logits(rows)),
         out_of_fold_logits=[fit_on(fold.is_training).logits(logits[fold.is_held_out]) for fold in sample.folds],
         calibrated_on=all_rows,
-        warnings=_training_row_warnings(float(np.mean(aucs)), scaling.slope),
+        warnings=find_fit_warnings(float(np.mean(aucs)), scaling.slope),
     )
 
 
@@ -196,7 +195,7 @@ def calibrate_column(sample: TrainingSample) -> FitResult:
         reference_logits=spline.logits,
         out_of_fold_logits=held_out,
         calibrated_on=np.ones(len(values), np.bool_),
-        warnings=warnings,
+        warnings=warnings + _find_seen_score_warnings(scores, sample, is_probability=is_probability),
     )
 
 
@@ -227,22 +226,20 @@ def _fit_platt(scores: _LabelledScores) -> _PlattScaling:
     return _PlattScaling(float(slopes[0]), bias)
 
 
-def _training_row_warnings(auc: float, slope: float) -> list[Notice]:
-    """Warns if the model seems to have been trained on these very rows.
-
-    On its own training rows a model is right more often than it claims, so its log-odds need stretching.
-    """
-    is_underconfident = auc >= _GOOD_AUC and slope >= _UNDERCONFIDENT_SLOPE
-    if auc < _NEARLY_PERFECT_AUC and not is_underconfident:
-        return []
+def _find_seen_score_warnings(scores: _LabelledScores, sample: TrainingSample, *, is_probability: bool) -> list[Notice]:
+    """Warns of signs that a column's scores are in-sample, and always says that the figures assume they are not."""
+    has_score = ~np.isnan(scores.values)
+    known = scores.select(has_score)
+    sign = 1 if known.auc() >= 0.5 else -1
+    slope = None
+    if is_probability:
+        log_odds = sign * logit(known.values.clip(_MIN_STATED_PROBABILITY, 1 - _MIN_STATED_PROBABILITY))
+        slope = _fit_platt(_LabelledScores(log_odds, known.is_positive, known.weights)).slope
+    times = None if sample.times is None else sample.times[has_score]
+    signs = find_break_warnings(sign * known.values, known.is_positive, times)
     return [
-        Notice(
-            "rows_may_be_seen",
-            f"These may be rows that the model was trained on: its AUC is {auc:.3f}, and its log-odds had to "
-            f"be multiplied by {slope:.2f}.",
-            remedy="If so, it is now overconfident: calibrate it on rows that it never saw.",
-            parts={"auc": float(auc), "slope": float(slope)},
-        )
+        *(signs or find_fit_warnings(max(known.auc(), 1 - known.auc()), slope)),
+        state_assumption(sample.features[0].name),
     ]
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from breakeven.shapes import Evaluation, Json
 from breakeven_service.cli.arguments import given_options, read_rows_options
+from breakeven_service.cli.groups import add_by_option, parse_prior_or_observed, print_groups
 from breakeven_service.cli.options import Commands, add_policy_or_version_options
 from breakeven_service.cli.remote import add_remote_command
 from breakeven_service.cli.reports import SHARE_MEASURES, format_performance
@@ -28,11 +29,15 @@ def register(commands: Commands) -> None:
     add_policy_or_version_options(parser, default_help="the model's held-out rows")
     parser.add_argument("--target", metavar="COLUMN", help="the labels; default the model's")
     parser.add_argument("--decisions", action="store_true", help="use the stored decisions and their outcomes")
+    parser.add_argument(
+        "--prior", type=parse_prior_or_observed, help="the rate to weight the rows to; observed costs them as they are"
+    )
+    add_by_option(parser)
 
 
 def evaluate(client: Client, arguments: Namespace) -> None:
     source = read_rows_options(arguments)
-    request = given_options(arguments, ("target",))
+    request = given_options(arguments, ("target", "prior", "by"))
     if arguments.decisions:
         request["decisions"] = {}  # all of them, with no filter
     if arguments.version is None:
@@ -45,6 +50,7 @@ def evaluate(client: Client, arguments: Namespace) -> None:
 def _print_evaluation(evaluation: Evaluation) -> None:
     performance = evaluation["performance"]
     print_line(f"On {evaluation['rows']:,} rows, at a real-world rate of {format_percent(evaluation['prior'])}.")
+    print_line(evaluation["selection"]["summary"])
     print_line(f"Savings are against {performance['best_constant_action']} for every record.")
     print_line()
     intervals = _format_intervals(performance)
@@ -53,6 +59,7 @@ def _print_evaluation(evaluation: Evaluation) -> None:
     print_line()
     other_metrics = [(name, value) for name, value in evaluation["metrics"].items() if name not in SHARE_MEASURES]
     print_table(("METRIC", "VALUE"), other_metrics)
+    print_groups(evaluation)
 
 
 def _format_intervals(performance: Json) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import { legendOf, seriesColour } from "../chart.js";
 import { fill, h } from "../dom.js";
-import { between, count, perThousand, percent, sentence } from "../format.js";
+import { between, perThousand, percent, sentence } from "../format.js";
 import { card, numeric, problem, stat, table, warnings } from "../widgets.js";
 import { costChart, scoreChart } from "./charts.js";
 
@@ -100,7 +100,7 @@ function sideBySide(policy, preview, { isChanged, unit }) {
     measureRow("Flags that are right (precision)", "precision", percent),
     measureRow("Cost per 1,000 records", "cost_per_record", (value) => perThousand(value, unit)),
   ];
-  const method = isChanged ? "Both are costed under the draft’s costs and rate" : "Weighted to the real-world rate";
+  const method = isChanged ? "Both are costed under the draft’s costs and rate. " : "";
   return [
     h("h2", isChanged ? "The draft beside the live policy" : "The live policy"),
     h("p", { role: "status" }, `${sentence(isChanged ? summary : policy.summary)}.`),
@@ -110,7 +110,7 @@ function sideBySide(policy, preview, { isChanged, unit }) {
     ),
     legendOf(actions.map((label, index) => ({ label, colour: seriesColour(index) }))),
     table(["", ...sides.map((side) => numeric(side.title)), numeric("Likely range")], rows),
-    h("p.hint", `${method}, on ${count(preview.rows)} rows that the model had not seen. Ranges are 95% intervals.`),
+    h("p.hint", `${method}${preview.selection.summary} Ranges are 95% intervals.`),
   ];
 }
 

@@ -6,6 +6,7 @@ import { editorTab } from "../editor/editor.js";
 import { sentence } from "../format.js";
 import { queueTab } from "../labelling/queue.js";
 import { badge, heading, link } from "../widgets.js";
+import { backtestTab } from "./backtest.js";
 import { historyTab } from "./history.js";
 import { monitorTab } from "./monitor.js";
 import { scoreFileTab } from "./score-file.js";
@@ -15,6 +16,7 @@ const TABS = {
   "": { title: "Costs", build: editorTab },
   try: { title: "Try a record", build: tryTab },
   score: { title: "Score a file", build: scoreFileTab },
+  backtest: { title: "Backtest", build: backtestTab },
   monitor: { title: "Monitor", build: monitorTab },
   labels: { title: "Label rows", build: queueTab },
   history: { title: "History", build: historyTab },

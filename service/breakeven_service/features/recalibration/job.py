@@ -8,17 +8,21 @@ from sqlalchemy.orm import Session
 
 from breakeven._base.lazy_imports import pl
 from breakeven.decision_log.bookkeeping import DECISION_WEIGHT
-from breakeven.errors import Conflict
+from breakeven.errors import Conflict, Notice
+from breakeven.evaluation.copies import TrainingRows
+from breakeven.evaluation.held_out import build_labelled_sample
 from breakeven.model.form import Feature, Layer, Model, Network, Spline
+from breakeven.model.scorer import Scorer
 from breakeven.tables.table import Table
 from breakeven.training.labels import read_labels
-from breakeven.training.options import TrainingOptions
+from breakeven.training.options import MIN_ROWS_PER_CLASS, TrainingOptions
 from breakeven_service.features.decisions.log import DecisionLog, wait_for_span
 from breakeven_service.features.decisions.schemas import Span
 from breakeven_service.features.outcomes.past_decisions import read_labelled_decisions
 from breakeven_service.features.versions.operations import find_version, load_model
 from breakeven_service.features.versions.publishing import calibration_details, publish_version
 from breakeven_service.features.versions.schemas import RECALIBRATED, StoredDetails, Version
+from breakeven_service.features.versions.training_record import TrainingRecord
 from breakeven_service.jobs.context import JobContext
 from breakeven_service.jobs.kind import JobKind, JsonBody
 from breakeven_service.jobs.operations import NewJob
@@ -29,6 +33,7 @@ _LABEL = "label"
 _OPTIONS = TrainingOptions(target=_LABEL, weight=DECISION_WEIGHT, features=(_LOGIT,))
 
 _MAX_LOGIT = 1e3  # far beyond any that a model gives
+_MIN_DISTINCT_SHARE = 0.9  # of the training rows' logits
 
 
 def validate_recalibration(session: Session, span: Span, *, name: str) -> NewJob:
@@ -60,8 +65,13 @@ def run_recalibration(context: JobContext) -> None:
     with context.database.read() as session:
         version = find_version(session, context.job.request["model"], context.job.request["version"])
         model = load_model(session, version)
+        training_rows = TrainingRecord(session, version).load_training_rows()
+    warnings: list[Notice] = []
+    if training_rows is not None:
+        table, warnings = _without_in_sample_logits(table, training_rows, Scorer(model), version.details["classes"])
     options = replace(_OPTIONS, positive=version.details["positive"])
     fitted = calibrate(_build_identity_model(), table, options, progress=context.report_progress)
+    fitted.warnings.extend(warnings)
 
     slope = fitted.model.stack.weights.item()
     intercept = fitted.model.stack.bias.item()
@@ -91,6 +101,32 @@ RECALIBRATION = JobKind(
         "A new version of the policy's model, calibrated to the outcomes, with no refit. The policy does not change."
     ),
 )
+
+
+def _without_in_sample_logits(
+    table: Table, training_rows: TrainingRows, scorer: Scorer, classes: list[str]
+) -> tuple[Table, list[Notice]]:
+    """Gives decisions on the version's own training rows their held-out logits, or leaves them out if they have none.
+
+    Such a decision is told by its logit, since its record may not be kept. That takes logits which seldom repeat.
+    """
+    training_logits = scorer.logits(training_rows.encoded)[:, 1:]
+    if len(np.unique(training_logits)) < _MIN_DISTINCT_SHARE * len(training_logits):
+        return table, []
+    logits = np.column_stack([np.zeros(table.rows), table.columns[_LOGIT].to_numpy()])
+    sample = build_labelled_sample(logits, tuple(classes), table, target=_LABEL, weight=None)
+    copies = replace(training_rows, encoded=training_logits).find_copies(sample, logits[:, 1:], Table({}))
+    if not copies.is_fitted.any():
+        return table, []
+    held_out = Table(table.columns | {_LOGIT: pl.Series(np.diff(copies.sample.logits)[:, 0])})
+    kept = np.flatnonzero(~copies.is_fitted | copies.is_cross_fitted)
+    count = int(copies.is_fitted.sum())
+    cause = f"{count:,} of the {table.rows:,} decisions are on rows that the version was fitted on."
+    parts = {"rows": count, "left_out": table.rows - len(kept)}
+    if np.bincount(sample.labels[kept], minlength=2).min() < MIN_ROWS_PER_CLASS:
+        raise Conflict("no_decisions", cause, remedy="Recalibrate once new records have outcomes.", parts=parts)
+    cause += f" They count with their held-out scores, and {parts['left_out']:,} that have none were left out."
+    return held_out.take(kept), [Notice("training_rows_decided", cause, parts=parts)]
 
 
 def _build_identity_model() -> Model:
