@@ -32,6 +32,16 @@ def test_a_score_is_calibrated_and_keeps_its_order(scale):
     assert [feature.name for feature in fitted.model.features] == ["score"]
 
 
+@pytest.mark.parametrize(("stretch", "is_suspect"), [(1.0, False), (2.5, True)])
+def test_a_score_column_that_is_right_more_often_than_it_claims_is_pointed_out(stretch, is_suspect):
+    random = np.random.default_rng(0)
+    claimed = random.normal(-2, 1.3, 1500)
+    is_positive = random.random(1500) < 1 / (1 + np.exp(2 - stretch * (claimed + 2)))
+    table = Table({"score": pl.Series(1 / (1 + np.exp(-claimed))), "y": pl.Series(is_positive.astype(float))})
+    codes = [warning.code for warning in train(table, TrainingOptions(target="y", score_column="score")).warnings]
+    assert "scores_assumed_held_out" in codes and ("rows_may_be_seen" in codes) == is_suspect
+
+
 def test_scores_of_exactly_0_or_1_and_missing_ones_get_their_own_rates():
     frame, truth = loans(8000)
     score = np.where(frame["b"].to_numpy() > 1.5, np.nan, (3 * truth).round(1).clip(0, 1))
