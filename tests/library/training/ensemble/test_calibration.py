@@ -36,9 +36,9 @@ def test_a_score_is_calibrated_and_keeps_its_order(scale):
 def test_a_score_column_that_is_right_more_often_than_it_claims_is_pointed_out(stretch, is_suspect):
     random = np.random.default_rng(0)
     claimed = random.normal(-2, 1.3, 1500)
-    is_positive = random.random(1500) < 1 / (1 + np.exp(2 - stretch * (claimed + 2)))
-    table = Table({"score": pl.Series(1 / (1 + np.exp(-claimed))), "y": pl.Series(is_positive.astype(float))})
-    codes = [warning.code for warning in train(table, TrainingOptions(target="y", score_column="score")).warnings]
+    is_positive = random.random(1500) < expit(stretch * (claimed + 2) - 2)
+    frame = pl.DataFrame({"score": expit(claimed), "y": is_positive.astype(float)})
+    codes = [warning.code for warning in fit(frame, score_column="score").warnings]
     assert "scores_assumed_held_out" in codes and ("rows_may_be_seen" in codes) == is_suspect
 
 
