@@ -105,11 +105,17 @@ class RemotePolicy(ScoringInterface):
         *,
         dataset: str | None = None,
         target: str | None = None,
+        by: str | None = None,
         read: UploadOptions | None = None,
         **change: Unpack[PolicySettings],
     ) -> Preview:
-        """What `update` would do, on labelled `rows` or a `dataset`; by default on held-out rows."""
-        return cast(Preview, self._post_with_rows("preview", rows, dataset, read, {"target": target, **change}))
+        """What `update` would do, on labelled `rows` or a `dataset`; by default on held-out rows.
+
+        `by`, a column or "day", "week" or "month", adds `groups`. With `prior="observed"` the policy's prior stays as
+        it is, and the rows are costed as they are.
+        """
+        request = {"target": target, "by": by, **change}
+        return cast(Preview, self._post_with_rows("preview", rows, dataset, read, request))
 
     def evaluate(
         self,
@@ -121,7 +127,7 @@ class RemotePolicy(ScoringInterface):
     ) -> Evaluation:
         """The live revision's cost, metrics and curves, on the same rows as `preview`.
 
-        `request` may have `target`, `beta`, or `decisions` to use the stored decisions.
+        `request` may have `target`, `beta`, `by`, `prior` to weight the rows to, or `decisions` to use the stored ones.
         """
         return cast(Evaluation, self._post_with_rows("evaluation", rows, dataset, read, request))
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from breakeven.errors import InvalidInput, NotFound, clip, quote, read_warnings, warnings_as_json
 from breakeven.shapes import Json, PolicySettings, Preview, Revision
 from breakeven_service.cli.arguments import given_costs, given_fields, given_options, read_rows_options
+from breakeven_service.cli.groups import add_by_option, parse_prior_or_observed, print_groups
 from breakeven_service.cli.option_types import parse_json, parse_prior, parse_version
 from breakeven_service.cli.options import (
     Commands,
@@ -53,7 +54,8 @@ def register(commands: Commands) -> None:
 
     parser = add_remote_command(actions, "preview", "show what a change would do, and save nothing", preview_change)
     parser.add_argument("name", metavar="POLICY")
-    _add_setting_options(parser)
+    _add_setting_options(parser, is_preview=True)
+    add_by_option(parser)
     add_rows_options(parser, default_help="the model's held-out rows")
 
     parser = add_remote_command(actions, "history", "list a policy's revisions, and what each changed", show_history)
@@ -95,15 +97,16 @@ def _register_file_actions(actions: Commands) -> None:
     _add_write_options(parser)
 
 
-def _add_setting_options(parser: ArgumentParser) -> None:
+def _add_setting_options(parser: ArgumentParser, *, is_preview: bool = False) -> None:
     """Add options for the commonest settings. `--set` reaches every field of `PolicySettings`, with no change here."""
     costs = parser.add_mutually_exclusive_group()
     costs.add_argument("--ratio", type=float, help="a miss costs this many false alarms")
     costs.add_argument("--threshold", type=float, help="the ratio that this cut implies")
     costs.add_argument("--costs", type=parse_json, metavar="JSON", help="any spelling of the costs, or @FILE")
-    parser.add_argument(
-        "--prior", type=parse_prior, help="the real-world rate, such as 0.02; or JSON, by class or segment"
-    )
+    prior_help = "the real-world rate, such as 0.02; or JSON, by class or segment"
+    if is_preview:
+        prior_help += "; observed costs the rows as they are"
+    parser.add_argument("--prior", type=parse_prior_or_observed if is_preview else parse_prior, help=prior_help)
     parser.add_argument("--model", help="default for a new policy: its own name")
     parser.add_argument("--version", type=parse_version, help="a number, or latest")
     parser.add_argument("--constraints", type=parse_json, metavar="JSON", help='such as {"min_recall": 0.9}')
@@ -156,7 +159,8 @@ def show_policy(client: Client, arguments: Namespace) -> None:
 
 
 def preview_change(client: Client, arguments: Namespace) -> None:
-    preview = client.policy(arguments.name).preview(**read_rows_options(arguments), **_given_settings(arguments))
+    policy = client.policy(arguments.name)
+    preview = policy.preview(**read_rows_options(arguments), by=arguments.by, **_given_settings(arguments))
     print_answer(arguments, preview, _print_preview)
 
 
@@ -323,10 +327,12 @@ def _print_preview(preview: Preview) -> None:
     proposed_policy = preview["policy"]
     print_line(f"Proposed: {proposed_policy['summary']}")
     print_line(f"{format_percent(preview['changed_share'])} of records change action. Both are costed as proposed.")
+    print_line(preview["selection"]["summary"])
     print_line()
     current = format_performance(preview["current"])
     proposed = format_performance(preview["proposed"])
     rows = [(measure, current.get(measure), value) for measure, value in proposed.items()]
     print_table((f"ON {preview['rows']:,} ROWS", "CURRENT", "PROPOSED"), rows)
+    print_groups(preview)
     # The preview's own warnings are printed after this, as every answer's are.
     print_warnings(warning for warning in read_warnings(proposed_policy) if warning.detail not in preview["warnings"])
