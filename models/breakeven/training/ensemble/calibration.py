@@ -168,7 +168,7 @@ def calibrate_column(sample: TrainingSample) -> FitResult:
             at="/score_column",
         )
 
-    is_probability = np.nanmin(values) >= 0 and np.nanmax(values) <= 1
+    is_probability = bool(np.nanmin(values) >= 0 and np.nanmax(values) <= 1)
     transform: Transform = "logit" if is_probability else "value"
     direction = sample.features[0].monotone
     spline = _fit_spline(scores, transform, direction)
