@@ -1,0 +1,67 @@
+"""What a model that was validated by time does on the rows that come after its table."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from breakeven.training.ensemble.cross_fitting import CrossFitter
+from breakeven.training.ensemble.default import DefaultEnsemble
+from tests.library.training.validation.test_plan import prepare
+from tests.support.problems import auc, fit, fit_fast, predict
+from tests.support.streams import DAYS, stream, with_late_labels, with_stolen_cards
+
+
+def later(**shape):
+    return stream(20_000, seed=9, first_day=DAYS + 10, last_day=DAYS + 80, **shape)
+
+
+def test_later_labels_do_not_reach_a_folds_learners():
+    frame = stream(1200)
+    changed = frame.with_columns(y=pl.when(pl.int_range(pl.len()) >= 800).then(pl.col("y").reverse()).otherwise("y"))
+    samples = [prepare(each).sample for each in (frame, changed)]
+    first, second = (CrossFitter(sample, DefaultEnsemble(sample, "fast")).score_fold(0) for sample in samples)
+    np.testing.assert_array_equal(first, second)
+
+
+@pytest.mark.parametrize("settings", [{}, {"time": "when", "group": "card_id"}])
+def test_bursts_give_no_false_skill_and_no_false_level(settings):
+    fitted = fit_fast(with_stolen_cards(stream(6000)), **settings)
+    rows = with_stolen_cards(later())
+    chances = predict(fitted, rows)
+    assert fitted.metrics["auc"] == pytest.approx(auc(chances, rows["y"]), abs=0.05)
+    assert chances.mean() == pytest.approx(rows["y"].mean(), rel=0.15)
+
+
+def test_a_bad_last_week_is_not_memorised_through_the_date():
+    fitted = fit_fast(stream(effect=lambda days: 2.0 * (days > 53)))
+    rows = later()[:500]
+    weeks_earlier = rows.with_columns(pl.col("when") - pl.duration(weeks=8))
+    np.testing.assert_allclose(predict(fitted, rows), predict(fitted, weeks_earlier))
+
+
+@pytest.mark.parametrize("settings", [{"effort": "fast"}, {"score_column": "x"}])
+def test_the_level_is_that_of_the_last_rows_after_a_lasting_change(settings):
+    def step(days):
+        return 1.2 * (days > 45)
+
+    fitted = fit(stream(8000, effect=step), **settings)
+    rows = later(effect=step)
+    assert predict(fitted, rows).mean() == pytest.approx(rows["y"].mean(), rel=0.15)
+    assert fitted.training_priors[1] == pytest.approx(rows["y"].mean(), rel=0.2)
+
+
+def test_late_labels_do_not_pull_the_level_down():
+    rows = later()
+    fitted = fit_fast(with_late_labels(stream(8000), 20))
+    assert predict(fitted, rows).mean() == pytest.approx(rows["y"].mean(), rel=0.15)
+
+
+def test_a_stated_time_gives_its_hour_and_a_record_without_it_the_average():
+    def night(days):
+        return 2.5 * (days % 1 < 0.25) - 1
+
+    fitted = fit_fast(stream(6000, effect=night), time="when")
+    rows = later(effect=night)
+    assert auc(predict(fitted, rows), rows["y"]) > auc(rows["x"], rows["y"]) + 0.05
+    assert predict(fitted, rows.drop("when")).mean() == pytest.approx(rows["y"].mean(), rel=0.25)
+    assert [feature.name for feature in fit_fast(stream(), time="when").model.features] == ["x"]

@@ -1,0 +1,187 @@
+"""Which time and entities are found, and which rows are too young. Nothing is fitted here but the trial model."""
+
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+from breakeven.errors import InvalidInput
+from breakeven.training.labels import read_labels
+from breakeven.training.options import TrainingOptions, read_instant
+from breakeven.training.validation.prepare import prepare_sample
+from tests.support.problems import table_of
+from tests.support.streams import (
+    DAYS,
+    END,
+    days_of,
+    entity_rows,
+    shuffled,
+    stream,
+    with_late_labels,
+    with_stolen_cards,
+)
+
+WHEN = pl.col("when")
+RNG = np.random.default_rng(0)
+
+
+def prepare(frame, **settings):
+    table = table_of(frame)
+    options = TrainingOptions(target="y", **settings).resolve_columns(table.columns)
+    return prepare_sample(table, read_labels(table, options), options)
+
+
+def chosen(frame, **settings):
+    validation = prepare(frame, **settings).sample.validation
+    return validation.scheme, validation.time, validation.group
+
+
+def random_dates(rows, first_year, years):
+    days = np.random.default_rng(first_year).integers(0, 365 * years, rows)
+    return pl.Series(np.datetime64(f"{first_year}-01-01") + days)
+
+
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        ("c", WHEN),
+        ("c", WHEN.dt.date()),
+        ("c", WHEN.dt.epoch("s")),
+        ("c", WHEN.dt.epoch("ms")),
+        ("c", WHEN.dt.strftime("%Y%m%d").cast(int)),
+        ("TransactionDT", WHEN.dt.epoch("s") - WHEN.dt.epoch("s").min()),
+        ("day", WHEN.dt.ordinal_day()),
+    ],
+)
+def test_the_time_is_found_however_it_is_written_and_its_value_is_never_read(name, column):
+    sample = prepare(stream().select(column.alias(name), "x", "y")).sample
+    assert (sample.validation.scheme, sample.validation.time) == ("time", name)
+    assert all(feature.clock for feature in sample.features if feature.name == name)
+
+
+def test_a_shuffled_stream_is_ordered_by_its_event_and_not_by_a_customers_dates():
+    frame = shuffled(stream()).with_columns(born=random_dates(3000, 1950, 50), signup_date=random_dates(3000, 2015, 8))
+    sample = prepare(frame).sample
+    assert sample.validation.time == "when"
+    assert [feature.name for feature in sample.features if feature.clock] == ["when"]
+
+
+@pytest.mark.parametrize("name", ["date_of_birth", "customer_since", "d"])
+def test_a_date_with_a_smooth_effect_stays_a_plain_feature(name):
+    frame = shuffled(stream(effect=lambda days: days / 30 - 1)).select(WHEN.dt.date().alias(name), "x", "y")
+    sample = prepare(frame).sample
+    assert sample.validation.scheme == "random"
+    assert not any(feature.clock for feature in sample.features)
+
+
+def test_of_two_dates_with_plain_names_the_one_that_would_flatter_is_taken():
+    frame = stream(6000)
+    turned = pl.when(pl.Series(days_of(frame) > DAYS / 2)).then(-pl.col("x")).otherwise("x")
+    frame = shuffled(frame.select("y", a=random_dates(6000, 2020, 1), b=WHEN.dt.date(), x=turned))
+    validation = prepare(frame).sample.validation
+    assert validation.time == "b" and "trial model" in validation.reason
+
+
+def test_numbers_that_only_look_like_times_are_not():
+    frame = stream().select("x", "y", phone=pl.Series(RNG.integers(10**9, 2 * 10**9, 3000)))
+    assert chosen(frame.with_columns(days_since_signup=np.arange(3000) // 7, hour=np.arange(3000) % 24))[0] == "random"
+
+
+def test_a_serial_id_orders_the_rows_only_where_the_order_matters():
+    frame = stream().with_row_index("id")
+    assert chosen(frame.drop("when")) == ("random", None, None)
+    assert chosen(frame.drop("when", "id").sort("x").with_row_index("id")) == ("random", None, None)
+    assert chosen(with_stolen_cards(frame).drop("when")) == ("time", "id", "card_id")
+
+
+def test_what_only_grows_with_time_is_left_out_unless_it_is_named():
+    frame = stream()
+    batch = (days_of(frame) * 2).astype(np.int64)
+    frame = frame.with_columns(batch=batch, lot=pl.Series([f"lot {each}" for each in batch]))
+    assert prepare(frame).left_out == {"batch": "moves with time", "lot": "moves with time"}
+    assert [feature.name for feature in prepare(frame, features=("x", "batch")).sample.features] == ["x", "batch"]
+
+
+def test_a_found_time_that_gives_no_folds_is_passed_over_and_a_stated_one_is_refused():
+    frame = stream(effect=lambda days: np.where(days < 5, 3.0, -30.0))
+    validation = prepare(frame).sample.validation
+    assert validation.scheme == "random" and "too few rows" in validation.reason
+    with pytest.raises(InvalidInput, match="No point in time"):
+        prepare(frame, time="when")
+
+
+def test_rows_without_the_found_time_are_learned_from_and_never_held_out():
+    sample = prepare(stream().with_columns(pl.when(pl.int_range(pl.len()) % 10 > 0).then(WHEN))).sample
+    assert sample.validation.scheme == "time"
+    assert all(fold.is_training[::10].all() for fold in sample.folds)
+
+
+@pytest.mark.parametrize(
+    ("name", "entities", "described", "scheme", "is_feature"),
+    [
+        ("applicant", RNG.integers(0, 500, 3000), False, "group", False),
+        ("c", RNG.integers(0, 500, 3000), True, "group", False),
+        ("c", RNG.permutation(3000) // 6, False, "group", False),
+        ("customer_id", RNG.integers(0, 500, 3000), False, "group", True),
+        ("manager", RNG.integers(0, 500, 3000), False, "random", True),
+        ("c", RNG.zipf(1.3, 3000) % 400, False, "random", True),
+    ],
+)
+def test_without_a_time_new_entities_are_held_out_and_known_ones_are_not(name, entities, described, scheme, is_feature):
+    sample = prepare(entity_rows(entities, described=described).rename({"who": name})).sample
+    assert (sample.validation.scheme, sample.validation.group) == (scheme, name if scheme == "group" else None)
+    assert (name in [feature.name for feature in sample.features]) == is_feature
+    if scheme == "group":
+        assert not any(set(entities[fold.is_training]) & set(entities[fold.is_held_out]) for fold in sample.folds)
+
+
+def test_random_is_the_users_word_even_beside_a_time_and_a_group():
+    frame = with_stolen_cards(stream())
+    assert chosen(frame) == ("time", "when", "card_id")
+    assert chosen(frame, validation="random") == ("random", None, None)
+    assert chosen(frame, validation="random", time="when", group="card_id") == ("random", None, None)
+
+
+@pytest.mark.parametrize("validation", ["auto", "random"])
+@pytest.mark.parametrize("as_of", ["labels_as_of", "uploaded_at"])
+def test_rows_younger_than_the_delay_are_left_out_and_counted(as_of, validation):
+    frame = stream()
+    prepared = prepare(frame, outcome_delay_days=10, validation=validation, **{as_of: read_instant(END)})
+    is_mature = (frame["when"] <= END - timedelta(days=10)).to_numpy()
+    assert prepared.sample.labels.rows.tolist() == np.flatnonzero(is_mature).tolist()
+    assert prepared.sample.validation.young_rows == prepared.warnings[0].parts["rows"] == (~is_mature).sum()
+
+
+def test_old_rows_are_all_kept_and_the_delay_lies_before_each_period():
+    frame = stream()
+    sample = prepare(frame, outcome_delay_days=10).sample
+    days = days_of(frame)
+    assert len(sample.rows) == 3000
+    assert all(10 < days[fold.is_held_out].min() - days[fold.is_training].max() < 10.2 for fold in sample.folds)
+
+
+def test_late_labels_are_seen_without_being_stated():
+    frame = with_late_labels(stream(), 14)
+    assert 11 <= prepare(frame).sample.validation.outcome_delay_days <= 22
+    assert prepare(frame, outcome_delay_days=14).sample.validation.young_rows == pytest.approx(700, rel=0.1)
+    assert prepare(frame, outcome_delay_days=0).sample.validation.young_rows == 0
+
+
+@pytest.mark.parametrize("effect", [lambda days: 0.0, lambda days: -days / 50, lambda days: -1.0 * (days > 45)])
+def test_a_rate_that_really_falls_is_not_taken_for_late_labels(effect):
+    assert prepare(stream(6000, effect=effect)).sample.validation.young_rows == 0
+
+
+@pytest.mark.parametrize(
+    ("frame", "settings", "code"),
+    [
+        (stream().drop("when"), {}, "time_required"),
+        (stream().with_row_index("n"), {"time": "n"}, "time_has_no_dates"),
+        (stream(), {"labels_as_of": read_instant("2024-01-05")}, "labels_too_young"),
+    ],
+)
+def test_a_delay_that_cannot_be_honoured_is_refused(frame, settings, code):
+    with pytest.raises(InvalidInput) as raised:
+        prepare(frame, outcome_delay_days=7, **settings)
+    assert raised.value.code == code
