@@ -31,6 +31,8 @@ def print_version(version: Version) -> None:
     ]
     print_table(None, facts)
     print_line()
+    print_line(version["validation"]["reason"])
+    print_line()
     intervals = {name: format_interval(bounds) for name, bounds in version["metric_intervals"].items()}
     rows = [(name, version["metrics"].get(name), intervals.get(name)) for name in VERSION_METRICS]
     print_table(("ON HELD-OUT ROWS", "VALUE", "95% INTERVAL"), rows)

@@ -5,6 +5,7 @@ import { h } from "../dom.js";
 import { TYPE_NAMES, byline, count, percent, plural } from "../format.js";
 import { submitJob } from "../jobs.js";
 import { monotoneFields } from "../monotone.js";
+import { validationFields } from "../validation.js";
 import * as ui from "../widgets.js";
 
 const STUDIES = {
@@ -68,8 +69,7 @@ export function fitFields(dataset, checkboxes) {
   const target = ui.select([["", "Choose a column"], ...columns], dataset.settings?.target ?? "", { required: true });
   const { positive, output } = eventChooser(dataset, target, checkboxes);
   const rate = h("input", { type: "number", min: 0.000001, max: 99.9999, step: "any" });
-  const group = ui.select([["", "None"], ...columns]);
-  const time = ui.select([["", "None"], ...columns]);
+  const validation = validationFields(columns);
   group.value = dataset.settings?.group ?? "";
   time.value = dataset.settings?.time ?? "";
 
@@ -82,8 +82,7 @@ export function fitFields(dataset, checkboxes) {
       prior: rate.value ? rate.value / 100 : null,
       target: target.value || null,
       positive: positive.value || (target.value === dataset.settings?.target ? dataset.settings.positive : null),
-      group: group.value || null,
-      time: time.value || null,
+      ...validation.settings(),
     };
   }
   const main = [
@@ -92,11 +91,7 @@ export function fitFields(dataset, checkboxes) {
     ui.field("Event to catch", positive, "The rare outcome, such as fraud. Also called the positive class."),
     ui.field("Real-world rate (%)", rate, "Only if this file has more or fewer of the event than real life."),
   ];
-  const more = [
-    ui.field("Rows belong together by", group, "Such as a customer. The model is tested on ones it has not seen."),
-    ui.field("Rows are in time order by", time, "The model is tested on later rows than it learned from."),
-  ];
-  return { main, more, settings };
+  return { main, more: validation.fields, settings };
 }
 
 function trainingForm(dataset, checkboxes, strategies) {

@@ -7,6 +7,7 @@ import { h } from "../dom.js";
 import { between, byline, className, count, number, oneIn, percent, plural } from "../format.js";
 import { monotoneCard } from "../monotone.js";
 import { reportCard, rulesCard } from "../rare/version.js";
+import { validationCard } from "../validation.js";
 import * as ui from "../widgets.js";
 import { newPolicyForm } from "./policies.js";
 
@@ -32,6 +33,7 @@ export async function versionPage(name, versionNumber) {
     ui.heading([name, badges.map((text) => [" ", ui.badge(text)])], about),
     ui.warnings([...version.warnings, ...evaluation.warnings]),
     headlines(version, evaluation),
+    validationCard(version),
     monotoneCard(version),
     rulesCard(rules.items),
     h(

@@ -1,3 +1,4 @@
+import polars as pl
 import pytest
 
 from tests.support.loans import ok, problem, put, train, upload
@@ -25,17 +26,15 @@ def test_what_was_found_is_answered_and_not_inherited(api, name):
 
 def test_a_record_may_lack_a_stated_time_unless_the_policy_reads_it(api, name):
     upload(api, name, stream(effect=lambda days: 2.5 * (days % 1 < 0.25) - 1))
-    train(api, name, dataset=name, target="y", effort="fast", ignore=["when"])
+    train(api, name, dataset=name, target="y", effort="fast", time="when")
     put(api, name, model=name, costs={"ratio": 10})
-    train(api, name, time="when", ignore=None)
-    ok(api.patch(f"/v1/policies/{name}", json={"version": 2}))
 
     path = f"/v1/policies/{name}/score"
     records = [{"x": 1, "when": "2024-04-01T03:00:00"}, {"x": 1}, {"x": 1, "When": "2024-04-01T15:00:00"}]
     night, unknown, day = (each["probability"] for each in ok(api.post(path, json={"records": records}))["results"])
     assert night > unknown > day
-    as_table = api.post(path, content="x\n1\n", headers={"Content-Type": "text/csv", "Accept": "application/json"})
-    assert ok(as_table)["results"][0]["probability"] == unknown
+    as_table = api.post(path, content="x\n1\n", headers={"Content-Type": "text/csv"})
+    assert pl.read_csv(as_table.content)["probability"][0] == pytest.approx(unknown)
 
     costs = {"false_positive": 1, "false_negative": '10 if when > "2024-01-01" else 5'}
     ok(api.patch(f"/v1/policies/{name}?accept_new_fields=true", json={"costs": costs}))
