@@ -7,10 +7,12 @@ from breakeven._base.logits import softmax
 from breakeven.model.fitted import OutOfFoldPredictions
 from breakeven.model.form import Model
 from breakeven.model.scorer import Scorer
-from breakeven.traffic.refit import positive_log_odds
+from breakeven.traffic.refit import on_final_scale, positive_log_odds
 
-# A model whose probabilities spread so much more on its own rows than on held-out ones has memorised them.
+# A model has memorised its rows if its probabilities spread so many times more there than on held-out rows, or if it
+# scores its own positives so many standard deviations higher.
 _MAX_SPREAD_RATIO = 1.2
+_MAX_POSITIVE_GAIN = 1.0
 
 
 def with_final_scores(
@@ -18,6 +20,12 @@ def with_final_scores(
 ) -> OutOfFoldPredictions:
     """`rows` are the encoded rows that `out_of_fold` predicts."""
     probabilities = softmax(Scorer(model).logits(rows))
-    if may_memorise and probabilities[:, -1].std() > _MAX_SPREAD_RATIO * out_of_fold.probabilities[:, -1].std():
-        return out_of_fold
-    return replace(out_of_fold, final_log_odds=positive_log_odds(probabilities))
+    final_log_odds = positive_log_odds(probabilities)
+    with_scores = replace(out_of_fold, final_log_odds=final_log_odds)
+    if not may_memorise:
+        return with_scores
+    is_positive = out_of_fold.labels == probabilities.shape[1] - 1
+    positive_gain = (final_log_odds - on_final_scale(with_scores))[is_positive].mean()
+    ranks_too_well = positive_gain > _MAX_POSITIVE_GAIN * final_log_odds.std()
+    spreads_too_far = probabilities[:, -1].std() > _MAX_SPREAD_RATIO * out_of_fold.probabilities[:, -1].std()
+    return out_of_fold if ranks_too_well or spreads_too_far else with_scores

@@ -23,6 +23,7 @@ from breakeven.training.ensemble.calibration import calibrate_column, calibrate_
 from breakeven.training.ensemble.cross_fitting import fit_ensemble
 from breakeven.training.ensemble.fit_result import FitResult, apply_class_shift, check_stored_form, collect_out_of_fold
 from breakeven.training.ensemble.level import level_for_later_rows
+from breakeven.training.final_scores import with_final_scores
 from breakeven.training.labels import read_labels
 from breakeven.training.monotone.directions import check_directions, resolve_directions, with_directions
 from breakeven.training.monotone.finish import finish_monotone, without_directions
@@ -32,6 +33,7 @@ from breakeven.training.preprocessing.text_features import find_text_columns
 from breakeven.training.rule_learners.rule_set import describe_rules
 from breakeven.training.strategies.method import build_method
 from breakeven.training.unused_codes import unused_code_warnings
+from breakeven.training.validation.folds import held_out_mask
 from breakeven.training.validation.leaks import leak_warnings
 from breakeven.training.validation.plan import plan_validation
 from breakeven.training.validation.prepare import prepare_sample
@@ -151,9 +153,11 @@ def _check_and_measure(fit_result: FitResult, sample: TrainingSample, options: T
         clusters = clusters.with_strata(out_of_fold.labels, weights)
     intervals = estimate_metric_intervals(probabilities, out_of_fold.labels, weights, clusters)
 
+    model = apply_class_shift(fit_result, sample)
+    held_out_rows = sample.rows[held_out_mask(sample.folds)]
     return FittedModel(
-        model=apply_class_shift(fit_result, sample),
-        evidence=out_of_fold,
+        model=model,
+        evidence=with_final_scores(out_of_fold, model, held_out_rows, may_memorise=options.strategy != "natural"),
         validation=sample.validation,
         classes=labels.classes,
         training_priors=tuple(training_priors.tolist()),

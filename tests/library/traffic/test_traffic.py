@@ -313,3 +313,12 @@ def test_a_faint_rise_is_found_once_it_has_lasted(subject):
     calm, risen = (1000 * np.array([1 - prior, prior]) @ subject.pool.shares for prior in (PRIOR, 1.5 * PRIOR))
     assert moved(np.array([calm] * 100 + [risen] * 2), reference) is None
     assert moved(np.array([calm] * 100 + [risen] * 12), reference).prior == pytest.approx(1.5 * PRIOR, rel=0.15)
+
+
+def test_a_model_that_memorises_its_rows_says_nothing_of_its_scale(trained):
+    rng = np.random.default_rng(15)
+    labels = (np.arange(600) < 60).astype(np.int64)
+    frame = pl.DataFrame({"a": rng.normal(labels), "b": rng.normal(size=600), "label": labels})
+    forest = train(table_of(frame), TrainingOptions(target="label", strategy="random_forest"))
+    assert forest.evidence.final_log_odds is None
+    assert trained.evidence.final_log_odds.shape == trained.evidence.rows.shape
