@@ -25,6 +25,7 @@ from benchmarks.speed.sections import (
     many_policies,
     rich_policies,
     shapes,
+    text,
     throughput,
 )
 
@@ -33,6 +34,7 @@ SECTIONS = {
     "in-process": in_process,
     "latency": latency,
     "shapes": shapes,
+    "text": text,
     "footprint": footprint,
     "many-policies": many_policies,
     "rich-policies": rich_policies,
@@ -74,13 +76,13 @@ def setting(timing: Timing) -> str:
 
 def write_docs(tables: dict[str, str]) -> None:
     page = PAGE.read_text()
-    for name, text in tables.items():
+    for name, markdown in tables.items():
         start = f"<!-- speed:{name} -->"
         end = "<!-- /speed -->"
         before, found, rest = page.partition(start)
         if not found or end not in rest:
             raise BenchmarkError(f"{PAGE} lacks {start} ... {end}")
-        page = f"{before}{start}\n\n{text}\n\n{end}{rest.partition(end)[2]}"
+        page = f"{before}{start}\n\n{markdown}\n\n{end}{rest.partition(end)[2]}"
     PAGE.write_text(page)
 
 

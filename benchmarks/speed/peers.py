@@ -1,11 +1,20 @@
 """The other model servers, each with its fastest ordinary settings."""
 
 import json
+import pickle
+import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
+import numpy as np
 import polars as pl
+import sklearn
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 from benchmarks.environments import environment
 from benchmarks.speed import agreement, workloads
@@ -55,12 +64,36 @@ def converted(name: str, *, peer: str) -> Path:
 
 
 def _uvicorn(program: str) -> AbstractContextManager[Server]:
+    return _uvicorn_with(python("onnx"), program, converted("model.onnx", peer="onnx"))
+
+
+def _uvicorn_with(interpreter: Path, program: str, model_file: Path) -> AbstractContextManager[Server]:
     port = free_port()
-    command = [python("onnx"), "-m", "uvicorn", f"{PROGRAMS}.{program}:app", "--host", HOST, "--port", str(port)]
+    command = [interpreter, "-m", "uvicorn", f"{PROGRAMS}.{program}:app", "--host", HOST, "--port", str(port)]
     command += ["--loop", "uvloop", "--http", "httptools", "--lifespan", "off"]
     command += ["--no-access-log", "--no-proxy-headers", "--no-server-header"]
-    variables = ONE_THREAD | {"MODEL_FILE": str(converted("model.onnx", peer="onnx"))}
+    variables = ONE_THREAD | {"MODEL_FILE": str(model_file)}
     return serving(program, command, port=port, ready_path="/openapi.json", variables=variables)
+
+
+@contextmanager
+def fastapi_pipeline() -> Iterator[Peer]:
+    """TF-IDF of character 2- to 5-grams and one-hot codes, under a logistic regression. It needs no other packages."""
+    workload = workloads.text_and_codes()
+    path = workloads.FOLDER / f"pipeline-{sklearn.__version__}.pickle"
+    if not path.exists():
+        inputs = make_column_transformer(
+            (TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), min_df=5), 0),
+            (OneHotEncoder(handle_unknown="ignore"), slice(1, None)),
+        )
+        pipeline = make_pipeline(inputs, LogisticRegression(solver="liblinear"))
+        rows = np.array(workload.training.drop(workloads.TARGET).rows(), dtype=object)
+        pipeline.fit(rows, workload.training[workloads.TARGET].to_numpy())
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(pickle.dumps(pipeline))
+    check = agreement.ranks_like_truth(workload)
+    with _uvicorn_with(Path(sys.executable), "text_app", path) as server:
+        yield Endpoint("FastAPI + scikit-learn pipeline", server, ["/predict"], workload.records, check), ROWS
 
 
 @contextmanager

@@ -23,12 +23,14 @@ SAME_TREES = "Breakeven, same trees"
 DEFAULT_MODEL = "Breakeven, default model"
 WIDE = "Breakeven, 300 numbers"
 CATEGORICAL = "Breakeven, 16 categories and 4 numbers"
+TEXT = "Breakeven, text and 10 codes"
 # Contender -> the name of its dataset, model and policy, and its rows.
 _MODELS = {
     SAME_TREES: ("imported", workloads.reference),
     DEFAULT_MODEL: ("reference", workloads.reference),
     WIDE: ("wide", workloads.wide),
     CATEGORICAL: ("categorical", workloads.categorical),
+    TEXT: ("text", workloads.text_and_codes),
 }
 
 

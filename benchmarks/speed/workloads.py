@@ -11,6 +11,7 @@ import polars as pl
 from scipy.special import expit
 
 from benchmarks.environments import CACHE
+from benchmarks.remarks import synthesize_remarks
 
 TARGET = "label"
 LARGE_BATCH = 50_000
@@ -64,6 +65,23 @@ def wide() -> Workload:
 @cache
 def categorical() -> Workload:
     return synthesize(numbers=4, categories=16, training_rows=10_000, records=LARGE_BATCH)
+
+
+@cache
+def text_and_codes() -> Workload:
+    """A remark of 200 characters, and then ten codes that are written as numbers."""
+    rng = np.random.default_rng(0)
+    training_rows, records = 20_000, 5_000
+    remarks, signal = synthesize_remarks(training_rows + records, rng)
+    columns = {"remarks": remarks}
+    for i, size in enumerate((10, 30, 60, 100, 150, 300, 500, 1_000, 2_000, 4_000)):
+        codes = (size * rng.random(len(remarks)) ** 2).astype(np.int64)
+        columns[f"code{i}"] = pl.Series(100_000 + rng.permutation(10 * size)[codes])
+        signal = signal + rng.normal(0, 0.5, size)[codes]
+    log_odds = signal - signal.mean() - 4
+    table = pl.DataFrame(columns)
+    labelled = table.with_columns(pl.Series(TARGET, rng.random(len(table)) < expit(log_odds)).cast(pl.Int8))
+    return Workload(labelled.head(training_rows), labelled.tail(records), table.tail(records), log_odds[training_rows:])
 
 
 @cache
