@@ -39,7 +39,7 @@ function readingOptions(withTypes) {
       control: select([AUTOMATIC, ["doubled", 'Doubled: ""'], ["backslash", 'Escaped: \\"'], ["none", "Plain text"]]),
     },
   };
-  if (withTypes) options.types = { label: "Column types", control: h("input"), hint: "Such as branch:category" };
+  if (withTypes) options.types = { label: "Column types", control: h("input"), hint: "Such as branch:category,remarks:text" };
   return options;
 }
 

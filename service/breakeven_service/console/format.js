@@ -37,7 +37,7 @@ export function className(label, version) {
   return BARE_LABEL.test(label) && version.settings.target ? `${version.settings.target} = ${label}` : label;
 }
 
-export const TYPE_NAMES = { number: "Number", category: "Category", datetime: "Date or time" };
+export const TYPE_NAMES = { number: "Number", category: "Category", datetime: "Date or time", text: "Text" };
 
 /** A name that the API accepts, from a file's or a column's. */
 export function nameFrom(text) {

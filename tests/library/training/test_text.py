@@ -81,7 +81,9 @@ def test_lanes_reach_the_optimum_of_their_own_rows():
     weights = fit_lanes(matrix.columns, matrix.spans, matrix.scales, is_positive, row_weights, variances, -2.0, order)
 
     scales = matrix.scales[:, None]
-    residuals = row_weights * (is_positive[:, None] - expit(sum_by_row(matrix.columns, matrix.spans, weights) * scales - 2))
+    residuals = row_weights * (
+        is_positive[:, None] - expit(sum_by_row(matrix.columns, matrix.spans, weights) * scales - 2)
+    )
     gradients = sum_by_column(matrix.columns, matrix.spans, (residuals * scales).astype(np.float32), len(weights))
     assert np.abs(weights).max() > 1 and np.allclose(weights, variances * gradients, atol=1e-3)
 

@@ -40,8 +40,12 @@ function inputsFor(policy, features) {
     const options = categories.map((category) => h("option", { value: category }));
     const choices = options.length > 0 ? h("datalist", { id: newId() }, options) : null;
     const value = typeof typical === "number" && !Number.isInteger(typical) ? Number(typical.toPrecision(6)) : typical;
-    const input = h("input", { value, list: choices?.id, placeholder: TYPE_NAMES[type] ?? "A new id" });
-    inputs.set(name, { input, element: h("div", field(name, input), choices) });
+    const placeholder = TYPE_NAMES[type] ?? "A new id";
+    const isProse = type === "text" && !choices;
+    const input = isProse
+      ? h("textarea", { rows: 3, placeholder })
+      : h("input", { value, list: choices?.id, placeholder });
+    inputs.set(name, { input, element: h(type === "text" ? "div.whole-row" : "div", field(name, input), choices) });
   }
   return inputs;
 }
@@ -87,8 +91,11 @@ function firedRules(reasons) {
 }
 
 function reasonBars(reasons, record) {
-  const labelOf = ({ feature, since }) =>
-    since ? gapName(since, feature) : `${feature}: ${record[feature] ?? "missing"}`;
+  const labelOf = ({ feature, since, words }) => {
+    if (since) return gapName(since, feature);
+    if (words?.length) return `${feature}: ${words.map((word) => `“${word}”`).join(", ")}`;
+    return `${feature}: ${words && record[feature] ? "the text as a whole" : (record[feature] ?? "missing")}`;
+  };
   const effects = new Map(reasons.filter((reason) => reason.effect).map((reason) => [labelOf(reason), reason.effect]));
   if (!effects.size) return h("p", "Nothing: the model sees this record as typical.");
   const largest = Math.max(...[...effects.values()].map(Math.abs));

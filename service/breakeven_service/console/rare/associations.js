@@ -31,7 +31,7 @@ function searchForm(name, columns) {
   const separator = h("input");
   const minRows = numberInput(5, { min: 2 });
   const minSupport = numberInput(10, { min: 0, max: 100, step: "any" });
-  const values = h("textarea.values", { rows: 3, placeholder: "caviar = 80" });
+  const values = h("textarea", { rows: 3, placeholder: "caviar = 80" });
   const basketFields = h(
     "div.fields",
     { hidden: true },

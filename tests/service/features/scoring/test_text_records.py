@@ -54,7 +54,7 @@ def test_every_way_to_score_gives_the_same(api, client, tmp_path):
 
     local = client.policy("claims").download()
     frame.write_parquet(tmp_path / "in.parquet")
-    local.score_files([tmp_path / "in.parquet"], tmp_path / "out.parquet")
+    local.score_files(tmp_path / "in.parquet", tmp_path / "out.parquet")
     assert pl.read_parquet(tmp_path / "out.parquet")["probability"].to_list() == expected
 
     export = api.get("/v1/models/claims/versions/1/export").content
