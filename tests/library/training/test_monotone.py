@@ -212,8 +212,8 @@ def test_a_score_column_takes_the_stated_direction(direction):
     ],
 )
 def test_a_direction_with_no_meaning_is_refused(options, code, words):
-    words = ["late", "rent", "new", "job", "car", "repair", "family", "moved", "loan", "bank"]
-    remark = pl.Series([" ".join(row) for row in np.random.default_rng(0).choice(words, (200, 6))])
+    vocabulary = ["late", "rent", "new", "job", "car", "repair", "family", "moved", "loan", "bank"]
+    remark = pl.Series([" ".join(row) for row in np.random.default_rng(0).choice(vocabulary, (200, 6))])
     frame = applicants(200).with_columns(born=pl.int_range(200).cast(pl.Date), remark=remark)
     with pytest.raises(InvalidInput) as caught:
         fit_fast(frame, **options)
