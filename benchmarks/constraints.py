@@ -229,7 +229,7 @@ def measure(world: World, costs: dict[str, Any], constraints: dict[str, Any], se
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=200)
+    parser.add_argument("--seeds", type=int, default=100)
     parser.add_argument("--only", default="", help="text that a case's name must have")
     arguments = parser.parse_args()
     print(

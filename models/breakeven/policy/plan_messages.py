@@ -14,6 +14,7 @@ from breakeven.policy.planning import Outcome, Plan, Planner, tolerance_of
 _BISECTIONS = 12
 _BOUND_DECIMALS = 4
 _MAX_ALTERNATIVES = 2
+_MAX_WORK = 1_000  # of the solver. Only many caps reach it, and then get a rougher answer.
 
 _NOTABLE_MARGIN = 0.5  # of the tolerance
 _THINNED_WEIGHT_RATIO = 2  # With negatives this much heavier than positives, it is they that a precision lacks.
@@ -39,8 +40,8 @@ class _RowsNeeded(NamedTuple):
 
     def as_remedy(self) -> str:
         return (
-            f"Upload labelled rows with about {self.needed:,} {self.kind} or more, where these have {self.rows:,}, "
-            "and train on them or name them in evidence_dataset."
+            f"Upload a labelled dataset with about {self.needed:,} {self.kind}, where this one has {self.rows:,}, and "
+            "train on it or name it in evidence_dataset."
         )
 
 
@@ -116,7 +117,7 @@ def _find_relaxations(planner: Planner, constraints: Sequence[Constraint]) -> li
         others = [*constraints[:index], *constraints[index + 1 :]]
         if planner.plan(others) is not None:
             relaxations.append(_relax(planner, constraints[index], others))
-        if len(relaxations) == _MAX_ALTERNATIVES:
+        if len(relaxations) == _MAX_ALTERNATIVES or planner.solver.work > _MAX_WORK:
             break
     if not relaxations:
         relaxations = [_relax(planner, each, []) for each in constraints if planner.plan([each]) is None]
@@ -129,7 +130,8 @@ def _relax(planner: Planner, constraint: Constraint, others: Sequence[Constraint
     unattainable = constraint.bound
     for _ in range(_BISECTIONS):
         trial = round((attainable + unattainable) / 2, _BOUND_DECIMALS)
-        if trial in (attainable, unattainable):
+        has_answer = 0 < attainable < 1
+        if trial in (attainable, unattainable) or (has_answer and planner.solver.work > _MAX_WORK):
             break
         if planner.plan([*others, replace(constraint, bound=trial)]) is None:
             unattainable = trial

@@ -22,6 +22,10 @@ from breakeven.evaluation.sample import DecidedSample
 _TOLERATED_SHARE_OF_BOUND = 0.2
 _MAX_TOLERANCE = 0.05
 
+# Rows with periods were scored by earlier models than the one that will decide, whose own share of high scores is a
+# little different. On simulated streams that adds this much to the error of a capped rate.
+_WIDENING_OVER_TIME = 1.35
+
 _MAX_TIGHTENINGS = 10
 _STEP_GROWTH = 1.2  # A precision's interval widens as its cut rises, so equal steps could fall short for ever.
 
@@ -95,7 +99,7 @@ class Planner:
 
     def __init__(self, decided: DecidedSample) -> None:
         self.decided = decided
-        self._solver = PriceSolver(
+        self.solver = PriceSolver(
             decided.expected_costs, decided.positive_probabilities, decided.is_positive, decided.weights
         )
 
@@ -114,7 +118,7 @@ class Planner:
 
     def plan_for(self, constraints: Sequence[Constraint], targets: Sequence[float]) -> Plan | None:
         """The plan in which the rows just meet `targets`, supported or not. None if they cannot."""
-        solution = self._solver.solve(
+        solution = self.solver.solve(
             [replace(constraint, bound=target) for constraint, target in zip(constraints, targets, strict=True)]
         )
         if solution is None:
@@ -123,6 +127,8 @@ class Planner:
         outcomes = []
         for constraint, (solved, price) in zip(constraints, solution, strict=True):
             rate = _estimate_bounded_rate(constraint, decided)
+            if rate is not None and constraint.is_upper_bound and decided.periods is not None:
+                rate = _widen(rate, _WIDENING_OVER_TIME)
             shortfall = _measure_shortfall(constraint, rate)
             is_free_precision = constraint.kind == "min_precision" and price == 0
             if shortfall and is_free_precision and _does_lower_cut_support(constraint, decided):
@@ -145,6 +151,11 @@ def _estimate_bounded_rate(constraint: Constraint, decided: DecidedSample) -> Es
         _, rate = estimate_shares(is_inside.astype(np.int64), decided.weights, 2, decided.clusters)
         return rate
     return estimate_flagging_rate(decided, decided.actions, _METRIC_OF_CONSTRAINT[constraint.kind])
+
+
+def _widen(rate: Estimate, factor: float) -> Estimate:
+    value, low, high = rate
+    return Estimate(value, max(value - factor * (value - low), 0.0), min(value + factor * (high - value), 1.0))
 
 
 def _measure_shortfall(constraint: Constraint, rate: Estimate | None) -> float:

@@ -1,29 +1,19 @@
 """Prices several caps together, by an ascending auction with epsilon-scaling (Bertsekas 1988).
 
 An action that is over its cap raises its price until enough rows leave, and they may overfill another. Two similar
-actions would pass rows back and forth in ever so small steps, so a price rises by at least `epsilon`. Each phase ends
-with every cap met. The next starts from somewhat lower prices, with a smaller `epsilon`.
+actions would pass rows back and forth in ever so small steps, so a price rises by at least `epsilon`, and rows may stay
+with an action that is that much too dear. Each phase starts from somewhat lower prices, with a smaller `epsilon`.
 """
-
-import math
-from typing import NamedTuple
 
 import numpy as np
 
-from breakeven._base.arrays import Floats, Ints
+from breakeven._base.arrays import Floats
 from breakeven.decision.constraints.constraint import ROUNDING_SLACK
 
 _EPSILON_DIVISOR = 4  # from one phase to the next
-_PHASES = 13  # The last has an epsilon of 1e-8 of the widest gap between two costs of a row.
-
-
-class _Phase(NamedTuple):
-    """How a phase ended. It is exact if every price above 0 was raised, and none by more than its cap needed."""
-
-    prices: Floats
-    actions: Ints
-    are_caps_met: bool
-    is_exact: bool
+_PHASES = 12  # The last has an epsilon of 6e-8 of the widest gap between two costs of a row.
+_STEPS_PER_DOUBLING = 4  # for each action, of the epsilon that parts tied actions
+_BISECTIONS = 12
 
 
 def find_cap_prices(costs: Floats, weights: Floats, caps: Floats) -> Floats | None:
@@ -33,60 +23,101 @@ def find_cap_prices(costs: Floats, weights: Floats, caps: Floats) -> Floats | No
     """
     is_capped = np.isfinite(caps)
     can_move = is_capped[costs.argmin(axis=0)]  # no price draws a row away from an action that has none
-    costs = np.ascontiguousarray(costs[:, can_move].T)
-    weights = weights[can_move]
+    auction = _Auction(np.ascontiguousarray(costs[:, can_move].T), weights[can_move], caps)
 
     prices = np.zeros(len(caps))
-    best_prices = None
-    best_cost = math.inf
-    epsilon = float(np.ptp(costs, axis=1).max(initial=0)) or 1.0
+    epsilon = float(np.ptp(costs, axis=0).max()) or 1.0
     for _ in range(_PHASES):
         # Each price may be too high by the last epsilon, and that can add up along a chain of actions.
         start = np.maximum(prices - prices.min() - np.count_nonzero(is_capped) * epsilon, 0)
         epsilon /= _EPSILON_DIVISOR
-        prices, actions, are_caps_met, is_exact = _run_phase(costs, weights, caps, start, epsilon)
-        if not are_caps_met:
-            continue
-        cost = weights @ costs[np.arange(len(costs)), actions]
-        if cost <= best_cost:
-            best_prices = prices - prices.min()
-            best_cost = cost
-        if is_exact:
-            break
-    return best_prices
+        prices = auction.run_phase(start, epsilon)
+        if auction.are_caps_met(prices) and auction.was_exact:
+            return prices - prices.min()
+    return auction.part_tied_actions(prices, epsilon)
 
 
-def _run_phase(costs: Floats, weights: Floats, caps: Floats, start: Floats, epsilon: float) -> _Phase:
-    """Raises prices from `start` until no action is over its cap. `costs` is (rows, actions)."""
-    prices = start.copy()
-    actions = (costs + prices).argmin(axis=1)
-    is_exact = True
-    # With every action capped, all prices could rise for ever, which changes no choice.
-    while (prices - start).min() <= len(caps) * epsilon:
-        excess = np.bincount(actions, weights, len(caps)) - caps - ROUNDING_SLACK
+class _Auction:
+    """Rows, each with an action. `costs` is (rows, actions)."""
+
+    def __init__(self, costs: Floats, weights: Floats, caps: Floats) -> None:
+        self._costs = costs
+        self._weights = weights
+        self._caps = caps + ROUNDING_SLACK
+        self._actions = costs.argmin(axis=1)
+        self.was_exact = False  # the last phase raised every price above 0, and none by more than its cap needed
+
+    def are_caps_met(self, prices: Floats) -> bool:
+        """Gives each row its cheapest action, and says whether none is over its cap."""
+        self._assign(prices)
+        return bool(self._excess().max() <= 0)
+
+    def run_phase(self, start: Floats, epsilon: float) -> Floats:
+        """Raises prices from `start` until no action is over its cap."""
+        prices = start.copy()
+        self._assign(prices)
+        self.was_exact = True
+        # With every action capped, all prices could rise for ever, which changes no choice.
+        while (prices - start).min() <= len(prices) * epsilon:
+            if not self._raise_one_price(prices, epsilon, may_stay=True):
+                break
+        self.was_exact &= bool((prices > start)[start > 0].all())
+        return prices
+
+    def part_tied_actions(self, start: Floats, epsilon: float) -> Floats | None:
+        """Raises prices until the caps hold with every row at its cheapest action.
+
+        Actions that cost alike cannot share rows, so their prices must rise until one of them can take all.
+        """
+        prices = start.copy()
+        self._assign(prices)
+        for _ in range(2 * _PHASES + 4):
+            for _ in range(_STEPS_PER_DOUBLING * len(prices)):
+                if not self._raise_one_price(prices, epsilon, may_stay=False):
+                    return self._lower_together(prices - prices.min(), 2 * epsilon)
+            epsilon *= 2
+        return None
+
+    def _lower_together(self, prices: Floats, most: float) -> Floats:
+        """Takes the same amount off every price: as much, up to `most`, as keeps the caps met."""
+        least = 0.0
+        for _ in range(_BISECTIONS):
+            trial = (least + most) / 2
+            if self.are_caps_met(np.maximum(prices - trial, 0)):
+                least = trial
+            else:
+                most = trial
+        return np.maximum(prices - least, 0)
+
+    def _assign(self, prices: Floats) -> None:
+        self._actions = (self._costs + prices).argmin(axis=1)
+
+    def _excess(self) -> Floats:
+        return np.asarray(np.bincount(self._actions, self._weights, len(self._caps)) - self._caps)
+
+    def _raise_one_price(self, prices: Floats, epsilon: float, *, may_stay: bool) -> bool:
+        """Raises the price of the action that is furthest over its cap, in place. Returns False if none is over.
+
+        If rows `may_stay`, no more of them leave than must.
+        """
+        excess = self._excess()
         action = int(excess.argmax())
         if excess[action] <= 0:
-            return _Phase(prices, actions, True, is_exact and bool((prices > start)[start > 0].all()))
-
-        rows = np.flatnonzero(actions == action)
-        alternatives = costs[rows] + prices
+            return False
+        rows = np.flatnonzero(self._actions == action)
+        alternatives = self._costs[rows] + prices
         own_costs = alternatives[:, action].copy()
         alternatives[:, action] = np.inf
         leaving_rises = alternatives.min(axis=1) - own_costs
-        last_to_leave, first_to_stay = _find_marginal_rises(leaving_rises, weights[rows], excess[action])
-        halfway = (last_to_leave + first_to_stay) / 2
-        rise = max(halfway, last_to_leave + epsilon)
-        is_exact &= rise < first_to_stay
+
+        order = np.argsort(leaving_rises)
+        last = min(int(np.cumsum(self._weights[rows[order]]).searchsorted(excess[action])), len(rows) - 1)
+        last_to_leave = leaving_rises[order[last]]
+        first_to_stay = leaving_rises[order[min(last + 1, len(rows) - 1)]]
+        rise = max((last_to_leave + first_to_stay) / 2, last_to_leave + epsilon, 0.0)
+        self.was_exact &= bool(rise < first_to_stay)
 
         prices[action] += rise
-        is_leaving = leaving_rises < rise
-        actions[rows[is_leaving]] = alternatives[is_leaving].argmin(axis=1)
-    return _Phase(prices, actions, False, False)
-
-
-def _find_marginal_rises(leaving_rises: Floats, weights: Floats, excess: float) -> tuple[float, float]:
-    """The rise in price at which the last row leaves that must, and that at which the next would, if there is one."""
-    order = np.argsort(leaving_rises)
-    last = min(int(np.cumsum(weights[order]).searchsorted(excess)), len(order) - 1)
-    following = min(last + 1, len(order) - 1)
-    return float(leaving_rises[order[last]]), float(leaving_rises[order[following]])
+        leaving = order[: last + 1] if may_stay else np.flatnonzero(leaving_rises < rise)
+        self._actions[rows[leaving]] = alternatives[leaving].argmin(axis=1)
+        return True

@@ -20,6 +20,8 @@ MIN_FLAGGED_ROWS = 20  # the precision of fewer says nothing
 
 # The search for all prices together.
 _MAX_ROUNDS = 40
+_MIN_ROUNDS = 8
+_MAX_WORK = 1_000  # which ends the rounds sooner where there are many caps
 _MARGIN_PER_ROUND = 2e-4  # a margin that grows keeps two tight constraints from passing one row back and forth
 _SETTLED_TOLERANCE = 5e-3  # prices have settled once a round changes none by more than this share
 _MAX_PRICE_TO_COST = 1e9  # prices beyond this many times the largest cost are running away
@@ -42,6 +44,12 @@ class _InsideTotals(NamedTuple):
     rows: Floats | float
 
 
+class _Auctioned(NamedTuple):
+    costs: Floats
+    bounds: Floats
+    prices: Floats | None
+
+
 class PricedConstraint(NamedTuple):
     """A constraint, with the aim that was used, and the price that meets it."""
 
@@ -53,7 +61,7 @@ class PriceSolver:
     """Finds prices that meet constraints on held-out rows.
 
     `expected_costs` (actions, rows) include no prices. `probabilities` are the positive class's, and `weights` add up
-    to 1.
+    to 1. `work` grows as the time spent on auctions does, and lets a long search stop at one point on any machine.
     """
 
     def __init__(self, expected_costs: Floats, probabilities: Floats, is_positive: Flags, weights: Floats) -> None:
@@ -63,9 +71,13 @@ class PriceSolver:
         self._positive_weights = np.where(is_positive, weights, 0.0)
         self._negative_weights = np.where(is_positive, 0.0, weights)
         self._prior = float(self._positive_weights.sum())
+        self._last_auction: _Auctioned | None = None
+        self.work = 0
 
     def solve(self, constraints: Sequence[Constraint]) -> list[PricedConstraint] | None:
         """Each constraint with its price, or None if they cannot be met."""
+        if self._do_caps_forbid_recall(constraints):
+            return None
         for aim in self._aims_to_try(constraints):
             aimed = [replace(constraint, aim=aim) for constraint in constraints]
             prices = self._find_prices(aimed)
@@ -74,6 +86,20 @@ class PriceSolver:
                     PricedConstraint(constraint, float(price)) for constraint, price in zip(aimed, prices, strict=True)
                 ]
         return None
+
+    def _do_caps_forbid_recall(self, constraints: Sequence[Constraint]) -> bool:
+        """A quick test: whether even the likeliest rows that the caps leave room for have too few of the positives."""
+        floor = next((each for each in constraints if each.kind == "min_recall"), None)
+        caps = [each for each in constraints if each.kind == "max_rate"]
+        if floor is None or not caps:
+            return False
+        bounds = np.min([np.where(cap.inside, cap.bound, 1.0) for cap in caps], axis=0)
+        room = bounds[floor.inside].sum()
+        if room >= 1:
+            return False
+        highest_first = np.argsort(-self._probabilities)
+        count = np.cumsum(self._weights[highest_first]).searchsorted(room) + 1
+        return bool(self._positive_weights[highest_first[:count]].sum() / self._prior < floor.bound - ROUNDING_SLACK)
 
     def _aims_to_try(self, constraints: Sequence[Constraint]) -> list[float | None]:
         """No aim at first, and then for a precision ever higher ones.
@@ -96,6 +122,7 @@ class PriceSolver:
         best_prices = None
         best_cost = math.inf
         momentum = 0.0
+        last_work = self.work + _MAX_WORK
         for round_number in range(_MAX_ROUNDS):
             previous_prices = prices
             prices = self._reprice_in_turn(constraints, slopes, previous_prices, _MARGIN_PER_ROUND * round_number)
@@ -114,7 +141,7 @@ class PriceSolver:
             have_settled = np.allclose(prices, previous_prices, rtol=_SETTLED_TOLERANCE, atol=0)
             can_interact = sum(prices[turn].any() for turn in turns) > 1
             is_finished = (are_met and have_settled) if can_interact else (are_met or have_settled)
-            if is_finished:
+            if is_finished or (self.work > last_work and round_number >= _MIN_ROUNDS):
                 break
 
             # Constraints that pull against each other creep upwards in turns, so each such round leaps further.
@@ -151,8 +178,11 @@ class PriceSolver:
         actions = [int(cap.inside.argmax()) for cap in caps]
         bounds = np.full(len(costs), np.inf)
         bounds[actions] = [cap.bound - _spare(cap, margin) for cap in caps]
-        prices = find_cap_prices(costs, self._weights, bounds)
-        return None if prices is None else prices[actions]
+        last = self._last_auction  # Every search starts with the same one.
+        if last is None or not (np.array_equal(last.bounds, bounds) and np.array_equal(last.costs, costs)):
+            last = self._last_auction = _Auctioned(costs, bounds, find_cap_prices(costs, self._weights, bounds))
+            self.work += len(caps) ** 2
+        return None if last.prices is None else last.prices[actions]
 
     def _priced_costs(self, constraints: Sequence[Constraint], slopes: list[Floats], prices: Floats) -> Floats:
         """The expected costs (actions, rows), with these prices added."""

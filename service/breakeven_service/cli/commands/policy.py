@@ -333,6 +333,10 @@ def _print_preview(preview: Preview) -> None:
     proposed = format_performance(preview["proposed"])
     rows = [(measure, current.get(measure), value) for measure, value in proposed.items()]
     print_table((f"ON {preview['rows']:,} ROWS", "CURRENT", "PROPOSED"), rows)
+    print_line(f"Savings are against {preview['proposed']['best_constant_action']} for every record.")
+    if proposed_policy["constraint_results"]:
+        print_line()
+        _print_constraint_results(proposed_policy["constraint_results"])
     print_groups(preview)
     # The preview's own warnings are printed after this, as every answer's are.
     print_warnings(warning for warning in read_warnings(proposed_policy) if warning.detail not in preview["warnings"])
