@@ -197,3 +197,16 @@ def test_more_than_two_classes(api, name):
     )
     confusion = ok(api.post(f"/v1/policies/{name}/evaluation"))["performance"]["confusion"]
     assert {label: sum(row[label] for row in confusion.values()) for label in prior} == pytest.approx(prior)
+
+
+def test_a_thin_file_is_told_what_to_upload_and_a_cap_sets_the_baseline(api, fraud, name):
+    path = f"/v1/policies/{name}"
+    assert put(api, name, model=fraud, costs={"ratio": 1e-9})["warning_details"][0]["code"] == "flags_none"
+    ok(api.patch(path, json={"costs": {"ratio": 200}, "constraints": {"max_rate": {"flag": 0.05}}}))
+    performance = ok(api.post(f"{path}/evaluation"))["performance"]
+    assert (performance["best_constant_action"], performance["savings"] > 0) == ("pass", True)
+
+    upload(api, name, payments(12_000, 4).group_by("label", maintain_order=True).head(500))
+    change = {"evidence_dataset": name, "prior": 0.002, "constraints": {"min_precision": 0.5}}
+    refusal = problem(api.patch(path, json=change), 422, "constraints_unattainable")
+    assert "negatives, where this one has 500" in refusal["detail"]
