@@ -110,6 +110,8 @@ def _word_policy_remedy(code: str, parts: Parts) -> str | None:
             return f"Give a FILE, or a --dataset, of {wanted}."
         case "observed_prior_differs", {"is_reweighted": True}:
             return "Unless they are a thinned sample, cost them as they are with --prior observed."
+        case "constraint_has_margin", {"rows_needed": needed, "rows_of": kind}:
+            return f"Train on about {needed:,} {kind}, or upload them and add --set evidence_dataset=NAME."
         case "no_traffic", _:
             return "Score some records, or widen --window-hours."
     return None

@@ -95,6 +95,8 @@ def test_a_wrong_key_is_refused_and_a_reader_cannot_save(page, api):
     expect(page.get_by_text("The key is unknown or revoked")).to_be_visible()
     page.get_by_label("API key").fill(key_with(api, "read"))
     page.keyboard.press("Enter")
+    expect(page.get_by_role("row", name=re.compile("Records we review: at most"))).to_be_visible()
+    expect(page.get_by_text("for everyone, given the limits")).to_be_visible()
     page.get_by_label("We review, and it was legit").fill("5")
     expect(page.get_by_role("button", name="Discard")).to_be_visible()
     expect(page.get_by_role("button", name="Save and go live")).to_have_count(0)

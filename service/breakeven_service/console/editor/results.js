@@ -5,6 +5,7 @@ import { fill, h } from "../dom.js";
 import { between, perThousand, percent, sentence } from "../format.js";
 import { card, numeric, problem, stat, table, warnings } from "../widgets.js";
 import { costChart, scoreChart } from "./charts.js";
+import { limitsTable } from "./limits.js";
 
 export function resultsPanel(policy, version) {
   const failure = h("div.output");
@@ -47,7 +48,7 @@ export function resultsPanel(policy, version) {
 function headlines(preview, { isChanged, unit }) {
   const { proposed, charts } = preview;
   return [
-    stat("Saved per 1,000 records", perThousand(proposed.saved_per_record, unit), savingsInWords(proposed), "accent"),
+    stat("Saved per 1,000 records", perThousand(proposed.saved_per_record, unit), savingsInWords(preview), "accent"),
     isChanged
       ? againstLive(preview, unit)
       : stat("Against the live policy", "No change", "Move a slider to try a draft."),
@@ -55,8 +56,8 @@ function headlines(preview, { isChanged, unit }) {
   ];
 }
 
-function savingsInWords({ savings, best_constant_action: action }) {
-  const baseline = `“${action}” for everyone.`;
+function savingsInWords({ proposed: { savings, best_constant_action: action }, policy }) {
+  const baseline = `“${action}” for everyone${policy.constraint_results.length ? ", given the limits" : ""}.`;
   if (savings == null) return `Against ${baseline}`;
   return `${percent(Math.abs(savings), 2)} ${savings < 0 ? "more" : "less"} than ${baseline}`;
 }
@@ -110,6 +111,7 @@ function sideBySide(policy, preview, { isChanged, unit }) {
     ),
     legendOf(actions.map((label, index) => ({ label, colour: seriesColour(index) }))),
     table(["", ...sides.map((side) => numeric(side.title)), numeric("Likely range")], rows),
+    limitsTable(preview.policy.constraint_results, unit),
     h("p.hint", `${method}${preview.selection.summary} Ranges are 95% intervals.`),
   ];
 }
