@@ -5,7 +5,6 @@ policy's true rates from a large sample in which each row counts for every class
 """
 
 import argparse
-import time
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
@@ -200,7 +199,6 @@ def measure(world: World, costs: dict[str, Any], constraints: dict[str, Any], se
     truth = Truth(world)
     refusals = 0
     misses, tolerances, is_covered, paid = [], [], [], []
-    started = time.process_time()
     for seed in range(seeds):
         try:
             solution = solve(spec, LabelledFile(world, seed))
@@ -213,9 +211,8 @@ def measure(world: World, costs: dict[str, Any], constraints: dict[str, Any], se
             misses.append(rate - result.bound if result.constraint.startswith("max") else result.bound - rate)
             tolerances.append(min(result.bound / 5, 0.05))
             is_covered.append(result.low <= rate <= result.high)
-    seconds = f"{(time.process_time() - started) / seeds:.2f}"
     if not paid:
-        return ["100%", "", "", "", "", seconds]
+        return ["100%", "", "", "", ""]
     oracle = solve(spec, LabelledFile(replace(world, rows=_ORACLE_ROWS), seed=2**30))
     _, least_cost = truth.decide(oracle.chooser, world)
     shares = [
@@ -224,7 +221,7 @@ def measure(world: World, costs: dict[str, Any], constraints: dict[str, Any], se
         np.mean(np.less_equal(misses, tolerances)),
         np.mean(is_covered),
     ]
-    return [*(f"{share:.0%}" for share in shares), f"{np.mean(paid) / least_cost - 1:+.0%}", seconds]
+    return [*(f"{share:.0%}" for share in shares), f"{np.mean(paid) / least_cost - 1:+z.0%}"]
 
 
 def main() -> None:
@@ -232,10 +229,8 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=100)
     parser.add_argument("--only", default="", help="text that a case's name must have")
     arguments = parser.parse_args()
-    print(
-        "| case | refused | holds | holds within the tolerance | interval covers | cost above the best | CPU seconds |"
-    )
-    print("|---|" + "---:|" * 6)
+    print("| case | refused | holds | holds within the tolerance | interval covers | cost above the best |")
+    print("|---|" + "---:|" * 5)
     for name, case in CASES.items():
         if arguments.only in name:
             print(f"| {name} | {' | '.join(measure(*case, arguments.seeds))} |", flush=True)

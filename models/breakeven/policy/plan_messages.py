@@ -57,11 +57,11 @@ def build_refusal(planner: Planner, constraints: Sequence[Constraint]) -> Invali
     remedies = [fault.detail for fault in faults]
     cause = "The constraints cannot be met on the held-out rows."
 
-    unsupported = planner.plan_for(constraints, [constraint.bound for constraint in constraints])
+    unsupported = _find_unsupported(planner, constraints)
     if unsupported is not None:
-        worst = max(unsupported.outcomes, key=lambda outcome: outcome.shortfall / tolerance_of(outcome.constraint))
+        worst, reason = unsupported
         rows_needed = _estimate_rows_needed(worst, planner.decided)
-        cause = f"The labelled rows are too few to show that {_name(worst.constraint)} would hold: {_range_of(worst)}."
+        cause = f"The labelled rows are too few to show that {_name(worst.constraint)} would hold: {reason}."
         parts |= rows_needed.as_parts()
         remedies.insert(0, rows_needed.as_remedy())
         faults = faults or [Fault(_pointer_to(worst.constraint), cause)]
@@ -89,6 +89,20 @@ def find_margin_warnings(plan: Plan) -> list[Notice]:
             )
         )
     return warnings
+
+
+def _find_unsupported(planner: Planner, constraints: Sequence[Constraint]) -> tuple[Outcome, str] | None:
+    """The constraint that lacks rows most, and how that shows. None if more rows are not what is lacking."""
+    plan = planner.plan_for(constraints, [constraint.bound for constraint in constraints])
+    if plan is not None:
+        worst = max(plan.outcomes, key=lambda outcome: outcome.shortfall / tolerance_of(outcome.constraint))
+        return worst, _range_of(worst)
+    for constraint in constraints:
+        if constraint.kind == "min_precision":
+            outcome = planner.try_perfect_scores(constraint)
+            if outcome.shortfall:
+                return outcome, "not even a perfect model could show it on them"
+    return None
 
 
 def _estimate_rows_needed(outcome: Outcome, decided: DecidedSample) -> _RowsNeeded:

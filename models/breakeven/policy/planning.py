@@ -136,6 +136,12 @@ class Planner:
             outcomes.append(Outcome(constraint, solved.bound, price, rate, shortfall))
         return Plan(decided, outcomes)
 
+    def try_perfect_scores(self, floor: Constraint) -> Outcome:
+        """How a floor on precision would come out if every positive were flagged, and no negative."""
+        decided = self.decided
+        rate = estimate_precision(decided.is_positive, decided.weights, decided.is_positive, decided.clusters)
+        return Outcome(floor, floor.bound, 0.0, rate, _measure_shortfall(floor, rate))
+
     def _decide_with_prices(self, solution: Sequence[PricedConstraint]) -> DecidedSample:
         policy = self.decided.chooser.compiled_policy
         matrix = np.zeros_like(self.decided.chooser.prices)

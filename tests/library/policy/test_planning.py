@@ -67,6 +67,13 @@ def test_what_one_unseen_negative_would_break_is_refused_with_the_rows_to_upload
     assert solve_in(thinned, 0, {"ratio": 500}, relaxed).constraints[0].bound == bound
 
 
+def test_a_precision_that_no_model_could_show_asks_for_rows_even_where_these_miss_it():
+    rows = LabelledFile(binary(0.002, 1000, kept=0.002), seed=0)
+    rows.labels[rows.log_likelihoods[:, 1].argmax()] = 0
+    with pytest.raises(InvalidInput, match=r"not even a perfect model.*Upload"):
+        solve(PolicySpec(costs={"ratio": 500}, constraints={"min_precision": 0.5}, prior=0.002), rows)
+
+
 def test_a_margin_is_kept_only_where_rows_are_few_and_a_large_one_is_pointed_out():
     few, many = (solve_in(binary(0.05, rows), 0, {"ratio": 20}, {"max_rate": {"flag": 0.02}}) for rows in (800, 20_000))
     assert 0.008 < few.constraints[0].expected < 0.016

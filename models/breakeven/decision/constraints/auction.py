@@ -33,7 +33,7 @@ def find_cap_prices(costs: Floats, weights: Floats, caps: Floats) -> Floats | No
         epsilon /= _EPSILON_DIVISOR
         prices = auction.run_phase(start, epsilon)
         if auction.are_caps_met(prices) and auction.was_exact:
-            return prices - prices.min()
+            return np.asarray(prices - prices.min())
     return auction.part_tied_actions(prices, epsilon)
 
 
