@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from breakeven._base.arrays import Ints
+from breakeven.evaluation.costing import CostEstimator
 from breakeven.evaluation.decisions import Performance, compute_flagging_metrics, measure_performance
-from breakeven.evaluation.estimates import Interval, estimate_mean, estimate_shares
+from breakeven.evaluation.estimates import Interval, estimate_shares
 from breakeven.evaluation.grouping import Grouping
 from breakeven.evaluation.hull import compute_h_measure
 from breakeven.evaluation.metrics import Ranking, compute_probability_metrics
@@ -59,8 +60,7 @@ def estimate_change(decided: DecidedSample, current_actions: Ints) -> tuple[floa
     """The share of rows whose action is not the current one, the change in a row's cost, and their intervals."""
     is_changed = current_actions != decided.actions
     _, changed_share = estimate_shares(is_changed.astype(np.int64), decided.weights, 2, decided.clusters)
-    cost_changes = decided.cost_of(decided.actions) - decided.cost_of(current_actions)
-    cost_change = estimate_mean(cost_changes, decided.weights, decided.clusters)
+    cost_change = CostEstimator(decided).estimate_extra_cost(decided.actions, current_actions)
     intervals = {"changed_share": changed_share.interval, "cost_change_per_record": cost_change.interval}
     return changed_share.value, cost_change.value, intervals
 

@@ -17,21 +17,30 @@ def estimate_metric_intervals(
     """95% intervals of `compute_probability_metrics`."""
     weights = weights / weights.sum()
     is_positive = labels == probabilities.shape[1] - 1
-    # The sample may lack a negative that scores as the positives do. On a thinned file it can outweigh them all.
-    unseen_weight = find_usual_weight(weights[~is_positive])
-    as_negatives = np.full(is_positive.sum(), np.bincount(labels[~is_positive]).argmax())
-    unseen_losses = compute_row_losses(probabilities[is_positive], as_negatives)
-
-    intervals = _estimate_ranking_intervals(probabilities[:, -1], is_positive, weights, clusters, unseen_weight)
+    intervals = _estimate_ranking_intervals(probabilities[:, -1], is_positive, weights, clusters)
+    unseen_losses = _expect_unseen_losses(probabilities, labels, weights)
     for name, losses in compute_row_losses(probabilities, labels).items():
-        unseen_rise = unseen_weight * float(np.median(unseen_losses[name]))
-        loss = estimate_mean(losses, weights, clusters, unseen=(0.0, unseen_rise))
-        intervals[name] = (max(loss.low, 0.0), loss.high)
+        loss = estimate_mean(losses, weights, clusters)
+        intervals[name] = (max(loss.low, 0.0), loss.high + unseen_losses[name])
     return intervals
 
 
+def _expect_unseen_losses(probabilities: Floats, labels: Ints, weights: Floats) -> dict[str, float]:
+    """What negatives that outscore all those in the sample would add to each mean loss.
+
+    A thinned file has many positives up there. By its odds, each implies a weight of negatives that score as it does.
+    """
+    scores = probabilities[:, -1]
+    is_negative = labels != probabilities.shape[1] - 1
+    is_above = scores > scores[is_negative].max()
+    implied_weights = weights[is_above] * (1 - scores[is_above]) / scores[is_above]
+    likeliest_negative_classes = probabilities[is_above, :-1].argmax(axis=1)
+    losses = compute_row_losses(probabilities[is_above], likeliest_negative_classes)
+    return {name: float((implied_weights * each).sum()) for name, each in losses.items()}
+
+
 def _estimate_ranking_intervals(
-    scores: Floats, is_positive: Flags, weights: Floats, clusters: Clusters, unseen_weight: float
+    scores: Floats, is_positive: Flags, weights: Floats, clusters: Clusters
 ) -> dict[str, Interval]:
     """Student's t intervals, with as many degrees of freedom as the entities that have a positive allow."""
     ranking = Ranking.from_scores(scores, is_positive, weights)
@@ -46,7 +55,8 @@ def _estimate_ranking_intervals(
 
     # However well these positives rank, all but this share of the others could be of a kind that was not drawn.
     share_represented = 0.025 ** (1 / positive_entities)
-    # And one unseen negative could outrank them all.
+    # And one unseen negative could outrank them all, which on a thinned file may weigh more than they do.
+    unseen_weight = find_usual_weight(weights[~is_positive])
     outranked = Ranking(ranking.scores, ranking.positives, ranking.negatives + unseen_weight).average_precision()
     return {
         "auc": (min(auc_low, (1 + share_represented) / 2), auc_high),

@@ -2,6 +2,7 @@
 
 Each row takes its group's mean scores, weight and numeric fields. The groups depend on the rows alone, and not on any
 cost, prior or constraint, so no number of answers, and no difference between two, tells a group's rows apart.
+A row keeps its entity and its period. Those only set the width of intervals, through sums of the pooled values.
 """
 
 from collections.abc import Sequence

@@ -8,7 +8,7 @@ from breakeven.decision.chooser import Chooser
 from breakeven.evaluation.clusters import INDEPENDENT, Z_95, Clusters
 from breakeven.evaluation.estimates import estimate_mean, estimate_precision, estimate_share
 from breakeven.evaluation.intervals import estimate_metric_intervals
-from breakeven.evaluation.metrics import Ranking, compute_probability_metrics
+from breakeven.evaluation.metrics import compute_probability_metrics
 from breakeven.evaluation.pooling import pool_samples
 from breakeven.evaluation.reports import ScoredPolicy, compare, evaluate
 from breakeven.evaluation.sample import Sample
@@ -100,6 +100,7 @@ def test_a_preview_on_a_thinned_file_covers_what_unseen_negatives_cost():
         comparison = compare(ScoredPolicy(sample, current), ScoredPolicy(sample, proposed), renamed={})
         side = comparison.proposed
         return {
+            **{name: (getattr(comparison, name), ends) for name, ends in comparison.intervals.items()},
             **{name: (getattr(side, name), ends) for name, ends in side.intervals.items()},
             "flagged": (side.action_rates["flag"], side.action_rate_intervals["flag"]),
             **{name: (side.confusion["flag"][name], ends) for name, ends in side.confusion_intervals["flag"].items()},
@@ -144,18 +145,15 @@ def test_the_metrics_intervals_are_as_wide_as_the_jackknife_finds():
         assert (high - low) / 2 == pytest.approx(Z_95 * standard_error, rel=0.05), name
 
 
-def test_the_average_precision_of_a_thinned_file_is_covered():
+def test_the_metrics_of_a_thinned_file_are_covered():
     rng = np.random.default_rng(0)
 
-    def weigh(sample):
-        return np.where(sample.is_positive, 0.002 / sample.is_positive.sum(), 0.998 / (~sample.is_positive).sum())
+    def draw(positives, negatives):
+        sample = thinned(rng, positives, negatives, 2.5)
+        probabilities = expit(np.outer(sample.logits[:, 1] + np.log(0.002 / 0.998), [-1, 1]))
+        return probabilities, sample.labels, np.where(sample.is_positive, 0.002 / positives, 0.998 / negatives)
 
-    large = thinned(rng, 20_000, 200_000, 3)
-    truth = Ranking.from_scores(large.logits[:, 1], large.is_positive, weigh(large)).average_precision()
-    intervals = []
-    for _ in range(60):
-        sample = thinned(rng, 500, 500, 3)
-        probabilities = expit(np.outer(sample.logits[:, 1], [-1, 1]))
-        found = estimate_metric_intervals(probabilities, sample.labels, weigh(sample), INDEPENDENT)
-        intervals.append(found["average_precision"])
-    assert coverage(truth, intervals) >= 0.88
+    draws = [draw(500, 500) for _ in range(100)]
+    found = [estimate_metric_intervals(*each, INDEPENDENT.with_strata(*each[1:])) for each in draws]
+    for name, truth in compute_probability_metrics(*draw(20_000, 200_000)).items():
+        assert coverage(truth, [each[name] for each in found]) >= 0.88, name
