@@ -45,7 +45,7 @@ SUBJECT = ONE_OFF_SUBJECT | _word_set(
 # What many subjects share, and live rows will name again.
 SHARED = _word_set(
     "manager mgr merchant shop store terminal branch seller vendor supplier agent doctor lecturer teacher school "
-    "product item resource role department dept zip postcode postal city region country category type code"
+    "product item sku article resource role department dept zip postcode postal city region country category type code"
 )
 
 

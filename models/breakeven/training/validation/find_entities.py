@@ -35,6 +35,10 @@ _ENTITY_LABEL_CORRELATION = 0.8
 _HEAVY_TAIL = 1.2
 # A row's entity is a large one if it has this many rows, on average over the rows.
 _LARGE_ENTITY_ROWS = 15
+# The variance of the entities' sizes over their mean, which is 1 if rows pick their entities at random.
+_EVEN_DISPERSION = 0.25
+# A file has each entity's rows together if it has no more runs of rows than this for each.
+_MAX_CONTIGUOUS_RUNS = 1.2
 
 
 @dataclass(frozen=True)
@@ -80,7 +84,7 @@ class _EntityFinder:
         """Returns what the column says of entities, or None if it names none."""
         column_type = self._table.type_of(name)
         is_named = names.names_an_entity(name)
-        if column_type == "datetime":
+        if column_type == "datetime" or self._table.holds_text(name):
             return None
         values = self._values(name)
         known = values[~np.isnan(values)]
@@ -119,11 +123,11 @@ class _EntityFinder:
         """Drops pairs of rows that are the same in every column. They say nothing of an unnamed one."""
         if names.names_an_entity(name):
             return pairs
-        differs = np.zeros(pairs.shape[1], np.bool_)
+        copies = np.arange(pairs.shape[1])
         for other in self._compared:
-            first, second = self._values(other)[pairs]
-            differs |= (first != second) & ~(np.isnan(first) & np.isnan(second))
-        return pairs[:, differs]
+            first, second = self._values(other)[pairs[:, copies]]
+            copies = copies[(first == second) | (np.isnan(first) & np.isnan(second))]
+        return np.delete(pairs, copies, axis=1)
 
     def _is_described(self, name: str, pairs: _Pairs) -> bool:
         """Whether another column is as constant for each value as a person's age, and does not follow from it."""
@@ -165,22 +169,24 @@ def _judge(name: str, values: Floats, sizes: Ints, correlation: float, *, is_des
     """Says whether live rows will be of new entities, and why."""
     is_subject = names.has_word(name, names.SUBJECT)
     runs = 1 + np.count_nonzero(values[1:] != values[:-1])
-    is_contiguous = runs - np.isnan(values).sum() <= 1.2 * len(sizes)
+    is_contiguous = runs - np.isnan(values).sum() <= _MAX_CONTIGUOUS_RUNS * len(sizes)
     has_heavy_tail = sizes.var() / sizes.mean() ** 2 > _HEAVY_TAIL
     is_large = sizes @ sizes / sizes.sum() >= _LARGE_ENTITY_ROWS
 
     if names.has_word(name, names.SHARED) and not is_subject:
         return "known", "its name suggests something that many rows share"
-    if correlation >= _ENTITY_LABEL_CORRELATION:
-        return "new", "the rows of one nearly always have the same label"
     if names.has_word(name, names.ONE_OFF_SUBJECT):
         return "new", "its name suggests that each comes once"
-    if sizes.var() < sizes.mean() / 4 and sizes.mean() >= 2:
+    if sizes.var() < _EVEN_DISPERSION * sizes.mean() and sizes.mean() >= 2:
         return "new", "each has about the same number of rows"
     if has_heavy_tail and is_large and not is_contiguous:
         return "known", "a few of them have most of the rows, all through the file"
+    # So many rows of something that is not named as a subject may as well be those of a product or a place.
+    outlook: Outlook = "unknown" if sizes.mean() >= _LARGE_ENTITY_ROWS and not is_subject else "new"
+    if correlation >= _ENTITY_LABEL_CORRELATION:
+        return outlook, "the rows of one nearly always have the same label"
     if is_described and not has_heavy_tail:
-        return "new", "other columns describe each one"
+        return outlook, "other columns describe each one"
     if is_large and not is_contiguous and not is_subject:
         return "known", "each has many rows, all through the file"
     return "unknown", "the file cannot tell whether they will come again"

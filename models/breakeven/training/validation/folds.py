@@ -127,6 +127,12 @@ def forward_folds(labels: Ints, times: Floats, delay: float = 0.0) -> list[Fold]
     return folds
 
 
+def longest_gap(times: Floats) -> float:
+    """Returns the longest delay that leaves the first of `forward_folds` enough to learn from."""
+    least_learned, latest_start = np.quantile(times, [_MIN_LEARNED_SHARE, 1 - _MIN_HELD_OUT_SHARE], method="higher")
+    return float(latest_start - least_learned)
+
+
 def period_folds(labels: Ints, times: Floats) -> list[Fold]:
     """Makes folds for calibrating a score that is already fitted: each period is held out from all the others.
 

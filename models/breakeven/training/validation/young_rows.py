@@ -8,7 +8,7 @@ import numpy as np
 from breakeven.errors import InvalidInput, Notice, clip, quote
 from breakeven.training.labels import Labels
 from breakeven.training.options import TrainingOptions
-from breakeven.training.validation.folds import forward_folds, held_out_mask
+from breakeven.training.validation.folds import forward_folds, held_out_mask, longest_gap
 from breakeven.training.validation.late_labels import estimate_delay_days
 from breakeven.training.validation.timelines import SECONDS_PER_DAY, Timeline
 
@@ -37,7 +37,7 @@ class MatureRows:
         cards were stolen yesterday.
         """
         if self.delay_days is not None:
-            return self.delay_days * SECONDS_PER_DAY
+            return min(self.delay_days * SECONDS_PER_DAY, longest_gap(self.timeline.filled()))
         if not self.assumes_gap:
             return 0.0
         early, late = np.nanquantile(self.timeline.times, [0.5 - 2 * _ASSUMED_GAP_SHARE, 0.5 + 2 * _ASSUMED_GAP_SHARE])
@@ -52,9 +52,13 @@ class MatureRows:
         sentences = ""
         if has_gaps and self.delay:
             days = self.delay / SECONDS_PER_DAY
-            length = f"{days:g} {'day' if days == 1 else 'days'}" if self.timeline.has_unit else "a fifth of the rows"
+            length = f"{days:.3g} {'day' if days == 1 else 'days'}" if self.timeline.has_unit else "a fifth of the rows"
             sentences += f" A gap of {length} was left before each period"
-            sentences += ", since outcome_delay_days is not stated." if self.delay_days is None else "."
+            if self.delay_days is None:
+                sentences += ", since outcome_delay_days is not stated"
+            elif self.delay < self.delay_days * SECONDS_PER_DAY:
+                sentences += ", since the rows span too little for the whole delay"
+            sentences += "."
         if self.young_rows:
             sentences += f" Rows too young to use: {self.young_rows:,}."
         return sentences
@@ -89,7 +93,7 @@ def keep_mature_rows(labels: Labels, timeline: Timeline, options: TrainingOption
         as_of = options.labels_as_of
         if as_of is None:
             as_of = time.time() if options.uploaded_at is None else options.uploaded_at
-        mature = _cut_after(mature, as_of - mature.delay)
+        mature = _cut_after(mature, as_of - delay_days * SECONDS_PER_DAY)
         _check_enough_rows(mature, options)
     if mature.young_rows or options.labels_as_of is not None:
         return mature
@@ -115,11 +119,13 @@ def _without_late_labels(rows: MatureRows, options: TrainingOptions) -> MatureRo
         return rows
     is_used = timeline.is_known & ~rows.labels.is_chosen
     times = timeline.times[is_used]
-    estimate = estimate_delay_days(times, rows.labels.codes[is_used] == len(rows.labels.classes) - 1)
+    is_positive = rows.labels.codes == len(rows.labels.classes) - 1
+    estimate = estimate_delay_days(times, is_positive[is_used], rows.labels.weights[is_used])
     if estimate is None:
         return rows
-    with_delay = MatureRows(rows.labels, timeline, rows.delay_days or estimate, is_estimated=True)
-    mature = _cut_after(with_delay, times.max() - with_delay.delay)
+    delay_days = rows.delay_days or estimate
+    with_delay = MatureRows(rows.labels, timeline, delay_days, is_estimated=True)
+    mature = _cut_after(with_delay, times.max() - delay_days * SECONDS_PER_DAY)
     return mature if _rarest_count(mature.labels) >= options.min_rows_per_class and has_later_periods(mature) else rows
 
 
@@ -127,7 +133,7 @@ def _cut_after(rows: MatureRows, last_time: float) -> MatureRows:
     is_kept = ~(rows.timeline.times > last_time)  # which keeps a row with no time
     young_rows = int(np.count_nonzero(~is_kept))
     labels = rows.labels.take(is_kept)
-    return MatureRows(labels, rows.timeline.take(is_kept), rows.delay_days, young_rows, rows.is_estimated)
+    return replace(rows, labels=labels, timeline=rows.timeline.take(is_kept), young_rows=young_rows)
 
 
 def _rarest_count(labels: Labels) -> int:

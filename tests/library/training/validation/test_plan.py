@@ -161,6 +161,19 @@ def test_old_rows_are_all_kept_and_the_delay_lies_before_each_period():
     assert all(10 < days[fold.is_held_out].min() - days[fold.is_training].max() < 10.2 for fold in sample.folds)
 
 
+def test_a_delay_longer_than_the_table_still_leaves_folds():
+    sample = prepare(stream(), time="when", outcome_delay_days=365).sample
+    assert len(sample.folds) == 5 and "span too little" in sample.validation.reason
+
+
+def test_recent_negatives_that_were_thinned_less_are_not_taken_for_late_labels():
+    frame = stream(20_000).with_columns(
+        w=pl.when((pl.col("y") == 0) & (END - timedelta(10) > WHEN)).then(20).otherwise(1)
+    )
+    thinned = frame.filter(pl.int_range(pl.len()) % pl.col("w") == 0)
+    assert prepare(thinned, weight="w").sample.validation.young_rows == 0
+
+
 def test_late_labels_are_seen_without_being_stated():
     frame = with_late_labels(stream(), 14)
     assert 11 <= prepare(frame).sample.validation.outcome_delay_days <= 22
