@@ -5,9 +5,16 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 
 from breakeven.evaluation.copies import TrainingRows
-from breakeven.evaluation.held_out import build_labelled_sample, build_out_of_fold_sample, find_leak_warnings
+from breakeven.evaluation.held_out import (
+    build_labelled_sample,
+    build_out_of_fold_sample,
+    find_leak_warnings,
+    leave_rows_out_of_calibration,
+)
 from breakeven.model.fitted import OutOfFoldPredictions
 from breakeven.tables.table import Table
 
@@ -67,3 +74,21 @@ def test_a_result_far_above_the_held_out_one_is_pointed_out():
     honest = build_out_of_fold_sample(evidence)
     assert find_leak_warnings(honest, evidence) == ()
     assert "too good" in find_leak_warnings(replace(honest, logits=np.eye(2)[honest.labels]), evidence)[0].detail
+
+
+def test_a_row_that_is_left_out_of_a_calibration_has_about_the_logit_of_a_refit_without_it():
+    random = np.random.default_rng(0)
+    scores = random.normal(-2, 1, (400, 1))
+    labels = (random.random(400) < expit(scores[:, 0])).astype(np.int64)
+
+    def fit_without(row):
+        return LogisticRegression(C=1e6, tol=1e-9).fit(np.delete(scores, row, axis=0), np.delete(labels, row))
+
+    fitted = fit_without([])
+    evidence = OutOfFoldPredictions(np.arange(400), labels, fitted.predict_proba(scores), np.ones(400), 0 * labels)
+    sample = build_out_of_fold_sample(evidence)
+    is_marked = np.arange(400) < 20
+    moves = np.diff(leave_rows_out_of_calibration(sample, is_marked, evidence).logits - sample.logits)[:, 0]
+    refits = [fit_without(row).decision_function(scores)[row] for row in range(20)]
+    assert moves[:20] == pytest.approx(refits - fitted.decision_function(scores[:20]), rel=0.2)
+    assert not moves[20:].any()
