@@ -46,7 +46,7 @@ class TrainingRows:
         There are none unless more rows match than chance explains. A copy is found even if it was saved as float32,
         or some of its columns were altered.
         """
-        originals = self._find_originals(sample, hash_cells(encoded), keys)
+        originals = self._find_originals(sample, encoded, keys)
         is_fitted = (originals != _NO_ROW) & (self.labels[originals] >= 0)
         if self.out_of_fold is None:
             return Copies(sample, is_fitted, np.zeros_like(is_fitted))
@@ -58,9 +58,11 @@ class TrainingRows:
         logits = np.where(is_cross_fitted[sample.rows, None], held_out_logits, sample.logits)
         return Copies(replace(sample, logits=logits), is_fitted, is_cross_fitted)
 
-    def _find_originals(self, sample: Sample, cells: Hashes, keys: Table) -> Ints:
+    def _find_originals(self, sample: Sample, encoded: Floats, keys: Table) -> Ints:
         """For each row of the other table, the training row that it is a copy of, or `_NO_ROW`."""
-        training_cells = hash_cells(self.encoded)
+        is_absent = np.isnan(encoded).all(axis=0)  # as a feature that records may lack
+        training_cells = hash_cells(np.where(is_absent, np.nan, self.encoded) if is_absent.any() else self.encoded)
+        cells = hash_cells(encoded)
         exact = RowOverlap(training_cells.sum(axis=0), cells.sum(axis=0))
         in_order = _match_by_position(exact)
         if in_order is not None:

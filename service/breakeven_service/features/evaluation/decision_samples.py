@@ -76,8 +76,11 @@ class DecisionRows:
             for draft in drafts:
                 types.update(feature_types(draft))
             notations = field_notations([*drafts, self._log.live])
+            required = required_fields(drafts)
+            features = [feature for record in self._records.values() for feature in record.details.features]
+            optional = {feature.name for feature in features if feature.optional} - required
             self._table = read_kept_records(
-                self._decisions.records, types, required=required_fields(drafts), notations=notations
+                self._decisions.records, types, required=required, notations=notations, optional=optional
             )
 
     def select(self) -> SelectedRows:

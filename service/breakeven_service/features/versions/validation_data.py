@@ -71,6 +71,12 @@ class VersionValidationData:
 
         self._columns = [] if self.dataset is None else column_names(self.dataset)
         self._feature_names = [feature.name for feature in self.version.features]
+        # Those that the rows must have, and the optional ones that they do have.
+        self._features_to_read = [
+            feature.name
+            for feature in self.version.features
+            if not feature.optional or self.has_columns([feature.name])
+        ]
         features_and_target = [*self._feature_names, self.target or ""]
         other_columns = [name for name in self._columns if find_column(name, features_and_target) is None]
         self.column_names = [*self._feature_names, *other_columns]
@@ -125,13 +131,13 @@ class VersionValidationData:
         if self.dataset is None or self._is_training_table(self.dataset):
             return self.sample().logits
         scorer = self.scorer()
-        return scorer.logits(encode_dataset_with_readers(self.load_columns(self._feature_names), scorer.readers))
+        return scorer.logits(encode_dataset_with_readers(self.load_columns(self._features_to_read), scorer.readers))
 
     def draw_encoded_rows(self, max_rows: int) -> Floats | None:
         """A fixed random sample of the dataset, encoded. None if there is no dataset with the features."""
-        if self.dataset is None or not self.has_columns(self._feature_names):
+        if self.dataset is None or not self.has_columns(self._features_to_read):
             return None
-        table = self.load_columns(self._feature_names)
+        table = self.load_columns(self._features_to_read)
         indices = np.random.default_rng(0).choice(table.rows, min(max_rows, table.rows), replace=False)
         drawn = table.take(indices)
         return encode_dataset_with_readers(drawn, self.scorer().readers)
@@ -193,7 +199,7 @@ class VersionValidationData:
         chosen = self._find_optional_column(self.version.settings.chosen)
         chosen_from = self._find_optional_column(CHOSEN_FROM)
         optional_columns = [name for name in (weight, chosen, chosen_from) if name]
-        table = self.load_columns([*self._feature_names, target, *optional_columns])
+        table = self.load_columns([*self._features_to_read, target, *optional_columns])
 
         scorer = self.scorer()
         encoded = encode_dataset_with_readers(table, scorer.readers)

@@ -61,3 +61,19 @@ def test_a_challenger_meets_the_champion_only_where_neither_has_an_advantage(api
     problem(preview(version=4), 422)
     alone = ok(api.post(f"/v1/models/{name}/versions/4/evaluation", json={"dataset": name + "both"}))
     assert (alone["rows"], alone["selection"]["left_out"]) == (600, {"not_held_out": 1200})
+
+
+def test_rows_may_lack_a_stated_time_that_records_may_lack(api, name):
+    frame = stream()
+    upload(api, name, frame[OLD])
+    upload(api, name + "undated", frame[OLD.stop - 100 :].drop("at"))
+    train(api, name, dataset=name, target="label", positive="bad", time="at", effort="fast")
+    put(api, name, model=name, costs={"ratio": 5}, id_field="ref", keep_records=True)
+    path = f"/v1/policies/{name}/evaluation"
+    evaluation = ok(api.post(path, json={"dataset": name + "undated"}))
+    assert (evaluation["rows"], evaluation["selection"]["cross_fitted"]) == (1300, 100)
+
+    report(api, name, decide(api, name, frame[NEW].drop("at")))
+    eventually(lambda: ok(api.post(path, json={"decisions": {}}))["rows"] == 600)
+    by_day = ok(api.post(path, json={"decisions": {}, "by": "day"}))
+    assert (by_day["by"], sum(group["rows"] for group in by_day["groups"])) == ("decided_at:day", 600)
