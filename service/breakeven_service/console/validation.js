@@ -11,7 +11,7 @@ const SCHEMES = {
 };
 
 /** The `fields` for a dataset with these `columns`, as [value, text] pairs, and a function that gives their `settings`. */
-export function validationFields(columns) {
+export function validationFields(columns, initial = {}) {
   const group = ui.select([FIND, ...columns]);
   const time = ui.select([FIND, ...columns]);
   const validation = ui.select([
@@ -20,6 +20,10 @@ export function validationFields(columns) {
   ]);
   const delay = h("input", { type: "number", min: 0, max: 36500, step: "any" });
   const asOf = h("input", { type: "date" });
+  group.value = initial.group ?? "";
+  time.value = initial.time ?? "";
+  validation.value = initial.validation ?? "auto";
+  delay.value = initial.outcome_delay_days ?? "";
   const settings = () => ({
     group: group.value || null,
     time: time.value || null,

@@ -69,9 +69,7 @@ export function fitFields(dataset, checkboxes) {
   const target = ui.select([["", "Choose a column"], ...columns], dataset.settings?.target ?? "", { required: true });
   const { positive, output } = eventChooser(dataset, target, checkboxes);
   const rate = h("input", { type: "number", min: 0.000001, max: 99.9999, step: "any" });
-  const validation = validationFields(columns);
-  group.value = dataset.settings?.group ?? "";
-  time.value = dataset.settings?.time ?? "";
+  const validation = validationFields(columns, dataset.settings);
 
   function settings() {
     const isIgnored = (name) => !checkboxes.get(name).checked && name !== target.value;
