@@ -1,12 +1,13 @@
 """Finds the words of a record's own text that moved its score. A model has only hashes, and so could name none."""
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from breakeven._base.arrays import Floats
 from breakeven.model.text import MAX_TEXT_CHARACTERS, TextScorer, normalise
 from breakeven.tables.spelling import as_text
 
@@ -18,6 +19,7 @@ MAX_WORDS_BYTES = _MAX_WORDS * (4 * _MAX_WORD_CHARACTERS + 3)  # of one text, in
 _MIN_SHARE_OF_FIRST = 0.25
 # In a script with no spaces, any run of so many characters may be a word.
 _UNSPACED_LENGTHS = (2, 3, 4, 5)
+_WIDENED_PAIRS = 4 * _MAX_WORDS
 _UNSPACED_SCRIPTS = (
     range(0x0E00, 0x10A0),  # Thai, Lao, Tibetan and Burmese
     range(0x1780, 0x1800),  # Khmer
@@ -35,9 +37,13 @@ def find_telling_words(value: object, scorer: TextScorer, *, raise_score: bool) 
     if value is None:
         return []
     text = unicodedata.normalize("NFC", as_text(value)[: 2 * MAX_TEXT_CHARACTERS])[:MAX_TEXT_CHARACTERS]
-    spans = list(_find_candidates(text))
-    keys = [normalise(text[span.start : span.stop]) for span in spans]
-    strengths = np.nan_to_num(scorer.scores(keys, with_length=False)) * (1 if raise_score else -1)
+
+    def weigh(spans: Sequence[_Span]) -> Floats:
+        scores = scorer.scores([normalise(text[start:stop]) for start, stop in spans], with_length=False)
+        return np.nan_to_num(scores if raise_score else -scores)
+
+    spans = list(_find_candidates(text, weigh))
+    strengths = weigh(spans)
 
     words: dict[str, str] = {}
     is_taken = np.zeros(len(text), np.bool_)
@@ -48,20 +54,30 @@ def find_telling_words(value: object, scorer: TextScorer, *, raise_score: bool) 
         start, stop = spans[index]
         if not is_taken[start:stop].any():
             is_taken[start:stop] = True
-            words.setdefault(keys[index], text[start:stop][:_MAX_WORD_CHARACTERS])
+            words.setdefault(normalise(text[start:stop]), text[start:stop][:_MAX_WORD_CHARACTERS])
     return list(words.values())
 
 
-def _find_candidates(text: str) -> Iterator[_Span]:
+def _find_candidates(text: str, weigh: Callable[[Sequence[_Span]], Floats]) -> Iterator[_Span]:
+    """Each word; and where there are no spaces, the runs around the pairs of characters that weigh most."""
+    pairs = []
+    runs = []  # the one that each pair is in
     start = 0
     for kind, characters in groupby(text, _kind_of):
         stop = start + len(list(characters))
-        if kind == "unspaced" and stop - start > min(_UNSPACED_LENGTHS):
-            for length in _UNSPACED_LENGTHS:
-                yield from (_Span(first, first + length) for first in range(start, stop - length + 1))
+        if kind == "unspaced" and stop - start > 1:
+            pairs += [_Span(first, first + 2) for first in range(start, stop - 1)]
+            runs += [_Span(start, stop)] * (stop - start - 1)
         elif kind != "gap":
             yield _Span(start, stop)
         start = stop
+    if not pairs:
+        return
+    for index in np.argsort(-weigh(pairs), kind="stable")[:_WIDENED_PAIRS].tolist():
+        pair, run = pairs[index], runs[index]
+        for length in _UNSPACED_LENGTHS:
+            firsts = range(max(run.start, pair.stop - length), min(pair.start, run.stop - length) + 1)
+            yield from (_Span(first, first + length) for first in firsts)
 
 
 def _kind_of(character: str) -> Literal["word", "unspaced", "symbol", "gap"]:

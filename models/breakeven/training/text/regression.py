@@ -20,7 +20,7 @@ _EPOCHS = 4
 _WORD_VARIANCE = 4.0  # of a word or a pair of words, against 1 for a run of characters
 _RATIO_FLOOR = 0.05
 # Text is used only if it lowers the cross-validated log loss, summed over the rows, by this much. Of columns of noise,
-# about one in a hundred does.
+# a few in a hundred do.
 _MIN_GAIN = 4.0
 
 

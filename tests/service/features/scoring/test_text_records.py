@@ -118,6 +118,12 @@ def test_evaluation_finds_the_rows_that_were_trained_on(api, name):
     assert again == pytest.approx(own)
 
 
+def test_rare_cases_of_a_model_of_text_alone_are_refused(api, name):
+    train(api, name, dataset="claims", target="fraud", effort="fast", ignore=["garage", "amount"])
+    refused = api.post(f"/v1/models/{name}/versions/1/rare-cases?wait=true", json={"costs": COSTS})
+    assert '"remarks" (free text)' in problem(refused, 422, "no_features")["detail"]
+
+
 def test_a_stated_type_holds_and_may_be_corrected(api, name):
     def put_with(types, status):
         answer = api.put(f"/v1/datasets/{name}?types={types}", content=claims(100).write_csv())

@@ -123,16 +123,17 @@ def _choose_rule_columns(
     if request.features is not None:
         return replace(options, features=tuple(request.features)).resolve_columns(columns)
 
-    if settings.score_column is not None:
-        # A calibrated score has no features to describe cases by, so the table's other columns serve, if it has any.
+    features = [feature.name for feature in validation_data.scorer().features if feature.type != "text"]
+    if settings.score_column is not None or not features:
+        # Neither a calibrated score nor a text describes cases, so the table's other columns serve, if it has any.
         excluded = [settings.score_column, settings.time, settings.weight, settings.chosen, *(settings.ignore or [])]
         with_other_columns = replace(options, ignore=_find_present(excluded, columns))
         if with_other_columns.candidate_columns(columns):
             return with_other_columns
 
-    features = [feature.name for feature in validation_data.scorer().features if feature.type != "text"]
-    if not validation_data.has_columns(features):
-        validation_data.sample(features)  # raises the error that names the missing columns
+    fields = [field.name for field in validation_data.version.features]
+    if not validation_data.has_columns(fields):
+        validation_data.sample(fields)  # raises the error that names the missing columns
     return replace(options, features=_find_present(features, columns))
 
 
