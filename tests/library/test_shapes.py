@@ -30,6 +30,7 @@ SCHEMA_OF_SHAPE = {
     "ScoreAnswer": "ScoreAnswer",
     "ScoreResult": "ScoreResult",
     "TrainingSettings": "TrainingSettings",
+    "Validation": "ValidationView",
     "Version": "Version",
 }
 REQUEST_SHAPES = {"FileOptions", "PolicySettings", "TrainingSettings"}
