@@ -24,7 +24,9 @@ _MAX_TOLERANCE = 0.05
 
 # Rows with periods were scored by earlier models than the one that will decide, whose own share of high scores is a
 # little different. On simulated streams that adds this much to the error of a capped rate.
-_WIDENING_OVER_TIME = 1.35
+_CAP_WIDENING = 1.35
+# It also learned from more rows, so its recall and precision tend to be better than theirs.
+_FLOOR_WIDENING_ABOVE = 2.0
 
 _MAX_TIGHTENINGS = 10
 _STEP_GROWTH = 1.2  # A precision's interval widens as its cut rises, so equal steps could fall short for ever.
@@ -127,8 +129,8 @@ class Planner:
         outcomes = []
         for constraint, (solved, price) in zip(constraints, solution, strict=True):
             rate = _estimate_bounded_rate(constraint, decided)
-            if rate is not None and constraint.is_upper_bound and decided.periods is not None:
-                rate = _widen(rate, _WIDENING_OVER_TIME)
+            if rate is not None and decided.periods is not None:
+                rate = _widen_for_final_model(constraint, rate)
             shortfall = _measure_shortfall(constraint, rate)
             is_free_precision = constraint.kind == "min_precision" and price == 0
             if shortfall and is_free_precision and _does_lower_cut_support(constraint, decided):
@@ -159,9 +161,10 @@ def _estimate_bounded_rate(constraint: Constraint, decided: DecidedSample) -> Es
     return estimate_flagging_rate(decided, decided.actions, _METRIC_OF_CONSTRAINT[constraint.kind])
 
 
-def _widen(rate: Estimate, factor: float) -> Estimate:
+def _widen_for_final_model(constraint: Constraint, rate: Estimate) -> Estimate:
+    below, above = (_CAP_WIDENING, _CAP_WIDENING) if constraint.is_upper_bound else (1.0, _FLOOR_WIDENING_ABOVE)
     value, low, high = rate
-    return Estimate(value, max(value - factor * (value - low), 0.0), min(value + factor * (high - value), 1.0))
+    return Estimate(value, max(value - below * (value - low), 0.0), min(value + above * (high - value), 1.0))
 
 
 def _measure_shortfall(constraint: Constraint, rate: Estimate | None) -> float:
