@@ -44,6 +44,7 @@ from breakeven.tables.spelling import is_truth_pair
 
 _MAX_MAGNITUDE = 1e100  # so that sums and squares stay finite
 _MAX_HASH_BITS = 52  # so that a float holds a hash
+_MAX_BUCKET_HASHES = 32  # bounds a search; a bucket has at most one on average
 
 
 def check_model(model: Model) -> None:
@@ -134,9 +135,11 @@ def _check_gap(gap: Gap, features: Sequence[Feature]) -> None:
 def _check_code_position(code: CodePosition, features: Sequence[Feature]) -> None:
     reads_features = all(0 <= index < len(features) for index in code.features)
     _require(reads_features and 0 < len(code.features) <= len(features), "a code reads no feature")
-    _require(0 < code.bits <= _MAX_HASH_BITS and code.hashes.ndim == 1, "a code's hashes have the wrong shape")
+    depth = code.hashes.size.bit_length()
+    _require(0 < depth <= code.bits <= _MAX_HASH_BITS and code.hashes.ndim == 1, "a code's hashes have the wrong shape")
     _require(((code.hashes >= 0) & (code.hashes < 2**code.bits)).all(), "a code's hash is out of range")
     _require((np.diff(code.hashes) > 0).all(), "a code's hashes do not ascend")
+    _require(np.bincount(code.hashes >> (code.bits - depth)).max() <= _MAX_BUCKET_HASHES, "a code's hashes crowd")
 
 
 def _check_code_sum(code_sum: CodeSum, columns: Sequence[Column], own_index: int) -> None:

@@ -183,18 +183,20 @@ def _find_codes(rows: Floats, first_row: int, row_count: int, code: Floats, dept
     """Fills the first `row_count` of `positions` with a `CodePosition`. `code` is the pool from its start on."""
     dropped_bits = uint64(64 - code[1])
     hash_count = code[2]
-    tree_start = _CODE_HEADER_FLOATS + 2 * int(code[0])
-    hashes_start = uint64(tree_start) + (uint64(1) << depth)
+    bucket_shift = uint64(64) - depth
+    buckets_start = _CODE_HEADER_FLOATS + 2 * int(code[0])
+    hashes_start = uint64(buckets_start) + (uint64(1) << depth)
     for row in range(row_count):
         state = uint64(0)
-        for entry in range(_CODE_HEADER_FLOATS, tree_start, 2):
-            value = rows[uint64(first_row + row), uint64(code[uint64(entry)])]
+        for entry in range(_CODE_HEADER_FLOATS, buckets_start, 2):
+            value = rows[uint64(first_row + row), uint64(np.int64(code[uint64(entry)]))]
             state = _add_to_hash(state, value, code[uint64(entry + 1)])
-        positions[row] = np.int64(state >> dropped_bits)
-    # In a loop of their own, the searches of several rows overlap.
-    for row in range(row_count):
-        position = _count_edges_below(positions[row], code, uint64(tree_start), depth)
-        positions[row] = np.int64(position) if code[hashes_start + position] == positions[row] else hash_count
+        sought = float(np.int64(state >> dropped_bits))
+        position = uint64(np.int64(code[uint64(buckets_start) + (state >> bucket_shift)]))
+        position += uint64(code[hashes_start + position] < sought)  # the first step needs no branch, and mostly will do
+        while code[hashes_start + position] < sought:
+            position += uint64(1)
+        positions[row] = np.int64(position) if code[hashes_start + position] == sought else hash_count
 
 
 @step

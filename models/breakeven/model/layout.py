@@ -11,8 +11,8 @@ record's `start` is an index into it. The pool holds these things, with V for `V
                  (pieces, 4)              each piece's start and its three coefficients
     code         (3,)                     its numbers of features, bits and hashes; then
                  (features, 2)            each feature, and its entry of `form.closed_category_counts`; then
-                                          a search tree of its hashes; then
-                 (hashes + 1,)            those in order, and infinity
+                 (2 ** depth,)            for each bucket of hashes by their leading bits, where it starts; then
+                 (hashes + 1,)            the hashes in order, and infinity
     code sum     (terms, 2)               each term's column, and where in the pool its table starts
     layer        (chunks, 1 + inputs, V)  for each chunk of V outputs, padded with zeros: their biases, then weights
     leaf values  (leaves,)                tree by tree, and each tree's from left to right
@@ -49,7 +49,7 @@ COLUMN = _record_dtype(
     feature="u4",
     transform="u1",
     start="u8",  # of its lookup, spline, code or code sum
-    extent="u8",  # a lookup's number of categories, a code sum's number of terms, or the depth of a search tree
+    extent="u8",  # a lookup's number of categories, a code sum's of terms, or a spline's or a code's depth
 )
 
 BINNING = _record_dtype(

@@ -139,12 +139,13 @@ class _PlanBuilder:
 
     def _add_code_position(self, code: CodePosition) -> Record:
         hashes = code.hashes.astype(np.float64)
-        search_tree = _build_search_tree(hashes)
+        depth = len(hashes).bit_length()
+        bucket_starts = np.searchsorted(hashes, np.arange(2**depth) * 2.0 ** (code.bits - depth)).astype(np.float64)
         category_counts = closed_category_counts(self._model.extended_features, code.features)
         header = np.array([len(code.features), code.bits, len(hashes)])
         features = np.column_stack([code.features, category_counts])
-        start = self._pool.add(header, features, search_tree.entries, hashes, [np.inf])
-        return new_record(COLUMN, kind=kernels.CODE_POSITION_COLUMN, start=start, extent=search_tree.depth)
+        start = self._pool.add(header, features, bucket_starts, hashes, [np.inf])
+        return new_record(COLUMN, kind=kernels.CODE_POSITION_COLUMN, start=start, extent=depth)
 
     def _add_code_sum(self, code_sum: CodeSum) -> Record:
         codes = [self._model.columns[index] for index in code_sum.columns]

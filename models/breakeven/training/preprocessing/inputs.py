@@ -28,6 +28,8 @@ _INDICATOR_HEIGHT = 1.5
 _LEVEL_BUDGET = 300
 _MIN_LEVELS = 2
 _MAX_LEVELS = 32
+# Hashed features share a smaller one, since each of their values has an effect as a code.
+_HASHED_LEVEL_BUDGET = 64
 # Each indicator is stored as a table as long as its feature's categories. This bounds a feature's tables together.
 _MAX_LOOKUP_CELLS = 200_000
 
@@ -126,7 +128,7 @@ class Encoder:
                 rates = _encode_rate(axis, data.rows, labels)
                 inputs += rates
                 cross_fitted |= rates
-            inputs += _build_inputs(axis, data.rows, max_levels)
+            inputs += _build_inputs(axis, data.rows, max_levels[axis.feature])
         for code in encode_codes(features, data.rows, labels):
             inputs.append(LearnerInput(code.axis, code.profile, code.kind))
             cross_fitted[inputs[-1]] = code.cross_fitted
@@ -159,17 +161,18 @@ def estimate_input_count(features: tuple[Feature, ...]) -> int:
     """Estimates how many inputs these features will give."""
     max_levels = _max_levels_per_feature(features)
     count = 0
-    for feature in features:
+    for feature, levels in zip(features, max_levels, strict=True):
         if feature.type == "datetime":
             count += _INPUTS_PER_TIME
         else:
-            count += 1 + min(len(feature.categories), max_levels) + _INPUTS_PER_CODE * feature.hashed
+            count += 1 + min(len(feature.categories), levels) + _INPUTS_PER_CODE * feature.hashed
     return count
 
 
-def _max_levels_per_feature(features: tuple[Feature, ...]) -> int:
-    one_hot_features = [feature for feature in features if len(feature.categories) > 2]
-    return int(np.clip(_LEVEL_BUDGET // max(len(one_hot_features), 1), _MIN_LEVELS, _MAX_LEVELS))
+def _max_levels_per_feature(features: tuple[Feature, ...]) -> list[int]:
+    share = _LEVEL_BUDGET // max(sum(len(feature.categories) > 2 for feature in features), 1)
+    hashed_share = min(share, _HASHED_LEVEL_BUDGET // max(sum(feature.hashed for feature in features), 1))
+    return [min(max(hashed_share if feature.hashed else share, _MIN_LEVELS), _MAX_LEVELS) for feature in features]
 
 
 def _evaluate_inputs(inputs: list[LearnerInput], rows: Floats) -> Floats:

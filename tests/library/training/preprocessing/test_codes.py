@@ -160,6 +160,7 @@ def test_one_row_scores_as_it_does_in_a_block():
         (CodePosition, lambda code: {"bits": 64}),
         (CodePosition, lambda code: {"hashes": code.hashes[::-1]}),
         (CodePosition, lambda code: {"hashes": code.hashes[1:]}),
+        (CodePosition, lambda code: {"hashes": np.arange(len(code.hashes))}),
         (CodeSum, lambda code_sum: {"columns": code_sum.columns + 1}),
         (CodeSum, lambda code_sum: {"columns": code_sum.columns - 99}),
         (CodeSum, lambda code_sum: {"tables": code_sum.tables * np.nan}),
