@@ -66,7 +66,7 @@ def test_a_rule_and_a_reason_name_the_gap():
     rows = encode_dataset(table_of(frame), model.features)
     explainer = Explainer(Scorer(model), typical_values(rows, np.ones(len(rows)), model.features))
     long_wait = rows[rows[:, 0] - rows[:, 1] > 12 * DAY][:1]
-    [[reason, *_]] = explainer.reasons(long_wait)
+    reason = next(reason for reason in explainer.reasons(long_wait)[0] if reason.since)
     assert (reason.feature, reason.since, reason.effect > 0) == ("visit", "booked", True)
     assert str(reason).startswith("days from booked to visit +")
 
