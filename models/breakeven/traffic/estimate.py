@@ -27,7 +27,7 @@ _PLAIN_SHIFT_Z = 4.0
 _RELATIVE_STANDARD_ERRORS = (0.2, 0.7)
 _UNCHANGED_PROBABILITIES = (0.3, 0.85)
 _SHIFT_STANDARD_DEVIATION = 1.75  # in log-odds, when the prior has moved
-_STAKE_EXPONENT = 0.5
+_STAKE_EXPONENT = 0.4
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -80,7 +80,8 @@ def propose_move(
     estimate = posterior_mean(fit, current_prior, unchanged_probability=0)
     if not _is_significant(fit, estimate, current_prior, was_tracked=was_tracked):
         return None
-    if _could_be_drift(estimate, current_prior, reference):
+    # A rise counts from the usual prior, so that two steps cannot go where one may not.
+    if estimate > current_prior and _could_be_drift(estimate, min(current_prior, usual_prior), reference):
         return None
 
     rounded = float(f"{estimate:.3g}")
@@ -155,7 +156,7 @@ def _is_significant(fit: MixtureFit, estimate: float, current_prior: float, *, w
     return is_precise or is_urgent
 
 
-def _could_be_drift(estimate: float, current_prior: float, reference: ReferenceDistribution) -> bool:
+def _could_be_drift(estimate: float, start: float, reference: ReferenceDistribution) -> bool:
     """Whether the rise is too steep to believe of a model that has few labelled positives."""
-    rise = log_odds(estimate) - log_odds(current_prior)
+    rise = log_odds(estimate) - log_odds(start)
     return bool(reference.effective_rows[POSITIVE] < _FEW_POSITIVES and rise > _SUSPECT_RISE_LOG_ODDS)

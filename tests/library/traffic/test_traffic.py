@@ -253,6 +253,7 @@ def test_a_leap_is_not_believed_on_few_positives(subject):
     few = ReferenceDistribution.from_out_of_fold(labelled(rng, 40))
     leap = subject.pool.draw(0.45, 20_000, rng)[None]
     assert moved(leap, few) is None and moved(leap, subject.reference) is not None
+    assert propose_move(leap, few, current_prior=0.15, was_tracked=True, min_prior=0.001, max_prior=0.5) is None
     assert moved(subject.pool.draw(0.15, 20_000, rng)[None], few).prior == pytest.approx(0.15, rel=0.3)
 
 
