@@ -147,7 +147,7 @@ def test_a_long_column_is_fitted_on_part_of_its_rows_and_scored_on_all(monkeypat
 
 def test_a_rule_learner_says_that_it_cannot_use_text():
     fitted = fit(claims(400), strategy="ripper")
-    [warning] = [warning for warning in fitted.warnings if warning.code == "strategy_cannot_use"]
+    [warning] = [warning for warning in fitted.warnings if warning.parts.get("capability") == "text"]
     assert warning.parts["columns"] == ["remarks", "garage"] and fitted.left_out["remarks"] == "free text"
 
 
