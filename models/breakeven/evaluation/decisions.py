@@ -19,6 +19,12 @@ from breakeven.evaluation.estimates import (
 )
 from breakeven.evaluation.sample import DecidedSample
 
+# Folds that run forward in time are earlier models than the one that will decide, whose own share of high scores is a
+# little different. On simulated streams that adds this much to the error of an action's rate, below and above.
+_RATE_WIDENING = (1.35, 1.35)
+# It also learned from more rows, so its recall and precision tend to be better than theirs.
+_SKILL_WIDENING = (1.0, 2.0)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Performance:
@@ -53,9 +59,18 @@ def estimate_flagging_rate(decided: DecidedSample, actions: Ints, name: str) -> 
     is_flagged = decided.is_flagged(actions)
     is_positive = decided.is_positive
     if name == "precision":
-        return estimate_precision(is_positive, decided.weights, is_flagged, decided.clusters)
-    among = is_positive if name == "recall" else ~is_positive
-    return estimate_share(is_flagged, decided.weights, among, decided.clusters)
+        rate = estimate_precision(is_positive, decided.weights, is_flagged, decided.clusters)
+    else:
+        among = is_positive if name == "recall" else ~is_positive
+        rate = estimate_share(is_flagged, decided.weights, among, decided.clusters)
+    widening = _RATE_WIDENING if name == "false_positive_rate" else _SKILL_WIDENING
+    return None if rate is None else _allow_for_final_model(decided, rate, widening)
+
+
+def estimate_action_rates(decided: DecidedSample, actions: Ints, count: int) -> list[Estimate]:
+    """The share of records that get each of `count` actions, or kinds of action. `actions` has each row's."""
+    rates = estimate_shares(actions, decided.weights, count, decided.clusters)
+    return [_allow_for_final_model(decided, rate, _RATE_WIDENING) for rate in rates]
 
 
 def find_best_constant_action(decided: DecidedSample) -> int:
@@ -108,8 +123,7 @@ def measure_performance(decided: DecidedSample, actions: Ints) -> Performance:
         **estimate_flagging_rates(decided, actions),
     }
     values = _collect_values(estimates)
-    shares = estimate_shares(actions, decided.weights, len(action_names), decided.clusters)
-    action_rates = dict(zip(action_names, shares, strict=True))
+    action_rates = dict(zip(action_names, estimate_action_rates(decided, actions, len(action_names)), strict=True))
     confusion = _estimate_confusion(decided, actions)
     return Performance(
         cost_per_record=cost.value,
@@ -160,8 +174,15 @@ def _estimate_confusion(decided: DecidedSample, actions: Ints) -> dict[str, dict
         in_class = decided.labels == label
         shares = estimate_shares_in_class(actions, decided.weights, len(action_names), in_class, decided.clusters)
         for action, share in zip(action_names, shares, strict=True):
-            confusion[action][class_name] = share
+            confusion[action][class_name] = _allow_for_final_model(decided, share, _RATE_WIDENING)
     return confusion
+
+
+def _allow_for_final_model(decided: DecidedSample, rate: Estimate, widening: tuple[float, float]) -> Estimate:
+    if not decided.has_earlier_models_scores:
+        return rate
+    below, above = widening
+    return Estimate(rate.value, max(rate.widen(below).low, 0.0), min(rate.widen(above).high, 1.0))
 
 
 def _collect_values(estimates: Mapping[str, Estimate | None]) -> dict[str, float]:

@@ -30,6 +30,11 @@ class Estimate(NamedTuple):
     def interval(self) -> Interval:
         return self.low, self.high
 
+    def widen(self, factor: float) -> "Estimate":
+        """The same value, with each end that many times as far from it."""
+        value, low, high = self
+        return Estimate(value, value - factor * (value - low), value + factor * (high - value))
+
 
 def estimate_mean(
     values: Floats, weights: Floats, clusters: Clusters = INDEPENDENT, *, unseen: Interval = _NOTHING_UNSEEN
@@ -84,7 +89,7 @@ def estimate_shares(kinds: Ints, weights: Floats, count: int, clusters: Clusters
     unseen_weight = find_usual_weight(weights)
     if count == 2:  # One is the rest of the other.
         second = _estimate_share(shares[1], kinds == 1, weights, clusters, unseen_weight=unseen_weight)
-        return [_widen_to_value(shares[0], 1 - second.high, 1 - second.low), second]
+        return [_enclose(shares[0], 1 - second.high, 1 - second.low), second]
     return [
         _estimate_share(share, kinds == kind, weights, clusters, unseen_weight=unseen_weight)
         for kind, share in enumerate(shares)
@@ -101,7 +106,7 @@ def estimate_shares_in_class(
     if class_share > 0 and clusters.strata is not None:  # The class's share is stated, and not in doubt.
         within = estimate_shares(kinds, class_weights, count, clusters)
         return [
-            _widen_to_value(share, class_share * each.low, class_share * each.high)
+            _enclose(share, class_share * each.low, class_share * each.high)
             for share, each in zip(shares, within, strict=True)
         ]
     unseen_weight = find_usual_weight(class_weights if class_share > 0 else weights)
@@ -136,7 +141,7 @@ def estimate_precision(
 
     selected_weights = weights * among
     value = float((selected_weights * is_positive).sum() / selected_weights.sum())
-    return _widen_to_value(value, reweight(by_count.low), reweight(by_count.high))
+    return _enclose(value, reweight(by_count.low), reweight(by_count.high))
 
 
 def find_usual_weight(weights: Floats) -> float:
@@ -179,10 +184,10 @@ def _add_wilson_interval(share: float, rows: float) -> Estimate:
     centre = share + Z_95**2 / (2 * rows)
     half_width = Z_95 * math.sqrt(share * (1 - share) / rows + Z_95**2 / (4 * rows**2))
     scale = 1 + Z_95**2 / rows
-    return _widen_to_value(share, max((centre - half_width) / scale, 0.0), min((centre + half_width) / scale, 1.0))
+    return _enclose(share, max((centre - half_width) / scale, 0.0), min((centre + half_width) / scale, 1.0))
 
 
-def _widen_to_value(value: float, low: float, high: float) -> Estimate:
+def _enclose(value: float, low: float, high: float) -> Estimate:
     """At a share of 0 or 1, rounding could leave the share itself just outside its interval."""
     return Estimate(value, min(low, value), max(high, value))
 

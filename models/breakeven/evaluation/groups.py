@@ -7,8 +7,13 @@ import numpy as np
 
 from breakeven._base.arrays import Ints
 from breakeven.evaluation.costing import CostEstimator
-from breakeven.evaluation.decisions import Performance, compute_flagging_metrics, measure_performance
-from breakeven.evaluation.estimates import Interval, estimate_shares
+from breakeven.evaluation.decisions import (
+    Performance,
+    compute_flagging_metrics,
+    estimate_action_rates,
+    measure_performance,
+)
+from breakeven.evaluation.estimates import Interval
 from breakeven.evaluation.grouping import Grouping
 from breakeven.evaluation.hull import compute_h_measure
 from breakeven.evaluation.metrics import Ranking, compute_probability_metrics
@@ -59,7 +64,7 @@ def compute_metrics(decided: DecidedSample, *, beta: float) -> dict[str, float |
 def estimate_change(decided: DecidedSample, current_actions: Ints) -> tuple[float, float, dict[str, Interval]]:
     """The share of rows whose action is not the current one, the change in a row's cost, and their intervals."""
     is_changed = current_actions != decided.actions
-    _, changed_share = estimate_shares(is_changed.astype(np.int64), decided.weights, 2, decided.clusters)
+    _, changed_share = estimate_action_rates(decided, is_changed.astype(np.int64), 2)
     cost_change = CostEstimator(decided).estimate_extra_cost(decided.actions, current_actions)
     intervals = {"changed_share": changed_share.interval, "cost_change_per_record": cost_change.interval}
     return changed_share.value, cost_change.value, intervals

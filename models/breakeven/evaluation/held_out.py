@@ -32,6 +32,7 @@ def build_out_of_fold_sample(out_of_fold: OutOfFoldPredictions) -> Sample:
         logits_from_probabilities(out_of_fold.probabilities),
         groups=out_of_fold.groups,
         periods=out_of_fold.periods,
+        has_earlier_models_scores=out_of_fold.periods is not None,
     )
 
 

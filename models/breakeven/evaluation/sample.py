@@ -36,6 +36,7 @@ class Sample:
     groups: Ints | None = None
     periods: Ints | None = None
     stated_priors: Floats | None = None  # The rows are weighted to these, whatever the policy's own are.
+    has_earlier_models_scores: bool = False  # The scores are those of folds that ran forward in time.
 
     @property
     def is_reweighted(self) -> bool:
@@ -110,6 +111,7 @@ class DecidedSample:
     groups: Ints | None = None
     periods: Ints | None = None
     has_fixed_priors: bool = False  # The classes' shares were stated, so the rows' own shares add no error.
+    has_earlier_models_scores: bool = False
 
     @classmethod
     def from_sample(cls, sample: Sample, chooser: Chooser, *, among: Flags | None = None) -> Self:
@@ -148,6 +150,7 @@ class DecidedSample:
             warnings=warnings,
             groups=sample.groups,
             periods=sample.periods,
+            has_earlier_models_scores=sample.has_earlier_models_scores,
             has_fixed_priors=sample.stated_priors is not None
             or (not sample.is_real_traffic and _has_own_priors(chooser)),
         )

@@ -14,19 +14,13 @@ import numpy as np
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.constraints.constraint import Constraint, ConstraintKind
 from breakeven.decision.constraints.prices import MIN_FLAGGED_ROWS, PricedConstraint, PriceSolver
-from breakeven.evaluation.decisions import estimate_flagging_rate
-from breakeven.evaluation.estimates import Estimate, estimate_precision, estimate_shares
+from breakeven.evaluation.decisions import estimate_action_rates, estimate_flagging_rate
+from breakeven.evaluation.estimates import Estimate, estimate_precision
 from breakeven.evaluation.sample import DecidedSample
 
 # The tolerance is the less of these two.
 _TOLERATED_SHARE_OF_BOUND = 0.2
 _MAX_TOLERANCE = 0.05
-
-# Rows with periods were scored by earlier models than the one that will decide, whose own share of high scores is a
-# little different. On simulated streams that adds this much to the error of a capped rate.
-_CAP_WIDENING = 1.35
-# It also learned from more rows, so its recall and precision tend to be better than theirs.
-_FLOOR_WIDENING_ABOVE = 2.0
 
 _MAX_TIGHTENINGS = 10
 _STEP_GROWTH = 1.2  # A precision's interval widens as its cut rises, so equal steps could fall short for ever.
@@ -129,8 +123,6 @@ class Planner:
         outcomes = []
         for constraint, (solved, price) in zip(constraints, solution, strict=True):
             rate = _estimate_bounded_rate(constraint, decided)
-            if rate is not None and decided.periods is not None:
-                rate = _widen_for_final_model(constraint, rate)
             shortfall = _measure_shortfall(constraint, rate)
             is_free_precision = constraint.kind == "min_precision" and price == 0
             if shortfall and is_free_precision and _does_lower_cut_support(constraint, decided):
@@ -156,15 +148,9 @@ class Planner:
 def _estimate_bounded_rate(constraint: Constraint, decided: DecidedSample) -> Estimate | None:
     if constraint.kind == "max_rate":
         is_inside = constraint.inside[decided.actions]
-        _, rate = estimate_shares(is_inside.astype(np.int64), decided.weights, 2, decided.clusters)
+        _, rate = estimate_action_rates(decided, is_inside.astype(np.int64), 2)
         return rate
     return estimate_flagging_rate(decided, decided.actions, _METRIC_OF_CONSTRAINT[constraint.kind])
-
-
-def _widen_for_final_model(constraint: Constraint, rate: Estimate) -> Estimate:
-    below, above = (_CAP_WIDENING, _CAP_WIDENING) if constraint.is_upper_bound else (1.0, _FLOOR_WIDENING_ABOVE)
-    value, low, high = rate
-    return Estimate(value, max(value - below * (value - low), 0.0), min(value + above * (high - value), 1.0))
 
 
 def _measure_shortfall(constraint: Constraint, rate: Estimate | None) -> float:

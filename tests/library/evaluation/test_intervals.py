@@ -1,17 +1,22 @@
+from dataclasses import replace
+
 import msgspec
 import numpy as np
 import pytest
 from scipy.special import expit
 from scipy.stats import binomtest, t
 
+from breakeven._base.logits import softmax
 from breakeven.decision.chooser import Chooser
 from breakeven.evaluation.clusters import INDEPENDENT, Z_95, Clusters
 from breakeven.evaluation.estimates import estimate_mean, estimate_precision, estimate_share
+from breakeven.evaluation.held_out import build_out_of_fold_sample
 from breakeven.evaluation.intervals import estimate_metric_intervals
 from breakeven.evaluation.metrics import compute_probability_metrics
 from breakeven.evaluation.pooling import pool_samples
 from breakeven.evaluation.reports import ScoredPolicy, compare, evaluate
 from breakeven.evaluation.sample import Sample
+from breakeven.model.fitted import OutOfFoldPredictions
 from tests.support.validation_data import Payments
 
 PAYMENTS = Payments(500, seed=0)
@@ -117,6 +122,22 @@ def test_a_stated_prior_adds_no_error_to_the_cost():
     found = [evaluate(thinned(rng, 200, 1800, 1), chooser).performance for _ in range(100)]
     half_width = np.mean([np.diff(each.intervals["cost_per_record"]) / 2 for each in found])
     assert half_width == pytest.approx(Z_95 * np.std([each.cost_per_record for each in found]), rel=0.3)
+
+
+def test_rates_on_forward_folds_allow_for_the_final_model():
+    rng = np.random.default_rng(0)
+    sample = thinned(rng, 400, 3600, 1.5)
+    chooser = chooser_of(3, training_prior=0.1, prior=0.1)
+    periods = rng.integers(0, 20, 4000)
+    folds = OutOfFoldPredictions(
+        sample.rows, sample.labels, softmax(sample.logits), sample.weights, periods // 4, periods=periods
+    )
+    held_out = evaluate(build_out_of_fold_sample(folds), chooser).performance
+    later_file = evaluate(replace(sample, periods=periods), chooser).performance
+    widths = [np.diff(each.action_rate_intervals["flag"]) for each in (held_out, later_file)]
+    assert widths[0] == pytest.approx(1.35 * widths[1])
+    low, high = later_file.intervals["recall"]
+    assert held_out.intervals["recall"] == pytest.approx((low, 2 * high - later_file.recall))
 
 
 def test_copies_of_an_entitys_rows_narrow_no_interval_even_when_pooled():

@@ -134,13 +134,13 @@ def _compare_with_leader(name: str, strategy: StrategyCosts, leader: StrategyCos
     reach = 0.0
     if strategy is not leader:  # An unseen row may go to either's favour.
         reach = float(np.abs([strategy.unseen, leader.unseen]).max())
-    extra_cost = _widen(strategy.per_record(strategy.costs - leader.costs, (-reach, reach)), widening)
+    extra_cost = strategy.per_record(strategy.costs - leader.costs, (-reach, reach)).widen(widening)
     # The savings of these costs are the leader's savings less this strategy's, paired row by row.
     gap = strategy.savings(strategy.baseline_costs - strategy.costs + leader.costs, (-reach, reach))
     if gap is None:
         lowest_gap = extra_cost.low
     else:
-        gap = _widen(gap, widening)
+        gap = gap.widen(widening)
         lowest_gap = gap.low
     savings = strategy.savings(strategy.costs, strategy.unseen)
     return {
@@ -156,11 +156,6 @@ def _compare_with_leader(name: str, strategy: StrategyCosts, leader: StrategyCos
         "uncorrected_cost_per_record": strategy.per_record(strategy.uncorrected_costs).value,
         **strategy.measures,
     }
-
-
-def _widen(estimate: Estimate, factor: float) -> Estimate:
-    value, low, high = estimate
-    return Estimate(value, value - factor * (value - low), value + factor * (high - value))
 
 
 def _value_or_none(estimate: Estimate | None) -> float | None:
