@@ -17,12 +17,13 @@ from breakeven.tables.table import Table, as_floats
 from breakeven.training.labels import Labels
 from breakeven.training.options import CHOSEN_FROM, TrainingOptions
 from breakeven.training.validation.find_entities import FoundEntities, find_entities
-from breakeven.training.validation.find_time import FoundTime, TimeFinder
+from breakeven.training.validation.find_time import TimeFinder
 from breakeven.training.validation.folds import N_FOLDS, number_groups
 from breakeven.training.validation.timelines import Timeline, read_timeline
 from breakeven.training.validation.young_rows import MatureRows, has_later_periods, keep_mature_rows
 
 _MIN_DECISION_SPAN_SECONDS = 86_400
+_MAX_ENTITY_COLUMNS = 8
 _SAY_OTHERWISE = "To choose otherwise, state time or group, or set validation to random."
 
 
@@ -57,17 +58,24 @@ def plan_validation(table: Table, labels: Labels, options: TrainingOptions) -> V
     if options.validation == "random":
         return _plan_random(table, labels, options, columns)
 
-    found_entities = find_entities(table, labels, columns) if options.group is None else []
+    found_entities = find_entities(table, labels, columns)
+    stated = [] if options.group is None else [options.group]
+    entity_names = [*stated, *(each.name for each in found_entities)][:_MAX_ENTITY_COLUMNS]
+    entities = [_read_entities(table, labels, name) for name in entity_names]
     if options.time is not None:
         timeline = _read_stated_time(table, labels, options.time)
-        return _plan_by_time(table, options, keep_mature_rows(labels, timeline, options), found_entities, None)
+        return _plan_by_time(
+            table, options, keep_mature_rows(labels, timeline, options, entities), found_entities, None
+        )
 
     finder = TimeFinder(table, labels, options, columns)
     unusable = None
-    named = [options.group] if options.group else [each.name for each in found_entities if each.is_named]
-    for found in finder.find([_read_entities(table, labels, name) for name in named]):
-        mature = _try_found_time(labels, found, options)
-        if mature is not None and has_later_periods(mature):
+    named_count = len(stated) + sum(each.is_named for each in found_entities)  # those come first
+    for found in finder.find(entities[:named_count]):
+        if options.outcome_delay_days and not found.timeline.has_unit:
+            continue
+        mature = keep_mature_rows(labels, found.timeline, options, entities)
+        if has_later_periods(mature):
             return _plan_by_time(table, options, mature, found_entities, found.evidence)
         unusable = unusable or mature
     if unusable is None:
@@ -177,13 +185,6 @@ def _with_mature_rows(plan: ValidationPlan, mature: MatureRows, last_words: str 
         delay=mature.delay,
         warnings=mature.warnings(),
     )
-
-
-def _try_found_time(labels: Labels, found: FoundTime, options: TrainingOptions) -> MatureRows | None:
-    """Returns None for a time that a stated delay cannot be counted in."""
-    if options.outcome_delay_days and not found.timeline.has_unit:
-        return None
-    return keep_mature_rows(labels, found.timeline, options)
 
 
 def _can_hold_out(entities: Ints, labels: Labels) -> bool:

@@ -1,19 +1,24 @@
 """Leaves out the rows whose labels may not have come in yet. As negatives they would pull the level down."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from breakeven._base.arrays import Ints
 from breakeven.errors import InvalidInput, Notice, clip, quote
 from breakeven.training.labels import Labels
 from breakeven.training.options import TrainingOptions
+from breakeven.training.validation.dependence import entities_have_bursts
 from breakeven.training.validation.folds import forward_folds, held_out_mask, longest_gap
 from breakeven.training.validation.late_labels import estimate_delay_days
 from breakeven.training.validation.timelines import SECONDS_PER_DAY, Timeline
 
-# Where no delay is known, the gap is the time that this share of the rows takes to come, up to a limit.
-_ASSUMED_GAP_SHARE = 1 / 5
+# Where no delay is known, the gap is the time that this share of the rows takes to come, up to a limit. It is longer
+# where entities have bursts of positives, since what is known of them soon goes stale.
+_GAP_SHARE = 0.1
+_GAP_SHARE_WITH_BURSTS = 0.25
 _MAX_ASSUMED_GAP_DAYS = 30
 _MIN_HELD_OUT_ROWS = 10
 
@@ -27,7 +32,7 @@ class MatureRows:
     delay_days: float | None = None
     young_rows: int = 0
     is_estimated: bool = False  # whether the labels themselves showed which rows are young
-    assumes_gap: bool = True  # where no delay is known
+    gap_share: float = 0.0  # of the rows, where no delay is known
 
     @property
     def delay(self) -> float:
@@ -38,10 +43,10 @@ class MatureRows:
         """
         if self.delay_days is not None:
             return min(self.delay_days * SECONDS_PER_DAY, longest_gap(self.timeline.filled()))
-        if not self.assumes_gap:
+        if not self.gap_share:
             return 0.0
-        early, late = np.nanquantile(self.timeline.times, [0.5 - 2 * _ASSUMED_GAP_SHARE, 0.5 + 2 * _ASSUMED_GAP_SHARE])
-        gap = float(late - early) / 4
+        early, late = np.nanquantile(self.timeline.times, [0.1, 0.9])
+        gap = float(late - early) / 0.8 * self.gap_share
         if not self.timeline.has_unit:
             return gap
         days = min(gap / SECONDS_PER_DAY, _MAX_ASSUMED_GAP_DAYS)
@@ -52,7 +57,11 @@ class MatureRows:
         sentences = ""
         if has_gaps and self.delay:
             days = self.delay / SECONDS_PER_DAY
-            length = f"{days:.3g} {'day' if days == 1 else 'days'}" if self.timeline.has_unit else "a fifth of the rows"
+            length = (
+                f"{days:.3g} {'day' if days == 1 else 'days'}"
+                if self.timeline.has_unit
+                else f"{self.gap_share:.0%} of the rows"
+            )
             sentences += f" A gap of {length} was left before each period"
             if self.delay_days is None:
                 sentences += ", since outcome_delay_days is not stated"
@@ -78,14 +87,22 @@ class MatureRows:
         return [Notice("young_labels", cause, remedy=remedy, parts=parts)]
 
 
-def keep_mature_rows(labels: Labels, timeline: Timeline, options: TrainingOptions) -> MatureRows:
-    """Leaves out the rows that are younger than the stated delay, or else than the one that the labels show."""
+def keep_mature_rows(
+    labels: Labels, timeline: Timeline, options: TrainingOptions, entities: Sequence[Ints] = ()
+) -> MatureRows:
+    """Leaves out the rows that are younger than the stated delay, or else than the one that the labels show.
+
+    `entities` has, for each column of entities, a number for each row.
+    """
     delay_days = options.outcome_delay_days
     if delay_days == 0:
         return MatureRows(labels, timeline, delay_days)
     if delay_days is None:
-        mature = _without_late_labels(MatureRows(labels, timeline), options)
-        return mature if has_later_periods(mature) else replace(mature, assumes_gap=False)
+        is_positive = labels.codes == len(labels.classes) - 1
+        has_bursts = any(entities_have_bursts(timeline.filled(), each, is_positive) for each in entities)
+        gap_share = _GAP_SHARE_WITH_BURSTS if has_bursts else _GAP_SHARE
+        mature = _without_late_labels(MatureRows(labels, timeline, gap_share=gap_share), options)
+        return mature if has_later_periods(mature) else replace(mature, gap_share=0.0)
 
     _check_can_count_days(timeline, options)
     mature = MatureRows(labels, timeline, delay_days)

@@ -161,6 +161,12 @@ def test_old_rows_are_all_kept_and_the_delay_lies_before_each_period():
     assert all(10 < days[fold.is_held_out].min() - days[fold.is_training].max() < 10.2 for fold in sample.folds)
 
 
+def test_without_a_delay_the_gap_is_longer_where_entities_have_bursts():
+    frame = with_stolen_cards(stream())
+    assert prepare(frame).sample.delay == 15 * 86400
+    assert prepare(frame.with_columns(pl.col("card_id").shuffle(0))).sample.delay == 6 * 86400
+
+
 def test_a_delay_longer_than_the_table_still_leaves_folds():
     sample = prepare(stream(), time="when", outcome_delay_days=365).sample
     assert len(sample.folds) == 5 and "span too little" in sample.validation.reason
