@@ -20,9 +20,12 @@ from tests.support.validation_data import THREE_ACTIONS
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
+REMARKS = ["paid at the till as usual", "urgent, send the gift cards today", "Überweisung für März, wie immer"]
+
 # Spelled out, because a later NumPy may draw other numbers from the same seed.
 RECORDS = [
     {"ref": ref, "risk": risk, "amount": amount, "country": country, "day": f"2026-0{ref + 1}-15"}
+    | {"opened": "2025-12-24", "shop": {"id": 7000 + 31 * ref}, "remark": REMARKS[ref % 3]}
     for ref, (risk, amount, country) in enumerate(
         [(-1, 20, "DE"), (0.5, 300, "FR"), (1.5, 90, "DE"), (2.2, 900, "FR"), (None, 45, "ES"), (3, 7, None)]
     )
@@ -58,11 +61,30 @@ def recorded_answers(folder):
     return json.loads(gzip.decompress((folder / "answers.json.gz").read_bytes()))
 
 
+def _payments_with_raw_columns(count=3000):
+    """Frauds lean to some shops, to one remark, and to new accounts."""
+    random = np.random.default_rng(0)
+    rows = payments(count, 0)
+    is_telling = (rows["label"] == "fraud").to_numpy()[None] & (random.random((3, count)) < 0.5)
+    days = [date(2026, 1, 1) + timedelta(int(day)) for day in np.sort(random.integers(365, size=count))]
+    ages = np.where(is_telling[0], 3, random.integers(400, size=count))
+    shops = np.where(is_telling[1], 31 * random.integers(5, size=count), random.integers(150, size=count))
+    remarks = np.where(is_telling[2], 1, random.choice(3, count, p=[0.5, 0.05, 0.45]))
+    return rows.with_columns(
+        day=pl.Series(days),
+        opened=pl.Series([day - timedelta(int(age)) for day, age in zip(days, ages, strict=True)]),
+        amount=pl.format("€{}", "amount"),
+        remark=pl.Series([f"{REMARKS[remark]} {number}" for number, remark in enumerate(remarks)]),
+        **{"shop.id": pl.Series(7000 + shops)},
+    )
+
+
 def _fill(api):
-    days = [date(2026, 1, 1) + timedelta(int(day)) for day in np.random.default_rng(0).integers(365, size=900)]
-    rows = payments(900, 0).with_columns(day=pl.Series(days), amount=pl.format("€{}", "amount"))
+    rows = _payments_with_raw_columns()
     ok(api.put("/v1/datasets/d?missing=-1", content=rows.write_csv()), 201)  # the risk of one of RECORDS
-    train(api, "m", dataset="d", target="label", effort="fast")
+    version = train(api, "m", dataset="d", target="label", effort="fast", monotone={"risk": 1})
+    assert version["codes"] and version["gaps"] and version["validation"]["scheme"] == "time"
+    assert "text" in [feature["type"] for feature in version["features"]]
     put(api, "plain", model="m", costs={"ratio": 20}, prior=0.02)
     put(api, "rich", model="m", costs=THREE_ACTIONS, id_field="ref", keep_records=True)
     score(api, "plain", RECORDS)
