@@ -1,6 +1,7 @@
 // Monotone features: asking for them, and what a version promises and pays for it.
 
-import { h } from "./dom.js";
+import { get, list } from "./api.js";
+import { fill, h } from "./dom.js";
 import { between, number, percent } from "./format.js";
 import * as ui from "./widgets.js";
 
@@ -9,20 +10,51 @@ const PROMISES = new Map([
   ["-1", "Higher never raises the chance"],
 ]);
 
-/** A choice of direction for each column that may have one, and a function that gives the `setting`. */
-export function monotoneFields(dataset) {
+/**
+ * A choice of direction for each column that may have one, and a function that resolves to the `setting`.
+ * Until it is changed, each choice is that of the newest version of the model which the input `model` names.
+ */
+export function monotoneFields(dataset, model) {
   const columns = dataset.columns.filter(({ type }) => type === "number" || type === "category");
-  const selects = new Map(columns.map(({ name }) => [name, ui.select([["", "Any"], ...PROMISES])]));
-  function setting() {
-    const chosen = [...selects].filter(([, select]) => select.value);
-    return chosen.length ? Object.fromEntries(chosen.map(([name, select]) => [name, Number(select.value)])) : null;
-  }
+  const changed = new Map();
+  const fields = h("div.stack");
   const element = ui.disclosure(
     "Monotone features",
     h("p.hint", "A direction holds for every record. Numbers can have one, and so can yes or no, with yes as higher."),
-    [...selects].map(([name, select]) => ui.field(`Direction of ${name}`, select)),
+    fields,
   );
+
+  function showFields(directions) {
+    const names = new Set([...columns.map(({ name }) => name), ...directions.keys()]);
+    const fieldOf = (name) => {
+      const select = ui.select([["", "Any"], ...PROMISES], String(directions.get(name) || ""));
+      select.addEventListener("change", () => changed.set(name, Number(select.value)));
+      return ui.field(`Direction of ${name}`, select);
+    };
+    fill(fields, [...names].map(fieldOf));
+  }
+  async function setting() {
+    const name = model.value;
+    const inherited = await directionsOf(name);
+    const directions = new Map([...inherited, ...changed]);
+    if (name === model.value) showFields(directions);
+    if (inherited.length > 0) element.open = true;
+    const chosen = [...directions].filter(([, direction]) => direction);
+    return chosen.length ? Object.fromEntries(chosen) : null;
+  }
+  const refresh = () => setting().catch((error) => fill(fields, ui.problem(error)));
+  model.addEventListener("change", refresh);
+  refresh();
   return { element, setting };
+}
+
+/** The [feature, direction] pairs of a model's newest version. A new model has none. */
+async function directionsOf(model) {
+  const models = await list("models");
+  const version = models.find(({ name }) => name === model)?.latest_version;
+  if (!version) return [];
+  const { settings } = await get(`models/${model}/versions/${version}`);
+  return Object.entries(settings.monotone ?? {});
 }
 
 export function monotoneCard({ settings, monotone_cost: cost }) {

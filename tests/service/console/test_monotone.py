@@ -25,3 +25,11 @@ def test_train_with_a_direction(page, tmp_path):
         expect(page.get_by_text("points of savings")).to_be_visible()
         page.screenshot(path=tmp_path / "version.png", full_page=True)
         assert ok(api.get("/v1/models/loans/versions/1"))["settings"]["monotone"] == {"<b>owed": 1}
+
+        page.goto(f"{api.base_url}/#/datasets/loans")
+        expect(page.get_by_label("Direction of <b>owed")).to_be_visible()
+        expect(page.get_by_label("Direction of <b>owed")).to_have_value("1")
+        page.get_by_label("Column to predict").select_option("defaulted")
+        with page.expect_request("**/models/loans/versions") as sent:
+            page.get_by_role("button", name="Train").click()
+        assert sent.value.post_data_json["monotone"] == {"<b>owed": 1}

@@ -101,14 +101,14 @@ function trainingForm(dataset, checkboxes, strategies) {
   const strategy = ui.select(strategies.map(({ name, family }) => [name, `${name} (${family})`]));
   strategy.addEventListener("change", () => (effort.disabled = strategy.selectedIndex > 0));
   const model = ui.nameInput(dataset.name);
-  const monotone = monotoneFields(dataset);
+  const monotone = monotoneFields(dataset, model);
 
-  const train = () =>
+  const train = async () =>
     submitJob(`models/${model.value}/versions`, {
       ...settings(),
       effort: effort.value,
       strategy: strategy.value,
-      monotone: monotone.setting(),
+      monotone: await monotone.setting(),
     });
   return ui.form(
     "Train",

@@ -26,7 +26,7 @@ _VERSIONS_SEARCHED_FOR_SETTINGS = 100
 
 def validate_training(session: Session, request: TrainingSettings, *, name: str) -> NewJob:
     """Completes the settings from the model's earlier versions, and checks them."""
-    earlier = suit_to_dataset(session, name, _latest_settings(session, name), request.dataset)
+    earlier = suit_to_dataset(session, name, latest_settings(session, name), request.dataset)
     settings = _inherit_settings(request, earlier)
     checked = check_settings(session, settings, needed_for=f"the first version of {quote(name)}")
     return NewJob({"model": name, "settings": settings.model_dump()}, dataset=checked.dataset)
@@ -96,7 +96,7 @@ def _field_required(field: str, needed_for: str) -> InvalidInput:
     )
 
 
-def _latest_settings(session: Session, model: str) -> TrainingSettings:
+def latest_settings(session: Session, model: str) -> TrainingSettings:
     """The settings that a new version inherits. A recalibrated version has none of its own to pass on."""
     for row in find_newest_versions(session, model, _VERSIONS_SEARCHED_FOR_SETTINGS):
         if row.details["origin"] != RECALIBRATED:

@@ -54,3 +54,11 @@ def test_the_strategies_say_what_they_can_use(api):
     can_use = {entry["name"]: entry["can_use"] for entry in ok(api.get("/v1/strategies"))["items"]}
     assert can_use["natural"] == ["monotone", "text", "codes", "date_gaps"]
     assert can_use["ripper"] == ["date_gaps"]
+
+
+def test_a_comparison_does_not_take_a_models_directions_away(api, name):
+    settings = {"dataset": "loans", "target": "defaulted"}
+    train(api, name, **settings, effort="fast", monotone={"amount": 1})
+    request = {**settings, "costs": {"ratio": 9}, "strategies": ["logistic", "tree"]}
+    comparison = ok(api.post("/v1/comparisons?wait=true", json=request))
+    problem(api.post(f"/v1/comparisons/{comparison['id']}/train", json={"model": name}), 409, "model_is_monotone")

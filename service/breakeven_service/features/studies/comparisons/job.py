@@ -17,7 +17,7 @@ from breakeven_service.features.datasets.operations import column_names, find_da
 from breakeven_service.features.studies.comparisons.schemas import Comparison, ComparisonRequest, TrainingChoice
 from breakeven_service.features.versions.errors import names_as_part
 from breakeven_service.features.versions.schemas import TrainingSettings
-from breakeven_service.features.versions.training import TRAINING, validate_training
+from breakeven_service.features.versions.training import TRAINING, latest_settings, validate_training
 from breakeven_service.jobs.context import JobContext
 from breakeven_service.jobs.kind import JobKind, JsonBody
 from breakeven_service.jobs.operations import NewJob
@@ -100,6 +100,15 @@ def validate_training_choice(session: Session, choice: TrainingChoice, *, id: st
             f"The dataset {quote(request.dataset)} is not the table that was compared.",
             remedy="Compare again.",
             parts={"dataset": request.dataset},
+        )
+
+    directions = latest_settings(session, choice.model).monotone
+    if directions:
+        raise Conflict(
+            "model_is_monotone",
+            f"The model {quote(choice.model)} is monotone in {quote_all(directions)}, and no compared strategy was.",
+            remedy="Give another model's name.",
+            parts={"model": choice.model, "columns": names_as_part(directions)},
         )
 
     # Every setting is stated, if only as null, so that none is inherited from the model's earlier versions.
