@@ -20,7 +20,7 @@ from breakeven.model.misspelling import Misspelling, find_misspellings
 from breakeven.model.values import UNSEEN, FeatureReader, expected_number
 from breakeven.tables.cells import Cells
 from breakeven.tables.missing import MISSING_WORDS, words_to_null
-from breakeven.tables.nesting import fields_of, parents_of
+from breakeven.tables.nested_columns import lies_in_null_object
 from breakeven.tables.notation import PERCENT, PLAIN, Notation, check_same_unit
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable, find_column
@@ -248,7 +248,7 @@ def _check_has_columns(table: RawTable, readers: Sequence[FeatureReader], absent
     if not absent:
         return
     other_columns = [name for name in table.columns if name not in feature_names]
-    absent = [name for name in absent if not _lies_in_null_object(name, table, other_columns)]
+    absent = [name for name in absent if not lies_in_null_object(name, table, other_columns)]
     if len(absent) < len(feature_names):
         needed = {reader.feature.name for reader in readers if not (absent_is_missing or reader.feature.optional)}
         absent = [name for name in absent if name in needed]
@@ -264,19 +264,6 @@ def _check_has_columns(table: RawTable, readers: Sequence[FeatureReader], absent
         remedy=remedy,
         parts={"columns": clip_all(absent), "other_columns": clip_all(other_columns)},
     )
-
-
-def _lies_in_null_object(name: str, table: RawTable, unread_columns: list[str]) -> bool:
-    """Whether a field has no column because its object is null in every row. Raises if it is an object itself."""
-    own_fields = fields_of(name, unread_columns)
-    if own_fields:
-        cause = f"{quote(name)} holds objects, with fields such as {quote(own_fields[0])}."
-        raise InvalidInput("nested_column", cause, remedy="Give it plain values.", parts={"column": clip(name)})
-    for parent in parents_of(name):
-        column = find_column(parent, table.columns)
-        if column is not None and table.columns[column].count() == 0:
-            return True
-    return False
 
 
 def _encode_column(cells: Cells, name: str, reader: FeatureReader) -> _EncodedColumn:

@@ -36,7 +36,18 @@ def _misspellings_by(name: str, fields: frozenset[str]) -> tuple[Misspelling, ..
         return ()
     before_long_work()  # a name that is not in the cache is compared with every field
     keys = difflib.get_close_matches(key_of(name), fields_by_key, cutoff=_MIN_SIMILARITY)
-    return tuple(Misspelling(fields_by_key[key], name) for key in keys)
+    return tuple(Misspelling(fields_by_key[key], name) for key in keys if not _are_relatives(key_of(name), key))
+
+
+def _are_relatives(name: str, field: str) -> bool:
+    """Whether dotted names are alike only by the parts that they share, as `device.os` and `device.age` are."""
+    if field.startswith(f"{name}."):
+        return True
+    own_to_name = ".".join(part for part in name.split(".") if part not in field.split("."))
+    own_to_field = ".".join(part for part in field.split(".") if part not in name.split("."))
+    if not own_to_name or not own_to_field:  # the same field, at another depth
+        return False
+    return difflib.SequenceMatcher(None, own_to_field, own_to_name).ratio() < _MIN_SIMILARITY
 
 
 @lru_cache(maxsize=32)

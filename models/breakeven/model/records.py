@@ -1,24 +1,20 @@
 """Turns a JSON body, `{"records": [...]}`, into rows for the kernels.
 
-There are two paths. The fast one has msgspec decode each record into a struct that was built for the model's features,
-and runs no Python code for a record. A body that it refuses takes the slow one, which reads any JSON value by value:
-it converts text such as "12.5", matches names in another case, and says what is wrong. Nested objects are
-flattened first, for a model with dotted names, and can then take either path.
+There are two paths. The fast one, in `record_structs`, takes records that are all flat or all nested. A body that it
+refuses takes the slow one, which reads any JSON value by value: it converts text such as "12.5", matches names in
+another case, and says what is wrong.
 """
 
 import json
 import re
 import struct
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import suppress
-from functools import lru_cache, reduce
-from operator import attrgetter, iconcat
+from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
-from msgspec.structs import astuple
 
 from breakeven._base.arrays import Floats
 from breakeven.errors import (
@@ -34,8 +30,9 @@ from breakeven.errors import (
     quote_all,
 )
 from breakeven.model.misspelling import Misspelling, find_misspellings
+from breakeven.model.record_structs import StructDecoder, build_struct_decoders
 from breakeven.model.values import FeatureReader, NumberScreen
-from breakeven.tables.nesting import flatten_record
+from breakeven.tables.nesting import flatten_record, keys_on_paths
 from breakeven.tables.spelling import key_of
 
 PIECE_BYTES = 2**17
@@ -45,7 +42,6 @@ MAX_CELLS = 50_000_000
 
 _CACHED_KEY_CHARACTERS_LIMIT = 2**14  # bounds the memory that callers can make the cache of renames hold
 _BETWEEN_RECORDS = re.compile(rb"\}\s*,(?=\s*\{)")
-_NEEDS_ESCAPES = re.compile(r'["\\\x00-\x1f]')
 _SEND_RECORDS = 'Send {"records": [{"feature": value, ...}, ...]}.'
 
 
@@ -58,13 +54,6 @@ class UnseenCount(NamedTuple):
 
 UnseenCounts = dict[int, UnseenCount]  # by the feature's index
 Misspelt = dict[Misspelling, list[int]]  # the numbers of the records that have each
-
-
-class _Request(msgspec.Struct, forbid_unknown_fields=True):
-    records: list[Any]
-
-
-_decode_strictly = msgspec.json.Decoder(_Request).decode  # unlike `parse_records`, it refuses NaN
 
 
 class _MalformedJson(InvalidInput):
@@ -80,14 +69,14 @@ class RecordDecoder:
 
     def __init__(self, readers: Sequence[FeatureReader], *, absent_is_missing: bool, cells_per_record: int = 0) -> None:
         self.names = frozenset(reader.feature.name for reader in readers)
-        self._name_keys = frozenset(key_of(name) for name in self.names)
+        self._name_keys = keys_on_paths(self.names)
         self._readers = readers
         self._absent_is_missing = absent_is_missing
         self._optional_columns = [column for column, reader in enumerate(readers) if reader.feature.optional]
         self._may_lack_fields = absent_is_missing or bool(self._optional_columns)
         self._max_records = min(MAX_RECORDS, MAX_CELLS // max(len(readers), cells_per_record))
-        self._decode_typed = _build_typed_decoder(readers, absent_is_missing)
-        self._list_values = _build_value_lister(readers)
+        features = [reader.feature for reader in readers]
+        self._struct_decoders = build_struct_decoders(features, absent_is_missing=absent_is_missing)
         self.screen = NumberScreen(readers)
 
         # Each with its column: the readers whose values msgspec cannot give as floats, and those of categories.
@@ -149,14 +138,13 @@ class RecordDecoder:
         width = len(self._readers)
         unknown_keys: Collection[str] = ()  # looked for only where a field may be absent
         try:
-            records = self._decode_typed(body).records
+            decoder, records = self._decode_structs(body)
             self.check_record_count(first_record + len(records))
-            values: list[Any] = reduce(iconcat, map(self._list_values, records), [])  # no loop in Python
+            values = decoder.list_values(records)
             if self._may_lack_fields and self._lacks_a_value(values):
-                loose_records = _parse_and_flatten(body, self.names)
-                unknown_keys = _unknown_keys(loose_records, self.names)
+                unknown_keys = decoder.skipped_names(parse_records(body))
                 if not self._name_keys.isdisjoint(map(key_of, unknown_keys)):
-                    raise ValueError("only the slow path matches a name in another case")
+                    raise ValueError("only the slow path matches a name in another case, or at another path")
             for column, reader in self._converting_readers:
                 values[column::width] = map(reader.__getitem__, values[column::width])
             rows = _as_rows(values, width)
@@ -167,7 +155,7 @@ class RecordDecoder:
             values = self._read_slowly(loose_records, first_record)
             rows = _as_rows(values, width)
             if self._absent_is_missing:
-                unknown_keys = _unknown_keys(loose_records, self.names)
+                unknown_keys = set().union(*loose_records) - self.names
 
         for column, reader in self._category_readers:
             codes = values[column::width]
@@ -176,8 +164,17 @@ class RecordDecoder:
         if unknown_keys and misspelt is not None:
             misspellings = find_misspellings(sorted(unknown_keys), self.names)
             if misspellings:
-                self._note_misspelt(misspellings, loose_records, misspelt, first_record)
+                self._note_misspelt(misspellings, _parse_and_flatten(body, self.names), misspelt, first_record)
         return rows
+
+    def _decode_structs(self, body: bytes) -> tuple[StructDecoder, list[Any]]:
+        """The first decoder that takes the body, and the records that it gives."""
+        for decoder in self._struct_decoders:
+            try:
+                return decoder, decoder.decode(body).records
+            except msgspec.ValidationError:
+                continue
+        raise ValueError("only the slow path reads this body")
 
     def _lacks_a_value(self, values: list[Any]) -> bool:
         """Whether some record of the fast path has no value for a field that may be absent."""
@@ -243,10 +240,6 @@ class RecordDecoder:
         return values
 
 
-def _unknown_keys(records: list[dict[str, Any]], names: frozenset[str]) -> set[str]:
-    return set().union(*records) - names
-
-
 def _as_rows(values: list[Any], width: int) -> Floats:
     """Flat values as (records, width), with NaN for None."""
     try:
@@ -267,69 +260,8 @@ def count_unseen(unseen: UnseenCounts, column: int, codes: Sequence[float], firs
         unseen[column] = UnseenCount(earlier.first_record, earlier.records + len(records))
 
 
-def _build_typed_decoder(readers: Sequence[FeatureReader], absent_is_missing: bool) -> Callable[[bytes], Any]:
-    """Builds the decoder of the fast path, whose result has `records`: a struct for each, with a field for each name.
-
-    It takes bodies whose numbers are JSON numbers, and raises ValueError for any other.
-    """
-    if any(_NEEDS_ESCAPES.search(reader.feature.name) for reader in readers):
-        return _refuse_every_body
-
-    required = {reader.feature.name for reader in readers if not (absent_is_missing or reader.feature.optional)}
-    fields: list[tuple[str, Any] | tuple[str, Any, None]] = []
-    json_names: dict[str, str] = {}
-    for attribute, reader in zip(_attributes_of(readers), readers, strict=True):
-        if attribute in json_names:
-            continue
-        json_names[attribute] = reader.feature.name
-        value_type: Any = (float | None) if reader.feature.type == "number" else (str | int | float | None)
-        if reader.feature.flag:
-            value_type |= bool  # only here: since True == 1, a reader's cached 1 would also answer for true
-        if reader.feature.name in required:
-            fields.append((attribute, value_type))
-        else:
-            fields.append((attribute, value_type, None))
-
-    record_type: Any = msgspec.defstruct("Record", fields, rename=json_names, gc=False, kw_only=True)
-    request_type = msgspec.defstruct("Request", [("records", list[record_type])], forbid_unknown_fields=True)
-    decode_flat = msgspec.json.Decoder(request_type).decode
-    names = frozenset(json_names.values())
-    may_lack_fields = absent_is_missing or any(
-        reader.feature.optional and "." in reader.feature.name for reader in readers
-    )
-
-    def decode_flat_or_nested(body: bytes) -> Any:
-        if not may_lack_fields:  # or else nested fields would pass for absent ones
-            with suppress(msgspec.ValidationError):
-                return decode_flat(body)
-        records = _flatten_records(_decode_strictly(body).records, names)
-        return msgspec.convert({"records": records}, request_type)
-
-    return decode_flat_or_nested if any("." in name for name in names) else decode_flat
-
-
 def _parse_and_flatten(body: bytes, names: frozenset[str]) -> list[Any]:
-    return _flatten_records(parse_records(body), names)
-
-
-def _flatten_records(records: list[Any], names: frozenset[str]) -> list[Any]:
-    return [flatten_record(record, names) if isinstance(record, dict) else record for record in records]
-
-
-def _attributes_of(readers: Sequence[FeatureReader]) -> list[str]:
-    """The attribute of a decoded struct that each reader reads. A feature's name need not be an identifier."""
-    numbers: dict[str, int] = {}
-    return [f"f{numbers.setdefault(reader.feature.name, len(numbers))}" for reader in readers]
-
-
-def _build_value_lister(readers: Sequence[FeatureReader]) -> Callable[[Any], tuple[Any, ...]]:
-    """Builds what gives a decoded struct's value for each reader. Several readers may read one field of text."""
-    attributes = _attributes_of(readers)
-    return astuple if len(set(attributes)) == len(attributes) else attrgetter(*attributes)
-
-
-def _refuse_every_body(body: bytes) -> None:
-    raise ValueError("msgspec cannot match a key that needs escapes")
+    return [flatten_record(record, names) if isinstance(record, dict) else record for record in parse_records(body)]
 
 
 def respell_keys(record: dict[str, Any], names: frozenset[str]) -> dict[str, Any]:

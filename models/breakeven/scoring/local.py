@@ -134,7 +134,9 @@ class LocalPolicy(ScoringInterface):
 
     def _score_table(self, rows: TableSource, options: ValidatedOptions, /) -> tuple[pl.DataFrame, int]:
         report_errors = options.on_error == "report"
-        reading = replace(read_options(options.file_options), reports_bad_rows=report_errors)
+        reading = replace(
+            read_options(options.file_options), needed_fields=tuple(self.fields), reports_bad_rows=report_errors
+        )
         request = TableRequest(options=reading, keep=options.keep, report_errors=report_errors)
         results = self.table_batch(raw_table(rows, reading), request, explain=options.explain).frame()
         options.progress(1.0, "scoring")

@@ -12,8 +12,9 @@ import numpy as np
 import pyarrow as pa
 
 from breakeven._base.lazy_imports import pl
-from breakeven.tables.nesting import can_be_columns, dotted
+from breakeven.tables.nesting import dotted, is_map
 from breakeven.tables.raw import unreadable_column
+from breakeven.tables.spelling import key_of
 
 _MAX_DECIMAL_DIGITS = 38  # in polars
 _MAX_ARROW_DIGITS = 76
@@ -62,7 +63,7 @@ def flatten_column(field: Any, column: Any) -> Iterator[tuple[Any, Any]]:
     """The field with its array; or for a struct, its own fields under dotted names. Those of a null are null."""
     children = list(field.type) if pa.types.is_struct(field.type) else []
     names = [dotted(field.name, child.name) for child in children]
-    if not names or not can_be_columns(names):
+    if not names or is_map(names) or len(set(map(key_of, names))) < len(names):
         yield field, column
         return
     for name, child, values in zip(names, children, column.flatten(), strict=True):

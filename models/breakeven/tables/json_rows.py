@@ -16,9 +16,10 @@ import numpy as np
 
 from breakeven.errors import InvalidInput, quote
 from breakeven.tables.json_columns import JsonColumns
-from breakeven.tables.nesting import Record
+from breakeven.tables.nesting import Record, flatten_record
 from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable
+from breakeven.tables.spelling import key_of
 
 _BATCH_ROWS = 5_000
 _LINE = re.compile(r"(?P<content>[^\r\n]*)(?:\r\n?|\n|$)")
@@ -43,7 +44,7 @@ def read_json(text: str, options: ReadOptions) -> RawTable:
     """Reads one document: a list of records, bare or under a key, or the columns as pandas writes them."""
     try:
         opening = _LIST_OPENING.match(text)
-        records = _stream_list(text, opening) if opening else _records_in_object(_DECODER.decode(text))
+        records = _stream_list(text, opening) if opening else _records_in_object(_DECODER.decode(text), options)
         return _build_table(records, text, options)
     except (ValueError, RecursionError) as error:
         reason = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)[:200]
@@ -118,11 +119,14 @@ def _stream_list(text: str, opening: re.Match[str]) -> Iterator[Any]:
         raise json.JSONDecodeError("Extra data", text, position)
 
 
-def _records_in_object(document: Record) -> Iterable[Any]:
+def _records_in_object(document: Record, options: ReadOptions) -> Iterable[Any]:
     """The records of a document that is one object, in any of the layouts that APIs and pandas write."""
     values = list(document.values())
     record_lists = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
-    if len(record_lists) == 1:  # {"items": [{...}, ...], "count": 2}
+    needed = frozenset(options.needed_fields)
+    if len(record_lists) == 1:  # {"items": [{...}, ...], "count": 2}, unless it is one record that has a list
+        if _count_values(document, needed) > _count_values(record_lists[0][0], needed):
+            return [document]
         return record_lists[0]
     all_are_lists = bool(values) and all(isinstance(value, list) for value in values)
     if all_are_lists and document.keys() - {"index"} == {"columns", "data"}:  # pandas' orient="split"
@@ -131,10 +135,18 @@ def _records_in_object(document: Record) -> Iterable[Any]:
         return _records_from_columns(document)
     if values and all(isinstance(value, dict) and list(value) == list(values[0]) for value in values):
         if not all(key.isdecimal() for key in values[0]):
+            if _count_values(document, needed):
+                return [document]
             raise ValueError("its objects could be rows or columns")
         # pandas' orient="columns": {"amount": {"0": 1, "1": 2}, ...}
         return _records_from_columns({name: list(column.values()) for name, column in document.items()})
     return [document]
+
+
+def _count_values(record: Record, names: frozenset[str]) -> int:
+    """How many of `names` the record has, as something other than a list."""
+    keys = {key_of(name) for name, value in flatten_record(record, names).items() if not isinstance(value, list)}
+    return sum(key_of(name) in keys for name in names)
 
 
 def _records_from_rows(header: list[Any], rows: list[Any]) -> Iterator[Record]:

@@ -8,7 +8,6 @@ from breakeven.errors import InvalidInput, clip, quote
 from breakeven.tables.options import MAX_NAME_LENGTH
 from breakeven.tables.spelling import key_of
 
-# An object with more is taken for a map, whose keys are data and no names.
 MAX_OBJECT_FIELDS = 500
 
 Record = dict[str, Any]
@@ -23,17 +22,20 @@ def parents_of(name: str) -> Iterator[str]:
     return (name[:index] for index, character in enumerate(name) if character == "." and index > 0)
 
 
+def keys_on_paths(names: Iterable[str]) -> frozenset[str]:
+    """The `key_of` each name, and of each object that it may lie in."""
+    return frozenset(key_of(each) for name in names for each in (name, *parents_of(name)))
+
+
 def fields_of(parent: str, names: Iterable[str]) -> list[str]:
     """Those of `names` that lie in the object `parent`, whatever their case."""
     prefix = key_of(parent) + "."
     return [name for name in names if key_of(name).startswith(prefix)]
 
 
-def can_be_columns(names: Collection[str]) -> bool:
-    """Whether the dotted names of one object's fields are few, short, and distinct in any case."""
-    if len(names) > MAX_OBJECT_FIELDS or any(len(name) > MAX_NAME_LENGTH for name in names):
-        return False
-    return len({key_of(name) for name in names}) == len(names)
+def is_map(names: Collection[str]) -> bool:
+    """Whether an object's keys are data, going by their dotted `names`: there are too many, or one is too long."""
+    return len(names) > MAX_OBJECT_FIELDS or any(len(name) > MAX_NAME_LENGTH for name in names)
 
 
 def flatten_record(record: Record, names: frozenset[str]) -> Record:
@@ -58,7 +60,7 @@ def flatten_record(record: Record, names: frozenset[str]) -> Record:
         for field, value in fields.items():
             name = dotted(parent, field)
             if name in flat:
-                raise _given_twice(name)
+                raise given_twice(name)
             flat[name] = value
             if value is None or type(value) is dict:
                 waiting.append((name, value))
@@ -78,7 +80,7 @@ def _group_by_parent(names: frozenset[str]) -> dict[str, list[str]]:
     return names_by_parent
 
 
-def _given_twice(name: str) -> InvalidInput:
+def given_twice(name: str) -> InvalidInput:
     return InvalidInput(
         "invalid_record",
         f"A record has {quote(name)} twice, since the fields of an object get dotted names.",

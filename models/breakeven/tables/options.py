@@ -45,6 +45,7 @@ class ReadOptions:
     skip_footer: int | None = None
     max_bytes: int = 2**30
     max_cells: int = 200_000_000
+    needed_fields: tuple[str, ...] = ()  # what a policy reads. It settles where in JSON the records and fields are
     reports_bad_rows: bool = False  # a line that is no row is then left empty, and listed in `RawTable.faults`
 
     # For a part of a larger file: the decimal mark or date order that the whole file shows for each column, by the

@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import json
 import lzma
 import zipfile
 
@@ -78,8 +79,27 @@ def test_an_object_that_first_comes_late_has_no_values_before():
     }
 
 
-@pytest.mark.parametrize("keys", [[f"k{number}" for number in range(3000)], ["Accept", "accept"], ["k" * 400, "a"]])
+@pytest.mark.parametrize("keys", [[f"k{number}" for number in range(3000)], ["k" * 400, "a"]])
 def test_an_object_whose_keys_are_data_has_no_columns(keys):
     lines = "".join(f'{{"a": 1, "map": {{"{key}": 1}}}}\n' for key in keys)
     table = read_file(lines.encode(), ReadOptions())
     assert {name: column.dtype for name, column in table.columns.items()} == {"a": pl.String, "map": pl.Binary}
+
+
+def test_a_field_in_two_cases_of_one_object_is_unreadable_alone():
+    table = read_file(b'[{"headers": {"Accept": "a", "accept": "b", "host": "c"}}]', ReadOptions())
+    assert table.columns["headers.Accept"].dtype == pl.Binary
+    assert table.columns["headers.host"].to_list() == ["c"]
+
+
+def test_a_wide_nested_table_is_refused_before_its_columns_are_filled():
+    lines = "".join(json.dumps({f"o{row}": dict.fromkeys(map(str, range(400)), 1)}) + "\n" for row in range(100))
+    with pytest.raises(TooLarge) as refusal:
+        read_file(lines.encode(), ReadOptions())
+    assert refusal.value.parts["columns"] == 100 + 5 * 399
+
+
+@pytest.mark.parametrize(("needed", "rows"), [(("card.country", "amount"), 1), (("sku", "amount"), 2), ((), 2)])
+def test_the_needed_fields_tell_a_record_with_a_list_from_a_list_of_records(needed, rows):
+    document = b'{"amount": 9, "card": {"country": "DE"}, "items": [{"sku": 1, "amount": 4}, {"sku": 2, "amount": 5}]}'
+    assert read_file(document, ReadOptions(needed_fields=needed)).rows == rows

@@ -123,7 +123,7 @@ def test_what_reads_two_ways_names_the_option_that_settles_it(cells, remedy, opt
         ("a,b\n$5,1\n€5,1\n", "one unit"),
         ('{"a": 1}\n{"a": \n', "Line 2"),
         ('{"a": [1], "b": [2], "c": {}}\n', "such as lists"),
-        ('{"a.b": 1, "a": {"b": 2}}\n', 'both named "a.b"'),
+        ('{"a.b": 1, "a": {"b": 2}}\n', '"a.b" twice'),
         ('[{"a": 1}, {"a": 2}', "Expecting"),
         ('[{"a": 1}] [{"a": 2}]', "Extra data"),
         ('[{"a": 1}, 2]', "item 2"),

@@ -95,6 +95,8 @@ class Formula:
             # The identifier is longer if letters follow the closing backtick, and is then left as it is.
             if name and len(node.id) == len(f"`{name}`"):
                 node.id = name
+        if isinstance(node, ast.Attribute) and node.attr.strip("_") == "" and self._backticked_names:
+            raise self.error_at(node, "backticks go around a whole dotted name.", remedy="Write it as `card.is new`.")
         for child in ast.iter_child_nodes(node):
             if isinstance(child, ast.expr):
                 self._restore_names_and_check_depth(child, depth + 1)

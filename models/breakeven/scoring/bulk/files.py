@@ -40,7 +40,11 @@ def score_to_files(
     if rejects is not None:
         _check_rejects_path(rejects, source, output, options.on_error)
 
-    reading = replace(read_options(options.file_options), reports_bad_rows=options.on_error != "fail")
+    reading = replace(
+        read_options(options.file_options),
+        needed_fields=tuple(policy.fields),
+        reports_bad_rows=options.on_error != "fail",
+    )
     task = Task(
         policy=policy,
         options=reading,

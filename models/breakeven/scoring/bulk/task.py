@@ -22,6 +22,7 @@ from breakeven.scoring.kept_columns import title_of
 from breakeven.scoring.results.assembly import null_text
 from breakeven.scoring.table_records import TableBatch, TableRequest
 from breakeven.tables.cells import Cells
+from breakeven.tables.nested_columns import lies_in_null_object
 from breakeven.tables.nesting import fields_of
 from breakeven.tables.options import ColumnType, ReadOptions
 from breakeven.tables.raw import RawTable, find_column, invalid_rows
@@ -86,7 +87,8 @@ class Task:
             if table.is_sparse:  # a field that this part lacks may be in another, so only the run can refuse it
                 absent = {name for name in self._needed_columns() if find_column(name, table.columns) is None}
                 absent = {name for name in absent if not fields_of(name, table.columns)}  # an object is there
-                decided.absent_fields = absent
+                null_fields = {name for name in absent if lies_in_null_object(name, table, unread_columns=[])}
+                decided.absent_fields = absent - null_fields
                 table = replace(table, columns=table.columns | dict.fromkeys(sorted(absent), null_text(table.rows)))
             row_count = max(table.rows, 1)  # an empty table is one empty chunk
             chunk_rows = self.policy.max_explained_records if self.explain else row_count

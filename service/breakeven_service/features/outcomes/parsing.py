@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import msgspec
@@ -64,7 +65,7 @@ def parse_outcomes(body: bytes, live: RevisionContent, options: ReadOptions) -> 
     if _JSON_REQUEST.match(body[:_SNIFFED_BYTES]):
         labels = _parse_json(body, live.compiled_policy.classes)
     else:
-        table, file_format = read_with_format(body, options)
+        table, file_format = read_with_format(body, replace(options, needed_fields=tuple(live.settings.id_fields())))
         labels = _parse_table(table, live, options, file_bytes=len(body))
 
     # Reading CSV has taken the apostrophe off an id such as '-X9v, though the file's writer may have meant it.

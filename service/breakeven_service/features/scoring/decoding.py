@@ -81,7 +81,13 @@ def decide_any_body(
 
     decider = loaded.decider
     report_errors = query.on_error == "report"
-    options = replace(query.options(max_bytes=limits.table_bytes), max_cells=MAX_CELLS, reports_bad_rows=report_errors)
+    id_fields = () if loaded.log_settings is None else loaded.log_settings.id_fields
+    options = replace(
+        query.options(max_bytes=limits.table_bytes),
+        max_cells=MAX_CELLS,
+        needed_fields=(*decider.decoder.names, *id_fields),
+        reports_bad_rows=report_errors,
+    )
     table, detected_format = read_with_format(unwrapped.data, options)
     cells_per_row = max(len(decider.readers), decider.chooser.prices.size)  # its fields, or its cost matrix
     options.check_shape(table.rows, cells_per_row)

@@ -4,9 +4,11 @@ import io
 import json
 
 import polars as pl
+import pyarrow as pa
 import pytest
 
 from breakeven import Client, LocalPolicy
+from breakeven.errors import InvalidInput
 from tests.support.loans import loans, ok, problem, put, score, train
 
 FLAT = loans(600).select(
@@ -72,6 +74,7 @@ def test_records_and_frames_are_scored_as_the_flat_ones(api, expected, tmp_path)
         {"loan": {"terms": None, "purpose": "car"}},
         {"Loan": {"TERMS": {"amount": None}, "purpose": "car"}},
         {"loan.terms": {"amount": None}, "loan": {"purpose": "car"}},
+        {"loan": None, "loan.purpose": "car"},
     ],
 )
 def test_a_null_object_has_no_values(api, expected, record):
@@ -102,3 +105,60 @@ def test_a_nested_id_identifies_a_decision_whose_record_is_kept_as_sent(api, exp
     ok(api.post(f"/v1/policies/{name}/outcomes", json={"outcomes": outcomes}))
     preview = ok(api.post(f"/v1/policies/{name}/preview", json={"decisions": {}, "prior": 0.1}))
     assert preview["rows"] == len(records)
+
+
+LOAN = {"terms": {"amount": 900}, "purpose": "car"}
+FLAT_LOAN = {"loan.terms.amount": 900, "loan.purpose": "car"}
+
+
+@pytest.fixture(scope="session")
+def lenient(api, expected, tmp_path_factory):
+    """The policy `lenient`, downloaded. It takes an absent field for missing, so a field that is lost is no error."""
+    put(api, "lenient", model="nested", costs=COSTS, absent_is_missing=True)
+    path = tmp_path_factory.mktemp("nested") / "lenient.policy"
+    path.write_bytes(api.get("/v1/policies/lenient/download").content)
+    return LocalPolicy.load(path)
+
+
+@pytest.mark.parametrize(
+    ("records", "flat"),
+    [
+        ([{"loan": LOAN, "items": [{"sku": 1}, {"sku": 2}]}], [FLAT_LOAN]),
+        ([{"loan": LOAN}], [FLAT_LOAN]),
+        ([{"loan": LOAN}, {"loan": []}], [FLAT_LOAN, {}]),
+        ([{"loan": LOAN}, FLAT_LOAN], [FLAT_LOAN] * 2),
+        ([{"loan": LOAN}, {"Loan": LOAN}], [FLAT_LOAN] * 2),
+        ([{"loan": LOAN}, {"loan": {"Terms": {"amount": 900}, "PURPOSE": "car"}}], [FLAT_LOAN] * 2),
+        ([{"loan": LOAN}, {"loan": {"terms.amount": 900, "purpose": "car"}}], [FLAT_LOAN] * 2),
+        ([{"loan": LOAN}, {"loan": LOAN | dict.fromkeys(map(str, range(600)), 1)}], [FLAT_LOAN] * 2),
+        ([{"loan": {"purpose": "car"}}, {"loan": None}], [{"loan.purpose": "car"}, {}]),
+    ],
+    ids=["list", "alone", "list for object", "flat", "case", "inner case", "dotted key", "map", "optional"],
+)
+def test_no_field_is_lost_in_any_way_of_scoring(api, lenient, tmp_path, records, flat):
+    wanted = probabilities(api, flat, "lenient")
+    assert probabilities(api, records, "lenient") == wanted
+    lines = "".join(f"{json.dumps(record)}\n" for record in records).encode()
+    answer = api.post("/v1/policies/lenient/score", content=lines, headers={"Content-Type": "application/x-ndjson"})
+    assert pl.read_ndjson(answer.content)["probability"].to_list() == wanted
+    assert lenient.score(lines)["probability"].to_list() == wanted
+    (tmp_path / "loans.jsonl").write_bytes(lines)
+    lenient.score_files(tmp_path / "loans.jsonl", tmp_path / "out.parquet")
+    assert pl.read_parquet(tmp_path / "out.parquet")["probability"].to_list() == wanted
+
+
+def test_a_field_in_an_arrow_map_is_refused_and_not_missing(lenient):
+    terms = pa.array([[("amount", 900)]], pa.map_(pa.string(), pa.int64()))
+    with pytest.raises(InvalidInput, match="holds lists, maps or bytes"):
+        lenient.score(pa.table({"loan.terms": terms, "loan.purpose": ["car"]}))
+
+
+def test_backticks_around_part_of_a_name_are_explained(api, expected, name):
+    policy = {"model": "nested", "costs": {"false_positive": 1, "false_negative": "loan.`terms`.amount"}}
+    assert "whole dotted name" in problem(api.put(f"/v1/policies/{name}", json=policy), 422)["detail"]
+
+
+@pytest.mark.parametrize(("terms", "warnings"), [({"amout": 900}, 1), ({"months": 12}, 0), ({}, 0)])
+def test_a_sibling_of_an_absent_field_is_no_misspelling(api, lenient, terms, warnings):
+    for purpose in ("purpose", "PURPOSE"):
+        assert len(score(api, "lenient", [{"loan": {"terms": terms, purpose: "car"}}])["warnings"]) == warnings
