@@ -158,7 +158,7 @@ def test_backticks_around_part_of_a_name_are_explained(api, expected, name):
     assert "whole dotted name" in problem(api.put(f"/v1/policies/{name}", json=policy), 422)["detail"]
 
 
-@pytest.mark.parametrize(("terms", "warnings"), [({"amout": 900}, 1), ({"months": 12}, 0), ({}, 0)])
+@pytest.mark.parametrize(("terms", "warnings"), [({"amout": 900}, 1), ({"rate": 12}, 0), ({}, 0)])
 def test_a_sibling_of_an_absent_field_is_no_misspelling(api, lenient, terms, warnings):
     for purpose in ("purpose", "PURPOSE"):
         assert len(score(api, "lenient", [{"loan": {"terms": terms, purpose: "car"}}])["warnings"]) == warnings
