@@ -59,13 +59,10 @@ class TrainingSettings(TypedDict, total=False):
     chosen: str | None
 
 
-class PolicySettings(TypedDict, total=False):
-    """A policy's settings as a caller gives them; None resets one. `breakeven.policy.spec` defines each."""
-
+class _SettingsWithoutPrior(TypedDict, total=False):
     model: str
     version: int | Literal["latest"] | None
     costs: Mapping[str, Any]
-    prior: float | Mapping[str, Any] | None
     cost_unit: str | None
     absent_is_missing: bool | None
     cost_fields: Sequence[str] | None
@@ -79,6 +76,21 @@ class PolicySettings(TypedDict, total=False):
     assume_outcome: Mapping[str, Any] | None
     explore: Mapping[str, Any] | None
     track_prior: Mapping[str, float] | None
+
+
+class PolicySettings(_SettingsWithoutPrior, total=False):
+    """A policy's settings as a caller gives them; None resets one. `breakeven.policy.spec` defines each."""
+
+    prior: float | Mapping[str, Any] | None
+
+
+class PreviewSettings(_SettingsWithoutPrior, total=False):
+    """A change to a policy's settings, and how to try it."""
+
+    prior: float | Mapping[str, Any] | Literal["observed"] | None
+    decisions: Mapping[str, Any] | None
+    current_actions_as: Mapping[str, str]
+    charts: bool
 
 
 class WarningDetail(TypedDict):

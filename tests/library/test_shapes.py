@@ -25,6 +25,7 @@ SCHEMA_OF_SHAPE = {
     "OutcomesReport": "OutcomesReport",
     "PolicySettings": "PolicyChange",
     "Preview": "Preview",
+    "PreviewSettings": "PreviewRequest",
     "PriorEstimate": "PriorEstimate",
     "Revision": "Policy",
     "ScoreAnswer": "ScoreAnswer",
@@ -33,10 +34,10 @@ SCHEMA_OF_SHAPE = {
     "Validation": "ValidationView",
     "Version": "Version",
 }
-REQUEST_SHAPES = {"FileOptions", "PolicySettings", "TrainingSettings"}
+REQUEST_SHAPES = {"FileOptions", "PolicySettings", "PreviewSettings", "TrainingSettings"}
 
 # For these the key is left out where the schema has null: by the server, or because a query cannot say null.
-SHAPES_THAT_OMIT_NULL = {"FileOptions", "ScoreResult"}
+SHAPES_THAT_OMIT_NULL = {"Dataset", "FileOptions", "ScoreResult"}
 
 # Every difference that is meant. One that goes away fails the test too.
 INTENDED_DIFFERENCES = {
@@ -44,6 +45,14 @@ INTENDED_DIFFERENCES = {
         "costs: only the API has null",  # It has no default to reset to, so null is refused later.
         "model: only the API has null",  # The same.
         "note: not in the shape",  # It is no setting, and so is in the client's `Change`.
+    ],
+    "PreviewSettings": [  # `by`, `dataset` and `target` are arguments of their own.
+        "by: not in the shape",
+        "costs: only the API has null",
+        "dataset: not in the shape",
+        "model: only the API has null",
+        "note: not in the shape",
+        "target: not in the shape",
     ],
     "TrainingSettings": ["positive: only the shape has boolean, integer"],  # The API turns these into text.
 }
@@ -144,7 +153,7 @@ def schemas(server):
 
 def test_every_shape_is_compared():
     names = {name for name, value in vars(shapes).items() if is_typeddict(value)}
-    assert names == {*SCHEMA_OF_SHAPE, "ScoreHead"}
+    assert names == {*SCHEMA_OF_SHAPE, "ScoreHead", "_SettingsWithoutPrior"}
     assert shapes.ScoreHead.__annotations__.items() <= shapes.ScoreAnswer.__annotations__.items()
 
 

@@ -21,6 +21,7 @@ from breakeven.shapes import (
     OutcomesReport,
     PolicySettings,
     Preview,
+    PreviewSettings,
     PriorEstimate,
     Revision,
 )
@@ -107,7 +108,7 @@ class RemotePolicy(ScoringInterface):
         target: str | None = None,
         by: str | None = None,
         read: UploadOptions | None = None,
-        **change: Unpack[PolicySettings],
+        **change: Unpack[PreviewSettings],
     ) -> Preview:
         """What `update` would do, on labelled `rows` or a `dataset`; by default on held-out rows.
 
