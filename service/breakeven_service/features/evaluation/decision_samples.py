@@ -67,12 +67,15 @@ class DecisionRows:
             types.update(policy_field_types(draft))
         # The stored logits are enough, unless a draft reads fields of its own or has another version of the model.
         has_other_version = any(draft.version.id != self._log.live.version.id for draft in drafts)
-        with_records = len(types) > 0 or has_other_version or (by is not None and self._groups_by_records(by))
-        self._decisions = read_labelled_decisions(session, self._log, span, with_records=with_records)
+        scores_again = len(types) > 0 or has_other_version
+        with_records = scores_again or (by is not None and self._groups_by_records(by))
+        self._decisions = read_labelled_decisions(
+            session, self._log, span, with_records=with_records, of_any_version=scores_again
+        )
         self._decided_at = pl.Series(self._decisions.decided_at).cast(utc_time())
 
         self._table = None
-        if self._decisions.records:
+        if scores_again and self._decisions.records:
             for draft in drafts:
                 types.update(feature_types(draft))
             notations = field_notations([*drafts, self._log.live])

@@ -36,7 +36,7 @@ def make_dataset(database: Database, name: str, request: DatasetRequest, *, by: 
     wait_for_span(database, request)
     with database.read() as session:
         log = DecisionLog(session, name)
-        decisions = read_labelled_decisions(session, log, request, with_records=True)
+        decisions = read_labelled_decisions(session, log, request, with_records=True, of_any_version=True)
         live = log.live
         roles = find_role_fields(session, live)
     types = dict.fromkeys(request.more_fields) | roles.types | feature_types(live) | policy_field_types(live)

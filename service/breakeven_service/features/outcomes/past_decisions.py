@@ -60,12 +60,14 @@ class _LabelledChunk(NamedTuple):
     records: list[bytes]
 
 
-def read_labelled_decisions(session: Session, log: DecisionLog, span: Span, *, with_records: bool) -> LabelledDecisions:
+def read_labelled_decisions(
+    session: Session, log: DecisionLog, span: Span, *, with_records: bool, of_any_version: bool = False
+) -> LabelledDecisions:
     """Reads the newest mature decisions of `span`, up to about `MAX_DECISIONS`, and weighs those with an outcome.
 
-    `with_records`, they are those of the revisions that kept records. Otherwise they are those on the live version.
+    They are those on the live version, unless `of_any_version`. `with_records`, they are those that kept records.
     """
-    revisions = _find_usable_revisions(session, log, with_records=with_records)
+    revisions = _find_usable_revisions(session, log, with_records=with_records, of_any_version=of_any_version)
     since, until = span.seconds()
     is_mature_in_span = decided_between(since, min(until, log.mature_until))
     totals: TotalsByDesign = {}
@@ -91,7 +93,7 @@ def read_labelled_decisions(session: Session, log: DecisionLog, span: Span, *, w
                 remedy="Narrow the span with since and until.",
                 parts={"limit_mb": MAX_RECORDS_BYTES // MEGABYTE},
             )
-    _check_identified(totals, log.name, with_records=with_records)
+    _check_identified(totals, log.name, with_records=with_records, of_any_version=of_any_version)
     return _weigh_and_join(labelled_chunks, outcome_weights(totals))
 
 
@@ -130,21 +132,23 @@ def required_fields(drafts: Sequence[RevisionContent]) -> set[str]:
     return names
 
 
-def _find_usable_revisions(session: Session, log: DecisionLog, *, with_records: bool) -> set[int]:
+def _find_usable_revisions(session: Session, log: DecisionLog, *, with_records: bool, of_any_version: bool) -> set[int]:
     query = select(RevisionRow.number, RevisionRow.version_id, RevisionRow.settings)
-    revisions = session.execute(query.where(RevisionRow.policy == log.name))
+    revisions = session.execute(query.where(RevisionRow.policy == log.name)).all()
     if with_records:
-        return {revision.number for revision in revisions if revision.settings["keep_records"]}
-    return {revision.number for revision in revisions if revision.version_id == log.live.version.id}
+        revisions = [revision for revision in revisions if revision.settings["keep_records"]]
+    return {revision.number for revision in revisions if of_any_version or revision.version_id == log.live.version.id}
 
 
-def _check_identified(totals: TotalsByDesign, policy: str, *, with_records: bool) -> None:
+def _check_identified(totals: TotalsByDesign, policy: str, *, with_records: bool, of_any_version: bool) -> None:
     """Raises unless there are decisions, and their outcomes can stand for all of them."""
     if not totals:
-        kind = "with a kept record (see keep_records)" if with_records else "of its present version"
+        version = "" if of_any_version else " of its present version"
+        record = " with a kept record (see keep_records)" if with_records else ""
         raise Conflict(
             "no_decisions",
-            f"{quote(policy)} has no stored decision {kind} in that span that is older than its outcome_delay_days.",
+            f"{quote(policy)} has no stored decision{version}{record} in that span that is older than its "
+            "outcome_delay_days.",
             parts={"policy": policy},
         )
     reasons = explain_unidentified(totals)
