@@ -15,8 +15,8 @@ def at_rate(rate, rows, seed):
     return pl.concat([pool.filter(label="fraud")[:frauds], pool.filter(label="legit")[: rows - frauds]])
 
 
-def decide(api, name, frame):
-    frame = frame.with_row_index("ref")
+def decide(api, name, frame, first_id=0):
+    frame = frame.with_row_index("ref", offset=first_id)
     return frame.with_columns(table_of(post_table(api, f"/v1/policies/{name}", frame, ARROW)))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -9,7 +10,9 @@ import numpy as np
 
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven._base.lazy_imports import pl
+from breakeven.errors import Notice
 from breakeven.evaluation.sample import Sample
+from breakeven.model.fitted import Scheme
 from breakeven.tables.raw import find_column
 from breakeven.tables.spelling import key_of
 from breakeven.tables.table import Table, as_floats
@@ -41,6 +44,7 @@ class Exposure:
 
     A version that `is_calibration` fitted only a curve on scores that were made elsewhere. Its cross-fitted scores
     hardly depend on the folds. If it `is_foreign`, nothing is known of the rows that the scores were learned from.
+    `in_sample_warnings` say that they may be the very rows that the curve was fitted on.
     """
 
     name: str
@@ -53,6 +57,12 @@ class Exposure:
     made_at: float = np.inf
     is_calibration: bool = False
     is_foreign: bool = False
+    in_sample_warnings: tuple[Notice, ...] = ()
+
+    @property
+    def honest_sample(self) -> Sample:
+        """The rows that the version did not learn from, and those that have a cross-fitted score."""
+        return self.sample.take((~self.is_fitted | self.is_cross_fitted)[self.sample.rows])
 
     def mark_seen_periods(self, table: Table, name: str, *, gap_days: float = 0.0) -> Flags | None:
         """The rows that are not later than all that the version learned from. None if that cannot be told."""
@@ -66,6 +76,15 @@ class Exposure:
             return np.zeros(len(times), np.bool_) if is_all_new else None
         gap = gap_days * SECONDS_PER_DAY if is_date else 0.0
         return ~(times > last_time + gap)  # a row with no time may be of any period
+
+    def among_unfitted(self, marks: Flags | None) -> Flags:
+        """A version's own training rows are judged by its folds, and not by their period or entity."""
+        return np.zeros_like(self.is_fitted) if marks is None else marks & ~self.is_fitted
+
+    def are_other_rows_later(self, table: Table) -> bool:
+        """Whether all rows but its own are later, in its own scheme's time, than any that the version learned from."""
+        is_seen = None if self.scheme.time is None else self.mark_seen_periods(table, self.scheme.time)
+        return is_seen is not None and not self.among_unfitted(is_seen).any()
 
     def mark_seen_groups(self, table: Table, name: str) -> Flags | None:
         """The rows of entities that the version learned from. None if that cannot be told."""
@@ -84,6 +103,32 @@ class Exposure:
             learned = times[self.is_fitted]
         learned = learned[~np.isnan(learned)]
         return float(learned.max()) if len(learned) else None
+
+
+class Demands(NamedTuple):
+    """The columns in which rows must be new to a version. Later rows may be of known entities, as live ones are."""
+
+    times: list[str]
+    groups: list[str]
+
+    @classmethod
+    def of(cls, exposures: Sequence[Exposure]) -> Demands:
+        times = {key_of(each.scheme.time): each.scheme.time for each in exposures if each.scheme.time}
+        groups = {key_of(each.scheme.group): each.scheme.group for each in exposures if each.scheme.group}
+        return cls(list(times.values()), [] if times else list(groups.values()))
+
+    @property
+    def scheme(self) -> Scheme:
+        if self.times:
+            return "time"
+        return "group" if self.groups else "random"
+
+    def are_met_by_folds_of(self, exposure: Exposure) -> bool:
+        if exposure.is_calibration:
+            return True
+        if self.times:
+            return exposure.scheme.time is not None
+        return all(key_of(name) == key_of(exposure.scheme.group) for name in self.groups)
 
 
 def read_times(table: Table, name: str | None) -> Floats | None:

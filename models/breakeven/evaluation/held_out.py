@@ -22,6 +22,10 @@ class _Auc(NamedTuple):
     value: float
     standard_error: float
 
+    def is_far_above(self, other: "_Auc") -> bool:
+        limit = _SUSPICIOUS_STANDARD_ERRORS * math.hypot(self.standard_error, other.standard_error)
+        return self.value - other.value > limit
+
 
 def build_out_of_fold_sample(out_of_fold: OutOfFoldPredictions) -> Sample:
     """The training rows, with their out-of-fold scores."""
@@ -77,20 +81,28 @@ def find_leak_warnings(
 
     For scores that were made elsewhere, one far below it suggests that they were calibrated on their training rows.
     """
-    if sample.is_positive.all() or not sample.is_positive.any():
+    if not _has_auc(sample):
         return ()
     auc = _estimate_auc(sample)
     held_out_auc = _estimate_auc(build_out_of_fold_sample(out_of_fold))
-    limit = _SUSPICIOUS_STANDARD_ERRORS * math.hypot(auc.standard_error, held_out_auc.standard_error)
     facts = f"The AUC is {auc.value:.3f} on these rows, and was {held_out_auc.value:.3f} on held-out ones."
     parts = {"auc": float(auc.value), "held_out_auc": float(held_out_auc.value)}
-    if auc.value - held_out_auc.value > limit:
+    if auc.is_far_above(held_out_auc):
         cause = f"{facts} If they include rows that the version was fitted on, these figures are too good."
         return (Notice("rows_may_be_seen", cause, parts=parts),)
-    if is_foreign and held_out_auc.value - auc.value > limit:
+    if is_foreign and held_out_auc.is_far_above(auc):
         cause = f"{facts} If the scores were learned from those, the version's own figures are too good."
         return (Notice("calibrated_on_seen_rows", cause, remedy="Calibrate it on rows like these.", parts=parts),)
     return ()
+
+
+def ranks_far_better(sample: Sample, other: Sample) -> bool:
+    """Whether the AUC of `sample` is higher by more than chance explains."""
+    return _has_auc(sample) and _has_auc(other) and _estimate_auc(sample).is_far_above(_estimate_auc(other))
+
+
+def _has_auc(sample: Sample) -> bool:
+    return bool(sample.is_positive.any() and not sample.is_positive.all())
 
 
 def _estimate_auc(sample: Sample) -> _Auc:

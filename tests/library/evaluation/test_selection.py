@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from breakeven.errors import InvalidInput
+from breakeven.errors import InvalidInput, Notice
 from breakeven.evaluation.exposure import Exposure, FoldScheme
 from breakeven.evaluation.sample import Sample
 from breakeven.evaluation.selection import select_rows
@@ -79,6 +79,13 @@ def test_rows_that_cannot_be_checked_are_refused_unless_the_user_named_them():
     assert [warning.code for warning in select(*versions).samples[0].warnings] == ["rows_unchecked"]
     with pytest.raises(InvalidInput, match="cannot be checked"):
         select(*versions, source="held_out")
+
+
+def test_scores_that_may_be_in_sample_are_still_compared_where_they_do_no_better():
+    trained = version(FoldScheme(), slice(None))
+    doubt = Notice("rows_may_be_seen", "Its log-odds had to be multiplied by 2.")
+    samples, _ = select(replace(trained, is_calibration=True, in_sample_warnings=(doubt,)), trained)
+    assert [(len(sample.rows), sample.warnings) for sample in samples] == [(1000, (doubt,)), (1000, ())]
 
 
 def test_one_version_is_measured_on_its_returning_customers_too_and_says_so():

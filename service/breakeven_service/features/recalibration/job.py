@@ -78,6 +78,7 @@ def run_recalibration(context: JobContext) -> None:
     stack = Layer(weights=slope * model.stack.weights, bias=slope * model.stack.bias + intercept)
 
     details = version.details | calibration_details(fitted)
+    details["first_origin"] = details.get("first_origin") or details["origin"]
     details["origin"] = RECALIBRATED
     # The new version's training prior is the live one, so a prior that was stated for the training file does not hold.
     details["settings"] = version.details["settings"] | {"prior": None}

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from sqlalchemy.orm import Session
 
 from breakeven.errors import InvalidInput
-from breakeven.evaluation.selection import SelectedRows, Source, select_rows
+from breakeven.evaluation.selection import SelectedRows, select_rows
+from breakeven.evaluation.selection_messages import Source
 from breakeven_service.db.models import VersionRow
 from breakeven_service.features.versions.cached import cache, load_present_columns, selected_rows_bytes
 from breakeven_service.features.versions.training_record import TrainingRecord, list_key_names

@@ -222,11 +222,19 @@ class StoredDetails(VersionDetails):
     `typical` has each feature's typical values, encoded, with null for missing; explanations start from them.
 
     `fitted_on` is the digest of the table that the model was fitted or first calibrated on.
+
+    `first_origin` is, for a recalibrated version, the `origin` of its first ancestor.
     """
 
     validation: StoredValidation
     typical: list[list[float | None]]
     fitted_on: str
+    first_origin: str | None = None
+
+    @property
+    def is_imported(self) -> bool:
+        """Whether another library fitted the model, even if it has been recalibrated since."""
+        return (self.first_origin or self.origin) not in ("trained", RECALIBRATED)
 
     def has_out_of_fold_rows_in(self, digest: str) -> bool:
         """Whether the version's out-of-fold predictions are for the rows of the table with this digest.

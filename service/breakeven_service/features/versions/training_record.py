@@ -37,10 +37,7 @@ class TrainingRecord:
         self.version_row = version_row
         self.details = StoredDetails.model_validate(version_row.details)
         self.is_recalibrated = self.details.origin == RECALIBRATED
-        self.is_foreign = self.details.settings.score_column is not None or self.details.origin not in (
-            "trained",
-            RECALIBRATED,
-        )
+        self.is_foreign = self.details.settings.score_column is not None or self.details.is_imported
 
     @cached_property
     def dataset(self) -> DatasetRow | None:
@@ -70,7 +67,6 @@ class TrainingRecord:
         """The exposure to the table that `sample`, the out-of-fold predictions, is of."""
         is_cross_fitted = np.zeros(row_count, np.bool_)
         is_cross_fitted[sample.rows] = True
-        sample = replace(sample, warnings=tuple(self._find_lasting_warnings()))
         return self._build_exposure(Copies(sample, np.ones(row_count, np.bool_), is_cross_fitted), keys, training=None)
 
     def expose(self, sample: Sample, encoded: Floats, keys: Table, key_names: Collection[str]) -> Exposure:
@@ -84,12 +80,11 @@ class TrainingRecord:
         if training_rows is not None:
             copies = training_rows.find_copies(sample, encoded, keys)
             training = training_rows.keys.take(np.flatnonzero(training_rows.labels >= 0))
-        is_honest = ~copies.is_fitted | copies.is_cross_fitted
-        honest = copies.sample.take(is_honest[sample.rows])
-        warnings = find_leak_warnings(honest, self.out_of_fold, is_foreign=self.is_foreign)
-        return self._build_exposure(
-            copies._replace(sample=replace(copies.sample, warnings=warnings)), keys, training=training
-        )
+        exposure = self._build_exposure(copies, keys, training=training)
+        if not self.is_foreign and exposure.are_other_rows_later(keys):
+            return exposure  # so no copy hides among them, however well they are ranked
+        warnings = find_leak_warnings(exposure.honest_sample, self.out_of_fold, is_foreign=self.is_foreign)
+        return replace(exposure, sample=replace(exposure.sample, warnings=warnings))
 
     def cross_fit_recalibration(self, exposure: Exposure, keys: Table) -> Exposure:
         """Takes from a recalibrated version what it gains, in a comparison, on decisions that it was calibrated on."""
@@ -130,9 +125,10 @@ class TrainingRecord:
         learned_labels = target.clone().scatter(np.flatnonzero(~is_learned), None)
         return class_codes(learned_labels, tuple(self.details.classes))
 
-    def _find_lasting_warnings(self) -> list[Notice]:
-        """Those of the version's warnings that put every figure on its held-out rows in doubt."""
-        return [warning for warning in self.details.warning_details if warning.code == "rows_may_be_seen"]
+    def _find_in_sample_warnings(self) -> tuple[Notice, ...]:
+        """Those that put every figure on the version's own table in doubt. A recalibration's are of its decisions."""
+        warnings = [] if self.is_recalibrated else self.details.warning_details
+        return tuple(warning for warning in warnings if warning.code == "rows_may_be_seen")
 
     def _build_exposure(self, copies: Copies, keys: Table, *, training: Table | None) -> Exposure:
         validation = self.details.validation
@@ -147,6 +143,7 @@ class TrainingRecord:
             made_at=self.version_row.created_at.timestamp(),
             is_calibration=self.is_foreign or self.is_recalibrated,
             is_foreign=self.is_foreign,
+            in_sample_warnings=self._find_in_sample_warnings(),
         )
 
 

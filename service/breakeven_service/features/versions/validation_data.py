@@ -25,9 +25,7 @@ from breakeven_service.db.models import DatasetRow, VersionRow
 from breakeven_service.features.datasets.operations import column_names, find_dataset
 from breakeven_service.features.versions.cached import cache, load_present_columns, load_scorer, selected_rows_bytes
 from breakeven_service.features.versions.errors import names_as_part
-from breakeven_service.features.versions.operations import (
-    describe_version,
-)
+from breakeven_service.features.versions.operations import describe_version
 from breakeven_service.features.versions.training_record import TrainingRecord, list_key_names
 
 
@@ -156,7 +154,8 @@ class VersionValidationData:
         if not details.has_out_of_fold_rows_in(dataset.digest):
             raise InvalidInput(
                 "dataset_required",
-                f"The version was fitted on {quote(dataset.name)}, and would look too good there.",
+                f"Version {self.version_row.number} is a recalibration of a model that was fitted on "
+                f"{quote(dataset.name)}, and would look too good there.",
                 remedy="Upload labelled rows that it never learned from, and name those.",
                 parts={"dataset": dataset.name},
                 at=self._dataset_pointer,

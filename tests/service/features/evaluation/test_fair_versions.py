@@ -62,6 +62,42 @@ def test_a_challenger_meets_the_champion_only_where_neither_has_an_advantage(api
     alone = ok(api.post(f"/v1/models/{name}/versions/4/evaluation", json={"dataset": name + "both"}))
     assert (alone["rows"], alone["selection"]["left_out"]) == (600, {"not_held_out": 1200})
 
+    # Grouping reads the records of the present version's decisions, and brings in no others.
+    ok(api.patch(path, json={"version": 2}))
+    report(api, name, decide(api, name, frame[NEW.stop :], first_id=NEW.stop))
+    whole = eventually(lambda: api.post(f"{path}/evaluation", json={"decisions": {}}).json().get("performance"))
+    by_month = ok(api.post(f"{path}/evaluation", json={"decisions": {}, "by": "month"}))
+    assert (by_month["rows"], by_month["performance"]["cost_per_record"]) == (600, whole["cost_per_record"])
+
+
+def test_scores_that_seem_in_sample_win_no_comparison(api, name):
+    path = f"/v1/policies/{name}"
+    frame = stream().drop("at").with_columns(theirs=1 / (1 + (2 - 1.5 * pl.col("x")).exp()))
+    memorised = frame[OLD].with_columns(theirs=pl.col("theirs") / 2 + (pl.col("label") == "bad") / 2)
+    upload(api, name, memorised)
+    upload(api, name + "both", pl.concat([memorised, frame[NEW]]))
+    train(api, name, dataset=name, target="label", positive="bad", score_column="theirs")
+    put(api, name, model=name, costs={"ratio": 5})
+    train(api, name, score_column=None, features=["x", "z"], strategy="logistic")
+
+    refusal = problem(api.post(f"{path}/preview", json={"version": 2}), 422, "unfair_comparison")
+    assert "seem to have been learned from its own table" in refusal["detail"]
+    fair = ok(api.post(f"{path}/preview", json={"version": 2, "dataset": name + "both"}))
+    assert (fair["rows"], fair["selection"]["left_out"]) == (600, {"not_held_out": 1200})
+    alone = ok(api.post(f"{path}/evaluation", json={"dataset": name + "both"}))
+    assert "may be rows that the model was trained on" in " ".join(alone["warnings"])
+
+
+def test_later_rows_that_are_easier_are_not_taken_for_copies(api, name):
+    frame = stream()
+    easy = frame[OLD.stop :].with_columns(label=pl.when(pl.col("x") > 1).then(pl.lit("bad")).otherwise(pl.lit("good")))
+    upload(api, name, frame[OLD])
+    train(api, name, dataset=name, target="label", positive="bad", features=["x", "z"], time="at", strategy="logistic")
+    for suffix, rows, is_doubted in (("dated", easy, False), ("undated", easy.drop("at"), True)):
+        upload(api, name + suffix, rows)
+        evaluation = ok(api.post(f"/v1/models/{name}/versions/1/evaluation", json={"dataset": name + suffix}))
+        assert ("rows_may_be_seen" in [each["code"] for each in evaluation["warning_details"]]) == is_doubted
+
 
 def test_rows_may_lack_a_stated_time_that_records_may_lack(api, name):
     frame = stream()
