@@ -24,6 +24,11 @@ _TOKEN = r"^[A-Za-z0-9_:#{}+/=-]+$"
 _HEXADECIMAL = r"^(?:[A-Za-z]+[_:-]|0x)?[0-9A-Fa-f-]+$"
 _NEARLY_ALL = 0.9
 
+# Words, the domains of e-mail addresses, codes such as E11, and emoji.
+_PART = r"[\p{L}\p{M}]{3,}|@\S+|\b\p{L}[0-9]{2,}\b|\p{So}"
+_HEXADECIMAL_LETTERS = r"^[A-Fa-f]+$"  # these recur in hashes by chance
+_MIN_RECURRING_PARTS = 3
+
 
 def looks_like_text(column: pl.Series) -> bool:
     """Whether a column of strings holds words, in so many different values that their parts are worth learning."""
@@ -31,7 +36,8 @@ def looks_like_text(column: pl.Series) -> bool:
     if len(counts) <= _FEW_VALUES:
         return False
     values = counts["value"].sort().gather_every(1 + len(counts) // _JUDGED_VALUES)
-    if not _has_words(values) or _are_identifiers(values):
+    are_words = _has_words(values) and not _are_identifiers(values)
+    if not are_words and not _have_recurring_parts(values):
         return False
     if len(counts) >= _MANY_VALUES or values.str.count_matches(_WORD).to_numpy().mean() >= _SENTENCE_WORDS:
         return True
@@ -57,3 +63,13 @@ def _are_identifiers(values: pl.Series) -> bool:
     commonest_length = values.str.len_chars().unique_counts().to_numpy().max()
     hexadecimal = values.str.contains(_HEXADECIMAL).sum()
     return wordings <= _FEW_VALUES or bool(max(commonest_length, hexadecimal) >= _NEARLY_ALL * len(values))
+
+
+def _have_recurring_parts(values: pl.Series) -> bool:
+    """Whether most values have a part that several others have, but not all: a shop's name before a serial number."""
+    parts = values.str.extract_all(_PART).list.unique().alias("part").to_frame().with_row_index("value")
+    recurring = parts.explode("part").filter(
+        ~pl.col("part").str.contains(_HEXADECIMAL_LETTERS),
+        pl.len().over("part").is_between(_RARE_BELOW_ROWS, _NEARLY_ALL * len(values)),
+    )
+    return recurring["part"].n_unique() >= _MIN_RECURRING_PARTS and recurring["value"].n_unique() >= len(values) / 2
