@@ -7,6 +7,7 @@ of its own, and stays as it is while either time takes typical values.
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -79,12 +80,9 @@ def importance_sample_size(feature_count: int) -> int:
     return min(max(affordable_rows, TYPICAL_VALUES), _MAX_ROWS_FOR_IMPORTANCES)
 
 
-def _add_words(reasons_by_row: list[list[Reason]], name: str, texts: Sequence[object], scorer: TextScorer) -> None:
-    """Gives each reason for the text field `name` its words."""
-    for reasons, text in zip(reasons_by_row, texts, strict=True):
-        for reason in reasons:
-            if reason.feature == name:
-                reason.words = find_telling_words(text, scorer, raise_score=reason.effect > 0)
+class _TextField(NamedTuple):
+    column: int
+    scorer: TextScorer
 
 
 class Explainer:
@@ -110,8 +108,10 @@ class Explainer:
         self._first_substitutions = np.searchsorted(self._substituted_features, np.arange(len(typical)))
 
         # A field's last text feature is its score for the positive class.
-        self._text_scorers = {
-            reader.feature.name: reader.text_scorer for reader in scorer.readers if reader.text_scorer is not None
+        self._text_fields = {
+            reader.feature.name: _TextField(column, reader.text_scorer)
+            for column, reader in enumerate(scorer.readers)
+            if reader.text_scorer is not None
         }
         names = [feature.name for feature in scorer.features]
         self._further_features = [(index, names.index(names[index])) for index in range(len(set(names)), len(names))]
@@ -128,8 +128,8 @@ class Explainer:
             for effects, fired in zip(self._effects_by_row(rows), fired_by_row, strict=True)
         ]
         if texts_of is not None:
-            for name, text_scorer in self._text_scorers.items():
-                _add_words(reasons_by_row, name, texts_of(name), text_scorer)
+            for name in self._text_fields:
+                self._add_words(reasons_by_row, rows, name, texts_of(name))
         return reasons_by_row
 
     def importances(self, rows: Floats) -> list[float]:
@@ -143,7 +143,7 @@ class Explainer:
         features = self._scorer.extended_features
         longest_name = max(len(msgspec.json.encode(feature.name)) for feature in features)
         rule_sizes = sorted(len(msgspec.json.encode(rule_text(rule, features))) for rule in self._scorer.rules)
-        word_bytes = min(len(self._text_scorers), MAX_REASONS) * MAX_WORDS_BYTES
+        word_bytes = min(len(self._text_fields), MAX_REASONS) * MAX_WORDS_BYTES
         return MAX_REASONS * longest_name + word_bytes + sum(rule_sizes[-MAX_REASONS:])
 
     @cached_property
@@ -153,6 +153,14 @@ class Explainer:
     def _extend(self, rows: Floats) -> Floats:
         """The rows' features and gaps, without any further fields that a policy reads."""
         return self._scorer.append_gaps(rows[:, : self._feature_count])
+
+    def _add_words(self, reasons_by_row: list[list[Reason]], rows: Floats, name: str, texts: Sequence[object]) -> None:
+        """Gives each reason for the text field `name` its words. A text that stands for no value has none."""
+        column, scorer = self._text_fields[name]
+        for reasons, text, is_missing in zip(reasons_by_row, texts, np.isnan(rows[:, column]), strict=True):
+            for reason in reasons:
+                if reason.feature == name:
+                    reason.words = [] if is_missing else find_telling_words(text, scorer, raise_score=reason.effect > 0)
 
     def _build_reason(self, index: int, effect: float, rule: str | None = None) -> Reason:
         features = self._scorer.features

@@ -17,9 +17,9 @@ from breakeven.tables.missing import MISSING_WORDS
 from breakeven.tables.spelling import as_text, key_of
 
 MAX_TEXT_CHARACTERS = 2_000  # a model reads no further
-
 # So much is normalised. It leaves room for decomposed accents and for runs of spaces.
-_MAX_RAW_CHARACTERS = 8 * MAX_TEXT_CHARACTERS
+MAX_RAW_CHARACTERS = 8 * MAX_TEXT_CHARACTERS
+
 _BLOCK_TEXTS = 2_000
 _DIGEST_BYTES = 6  # which a float holds exactly
 # Soft hyphens, zero-width characters and marks of direction.
@@ -36,7 +36,7 @@ class JoinedTexts(NamedTuple):
 
 def normalise(value: object) -> str:
     """As much of a value's text as a model reads, whatever its case, spacing and Unicode form. "" is no value."""
-    text = as_text(value)[:_MAX_RAW_CHARACTERS]
+    text = as_text(value)[:MAX_RAW_CHARACTERS]
     if text.isascii():
         text = text.lower()
     else:

@@ -35,13 +35,15 @@ _WORD_SEED = np.uint64(0x13198A2E03707344)
 _DIGITS_SEED = np.uint64(0xA4093822299F31D0)
 _LENGTH_SEED = np.uint64(0x082EFA98EC4E6C89)
 _LAST_KEY = 2**32 - 1
+# Nearly every search ends within so many steps. A loop's exit is mispredicted so often that it costs more than they do.
+_STEPS_WITHOUT_BRANCH = 2
 
 
 class KeyIndex(NamedTuple):
     """Finds keys in an ascending list, by way of their highest bits."""
 
     keys: Keys  # with one more at the end, which no key is above
-    starts: NDArray[np.int32]  # for each value of `key >> shift`, where such keys start
+    starts: NDArray[np.uint32]  # where the keys with each value of `key >> shift` start; unsigned is quicker
     shift: int
 
 
@@ -49,7 +51,7 @@ def index_keys(keys: Keys) -> KeyIndex:
     """Builds the index of ascending `keys`."""
     bits = len(keys).bit_length()
     lowest_keys = np.arange(2**bits, dtype=np.int64) << (32 - bits)
-    starts = np.searchsorted(keys.astype(np.int64), lowest_keys).astype(np.int32)
+    starts = np.searchsorted(keys.astype(np.int64), lowest_keys).astype(np.uint32)
     return KeyIndex(np.append(keys, np.uint32(_LAST_KEY)), starts, 32 - bits)
 
 
@@ -167,6 +169,8 @@ def _room_for(characters: int) -> int:
 def _find(index: KeyIndex, key: int) -> int:
     """The key's position in the index, or the number of its keys if it is none of them."""
     position = index.starts[key >> index.shift]
+    for _ in range(_STEPS_WITHOUT_BRANCH):
+        position += index.keys[position] < key
     while index.keys[position] < key:
         position += 1
     return position if index.keys[position] == key else len(index.keys) - 1
@@ -183,7 +187,7 @@ def _score(text: CodePoints, with_length: bool, index: KeyIndex, weights: NDArra
 
 @kernel
 def score_text(
-    text: CodePoints, keys: Keys, starts: NDArray[np.int32], shift: int, weights: NDArray[np.float32]
+    text: CodePoints, keys: Keys, starts: NDArray[np.uint32], shift: int, weights: NDArray[np.float32]
 ) -> float:
     """The sum of the weights of a text's n-grams, over the root of their number.
 

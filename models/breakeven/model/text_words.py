@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from breakeven._base.arrays import Floats
-from breakeven.model.text import MAX_TEXT_CHARACTERS, TextScorer, normalise
+from breakeven.model.text import MAX_RAW_CHARACTERS, MAX_TEXT_CHARACTERS, TextScorer, normalise
 from breakeven.tables.spelling import as_text
 
 _MAX_WORDS = 5
@@ -34,9 +34,8 @@ class _Span(NamedTuple):
 
 def find_telling_words(value: object, scorer: TextScorer, *, raise_score: bool) -> list[str]:
     """The words that most raise a text's score, or most lower it, strongest first and spelled as in the text."""
-    if value is None:
-        return []
-    text = unicodedata.normalize("NFC", as_text(value)[: 2 * MAX_TEXT_CHARACTERS])[:MAX_TEXT_CHARACTERS]
+    singly_spaced = " ".join(as_text(value)[:MAX_RAW_CHARACTERS].split())
+    text = unicodedata.normalize("NFC", singly_spaced)[:MAX_TEXT_CHARACTERS]
 
     def weigh(spans: Sequence[_Span]) -> Floats:
         scores = scorer.scores([normalise(text[start:stop]) for start, stop in spans], with_length=False)
@@ -59,7 +58,7 @@ def find_telling_words(value: object, scorer: TextScorer, *, raise_score: bool) 
 
 
 def _find_candidates(text: str, weigh: Callable[[Sequence[_Span]], Floats]) -> Iterator[_Span]:
-    """Each word; and where there are no spaces, the runs around the pairs of characters that weigh most."""
+    """Each word and symbol; and where there are no spaces, the runs around the pairs of characters that weigh most."""
     pairs = []
     runs = []  # the one that each pair is in
     start = 0
@@ -68,6 +67,8 @@ def _find_candidates(text: str, weigh: Callable[[Sequence[_Span]], Floats]) -> I
         if kind == "unspaced" and stop - start > 1:
             pairs += [_Span(first, first + 2) for first in range(start, stop - 1)]
             runs += [_Span(start, stop)] * (stop - start - 1)
+        elif kind == "symbol":
+            yield from (_Span(first, first + 1) for first in range(start, stop))
         elif kind != "gap":
             yield _Span(start, stop)
         start = stop

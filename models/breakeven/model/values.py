@@ -84,6 +84,8 @@ class FeatureReader(dict[Any, float]):
 
     def __missing__(self, value: object) -> float:
         if self.text_scorer is not None:
+            if type(value) is str and self.feature.notation is None:  # the usual case needs none of `read`'s checks
+                return self.text_scorer.score(normalise(value))
             return self.read(value)
         if self._has_plain_keys and type(value) in (str, int):
             # A hashed feature often has values that are not cached. Plain ones need none of the slow steps of `key_of`.

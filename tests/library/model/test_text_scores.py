@@ -79,7 +79,8 @@ def test_telling_words_are_spelled_as_in_the_text():
     scorer = scorer_of("refund", "please the now")
     assert find_telling_words("Please, REFUND the refund now", scorer, raise_score=True) == ["REFUND"]
     assert find_telling_words("Please, REFUND now", scorer, raise_score=False) == []
-    assert find_telling_words(None, scorer, raise_score=True) == []
+    assert find_telling_words("Please" + " " * 5000 + "refund", scorer, raise_score=True) == ["refund"]
+    assert find_telling_words("😓💰😋", scorer_of("💰", "😓"), raise_score=True) == ["💰"]
     assert find_telling_words("请尽快退款给我谢谢", scorer_of("退款", "你好"), raise_score=True) == ["退款"]
 
 

@@ -76,6 +76,12 @@ def test_reasons_name_the_words(api):
     ]
 
 
+def test_no_value_has_no_words(api):
+    records = [RECORD | {"remarks": missing} for missing in (None, "n/a", "NaN", "null", "NA")]
+    for result in score(api, "claims", records, "?explain=true")["results"]:
+        assert [reason["words"] for reason in result["reasons"] if reason["feature"] == "remarks"] == [[]]
+
+
 def test_a_list_is_no_text(api):
     refused = api.post("/v1/policies/claims/score", json={"records": [RECORD | {"remarks": ["a"]}]})
     assert problem(refused, 422)["errors"][0]["pointer"] == "/records/0/remarks"
