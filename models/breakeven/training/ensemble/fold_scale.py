@@ -1,8 +1,7 @@
 """Brings the scores of forward folds to the final model's scale.
 
-A fold that learned from fewer rows is less sure, so fewer of its scores pass a cut than the final model's will. How
-fast scores spread as rows are added is measured across the folds, and each fold's logits are stretched by what it
-lacks. That changes no ranking within a fold, and reads no label.
+A fold that learned from fewer rows is less sure, so fewer of its scores pass a cut than the final model's will. Each
+fold's logits are stretched to spread as the final model's do on the same rows. That changes no ranking within a fold.
 """
 
 from collections.abc import Callable
@@ -10,14 +9,12 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import rel_entr
 
-from breakeven._base.arrays import Floats
+from breakeven._base.arrays import Floats, Ints
 from breakeven._base.logits import softmax
 from breakeven.training.validation.sample import TrainingSample
 
-_MIN_FOLDS = 3
 _MAX_ROWS_PER_FOLD = 4_000  # that the final model scores
 _MIN_SPREAD = 1e-6  # scores with less are constant
-_RIDGE = 0.02  # Folds of nearly equal sizes say nothing of what more rows would do.
 _MAX_STRETCH = 1.5
 _LEVEL_STEPS = 20
 
@@ -25,31 +22,40 @@ _LEVEL_STEPS = 20
 def stretch_to_final_scale(
     logits_by_fold: list[Floats], final_logits: Callable[[Floats], Floats], sample: TrainingSample
 ) -> list[Floats]:
-    """Each fold's held-out logits, spread as widely as the final model's will be on new rows.
-
-    The final model has seen these rows, which widens its scores alike in every fold. So only how the ratio of the two
-    spreads falls from fold to fold counts, and not its level.
-    """
-    if sample.times is None or len(sample.folds) < _MIN_FOLDS:
+    """Each fold's held-out logits, spread as widely as the final model's will be on new rows."""
+    if sample.times is None:
         return logits_by_fold
-    spreads = []
+    rows_by_fold, final_by_fold, spreads = [], [], []
     for fold, logits in zip(sample.folds, logits_by_fold, strict=True):
         step = 1 + len(logits) // _MAX_ROWS_PER_FOLD
         rows = np.flatnonzero(fold.is_held_out)[::step]
-        weights = sample.weights[rows]
-        spreads.append([_measure_spread(each, weights) for each in (logits[::step], final_logits(sample.rows[rows]))])
+        final = final_logits(sample.rows[rows])
+        rows_by_fold.append(rows)
+        final_by_fold.append(final)
+        spreads.append([_measure_spread(each, sample.weights[rows]) for each in (logits[::step], final)])
     if np.min(spreads) < _MIN_SPREAD:
         return logits_by_fold
 
+    rows = np.concatenate(rows_by_fold)
+    shrinkage = _estimate_shrinkage(np.concatenate(final_by_fold), sample.codes[rows], sample.weights[rows])
     fold_spreads, final_spreads = np.transpose(spreads)
-    log_growths = np.log([len(sample.rows) / np.count_nonzero(fold.is_training) for fold in sample.folds])
-    centred = log_growths - log_growths.mean()
-    slope = centred @ np.log(final_spreads / fold_spreads) / (centred @ centred + _RIDGE)
-    factors = np.exp(max(slope, 0) * log_growths).clip(max=_MAX_STRETCH)
+    factors = (shrinkage * final_spreads / fold_spreads).clip(1 / _MAX_STRETCH, _MAX_STRETCH)
     return [
         _stretch(logits, sample.weights[fold.is_held_out], factor)
         for fold, logits, factor in zip(sample.folds, logits_by_fold, factors, strict=True)
     ]
+
+
+def _estimate_shrinkage(logits: Floats, labels: Ints, weights: Floats) -> float:
+    """The share of their spread that a model's logits on its own training rows would keep on new rows.
+
+    Learning from a row pulls its logits towards its label. On new rows, calibrated logits are uncorrelated with their
+    residuals, so the slope of one on the other measures that pull, and it is taken off again.
+    """
+    residuals = np.eye(logits.shape[1])[labels] - softmax(logits)
+    residuals -= np.average(residuals, axis=0, weights=weights)
+    pull = weights @ (residuals * logits).sum(axis=1) / (weights @ np.square(residuals).sum(axis=1) + _MIN_SPREAD)
+    return _measure_spread(logits - max(pull, 0) * residuals, weights) / _measure_spread(logits, weights)
 
 
 def _measure_spread(logits: Floats, weights: Floats) -> float:

@@ -2,6 +2,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
 from breakeven._base.logits import softmax
 from breakeven.training.ensemble.fold_scale import stretch_to_final_scale
@@ -10,20 +11,27 @@ from breakeven.training.validation.folds import Fold
 ROWS = 24_000
 
 
-def logits_at(signal, scale):
-    return np.column_stack([np.zeros(len(signal)), scale * signal - 3])
+def as_logits(log_odds):
+    return np.column_stack([np.zeros(len(log_odds)), log_odds])
 
 
-@pytest.mark.parametrize("exponent", [0.0, 0.2])
-def test_folds_get_the_scale_that_the_final_model_has_on_new_rows(exponent):
-    signal = np.random.default_rng(0).normal(size=ROWS)
+@pytest.mark.parametrize("pull", [0.0, 1.5])
+@pytest.mark.parametrize("scales", [(0.7, 0.8, 0.9, 0.95, 1.0), (0.8, 0.8, 0.8, 0.8, 0.8), (1.2, 0.9, 1.2, 0.9, 0.7)])
+def test_folds_get_the_scale_that_the_final_model_has_on_new_rows(scales, pull):
+    rng = np.random.default_rng(0)
+    signal = rng.normal(size=ROWS)
+    labels = (rng.random(ROWS) < expit(signal - 3)).astype(int)
     periods = np.arange(ROWS) * 6 // ROWS
     folds = [Fold(is_training=periods < period, is_held_out=periods == period) for period in range(1, 6)]
-    sample = SimpleNamespace(rows=signal[:, None], weights=np.ones(ROWS), times=periods, folds=folds)
-    by_fold = [logits_at(signal[fold.is_held_out], fold.is_training.mean() ** exponent) for fold in folds]
+    by_fold = [
+        as_logits(scale * signal[fold.is_held_out] - 2.5 - scale**2 / 2)
+        for fold, scale in zip(folds, scales, strict=True)
+    ]
+    # The final model's scale is 1 on new rows. Each row that it has seen is pulled towards its own label.
+    on_seen_rows = signal - 3 + pull * (labels - expit(signal - 3))
+    sample = SimpleNamespace(rows=on_seen_rows, codes=labels, weights=np.ones(ROWS), times=periods, folds=folds)
 
-    # On the rows that it has seen, the final model is surer than the scale of 1 that it has on new ones.
-    stretched = stretch_to_final_scale(by_fold, lambda rows: logits_at(rows[:, 0], 1.3), sample)
+    stretched = stretch_to_final_scale(by_fold, as_logits, sample)
     for before, after in zip(by_fold, stretched, strict=True):
-        assert np.diff(after).std() == pytest.approx(1, abs=0.07)
+        assert np.diff(after).std() == pytest.approx(1, abs=0.1)
         assert softmax(after).mean(axis=0) == pytest.approx(softmax(before).mean(axis=0))
