@@ -118,6 +118,10 @@ def _build_column(
     """One field's values as a column. It may add to `warnings`."""
     if column_type is None:
         value_types = set(map(type, values))
+        if dict in value_types:
+            cause = f"In some kept records, {quote(name)} is an object."
+            remedy = "Name its fields instead, each with its dotted name."
+            raise InvalidInput("nested_column", cause, remedy=remedy, parts={"column": clip(name)})
         if value_types <= {int, float, type(None)}:
             return _read_numbers(name, "number", notation, values)
         return _infer_type(name, _read_text(values), warnings)

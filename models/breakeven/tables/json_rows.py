@@ -93,6 +93,8 @@ def _decode_line(line: str) -> Record:
 
 def _bad_line(line: str, number: int, error: Exception) -> InvalidInput:
     reason = f" ({error})" if type(error) is ValueError else ""  # our own clauses, and not the parser's
+    if isinstance(error, RecursionError):
+        reason = " (it is nested too deeply)"
     cause = f"Line {number} is not a JSON object{reason}: {quote(line, width=200)}."
     return InvalidInput("unreadable_file", cause, remedy=_REMEDY, parts={"line": number})
 

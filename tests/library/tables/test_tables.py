@@ -130,6 +130,7 @@ def test_what_reads_two_ways_names_the_option_that_settles_it(cells, remedy, opt
         ('[{"a": 1, "a": 2}]', "stands twice"),
         ('{"a": [1], "b": [1, 2]}', "differ in length"),
         ('[{"a": ' + "[" * 5000, "nested too deeply"),
+        ('{"a": 1}\n{"a": ' + "[" * 5000, "Line 2 .* nested too deeply"),
         (b"PAR1 cut short", "damaged"),
         (b"\xff\xff\xff\xff\x10\x00\x00\x00rubbish of some length", "damaged"),
         (b"\x1f\x8b rubbish", "unpacked"),

@@ -105,6 +105,8 @@ def test_a_nested_id_identifies_a_decision_whose_record_is_kept_as_sent(api, exp
     ok(api.post(f"/v1/policies/{name}/outcomes", json={"outcomes": outcomes}))
     preview = ok(api.post(f"/v1/policies/{name}/preview", json={"decisions": {}, "prior": 0.1}))
     assert preview["rows"] == len(records)
+    whole_object = {"name": name, "more_fields": ["loan.terms"]}
+    problem(api.post(f"/v1/policies/{name}/datasets", json=whole_object), 422, "nested_column")
 
 
 LOAN = {"terms": {"amount": 900}, "purpose": "car"}
