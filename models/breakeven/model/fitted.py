@@ -42,6 +42,17 @@ class Validation(msgspec.Struct, frozen=True, kw_only=True):
         return cls(scheme="random", reason="Rows were held out at random, and no time or entity was looked for.")
 
 
+class FinalScale(msgspec.Struct, frozen=True):
+    """The held-out log-odds of the positive class, on the scale of the model that was fitted on all rows.
+
+    `optimism` is how much lower that model scores its own negatives, on average. Its score of each row is not kept:
+    with the model, that would give the row's features away.
+    """
+
+    log_odds: Floats
+    optimism: float
+
+
 class OutOfFoldPredictions(msgspec.Struct, frozen=True, omit_defaults=True):
     """Cross-fitted predictions: nothing that scored a row had seen that row's fold.
 
@@ -51,8 +62,7 @@ class OutOfFoldPredictions(msgspec.Struct, frozen=True, omit_defaults=True):
     `groups` number each row's entity from 0, at random; a row with none has a number of its own. `periods` number short
     blocks of time, in ascending order, and are None without a time. Versions from before format 3 have neither.
 
-    `final_log_odds` are the positive class's, from the model that was fitted on all rows. They show its scale, and are
-    no test of it. They are None for a model that may memorise its rows.
+    `final_scale` is None for those too, and for a model that memorises its rows.
     """
 
     rows: Ints
@@ -62,7 +72,7 @@ class OutOfFoldPredictions(msgspec.Struct, frozen=True, omit_defaults=True):
     folds: Ints
     groups: Ints | None = None
     periods: Ints | None = None
-    final_log_odds: Floats | None = None
+    final_scale: FinalScale | None = None
 
 
 class MonotoneCost(msgspec.Struct, frozen=True, kw_only=True):

@@ -17,7 +17,7 @@ from breakeven._base.arrays import Flags, Floats
 from breakeven.decision.priors import reweight_to_priors
 from breakeven.model.fitted import OutOfFoldPredictions, class_shares
 from breakeven.traffic.histogram import BIN_CENTRES, Histogram
-from breakeven.traffic.refit import on_final_scale, positive_log_odds
+from breakeven.traffic.refit import positive_log_odds
 
 NEGATIVE = 0
 POSITIVE = 1
@@ -87,7 +87,9 @@ class ReferenceDistribution:
         mix = np.append((1 - training_prior) * priors[:-1] / priors[:-1].sum(), training_prior)
         out_of_fold = structs.replace(out_of_fold, weights=reweight_to_priors(mix, labels, out_of_fold.weights))
 
-        log_odds = on_final_scale(out_of_fold)
+        own_log_odds = positive_log_odds(out_of_fold.probabilities)
+        scale = out_of_fold.final_scale
+        log_odds, optimism = (own_log_odds, None) if scale is None else (scale.log_odds, scale.optimism)
         fold_counts = _count_by_fold(out_of_fold, log_odds)
         class_counts = fold_counts.sum(axis=0)
         bin_shares = class_counts / class_counts.sum(axis=1, keepdims=True)
@@ -99,10 +101,8 @@ class ReferenceDistribution:
         class_covariances = np.array([step_covariance(steps, shares) for shares in shrunk_shares])
         slopes = shrunk_shares @ step_derivatives.T
         between_folds = partial(_warp_between_folds, steps, class_covariances / effective_rows[:, None, None], slopes)
-        own_counts = _count_by_fold(out_of_fold, positive_log_odds(out_of_fold.probabilities))
-        warp_covariance = _warp_of_refit(
-            between_folds(own_counts), own_counts, effective_rows.min(), _measure_optimism(out_of_fold, log_odds)
-        )
+        own_counts = _count_by_fold(out_of_fold, own_log_odds)
+        warp_covariance = _warp_of_refit(between_folds(own_counts), own_counts, effective_rows.min(), optimism)
         if out_of_fold.periods is not None:  # a live period may differ as much as the past ones did
             warp_covariance += between_folds(fold_counts, noise_margin=_PERIOD_NOISE_MARGIN)
 
@@ -248,18 +248,11 @@ def _nearest_positive_semidefinite(matrix: Floats) -> Floats:
     return np.asarray((eigenvectors * eigenvalues.clip(min=0)) @ eigenvectors.T)
 
 
-def _measure_optimism(out_of_fold: OutOfFoldPredictions, log_odds: Floats) -> float | None:
-    """How much lower the final model scores the negatives for having seen them. None if its scale is not known."""
-    if out_of_fold.final_log_odds is None:
-        return None
-    is_negative = _class_masks(out_of_fold)[NEGATIVE]
-    return float(np.mean((log_odds - out_of_fold.final_log_odds)[is_negative]))
-
-
 def _warp_of_refit(fold_warp: Floats, fold_counts: Floats, rarer_class_rows: float, optimism: float | None) -> Floats:
     """The covariance of the refit's shift in log-odds, from that between the folds.
 
     A few folds show only a few shapes of warp, so others of a like size are allowed for.
+    `optimism` is None if the final model's scale is not known.
     """
     gap = _WHOLE_GAP if optimism is None else _REMAINING_GAP
     typical_variance = np.median(np.diag(fold_warp)) + gap.min_fold_warp**2 / rarer_class_rows

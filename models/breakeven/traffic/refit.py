@@ -7,12 +7,13 @@ much as it will over new rows. So each fold keeps its own ranking, and takes the
 import numpy as np
 
 from breakeven._base.arrays import Floats
-from breakeven.model.fitted import OutOfFoldPredictions
+from breakeven.model.fitted import FinalScale, OutOfFoldPredictions
 
 _KNOTS = 25
 _TAIL_ROWS = 10  # lie beyond each outer knot, and move as it does
 _MAX_TAIL_SHARE = 0.2
 _MIN_PROBABILITY = 1e-15
+_KNOT_DECIMALS = 3  # a quantile can be one row's score, which must not be kept exactly
 
 
 def positive_log_odds(probabilities: Floats) -> Floats:
@@ -22,15 +23,14 @@ def positive_log_odds(probabilities: Floats) -> Floats:
     return np.asarray(np.log(positive / others))
 
 
-def on_final_scale(out_of_fold: OutOfFoldPredictions) -> Floats:
-    """The held-out log-odds of the positive class, moved to the final model's scale if that is known."""
+def measure_final_scale(out_of_fold: OutOfFoldPredictions, final_log_odds: Floats) -> FinalScale:
+    """`final_log_odds` are what the final model gives to the rows of `out_of_fold`."""
     log_odds = positive_log_odds(out_of_fold.probabilities)
-    if out_of_fold.final_log_odds is None:
-        return log_odds
     for fold in np.unique(out_of_fold.folds):
         in_fold = out_of_fold.folds == fold
-        log_odds[in_fold] = _match_quantiles(log_odds[in_fold], out_of_fold.final_log_odds[in_fold])
-    return log_odds
+        log_odds[in_fold] = _match_quantiles(log_odds[in_fold], final_log_odds[in_fold])
+    is_negative = out_of_fold.labels < out_of_fold.probabilities.shape[1] - 1
+    return FinalScale(log_odds, optimism=float(np.mean((log_odds - final_log_odds)[is_negative])))
 
 
 def _match_quantiles(scores: Floats, target: Floats) -> Floats:
@@ -40,4 +40,4 @@ def _match_quantiles(scores: Floats, target: Floats) -> Floats:
     knots, knot_of_level = np.unique(np.quantile(scores, levels), return_inverse=True)
     # Rows with one score stay together, so the levels that they span share a knot.
     moved_knots = np.bincount(knot_of_level, np.quantile(target, levels)) / np.bincount(knot_of_level)
-    return np.asarray(scores + np.interp(scores, knots, moved_knots - knots))
+    return np.asarray(scores + np.interp(scores, knots, moved_knots.round(_KNOT_DECIMALS) - knots))

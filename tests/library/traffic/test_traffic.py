@@ -15,6 +15,7 @@ from breakeven.traffic.drift import score_drift
 from breakeven.traffic.estimate import estimate_prior, most_likely_prior
 from breakeven.traffic.histogram import BINS, Histogram
 from breakeven.traffic.reference import ReferenceDistribution
+from breakeven.traffic.refit import measure_final_scale, positive_log_odds
 from breakeven.traffic.tracking import propose_move
 from breakeven.training.options import TrainingOptions
 from breakeven.training.train import train
@@ -273,7 +274,7 @@ def test_folds_on_another_scale_than_the_final_model_are_no_drift():
     evidence = evidence_of(expit(flatter), evidence.labels)
     unknown_scale, known_scale = (
         estimate_prior(fresh(rng, PRIOR / 3, 50_000), ReferenceDistribution.from_out_of_fold(each), current_prior=PRIOR)
-        for each in (evidence, structs.replace(evidence, final_log_odds=final_log_odds))
+        for each in (evidence, structs.replace(evidence, final_scale=measure_final_scale(evidence, final_log_odds)))
     )
     assert not unknown_scale.fits
     assert known_scale.fits and known_scale.low < PRIOR / 3 < known_scale.high < PRIOR / 2
@@ -321,5 +322,17 @@ def test_a_model_that_memorises_its_rows_says_nothing_of_its_scale(trained):
     labels = (np.arange(600) < 60).astype(np.int64)
     frame = pl.DataFrame({"a": rng.normal(labels), "b": rng.normal(size=600), "label": labels})
     forest = train(table_of(frame), TrainingOptions(target="label", strategy="random_forest"))
-    assert forest.evidence.final_log_odds is None
-    assert trained.evidence.final_log_odds.shape == trained.evidence.rows.shape
+    assert forest.evidence.final_scale is None
+    assert trained.evidence.final_scale.log_odds.shape == trained.evidence.rows.shape
+
+
+def test_the_final_scale_does_not_hold_the_models_score_of_any_row():
+    """Whoever has the model could find a row's features from it."""
+    rng = np.random.default_rng(16)
+    labels = (np.arange(605) < 60).astype(np.int64)
+    values = rng.normal(labels)
+    fitted = train(table_of(pl.DataFrame({"a": values, "y": labels})), TrainingOptions(target="y", strategy="logistic"))
+    own_scores = positive_log_odds(softmax(Scorer(fitted.model).logits(values[:, None]), axis=1))
+    kept = fitted.evidence.final_scale.log_odds
+    assert np.abs(kept[:, None] - own_scores).min() > 1e-9
+    assert np.quantile(kept, [0.1, 0.5, 0.9]) == pytest.approx(np.quantile(own_scores, [0.1, 0.5, 0.9]), abs=0.05)

@@ -10,7 +10,7 @@ from breakeven._base.serialisation import digest_of, pack, unpack
 from breakeven.decision.priors import class_priors
 from breakeven.errors import InvalidInput
 from breakeven.model.check import check_model
-from breakeven.model.fitted import OutOfFoldPredictions
+from breakeven.model.fitted import FinalScale, OutOfFoldPredictions
 from breakeven.model.form import TYPICAL_VALUES, Model, record_fields
 from breakeven_service.db.database import Database
 from breakeven_service.features.versions.operations import (
@@ -25,6 +25,7 @@ from breakeven_service.features.versions.schemas import StoredDetails, Version
 
 _PRIOR_SUM_TOLERANCE = 1e-6
 _MAX_WEIGHT = 1e100  # so that sums and squares of weights stay finite
+_MAX_LOG_ODDS = 200
 
 
 class _Export(msgspec.Struct):
@@ -107,8 +108,7 @@ def _is_valid_out_of_fold(out_of_fold: OutOfFoldPredictions, class_count: int) -
         return False
     if any(((numbers < 0) | (numbers >= row_count)).any() for numbers in numberings):
         return False
-    final_log_odds = out_of_fold.final_log_odds
-    if final_log_odds is not None and (final_log_odds.shape != (row_count,) or not (abs(final_log_odds) < 100).all()):
+    if out_of_fold.final_scale is not None and not _is_valid_scale(out_of_fold.final_scale, row_count):
         return False
     if out_of_fold.probabilities.shape != (row_count, class_count):
         return False
@@ -117,3 +117,8 @@ def _is_valid_out_of_fold(out_of_fold: OutOfFoldPredictions, class_count: int) -
     are_weights = ((out_of_fold.weights > 0) & (out_of_fold.weights < _MAX_WEIGHT)).all()
     rows_ascend = (np.diff(out_of_fold.rows, prepend=-1) > 0).all()  # the -1 makes the first row at least 0
     return bool(has_every_class and are_probabilities and are_weights and rows_ascend)
+
+
+def _is_valid_scale(scale: FinalScale, row_count: int) -> bool:
+    is_in_range = (abs(scale.log_odds) < _MAX_LOG_ODDS).all() and abs(scale.optimism) < _MAX_LOG_ODDS
+    return bool(scale.log_odds.shape == (row_count,) and is_in_range)
