@@ -95,8 +95,11 @@ class _BinSums(NamedTuple):
     weighted_positives: Floats
 
 
-def build_account(totals_by_design: TotalsByDesign) -> Account:
-    """Works out the account of the decisions in these totals, of which there must be at least one."""
+def build_account(totals_by_design: TotalsByDesign, *, design_effect: float = 1.0) -> Account:
+    """Works out the account of the decisions in these totals, of which there must be at least one.
+
+    `design_effect` is as in `batch_means.py`.
+    """
     totals = grand_totals(totals_by_design)
     weights_by_design = outcome_weights(totals_by_design)
     sums_by_action = _sum_by_action(totals_by_design, weights_by_design)
@@ -112,7 +115,9 @@ def build_account(totals_by_design: TotalsByDesign) -> Account:
         share_with_outcome=totals.with_outcome / totals.decisions,
         expected_cost=totals.expected_cost / totals.decisions,
         realised_cost=realised_cost.mean(totals.decisions),
-        realised_cost_interval=realised_cost.interval_of_mean(totals.decisions, lowest=lowest_cost),
+        realised_cost_interval=realised_cost.interval_of_mean(
+            totals.decisions, lowest=lowest_cost, design_effect=design_effect
+        ),
         realised_cost_bounds=(totals.min_cost / totals.decisions, totals.max_cost / totals.decisions),
         realised_prior=realised_prior,
         by_action={name: _build_action_account(sums) for name, sums in sums_by_action.items() if sums.decisions > 0},

@@ -34,7 +34,7 @@ class Stratum:
     def mean(self) -> float:
         return self.sum_of_costs / self.sample_size
 
-    def squared_margins(self) -> tuple[float, float]:
+    def squared_margins(self, design_effect: float) -> tuple[float, float]:
         """The squares of how far the population's total cost may be below, and above, its estimate."""
         expected = self.expected
         expected_mean = expected.expected_cost / expected.decisions
@@ -47,7 +47,7 @@ class Stratum:
         from_outcomes = (1 - _MODEL_WEIGHT) * observed + _MODEL_WEIGHT * modelled
 
         # A bound is at the distance d from the mean for which d² = scale * (from_outcomes + slope * d).
-        scale = _Z_95**2 / self.sample_size
+        scale = _Z_95**2 * design_effect / self.sample_size
         centre = scale * slope / 2
         half_width = math.sqrt(centre**2 + scale * from_outcomes)
         below = (half_width - centre) ** 2 + scale * between_records
@@ -90,14 +90,17 @@ class CostEstimate:
             return None
         return self.total / decisions
 
-    def interval_of_mean(self, decisions: float, *, lowest: float) -> tuple[float, float] | None:
-        """The 95% interval of the cost per decision of traffic like this. It goes no lower than `lowest`."""
+    def interval_of_mean(self, decisions: float, *, lowest: float, design_effect: float) -> tuple[float, float] | None:
+        """The 95% interval of the cost per decision of traffic like this. It goes no lower than `lowest`.
+
+        `design_effect` decisions tell as much as one independent decision.
+        """
         if math.isnan(self.total):
             return None
         mean = self.total / decisions
         between_strata = sum(stratum.population * (stratum.mean - mean) ** 2 for stratum in self.strata)
-        symmetric = _Z_95**2 * (between_strata + self.weighting_variance)
-        margins = [stratum.squared_margins() for stratum in self.strata]
+        symmetric = _Z_95**2 * (design_effect * between_strata + self.weighting_variance)
+        margins = [stratum.squared_margins(design_effect) for stratum in self.strata]
         below = math.sqrt(symmetric + sum(below for below, _ in margins)) + self.missing_below
         above = math.sqrt(symmetric + sum(above for _, above in margins)) + self.missing_above
         return max(mean - below / decisions, lowest), mean + above / decisions

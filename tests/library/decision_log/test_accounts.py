@@ -11,6 +11,7 @@ from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.decision.costs import build_cost_matrix
 from breakeven.decision_log import entries as entries_module
 from breakeven.decision_log.accounts import build_account
+from breakeven.decision_log.batch_means import design_effect, sum_residuals
 from breakeven.decision_log.entries import Entries, Exploration
 from breakeven.decision_log.totals import NO_OUTCOME, Design, pool_totals, sum_decisions
 
@@ -140,6 +141,34 @@ def test_the_interval_of_the_realised_cost_covers(records, mean_log_odds, spread
             assert 0 <= low <= account.realised_cost <= high
             covered.append(low <= truth <= high)
     assert len(covered) > 150 and 0.92 <= np.mean(covered) <= 0.99
+
+
+def test_the_interval_covers_when_positives_come_in_bursts():
+    rng = np.random.default_rng(0)
+    entries, probabilities = decide_on_amounts(rng, 4000, mean_log_odds=-5, spread=0)
+    rows = np.arange(4000)
+    bad_day_probabilities = np.minimum(10 * probabilities, 1)
+    mean_probabilities = 0.1 * bad_day_probabilities + 0.9 * probabilities
+    truth = np.vecdot(entries.costs_of_taken_actions, np.column_stack([1 - mean_probabilities, mean_probabilities]))
+    covered = []
+    for _ in range(200):
+        is_bad_day = (rng.random(80) < 0.1)[rows // 50]
+        labels = (rng.random(4000) < np.where(is_bad_day, bad_day_probabilities, probabilities)).astype(np.int64)
+        block_sums = [sum_residuals(entries.select(part), labels[part]) for part in (rows < 700, rows >= 700)]
+        accounts = [
+            build_account(totals_of(entries, labels), design_effect=effect) for effect in (1, design_effect(block_sums))
+        ]
+        covered.append([low <= truth.mean() <= high for low, high in (a.realised_cost_interval for a in accounts)])
+    as_independent, by_batches = np.mean(covered, axis=0)
+    assert as_independent < 0.85 and 0.9 <= by_batches <= 0.99
+
+
+def test_a_pattern_in_the_scores_is_no_burst_before_any_miss():
+    logits = np.column_stack([np.zeros(1000), np.linspace(-10, -6, 1000)])
+    costs = np.array([[[0.0, 50.0], [1.0, 0.0]]])
+    decisions = choose(logits, np.zeros((1, 2)), costs, np.zeros((2, 2)))
+    entries = Entries.from_decisions(POLICY, decisions, logits, costs, None)
+    assert design_effect([sum_residuals(entries, np.zeros(1000, np.int64))]) < 1.1
 
 
 def test_with_no_miss_so_far_the_interval_allows_for_a_few():

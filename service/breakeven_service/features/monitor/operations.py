@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from breakeven._base.arrays import Floats
 from breakeven.decision.chooser import Chooser
 from breakeven.decision_log.accounts import Account, build_account
+from breakeven.decision_log.batch_means import design_effect, sum_residuals
 from breakeven.decision_log.totals import TotalsByDesign, pool_totals, sum_decisions
 from breakeven.errors import Forbidden, InvalidInput, Notice, warning_fields
 from breakeven.evaluation.pooling import pool_samples
@@ -42,17 +43,24 @@ class _RowKey(NamedTuple):
 
 
 class _Activity:
-    """What one revision did in some time: the tallies of its traffic, and the totals of its mature decisions."""
+    """What was done in some time: the tallies of one revision's traffic, and the sums of the mature decisions."""
 
     def __init__(self) -> None:
         self.tally: Floats | None = None
         self.totals: TotalsByDesign = {}
+        self.residual_sums: list[Floats] = []  # oldest first
 
     def add_tally(self, tally: Floats) -> None:
         self.tally = tally if self.tally is None else self.tally + tally
 
-    def add_totals(self, totals: TotalsByDesign) -> None:
+    def add_decisions(self, totals: TotalsByDesign, residual_sums: list[Floats]) -> None:
         self.totals = pool_totals([self.totals, totals])
+        self.residual_sums += residual_sums
+
+    def account(self) -> Account | None:
+        if not self.totals:
+            return None
+        return build_account(self.totals, design_effect=design_effect(self.residual_sums))
 
 
 class _Plan(NamedTuple):
@@ -73,15 +81,13 @@ def monitor_policy(database: Database, name: str, query: MonitorQuery, *, is_lim
             end = min(until, time.time(), log.mature_until)
             since = _period_start(max(end - (_DEFAULT_PERIODS - 1) * period_seconds, 0.0), period_seconds)
 
-        activities: dict[_RowKey, _Activity] = defaultdict(_Activity)
+        activities = _sum_decisions_by_period(log, since, min(until, log.mature_until), period_seconds)
+        all_decisions = _combine([activities[key] for key in sorted(activities)])
         volume = 0.0
         for tally in read_tallies(session, log.log_id, since, until):
             key = _RowKey(_period_start(tally.started_at, period_seconds), tally.revision)
             activities[key].add_tally(tally.counts)
             volume += tally.counts[TALLY_SCORES].sum()
-        totals_by_key = _sum_decisions_by_period(log, since, min(until, log.mature_until), period_seconds)
-        for key, totals in totals_by_key.items():
-            activities[key].add_totals(totals)
         revision_rows, period_rows = _build_rows(session, log, activities, is_limited=is_limited)
 
     return Monitor(
@@ -89,7 +95,7 @@ def monitor_policy(database: Database, name: str, query: MonitorQuery, *, is_lim
         since=_from_seconds(since) if query.since is None else query.since,
         mature_until=_from_seconds(log.mature_until),
         volume=round(volume),
-        outcomes=_account_or_none(pool_totals(totals_by_key.values())),
+        outcomes=all_decisions.account(),
         revisions=revision_rows,
         periods=period_rows,
         **warning_fields(_list_warnings(log.live, len(activities))),
@@ -98,17 +104,18 @@ def monitor_policy(database: Database, name: str, query: MonitorQuery, *, is_lim
 
 def _sum_decisions_by_period(
     log: DecisionLog, since: float, until: float, period_seconds: int
-) -> dict[_RowKey, TotalsByDesign]:
-    totals_by_key: dict[_RowKey, TotalsByDesign] = {}
+) -> defaultdict[_RowKey, _Activity]:
+    activities: defaultdict[_RowKey, _Activity] = defaultdict(_Activity)
     for chunk in log.read_chunks(decided_between(since, until), with_records=False):
         labels = log.read_labels(chunk)
         period_starts = _period_start(chunk.decided_at / MICROSECONDS, period_seconds)
         for period_start in np.unique(period_starts).tolist():
             in_period = period_starts == period_start
-            binned = sum_decisions(chunk.entries.select(in_period), labels[in_period])
-            key = _RowKey(period_start, chunk.revision)
-            totals_by_key[key] = pool_totals([totals_by_key.get(key, {}), {chunk.design: binned}])
-    return totals_by_key
+            entries = chunk.entries.select(in_period)
+            totals = {chunk.design: sum_decisions(entries, labels[in_period])}
+            residual_sums = sum_residuals(entries, labels[in_period])
+            activities[_RowKey(period_start, chunk.revision)].add_decisions(totals, [residual_sums])
+    return activities
 
 
 def _build_rows(
@@ -137,7 +144,7 @@ def _combine(activities: list[_Activity]) -> _Activity:
     for activity in activities:
         if activity.tally is not None:
             combined.add_tally(activity.tally)
-        combined.add_totals(activity.totals)
+        combined.add_decisions(activity.totals, activity.residual_sums)
     return combined
 
 
@@ -166,7 +173,7 @@ class _RowBuilder:
             score_drift=None,
             unseen_categories={},
             expected_cost=None,
-            outcomes=_account_or_none(activity.totals),
+            outcomes=activity.account(),
         )
         if activity.tally is not None and activity.tally[TALLY_SCORES].any():
             self._fill_in_traffic(row, activity.tally)
@@ -210,10 +217,6 @@ def _work_out_plan(draft: RevisionContent, validation_data: VersionValidationDat
         prior=float(decided.weights @ decided.is_positive),  # the weight under the mask; the weights add up to 1
         action_rates=dict(zip(actions, rates.tolist(), strict=True)),
     )
-
-
-def _account_or_none(totals: TotalsByDesign) -> Account | None:
-    return build_account(totals) if totals else None
 
 
 def _period_start(seconds: _Seconds, period_seconds: int) -> _Seconds:

@@ -53,6 +53,19 @@ def test_a_few_missing_outcomes_could_be_all_the_positives(api, fraud, name):
     assert account["share_with_outcome"] > 0.99 and account["realised_cost"] is None
 
 
+def test_a_burst_widens_the_interval_of_the_realised_cost(api, fraud, name):
+    steady = payments(2000, 4)
+    widths = []
+    for policy, frame in ((name, steady), (name + "burst", steady.sort("label"))):
+        put(api, policy, model=fraud, costs={"ratio": 2}, id_field="ref")
+        for part in frame.with_row_index("ref").iter_slices(250):
+            score(api, policy, part.to_dicts())
+        report(api, policy, frame.with_row_index("id"))
+        low, high = ok(api.get(f"/v1/policies/{policy}/monitor"))["outcomes"]["realised_cost_interval"]
+        widths.append(high - low)
+    assert widths[1] > 3 * widths[0]
+
+
 def test_later_revisions_do_not_blank_the_history(api, fraud, name):
     path = f"/v1/policies/{name}"
     explore = {"from": "flag", "to": "pass", "share": 0.5}
