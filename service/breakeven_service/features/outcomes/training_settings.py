@@ -18,7 +18,8 @@ from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.versions.operations import describe_version
 from breakeven_service.features.versions.schemas import Version
 
-_MIN_DISTINCT_TIMES = 12  # fewer are a few batches, which make no periods to validate by
+_MIN_SENT_TIMES = 3  # distinct ones, such as months
+_MIN_DECISION_TIMES = 12  # fewer are a few batches, which make no periods to validate by
 _MAX_FILLED_SHARE = 0.5  # with more of a time filled in, callers cannot be said to send it
 
 
@@ -60,6 +61,8 @@ def prepare_for_training(table: Table, live: RevisionContent) -> dict[str, Any]:
 
     settings = version.settings.model_dump(include={"target", "validation", "outcome_delay_days"})
     settings |= {"positive": version.positive, "time": time, "group": group, "weight": DECISION_WEIGHT}
+    if time is None and live.settings.outcome_delay_days >= (version.settings.outcome_delay_days or 0):
+        settings["outcome_delay_days"] = None  # it would need a time, and no younger decision is in the table
     # Decisions come at the real rate, and none was picked for labelling.
     settings |= {"prior": None, "chosen": None, "features": None, "ignore": None}
     if version.settings.features is None:
@@ -102,8 +105,10 @@ def _choose_time(table: Table, version: Version) -> tuple[str | None, str | None
     missing_rows = table.columns[name].null_count()
     is_required = any(feature.name == name and not feature.optional for feature in version.features)
     time = name if is_required else _fill_time(table, name)
-    can_order = not table.columns[time].has_nulls() and table.columns[time].n_unique() >= _MIN_DISTINCT_TIMES
-    may_learn = is_required or (can_order and time == name and missing_rows <= _MAX_FILLED_SHARE * table.rows)
+    is_sent = time == name and missing_rows <= _MAX_FILLED_SHARE * table.rows
+    min_times = _MIN_SENT_TIMES if is_sent else _MIN_DECISION_TIMES
+    can_order = not table.columns[time].has_nulls() and table.columns[time].n_unique() >= min_times
+    may_learn = is_required or (can_order and is_sent)
     return time if can_order else None, None if may_learn else name
 
 

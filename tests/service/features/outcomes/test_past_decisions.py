@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.support.feedback import decide_while_exploring, monitor, report
+from tests.support.feedback import decide, decide_while_exploring, monitor, report
 from tests.support.loans import ok, put, train, upload
 from tests.support.payments import payments
 
@@ -105,3 +105,21 @@ def test_a_version_from_decisions_is_validated_alike_and_can_be_pinned(api, name
     if is_sent:  # the next upload does not learn from the column that the decisions lacked
         settings = train(api, name, dataset=by_time_and_card["dataset"])["settings"]
         assert (settings["ignore"], settings["weight"], settings["prior"]) == (["refund"], None, 0.01)
+
+
+def test_a_few_months_that_callers_send_are_still_the_time(api, name, by_time_and_card):
+    train(api, name, **by_time_and_card, time="paid_at")
+    later = card_payments(2600, 2, datetime(2025, 6, 1))
+    records = later.select("risk", "amount", "country", "card", pl.col("paid_at").str.slice(0, 8) + "01T00:00:00Z")
+    decide_and_make_dataset(api, name, records, later["label"])
+    version = train(api, name, dataset=name + "kept")
+    assert (version["settings"]["time"], version["validation"]["scheme"]) == ("paid_at", "time")
+
+
+def test_a_delay_that_the_policy_has_applied_needs_no_time(api, name, by_time_and_card):
+    delay_days = 1e-9
+    train(api, name, **by_time_and_card, time="paid_at", group="card", outcome_delay_days=delay_days)
+    put(api, name, model=name, costs={"ratio": 10}, id_field="ref", keep_records=True, outcome_delay_days=delay_days)
+    report(api, name, decide(api, name, payments(1000, 2)))
+    ok(api.post(f"/v1/policies/{name}/datasets", json={"name": name + "kept"}), 201)
+    assert train(api, name, dataset=name + "kept")["rows"] == 1000
