@@ -24,8 +24,10 @@ _TOKEN = r"^[A-Za-z0-9_:#{}+/=-]+$"
 _HEXADECIMAL = r"^(?:[A-Za-z]+[_:-]|0x)?[0-9A-Fa-f-]+$"
 _NEARLY_ALL = 0.9
 
-# Words, the domains of e-mail addresses, codes such as E11, and emoji.
-_PART = r"[\p{L}\p{M}]{3,}|@\S+|\b\p{L}[0-9]{2,}\b|\p{So}"
+# Words, the domains of e-mail addresses, codes such as E11, and emoji. Letters within a longer token are no word: those
+# of identifiers that start with their time recur too.
+_PART = r"\b[\p{L}\p{M}]{3,}\b|@\S+|\b\p{L}[0-9]{2,3}\b|\p{So}"
+_BETWEEN_PARTS = r"_|[0-9]{4,}\b"
 _HEXADECIMAL_LETTERS = r"^[A-Fa-f]+$"  # these recur in hashes by chance
 _MIN_RECURRING_PARTS = 3
 
@@ -39,10 +41,16 @@ def looks_like_text(column: pl.Series) -> bool:
     are_words = _has_words(values) and not _are_identifiers(values)
     if not are_words and not _have_recurring_parts(values):
         return False
-    if len(counts) >= _MANY_VALUES or values.str.count_matches(_WORD).to_numpy().mean() >= _SENTENCE_WORDS:
+    if len(counts) >= _MANY_VALUES or are_sentences(values):
         return True
     rows = counts["count"].to_numpy()
     return bool(rows[rows < _RARE_BELOW_ROWS].sum() >= _RARE_SHARE * rows.sum())
+
+
+def are_sentences(values: pl.Series) -> bool:
+    """Whether strings have, on average, more words than a name or an e-mail address has."""
+    word_counts = values.drop_nulls().str.count_matches(_WORD)
+    return bool(word_counts.sum() >= _SENTENCE_WORDS * len(word_counts))
 
 
 def _has_words(values: pl.Series) -> bool:
@@ -67,8 +75,9 @@ def _are_identifiers(values: pl.Series) -> bool:
 
 def _have_recurring_parts(values: pl.Series) -> bool:
     """Whether most values have a part that several others have, but not all: a shop's name before a serial number."""
-    parts = values.str.extract_all(_PART).list.unique().alias("part").to_frame().with_row_index("value")
-    recurring = parts.explode("part").filter(
+    parts_by_value = values.str.replace_all(_BETWEEN_PARTS, " ").str.extract_all(_PART).list.unique()
+    parts = parts_by_value.alias("part").to_frame().with_row_index("value").explode("part")
+    recurring = parts.filter(
         ~pl.col("part").str.contains(_HEXADECIMAL_LETTERS),
         pl.len().over("part").is_between(_RARE_BELOW_ROWS, _NEARLY_ALL * len(values)),
     )

@@ -28,6 +28,7 @@ TEXT = {
     "descriptors of one length": lambda row: f"{WORDS[row % 40]:X<8}-{RANDOM.bytes(3).hex()}",
     "descriptors that are mostly digits": lambda row: f"{WORDS[row % 9]} {row:016}",
     "numbered e-mail addresses": lambda row: f"{row:010}@{(126, 139, 163)[row % 3]}.com",
+    "shops joined to serials": lambda row: f"{WORDS[row % 6]}{('', '_')[row % 2]}{row:08}",
     "paths": lambda row: f"/{WORDS[row % 5]}/{row}",
     "lists of codes": lambda row: " ".join(f"E{code}" for code in RANDOM.integers(10, 99, 3)),
     "emoji": lambda row: "".join(map(chr, 0x1F600 + RANDOM.integers(60, size=4))),
@@ -44,6 +45,9 @@ OTHER = {
     "MAC addresses": lambda row: RANDOM.bytes(6).hex(":"),
     "number plates": lambda row: f"{''.join(map(chr, RANDOM.integers(65, 91, 3)))}-{row:04}",
     "numbered addresses of one domain": lambda row: f"user{row}@example.com",
+    "tokens that start with their time": lambda row: (
+        "01HQ" + base64.b32encode(bytes([row // 50 * 8]) + RANDOM.bytes(14)).decode()
+    ),
     "tokens": lambda row: "ch_" + base64.urlsafe_b64encode(RANDOM.bytes(15)).decode(),
     "serial numbers": lambda row: f"{('order', 'refund')[row % 2]}-{row}",
     "numbered labels": lambda row: f"Customer no. {row}",

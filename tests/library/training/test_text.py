@@ -70,6 +70,17 @@ def test_a_model_holds_no_text_and_no_ngram_of_few_rows(fitted):
     assert np.isin(keys, matrix.keys).all() and np.bincount(matrix.columns).min() == 5
 
 
+@pytest.mark.parametrize("rows_each", [3, 6])
+def test_the_rows_of_one_address_are_held_out_together(rows_each):
+    random = np.random.default_rng(0)
+    addresses = [f"{word}@example.com" for word in made_up_words(520)]
+    people = pl.DataFrame({"email": addresses, "fraud": (random.random(520) < 0.15).astype(int)})
+    frame = people[random.permutation(np.repeat(np.arange(520), rows_each))]
+    sample = sample_of(frame.with_columns(amount=random.normal(size=len(frame))))
+    assert frame.with_columns(group=sample.groups).n_unique(["email", "group"]) == frame["email"].n_unique()
+    assert [feature.type for feature in sample.features if feature.name == "email"] == ["text"]
+
+
 def test_lanes_reach_the_optimum_of_their_own_rows():
     frame = claims(200)
     matrix = NgramMatrix.from_texts([normalise(text) for text in frame["remarks"]])

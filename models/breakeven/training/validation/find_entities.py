@@ -9,6 +9,7 @@ import numpy as np
 
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven._base.lazy_imports import pl
+from breakeven.tables.find_text import are_sentences
 from breakeven.tables.table import Table, as_floats
 from breakeven.training.labels import Labels
 from breakeven.training.validation import column_names as names
@@ -84,8 +85,10 @@ class _EntityFinder:
         """Returns what the column says of entities, or None if it names none."""
         column_type = self._table.type_of(name)
         is_named = names.names_an_entity(name)
-        if column_type == "datetime" or self._table.holds_text(name):
+        if column_type == "datetime":
             return None
+        if self._table.holds_text(name) and are_sentences(self._table.columns[name].unique()):
+            return None  # a sentence that repeats is a stock phrase or a copy, where a name that does is a person
         values = self._values(name)
         known = values[~np.isnan(values)]
         if (known != known.round()).any():
