@@ -128,7 +128,8 @@ class Encoder:
                 rates = _encode_rate(axis, data.rows, labels)
                 inputs += rates
                 cross_fitted |= rates
-            inputs += _build_inputs(axis, data.rows, max_levels[axis.feature])
+            build = _build_hashed_levels if features[axis.feature].hashed else _build_inputs
+            inputs += build(axis, data.rows, max_levels[axis.feature])
         for code in encode_codes(features, data.rows, labels):
             inputs.append(LearnerInput(code.axis, code.profile, code.kind))
             cross_fitted[inputs[-1]] = code.cross_fitted
@@ -228,12 +229,27 @@ def _build_inputs(axis: Axis, rows: Floats, max_levels: int) -> Iterator[Learner
         values = drop_missing(apply_transform(rows[:, axis.feature], axis.transform))
         yield LearnerInput(axis, _scale_number(axis.knots, values), "number")
     if axis.size > 2 and (axis.knots is None or axis.transform == "weekday"):
-        n_levels = min(max_levels, 1 + _MAX_LOOKUP_CELLS // axis.size)
-        for point in np.argsort(-point_counts, kind="stable")[:n_levels]:
-            if point_counts[point] >= MIN_SHARED_ROWS:
-                yield LearnerInput(axis, _point_indicator(point, point_counts), "level")
+        for point in _commonest_points(point_counts, max_levels):
+            yield LearnerInput(axis, _point_indicator(point, point_counts), "level")
     if min(missing_count, point_counts.sum()) >= MIN_SHARED_ROWS:
         yield LearnerInput(axis, _centred_indicator(axis.size, counts), "flag")
+
+
+def _build_hashed_levels(axis: Axis, rows: Floats, max_levels: int) -> Iterator[LearnerInput]:
+    """Yields the indicators of a hashed feature's commonest values.
+
+    A new value is missing on this axis, and must look like any other that has no indicator. Otherwise every new entity
+    would be scored as the table's few rare ones happened to be.
+    """
+    counts = axis.count_rows(rows)
+    for point in _commonest_points(counts[:-1], max_levels):
+        yield LearnerInput(axis, _centred_indicator(point, counts), "level")
+
+
+def _commonest_points(point_counts: Ints, max_levels: int) -> list[int]:
+    n_levels = min(max_levels, 1 + _MAX_LOOKUP_CELLS // max(len(point_counts), 1))
+    commonest = np.argsort(-point_counts, kind="stable")[:n_levels]
+    return [int(point) for point in commonest if point_counts[point] >= MIN_SHARED_ROWS]
 
 
 def _encode_rate(axis: Axis, rows: Floats, labels: FoldedLabels) -> dict[LearnerInput, Floats]:

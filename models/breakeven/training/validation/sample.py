@@ -23,6 +23,7 @@ from breakeven.training.validation.folds import (
     add_chosen_rows,
     forward_folds,
     join_duplicates,
+    number_groups,
     period_folds,
     stratified_folds,
 )
@@ -36,6 +37,9 @@ _MIN_FITTED_ROWS_PER_CLASS = 1000
 
 # One fitted row in this many lacks its optional features.
 _ROWS_PER_BLANK = 8
+
+# Where live entities may be known or new, learners see one in this many as new.
+_ENTITIES_PER_NEW_ONE = 3
 
 _WEIGHT_DECIMALS = 9
 _MIN_WEIGHT = 1e-9
@@ -109,8 +113,10 @@ class TrainingSample:
             return np.asarray(rng.permutation(groups.max() + 1)[groups])
 
         entities = join_copies(plan.entities)
-        groups = join_copies(None) if plan.entities_may_return and plan.entities is not None else entities
         times = plan.times
+        groups = entities
+        if plan.entities_may_return and plan.entities is not None:
+            groups = join_copies(_group_some_entities(plan.entities, labels.codes) if times is None else None)
         folds = _split_into_folds(labels, entities, plan, rng, fits_model=fits_model)
         weights, class_shift = _split_weights(labels, options)
         sample = cls(
@@ -216,6 +222,17 @@ class TrainingSample:
             row_budget -= kept_rows
         rng = np.random.default_rng([self.seed, 1])
         return rng.random(len(self.codes)) < keep_chance[self.codes]
+
+
+def _group_some_entities(entities: Ints, codes: Ints) -> Ints:
+    """Makes a group of each of some entities, and of each row of the others.
+
+    An entity that is one group is encoded as a new one is. Learners must see both kinds, or calibrating on new
+    entities would put the level of known ones off. Taken evenly by positives and size, both have the table's rate.
+    """
+    order = np.lexsort((np.bincount(entities), np.bincount(entities, codes)))
+    is_grouped = np.isin(entities, order[_ENTITIES_PER_NEW_ONE // 2 :: _ENTITIES_PER_NEW_ONE])
+    return number_groups(np.where(is_grouped, entities, -1.0 - np.arange(len(entities))))
 
 
 def _split_into_folds(

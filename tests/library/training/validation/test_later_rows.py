@@ -8,7 +8,7 @@ from breakeven.training.ensemble.cross_fitting import CrossFitter
 from breakeven.training.ensemble.default import DefaultEnsemble
 from tests.library.training.validation.test_plan import prepare
 from tests.support.problems import auc, fit, fit_fast, predict
-from tests.support.streams import DAYS, stream, with_late_labels, with_stolen_cards
+from tests.support.streams import DAYS, entity_rows, stream, with_late_labels, with_stolen_cards
 
 
 def later(**shape):
@@ -57,12 +57,23 @@ def test_late_labels_do_not_pull_the_level_down():
     assert predict(fitted, rows).mean() == pytest.approx(rows["y"].mean(), rel=0.15)
 
 
-def test_a_stated_time_gives_its_hour_and_a_record_without_it_the_average():
+def test_a_stated_time_gives_its_hour_and_is_then_required():
     def night(days):
         return 2.5 * (days % 1 < 0.25) - 1
 
     fitted = fit_fast(stream(6000, effect=night), time="when")
     rows = later(effect=night)
     assert auc(predict(fitted, rows), rows["y"]) > auc(rows["x"], rows["y"]) + 0.05
-    assert predict(fitted, rows.drop("when")).mean() == pytest.approx(rows["y"].mean(), rel=0.25)
+    assert [(feature.name, feature.optional) for feature in fitted.model.features] == [("x", False), ("when", False)]
     assert [feature.name for feature in fit_fast(stream(), time="when").model.features] == ["x"]
+
+
+def test_new_customers_are_not_scored_as_the_tables_rare_ones_happened_to_be():
+    rng = np.random.default_rng(0)
+    frame = entity_rows(rng.integers(0, 200, 5000)).rename({"who": "customer_id"})
+    rare = frame[:40].with_columns(customer_id="rare" + pl.int_range(40).cast(pl.String), y=pl.lit(1, pl.Int64))
+    fitted = fit_fast(pl.concat([frame, rare]))
+    assert (fitted.validation.scheme, fitted.model.features[0].name) == ("group", "customer_id")
+    new = frame.with_columns(customer_id="new" + pl.col("customer_id"))
+    for rows in (frame, new):
+        assert predict(fitted, rows).mean() == pytest.approx(frame["y"].mean(), rel=0.2)
