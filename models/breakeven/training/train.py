@@ -33,6 +33,7 @@ from breakeven.training.preprocessing.text_features import find_text_columns
 from breakeven.training.rule_learners.rule_set import describe_rules
 from breakeven.training.strategies.method import build_method
 from breakeven.training.unused_codes import unused_code_warnings
+from breakeven.training.validation.clocks import require_time_where_it_matters
 from breakeven.training.validation.folds import held_out_mask
 from breakeven.training.validation.leaks import leak_warnings
 from breakeven.training.validation.plan import plan_validation
@@ -98,7 +99,7 @@ def train(table: Table, options: TrainingOptions, *, cores: int = 1, progress: P
                 parts={"strategy": options.strategy},
             )
         )
-    model = describe_rules(fitted.model, sample, table)
+    model = require_time_where_it_matters(describe_rules(fitted.model, sample, table), sample.rows)
     return replace(fitted, model=model, left_out=prepared.left_out, warnings=warnings)
 
 

@@ -2,12 +2,14 @@
 
 import numpy as np
 from msgspec.structs import replace
+from scipy.special import rel_entr
 
 from breakeven._base.arrays import Floats
+from breakeven._base.logits import softmax
 from breakeven.decision_log.bookkeeping import find_bookkeeping_columns
-from breakeven.errors import Notice, clip, quote
 from breakeven.model.encode import encode_dataset, infer_feature
-from breakeven.model.form import Feature
+from breakeven.model.form import Feature, Model
+from breakeven.model.scorer import Scorer
 from breakeven.tables.raw import find_column
 from breakeven.tables.table import Table
 from breakeven.training.options import TrainingOptions
@@ -24,6 +26,9 @@ _LATE_QUANTILE = 5 / 6
 _MIN_NEW_SHARE = {"datetime": 0.25, "number": 0.5, "category": 0.9}
 _MIN_NUMBER_CORRELATION = 0.8
 _RANGE_QUANTILES = (0.005, 0.995)
+# A record may lack a stated time if that loses no more than this share of what the model knows of the class.
+_MAX_INFORMATION_LOST = 0.1
+_MAX_SCORED_ROWS = 10_000
 
 
 def guard_against_clocks(
@@ -51,24 +56,24 @@ def guard_against_clocks(
         else:
             kept.append(feature)
     if _may_add_stated_time(timeline, table, options) and _tells_something(timeline, plan, kept):
-        # Callers have never had to send a stated time, so a record may lack it.
+        # It stays optional only if the fitted model makes little of it.
         kept.append(replace(infer_feature(timeline.name, table), clock=True, optional=True))
     return tuple(kept), left_out
 
 
-def optional_time_warnings(features: tuple[Feature, ...]) -> list[Notice]:
-    """Says that the figures hold for records that carry the stated time, where the model reads that."""
-    return [
-        Notice(
-            "time_is_read",
-            f"The model reads the time {quote(feature.name)}, though never the date itself. A record without it is "
-            "still scored, but less well than these figures show.",
-            remedy="Send it with each record, or list it in ignore.",
-            parts={"column": clip(feature.name)},
-        )
-        for feature in features
-        if feature.optional
-    ]
+def require_time_where_it_matters(model: Model, rows: Floats) -> Model:
+    """Makes a stated time required, unless the model's predictions for these `rows` lose little without it."""
+    is_optional = np.array([feature.optional for feature in model.features])
+    if not is_optional.any():
+        return model
+    rows = rows[:: 1 + len(rows) // _MAX_SCORED_ROWS]
+    scorer = Scorer(model)
+    probabilities = softmax(scorer.logits(rows))
+    without_time = softmax(scorer.logits(np.where(is_optional, np.nan, rows)))
+    information = rel_entr(probabilities, probabilities.mean(axis=0)).sum()
+    if rel_entr(probabilities, without_time).sum() <= _MAX_INFORMATION_LOST * information:
+        return model
+    return replace(model, features=tuple(replace(feature, optional=False) for feature in model.features))
 
 
 def _moves_with_time(feature: Feature, table: Table, plan: ValidationPlan, times: Floats) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.errors import InvalidInput
+from breakeven.evaluation.metrics import Ranking
 from breakeven.tables.table import Table, as_floats
 from breakeven.training.labels import Labels
 from breakeven.training.options import TrainingOptions
@@ -21,7 +22,13 @@ from breakeven.training.validation.dependence import (
     rate_ends_elsewhere,
     rate_has_bursts,
 )
-from breakeven.training.validation.timelines import Timeline, is_file_order, list_timelines, rank_correlation
+from breakeven.training.validation.timelines import (
+    Timeline,
+    is_file_order,
+    list_doubtful_timelines,
+    list_timelines,
+    rank_correlation,
+)
 
 # Each takes two small fits to measure.
 _MAX_MEASURED = 4
@@ -29,6 +36,9 @@ _MAX_MEASURED = 4
 _SAME_EVENT_CORRELATION = 0.5
 # A file is sorted by a column that changes between fewer rows than this many times its distinct values.
 _MAX_RUNS_PER_VALUE = 2
+# A number whose AUC is further than this from a half is a predictor. Positives lie together along any predictor.
+_MAX_AUC_DEPARTURE = 0.1
+_BURSTS = "an entity's positives come in bursts along it"
 
 
 @dataclass(frozen=True)
@@ -75,6 +85,18 @@ class TimeFinder:
             if timeline.kind == "serial" and not self._is_sorted_by_another(timeline.name):
                 yield from self._measure([timeline], entities)
 
+    def find_by_bursts(self, entities: Sequence[Ints]) -> Iterator[FoundTime]:
+        """Yields numbers that nothing shows to be the time but the way that an entity's positives lie along them."""
+        if not entities:
+            return
+        tried = {timeline.name for timeline in self.timelines if timeline.has_unit}
+        for timeline in list_doubtful_timelines(self._table, self._labels.rows, self._columns):
+            auc = Ranking.from_scores(timeline.times, self._is_positive, self._labels.weights).auc()
+            if timeline.name in tried or abs(auc - 0.5) > _MAX_AUC_DEPARTURE:
+                continue
+            if any(entities_have_bursts(timeline.times, each, self._is_positive) for each in entities):
+                yield FoundTime(timeline, _BURSTS)
+
     def _is_plainly_an_event(self, timeline: Timeline, *, has_entities: bool) -> bool:
         if names.has_word(timeline.name, names.ATTRIBUTE):
             return False
@@ -88,7 +110,7 @@ class TimeFinder:
             if flattery >= SIGNIFICANT_Z:
                 yield FoundTime(timeline, "a trial model did worse across it than on rows held out at random")
             elif any(entities_have_bursts(timeline.filled(), each, self._is_positive) for each in entities):
-                yield FoundTime(timeline, "an entity's positives come in bursts along it")
+                yield FoundTime(timeline, _BURSTS)
             elif _choose_rate_test(timeline)(timeline.times[timeline.is_known], self._is_positive[timeline.is_known]):
                 yield FoundTime(timeline, "the positive rate changes along it")
 

@@ -12,12 +12,15 @@ _DELAY_SHARES = np.geomspace(0.02, 0.6, 30)
 # The share of the delay that passes before the first label comes in.
 _ONSETS = (0.0, 0.25, 0.5, 0.75, 0.95)
 # The share of positives that are known at once.
-_PROMPT_SHARES = (0.02, 0.15)
+_PROMPT_SHARES = (0.02, 0.1)
 # Differences of deviance, in units of its dispersion: that show a fall, and that two delays cannot be told apart by.
 _MIN_EVIDENCE = 20.0
 _TOLERANCE = 2.0
+# A fall over less than this share of the span holds few positives, so late labels must explain it better by a margin.
+_SHORT_FALL_SHARE = 0.2
+_SHORT_FALL_MARGIN = 4.0
 # The ratios of the last rate to the first, of the real falls and the steady trends that late labels are compared with.
-_REAL_FLOORS = (0.3, 0.45, 0.65)
+_REAL_FLOORS = (0.25, 0.35, 0.5, 0.7)
 _TREND_RATIOS = np.geomspace(0.03, 1, 12)
 
 
@@ -47,7 +50,8 @@ def estimate_delay_days(times: Floats, is_positive: Flags, weights: Floats) -> f
         real_changes += _falls(block_ages, delay, _REAL_FLOORS)
     dispersion = max(1.0, by_delay.min() / max(len(sizes) - 3, 1))
     is_falling = deviance(np.ones(len(sizes))) - by_delay.min() >= _MIN_EVIDENCE * dispersion
-    if not is_falling or min(map(deviance, real_changes)) < by_delay.min():
+    margin = _SHORT_FALL_MARGIN if _DELAY_SHARES[by_delay.argmin()] < _SHORT_FALL_SHARE else 0.0
+    if not is_falling or min(map(deviance, real_changes)) < by_delay.min() + margin * dispersion:
         return None
     # The longest that fits, since leaving out a few rows too many does no harm to the level.
     delay_share = _DELAY_SHARES[by_delay <= by_delay.min() + _TOLERANCE * dispersion].max()

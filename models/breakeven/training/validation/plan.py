@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 from msgspec import structs
@@ -71,7 +72,7 @@ def plan_validation(table: Table, labels: Labels, options: TrainingOptions) -> V
     finder = TimeFinder(table, labels, options, columns)
     unusable = None
     named_count = len(stated) + sum(each.is_named for each in found_entities)  # those come first
-    for found in finder.find(entities[:named_count]):
+    for found in chain(finder.find(entities[:named_count]), finder.find_by_bursts(entities)):
         if options.outcome_delay_days and not found.timeline.has_unit:
             continue
         mature = keep_mature_rows(labels, found.timeline, options, entities)

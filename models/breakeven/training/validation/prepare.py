@@ -9,7 +9,7 @@ from breakeven.training.labels import Labels
 from breakeven.training.options import TrainingOptions
 from breakeven.training.preprocessing.feature_selection import choose_model_features, left_out_warnings
 from breakeven.training.preprocessing.text_features import can_use_text
-from breakeven.training.validation.clocks import guard_against_clocks, optional_time_warnings
+from breakeven.training.validation.clocks import guard_against_clocks
 from breakeven.training.validation.plan import plan_validation
 from breakeven.training.validation.sample import TrainingSample
 
@@ -44,5 +44,5 @@ def prepare_sample(table: Table, labels: Labels, options: TrainingOptions) -> Pr
             left_out |= {feature.name: unfit[feature.name] for feature in features if feature.name in unfit}
             features = usable
     sample = TrainingSample.from_plan(table, features, plan, options, fits_model=options.score_column is None)
-    warnings = [*plan.warnings, *left_out_warnings(left_out), *optional_time_warnings(features)]
+    warnings = [*plan.warnings, *left_out_warnings(left_out)]
     return PreparedSample(sample, left_out, warnings)

@@ -22,6 +22,10 @@ _YEARS = (1900, 2200)
 
 _MIN_DISTINCT_TIMES = 3
 _MAX_MISSING_SHARE = 0.3
+# Dates that span longer are taken for dates of birth, unless the file is in their order.
+_MAX_SPAN_SECONDS = 30 * 365 * SECONDS_PER_DAY
+# A number with fewer values may be a day of the month.
+_MIN_DOUBTFUL_TIMES = 32
 # A file is in a column's order if this share of the steps from row to row that change it go the same way,
 _MIN_ORDERED_STEPS = 0.9
 # or if the column's ranks have this correlation with the rows' numbers.
@@ -117,8 +121,26 @@ def list_timelines(table: Table, rows: Ints, columns: Collection[str]) -> list[T
     return timelines
 
 
+def list_doubtful_timelines(table: Table, rows: Ints, columns: Collection[str]) -> list[Timeline]:
+    """Returns the numbers with just one sign of being a time: their size, their name, or the file's order."""
+    timelines = []
+    for name in columns:
+        if table.type_of(name) != "number" or names.has_word(name, names.NO_EVENT | names.DURATION):
+            continue
+        timeline = read_timeline(table, name, rows)
+        distinct = len(np.unique(timeline.times))
+        if not timeline.is_known.all() or distinct < _MIN_DOUBTFUL_TIMES:
+            continue
+        is_row_id = names.names_an_entity(name) and distinct == len(rows)
+        if is_row_id or timeline.has_dates or names.has_word(name, names.TIME) or _rises_with_rows(timeline.times):
+            timelines.append(timeline)
+    return timelines
+
+
 def _may_be_time(timeline: Timeline) -> bool:
     name = timeline.name
+    if timeline.has_dates and np.ptp(timeline.times[timeline.is_known]) > _MAX_SPAN_SECONDS:
+        return not names.names_an_entity(name) and is_file_order(timeline.times)
     if timeline.kind == "date":
         return True
     if names.names_an_entity(name):

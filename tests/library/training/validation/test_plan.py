@@ -9,6 +9,7 @@ import pytest
 from breakeven.errors import InvalidInput
 from breakeven.training.labels import read_labels
 from breakeven.training.options import TrainingOptions, read_instant
+from breakeven.training.validation.late_labels import estimate_delay_days
 from breakeven.training.validation.prepare import prepare_sample
 from tests.support.problems import table_of
 from tests.support.streams import (
@@ -81,6 +82,31 @@ def test_of_two_dates_with_plain_names_the_one_that_would_flatter_is_taken():
     frame = shuffled(frame.select("y", a=random_dates(6000, 2020, 1), b=WHEN.dt.date(), x=turned))
     validation = prepare(frame).sample.validation
     assert validation.time == "b" and "trial model" in validation.reason
+
+
+def test_an_unnamed_date_of_birth_is_no_time_however_abrupt_its_effect():
+    frame = stream(effect=lambda days: 2.0 * (days > 50))
+    born = pl.Series(np.datetime64("1950-01-01") + (days_of(frame) * 300).astype(np.int64))
+    assert chosen(shuffled(frame.select("x", "y", d=born))) == ("random", None, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "order"),
+    [
+        ("c", WHEN.dt.epoch("s"), shuffled),
+        ("day", WHEN.dt.ordinal_day(), shuffled),
+        ("payment_id", pl.int_range(pl.len()), shuffled),
+        ("Tag", WHEN.dt.ordinal_day(), lambda frame: frame),
+    ],
+)
+def test_a_doubtful_number_is_the_time_only_if_an_entity_has_bursts_along_it(name, column, order):
+    frame = order(with_stolen_cards(stream()).select(column.alias(name), "card_id", "x", "y"))
+    assert chosen(frame) == ("time", name, "card_id")
+    assert chosen(frame.with_columns(pl.col("y").shuffle(0)))[1] is None
+
+
+def test_a_predictor_that_the_file_is_sorted_by_is_no_time():
+    assert chosen(with_stolen_cards(stream()).drop("when").sort("x"))[1] is None
 
 
 def test_numbers_that_only_look_like_times_are_not():
@@ -190,6 +216,16 @@ def test_late_labels_are_seen_without_being_stated():
 @pytest.mark.parametrize("effect", [lambda days: 0.0, lambda days: -days / 50, lambda days: -1.0 * (days > 45)])
 def test_a_rate_that_really_falls_is_not_taken_for_late_labels(effect):
     assert prepare(stream(6000, effect=effect)).sample.validation.young_rows == 0
+
+
+def test_a_short_real_fall_is_seldom_taken_for_late_labels():
+    rng = np.random.default_rng(0)
+    mistakes = 0
+    for _ in range(25):
+        days = rng.uniform(0, 90, 10_000)
+        is_positive = rng.random(len(days)) < np.where(days > 82, 0.015, 0.05)
+        mistakes += estimate_delay_days(days * 86400, is_positive, np.ones(len(days))) is not None
+    assert mistakes <= 2
 
 
 @pytest.mark.parametrize(
