@@ -1,7 +1,7 @@
 """Finds the rows of a table that are copies of a version's training rows, and gives them their out-of-fold scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -32,21 +32,22 @@ class TrainingRows:
     """A training table: encoded as (rows, features), and with its times and entities in `keys`.
 
     `labels` are indices of classes, and -1 in a row that was not learned from. `out_of_fold` is None for a version
-    whose out-of-fold predictions are not of this table.
+    whose out-of-fold predictions are not of this table. `left_out` has columns that are no features, such as ids.
     """
 
     encoded: Floats
     keys: Table
     labels: Ints
     out_of_fold: OutOfFoldPredictions | None
+    left_out: Table = field(default_factory=lambda: Table({}))
 
-    def find_copies(self, sample: Sample, encoded: Floats, keys: Table) -> Copies:
-        """Looks for these rows in the table of `sample`, which is given in the same two forms.
+    def find_copies(self, sample: Sample, encoded: Floats, keys: Table, left_out: Table | None = None) -> Copies:
+        """Looks for these rows in the table of `sample`, which is given in the same forms.
 
         There are none unless more rows match than chance explains. A copy is found even if it was saved as float32,
         or some of its columns were altered.
         """
-        originals = self._find_originals(sample, encoded, keys)
+        originals = self._find_originals(sample, encoded, keys, left_out or Table({}))
         is_fitted = (originals != _NO_ROW) & (self.labels[originals] >= 0)
         if self.out_of_fold is None:
             return Copies(sample, is_fitted, np.zeros_like(is_fitted))
@@ -58,7 +59,7 @@ class TrainingRows:
         logits = np.where(is_cross_fitted[sample.rows, None], held_out_logits, sample.logits)
         return Copies(replace(sample, logits=logits), is_fitted, is_cross_fitted)
 
-    def _find_originals(self, sample: Sample, encoded: Floats, keys: Table) -> Ints:
+    def _find_originals(self, sample: Sample, encoded: Floats, keys: Table, left_out: Table) -> Ints:
         """For each row of the other table, the training row that it is a copy of, or `_NO_ROW`."""
         is_absent = np.isnan(encoded).all(axis=0)  # as a feature that records may lack
         training_cells = hash_cells(np.where(is_absent, np.nan, self.encoded) if is_absent.any() else self.encoded)
@@ -82,7 +83,19 @@ class TrainingRows:
                 originals = self._match_by_hash(partial)
                 if self._do_labels_agree(sample, originals[sample.rows]):
                     return originals
-        return self._match_by_hash(exact) if exact.excess > 0 else np.full(len(exact.new_hashes), _NO_ROW)
+        return self._match_by_hash(exact) if exact.excess > 0 else self._match_by_id(sample, exact, left_out)
+
+    def _match_by_id(self, sample: Sample, exact: RowOverlap, left_out: Table) -> Ints:
+        """Where features are too coarse to show copies, a column of ids may. Ids that each file reuses do not count."""
+        for name in self.left_out.columns if exact.is_repeat.any() else ():
+            if read_entities(left_out, name) is None:
+                continue
+            training_hashes = exact.training_hashes + _hash_keys(self.left_out, [name])
+            overlap = RowOverlap(training_hashes, exact.new_hashes + _hash_keys(left_out, [name]))
+            originals = self._match_by_hash(overlap)
+            if overlap.excess > 0 and self._do_labels_agree(sample, originals[sample.rows]):
+                return originals
+        return np.full(len(exact.new_hashes), _NO_ROW)
 
     def _match_by_hash(self, overlap: RowOverlap) -> Ints:
         """Among equal training rows, one with an out-of-fold score comes first, and then one that was learned from."""

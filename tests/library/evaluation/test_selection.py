@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from breakeven.errors import InvalidInput, Notice
+from breakeven.evaluation.copies import TrainingRows
 from breakeven.evaluation.exposure import Exposure, FoldScheme
 from breakeven.evaluation.sample import Sample
 from breakeven.evaluation.selection import select_rows
@@ -103,3 +104,16 @@ def test_scores_that_rank_earlier_rows_better_are_pointed_out():
     [warning] = find_break_warnings(in_sample, is_positive, None)
     assert warning.parts["later_auc"] == pytest.approx(0.7, abs=0.05)
     assert find_break_warnings(in_sample[::-1], is_positive[::-1], -np.arange(4000.0)) == [warning]
+
+
+@pytest.mark.parametrize("are_copies", [True, False])
+def test_ids_show_copies_of_coarse_rows_unless_a_new_file_reuses_them(are_copies):
+    random = np.random.default_rng(0)
+    shops = random.integers(4, size=(1000, 1)).astype(float)
+    labels, new_labels = (random.random((2, 1000)) < 0.1).astype(np.int64)
+    ids = Table({"ref": pl.Series(ROWS.astype(float))})
+    training = TrainingRows(encoded=shops, keys=Table({}), labels=labels, out_of_fold=None, left_out=ids)
+    order = random.permutation(1000)
+    sample = Sample(ROWS, labels[order] if are_copies else new_labels, np.ones(1000), np.zeros((1000, 2)))
+    copies = training.find_copies(sample, shops[order], Table({}), ids.take(order) if are_copies else ids)
+    assert copies.is_fitted.tolist() == [are_copies] * 1000

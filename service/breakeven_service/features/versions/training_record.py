@@ -69,16 +69,19 @@ class TrainingRecord:
         is_cross_fitted[sample.rows] = True
         return self._build_exposure(Copies(sample, np.ones(row_count, np.bool_), is_cross_fitted), keys, training=None)
 
-    def expose(self, sample: Sample, encoded: Floats, keys: Table, key_names: Collection[str]) -> Exposure:
+    def expose(
+        self, sample: Sample, encoded: Floats, keys: Table, key_names: Collection[str], left_out: Table | None = None
+    ) -> Exposure:
         """The exposure to another table, which has these `encoded` features. `sample` has the version's own scores.
 
-        `keys` has those of `key_names`, the times and entities in question, that the table has.
+        `keys` has those of `key_names`, the times and entities in question, that the table has. `left_out` has
+        its columns that training left out.
         """
         copies = Copies(sample, *np.zeros((2, len(encoded)), np.bool_))
         training = None
         training_rows = self.load_training_rows(key_names)
         if training_rows is not None:
-            copies = training_rows.find_copies(sample, encoded, keys)
+            copies = training_rows.find_copies(sample, encoded, keys, left_out)
             training = training_rows.keys.take(np.flatnonzero(training_rows.labels >= 0))
         exposure = self._build_exposure(copies, keys, training=training)
         if not self.is_foreign and exposure.are_other_rows_later(keys):
@@ -110,6 +113,7 @@ class TrainingRecord:
             keys=load_present_columns(self._session, self.dataset, key_names),
             labels=self._read_learned_labels(),
             out_of_fold=None if self.is_recalibrated else self.out_of_fold,
+            left_out=load_present_columns(self._session, self.dataset, self.details.left_out),
         )
 
     def _read_learned_labels(self) -> Ints:

@@ -115,7 +115,8 @@ class VersionValidationData:
         """The labelled rows with the version's scores, and what it has seen of them and of these times and entities."""
         keys = load_present_columns(self._session, self.dataset, key_names)
         if not self._are_own_rows():
-            return self.record.expose(*self._score_dataset(), keys, key_names)
+            left_out = load_present_columns(self._session, self.dataset, self.record.details.left_out)
+            return self.record.expose(*self._score_dataset(), keys, key_names, left_out)
         sample = build_out_of_fold_sample(self.record.out_of_fold)
         row_count = int(sample.rows[-1]) + 1 if self.dataset is None else self.dataset.details["rows"]
         if sample.rows[-1] >= row_count:
