@@ -13,6 +13,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.quality.product import table_of
 from breakeven import BreakevenClassifier
 from breakeven._base.serialisation import pack, unpack
+from breakeven.errors import InvalidInput
 from breakeven.model.encode import encode_dataset
 from breakeven.model.form import Model, record_fields
 from breakeven.model.scorer import Scorer
@@ -160,6 +161,9 @@ def test_a_rule_learner_says_that_it_cannot_use_text():
     fitted = fit(claims(400), strategy="ripper")
     [warning] = [warning for warning in fitted.warnings if warning.parts.get("capability") == "text"]
     assert warning.parts["columns"] == ["remarks", "garage"] and fitted.left_out["remarks"] == "free text"
+    with pytest.raises(InvalidInput, match="No column is left") as caught:
+        fit(claims(400).select("remarks", "fraud"), strategy="ripper")
+    assert "cannot use text" in caught.value.remedy
 
 
 def test_the_estimator_reads_text():

@@ -54,10 +54,13 @@ def choose_features(
         else:
             left_out[name] = reason
     if not features:
+        remedy = "Add columns, or name some in features."
+        if any(table.holds_text(name) for name, reason in left_out.items() if reason != "constant"):
+            remedy = "Rule learners, rare-case reports and discovery cannot use text. The default strategy can."
         raise InvalidInput(
             "no_features",
             f"No column is left to learn from: {_describe_left_out(left_out)}.",
-            remedy="Add columns, or name some in features.",
+            remedy=remedy,
             parts={"option": "features"},
             at="/features",
         )
