@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from breakeven.decision.constraints.constraint import Constraint
 from breakeven.errors import Fault, InvalidInput, Notice, clip, pointer, quote
 from breakeven.evaluation.sample import DecidedSample
-from breakeven.policy.planning import Outcome, Plan, Planner, tolerance_of
+from breakeven.policy.planning import Outcome, Plan, Planner, estimate_bounded_rate, tolerance_of
 
 # The search for the best attainable bounds.
 _BISECTIONS = 12
@@ -21,11 +21,15 @@ _THINNED_WEIGHT_RATIO = 2  # With negatives this much heavier than positives, it
 
 
 class _Relaxation(NamedTuple):
-    """The best bound that a constraint can reach, either alone or with the other constraints kept."""
+    """A bound that a constraint can reach, either alone or with the other constraints kept.
+
+    It `is_best` unless the search was cut short.
+    """
 
     constraint: Constraint
     attainable: float
     keeps_others: bool
+    is_best: bool
 
 
 class _RowsNeeded(NamedTuple):
@@ -50,9 +54,7 @@ def build_refusal(planner: Planner, constraints: Sequence[Constraint]) -> Invali
     relaxations = _find_relaxations(planner, constraints)
     faults = [_fault_of(relaxation) for relaxation in relaxations]
     parts: dict[str, Any] = {
-        "alternatives": [
-            _parts_of(constraint) | {"attainable": float(attainable)} for constraint, attainable, _ in relaxations
-        ]
+        "alternatives": [_parts_of(each.constraint) | {"attainable": float(each.attainable)} for each in relaxations]
     }
     remedies = [fault.detail for fault in faults]
     cause = "The constraints cannot be met on the held-out rows."
@@ -119,7 +121,10 @@ def _estimate_rows_needed(outcome: Outcome, decided: DecidedSample) -> _RowsNeed
 
     value, low, high = outcome.rate or (1.0, 0.0, 1.0)
     reach = high - value if constraint.is_upper_bound else value - low
-    needed = rows * max((reach / tolerance_of(constraint)) ** 2, 2)
+    room = tolerance_of(constraint)
+    if constraint.is_upper_bound and outcome.price == 0:  # With more rows too, the rate would stay where it is.
+        room += constraint.bound - value
+    needed = rows * max((reach / room) ** 2, 2)
     unit = 10 ** int(math.log10(needed))
     return _RowsNeeded(kind, rows, math.ceil(needed / unit) * unit)
 
@@ -129,37 +134,49 @@ def _find_relaxations(planner: Planner, constraints: Sequence[Constraint]) -> li
     relaxations = []
     for index in reversed(range(len(constraints))):
         others = [*constraints[:index], *constraints[index + 1 :]]
-        if planner.plan(others) is not None:
-            relaxations.append(_relax(planner, constraints[index], others))
+        plan = planner.plan(others)
+        if plan is not None:
+            relaxations.append(_relax(planner, constraints[index], others, plan.decided))
         if len(relaxations) == _MAX_ALTERNATIVES or planner.solver.work > _MAX_WORK:
             break
     if not relaxations:
-        relaxations = [_relax(planner, each, []) for each in constraints if planner.plan([each]) is None]
+        failing = [each for each in constraints if planner.plan([each]) is None]
+        relaxations = [_relax(planner, each, [], planner.decided) for each in failing]
     return [relaxation for relaxation in relaxations if 0 < relaxation.attainable < 1]
 
 
-def _relax(planner: Planner, constraint: Constraint, others: Sequence[Constraint]) -> _Relaxation:
-    """Bisects for the tightest bound that has a plan along with the `others`."""
+def _relax(
+    planner: Planner, constraint: Constraint, others: Sequence[Constraint], without_it: DecidedSample
+) -> _Relaxation:
+    """Bisects for the tightest bound that has a plan along with the `others`, under which rows go as in `without_it`.
+
+    The first bound tried is one that those rows support already, so even a short search has a fair answer.
+    """
     attainable = 1.0 if constraint.is_upper_bound else 0.0
     unattainable = constraint.bound
+    rate = estimate_bounded_rate(constraint, without_it)
+    trial = attainable if rate is None else round(rate.high if constraint.is_upper_bound else rate.low, _BOUND_DECIMALS)
     for _ in range(_BISECTIONS):
-        trial = round((attainable + unattainable) / 2, _BOUND_DECIMALS)
-        has_answer = 0 < attainable < 1
-        if trial in (attainable, unattainable) or (has_answer and planner.solver.work > _MAX_WORK):
+        if not min(attainable, unattainable) < trial < max(attainable, unattainable):
+            trial = round((attainable + unattainable) / 2, _BOUND_DECIMALS)
+        if trial in (attainable, unattainable):
             break
+        if 0 < attainable < 1 and planner.solver.work > _MAX_WORK:
+            return _Relaxation(constraint, attainable, keeps_others=len(others) > 0, is_best=False)
         if planner.plan([*others, replace(constraint, bound=trial)]) is None:
             unattainable = trial
         else:
             attainable = trial
-    return _Relaxation(constraint, attainable, keeps_others=len(others) > 0)
+    return _Relaxation(constraint, attainable, keeps_others=len(others) > 0, is_best=True)
 
 
 def _fault_of(relaxation: _Relaxation) -> Fault:
-    constraint, attainable, keeps_others = relaxation
-    proviso = " with the others kept" if keeps_others else ""
+    constraint = relaxation.constraint
+    best = "the best attainable" if relaxation.is_best else "the best that a short search found attainable"
+    proviso = " with the others kept" if relaxation.keeps_others else ""
     return Fault(
         _pointer_to(constraint),
-        f"{_name(constraint)} is {constraint.bound:g}, and the best attainable{proviso} is {attainable:g}.",
+        f"{_name(constraint)} is {constraint.bound:g}, and {best}{proviso} is {relaxation.attainable:g}.",
     )
 
 

@@ -122,7 +122,7 @@ class Planner:
         decided = self._decide_with_prices(solution)
         outcomes = []
         for constraint, (solved, price) in zip(constraints, solution, strict=True):
-            rate = _estimate_bounded_rate(constraint, decided)
+            rate = estimate_bounded_rate(constraint, decided)
             shortfall = _measure_shortfall(constraint, rate)
             is_free_precision = constraint.kind == "min_precision" and price == 0
             if shortfall and is_free_precision and _does_lower_cut_support(constraint, decided):
@@ -145,7 +145,8 @@ class Planner:
         return self.decided.with_prices(Chooser(msgspec.structs.replace(policy, prices=prices)))
 
 
-def _estimate_bounded_rate(constraint: Constraint, decided: DecidedSample) -> Estimate | None:
+def estimate_bounded_rate(constraint: Constraint, decided: DecidedSample) -> Estimate | None:
+    """The rate that a constraint bounds. None for a precision where no row is flagged."""
     if constraint.kind == "max_rate":
         is_inside = constraint.inside[decided.actions]
         _, rate = estimate_action_rates(decided, is_inside.astype(np.int64), 2)

@@ -82,6 +82,25 @@ def test_a_margin_is_kept_only_where_rows_are_few_and_a_large_one_is_pointed_out
     assert many.warnings == []
 
 
+def test_a_cap_that_does_not_bind_asks_only_for_the_rows_that_would_show_it():
+    costs, constraints = {"threshold": 0.99999}, {"max_rate": {"flag": 0.001}}
+    with pytest.raises(InvalidInput) as error:
+        solve_in(binary(0.05, 3000), 0, costs, constraints)
+    assert error.value.parts["rows_needed"] == 6000
+    assert solve_in(binary(0.05, 6000), 0, costs, constraints).constraints[0].price == 0
+
+
+def test_a_search_that_is_cut_short_says_so_and_offers_no_less_than_the_other_constraints_give(monkeypatch):
+    monkeypatch.setattr("breakeven.policy.plan_messages._MAX_WORK", -1)
+    rows = Payments(4000)
+    cap = {"max_rate": {"flag": 0.1}}
+    under_cap = evaluate(rows.sample(), rows.solve(costs={"ratio": 20}, constraints=cap).chooser).performance
+    with pytest.raises(InvalidInput, match="a short search") as error:
+        rows.solve(costs={"ratio": 20}, constraints=cap | {"min_recall": 0.9})
+    [alternative] = error.value.parts["alternatives"]
+    assert alternative["attainable"] == pytest.approx(under_cap.intervals["recall"][0], abs=1e-4)
+
+
 def test_a_segment_with_no_negative_in_the_file_still_has_its_positives_counted():
     rows = LabelledFile(World(((0.99, 0.01), (0.9, 0.1)), 400, kept=0.01), seed=0)
     rows.labels[rows.segments == 1] = 1
