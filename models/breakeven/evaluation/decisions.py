@@ -92,8 +92,18 @@ def find_flagging_warnings(decided: DecidedSample) -> list[Notice]:
 
 
 def find_performance_warnings(decided: DecidedSample, performance: Performance) -> list[Notice]:
-    """Warns of flagging none or all of the rows, and explains savings that are negative where constraints bind."""
+    """Warns of flagging none or all of the rows, of outdated segments, and of negative savings under constraints."""
     warnings = find_flagging_warnings(decided)
+    segments = decided.chooser.compiled_policy.segments
+    if segments is not None and not segments.is_sized_by_negatives:
+        warnings.append(
+            Notice(
+                "segments_sized_by_rows",
+                "An earlier release solved this revision, and took each segment's size from all its labelled rows. "
+                "If those are a thinned sample, these figures are wrong, and constraints may not hold.",
+                remedy="Save the policy with a new note, which solves it again.",
+            )
+        )
     if performance.saved_per_record < 0 and decided.chooser.prices.any():
         warnings.append(
             Notice(

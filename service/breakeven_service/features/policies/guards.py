@@ -8,8 +8,9 @@ from breakeven.policy.solve import check_action
 from breakeven.tables.labels import class_index
 from breakeven.tables.options import STRING_TYPES
 from breakeven.tables.spelling import key_of
+from breakeven_service.db.models import VersionRow
 from breakeven_service.features.policies.schemas import PolicySettings
-from breakeven_service.features.versions.schemas import Version
+from breakeven_service.features.versions.schemas import StoredDetails, Version
 
 _FAULTS_IN_MESSAGE = 10
 
@@ -155,5 +156,26 @@ def find_feedback_warnings(settings: PolicySettings) -> list[Notice]:
             "no_outcome_delay",
             "With no outcome_delay_days, an outcome is assumed before it could be reported.",
             remedy="Say how long reports take.",
+        )
+    ]
+
+
+def find_fold_scale_warnings(settings: PolicySettings, version: VersionRow) -> list[Notice]:
+    """Warns of constraints that are planned on the forward folds of a version from before format 3.
+
+    Those folds' scores were not brought to the final model's scale, so a cut on them flags another share of records.
+    """
+    if not settings.constraints or settings.evidence_dataset is not None:
+        return []
+    details = StoredDetails.model_validate(version.details)
+    if details.validation.scheme != "time" or details.validation.last_time is not None:
+        return []
+    return [
+        Notice(
+            "constraints_need_retraining",
+            f"Version {version.number} was validated by time in an earlier release, whose held-out scores are on "
+            "another scale than live ones. A constraint may miss its interval, and a cap tends to run above it.",
+            remedy="Train a new version and pin it, or name later labelled rows in evidence_dataset.",
+            parts={"model": version.model, "version": version.number},
         )
     ]

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, select
@@ -17,6 +18,7 @@ from breakeven.errors import (
     Unavailable,
     clip,
     quote,
+    read_warnings,
     warning_fields,
     warnings_as_json,
 )
@@ -34,7 +36,14 @@ from breakeven_service.features.policies import guards
 from breakeven_service.features.policies.limited_keys import was_pooled
 from breakeven_service.features.policies.revision import RevisionContent, apply_change
 from breakeven_service.features.policies.rollback import build_rollback
-from breakeven_service.features.policies.schemas import CostTable, Policy, PolicyChange, Rollback, WholePolicy
+from breakeven_service.features.policies.schemas import (
+    CostTable,
+    Policy,
+    PolicyChange,
+    PolicySettings,
+    Rollback,
+    WholePolicy,
+)
 
 _TRACKER_NAME = "(tracker)"  # the author of the revisions that prior tracking makes
 
@@ -68,7 +77,7 @@ class _ConcurrentChange(Exception):
 def get_policy(database: Database, name: str, number: int | None = None) -> Policy:
     """That revision, or with no `number` the live one."""
     with database.read() as session:
-        return _build_view(find_revision(session, name, number))
+        return _build_view(session, find_revision(session, name, number))
 
 
 def get_cost_table(database: Database, name: str, number: int) -> CostTable:
@@ -84,14 +93,14 @@ def list_policies(database: Database, query: PageQuery, allowed_names: Collectio
     if allowed_names is not None:
         live_revisions = live_revisions.where(PolicyRow.name.in_(allowed_names))
     with database.read() as session:
-        return read_page(session, live_revisions, RevisionRow.policy, query, _build_view)
+        return read_page(session, live_revisions, RevisionRow.policy, query, partial(_build_view, session))
 
 
 def list_revisions(database: Database, name: str, query: PageQuery) -> Page[Policy]:
     revisions = select(RevisionRow).where(RevisionRow.policy == name)
     with database.read() as session:
         find_revision(session, name)  # An unknown policy is an error, and not an empty page.
-        return read_page(session, revisions, RevisionRow.number, query, _build_view)
+        return read_page(session, revisions, RevisionRow.number, query, partial(_build_view, session))
 
 
 def delete_policy(database: Database, name: str, author: Author, *, purge: bool) -> None:
@@ -247,7 +256,7 @@ def _revise(
                 if live_row is not None and named_fields and _changes_nothing(draft, note, live_row):
                     return SavedPolicy(_leave_unchanged(session, live_row, draft), is_new=False)
                 row = _store_revision(session, name, draft, note=note, author=author)
-                return SavedPolicy(_build_view(row), is_new=live_row is None)
+                return SavedPolicy(_build_view(session, row), is_new=live_row is None)
         except _ConcurrentChange:
             continue
 
@@ -270,7 +279,7 @@ def _leave_unchanged(session: Session, live_row: RevisionRow, draft: RevisionCon
     warnings = draft.report.warning_details
     details = {"revision": live_row.number, **warnings_as_json(warnings)}
     keep_idempotency_key(session, "policy.unchanged", f"policies/{live_row.policy}", details)
-    return as_unchanged(_build_view(live_row), warnings)
+    return as_unchanged(_build_view(session, live_row), warnings)
 
 
 def _store_revision(
@@ -306,9 +315,9 @@ def _store_revision(
     return row
 
 
-def _build_view(row: RevisionRow) -> Policy:
+def _build_view(session: Session, row: RevisionRow) -> Policy:
     """A stored revision as the API answers it. The report's `prior` takes the place of the settings'."""
-    return Policy.model_validate(
+    policy = Policy.model_validate(
         {
             "name": row.policy,
             "revision": row.number,
@@ -319,3 +328,12 @@ def _build_view(row: RevisionRow) -> Policy:
             "created_by": row.created_by,
         }
     )
+    if not policy.constraints:
+        return policy
+    # A revision that an earlier release stored was not told this.
+    warnings = read_warnings(row.report)
+    settings = PolicySettings.model_validate(row.settings)
+    for warning in guards.find_fold_scale_warnings(settings, session.get_one(VersionRow, row.version_id)):
+        if warning.detail not in policy.warnings:
+            policy = policy.model_copy(update=warning_fields([*warnings, warning]))
+    return policy

@@ -24,6 +24,7 @@ from breakeven_service.features.policies.guards import (
     check_feedback_settings,
     check_same_classes,
     find_feedback_warnings,
+    find_fold_scale_warnings,
 )
 from breakeven_service.features.policies.schemas import (
     Band,
@@ -231,6 +232,11 @@ def _build_report(
     if model_threshold and version.settings.score_column is not None:
         score_threshold = find_score_for_probability(validation_data.scorer(), model_threshold)
 
+    warnings = [
+        *solution.warnings,
+        *find_feedback_warnings(settings),
+        *find_fold_scale_warnings(settings, validation_data.version_row),
+    ]
     return PolicyReport(
         prior=prior,
         prior_source=prior_source,
@@ -250,7 +256,7 @@ def _build_report(
             for field in chooser.compiled_policy.fields
             if field.notation is not None
         },
-        **warning_fields(solution.warnings + find_feedback_warnings(settings)),
+        **warning_fields(warnings),
     )
 
 
