@@ -26,6 +26,8 @@ _MIN_CODE_VALUES = 5
 _MAX_VALUES_PER_ROW = 0.9
 # With no more values than this, it may join a combination even if it is no code on its own.
 _FEW_VALUES = 32
+# With more, it must show itself a code in some pair that has this many rows for each possible value.
+_MIN_ROWS_PER_POSSIBLE_VALUE = 2
 
 # The rough model cuts a number into bins of equally many values.
 _MAX_BINS = 16
@@ -42,6 +44,7 @@ _MIN_PAIRS_TO_TAKE_ALL = 3
 # These bound the time to search and to score.
 _MAX_CODES = 32
 _MAX_MEMBERS = 14
+_MAX_HIDDEN_CODE_TESTS = 40
 _MAX_PAIRS = 28
 _MAX_TRIPLES = 16
 _MAX_EXTENDED_PAIRS = 6
@@ -100,13 +103,21 @@ def find_codes(features: Sequence[Feature], rows: Floats, labels: FoldedLabels) 
     ]
     singles, few_valued = _find_singles(features, candidates, rough_terms, labels)
     members = _without_copies([*singles, *few_valued][:_MAX_MEMBERS])
+    single_features = {code.features[0] for code in singles}
+    amounts = [
+        code
+        for index, code in candidates.items()
+        if features[index].type == "number" and code.size > _FEW_VALUES and index not in single_features
+    ]
+    hidden = _find_hidden_codes(amounts, members, rough_terms, labels)
+    members += hidden
     if len(members) < 2:
         return FoundCodes(singles, [], [])
 
     terms = rough_terms + [code for code in members if features[code.features[0]].type != "category"]
     found = _find_combinations(members, terms, labels)
     combined = {index for code in found for index in code.features}
-    return FoundCodes(singles, [code for code in few_valued if code.features[0] in combined], found)
+    return FoundCodes(singles, [code for code in few_valued + hidden if code.features[0] in combined], found)
 
 
 def _can_be_code(feature: Feature, values: Floats) -> bool:
@@ -149,6 +160,30 @@ def _find_singles(
         if not is_number or code.size <= _FEW_VALUES:
             few_valued.append(from_prior.test(code))
     return _best(singles, _MAX_CODES), _best(few_valued, _MAX_MEMBERS)
+
+
+def _find_hidden_codes(
+    amounts: list[Code], members: list[Code], rough_terms: list[Code], labels: FoldedLabels
+) -> list[Code]:
+    """Returns those of the seeming `amounts` that are codes within the values of another feature.
+
+    A joined code's points ascend in its second part, so it is that part whose neighbours are compared.
+    """
+    max_size = len(labels.weights) / _MIN_ROWS_PER_POSSIBLE_VALUE
+    joins = [
+        (other, amount)
+        for other in members + amounts
+        for amount in amounts
+        if other is not amount and other.size * amount.size <= max_size
+    ]
+    if not joins:
+        return []
+    residuals = _Residuals.of_model(rough_terms + members, labels)
+    hidden: set[Code] = set()
+    for other, amount in joins[:_MAX_HIDDEN_CODE_TESTS]:
+        if residuals.test(other.joined(amount), against_neighbours=True).z >= _MIN_COMBINATION_Z:
+            hidden |= {other, amount}
+    return [amount for amount in amounts if amount in hidden]
 
 
 def _without_copies(codes: list[Code]) -> list[Code]:

@@ -25,6 +25,8 @@ from breakeven.training.preprocessing.target_encoding import FoldedLabels, Targe
 _SPARE_HASH_BITS = 12
 # Rarer codes are kept only if a stricter limit would lose more than this share of the rows, or of the positives.
 _MAX_SHARE_LOST = 0.01
+# If a smaller share of the rows have a code that is new to their fold, they cannot show what a count of 0 means.
+_MIN_SHARE_NEW = 0.05
 # Effects are rounded to this many log-odds, and counts to this much of their logarithm.
 _EFFECT_STEP = 1 / 32
 _LOG_COUNT_STEP = 1 / 4
@@ -174,13 +176,18 @@ def _encode_frequency(axis: CodeAxis, term: _Term, labels: FoldedLabels) -> list
     """Encodes the logarithm of a code's number of rows, standardised, unless that is the same for all.
 
     It is cross-fitted too: a training row must not count itself, since a new record is not counted.
+    Where new codes are seldom seen, one gets the mean. In a file with thinned negatives the codes with few rows are
+    the good ones, and a new code would pass for the best of all.
     """
     log_counts = partial(_log_counts, term)
     cross_fitted = labels.folds.cross_fit(log_counts, term.points[None])
+    profile = log_counts(np.ones(len(term.points), np.bool_))
+    is_new = cross_fitted == 0
+    if is_new.mean() < _MIN_SHARE_NEW:
+        cross_fitted[is_new] = profile[-1] = cross_fitted[~is_new].mean()
     mean, spread = cross_fitted.mean(), cross_fitted.std()
     if spread < _LOG_COUNT_STEP:
         return []
-    profile = log_counts(np.ones(len(term.points), np.bool_))
     return [CodeInput(axis, (profile - mean) / spread, "count", (cross_fitted - mean) / spread)]
 
 

@@ -67,6 +67,19 @@ def join_duplicates(groups: Ints, rows: Floats, labels: Ints) -> Ints:
     return joined
 
 
+def are_separate_events(rows: Floats, labels: Ints) -> bool:
+    """Says whether the rows hold only whole numbers, and most of the rarest class equal a row of another class.
+
+    Copies agree, so these merely have the same codes. Held out together, they would teach nothing.
+    """
+    if any((column % 1 > 0).any() for column in rows.T):
+        return False
+    _, distinct_row = np.unique(_hash_rows(rows), return_inverse=True)
+    counts = _count_by_group_and_class(distinct_row, labels)
+    rare_rows = counts[:, counts.sum(axis=0).argmin()]
+    return bool(rare_rows[rare_rows < counts.sum(axis=1)].sum() > rare_rows.sum() / 2)
+
+
 def stratified_folds(groups: Ints, labels: Ints, rng: Generator) -> list[Fold]:
     """Makes folds in which each group is held out whole, and each class is spread as evenly as its groups allow."""
     counts = _count_by_group_and_class(groups, labels)

@@ -21,6 +21,7 @@ from breakeven.training.text.learner import TextLabels, TextLearner, Texts, read
 from breakeven.training.validation.folds import (
     Fold,
     add_chosen_rows,
+    are_separate_events,
     forward_folds,
     join_duplicates,
     number_groups,
@@ -100,12 +101,14 @@ class TrainingSample:
             rows = rows[labels.rows]
         seed = options.seed % 2**64
         rng = np.random.default_rng(seed)
+        # The duplicates of a lone category are its values, and there is nothing else to learn from.
+        is_lone_category = len(record_fields(features)) == 1 and features[0].type == "category"
+        duplicates_are_copies = not is_lone_category and not are_separate_events(rows, labels.codes)
 
         def join_copies(groups: Ints | None) -> Ints:
             if groups is None:
                 groups = np.arange(len(rows))
-            # The duplicates of a lone category are its values, and there is nothing else to learn from.
-            if len(record_fields(features)) > 1 or features[0].type != "category":
+            if duplicates_are_copies:
                 groups = join_duplicates(groups, rows, labels.codes)
             for copies in near_copies:
                 groups = join_near_copies(groups, copies, labels.codes)

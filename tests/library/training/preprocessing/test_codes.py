@@ -53,16 +53,40 @@ def test_new_codes_score_alike_and_between_good_and_bad_ones():
     assert np.median(known[~is_bad(np.arange(200))]) < new[0] < np.median(known[is_bad(np.arange(200))])
 
 
-@pytest.mark.parametrize("spelling", [str, int])
-def test_a_pair_is_found_where_neither_part_tells_anything(spelling):
+def test_a_new_code_scores_near_the_prior_where_negatives_were_thinned():
     rng = np.random.default_rng(0)
-    a, b, other = rng.integers(12, size=(3, 5000))
+    shops = rng.integers(500, size=30_000)
+    y = draw(rng, -3.5 + 1.3 * rng.normal(size=500)[shops])
+    frame = pl.DataFrame({"shop": [f"s{shop}" for shop in shops], "y": y}).filter((y == 1) | (rng.random(len(y)) < 0.1))
+    [new] = predict(fit_fast(frame, validation="random"), pl.DataFrame({"shop": ["new"]}))
+    assert new == pytest.approx(frame["y"].mean(), rel=0.3)
+
+
+@pytest.mark.parametrize(("spelling", "values"), [(str, 12), (int, 12), (int, 36)])
+def test_a_pair_is_found_where_neither_part_tells_anything(spelling, values):
+    rng = np.random.default_rng(0)
+    a, b, other = rng.integers(values, size=(3, 12_000))
     effects = 2.5 * rng.permuted(np.tile([-1, 1], 6))
     y = draw(rng, -2 + effects[(a + 5 * b) % 12])
     frame = pl.DataFrame({"a": a, "b": b, "other": other}).cast(spelling).with_columns(y=y)
-    fitted = fit_fast(frame.with_columns(x=rng.normal(size=5000)), validation="random")
+    fitted = fit_fast(frame.with_columns(x=rng.normal(size=12_000)), validation="random")
     assert ("a", "b") in codes_of(fitted.model)
     assert fitted.metrics["auc"] > 0.8
+
+
+def test_rows_with_the_same_codes_and_nothing_else_are_no_copies():
+    rng = np.random.default_rng(0)
+    shops = rng.integers(1000, size=5000)
+    frame = pl.DataFrame({"shop": shops, "y": draw(rng, -4 + 3.5 * is_bad(shops))})
+    assert fit_fast(frame, validation="random").metrics["auc"] > 0.75
+
+
+def test_amounts_that_act_together_are_no_pair_of_codes():
+    rng = np.random.default_rng(0)
+    rows = rng.integers(48, size=(8000, 2)).astype(np.float64)
+    is_positive = draw(rng, -2 + (rows - 24).prod(axis=1) / 150) == 1
+    labels = LabelledRows(rows, is_positive, np.ones(8000), np.arange(8000)).fold_labels()
+    assert encode_codes((Feature("a", "number"), Feature("b", "number")), rows, labels) == []
 
 
 def test_codes_that_mean_nothing_promise_nothing():
