@@ -7,12 +7,13 @@ from msgspec import structs
 from sqlalchemy.orm import Session
 
 from breakeven._base.lazy_imports import pl
-from breakeven.decision_log.bookkeeping import DECISION_WEIGHT
+from breakeven.decision_log.bookkeeping import DECIDED_AT, DECISION_WEIGHT
 from breakeven.errors import Conflict, Notice
 from breakeven.evaluation.copies import TrainingRows
 from breakeven.evaluation.held_out import build_labelled_sample
 from breakeven.model.form import Feature, Layer, Model, Network, Spline
 from breakeven.model.scorer import Scorer
+from breakeven.tables.dates import utc_time
 from breakeven.tables.table import Table
 from breakeven.training.labels import read_labels
 from breakeven.training.options import MIN_ROWS_PER_CLASS, TrainingOptions
@@ -27,7 +28,8 @@ from breakeven_service.jobs.context import JobContext
 from breakeven_service.jobs.kind import JobKind, JsonBody
 from breakeven_service.jobs.operations import NewJob
 
-# The job's file is a Parquet table of past decisions, with these columns and `DECISION_WEIGHT`.
+# The job's file is a Parquet table of past decisions, with these columns, `DECISION_WEIGHT` and `DECIDED_AT`. Validation
+# finds the last, and holds out by period if the decisions span days.
 _LOGIT = "logit"
 _LABEL = "label"
 _OPTIONS = TrainingOptions(target=_LABEL, weight=DECISION_WEIGHT, features=(_LOGIT,))
@@ -50,6 +52,7 @@ def validate_recalibration(session: Session, span: Span, *, name: str) -> NewJob
             _LOGIT: pl.Series(history.logits[:, 1]),  # of the positive class against the other
             _LABEL: pl.Series(classes)[history.labels],
             DECISION_WEIGHT: pl.Series(history.weights),
+            DECIDED_AT: pl.Series(history.decided_at).cast(utc_time()),
         }
     )
     read_labels(table, replace(_OPTIONS, positive=classes[-1]))  # raises if a class has too few outcomes
