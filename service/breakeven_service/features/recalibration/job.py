@@ -28,8 +28,8 @@ from breakeven_service.jobs.context import JobContext
 from breakeven_service.jobs.kind import JobKind, JsonBody
 from breakeven_service.jobs.operations import NewJob
 
-# The job's file is a Parquet table of past decisions, with these columns, `DECISION_WEIGHT` and `DECIDED_AT`. Validation
-# finds the last, and holds out by period if the decisions span days.
+# The job's file is a Parquet table of past decisions, with these columns, `DECISION_WEIGHT` and `DECIDED_AT`.
+# Validation finds the last, and holds out by period if the decisions span days.
 _LOGIT = "logit"
 _LABEL = "label"
 _OPTIONS = TrainingOptions(target=_LABEL, weight=DECISION_WEIGHT, features=(_LOGIT,))
