@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 from msgspec.structs import replace
+from scipy.stats import spearmanr
 
 from breakeven._base.arrays import Floats
 from breakeven.model.coarsening import MIN_SHARED_ROWS
@@ -17,7 +18,8 @@ _MAX_DATES = 30
 _MAX_ROWS = 20_000
 # A column holds plain dates if this share of its values have the same time of day.
 _PLAIN_DATE_SHARE = 0.99
-# A gap that is correlated this much with a clock is little more than that clock.
+# A gap that is correlated this much with a clock is little more than that clock. The correlation is of ranks, or a few
+# placeholders such as 1900-01-01 would decide it.
 _MAX_CLOCK_CORRELATION = 0.95
 
 
@@ -43,7 +45,24 @@ def choose_gaps(features: Sequence[Feature], rows: Floats) -> tuple[Gap, ...]:
         rank = (not clocks, float(np.nanmedian(np.abs(days))))
         ranked.append((rank, replace(gap, typical=_typical_days(days))))
     ranked.sort(key=lambda entry: entry[0])
-    return tuple(gap for _, gap in ranked[:_MAX_GAPS])
+    return _limit_gaps([gap for _, gap in ranked])
+
+
+def _limit_gaps(gaps: list[Gap]) -> tuple[Gap, ...]:
+    """Keeps at most `_MAX_GAPS`, in their order. The first to go are those that are sums of earlier ones.
+
+    Otherwise the stamps of one event, such as created, sent and logged, would take every place among themselves.
+    """
+    linked_dates: dict[int, set[int]] = {}
+    redundant = set()
+    for gap in gaps:
+        from_start = linked_dates.get(gap.start, {gap.start})
+        if gap.end in from_start:
+            redundant.add(gap)
+        joined = from_start | linked_dates.get(gap.end, {gap.end})
+        linked_dates |= dict.fromkeys(joined, joined)
+    kept = sorted(gaps, key=lambda gap: gap in redundant)[:_MAX_GAPS]
+    return tuple(gap for gap in gaps if gap in kept)
 
 
 def _find_day_start(times: Floats) -> float | None:
@@ -59,7 +78,7 @@ def _is_worth_learning(days: Floats, clocks: list[Floats]) -> bool:
     if is_known.sum() < MIN_SHARED_ROWS or np.ptp(days[is_known]) == 0:
         return False
     varying_clocks = [clock[is_known] for clock in clocks if np.ptp(clock[is_known]) > 0]
-    return all(abs(np.corrcoef(days[is_known], clock)[0, 1]) < _MAX_CLOCK_CORRELATION for clock in varying_clocks)
+    return all(abs(spearmanr(days[is_known], clock).statistic) < _MAX_CLOCK_CORRELATION for clock in varying_clocks)
 
 
 def _typical_days(days: Floats) -> tuple[float | None, ...]:

@@ -51,6 +51,22 @@ def test_of_many_dates_the_gaps_from_the_clock_come_first():
     assert [6 in (gap.start, gap.end) for gap in gaps] == [True] * 7 + [False] * 3
 
 
+def test_the_stamps_of_one_event_leave_room_for_another_date():
+    rng = np.random.default_rng(0)
+    stamps = rng.uniform(0, 700 * DAY, (200, 1)) + rng.uniform(0, 60, (200, 6))
+    rows = np.column_stack([stamps, stamps[:, 0] + rng.uniform(0, 20 * DAY, 200)])
+    gaps = choose_gaps(dates(7), rows)
+    assert [gap.end == 6 for gap in gaps] == [False] * 9 + [True]
+
+
+def test_a_few_placeholder_dates_do_not_make_a_gap_pass_for_a_clock():
+    rng = np.random.default_rng(0)
+    visit = rng.uniform(19_000 * DAY, 19_700 * DAY, 200)
+    booked = visit - rng.uniform(0, 20 * DAY, 200)
+    booked[:4] = -25_567 * DAY  # 1900-01-01
+    assert len(choose_gaps(dates(2, clock=0), np.column_stack([booked, visit]))) == 1
+
+
 def test_a_gap_that_is_constant_or_only_a_clock_is_left_out():
     rng = np.random.default_rng(0)
     time = rng.uniform(0, 100 * DAY, 200).round()
