@@ -49,6 +49,7 @@ class FeatureReader(dict[Any, float]):
             self.codes |= self._codes_of_truth_words()
         self.unseen_codes = {UNSEEN}
         self._has_plain_keys = feature.hashed and feature.notation is None
+        self._padded_width = _find_padded_width(feature.categories) if feature.hashed else 0
         self._cache_capacity = len(self.codes) + _EXTRA_CACHED_SPELLINGS
         self.text_scorer = None if feature.text is None else TextScorer(feature.text)
 
@@ -76,9 +77,17 @@ class FeatureReader(dict[Any, float]):
         return reader
 
     def code_of_other(self, key: str) -> float:
-        """The float for a category that is not in `codes`. Stored models depend on the hash, which has 48 bits."""
+        """The float for a category that is not in `codes`. Stored models depend on the hash, which has 48 bits.
+
+        A padded code gets back the zeros that a spreadsheet or pandas took off. It would pass for a new one, of which
+        a hashed feature gives no warning.
+        """
         if not self.feature.hashed:
             return UNSEEN
+        if len(key) < self._padded_width and key.isdecimal():
+            key = key.zfill(self._padded_width)
+            if key in self.codes:
+                return self.codes[key]
         data = key.encode(errors="surrogatepass")
         return float(_FIRST_HASHED_CODE - (zlib.crc32(data) << 16 | zlib.crc32(data[::-1]) >> 16))
 
@@ -206,6 +215,14 @@ def expected_number(feature: Feature) -> str:
     if notation.max_fraction is None:
         return "a percentage with its sign, as in training, or a fraction"
     return f"a percentage with its sign, as in training, or a fraction of at most {notation.max_fraction:g}"
+
+
+def _find_padded_width(categories: Sequence[str]) -> int:
+    """The one length to which zeros fill all the categories that are whole numbers, or 0 if there is none."""
+    numbers = [key for key in categories if key.isdecimal()]
+    widths = {len(key) for key in numbers}
+    is_padded = len(widths) == 1 and any(key.startswith("0") for key in numbers)
+    return widths.pop() if is_padded else 0
 
 
 def _read_plain_number(value: object) -> float | None:

@@ -170,6 +170,26 @@ def test_the_quick_reading_of_a_hashed_value_is_the_slow_one(value):
     assert reader[value] == reader.read(value)
 
 
+def test_a_padded_code_scores_the_same_without_its_zeros():
+    rng = np.random.default_rng(0)
+    numbers = rng.integers(600, size=3000)
+    frame = pl.DataFrame({"postcode": [f"{number:05d}" for number in numbers]})
+    fitted = fit_fast(frame.with_columns(y=draw(rng, -3 + 3.0 * is_bad(numbers))), validation="random")
+    assert 100 < len(fitted.model.features[0].categories) < 500  # the others are known only by their hashes
+    expected = predict(fitted, frame)
+    for dtype in (pl.Int64, pl.Float64):
+        assert np.array_equal(predict(fitted, frame.cast(dtype)), expected)
+    reader = FeatureReader(fitted.model.features[0])
+    for number in range(600):
+        assert reader[number] == reader[float(number)] == reader[str(number)] == reader[f"{number:05d}"]
+
+
+@pytest.mark.parametrize("categories", [("007", "12"), ("123", "456")])
+def test_zeros_count_where_codes_are_not_padded_to_one_length(categories):
+    reader = FeatureReader(Feature("shop", "category", categories, hashed=True))
+    assert len({reader["7"], reader["07"], reader["007"]}) == 3
+
+
 def test_one_row_scores_as_it_does_in_a_block():
     scorer = Scorer(unpack(pack(fitted_on_sales().model), Model))
     rows = np.random.default_rng(0).integers(-2, 200, size=(300, 4)).astype(np.float64)
