@@ -40,6 +40,7 @@ from breakeven.training.ensemble.fit_result import check_stored_form, collect_ou
 from breakeven.training.labels import read_labels
 from breakeven.training.options import TrainingOptions
 from breakeven.training.strategies.method import build_method
+from breakeven.training.unused_codes import unused_code_warnings
 from breakeven.training.validation.folds import held_out_mask
 from breakeven.training.validation.leaks import leak_warnings
 from breakeven.training.validation.prepare import prepare_sample
@@ -104,6 +105,7 @@ class _StrategyRunner:
         if unused_text_warnings:
             self.warnings += unused_text_warnings
             sample = sample.without_text()
+        self.warnings += unused_code_warnings(STRATEGIES[name], sample)
         if name == "cost_weights":
             strategy_options = self._add_policy_costs(name, strategy_options)
         method = build_method(sample, replace(self._options, strategy=name, strategy_options=strategy_options))

@@ -16,6 +16,7 @@ from breakeven.training.catalog.registry import STRATEGIES
 from breakeven.training.options import TrainingOptions
 from breakeven.training.strategies import tree
 from tests.support.problems import fit, loans, table_of
+from tests.support.shops import sales
 
 FRAME = loans(2000)[0].with_columns(amount=pl.col("b").exp() * 10)
 QUICK = {"learner": "logistic"}
@@ -50,6 +51,12 @@ def test_savings_are_those_of_the_trained_versions_evidence_under_the_costs_and_
     assert worst["gap"]["value"] == pytest.approx(found.ranking[0]["savings"] - worst["savings"])
     assert (found.prior, found.rows, worst["holds_training_rows"]) == (0.03, 2000, True)
     assert "is within noise" in found.summary()
+
+
+def test_a_ranking_says_which_strategy_could_not_use_the_codes():
+    found = compare(["logistic", "ripper"], frame=sales(1000), validation="random")
+    [warning] = [warning for warning in found.warning_details if warning.code == "strategy_cannot_use"]
+    assert warning.parts == {"strategy": "ripper", "capability": "codes", "columns": ["shop", "card"]}
 
 
 def test_uncorrected_shows_what_the_bias_costs():
