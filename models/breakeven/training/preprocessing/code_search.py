@@ -49,6 +49,8 @@ _MAX_PAIRS = 28
 _MAX_TRIPLES = 16
 _MAX_EXTENDED_PAIRS = 6
 
+_TINY = 1e-300  # keeps a divisor off 0
+
 
 @dataclass(frozen=True, eq=False)
 class Code:
@@ -262,7 +264,8 @@ class _Residuals:
         def sum_in_bin(values: Floats) -> Floats:
             return np.asarray(np.bincount(bins.points, values)[bins.points])
 
-        centred = number.points - sum_in_bin(self.curvatures * number.points) / (sum_in_bin(self.curvatures) + 1e-300)
+        mean_ranks = sum_in_bin(self.curvatures * number.points) / (sum_in_bin(self.curvatures) + _TINY)
+        centred = number.points - mean_ranks
         slopes = sum_in_bin(self.gradients * centred) / (sum_in_bin(self.curvatures * centred**2) + 1)
         return replace(self, gradients=self.gradients - self.curvatures * slopes * centred)
 
@@ -272,35 +275,41 @@ class _Residuals:
         Against its neighbours, a value must tell more than the two beside it do, which an amount's does not.
         """
         folds = self.labels.folds
+        # A table of sums is (points, folds), flattened. Each row reads the entry of its own point and fold.
         gradient_sums = folds.usable_sums(code.points, code.size, self.gradients).ravel()
         curvature_sums = folds.usable_sums(code.points, code.size, self.curvatures).ravel()
         n_folds = len(folds.may_use)
         entries = code.points * n_folds + folds.fold_of_row
 
+        # A row's effect is the Newton step that the other rows with its value give.
         gradients, curvatures = gradient_sums[entries], curvature_sums[entries]
-        effects = [gradients / (curvatures + penalty) for penalty in _PENALTIES]
-        best = int(np.argmax([self.gradients @ effect - self.curvatures @ effect**2 / 2 for effect in effects]))
-        predictions = effects[best]
+        effects = {penalty: gradients / (curvatures + penalty) for penalty in _PENALTIES}
+        best_penalty = max(_PENALTIES, key=lambda penalty: self._likelihood_gain(effects[penalty]))
+        predictions = effects[best_penalty]
         if against_neighbours:
             for step in (-n_folds, n_folds):
-                beside = (entries + step) % len(gradient_sums)
-                predictions = predictions - gradient_sums[beside] / (curvature_sums[beside] + _PENALTIES[best]) / 2
+                beside = (entries + step) % len(gradient_sums)  # the first and last values count as neighbours
+                predictions = predictions - gradient_sums[beside] / (curvature_sums[beside] + best_penalty) / 2
         # Unless the folds run forward, two rows each predict the other, and so their product is counted twice.
         z = self._z_score(predictions) / (1 if folds.run_forward else np.sqrt(2))
-        return replace(code, z=z, penalty=_PENALTIES[best])
+        return replace(code, z=z, penalty=best_penalty)
 
     def test_frequency(self, code: Code) -> float:
         """Returns the evidence that it matters how common a row's code is, where that is an input."""
         if not has_frequency(code, self.labels):
             return 0.0
         log_counts = np.log(np.bincount(code.points))[code.points]
-        return abs(self._z_score(log_counts - np.average(log_counts, weights=self.curvatures + 1e-300)))
+        return abs(self._z_score(log_counts - np.average(log_counts, weights=self.curvatures + _TINY)))
+
+    def _likelihood_gain(self, effects: Floats) -> float:
+        """How much the log likelihood rises, to second order, if `effects` are added to the rows' log-odds."""
+        return float(self.gradients @ effects - self.curvatures @ effects**2 / 2)
 
     def _z_score(self, predictions: Floats) -> float:
         """The score test for `predictions`. The observed variance guards against a few rows that happen to agree."""
         products = self.gradients * predictions
         variance = max(self.curvatures @ predictions**2, products @ products)
-        return float(products.sum() / np.sqrt(variance + 1e-300))
+        return float(products.sum() / np.sqrt(variance + _TINY))
 
 
 def has_frequency(code: Code, labels: FoldedLabels) -> bool:

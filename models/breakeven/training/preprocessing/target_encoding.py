@@ -89,18 +89,21 @@ class TargetEncoder:
 
     def _choose_strength(self) -> float:
         """Returns the strength of the beta prior under which the points' counts are likeliest."""
-        sums = self._sum_by_point(np.ones(len(self._points), np.bool_))
-        is_encoded = (sums.sum(axis=0) > 0) & np.isfinite(self._min_rows)
-        # Of thousands of rare codes, most have the same counts.
-        distinct, repeats = np.unique(sums[0, is_encoded] + 1j * sums[1, is_encoded], return_counts=True)
+        positives, negatives = self._sum_by_point(np.ones(len(self._points), np.bool_))
+        is_encoded = (positives + negatives > 0) & np.isfinite(self._min_rows)
+        # Of thousands of rare codes, most have the same two counts. Such pairs sort quickest as complex numbers.
+        distinct, repeats = np.unique(positives[is_encoded] + 1j * negatives[is_encoded], return_counts=True)
         alphas = self._labels.prior * _PRIOR_STRENGTHS[:, None]
         betas = (1 - self._labels.prior) * _PRIOR_STRENGTHS[:, None]
         log_likelihoods = betaln(distinct.real + alphas, distinct.imag + betas) - betaln(alphas, betas)
         return float(_PRIOR_STRENGTHS[(log_likelihoods @ repeats).argmax()])
 
-    def _sum_by_point(self, is_used: Flags) -> Floats:
-        """Returns two rows: each point's weight of positives, and of negatives."""
-        size = len(self._min_rows)
-        cells = self._points + size * ~self._labels.is_positive
-        sums = np.bincount(cells, self._labels.weights * is_used, minlength=2 * size)
-        return np.asarray(sums, np.float64).reshape(2, size)
+    def _sum_by_point(self, is_used: Flags) -> tuple[Floats, Floats]:
+        """Returns each point's weight of positives, and of negatives."""
+
+        def sum_weights(is_counted: Flags) -> Floats:
+            sums = np.bincount(self._points, self._labels.weights * is_counted, minlength=len(self._min_rows))
+            return np.asarray(sums, np.float64)
+
+        is_positive = self._labels.is_positive
+        return sum_weights(is_used & is_positive), sum_weights(is_used & ~is_positive)
