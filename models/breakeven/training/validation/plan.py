@@ -92,7 +92,9 @@ def _may_order_decisions(table: Table, name: str) -> bool:
     """Whether this is the time of decisions that span days. Within one sitting it is only the order of a file."""
     if key_of(name) != DECIDED_AT or table.type_of(name) != "datetime" or table.columns[name].has_nulls():
         return False
-    return bool(np.ptp(as_floats(table.columns[name])) >= _MIN_DECISION_SPAN_SECONDS)
+    # A first try, days before the sitting, does not count.
+    early, late = np.quantile(as_floats(table.columns[name]), [0.05, 0.95])
+    return bool(late - early >= _MIN_DECISION_SPAN_SECONDS)
 
 
 def _plan_random(table: Table, labels: Labels, options: TrainingOptions, columns: list[str]) -> ValidationPlan:

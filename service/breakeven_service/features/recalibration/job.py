@@ -52,11 +52,18 @@ def validate_recalibration(session: Session, span: Span, *, name: str) -> NewJob
             _LOGIT: pl.Series(history.logits[:, 1]),  # of the positive class against the other
             _LABEL: pl.Series(classes)[history.labels],
             DECISION_WEIGHT: pl.Series(history.weights),
-            DECIDED_AT: pl.Series(history.decided_at).cast(utc_time()),
+            # To the hour, since within one sitting the time is only the order of a file.
+            DECIDED_AT: pl.Series(history.decided_at).cast(utc_time()).dt.truncate("1h"),
         }
     )
     read_labels(table, replace(_OPTIONS, positive=classes[-1]))  # raises if a class has too few outcomes
-    request = {"model": log.live.settings.model, "version": log.live.settings.version, "policy": name}
+    settings = log.live.settings
+    request = {
+        "model": settings.model,
+        "version": settings.version,
+        "policy": name,
+        "assumes_outcomes_at_once": settings.assume_outcome is not None and settings.outcome_delay_days == 0,
+    }
     return NewJob(request, file=table.to_parquet())
 
 
@@ -73,8 +80,11 @@ def run_recalibration(context: JobContext) -> None:
     if training_rows is not None:
         table, warnings = _without_in_sample_logits(table, training_rows, Scorer(model), version.details["classes"])
     options = replace(_OPTIONS, positive=version.details["positive"])
+    if not context.job.request.get("assumes_outcomes_at_once"):
+        # Every outcome was reported or has had the policy's delay, so a rate that falls at the end really does.
+        options = replace(options, outcome_delay_days=0)
     fitted = calibrate(_build_identity_model(), table, options, progress=context.report_progress)
-    fitted.warnings.extend(warnings)
+    fitted = structs.replace(fitted, warnings=[*map(_with_remedy_for_policy, fitted.warnings), *warnings])
 
     slope = fitted.model.stack.weights.item()
     intercept = fitted.model.stack.bias.item()
@@ -105,6 +115,13 @@ RECALIBRATION = JobKind(
         "A new version of the policy's model, calibrated to the outcomes, with no refit. The policy does not change."
     ),
 )
+
+
+def _with_remedy_for_policy(warning: Notice) -> Notice:
+    """A recalibration takes no settings, so the remedy for late labels lies in the policy."""
+    if warning.code != "young_labels":
+        return warning
+    return replace(warning, code="young_outcomes", remedy="Set the policy's outcome_delay_days.")
 
 
 def _without_in_sample_logits(
