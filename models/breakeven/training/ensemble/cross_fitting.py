@@ -9,13 +9,14 @@ import numpy as np
 from joblib import Parallel, delayed
 from numpy.random import Generator
 
-from breakeven._base.arrays import Flags, Floats
+from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.model.fitted import class_shares
 from breakeven.model.form import BaseLearner, Column, Gap, Layer, Model, ValueColumn, count_scores, with_gap_features
 from breakeven.model.gaps import GapAppender
 from breakeven.model.rule_form import Rule
 from breakeven.training.base_learners.base import BinaryProblem, Estimator
 from breakeven.training.ensemble.fit_result import FitResult, in_row_order
+from breakeven.training.ensemble.fold_scale import SeenLogits, choose_seen_rows
 from breakeven.training.ensemble.parallel import ProgressCounter, run_in_parallel
 from breakeven.training.ensemble.stack import Blend, LearnerScores, OutOfFoldScores, Stack, fit_stack
 from breakeven.training.labels import target_classes
@@ -60,6 +61,11 @@ class _TargetLearners:
             scores_by_block.append([estimator.scores(encoded) for estimator in self.estimators])
         return concatenate_scores(scores_by_block)
 
+    @property
+    def reads_rates(self) -> bool:
+        """Whether some input is a target encoding."""
+        return any(each.kind == "rate" for each in self.encoder.inputs)
+
 
 def concatenate_scores(parts: Sequence[LearnerScores]) -> LearnerScores:
     """Joins the scores that the same base learners gave to several sets of rows."""
@@ -102,12 +108,20 @@ class CrossFitter:
 
     def score_fold(self, fold_number: int) -> list[LearnerScores]:
         """Fits on a fold's training rows, and returns the scores of its held-out rows for each target class."""
+        scores, _ = self.score_fold_and_seen_rows(fold_number, np.empty(0, np.int64))
+        return scores
+
+    def score_fold_and_seen_rows(
+        self, fold_number: int, seen_rows: Ints
+    ) -> tuple[list[LearnerScores], list[LearnerScores] | None]:
+        """As `score_fold`. Adds the scores of `seen_rows`, of its training rows, if its learners read any rate."""
         fold = self._sample.folds[fold_number]
         sample = self._sample.with_text_from(fold.is_training, fold.is_held_out)
-        return [
-            learners.scores(sample.rows[fold.is_held_out])
-            for learners in self.fit_learners(fold.is_training, fold_number, sample)
-        ]
+        learners_by_target = self.fit_learners(fold.is_training, fold_number, sample)
+        held_out_scores = [learners.scores(sample.rows[fold.is_held_out]) for learners in learners_by_target]
+        if len(seen_rows) == 0 or not any(learners.reads_rates for learners in learners_by_target):
+            return held_out_scores, None
+        return held_out_scores, [learners.scores(sample.rows[seen_rows]) for learners in learners_by_target]
 
     def _fit_target(self, data: LabelledRows, chosen_shift: float, rng: Generator) -> _TargetLearners:
         features = with_gap_features(self._sample.features, self.gaps)
@@ -126,10 +140,13 @@ def fit_ensemble(sample: TrainingSample, method: FitMethod, cores: int, report: 
     fitter = CrossFitter(sample, method, report)
     n_folds = len(sample.folds)
     every_row = np.ones(len(sample.rows), np.bool_)
+    seen_rows = choose_seen_rows(sample)
     # The final fit is numbered after the folds. It returns its base learners, and each fold only its scores.
-    fits: list[Callable[[], list[Any]]] = [partial(fitter.fit_learners, every_row, n_folds)]
-    fits += [partial(fitter.score_fold, fold_number) for fold_number in range(n_folds)]
-    final_learners, *scores_by_fold = run_in_parallel(fits, cores, fitter.progress)
+    fits: list[Callable[[], Any]] = [partial(fitter.fit_learners, every_row, n_folds)]
+    fits += [partial(fitter.score_fold, fold_number) for fold_number in range(n_folds - 1)]
+    fits.append(partial(fitter.score_fold_and_seen_rows, n_folds - 1, seen_rows))
+    final_learners, *earlier_scores, (last_scores, seen_scores) = run_in_parallel(fits, cores, fitter.progress)
+    scores_by_fold = [*earlier_scores, last_scores]
     final_stack, *fold_stacks = _fit_stacks(sample, method, scores_by_fold, cores)
 
     def final_scores(rows: Floats) -> list[LearnerScores]:
@@ -141,6 +158,7 @@ def fit_ensemble(sample: TrainingSample, method: FitMethod, cores: int, report: 
         out_of_fold_logits=[stack.logits(scores) for stack, scores in zip(fold_stacks, scores_by_fold, strict=True)],
         calibrated_on=held_out_mask(sample.folds),
         stacked_logits=in_row_order([final_stack.logits(scores) for scores in scores_by_fold], sample),
+        seen_logits=None if seen_scores is None else SeenLogits(seen_rows, fold_stacks[-1].logits(seen_scores)),
         uncorrected_logits=lambda rows: final_stack.uncorrected(final_scores(rows)),
         uncorrected_out_of_fold_logits=[
             stack.uncorrected(scores) for stack, scores in zip(fold_stacks, scores_by_fold, strict=True)

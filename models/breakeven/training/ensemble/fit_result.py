@@ -12,7 +12,7 @@ from breakeven.errors import Notice
 from breakeven.model.fitted import OutOfFoldPredictions
 from breakeven.model.form import Model, Spline, Trees, ValueColumn
 from breakeven.model.scorer import Scorer
-from breakeven.training.ensemble.fold_scale import stretch_to_final_scale
+from breakeven.training.ensemble.fold_scale import SeenLogits, stretch_to_final_scale
 from breakeven.training.validation.folds import held_out_mask, number_periods
 from breakeven.training.validation.sample import TrainingSample
 
@@ -41,6 +41,8 @@ class FitResult:
     uncorrected_out_of_fold_logits: list[Floats] | None = None
     # The logits of all held-out rows under the final stack, in the order of the rows. None for a calibrated score.
     stacked_logits: Floats | None = None
+    # Only where the folds run forward, and the model has a rate for each value of some feature.
+    seen_logits: SeenLogits | None = None
     warnings: list[Notice] = field(default_factory=list)
 
 
@@ -114,7 +116,9 @@ def collect_out_of_fold(fit_result: FitResult, sample: TrainingSample) -> OutOfF
     """Collects the out-of-fold probabilities of every row that some fold holds out."""
     labels = sample.labels
     is_held_out = held_out_mask(sample.folds)
-    logits_by_fold = stretch_to_final_scale(fit_result.out_of_fold_logits, fit_result.reference_logits, sample)
+    logits_by_fold = stretch_to_final_scale(
+        fit_result.out_of_fold_logits, fit_result.reference_logits, sample, fit_result.seen_logits
+    )
     logits = in_row_order(logits_by_fold, sample) + sample.class_shift + sample.level_shift
     return OutOfFoldPredictions(
         rows=labels.rows[is_held_out],

@@ -5,6 +5,7 @@ fold's logits are stretched to spread as the final model's do on the same rows. 
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import rel_entr
@@ -14,15 +15,38 @@ from breakeven._base.logits import softmax
 from breakeven.training.validation.sample import TrainingSample
 
 _MAX_ROWS_PER_FOLD = 4_000  # that the final model scores
+_MAX_SEEN_ROWS = 8_000
 _MIN_SPREAD = 1e-6  # scores with less are constant
 _MAX_STRETCH = 1.5
 _LEVEL_STEPS = 20
 
 
+class SeenLogits(NamedTuple):
+    """The last fold's logits on some of its own training `rows`, which the final model has learned too."""
+
+    rows: Ints
+    logits: Floats
+
+
+def choose_seen_rows(sample: TrainingSample) -> Ints:
+    """The rows for `SeenLogits`. There are none unless the folds run forward."""
+    if sample.times is None:
+        return np.empty(0, np.int64)
+    rows = np.flatnonzero(sample.folds[-1].is_training)
+    return rows[:: 1 + len(rows) // _MAX_SEEN_ROWS]
+
+
 def stretch_to_final_scale(
-    logits_by_fold: list[Floats], final_logits: Callable[[Floats], Floats], sample: TrainingSample
+    logits_by_fold: list[Floats],
+    final_logits: Callable[[Floats], Floats],
+    sample: TrainingSample,
+    seen: SeenLogits | None = None,
 ) -> list[Floats]:
-    """Each fold's held-out logits, spread as widely as the final model's will be on new rows."""
+    """Each fold's held-out logits, spread as widely as the final model's will be on new rows.
+
+    A model with a rate for each entity scores a row partly by that row's own label, more than `_estimate_shrinkage`
+    can take off. It needs `seen`: on those rows the last fold has the same advantage, so the two compare fairly.
+    """
     if sample.times is None:
         return logits_by_fold
     rows_by_fold, final_by_fold, spreads = [], [], []
@@ -36,14 +60,29 @@ def stretch_to_final_scale(
     if np.min(spreads) < _MIN_SPREAD:
         return logits_by_fold
 
-    rows = np.concatenate(rows_by_fold)
-    shrinkage = _estimate_shrinkage(np.concatenate(final_by_fold), sample.codes[rows], sample.weights[rows])
     fold_spreads, final_spreads = np.transpose(spreads)
-    factors = (shrinkage * final_spreads / fold_spreads).clip(1 / _MAX_STRETCH, _MAX_STRETCH)
+    factors = final_spreads / fold_spreads
+    if seen is None:
+        rows = np.concatenate(rows_by_fold)
+        factors *= _estimate_shrinkage(np.concatenate(final_by_fold), sample.codes[rows], sample.weights[rows])
+    else:
+        factors *= _measure_last_factor(seen, final_logits(sample.rows[seen.rows]), sample) / factors[-1]
+    factors = factors.clip(1 / _MAX_STRETCH, _MAX_STRETCH)
     return [
         _stretch(logits, sample.weights[fold.is_held_out], factor)
         for fold, logits, factor in zip(sample.folds, logits_by_fold, factors, strict=True)
     ]
+
+
+def _measure_last_factor(seen: SeenLogits, final_logits: Floats, sample: TrainingSample) -> float:
+    """How much more widely the final model's logits spread than the last fold's, on rows that both have learned."""
+    labels = sample.codes[seen.rows]
+    weights = sample.weights[seen.rows]
+    final_spread, fold_spread = (
+        _measure_spread(logits, weights) * _estimate_shrinkage(logits, labels, weights)
+        for logits in (final_logits, seen.logits)
+    )
+    return final_spread / max(fold_spread, _MIN_SPREAD)
 
 
 def _estimate_shrinkage(logits: Floats, labels: Ints, weights: Floats) -> float:
@@ -55,7 +94,8 @@ def _estimate_shrinkage(logits: Floats, labels: Ints, weights: Floats) -> float:
     residuals = np.eye(logits.shape[1])[labels] - softmax(logits)
     residuals -= np.average(residuals, axis=0, weights=weights)
     pull = weights @ (residuals * logits).sum(axis=1) / (weights @ np.square(residuals).sum(axis=1) + _MIN_SPREAD)
-    return _measure_spread(logits - max(pull, 0) * residuals, weights) / _measure_spread(logits, weights)
+    spread = max(_measure_spread(logits, weights), _MIN_SPREAD)
+    return _measure_spread(logits - max(pull, 0) * residuals, weights) / spread
 
 
 def _measure_spread(logits: Floats, weights: Floats) -> float:

@@ -77,3 +77,14 @@ def test_new_customers_are_not_scored_as_the_tables_rare_ones_happened_to_be():
     new = frame.with_columns(customer_id="new" + pl.col("customer_id"))
     for rows in (frame, new):
         assert predict(fitted, rows).mean() == pytest.approx(frame["y"].mean(), rel=0.2)
+
+
+def test_a_cut_flags_as_many_later_rows_as_held_out_ones_where_entities_have_few_rows_each():
+    rng = np.random.default_rng(0)
+    activity = rng.lognormal(0, 1, 20_000)
+    patients = rng.choice(len(activity), 20_000, p=activity / activity.sum())
+    risks = rng.normal(0.5, 1.2, len(activity))[patients]
+    frame = stream(20_000, effect=lambda days: risks).with_columns(patient_id=patients)
+    fitted = fit_fast(frame[:10_000], outcome_delay_days=1)
+    cut = np.quantile(fitted.evidence.probabilities[:, 1], 0.95)
+    assert (predict(fitted, frame[10_000:]) > cut).mean() == pytest.approx(0.05, abs=0.006)
