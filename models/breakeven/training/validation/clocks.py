@@ -13,10 +13,10 @@ from breakeven.model.scorer import Scorer
 from breakeven.tables.raw import find_column
 from breakeven.tables.table import Table
 from breakeven.training.options import TrainingOptions
-from breakeven.training.preprocessing.axes import apply_transform
-from breakeven.training.validation.dependence import rate_differs
+from breakeven.training.preprocessing.axes import apply_transform, readable_parts
+from breakeven.training.validation.dependence import has_bad_days, rate_differs
 from breakeven.training.validation.plan import ValidationPlan
-from breakeven.training.validation.timelines import Timeline, rank_correlation
+from breakeven.training.validation.timelines import SECONDS_PER_DAY, Timeline, rank_correlation
 
 # The last rows are compared with those before this quantile of time.
 _EARLY_QUANTILE = 2 / 3
@@ -55,6 +55,8 @@ def guard_against_clocks(
             left_out[feature.name] = "the time" if is_the_time else "moves with time"
         else:
             kept.append(feature)
+    if options.features is None and _tells_only_of_bad_days(timeline, plan, kept):
+        left_out[timeline.name] = "the time"
     if _may_add_stated_time(timeline, table, options) and _tells_something(timeline, plan, kept):
         # It stays optional only if the fitted model makes little of it.
         kept.append(replace(infer_feature(timeline.name, table), clock=True, optional=True))
@@ -108,7 +110,24 @@ def _tells_something(timeline: Timeline, plan: ValidationPlan, features: list[Fe
     """Whether the rate depends on the time's hour or weekday, or there is another date to measure from."""
     if timeline.kind == "date" and any(feature.type == "datetime" for feature in features):
         return True
-    is_positive = plan.labels.codes == len(plan.labels.classes) - 1
-    hours = apply_transform(timeline.times, "hour").astype(np.int64)
-    weekdays = apply_transform(timeline.times, "weekday").astype(np.int64)
-    return any(rate_differs(blocks, is_positive) for blocks in (hours, hours // 3, weekdays))
+    is_positive = plan.labels.codes[timeline.is_known] == len(plan.labels.classes) - 1
+    times = timeline.times[timeline.is_known]
+    hours = apply_transform(times, "hour").astype(np.int64)
+    if any(rate_differs(blocks, is_positive) for blocks in (hours, hours // 3)):
+        return True
+    weekdays = apply_transform(times, "weekday").astype(np.int64)
+    return rate_differs(weekdays, is_positive) and not _has_bad_days(timeline, plan)
+
+
+def _tells_only_of_bad_days(timeline: Timeline, plan: ValidationPlan, features: list[Feature]) -> bool:
+    """Whether the time is a clock among the `features`, from which a model could learn nothing but bad days."""
+    clock = next((feature for feature in features if feature.name == timeline.name and feature.clock), None)
+    if clock is None or "day" in readable_parts(clock, timeline.times):
+        return False  # over a long span there may be paydays and seasons
+    others = [feature for feature in features if feature is not clock]
+    return _has_bad_days(timeline, plan) and not _tells_something(timeline, plan, others)
+
+
+def _has_bad_days(timeline: Timeline, plan: ValidationPlan) -> bool:
+    days = (timeline.times[timeline.is_known] // SECONDS_PER_DAY).astype(np.int64)
+    return has_bad_days(days - days.min(), plan.labels.codes[timeline.is_known] == len(plan.labels.classes) - 1)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.stats import chi2, poisson, rankdata
+from scipy.stats import f as f_distribution
 
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.model.encode import encode_dataset
@@ -25,6 +26,12 @@ _RARE_ROWS_PER_BLOCK = 5
 _BLOCK_COUNTS = (8, 60)
 _SMOOTH_DEGREE = 3
 _PLAIN_RATIO = 1.5
+# Bursts are looked for in many pairs of columns, and must be plain enough to matter.
+_OWN_BURST_SIGNIFICANCE = 1e-6
+_MIN_BURST_RATIO = 1.25
+_DAYS_A_WEEK = 7
+# Laxer than `SIGNIFICANCE`, since there are few days, and a weekly pattern that is lost costs more than a false one.
+_WEEKDAY_SIGNIFICANCE = 0.05
 
 _PROBE_ROWS_PER_CLASS = 3000
 _MIN_PROBE_ROWS_PER_CLASS = 10
@@ -61,20 +68,71 @@ def rate_ends_elsewhere(times: Floats, is_positive: Flags) -> bool:
     return not 1 / _PLAIN_RATIO < is_positive[is_late].mean() / is_positive.mean() < _PLAIN_RATIO
 
 
+def has_bad_days(days: Ints, is_positive: Flags) -> bool:
+    """Whether the rate swings from day to day, and the weekday does not explain that. `days` count from 0.
+
+    A model that reads the weekday would then learn on which ones the bad days happened to fall.
+    """
+    sizes = np.bincount(days)
+    has_rows = np.flatnonzero(sizes)
+    weekdays = np.unique(has_rows % _DAYS_A_WEEK, return_inverse=True)[1]
+    between_freedom = weekdays.max()
+    within_freedom = len(has_rows) - between_freedom - 1
+    if min(between_freedom, within_freedom) < 1:
+        return False
+    sizes = sizes[has_rows]
+    angles = _to_angles(np.bincount(days, is_positive)[has_rows], sizes)
+    by_weekday = (np.bincount(weekdays, sizes * angles) / np.bincount(weekdays, sizes))[weekdays]
+    within = sizes @ (angles - by_weekday) ** 2
+    if chi2.sf(within, within_freedom) >= SIGNIFICANCE:
+        return False
+    between = sizes @ (by_weekday - np.average(angles, weights=sizes)) ** 2
+    variance_ratio = (between / between_freedom) / (within / within_freedom)
+    return bool(f_distribution.sf(variance_ratio, between_freedom, within_freedom) >= _WEEKDAY_SIGNIFICANCE)
+
+
 def entities_have_bursts(times: Floats, entities: Ints, is_positive: Flags) -> bool:
     """Whether an entity's positives follow each other more often than they would if its rows were shuffled."""
+    observed, expected = _count_successive_positives(times, entities, is_positive)
+    return bool(poisson.sf(observed - 1, expected) < SIGNIFICANCE)
+
+
+def entities_have_own_bursts(times: Floats, entities: Ints, is_positive: Flags) -> bool:
+    """A stricter `entities_have_bursts`, for any column. It discounts copies, and days that are bad for all."""
+    rng = np.random.default_rng(0)
+    shuffled = rng.permutation(len(times))
+    _, ranks = np.unique(times, return_inverse=True)
+    _, firsts = np.unique((entities * len(times) + ranks)[shuffled], return_index=True)
+    rows = shuffled[firsts]  # one for each entity and time
+    times, entities, is_positive = times[rows], entities[rows], is_positive[rows]
+
+    observed, expected = _count_successive_positives(times, entities, is_positive)
+    if observed <= _MIN_BURST_RATIO * expected:
+        return False
+    # What rows that are dealt to entities at random show too is not the entities' own.
+    dealt_observed, dealt_expected = _count_successive_positives(times, rng.permutation(entities), is_positive)
+    expected *= max((dealt_observed + 1) / (dealt_expected + 1), 1)
+    return bool(observed > _MIN_BURST_RATIO * expected and poisson.sf(observed - 1, expected) < _OWN_BURST_SIGNIFICANCE)
+
+
+def _count_successive_positives(times: Floats, entities: Ints, is_positive: Flags) -> tuple[int, float]:
+    """Returns how often an entity's positive follows another, and how often it would if its rows were shuffled."""
     order = np.lexsort((np.random.default_rng(0).random(len(times)), times, entities))
     is_next = entities[order[1:]] == entities[order[:-1]]
     observed = np.count_nonzero(is_next & is_positive[order[1:]] & is_positive[order[:-1]])
     positives = np.bincount(entities, is_positive)
-    expected = np.sum(positives * (positives - 1) / np.bincount(entities).clip(1))
-    return bool(poisson.sf(observed - 1, expected) < SIGNIFICANCE)
+    return int(observed), float(np.sum(positives * (positives - 1) / np.bincount(entities).clip(1)))
 
 
 def _cut_into_blocks(times: Floats, is_positive: Flags) -> list[Ints]:
     """Numbers the rows' blocks of time, once coarsely and once finely."""
     most_blocks = max(2, min(is_positive.sum(), (~is_positive).sum()) // _RARE_ROWS_PER_BLOCK)
     return [number_periods(times, min(count, most_blocks)) for count in _BLOCK_COUNTS]
+
+
+def _to_angles(positives: Floats | Ints, sizes: Ints) -> Floats:
+    """Anscombe's transform of rates, whose variance is then one over the size."""
+    return np.asarray(2 * np.arcsin(np.sqrt((positives + 3 / 8) / (sizes + 3 / 4))))
 
 
 def _departs_from_polynomial(blocks: Ints, is_positive: Flags, degree: int) -> bool:
@@ -85,7 +143,7 @@ def _departs_from_polynomial(blocks: Ints, is_positive: Flags, degree: int) -> b
         return False
     positives = np.bincount(blocks, is_positive)[positions]
     sizes = sizes[positions]
-    angles = 2 * np.arcsin(np.sqrt((positives + 3 / 8) / (sizes + 3 / 4)))  # Anscombe's transform
+    angles = _to_angles(positives, sizes)
     curve = np.polynomial.Polynomial.fit(positions, angles, degree, w=np.sqrt(sizes))
     statistic = sizes @ (angles - curve(positions)) ** 2
     return bool(chi2.sf(statistic, len(positions) - degree - 1) < SIGNIFICANCE)

@@ -1,8 +1,8 @@
 """Finds the columns whose repeated values name entities, and judges whether live rows will be of the same ones."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Literal
 
 import numpy as np
@@ -61,6 +61,42 @@ def find_entities(table: Table, labels: Labels, columns: Collection[str]) -> lis
     return sorted(found, key=lambda each: (each.is_named, each.is_identifier, each.label_correlation), reverse=True)
 
 
+def list_repeating_columns(table: Table, rows: Ints, columns: Collection[str]) -> Iterator[str]:
+    """Yields the `columns` that could name entities, going only by how their values repeat. The likelier come first."""
+    for name in sorted(columns, key=lambda name: (not names.names_an_entity(name), table.type_of(name) != "category")):
+        if not _may_hold_codes(table, name):
+            continue
+        is_number = table.type_of(name) == "number" and not names.names_an_entity(name)
+        min_codes = _MIN_UNNAMED_ENTITIES if is_number else _MIN_ENTITIES
+        if _count_repeated_codes(read_codes(table, name, rows), min_codes) is not None:
+            yield name
+
+
+def read_codes(table: Table, name: str, rows: Ints) -> Floats:
+    """A column's values in these rows, with a number for each category."""
+    column = table.columns[name][rows]
+    if column.dtype == pl.String:
+        column = column.rank("dense").cast(pl.Float64)
+    return as_floats(column)
+
+
+def _may_hold_codes(table: Table, name: str) -> bool:
+    """A sentence that repeats is a stock phrase or a copy, where a name that does is a person."""
+    if table.type_of(name) == "datetime":
+        return False
+    return not (table.holds_text(name) and are_sentences(table.columns[name].unique()))
+
+
+def _count_repeated_codes(values: Floats, min_codes: int) -> Ints | None:
+    """The rows of each value, or None unless the values are whole numbers, are enough, and repeat."""
+    known = values[~np.isnan(values)]
+    if (known != known.round()).any():
+        return None
+    sizes = np.unique(known, return_counts=True)[1]
+    has_repeats = sizes[sizes > 1].sum() >= _MIN_REPEATED_SHARE * len(values)
+    return sizes if len(sizes) >= min_codes and has_repeats else None
+
+
 class _Pairs:
     """Pairs of rows that are neighbours in the order of one column: `within` one of its values, or `between` two."""
 
@@ -76,26 +112,19 @@ class _Pairs:
 class _EntityFinder:
     def __init__(self, table: Table, labels: Labels, columns: Collection[str]) -> None:
         self._table = table
-        self._rows = labels.rows
         self._is_positive = labels.codes == len(labels.classes) - 1
         self._compared = list(columns)[:_MAX_COMPARED_COLUMNS]
-        self._values = cache(self._read_values)
+        self._values = cache(partial(read_codes, table, rows=labels.rows))
 
     def examine(self, name: str) -> FoundEntities | None:
         """Returns what the column says of entities, or None if it names none."""
         column_type = self._table.type_of(name)
         is_named = names.names_an_entity(name)
-        if column_type == "datetime":
+        if not _may_hold_codes(self._table, name):
             return None
-        if self._table.holds_text(name) and are_sentences(self._table.columns[name].unique()):
-            return None  # a sentence that repeats is a stock phrase or a copy, where a name that does is a person
         values = self._values(name)
-        known = values[~np.isnan(values)]
-        if (known != known.round()).any():
-            return None
-        sizes = np.unique(known, return_counts=True)[1]
-        has_repeats = sizes[sizes > 1].sum() >= _MIN_REPEATED_SHARE * len(values)
-        if len(sizes) < (_MIN_ENTITIES if is_named else _MIN_UNNAMED_ENTITIES) or not has_repeats:
+        sizes = _count_repeated_codes(values, _MIN_ENTITIES if is_named else _MIN_UNNAMED_ENTITIES)
+        if sizes is None:
             return None
 
         pairs = _Pairs(values)
@@ -114,13 +143,6 @@ class _EntityFinder:
             return None
         outlook, evidence = _judge(name, values, sizes, correlation if shares_labels else 0, is_described=is_described)
         return FoundEntities(name, outlook, evidence, is_named, is_identifier, correlation)
-
-    def _read_values(self, name: str) -> Floats:
-        """A column's values in the labelled rows, with a number for each category."""
-        column = self._table.columns[name][self._rows]
-        if column.dtype == pl.String:
-            column = column.rank("dense").cast(pl.Float64)
-        return as_floats(column)
 
     def _without_copies(self, name: str, pairs: Ints) -> Ints:
         """Drops pairs of rows that are the same in every column. They say nothing of an unnamed one."""

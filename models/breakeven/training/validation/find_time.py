@@ -14,6 +14,7 @@ from breakeven.training.labels import Labels
 from breakeven.training.options import TrainingOptions
 from breakeven.training.preprocessing.feature_selection import choose_model_features
 from breakeven.training.validation import column_names as names
+from breakeven.training.validation.bursts import BurstSearch
 from breakeven.training.validation.dependence import (
     SIGNIFICANT_Z,
     FlatteryProbe,
@@ -24,8 +25,10 @@ from breakeven.training.validation.dependence import (
 )
 from breakeven.training.validation.timelines import (
     Timeline,
+    has_a_faint_sign_of_time,
+    has_a_sign_of_time,
     is_file_order,
-    list_doubtful_timelines,
+    list_numbers,
     list_timelines,
     rank_correlation,
 )
@@ -85,17 +88,32 @@ class TimeFinder:
             if timeline.kind == "serial" and not self._is_sorted_by_another(timeline.name):
                 yield from self._measure([timeline], entities)
 
-    def find_by_bursts(self, entities: Sequence[Ints]) -> Iterator[FoundTime]:
-        """Yields numbers that nothing shows to be the time but the way that an entity's positives lie along them."""
-        if not entities:
+    def find_by_bursts(self, entities: Sequence[Ints], search: BurstSearch) -> Iterator[FoundTime]:
+        """Yields columns that nothing shows to be the time but the way that an entity's positives lie along them.
+
+        The entities are the known ones, or else any that the `search` finds.
+        """
+        if not entities and not search.candidates:
             return
-        tried = {timeline.name for timeline in self.timelines if timeline.has_unit}
-        for timeline in list_doubtful_timelines(self._table, self._labels.rows, self._columns):
-            auc = Ranking.from_scores(timeline.times, self._is_positive, self._labels.weights).auc()
-            if timeline.name in tried or abs(auc - 0.5) > _MAX_AUC_DEPARTURE:
-                continue
+        tried = [timeline for timeline in self.timelines if timeline.has_unit]
+        doubtful = [
+            number
+            for number in list_numbers(self._table, self._labels.rows, self._columns)
+            if all(number.name != each.name for each in tried)
+            and (has_a_sign_of_time(number) or has_a_faint_sign_of_time(number))
+            and not self._ranks_the_labels(number)
+        ]
+        for timeline in filter(has_a_sign_of_time, doubtful):
             if any(entities_have_bursts(timeline.times, each, self._is_positive) for each in entities):
                 yield FoundTime(timeline, _BURSTS)
+        # The search's test is the stricter one, so a faint sign is enough for it.
+        for timeline in [*sorted(tried, key=_preference), *doubtful][:_MAX_MEASURED]:
+            if search.find_entities(timeline.filled()) is not None:
+                yield FoundTime(timeline, _BURSTS)
+
+    def _ranks_the_labels(self, timeline: Timeline) -> bool:
+        auc = Ranking.from_scores(timeline.times, self._is_positive, self._labels.weights).auc()
+        return bool(abs(auc - 0.5) > _MAX_AUC_DEPARTURE)
 
     def _is_plainly_an_event(self, timeline: Timeline, *, has_entities: bool) -> bool:
         if names.has_word(timeline.name, names.ATTRIBUTE):

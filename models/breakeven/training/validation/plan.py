@@ -17,6 +17,8 @@ from breakeven.tables.spelling import key_of
 from breakeven.tables.table import Table, as_floats
 from breakeven.training.labels import Labels
 from breakeven.training.options import CHOSEN_FROM, TrainingOptions
+from breakeven.training.validation.bursts import BurstSearch
+from breakeven.training.validation.dependence import entities_have_bursts, entities_have_own_bursts
 from breakeven.training.validation.find_entities import FoundEntities, find_entities
 from breakeven.training.validation.find_time import TimeFinder
 from breakeven.training.validation.folds import N_FOLDS, number_groups
@@ -40,6 +42,8 @@ class ValidationPlan:
     # The rows' time, which the folds follow only under the scheme `time`.
     timeline: Timeline | None = None
     delay: float = 0.0  # the gap before each period, in the unit of `times`
+    # Columns of entities of which a model kept for long would know less than the folds do.
+    perishable: tuple[str, ...] = ()
     # Columns that would be features and must not be, each with the reason.
     left_out: dict[str, str] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)
@@ -63,27 +67,36 @@ def plan_validation(table: Table, labels: Labels, options: TrainingOptions) -> V
     stated = [] if options.group is None else [options.group]
     entity_names = [*stated, *(each.name for each in found_entities)][:_MAX_ENTITY_COLUMNS]
     entities = [_read_entities(table, labels, name) for name in entity_names]
+    search = BurstSearch(table, labels, columns)
+
+    def follow(timeline: Timeline) -> tuple[MatureRows, list[str]]:
+        """The mature rows along a timeline, and the columns of entities, with any that only its bursts show."""
+        times = timeline.filled()
+        is_positive = labels.codes == len(labels.classes) - 1
+        has_bursts = any(entities_have_bursts(times, each, is_positive) for each in entities)
+        bursting = None if has_bursts else search.find_entities(times)
+        mature = keep_mature_rows(labels, timeline, options, has_bursts=has_bursts or bursting is not None)
+        return mature, entity_names if bursting is None else [bursting, *entity_names]
+
     if options.time is not None:
-        timeline = _read_stated_time(table, labels, options.time)
-        return _plan_by_time(
-            table, options, keep_mature_rows(labels, timeline, options, entities), found_entities, None
-        )
+        return _plan_by_time(table, options, *follow(_read_stated_time(table, labels, options.time)), None)
 
     finder = TimeFinder(table, labels, options, columns)
     unusable = None
     named_count = len(stated) + sum(each.is_named for each in found_entities)  # those come first
-    for found in chain(finder.find(entities[:named_count]), finder.find_by_bursts(entities)):
+    for found in chain(finder.find(entities[:named_count]), finder.find_by_bursts(entities, search)):
         if options.outcome_delay_days and not found.timeline.has_unit:
             continue
-        mature = keep_mature_rows(labels, found.timeline, options, entities)
+        mature, names = follow(found.timeline)
         if has_later_periods(mature):
-            return _plan_by_time(table, options, mature, found_entities, found.evidence)
+            return _plan_by_time(table, options, mature, names, found.evidence)
         unusable = unusable or mature
     if unusable is None:
         _refuse_delay_without_time(options)
         dates = [timeline.name for timeline in finder.timelines if timeline.has_dates]
         no_time = f"The rows are alike along {quote_all(dates)}" if dates else "No column gives each row's time"
-        return _plan_without_time(table, labels, options, found_entities, no_time)
+        plan = _plan_without_time(table, labels, options, found_entities, no_time)
+        return replace(plan, warnings=search.find_missed_time_warnings()) if plan.entities is None else plan
     no_time = f"{quote(unusable.timeline.name)} has too few rows of some class in its earlier or later periods"
     return _with_mature_rows(_plan_without_time(table, unusable.labels, options, found_entities, no_time), unusable)
 
@@ -120,10 +133,10 @@ def _stated_or_found_times(
 
 
 def _plan_by_time(
-    table: Table, options: TrainingOptions, mature: MatureRows, found: list[FoundEntities], evidence: str | None
+    table: Table, options: TrainingOptions, mature: MatureRows, entity_names: list[str], evidence: str | None
 ) -> ValidationPlan:
     name = mature.timeline.name
-    group = options.group or next((entities.name for entities in found if entities.name != name), None)
+    group = options.group or next((each for each in entity_names if each != name), None)
     reason = f"Later rows were predicted from earlier ones, by {quote(name)}"
     reason += ", as stated." if evidence is None else f", which was taken for the time because {evidence}."
     if group is not None:
@@ -134,8 +147,21 @@ def _plan_by_time(
         labels=mature.labels,
         entities=None if group is None else _read_entities(table, mature.labels, group),
         entities_may_return=options.group is None,
+        perishable=_find_perishable(table, mature, entity_names),
     )
     return _with_mature_rows(plan, mature, last_words="" if evidence is None else f" {_SAY_OTHERWISE}")
+
+
+def _find_perishable(table: Table, mature: MatureRows, names: list[str]) -> tuple[str, ...]:
+    if not mature.is_gap_short_for_bursts:
+        return ()
+    times = mature.timeline.filled()
+    is_positive = mature.labels.codes == len(mature.labels.classes) - 1
+    return tuple(
+        name
+        for name in names
+        if entities_have_own_bursts(times, _read_entities(table, mature.labels, name), is_positive)
+    )
 
 
 def _plan_without_time(

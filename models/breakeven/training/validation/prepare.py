@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from breakeven.errors import Notice
+import numpy as np
+
+from breakeven.errors import Notice, clip_all, quote_all
 from breakeven.model.form import Feature
 from breakeven.tables.table import Table
 from breakeven.training.labels import Labels
@@ -12,6 +14,7 @@ from breakeven.training.preprocessing.text_features import can_use_text
 from breakeven.training.validation.clocks import guard_against_clocks
 from breakeven.training.validation.plan import plan_validation
 from breakeven.training.validation.sample import TrainingSample
+from breakeven.training.validation.timelines import SECONDS_PER_DAY
 
 
 @dataclass(frozen=True)
@@ -44,5 +47,24 @@ def prepare_sample(table: Table, labels: Labels, options: TrainingOptions) -> Pr
             left_out |= {feature.name: unfit[feature.name] for feature in features if feature.name in unfit}
             features = usable
     sample = TrainingSample.from_plan(table, features, plan, options, fits_model=options.score_column is None)
-    warnings = [*plan.warnings, *left_out_warnings(left_out)]
+    warnings = [*plan.warnings, *left_out_warnings(left_out), *_staleness_warnings(sample, plan.perishable)]
     return PreparedSample(sample, left_out, warnings)
+
+
+def _staleness_warnings(sample: TrainingSample, perishable: tuple[str, ...]) -> list[Notice]:
+    """Says for how long the figures hold, if the model reads entities whose risk soon changes."""
+    names = [feature.name for feature in sample.features if feature.name in perishable]
+    if not names or sample.times is None:
+        return []
+    period_seconds = np.mean([np.ptp(sample.times[fold.is_held_out]) for fold in sample.folds])
+    days = max(round(period_seconds / SECONDS_PER_DAY), 1)
+    duration = "day" if days == 1 else f"{days} days"
+    return [
+        Notice(
+            "figures_go_stale",
+            f"Positives come in bursts for each value of {quote_all(names)}, so what the model knows of them goes "
+            f"stale. The figures are for its first {duration} in use, and it will do worse after that.",
+            remedy=f"Train again every {duration}.",
+            parts={"columns": clip_all(names), "days": days},
+        )
+    ]

@@ -1,6 +1,6 @@
 """Reads a column as the rows' order in time, and lists the columns that may be that."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -18,6 +18,7 @@ Kind = Literal["date", "epoch", "calendar", "elapsed", "order", "serial"]
 
 _EPOCH_SECONDS = (6e8, 4.2e9)  # from 1989 to 2103
 _TICKS_PER_SECOND = (1, 1e3, 1e6, 1e9)
+_SPREADSHEET_DAYS = (32_874, 51_136)  # since 1900: from 1990 to 2040
 _YEARS = (1900, 2200)
 
 _MIN_DISTINCT_TIMES = 3
@@ -121,20 +122,32 @@ def list_timelines(table: Table, rows: Ints, columns: Collection[str]) -> list[T
     return timelines
 
 
-def list_doubtful_timelines(table: Table, rows: Ints, columns: Collection[str]) -> list[Timeline]:
-    """Returns the numbers with just one sign of being a time: their size, their name, or the file's order."""
-    timelines = []
+def list_numbers(table: Table, rows: Ints, columns: Collection[str]) -> Iterator[Timeline]:
+    """Yields the columns of numbers that nothing rules out as the time."""
     for name in columns:
         if table.type_of(name) != "number" or names.has_word(name, names.NO_EVENT | names.DURATION):
             continue
         timeline = read_timeline(table, name, rows)
-        distinct = len(np.unique(timeline.times))
-        if not timeline.is_known.all() or distinct < _MIN_DOUBTFUL_TIMES:
-            continue
-        is_row_id = names.names_an_entity(name) and distinct == len(rows)
-        if is_row_id or timeline.has_dates or names.has_word(name, names.TIME) or _rises_with_rows(timeline.times):
-            timelines.append(timeline)
-    return timelines
+        if timeline.is_known.all() and len(np.unique(timeline.times)) >= _MIN_DOUBTFUL_TIMES:
+            yield timeline
+
+
+def has_a_sign_of_time(number: Timeline) -> bool:
+    """Whether a number's size or name, or the file's order, suggests a time."""
+    if names.names_an_entity(number.name):
+        if len(np.unique(number.times)) == len(number.times):
+            return True  # a row's id
+        if names.has_word(number.name, names.SUBJECT):
+            return False  # files are often sorted by customer
+    return number.has_dates or names.has_word(number.name, names.TIME) or _rises_with_rows(number.times)
+
+
+def has_a_faint_sign_of_time(number: Timeline) -> bool:
+    """Whether a number that is no id has the size of a spreadsheet's date, or orders each entity's rows."""
+    if names.names_an_entity(number.name):
+        return False
+    first_day, last_day = _SPREADSHEET_DAYS
+    return bool(first_day <= number.times.min() and number.times.max() <= last_day) or is_file_order(number.times)
 
 
 def _may_be_time(timeline: Timeline) -> bool:

@@ -1,16 +1,13 @@
 """Leaves out the rows whose labels may not have come in yet. As negatives they would pull the level down."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from breakeven._base.arrays import Ints
 from breakeven.errors import InvalidInput, Notice, clip, quote
 from breakeven.training.labels import Labels
 from breakeven.training.options import TrainingOptions
-from breakeven.training.validation.dependence import entities_have_bursts
 from breakeven.training.validation.folds import forward_folds, held_out_mask, longest_gap
 from breakeven.training.validation.late_labels import estimate_delay_days
 from breakeven.training.validation.timelines import SECONDS_PER_DAY, Timeline
@@ -52,6 +49,12 @@ class MatureRows:
         days = min(gap / SECONDS_PER_DAY, _MAX_ASSUMED_GAP_DAYS)
         return float(round(days) if days >= 1 else f"{days:.1g}") * SECONDS_PER_DAY
 
+    @property
+    def is_gap_short_for_bursts(self) -> bool:
+        """Whether the delay leaves a shorter gap than would be assumed where entities have bursts of positives."""
+        assumed = MatureRows(self.labels, self.timeline, gap_share=_GAP_SHARE_WITH_BURSTS)
+        return self.delay_days is not None and self.timeline.has_unit and self.delay < assumed.delay
+
     def describe(self, *, has_gaps: bool) -> str:
         """Sentences on the delay, each after a space."""
         sentences = ""
@@ -88,18 +91,16 @@ class MatureRows:
 
 
 def keep_mature_rows(
-    labels: Labels, timeline: Timeline, options: TrainingOptions, entities: Sequence[Ints] = ()
+    labels: Labels, timeline: Timeline, options: TrainingOptions, *, has_bursts: bool = False
 ) -> MatureRows:
     """Leaves out the rows that are younger than the stated delay, or else than the one that the labels show.
 
-    `entities` has, for each column of entities, a number for each row.
+    `has_bursts` says whether an entity's positives come in bursts along the timeline.
     """
     delay_days = options.outcome_delay_days
     if delay_days == 0:
         return MatureRows(labels, timeline, delay_days)
     if delay_days is None:
-        is_positive = labels.codes == len(labels.classes) - 1
-        has_bursts = any(entities_have_bursts(timeline.filled(), each, is_positive) for each in entities)
         gap_share = _GAP_SHARE_WITH_BURSTS if has_bursts else _GAP_SHARE
         mature = _without_late_labels(MatureRows(labels, timeline, gap_share=gap_share), options)
         return mature if has_later_periods(mature) else replace(mature, gap_share=0.0)

@@ -240,3 +240,95 @@ def test_a_delay_that_cannot_be_honoured_is_refused(frame, settings, code):
     with pytest.raises(InvalidInput) as raised:
         prepare(frame, outcome_delay_days=7, **settings)
     assert raised.value.code == code
+
+
+def bad_days(days):
+    return np.random.default_rng(4).normal(0, 0.8, DAYS)[days.astype(np.int64)]
+
+
+@pytest.mark.parametrize("settings", [{}, {"time": "when"}])
+@pytest.mark.parametrize(
+    ("pattern", "features"),
+    [
+        (lambda days: 0.0, ["x"]),
+        (lambda days: 1.5 * (days % 7 < 2), ["when", "x"]),
+        (lambda days: 1.0 * (days % 1 < 0.25), ["when", "x"]),
+    ],
+)
+def test_among_bad_days_the_time_is_read_only_for_a_weekly_or_daily_pattern(settings, pattern, features):
+    frame = stream(8000, effect=lambda days: bad_days(days) + pattern(days))
+    assert sorted(feature.name for feature in prepare(frame, **settings).sample.features) == features
+
+
+def test_a_short_delay_among_bursts_says_how_long_the_figures_hold():
+    def days_that_hold(frame, **settings):
+        warnings = prepare(frame, **settings).warnings
+        return [warning.parts["days"] for warning in warnings if warning.code == "figures_go_stale"]
+
+    stolen = with_stolen_cards(stream(6000))
+    assert days_that_hold(stolen, outcome_delay_days=0) == [5]  # a fifth of the last 24 days
+    assert days_that_hold(stolen) == []
+    assert days_that_hold(stolen, outcome_delay_days=0, ignore=("card_id",)) == []
+    cards_on_bad_days = stream(6000, effect=bad_days).with_columns(stolen["card_id"])
+    assert days_that_hold(cards_on_bad_days, outcome_delay_days=0) == []
+
+
+@pytest.fixture(scope="module")
+def accounts():
+    """Bursts by an entity whose name says nothing, and whose rows hardly share their labels in the long run."""
+    rng = np.random.default_rng(0)
+    frame = stream(6000, effect=lambda days: -1.5)
+    account = rng.integers(0, 120, len(frame))
+    is_stolen = (days_of(frame) - rng.uniform(-40, 100, 120)[account]) // 6 == 0
+    is_fraud = is_stolen & (rng.random(len(frame)) < 0.6)
+    return frame.with_columns(konto=7 * account, y=pl.Series(np.maximum(frame["y"].to_numpy(), is_fraud)))
+
+
+def test_bursts_show_both_the_time_and_the_entities_whatever_their_names(accounts):
+    days = pl.Series(days_of(accounts))
+    timeless = accounts.drop("when")
+    for frame in (
+        shuffled(timeless.with_columns(zeit=accounts["when"].dt.truncate("1d"))),
+        shuffled(timeless.with_columns(zeit=45_000 + days)),  # as a spreadsheet counts
+        timeless.with_columns(zeit=(50 * days).floor()).sort("konto", "zeit"),
+    ):
+        assert chosen(frame) == ("time", "zeit", "konto")
+    assert chosen(accounts, time="when") == ("time", "when", "konto")
+
+
+def test_bursts_along_an_order_that_cannot_be_the_time_get_a_warning(accounts):
+    def causes(frame):
+        return [warning.cause for warning in prepare(frame).warnings if warning.code == "time_may_be_missing"]
+
+    timeless = accounts.drop("when")
+    split = accounts.with_columns(month=WHEN.dt.month(), day=WHEN.dt.day()).drop("when")
+    serial = timeless.with_columns(invoice="INV-" + pl.int_range(pl.len()).cast(pl.String))
+    for frame, order in (
+        (timeless, "the file's order"),
+        (shuffled(split), 'the date in "month", "day"'),
+        (shuffled(serial), '"invoice"'),
+    ):
+        [cause] = causes(frame)
+        assert f'each "konto" come in bursts along {order}' in cause
+    for frame in (shuffled(timeless), timeless.sort("y"), timeless.sort("x"), pl.concat([timeless] * 3).sort("x")):
+        assert causes(frame) == []
+
+
+def test_copies_and_bad_days_are_not_an_entitys_bursts():
+    ages = pl.Series(np.random.default_rng(0).integers(18, 90, 6000))
+    copied = pl.concat([stream(6000).with_columns(age=ages)] * 3).sort("when")
+    for frame in (copied, stream(6000, effect=bad_days).with_columns(age=ages)):
+        assert chosen(frame) == ("time", "when", None)
+
+
+def test_ids_that_are_given_out_by_district_and_school_are_no_time():
+    schools = np.arange(6000) // 15
+    frame = entity_rows(schools).drop("who").with_columns(pupil_id=np.arange(6000), kreis=schools // 6)
+    assert chosen(shuffled(frame))[1] is None
+
+
+def test_a_file_that_is_sorted_by_user_does_not_have_the_user_for_its_time():
+    users = np.arange(9000) // 100
+    films = np.random.default_rng(0).integers(0, 40, 9000)
+    frame = entity_rows(users).drop("who").with_columns(user_id=users, film_id=films)
+    assert chosen(frame)[1] is None
