@@ -142,19 +142,27 @@ def _plan_by_time(
     if group is not None:
         reason += f" Where a {quote(group)} returns, its earlier rows were learned from, as they will have been in use."
     last_time = float(np.nanmax(as_floats(table.columns[name])[mature.labels.rows]))
+    aged = mature.with_age_in_use()
+    may_age = aged.age_in_use > 0 and options.score_column is None
+    perishable = _find_perishable(table, options, mature, entity_names) if may_age else ()
+    if perishable:
+        mature = aged
     plan = ValidationPlan(
         validation=Validation(scheme="time", time=name, group=group, reason=reason, last_time=last_time),
         labels=mature.labels,
         entities=None if group is None else _read_entities(table, mature.labels, group),
         entities_may_return=options.group is None,
-        perishable=_find_perishable(table, mature, entity_names),
+        perishable=perishable,
     )
     return _with_mature_rows(plan, mature, last_words="" if evidence is None else f" {_SAY_OTHERWISE}")
 
 
-def _find_perishable(table: Table, mature: MatureRows, names: list[str]) -> tuple[str, ...]:
-    if not mature.is_gap_short_for_bursts:
-        return ()
+def _find_perishable(table: Table, options: TrainingOptions, mature: MatureRows, names: list[str]) -> tuple[str, ...]:
+    """Those of the columns of entities that a model may read, and whose positives come in bursts."""
+    if options.features is None:
+        names = [name for name in names if name not in (options.group, *(options.ignore or ()))]
+    else:
+        names = [name for name in names if name in options.features]
     times = mature.timeline.filled()
     is_positive = mature.labels.codes == len(mature.labels.classes) - 1
     return tuple(

@@ -57,13 +57,14 @@ def _staleness_warnings(sample: TrainingSample, perishable: tuple[str, ...]) -> 
     if not names or sample.times is None:
         return []
     period_seconds = np.mean([np.ptp(sample.times[fold.is_held_out]) for fold in sample.folds])
-    days = max(round(period_seconds / SECONDS_PER_DAY), 1)
+    age_days = sample.delay / SECONDS_PER_DAY - (sample.validation.outcome_delay_days or 0)
+    days = max(round(age_days + period_seconds / SECONDS_PER_DAY), 1)
     duration = "day" if days == 1 else f"{days} days"
     return [
         Notice(
             "figures_go_stale",
             f"Positives come in bursts for each value of {quote_all(names)}, so what the model knows of them goes "
-            f"stale. The figures are for its first {duration} in use, and it will do worse after that.",
+            f"stale. The figures hold for its first {duration} in use, and it will do worse after that.",
             remedy=f"Train again every {duration}.",
             parts={"columns": clip_all(names), "days": days},
         )

@@ -30,6 +30,7 @@ class MatureRows:
     young_rows: int = 0
     is_estimated: bool = False  # whether the labels themselves showed which rows are young
     gap_share: float = 0.0  # of the rows, where no delay is known
+    age_in_use: float = 0.0  # seconds that are added to a known delay, for a model that is kept a while
 
     @property
     def delay(self) -> float:
@@ -39,7 +40,7 @@ class MatureRows:
         cards were stolen yesterday.
         """
         if self.delay_days is not None:
-            return min(self.delay_days * SECONDS_PER_DAY, longest_gap(self.timeline.filled()))
+            return min(self.delay_days * SECONDS_PER_DAY + self.age_in_use, longest_gap(self.timeline.filled()))
         if not self.gap_share:
             return 0.0
         early, late = np.nanquantile(self.timeline.times, [0.1, 0.9])
@@ -49,11 +50,16 @@ class MatureRows:
         days = min(gap / SECONDS_PER_DAY, _MAX_ASSUMED_GAP_DAYS)
         return float(round(days) if days >= 1 else f"{days:.1g}") * SECONDS_PER_DAY
 
-    @property
-    def is_gap_short_for_bursts(self) -> bool:
-        """Whether the delay leaves a shorter gap than would be assumed where entities have bursts of positives."""
-        assumed = MatureRows(self.labels, self.timeline, gap_share=_GAP_SHARE_WITH_BURSTS)
-        return self.delay_days is not None and self.timeline.has_unit and self.delay < assumed.delay
+    def with_age_in_use(self) -> "MatureRows":
+        """Adds the usual assumed gap to a known delay, up to the gap that is assumed where entities have bursts."""
+        if self.delay_days is None or not self.timeline.has_unit:
+            return self
+        usual, longest = (
+            MatureRows(self.labels, self.timeline, gap_share=share).delay
+            for share in (_GAP_SHARE, _GAP_SHARE_WITH_BURSTS)
+        )
+        aged = replace(self, age_in_use=min(usual, longest - self.delay))
+        return aged if aged.delay > self.delay and has_later_periods(aged) else self
 
     def describe(self, *, has_gaps: bool) -> str:
         """Sentences on the delay, each after a space."""
@@ -68,6 +74,8 @@ class MatureRows:
             sentences += f" A gap of {length} was left before each period"
             if self.delay_days is None:
                 sentences += ", since outcome_delay_days is not stated"
+            elif self.age_in_use:
+                sentences += ": the delay, and some time in use, since what is known of an entity goes stale"
             elif self.delay < self.delay_days * SECONDS_PER_DAY:
                 sentences += ", since the rows span too little for the whole delay"
             sentences += "."

@@ -260,13 +260,15 @@ def test_among_bad_days_the_time_is_read_only_for_a_weekly_or_daily_pattern(sett
     assert sorted(feature.name for feature in prepare(frame, **settings).sample.features) == features
 
 
-def test_a_short_delay_among_bursts_says_how_long_the_figures_hold():
+def test_a_short_delay_among_bursts_gets_a_longer_gap_and_says_how_long_the_figures_hold():
     def days_that_hold(frame, **settings):
         warnings = prepare(frame, **settings).warnings
         return [warning.parts["days"] for warning in warnings if warning.code == "figures_go_stale"]
 
     stolen = with_stolen_cards(stream(6000))
-    assert days_that_hold(stolen, outcome_delay_days=0) == [5]  # a fifth of the last 24 days
+    assert days_that_hold(stolen, outcome_delay_days=0) == [11]  # a tenth of 60 days, and a fifth of the last 24
+    gaps = [prepare(stolen, outcome_delay_days=days).sample.delay / 86400 for days in (0, 3, 12, 18)]
+    assert gaps == [6, 9, 15, 18]
     assert days_that_hold(stolen) == []
     assert days_that_hold(stolen, outcome_delay_days=0, ignore=("card_id",)) == []
     cards_on_bad_days = stream(6000, effect=bad_days).with_columns(stolen["card_id"])
