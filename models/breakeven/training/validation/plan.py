@@ -143,8 +143,7 @@ def _plan_by_time(
         reason += f" Where a {quote(group)} returns, its earlier rows were learned from, as they will have been in use."
     last_time = float(np.nanmax(as_floats(table.columns[name])[mature.labels.rows]))
     aged = mature.with_age_in_use()
-    may_age = aged.age_in_use > 0 and options.score_column is None
-    perishable = _find_perishable(table, options, mature, entity_names) if may_age else ()
+    perishable = _find_perishable(table, options, mature, entity_names) if aged.age_in_use else ()
     if perishable:
         mature = aged
     plan = ValidationPlan(
@@ -159,15 +158,13 @@ def _plan_by_time(
 
 def _find_perishable(table: Table, options: TrainingOptions, mature: MatureRows, names: list[str]) -> tuple[str, ...]:
     """Those of the columns of entities that a model may read, and whose positives come in bursts."""
-    if options.features is None:
-        names = [name for name in names if name not in (options.group, *(options.ignore or ()))]
-    else:
-        names = [name for name in names if name in options.features]
+    if options.score_column is not None:
+        return ()
     times = mature.timeline.filled()
     is_positive = mature.labels.codes == len(mature.labels.classes) - 1
     return tuple(
         name
-        for name in names
+        for name in options.candidate_columns(names)
         if entities_have_own_bursts(times, _read_entities(table, mature.labels, name), is_positive)
     )
 
