@@ -29,6 +29,8 @@ _PLAIN_RATIO = 1.5
 # Bursts are looked for in many pairs of columns, and must be plain enough to matter.
 _OWN_BURST_SIGNIFICANCE = 1e-6
 _MIN_BURST_RATIO = 1.25
+# Laxer than `SIGNIFICANT_Z`, since a lasting risk that is lost costs more than a false one.
+_LASTING_RISK_Z = 1.5
 _DAYS_A_WEEK = 7
 # Laxer than `SIGNIFICANCE`, since there are few days, and a weekly pattern that is lost costs more than a false one.
 _WEEKDAY_SIGNIFICANCE = 0.05
@@ -113,6 +115,14 @@ def entities_have_own_bursts(times: Floats, entities: Ints, is_positive: Flags) 
     dealt_observed, dealt_expected = _count_successive_positives(times, rng.permutation(entities), is_positive)
     expected *= max((dealt_observed + 1) / (dealt_expected + 1), 1)
     return bool(observed > _MIN_BURST_RATIO * expected and poisson.sf(observed - 1, expected) < _OWN_BURST_SIGNIFICANCE)
+
+
+def entities_have_lasting_risk(times: Floats, entities: Ints, is_positive: Flags) -> bool:
+    """Whether the entities with more positives in the first half of `times` tend to have more in the second."""
+    is_late = times > np.median(times)
+    residuals = is_positive - is_positive.mean()
+    products = np.bincount(entities, residuals * is_late) * np.bincount(entities, residuals * ~is_late)
+    return bool(products.sum() > _LASTING_RISK_Z * np.sqrt(products @ products))
 
 
 def _count_successive_positives(times: Floats, entities: Ints, is_positive: Flags) -> tuple[int, float]:

@@ -96,7 +96,11 @@ def plan_validation(table: Table, labels: Labels, options: TrainingOptions) -> V
         dates = [timeline.name for timeline in finder.timelines if timeline.has_dates]
         no_time = f"The rows are alike along {quote_all(dates)}" if dates else "No column gives each row's time"
         plan = _plan_without_time(table, labels, options, found_entities, no_time)
-        return replace(plan, warnings=search.find_missed_time_warnings()) if plan.entities is None else plan
+        bursts = search.find_without_time() if plan.entities is None else None
+        if bursts is None:
+            return plan
+        plan = _plan_without_time(table, labels, options, [bursts.entities], no_time)
+        return replace(plan, warnings=[bursts.warning])
     no_time = f"{quote(unusable.timeline.name)} has too few rows of some class in its earlier or later periods"
     return _with_mature_rows(_plan_without_time(table, unusable.labels, options, found_entities, no_time), unusable)
 

@@ -298,7 +298,7 @@ def test_bursts_show_both_the_time_and_the_entities_whatever_their_names(account
     assert chosen(accounts, time="when") == ("time", "when", "konto")
 
 
-def test_bursts_along_an_order_that_cannot_be_the_time_get_a_warning(accounts):
+def test_entities_with_bursts_along_an_order_that_cannot_be_the_time_are_held_out_and_not_read(accounts):
     def causes(frame):
         return [warning.cause for warning in prepare(frame).warnings if warning.code == "time_may_be_missing"]
 
@@ -312,8 +312,17 @@ def test_bursts_along_an_order_that_cannot_be_the_time_get_a_warning(accounts):
     ):
         [cause] = causes(frame)
         assert f'each "konto" come in bursts along {order}' in cause
+        assert chosen(frame) == ("group", None, "konto")
+        assert prepare(frame).left_out["konto"] == "identifier"
     for frame in (shuffled(timeless), timeless.sort("y"), timeless.sort("x"), pl.concat([timeless] * 3).sort("x")):
         assert causes(frame) == []
+
+
+def test_entities_with_bursts_and_no_time_are_still_read_for_a_lasting_risk(accounts):
+    is_risky = (pl.col("konto") % 3 == 0) & pl.Series(np.random.default_rng(1).random(len(accounts)) < 0.1)
+    prepared = prepare(accounts.drop("when").with_columns(y=pl.max_horizontal("y", is_risky)))
+    assert prepared.sample.validation.group == "konto"
+    assert "konto" not in prepared.left_out
 
 
 def test_copies_and_bad_days_are_not_an_entitys_bursts():
