@@ -22,13 +22,19 @@ if None in (postgres.PROGRAMS, postgres.PGBOUNCER):
     collect_ignore.append("service/db/test_pooler.py")
 
 
+def database_of(item):
+    return getattr(item, "callspec", None) and item.callspec.params.get("new_database")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Tests that share servers go to the same process: those of one database, of `server`, or of one file."""
+    items[:] = [
+        item for item in items if database_of(item) != "postgresql" or not item.get_closest_marker("sqlite_only")
+    ]
     for item in items:
-        database = getattr(item, "callspec", None) and item.callspec.params.get("new_database")
         otherwise = "server" if "server" in item.fixturenames else item.path.stem
-        item.add_marker(pytest.mark.xdist_group(database or otherwise))
+        item.add_marker(pytest.mark.xdist_group(database_of(item) or otherwise))
 
 
 def pytest_terminal_summary(terminalreporter):

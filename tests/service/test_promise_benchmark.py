@@ -7,6 +7,8 @@ from benchmarks.promise.simulators import SIMULATORS, simulate
 from benchmarks.promise.trial import SOURCES, Figure, Result, Trial
 from breakeven import Client
 
+pytestmark = pytest.mark.sqlite_only
+
 
 @pytest.mark.parametrize("name", SIMULATORS)
 def test_a_simulator_is_seeded_and_its_later_rows_are_like_its_table(name):

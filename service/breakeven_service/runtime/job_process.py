@@ -1,5 +1,7 @@
 """The process of one job: `python -m breakeven_service.runtime.job_process JOB_ID TOKEN`."""
 
+import atexit
+import gc
 import os
 import sys
 import threading
@@ -62,4 +64,7 @@ def _exit_with_runner() -> None:
 
 if __name__ == "__main__":
     os.nice(_NICENESS)
+    # A full garbage collection walks every imported module, which is much of a small job's time.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)
     sys.exit(main(*sys.argv[1:]))

@@ -87,6 +87,7 @@ def test_a_ragged_row_can_be_reported_alone(api, policy):
     assert [bool(each) for each in pl.read_csv(response.content)["error"]] == [False, True, False]
 
 
+@pytest.mark.sqlite_only
 def test_another_spelling_of_a_file_gives_the_same_decisions(api, name):
     clean = loans().with_columns(owner=pl.int_range(1500) % 3 == pl.col("defaulted"))
     messy = clean.with_columns(

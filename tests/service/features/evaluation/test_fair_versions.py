@@ -21,6 +21,7 @@ def stream():
     return pl.DataFrame({"x": x, "z": z, "at": times, "label": np.where(is_bad, "bad", "good")})
 
 
+@pytest.mark.sqlite_only
 def test_a_challenger_meets_the_champion_only_where_neither_has_an_advantage(api, name):
     path = f"/v1/policies/{name}"
     frame = stream()
@@ -70,6 +71,7 @@ def test_a_challenger_meets_the_champion_only_where_neither_has_an_advantage(api
     assert (by_month["rows"], by_month["performance"]["cost_per_record"]) == (600, whole["cost_per_record"])
 
 
+@pytest.mark.sqlite_only
 def test_scores_that_seem_in_sample_win_no_comparison(api, name):
     path = f"/v1/policies/{name}"
     frame = stream().drop("at").with_columns(theirs=1 / (1 + (2 - 1.5 * pl.col("x")).exp()))

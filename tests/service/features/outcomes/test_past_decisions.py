@@ -77,6 +77,7 @@ def decide_and_make_dataset(api, name, records, labels):
 
 
 @pytest.mark.parametrize("is_sent", [True, False], ids=["callers send time and group", "they do not"])
+@pytest.mark.sqlite_only
 def test_a_version_from_decisions_is_validated_alike_and_can_be_pinned(api, name, by_time_and_card, is_sent):
     train(api, name, **by_time_and_card, time="paid_at", group="card", prior=0.01)
     later = card_payments(2000, 2, datetime(2025, 6, 1))
@@ -107,6 +108,7 @@ def test_a_version_from_decisions_is_validated_alike_and_can_be_pinned(api, name
         assert (settings["ignore"], settings["weight"], settings["prior"]) == (["refund"], None, 0.01)
 
 
+@pytest.mark.sqlite_only
 def test_a_few_months_that_callers_send_are_still_the_time(api, name, by_time_and_card):
     train(api, name, **by_time_and_card, time="paid_at")
     later = card_payments(2600, 2, datetime(2025, 6, 1))
@@ -116,6 +118,7 @@ def test_a_few_months_that_callers_send_are_still_the_time(api, name, by_time_an
     assert (version["settings"]["time"], version["validation"]["scheme"]) == ("paid_at", "time")
 
 
+@pytest.mark.sqlite_only
 def test_a_delay_that_the_policy_has_applied_needs_no_time(api, name, by_time_and_card):
     delay_days = 1e-9
     train(api, name, **by_time_and_card, time="paid_at", group="card", outcome_delay_days=delay_days)

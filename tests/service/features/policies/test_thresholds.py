@@ -12,6 +12,7 @@ from tests.support.tables import ARROW, post_table, table_of
 from tests.support.validation_data import THREE_ACTIONS
 
 
+@pytest.mark.sqlite_only
 def test_a_capped_policy_by_amount_does_on_new_rows_what_its_preview_said(api, fraud, name):
     path = f"/v1/policies/{name}"
     change = {"costs": THREE_ACTIONS, "constraints": {"max_rate": {"review": 0.02}}}

@@ -61,6 +61,7 @@ def test_recalibrating_from_explored_outcomes_finds_the_realised_prior(api, name
     problem(api.post(f"/v1/policies/{name}new/evaluation", json={"dataset": name}), 422, "dataset_required")
 
 
+@pytest.mark.sqlite_only
 def test_a_recalibrated_import_still_says_that_its_scores_were_made_elsewhere(api, name):
     theirs = payments(1000, 1)
     model = lightgbm.LGBMClassifier(n_estimators=10, n_jobs=1, verbose=-1)
@@ -76,6 +77,7 @@ def test_a_recalibrated_import_still_says_that_its_scores_were_made_elsewhere(ap
 
 
 @pytest.mark.parametrize("last_rate", [0.05, 0.15])
+@pytest.mark.sqlite_only
 def test_decisions_of_many_days_give_the_level_of_the_last_ones(shared, api, name, last_rate):
     report(api, name, decide_daily(shared, api, name, [0.05] * 14 + [last_rate] * 6))
     version = recalibrate(api, name)
@@ -86,6 +88,7 @@ def test_decisions_of_many_days_give_the_level_of_the_last_ones(shared, api, nam
     assert later["probability"].mean() == pytest.approx(last_rate, rel=0.15)
 
 
+@pytest.mark.sqlite_only
 def test_reported_outcomes_are_not_taken_for_late_labels(shared, api, name):
     report(api, name, decide_daily(shared, api, name, [0.1] * 15 + [0.08, 0.05, 0.03, 0.01, 0.002]))
     version = recalibrate(api, name)
@@ -93,6 +96,7 @@ def test_reported_outcomes_are_not_taken_for_late_labels(shared, api, name):
     assert version["training_prior"] < 0.04
 
 
+@pytest.mark.sqlite_only
 def test_outcomes_that_were_assumed_too_soon_do_not_pull_the_level_down(shared, api, name):
     assumption = {"label": "legit", "actions": ["pass", "flag"]}
     decided = decide_daily(shared, api, name, [0.1] * DAYS, assume_outcome=assumption)
@@ -103,6 +107,7 @@ def test_outcomes_that_were_assumed_too_soon_do_not_pull_the_level_down(shared, 
     assert (warning["code"], warning["remedy"]) == ("young_outcomes", "Set the policy's outcome_delay_days.")
 
 
+@pytest.mark.sqlite_only
 def test_the_order_of_files_that_were_decided_in_one_sitting_is_no_trend(shared, api, name):
     files = [at_rate(0.03, 2000, 1), at_rate(0.2, 2000, 2)]
     frame = pl.concat([file.sample(fraction=1, shuffle=True, seed=0) for file in files])

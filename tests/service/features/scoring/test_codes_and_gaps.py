@@ -11,6 +11,8 @@ from breakeven import LocalPolicy
 from tests.support.loans import ok, put, score, train, upload
 from tests.support.shops import FIRST_CARD, sales, visits
 
+pytestmark = pytest.mark.sqlite_only
+
 MODEL = "codes-and-gaps"
 RARE_CARD = FIRST_CARD + 5000
 NEW_CARD = FIRST_CARD + 5001

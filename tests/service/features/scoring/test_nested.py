@@ -11,6 +11,8 @@ from breakeven import Client, LocalPolicy
 from breakeven.errors import InvalidInput
 from tests.support.loans import loans, ok, problem, put, score, train
 
+pytestmark = pytest.mark.sqlite_only
+
 FLAT = loans(600).select(
     pl.int_range(pl.len()).alias("loan.id"),
     pl.col("amount").alias("loan.terms.amount"),

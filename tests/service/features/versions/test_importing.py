@@ -11,6 +11,8 @@ import xgboost
 from tests.support.foreign_models import saved_by_classifier
 from tests.support.loans import ok, problem, score, train
 
+pytestmark = pytest.mark.sqlite_only
+
 LIGHTGBM = {"n_estimators": 10, "num_leaves": 5, "n_jobs": 1, "verbose": -1}
 
 

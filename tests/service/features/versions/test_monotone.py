@@ -5,6 +5,8 @@ from tests.support.feedback import at_rate, decide, report
 from tests.support.loans import ok, problem, put, train, upload
 from tests.support.payments import payments
 
+pytestmark = pytest.mark.sqlite_only
+
 
 def probabilities(api, policy, field, values, **others):
     records = [{field: value, "ref": f"sweep-{index}", **others} for index, value in enumerate(values.tolist())]

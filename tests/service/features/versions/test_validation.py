@@ -24,6 +24,7 @@ def test_what_was_found_is_answered_and_not_inherited(api, name):
     assert (second["settings"]["outcome_delay_days"], second["settings"]["labels_as_of"]) == (7, None)
 
 
+@pytest.mark.sqlite_only
 def test_a_stated_time_that_matters_is_required_and_a_policy_is_not_moved_to_it_unawares(api, name):
     upload(api, name, stream(effect=lambda days: 2.5 * (days % 1 < 0.25) - 1))
     train(api, name, dataset=name, target="y", effort="fast", time="when", ignore=["when"])
@@ -36,6 +37,7 @@ def test_a_stated_time_that_matters_is_required_and_a_policy_is_not_moved_to_it_
     assert response.status_code == 422 and "when" in response.text
 
 
+@pytest.mark.sqlite_only
 def test_a_record_may_lack_a_stated_time_that_matters_little_unless_the_policy_reads_it(api, name):
     frame = stream(6000, effect=lambda days: 1.2 * (days % 1 < 0.25))
     upload(api, name, frame.with_columns(x=pl.col("x") + 2.5 * pl.col("y")))

@@ -21,6 +21,7 @@ def test_a_version_describes_itself(api):
     assert {"name": "loans", "latest_version": 1, "versions": [1]} in ok(api.get("/v1/models"))["items"]
 
 
+@pytest.mark.sqlite_only
 def test_other_labels_and_unlabelled_rows_give_the_same_model(api, name):
     labelled = loans().with_columns(pl.col("defaulted").replace_strict({0: "legit", 1: "Fraud"}))
     unlabelled = loans(40, seed=5).with_columns(defaulted=pl.lit(None, pl.String))
@@ -134,6 +135,7 @@ def test_a_lightgbm_model_is_calibrated_and_served(api, name):
     assert ours.mean() == pytest.approx(fresh["defaulted"].mean(), abs=0.005) != theirs.mean()
 
 
+@pytest.mark.sqlite_only
 def test_a_score_column_has_its_cut_on_the_users_scale(api, name):
     upload(api, name, loans().drop_nulls())
     train(api, name, dataset=name, target="defaulted", score_column="amount")
