@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from breakeven.errors import InvalidInput, TooLarge
 
-FORMAT = 3  # the newest that is read
+FORMAT = 4  # the newest that is read
 GZIP_MAGIC = b"\x1f\x8b"
 MAX_UNPACKED_BYTES = 2**30
 

@@ -8,6 +8,11 @@ import numpy as np
 from breakeven._base.arrays import Floats, Ints
 from breakeven.errors import InvalidInput
 from breakeven.model.form import (
+    AMOUNT_STATISTICS,
+    MAX_FIELDS_PER_KEY,
+    MAX_HALF_LIVES,
+    MAX_HISTORY_AMOUNTS,
+    MAX_HISTORY_KEYS,
     MAX_TEXT_KEYS,
     TYPICAL_VALUES,
     CodePosition,
@@ -15,6 +20,7 @@ from breakeven.model.form import (
     Column,
     Feature,
     Gap,
+    History,
     Layer,
     LearnerWithCentres,
     LookupColumn,
@@ -53,6 +59,8 @@ def check_model(model: Model) -> None:
     _check_features(model.features)
     for gap in model.gaps:
         _check_gap(gap, model.features)
+    if model.history is not None:
+        _check_history(model.history, model.features)
     features = model.extended_features
     for index, column in enumerate(model.columns):
         if isinstance(column, CodePosition):
@@ -130,6 +138,42 @@ def _check_gap(gap: Gap, features: Sequence[Feature]) -> None:
     for index in (gap.start, gap.end):
         _require(0 <= index < len(features) and features[index].type == "datetime", "a gap reads no time")
     _require(len(gap.typical) == TYPICAL_VALUES, "a gap lacks typical values")
+
+
+def _check_history(history: History, features: Sequence[Feature]) -> None:
+    key_fields = [field for key in history.keys for field in key]
+    is_readable = (
+        history.time.role == "time"
+        and history.time.feature.type in ("datetime", "number")
+        and all(each.role == "key" and each.feature.type == "category" for each in key_fields)
+        and not any(each.feature.categories or each.feature.flag for each in key_fields)
+        and all(each.role == "amount" and each.feature.type == "number" for each in history.amounts)
+        and all(each.seconds_per_unit == 1 for each in (*key_fields, *history.amounts))
+        and not any(each.feature.text for each in history.inputs)
+    )
+    _require(is_readable, "its history cannot read a field")
+    is_within_limits = (
+        0 < len(set(history.keys)) == len(history.keys) <= MAX_HISTORY_KEYS
+        and all(0 < len(key) <= MAX_FIELDS_PER_KEY for key in history.keys)
+        and len(history.amounts) <= MAX_HISTORY_AMOUNTS
+        and 0 < len(history.half_lives) <= MAX_HALF_LIVES
+    )
+    _require(is_within_limits, "its history has too many keys, amounts or half-lives, or none")
+    spans = np.array([history.time.seconds_per_unit, history.outcome_delay or 1, *history.half_lives])
+    are_spans = _is_moderate(spans) and (spans > 0).all() and (np.diff(history.half_lives) > 0).all()
+    _require(are_spans, "its history has a wrong span of time")
+    numbers = {feature.name for feature in features if feature.type == "number"}
+    numbers -= {each.feature.name for each in history.inputs}
+    _require(0 < len(set(history.feature_names)) == len(history.features), "its history repeats a feature, or has none")
+    for each in history.features:
+        has_amount = 0 <= each.amount < len(history.amounts)
+        is_valid = (
+            each.name in numbers
+            and 0 <= each.key < len(history.keys)
+            and 0 <= each.half_life < len(history.half_lives)
+            and (has_amount if each.statistic in AMOUNT_STATISTICS else each.amount == 0)
+        )
+        _require(is_valid, "a feature of its history is malformed")
 
 
 def _check_code_position(code: CodePosition, features: Sequence[Feature]) -> None:

@@ -19,13 +19,22 @@ from numpy.typing import NDArray
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.model.rule_form import Rule
 from breakeven.tables.notation import Notation
+from breakeven.tables.spelling import key_of
 
 FeatureType = Literal["number", "category", "datetime", "text"]
 Transform = Literal["value", "logit", "hour", "weekday", "day", "month"]
+Statistic = Literal["count", "total", "over_mean", "above_mean", "known", "positives", "positive_rate", "days_since"]
 
 REACH_EPSILON = 1e-4  # keeps the weights of a `NearestCentres` vote finite when its neighbours coincide
 TYPICAL_VALUES = 12  # of each feature and gap, for explanations
 MAX_TEXT_KEYS = 2**17
+MAX_HISTORY_KEYS = 8
+MAX_FIELDS_PER_KEY = 3
+MAX_HISTORY_AMOUNTS = 8
+MAX_HALF_LIVES = 12
+AMOUNT_STATISTICS = ("total", "over_mean", "above_mean")
+
+_HALF_LIVES_TO_DECAY_AWAY = 20  # which leave a millionth
 
 
 class TextModel(msgspec.Struct, frozen=True):
@@ -116,6 +125,63 @@ def with_gap_features(features: Sequence[Feature], gaps: Sequence[Gap]) -> tuple
     """A feature for each number of an extended row: the model's own, and then one for each gap."""
     names = [gap_name(features[gap.start].name, features[gap.end].name) for gap in gaps]
     return (*features, *(Feature(name, "number") for name in names))
+
+
+class HistoryInput(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A field of a record that history reads. A key's feature is a category with no `categories`.
+
+    A time that is a number is multiplied by `seconds_per_unit`.
+    """
+
+    role: Literal["time", "key", "amount"]
+    feature: Feature
+    seconds_per_unit: float = 1.0
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """What makes it the same input in another version."""
+        return self.role, key_of(self.feature.name)
+
+
+class HistoryFeature(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The model's feature of this `name` is a statistic of an entity's earlier records. The rest are indices."""
+
+    name: str
+    key: int
+    statistic: Statistic
+    half_life: int = 0
+    amount: int = 0
+
+
+class History(msgspec.Struct, frozen=True, kw_only=True):
+    """What a model knows of the records before each record. `history/kernels.py` defines the statistics.
+
+    The values of a key's fields name an *entity*. `half_lives` ascend, and they and `outcome_delay` are in seconds.
+    With no delay, outcomes are not used.
+    """
+
+    STORED_FORMAT: ClassVar[int] = 4
+
+    time: HistoryInput
+    keys: tuple[tuple[HistoryInput, ...], ...]
+    amounts: tuple[HistoryInput, ...]
+    half_lives: tuple[float, ...]
+    outcome_delay: float | None
+    features: tuple[HistoryFeature, ...]
+
+    @property
+    def inputs(self) -> tuple[HistoryInput, ...]:
+        """The time, each field of the keys once, and the amounts."""
+        return (self.time, *dict.fromkeys(field for key in self.keys for field in key), *self.amounts)
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    @property
+    def horizon(self) -> float:
+        """The seconds after which a record has decayed away."""
+        return _HALF_LIVES_TO_DECAY_AWAY * self.half_lives[-1]
 
 
 class ValueColumn(msgspec.Struct, frozen=True, tag="value"):
@@ -375,7 +441,8 @@ class Model(msgspec.Struct, frozen=True, omit_defaults=True):
     """A whole model: its features, the columns made of them, its base learners (`members`) and their stack.
 
     `stack` maps the base learners' scores, in order, to the log-odds of each later class against the first.
-    `rules` serve only to explain by: the base learners give the scores.
+    `rules` serve only to explain by: the base learners give the scores. The features that `history` names are no
+    fields of a record, and are worked out from the records before it.
     """
 
     features: tuple[Feature, ...]
@@ -384,6 +451,20 @@ class Model(msgspec.Struct, frozen=True, omit_defaults=True):
     stack: Layer
     rules: tuple[Rule, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    history: History | None = None
+
+    @property
+    def fields(self) -> list[Feature]:
+        """What a caller sends: the `record_fields` that are not from history, and then what only history reads."""
+        if self.history is None:
+            return record_fields(self.features)
+        from_history = self.history.feature_names
+        fields = {field.name: field for field in record_fields(self.features) if field.name not in from_history}
+        for each in self.history.inputs:
+            fields[each.feature.name] = msgspec.structs.replace(
+                fields.get(each.feature.name, each.feature), optional=False
+            )
+        return list(fields.values())
 
     @property
     def extended_features(self) -> tuple[Feature, ...]:

@@ -31,6 +31,7 @@ class Scorer:
         self.extended_features = model.extended_features
         self.append_gaps = GapAppender(model.gaps, len(model.features))
         self.rules = model.rules
+        self.history = model.history
         self.readers = [FeatureReader(feature) for feature in model.features]
         self._plan = build_plan(model)
         example_rows = np.empty((2, 2))
