@@ -19,6 +19,8 @@ from breakeven.tables.table import Table
 KEY_BITS = 52  # so that a float holds a hash
 
 _MAX_AMOUNT = 1e12  # a larger one counts as this, so that taking it out again leaves the others' digits
+_MAX_NUMBER = 1e100
+_TICKS_PER_SECOND = 1e6
 _MISSING_KEYS = frozenset(MISSING_WORDS)
 
 
@@ -48,11 +50,15 @@ class InputReader:
             KeyReader(each.feature, secret) if each.role == "key" else FeatureReader(each.feature) for each in inputs
         ]
         self._scales = np.array([each.seconds_per_unit for each in inputs])
-        self._limits = np.array([_MAX_AMOUNT if each.role == "amount" else np.inf for each in inputs])
+        self._limits = np.array([_MAX_AMOUNT if each.role == "amount" else _MAX_NUMBER for each in inputs])
+        self._time_columns = np.flatnonzero([each.role == "time" for each in inputs])
 
     def standardise(self, encoded: Floats) -> Floats:
         """The values (records, inputs), with times in seconds."""
-        return np.asarray(np.clip(encoded * self._scales, -self._limits, self._limits))
+        values: Floats = np.clip(encoded * self._scales, -self._limits, self._limits)
+        # Equal times must be equal floats, whether a table or JSON gave them.
+        values[:, self._time_columns] = np.rint(values[:, self._time_columns] * _TICKS_PER_SECOND) / _TICKS_PER_SECOND
+        return values
 
     def read_dataset(self, table: Table) -> Floats:
         """The values of a dataset's rows. An input that it has no column for is missing."""

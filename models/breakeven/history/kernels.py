@@ -21,7 +21,8 @@ import numpy as np
 from breakeven._base.arrays import Floats, Ints
 from breakeven._base.jit import kernel, step
 
-RECENT_TIMES = 16
+RECENT_TIMES = 16  # up to that of the record which is added. Later ones, which may be wrong, do not push these out
+MAX_RECENT_TIMES = 256
 
 ID, RECORDS, FOLD_TIME, RECENT_COUNT, TICK_COUNT = range(5)
 HEADER_SIZE = 5
@@ -87,7 +88,7 @@ def update_entities(
     amount_count = changes.amounts.shape[1]
     folded = np.zeros((3 + amount_count, len(rules.half_lives)))
     sums = np.zeros_like(folded)
-    recent = np.zeros((RECENT_TIMES + 1, 2 + amount_count))
+    recent = np.zeros((MAX_RECENT_TIMES + 1, 2 + amount_count))
     ticks = np.empty((len(stored) // TICK_SIZE + visit_count, TICK_SIZE))
     state = _State(np.zeros(HEADER_SIZE), recent, ticks, folded)
     most_growth = HEADER_SIZE + recent.shape[1] + TICK_SIZE + folded.size
@@ -301,8 +302,11 @@ def _add_record(state: _State, time: float, count: float, amounts: Floats, rules
         _add_decayed(entry, header[FOLD_TIME], rules, state.folded, 0)
     elif entry[1] == 0:
         header[RECENT_COUNT] = _remove_row(state.recent, length, index)
-    elif header[RECENT_COUNT] > RECENT_TIMES:
-        _fold_oldest(state, rules)
+    elif header[RECENT_COUNT] > length:
+        if index >= RECENT_TIMES or header[RECENT_COUNT] > MAX_RECENT_TIMES:
+            _fold_oldest(state, rules)
+        if index > RECENT_TIMES:  # so the list shrinks again after records came out of order
+            _fold_oldest(state, rules)
 
 
 @step
