@@ -56,6 +56,7 @@ class TrainingSettings(TypedDict, total=False):
     strategy: str | None
     strategy_options: Mapping[str, Any] | None
     monotone: Mapping[str, Literal[-1, 1]] | None
+    history: bool | Mapping[str, Any] | None
     chosen: str | None
 
 
@@ -156,6 +157,7 @@ class Version(TypedDict):
     metrics: dict[str, float]
     metric_intervals: dict[str, list[float]]
     monotone_cost: Json | None
+    history: Json | None
     settings: TrainingSettings
     validation: Validation
     warnings: list[str]

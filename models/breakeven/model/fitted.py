@@ -84,6 +84,15 @@ class MonotoneCost(msgspec.Struct, frozen=True, kw_only=True):
     savings_lost_interval: tuple[float, float]
 
 
+class HistoryGain(msgspec.Struct, frozen=True):
+    """Held-out savings with and without the features from history, and their difference with a 95% interval."""
+
+    savings: float
+    savings_without_history: float
+    savings_added: float
+    savings_added_interval: tuple[float, float]
+
+
 class FittedModel(msgspec.Struct, frozen=True, kw_only=True):
     """A trained model, with its out-of-fold predictions (`evidence`) and what training found.
 
@@ -100,6 +109,7 @@ class FittedModel(msgspec.Struct, frozen=True, kw_only=True):
     metric_intervals: dict[str, tuple[float, float]] = {}
     left_out: dict[str, str] = {}
     monotone_cost: MonotoneCost | None = None
+    history_gain: HistoryGain | None = None
     rows: int
     unlabelled_rows: int
     warnings: list[Notice] = []

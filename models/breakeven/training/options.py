@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
+from itertools import chain
 from typing import Any, Literal
 
 from breakeven.decision_log.bookkeeping import find_decision_weight
@@ -19,6 +20,30 @@ CHOSEN_FROM = "chosen_from"
 
 Effort = Literal["fast", "default"]
 ValidationChoice = Literal["auto", "random"]
+Key = tuple[str, ...]  # the columns whose values together name an entity
+
+
+@dataclass(frozen=True, kw_only=True)
+class HistoryOptions:
+    """The keys and amounts of a history. What is None is chosen."""
+
+    keys: tuple[Key, ...] | None = None
+    amounts: tuple[str, ...] | None = None
+
+    @classmethod
+    def from_setting(cls, setting: Mapping[str, Any]) -> HistoryOptions:
+        """Reads the API's form, in which a key of one column is just its name."""
+        keys = setting.get("keys")
+        amounts = setting.get("amounts")
+        return cls(
+            keys=None if keys is None else tuple((key,) if isinstance(key, str) else tuple(key) for key in keys),
+            amounts=None if amounts is None else tuple(amounts),
+        )
+
+    @property
+    def columns(self) -> list[str]:
+        """Each column that is named, once."""
+        return list(dict.fromkeys(chain(*self.keys or (), self.amounts or ())))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +72,7 @@ class TrainingOptions:
     strategy: str = "natural"
     strategy_options: dict[str, Any] | None = None
     monotone: dict[str, Literal[-1, 1]] | None = None
+    history: HistoryOptions | bool | None = None  # False also says not to suggest it
     min_rows_per_class: int = MIN_ROWS_PER_CLASS
 
     def resolve_column_lists(self, columns: Collection[str]) -> TrainingOptions:

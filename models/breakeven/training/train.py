@@ -15,7 +15,7 @@ from breakeven.errors import Notice, quote
 from breakeven.evaluation.clusters import Clusters
 from breakeven.evaluation.intervals import estimate_metric_intervals
 from breakeven.evaluation.metrics import compute_probability_metrics
-from breakeven.model.fitted import FittedModel, OutOfFoldPredictions, class_shares
+from breakeven.model.fitted import FittedModel, HistoryGain, OutOfFoldPredictions, class_shares
 from breakeven.model.form import Model
 from breakeven.tables.table import Table
 from breakeven.training.catalog.registry import resolve_strategy
@@ -24,6 +24,8 @@ from breakeven.training.ensemble.cross_fitting import fit_ensemble
 from breakeven.training.ensemble.fit_result import FitResult, apply_class_shift, check_stored_form, collect_out_of_fold
 from breakeven.training.ensemble.level import level_for_later_rows
 from breakeven.training.final_scores import with_final_scores
+from breakeven.training.history.prepare import prepare_history
+from breakeven.training.history.settings import check_history_columns, resolve_history
 from breakeven.training.labels import read_labels
 from breakeven.training.monotone.directions import check_directions, resolve_directions, with_directions
 from breakeven.training.monotone.finish import finish_monotone, without_directions
@@ -31,6 +33,7 @@ from breakeven.training.options import TrainingOptions
 from breakeven.training.preprocessing.feature_selection import rare_category_warnings
 from breakeven.training.preprocessing.text_features import find_text_columns
 from breakeven.training.rule_learners.rule_set import describe_rules
+from breakeven.training.savings import compare_savings
 from breakeven.training.strategies.method import build_method
 from breakeven.training.unused_codes import unused_code_warnings
 from breakeven.training.validation.clocks import require_time_where_it_matters
@@ -58,8 +61,11 @@ def train(table: Table, options: TrainingOptions, *, cores: int = 1, progress: P
     strategy, _ = resolve_strategy(options, labels.classes)  # refuses a wrong strategy before any slow work
     directions = resolve_directions(options, table.columns)
     check_directions(directions, table, labels)
-    # Monotone features are also fitted without their directions, which shows what those cost.
-    n_fits = 2 if directions else 1
+    stated_history = resolve_history(options, table.columns)
+    if stated_history is not None:
+        check_history_columns(stated_history, table)
+    # Further fits show what the directions of monotone features cost, and what history adds.
+    n_fits = 1 + bool(directions) + (stated_history is not None)
 
     def fit(sample: TrainingSample, fits_done: int) -> FitResult:
         def report(share: float) -> None:
@@ -72,11 +78,14 @@ def train(table: Table, options: TrainingOptions, *, cores: int = 1, progress: P
 
     warnings: list[Notice] = []
     with threadpool_limits(1):
-        prepared = prepare_sample(table, labels, options)
+        past = None if stated_history is None else prepare_history(table, labels, options, stated_history)
+        prepared = prepare_sample(table, labels, options) if past is None else past.prepared
+        table = table if past is None else past.table
         sample = dataclasses.replace(prepared.sample, features=with_directions(prepared.sample.features, directions))
         fit_result = fit(sample, 0)
         sample = _with_later_level(fit_result, sample)
         unconstrained = collect_out_of_fold(fit(without_directions(sample), 1), sample) if directions else None
+        plain = None if past is None else collect_out_of_fold(fit(past.plain.sample, n_fits - 1), sample)
         if options.score_column is None:
             warnings += leak_warnings(sample)
             warnings += unused_code_warnings(strategy, sample)
@@ -84,6 +93,8 @@ def train(table: Table, options: TrainingOptions, *, cores: int = 1, progress: P
         fitted = _check_and_measure(fit_result, sample, options)
         if unconstrained is not None:
             fitted = finish_monotone(fitted, unconstrained, sample, options.prior)
+        if plain is not None:
+            fitted = replace(fitted, history_gain=HistoryGain(*compare_savings(fitted, plain, options.prior)))
 
     warnings += fitted.warnings
     warnings += prepared.warnings
@@ -100,6 +111,8 @@ def train(table: Table, options: TrainingOptions, *, cores: int = 1, progress: P
             )
         )
     model = require_time_where_it_matters(describe_rules(fitted.model, sample, table), sample.rows)
+    if past is not None:
+        model = replace(model, history=past.history)
     return replace(fitted, model=model, left_out=prepared.left_out, warnings=warnings)
 
 

@@ -4,50 +4,27 @@ import numpy as np
 from scipy.stats import rankdata
 
 from breakeven._base.arrays import Floats
-from breakeven.decision.priors import reweight_to_priors, shift_probabilities
+from breakeven.decision.priors import Prior
 from breakeven.errors import Notice, clip, quote
 from breakeven.evaluation.clusters import Clusters
-from breakeven.evaluation.estimates import estimate_mean
-from breakeven.model.fitted import MonotoneCost, OutOfFoldPredictions
+from breakeven.model.fitted import FittedModel, MonotoneCost, OutOfFoldPredictions
+from breakeven.training.savings import compare_savings
 from breakeven.training.validation.sample import TrainingSample
 
-# A version has no costs. So savings are a mean over these prices of a miss, in false alarms, and over these multiples
-# of the negatives for each positive.
-_FIXED_RATIOS = (5.0, 20.0)
-_IMBALANCE_MULTIPLES = (0.5, 1.0, 2.0)
 # A trend against a direction is clear from this many standard errors on.
 _CLEAR_Z = 3.0
 
 
-def measure_cost(
-    constrained: OutOfFoldPredictions, unconstrained: OutOfFoldPredictions, training_priors: Floats, priors: Floats
-) -> MonotoneCost:
-    """Compares two fits on the same held-out rows, under `priors`."""
-    weights = reweight_to_priors(priors, constrained.labels, constrained.weights)
-
-    def savings_by_row(predictions: OutOfFoldPredictions) -> Floats:
-        probabilities = shift_probabilities(predictions.probabilities, training_priors, priors)
-        return _savings_by_row(probabilities[:, 1], predictions, priors)
-
-    kept = savings_by_row(constrained)
-    possible = savings_by_row(unconstrained)
-    lost = estimate_mean(possible - kept, weights, Clusters(constrained.groups, constrained.periods))
+def measure_cost(fitted: FittedModel, unconstrained: OutOfFoldPredictions, prior: Prior | None) -> MonotoneCost:
+    """Compares two fits on the same held-out rows, under the stated `prior` if there is one."""
+    compared = compare_savings(fitted, unconstrained, prior)
+    least_gain, most_gain = compared.gain_interval
     return MonotoneCost(
-        savings=float(weights @ kept),
-        unconstrained_savings=float(weights @ possible),
-        savings_lost=lost.value,
-        savings_lost_interval=lost.interval,
+        savings=compared.savings,
+        unconstrained_savings=compared.other_savings,
+        savings_lost=0 - compared.gain,
+        savings_lost_interval=(0 - most_gain, 0 - least_gain),
     )
-
-
-def _savings_by_row(probabilities: Floats, predictions: OutOfFoldPredictions, priors: Floats) -> Floats:
-    """Returns 1 less each row's cost at the Bayes cut over the best constant action's, as a mean over the prices."""
-    negative_share, positive_share = priors
-    ratios = np.append(_FIXED_RATIOS, np.multiply(_IMBALANCE_MULTIPLES, negative_share / positive_share))[:, None]
-    is_positive = predictions.labels == 1
-    is_flagged = ratios * probabilities > 1 - probabilities
-    costs = np.where(is_flagged, ~is_positive, ratios * is_positive)
-    return np.asarray(1 - (costs / np.minimum(negative_share, ratios * positive_share)).mean(axis=0))
 
 
 def direction_warnings(predictions: OutOfFoldPredictions, sample: TrainingSample) -> list[Notice]:

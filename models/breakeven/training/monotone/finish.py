@@ -2,10 +2,9 @@
 
 import dataclasses
 
-import numpy as np
 from msgspec.structs import replace
 
-from breakeven.decision.priors import Prior, class_priors
+from breakeven.decision.priors import Prior
 from breakeven.model.fitted import FittedModel, OutOfFoldPredictions
 from breakeven.training.monotone.cost import direction_warnings, measure_cost
 from breakeven.training.monotone.directions import with_directions
@@ -24,11 +23,9 @@ def finish_monotone(
     """Makes the model's order exact, checks it, and adds what it costs beside the `unconstrained` fit."""
     model = with_rounded_logits(fitted.model)
     check_order(model, sample.rows)
-    training_priors = np.array(fitted.training_priors)
-    priors = training_priors if prior is None else class_priors(prior, fitted.classes, training_priors)
     return replace(
         fitted,
         model=model,
-        monotone_cost=measure_cost(fitted.evidence, unconstrained, training_priors, priors),
+        monotone_cost=measure_cost(fitted, unconstrained, prior),
         warnings=[*direction_warnings(fitted.evidence, sample), *fitted.warnings],
     )

@@ -1,6 +1,6 @@
 """From a table and options to a training sample. Training and the studies share it, and so validate alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from breakeven.training.options import TrainingOptions
 from breakeven.training.preprocessing.feature_selection import choose_model_features, left_out_warnings
 from breakeven.training.preprocessing.text_features import can_use_text
 from breakeven.training.validation.clocks import guard_against_clocks
-from breakeven.training.validation.plan import plan_validation
+from breakeven.training.validation.plan import ValidationPlan, plan_validation
 from breakeven.training.validation.sample import TrainingSample
 from breakeven.training.validation.timelines import SECONDS_PER_DAY
 
@@ -28,8 +28,16 @@ class PreparedSample:
 
 def prepare_sample(table: Table, labels: Labels, options: TrainingOptions) -> PreparedSample:
     """Plans the validation, chooses the features to suit it, and encodes the rows."""
-    plan = plan_validation(table, labels, options)
-    features, left_out = choose_model_features(table, plan.labels.rows, options)
+    return prepare_planned_sample(table, plan_validation(table, labels, options), options)
+
+
+def prepare_planned_sample(
+    table: Table, plan: ValidationPlan, options: TrainingOptions, added: tuple[Feature, ...] = ()
+) -> PreparedSample:
+    """`added` are features that were made for this table, which has their columns. They are kept as they are."""
+    added_names = {feature.name for feature in added}
+    own = replace(table, columns={name: each for name, each in table.columns.items() if name not in added_names})
+    features, left_out = choose_model_features(own, plan.labels.rows, options)
     if options.score_column is None:
         guarded, clocks = guard_against_clocks(features, table, plan, options)
         unfit = clocks | (plan.left_out if options.features is None else {})
@@ -46,7 +54,7 @@ def prepare_sample(table: Table, labels: Labels, options: TrainingOptions) -> Pr
         if usable:
             left_out |= {feature.name: unfit[feature.name] for feature in features if feature.name in unfit}
             features = usable
-    sample = TrainingSample.from_plan(table, features, plan, options, fits_model=options.score_column is None)
+    sample = TrainingSample.from_plan(table, features + added, plan, options, fits_model=options.score_column is None)
     warnings = [*plan.warnings, *left_out_warnings(left_out), *_staleness_warnings(sample, plan.perishable)]
     return PreparedSample(sample, left_out, warnings)
 

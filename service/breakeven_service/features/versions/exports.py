@@ -11,8 +11,9 @@ from breakeven.decision.priors import class_priors
 from breakeven.errors import InvalidInput
 from breakeven.model.check import check_model
 from breakeven.model.fitted import FinalScale, OutOfFoldPredictions
-from breakeven.model.form import TYPICAL_VALUES, Model, record_fields
+from breakeven.model.form import TYPICAL_VALUES, Model
 from breakeven_service.db.database import Database
+from breakeven_service.features.versions.derived_inputs import describe_history
 from breakeven_service.features.versions.operations import (
     find_fitted_dataset,
     find_version,
@@ -80,13 +81,21 @@ def _read_details(export: _Export) -> StoredDetails:
 
 def _details_match_model(details: StoredDetails, model: Model) -> bool:
     described_features = [(feature.name, feature.type) for feature in details.features]
-    model_features = [(feature.name, feature.type) for feature in record_fields(model.features)]
+    model_features = [(feature.name, feature.type) for feature in model.fields]
     return (
         len(details.classes) == len(model.stack.bias) + 1  # the stack has an output for each class but the first
         and described_features == model_features
+        and _history_matches_model(details, model)
         and len(details.typical) == len(model.features)
         and all(len(quantiles) == TYPICAL_VALUES for quantiles in details.typical)
     )
+
+
+def _history_matches_model(details: StoredDetails, model: Model) -> bool:
+    if details.history is None or model.history is None:
+        return details.history is None and model.history is None
+    described = describe_history(model.history)
+    return details.history.model_dump(include=set(described)) == described
 
 
 def _has_valid_priors(details: StoredDetails) -> bool:

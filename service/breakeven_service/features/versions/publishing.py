@@ -10,11 +10,14 @@ from breakeven.errors import warnings_as_json
 from breakeven.model.encode import encode_dataset
 from breakeven.model.explain import typical_values
 from breakeven.model.fitted import FittedModel, OutOfFoldPredictions
-from breakeven.model.form import Model, record_fields
+from breakeven.model.form import Model
 from breakeven.tables.notation import notation_as_json
-from breakeven.tables.table import Table
+from breakeven.tables.table import Table, column_named
+from breakeven.training.history.outcomes import with_training_history
+from breakeven_service.features.versions.derived_inputs import describe_history
 from breakeven_service.features.versions.operations import insert_version, staged_version
 from breakeven_service.features.versions.schemas import (
+    HistoryView,
     StoredDetails,
     StoredValidation,
     TrainingSettings,
@@ -38,15 +41,16 @@ def describe_fit(
                 notation=notation_as_json(feature.notation),
                 optional=feature.optional,
             )
-            for feature in record_fields(fitted.model.features)
+            for feature in fitted.model.fields
         ],
         left_out=fitted.left_out,
         monotone_cost=msgspec.to_builtins(fitted.monotone_cost),
+        history=_describe_history(fitted),
         strategy=str(settings.strategy),
         origin=origin,
         settings=settings,
         validation=StoredValidation(**msgspec.structs.asdict(fitted.validation)),
-        typical=_typical_values_as_json(fitted, table),
+        typical=_typical_values_as_json(fitted, _with_history(table, fitted, settings)),
         fitted_on=digest,
     )
 
@@ -78,6 +82,20 @@ def publish_version(
             return version.model_dump(mode="json")
 
         context.store_and_succeed(store)
+
+
+def _describe_history(fitted: FittedModel) -> HistoryView | None:
+    if fitted.model.history is None:
+        return None
+    return HistoryView(**describe_history(fitted.model.history), **msgspec.to_builtins(fitted.history_gain))
+
+
+def _with_history(table: Table, fitted: FittedModel, settings: TrainingSettings) -> Table:
+    """The table with a column for each of the model's features."""
+    if fitted.model.history is None:
+        return table
+    target = column_named(str(settings.target), table.columns, at="/target")
+    return with_training_history(table, fitted.model.history, target, fitted.classes, fitted.validation)
 
 
 def _typical_values_as_json(fitted: FittedModel, table: Table) -> list[list[float | None]]:

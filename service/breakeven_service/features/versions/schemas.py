@@ -7,15 +7,22 @@ from datetime import datetime
 from typing import Annotated, Any
 
 import msgspec
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, model_validator
 
 from breakeven.errors import Notice
 from breakeven.model.fitted import Scheme, Validation
-from breakeven.model.form import FeatureType
+from breakeven.model.form import FeatureType, Statistic
 from breakeven.model.importing.options import Iterations
 from breakeven.policy.setting_types import ClassPrior, Label
 from breakeven.tables.options import MAX_COLUMNS
-from breakeven.training.options import MAX_OUTCOME_DELAY_DAYS, Effort, TrainingOptions, ValidationChoice, read_instant
+from breakeven.training.options import (
+    MAX_OUTCOME_DELAY_DAYS,
+    Effort,
+    HistoryOptions,
+    TrainingOptions,
+    ValidationChoice,
+    read_instant,
+)
 from breakeven_service.features.datasets.schemas import NotationView
 from breakeven_service.http.schemas import CommaSeparated, Name, RequestModel, Text
 
@@ -61,6 +68,15 @@ class FitSettings(RequestModel):
     effort: Effort | None = Field("default", description="`fast` fits one small model.")
 
 
+class HistorySettings(RequestModel):
+    """What is left out is chosen."""
+
+    keys: Annotated[list[Text | Columns], Field(max_length=MAX_COLUMNS)] | None = Field(
+        None, description="Columns that name entities, such as cards. A list of columns is one key."
+    )
+    amounts: Columns | None = Field(None, description="Columns of numbers to sum for each entity.")
+
+
 class TrainingSettings(FitSettings):
     """A later version inherits each setting that it leaves out; null resets one."""
 
@@ -73,6 +89,9 @@ class TrainingSettings(FitSettings):
         None,
         description="By feature: 1 if the positive class's probability never falls as it rises, -1 if never rises.",
     )
+    history: StrictBool | HistorySettings | None = Field(
+        None, description="Learn from what each row's card, shop or machine did before. `true` chooses the columns."
+    )
 
     def to_options(self, uploaded_at: datetime | None = None) -> TrainingOptions:
         """These settings as the library takes them, for a dataset that was uploaded at that time."""
@@ -80,6 +99,8 @@ class TrainingSettings(FitSettings):
         for name in ("features", "ignore"):
             if name in options:
                 options[name] = tuple(options[name])
+        if isinstance(self.history, HistorySettings):
+            options["history"] = HistoryOptions.from_setting(options["history"])
         for name, instant in (("labels_as_of", self.labels_as_of), ("uploaded_at", uploaded_at)):
             if instant is not None:
                 options[name] = read_instant(instant)
@@ -178,6 +199,33 @@ class GapView(BaseModel):
     whole_days: bool = Field(description="Whether it counts calendar days, because one has no time of day.")
 
 
+class HistoryFeatureView(BaseModel):
+    """A number that is worked out from an entity's earlier records. Reasons and formulas call it by its `name`."""
+
+    name: str
+    key: str | list[str]
+    statistic: Statistic
+    half_life_days: float | None = Field(description="Null for `days_since`.")
+    amount: str | None
+
+
+class HistoryView(BaseModel):
+    """What a version knows of earlier records. Savings are on held-out rows, as a mean over five prices of a miss."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    time: str
+    keys: list[str | list[str]]
+    amounts: list[str]
+    half_lives_days: list[float]
+    outcome_delay_days: float | None = Field(description="Null if past outcomes are not used.")
+    features: list[HistoryFeatureView]
+    savings: float
+    savings_without_history: float
+    savings_added: float
+    savings_added_interval: tuple[float, float] = Field(description="At 95%.")
+
+
 class VersionDetails(BaseModel):
     """What is both stored with a version and shown of it."""
 
@@ -201,6 +249,7 @@ class VersionDetails(BaseModel):
     metrics: dict[str, float] = Field(description="From held-out rows, weighted to a stated prior.")
     metric_intervals: dict[str, tuple[float, float]] = Field(description="At 95%.")
     monotone_cost: MonotoneCostView | None = Field(None, description="Null unless it was trained with `monotone`.")
+    history: HistoryView | None = Field(None, description="Null unless it was trained with `history`.")
     settings: TrainingSettings
     validation: ValidationView
     warnings: list[str]

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 from breakeven.decision.priors import class_priors
 from breakeven.errors import InvalidInput, pointer, quote
 from breakeven.training.catalog.registry import resolve_strategy
+from breakeven.training.history.settings import check_history_columns, resolve_history
 from breakeven.training.labels import read_labels
 from breakeven.training.monotone.directions import check_directions, resolve_directions
 from breakeven_service.db.models import DatasetRow
@@ -85,6 +86,9 @@ def check_settings(session: Session, settings: TrainingSettings, *, needed_for: 
     directions = resolve_directions(options, column_names(dataset))
     if directions:
         check_directions(directions, load_table(session, dataset, only=directions), labels)
+    history = resolve_history(options, column_names(dataset))
+    if history is not None and history.columns:
+        check_history_columns(history, load_table(session, dataset, only=history.columns))
     if options.prior is not None:
         class_priors(options.prior, labels.classes, np.ones(len(labels.classes)))
     return LabelledDataset(dataset, labels.classes)
