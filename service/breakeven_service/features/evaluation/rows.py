@@ -135,5 +135,6 @@ def _group_dataset(data: VersionValidationData, by: str, sample: Sample) -> Grou
             at="/dataset",
         )
     types = {column["name"]: column["type"] for column in data.dataset.details["columns"]}
+    types |= dict.fromkeys(data.history_names, "number")
     key = resolve_group_key(by, types, data.version.validation.time)
     return group_rows(data.load_columns([key.column]).columns[key.column][sample.rows], key)

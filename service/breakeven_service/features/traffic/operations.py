@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pydantic_core
@@ -11,7 +12,8 @@ from sqlalchemy.orm import Session
 
 from breakeven._base.arrays import Floats
 from breakeven._base.logits import softmax
-from breakeven.errors import Conflict, InvalidInput, PreconditionFailed, quote
+from breakeven.errors import Conflict, InvalidInput, Notice, PreconditionFailed, quote, warning_fields
+from breakeven.history.past import LACKS_OUTCOMES
 from breakeven.model.records import RecordDecoder
 from breakeven.model.scorer import Scorer
 from breakeven.traffic.estimate import PriorEstimate, estimate_prior
@@ -36,20 +38,31 @@ def estimate_for_version(database: Database, name: str, number: int, body: bytes
     """Estimates the prior of the records in `body`, or of the dataset that it names."""
     dataset = _dataset_named_in(body)
     logits = None
+    warnings: tuple[Notice, ...] = ()
     with database.read() as session:
         validation_data = VersionValidationData(session, find_version(session, name, number), dataset)
         reference = version_reference(session, validation_data.version_row, validation_data.default_priors)
         scorer = validation_data.scorer()
         if dataset is not None:
             logits = validation_data.unlabelled_logits()
+            warnings = validation_data.find_history_warnings()
+        elif validation_data.record.history is not None:
+            rows, warnings = validation_data.record.history.encode_json_records(body)
+            logits = scorer.logits(rows)
     if logits is None:
         logits = _score_records(scorer, body)
     if len(logits) == 0:
         raise InvalidInput(
             "invalid_input", "There are no records to estimate from.", remedy="Send some.", at="/records"
         )
+    for warning in warnings:
+        if warning.code == LACKS_OUTCOMES:  # the scores would fall as the known positives fade, and the estimate too
+            remedy = f"{warning.remedy} GET /v1/policies/NAME/prior estimates from a policy's live scores."
+            at = "/records" if dataset is None else "/dataset"
+            raise InvalidInput(warning.code, warning.cause, remedy=remedy, parts=warning.parts, at=at)
     scores = Histogram.from_probabilities(softmax(logits)[:, -1])
-    return estimate_prior(scores, reference, current_prior=reference.prior)
+    estimate = estimate_prior(scores, reference, current_prior=reference.prior)
+    return replace(estimate, **warning_fields([*estimate.warning_details, *warnings]))
 
 
 def estimate_for_policy(database: Database, name: str, window_hours: float, *, is_limited: bool) -> PriorEstimate:

@@ -148,6 +148,11 @@ class VersionFeature(BaseModel):
 
 # A feature, with how much it matters and what its values look like.
 class FeatureReport(VersionFeature):
+    from_history: bool = Field(
+        False,
+        description="Whether it is worked out from earlier records, and not sent.",
+        exclude_if=lambda is_so: not is_so,
+    )
     importance: float = Field(description="Its mean absolute effect on the log-odds, as `explain` measures effects.")
     typical: float | str | None = Field(description="A middle value, or a common category.")
     categories: list[str] = Field(description="Up to 200 of those that the version knows.")

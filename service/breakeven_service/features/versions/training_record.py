@@ -15,13 +15,15 @@ from breakeven.evaluation.copies import Copies, TrainingRows
 from breakeven.evaluation.exposure import Exposure, FoldScheme, read_times, with_clusters
 from breakeven.evaluation.held_out import find_leak_warnings, leave_rows_out_of_calibration
 from breakeven.evaluation.sample import Sample
-from breakeven.model.encode import encode_dataset_with_readers
+from breakeven.model.encode import encode_dataset, encode_dataset_with_readers
 from breakeven.model.fitted import OutOfFoldPredictions
+from breakeven.model.form import Feature
 from breakeven.tables.labels import class_codes, read_weights
 from breakeven.tables.raw import find_column
 from breakeven.tables.table import Table
 from breakeven_service.db.models import DatasetRow, VersionRow
 from breakeven_service.features.versions.cached import load_present_columns, load_scorer
+from breakeven_service.features.versions.history_features import VersionHistory, load_history
 from breakeven_service.features.versions.operations import load_out_of_fold
 from breakeven_service.features.versions.schemas import RECALIBRATED, StoredDetails
 
@@ -45,6 +47,11 @@ class TrainingRecord:
         same_rows = select(DatasetRow).where(DatasetRow.digest == self.details.fitted_on)
         own_name = self.version_row.dataset or self.details.settings.dataset or ""
         return self._session.scalar(same_rows.order_by(DatasetRow.name != own_name).limit(1))
+
+    @cached_property
+    def history(self) -> VersionHistory | None:
+        history = load_history(self._session, self.version_row)
+        return None if history is None else VersionHistory(self._session, self.version_row, history, self.dataset)
 
     @cached_property
     def out_of_fold(self) -> OutOfFoldPredictions:
@@ -81,13 +88,16 @@ class TrainingRecord:
         training = None
         training_rows = self.load_training_rows(key_names)
         if training_rows is not None:
+            if self.history is not None and not self.history.is_from_history.all():
+                # A copy of a training row may have another past.
+                encoded = np.where(self.history.is_from_history, np.nan, encoded)
             copies = training_rows.find_copies(sample, encoded, keys, left_out)
             training = training_rows.keys.take(np.flatnonzero(training_rows.labels >= 0))
         exposure = self._build_exposure(copies, keys, training=training)
         if not self.is_foreign and exposure.are_other_rows_later(keys):
             return exposure  # so no copy hides among them, however well they are ranked
         warnings = find_leak_warnings(exposure.honest_sample, self.out_of_fold, is_foreign=self.is_foreign)
-        return replace(exposure, sample=replace(exposure.sample, warnings=warnings))
+        return replace(exposure, sample=replace(exposure.sample, warnings=(*sample.warnings, *warnings)))
 
     def cross_fit_recalibration(self, exposure: Exposure, keys: Table) -> Exposure:
         """Takes from a recalibrated version what it gains, in a comparison, on decisions that it was calibrated on."""
@@ -108,6 +118,9 @@ class TrainingRecord:
             return None
         scorer = load_scorer(self._session, self.version_row)
         features = load_present_columns(self._session, self.dataset, [each.name for each in scorer.features])
+        if self.history is not None:
+            from_history = self.history.features_of_dataset(self.dataset).values
+            features = self.history.add_columns(features, self.history.feature_names, from_history)
         return TrainingRows(
             encoded=encode_dataset_with_readers(features, scorer.readers),
             keys=load_present_columns(self._session, self.dataset, key_names),
@@ -115,6 +128,12 @@ class TrainingRecord:
             out_of_fold=None if self.is_recalibrated else self.out_of_fold,
             left_out=load_present_columns(self._session, self.dataset, self.details.left_out),
         )
+
+    def read_training_column(self, feature: Feature) -> Floats:
+        """The numbers or times in a column of the training table, ascending. None of them, if it is not stored here."""
+        table = load_present_columns(self._session, self.dataset, [feature.name])
+        values = encode_dataset(table, [feature])[:, 0] if table.columns else np.empty(0)
+        return np.sort(values[~np.isnan(values)])
 
     def _read_learned_labels(self) -> Ints:
         """Each training row's class, or -1 if it had no label or no weight, or was too young."""

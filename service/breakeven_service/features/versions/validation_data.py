@@ -4,12 +4,13 @@ from collections.abc import Collection, Hashable
 from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 from sqlalchemy.orm import Session
 
 from breakeven._base.arrays import Floats
 from breakeven.decision.priors import class_priors
 from breakeven.decision_log.bookkeeping import find_decision_weight
-from breakeven.errors import InvalidInput, quote, quote_all
+from breakeven.errors import InvalidInput, Notice, quote, quote_all
 from breakeven.evaluation.exposure import Exposure
 from breakeven.evaluation.held_out import build_labelled_sample, build_out_of_fold_sample
 from breakeven.evaluation.sample import Sample
@@ -38,6 +39,8 @@ class VersionValidationData:
 
     `has_prior` says whether the policy or the request states a prior. If neither they nor the version's settings do,
     a `dataset` is costed as it is.
+
+    The version's history features count as columns of any dataset that has the time, the keys and the amounts.
     """
 
     def __init__(
@@ -68,13 +71,14 @@ class VersionValidationData:
             self.default_priors = class_priors(self.version.settings.prior, self.classes, self.training_priors)
 
         self._columns = [] if self.dataset is None else column_names(self.dataset)
-        self._feature_names = [feature.name for feature in self.version.features]
+        self.history_names = [] if self.record.history is None else self.record.history.feature_names
+        self._feature_names = [*(feature.name for feature in self.version.features), *self.history_names]
         # Those that the rows must have, and the optional ones that they do have.
         self._features_to_read = [
             feature.name
             for feature in self.version.features
             if not feature.optional or self.has_columns([feature.name])
-        ]
+        ] + self.history_names
         features_and_target = [*self._feature_names, self.target or ""]
         other_columns = [name for name in self._columns if find_column(name, features_and_target) is None]
         self.column_names = [*self._feature_names, *other_columns]
@@ -84,9 +88,10 @@ class VersionValidationData:
 
     def feature(self, name: str) -> Feature:
         """How a column is encoded: as the model does if it is a feature, and else going by the dataset's values."""
-        if name not in self._feature_names:
-            return infer_feature(name, self.load_columns([name]))
-        feature = self.scorer().features[self._feature_names.index(name)]
+        features = self.scorer().features if name in self._feature_names else ()
+        feature = next((feature for feature in features if feature.name == name), None)
+        if feature is None:
+            return self._infer_feature(name)
         if feature.type != "text":
             return feature
         # A policy compares a text whole, as a category.
@@ -94,7 +99,7 @@ class VersionValidationData:
         return Feature(name, "category", categories, notation=feature.notation)
 
     def has_columns(self, names: Collection[str]) -> bool:
-        return all(find_column(name, self._columns) for name in names)
+        return all(find_column(name, self._columns) for name in self._list_stored_columns(names))
 
     def sample(self, names: Collection[str] = ()) -> Sample:
         """The held-out rows with the version's scores, and with these columns of the dataset."""
@@ -132,6 +137,12 @@ class VersionValidationData:
         scorer = self.scorer()
         return scorer.logits(encode_dataset_with_readers(self.load_columns(self._features_to_read), scorer.readers))
 
+    def find_history_warnings(self) -> tuple[Notice, ...]:
+        """Why the history features of the dataset's rows may not be those that they had live."""
+        if self.record.history is None or self.dataset is None:
+            return ()
+        return self.record.history.features_of_dataset(self.dataset, self.target).warnings
+
     def draw_encoded_rows(self, max_rows: int) -> Floats | None:
         """A fixed random sample of the dataset, encoded. None if there is no dataset with the features."""
         if self.dataset is None or not self.has_columns(self._features_to_read):
@@ -140,6 +151,20 @@ class VersionValidationData:
         indices = np.random.default_rng(0).choice(table.rows, min(max_rows, table.rows), replace=False)
         drawn = table.take(indices)
         return encode_dataset_with_readers(drawn, self.scorer().readers)
+
+    def _infer_feature(self, name: str) -> Feature:
+        """A column that the model does not read. One that its history reads is known even with no dataset."""
+        if name in self._feature_names and self.record.history is not None and not self.has_columns([name]):
+            return next(each.feature for each in self.record.history.form.inputs if each.feature.name == name)
+        table = self.load_columns([name])
+        return structs.replace(infer_feature(column_named(name, table.columns, at=""), table), name=name)
+
+    def _list_stored_columns(self, names: Collection[str]) -> list[str]:
+        """The columns that the dataset must have to give these."""
+        stored = [name for name in names if name not in self.history_names]
+        if self.record.history is not None and len(stored) < len(names):
+            stored += self.record.history.input_names
+        return list(dict.fromkeys(stored))
 
     def _are_own_rows(self) -> bool:
         """Whether the version's out-of-fold predictions are for this dataset and target."""
@@ -166,8 +191,13 @@ class VersionValidationData:
     def load_columns(self, names: Collection[str]) -> Table:
         """These columns of the dataset. If it lacks any, the error asks for another dataset."""
         if self.dataset is not None and self.has_columns(names):
-            return load_present_columns(self._session, self.dataset, names)
-        missing = [name for name in names if not self.has_columns([name])]
+            stored = [name for name in names if name not in self.history_names]
+            table = load_present_columns(self._session, self.dataset, stored)
+            if self.record.history is None or len(stored) == len(names):
+                return table
+            features = self.record.history.features_of_dataset(self.dataset, self.target)
+            return self.record.history.add_columns(table, names, features.values)
+        missing = [name for name in self._list_stored_columns(names) if not self.has_columns([name])]
         if self.dataset is self._training_dataset:
             cause = f"The version's held-out rows lack {quote_all(missing)}."
         else:
@@ -207,7 +237,7 @@ class VersionValidationData:
         is_chosen = mark_chosen_rows(table, chosen)[sample.rows]
         sample = sample.take(~is_chosen)  # rows that were picked for labelling are no natural sample
         sample.check_classes(self.classes)
-        return sample, encoded
+        return replace(sample, warnings=self.find_history_warnings()), encoded
 
     def _find_optional_column(self, name: str | None) -> str | None:
         if not name:
