@@ -12,6 +12,8 @@ from pathlib import Path
 
 from benchmarks.environments import CACHE
 from benchmarks.speed import chart, peers, product
+from benchmarks.speed.history import batches, entities, features, singles
+from benchmarks.speed.history.service import DATABASES
 from benchmarks.speed.load import Timing
 from benchmarks.speed.processes import CLIENT_CORE, ROOT, SERVER_CORE, BenchmarkError
 from benchmarks.speed.sections import (
@@ -42,6 +44,16 @@ SECTIONS = {
     "interfaces": interfaces,
     "bulk": bulk,
     "inference": inference,
+    "history-singles": singles,
+    "history-batches": batches,
+    "history-entities": entities,
+    "history-features": features,
+}
+# The command's options that a section's `measure` also takes.
+OPTIONS = {
+    "history-singles": ("databases",),
+    "history-batches": ("databases",),
+    "history-entities": ("databases", "entities"),
 }
 PAGE = ROOT / "docs" / "performance.md"
 
@@ -52,6 +64,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS), help="the sections to run")
     add("--seconds", type=int, default=2, help="length of one measurement (default: 2)")
     add("--repeats", type=int, default=3, help="measurements of each figure (default: 3)")
+    add("--databases", nargs="+", choices=DATABASES, default=DATABASES, help="of the history sections (default: both)")
+    add("--entities", type=int, default=10_000_000, help="of history-entities (default: ten million)")
     add("--keep-models", action="store_true", help="reuse Breakeven's models from the last run")
     add("--output", type=Path, default=CACHE / "speed", help="folder for results.json and performance.svg")
     add("--write-docs", action="store_true", help="rewrite these sections' tables, and the chart, in docs/")
@@ -97,7 +111,8 @@ def main() -> None:
     print(f"# Scoring speed\n\n{tables['setting']}\n")
     for name in arguments.only:
         started = time.monotonic()
-        results[name] = result = SECTIONS[name].measure(timing)
+        options = {option: getattr(arguments, option) for option in OPTIONS.get(name, ())}
+        results[name] = result = SECTIONS[name].measure(timing, **options)
         (arguments.output / "results.json").write_text(json.dumps(results, indent=1))
         section = SECTIONS[name].tables(result)
         print(f"## {name}", *section.values(), sep="\n\n", end="\n\n", flush=True)

@@ -75,7 +75,9 @@ class Load:
 
     def _request(self, number: int) -> bytes:
         path = self.endpoint.paths[number % len(self.endpoint.paths)]
-        body = self.format.encode(self.endpoint.records.slice(number * self.size, self.size))
+        return self.request_with(path, self.format.encode(self.endpoint.records.slice(number * self.size, self.size)))
+
+    def request_with(self, path: str, body: bytes) -> bytes:
         headers = {
             "Host": f"{HOST}:{self.endpoint.server.port}",
             "Content-Type": self.format.content_type,
@@ -114,13 +116,18 @@ class Load:
             raise BenchmarkError(f"{self}: wrong answers, starting {answers[:5]}")
 
     def records_per_second(self, seconds: int) -> float:
+        answered, elapsed_seconds = self.run_wrk(self.requests, seconds)
+        return answered * self.size / elapsed_seconds
+
+    def run_wrk(self, requests: Sequence[bytes], seconds: int) -> tuple[int, float]:
+        """Send the requests in a cycle, and return how many were answered, and in how many seconds."""
         # Enough connections to keep the core busy, but few unfinished requests at the end.
         connections = self.connections or (16 if self.size <= 100 else 2 if self.size <= 1_000 else 1)
         options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "60s"]
         script = Path(__file__).with_name("replay.lua")
         url = f"http://{HOST}:{self.endpoint.server.port}"
         with tempfile.NamedTemporaryFile() as file:
-            file.writelines(b"%d\n%s" % (len(request), request) for request in self.requests)
+            file.writelines(b"%d\n%s" % (len(request), request) for request in requests)
             file.flush()
             printed = output_of(pinned(CLIENT_CORE, ["wrk", *options, "-s", script, url, "--", file.name]))
         self.endpoint.server.settle()
@@ -129,7 +136,7 @@ class Load:
             raise BenchmarkError(f"{self}: {counts['failed']} requests failed")
         if not counts["answered"]:
             raise BenchmarkError(f"{self}: no answer within {seconds} s; raise --seconds")
-        return counts["answered"] * self.size / counts["seconds"]
+        return counts["answered"], counts["seconds"]
 
 
 def compare(loads: Sequence[Load], timing: Timing) -> list[dict]:

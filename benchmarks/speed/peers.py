@@ -53,10 +53,13 @@ def versions() -> str:
     return ", ".join(sorted(pin.replace("==", " ") for pin in pins if pin.partition("==")[0] in named))
 
 
-def converted(name: str, *, peer: str) -> Path:
-    """Return a model file that `programs.convert` makes in the peer's environment, once per set of pins."""
+def converted(name: str, *, peer: str, folder: Path | None = None) -> Path:
+    """Return a model file that `programs.convert` makes in the peer's environment, once per set of pins.
+
+    It is made from the `model.txt` in `folder`, by default the reference model.
+    """
     interpreter = python(peer)
-    path = workloads.reference_files() / name
+    path = (folder or workloads.reference_files()) / name
     if not path.exists() or path.stat().st_mtime < (REQUIREMENTS / f"{peer}.txt").stat().st_mtime:
         path.unlink(missing_ok=True)
         output_of([interpreter, "-m", f"{PROGRAMS}.convert", path])
@@ -64,15 +67,15 @@ def converted(name: str, *, peer: str) -> Path:
 
 
 def _uvicorn(program: str) -> AbstractContextManager[Server]:
-    return _uvicorn_with(python("onnx"), program, converted("model.onnx", peer="onnx"))
+    return uvicorn_with(python("onnx"), program, converted("model.onnx", peer="onnx"))
 
 
-def _uvicorn_with(interpreter: Path, program: str, model_file: Path) -> AbstractContextManager[Server]:
+def uvicorn_with(interpreter: Path, program: str, model_file: Path, **settings: str) -> AbstractContextManager[Server]:
     port = free_port()
     command = [interpreter, "-m", "uvicorn", f"{PROGRAMS}.{program}:app", "--host", HOST, "--port", str(port)]
     command += ["--loop", "uvloop", "--http", "httptools", "--lifespan", "off"]
     command += ["--no-access-log", "--no-proxy-headers", "--no-server-header"]
-    variables = ONE_THREAD | {"MODEL_FILE": str(model_file)}
+    variables = ONE_THREAD | {"MODEL_FILE": str(model_file)} | settings
     return serving(program, command, port=port, ready_path="/openapi.json", variables=variables)
 
 
@@ -92,7 +95,7 @@ def fastapi_pipeline() -> Iterator[Peer]:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(pickle.dumps(pipeline))
     check = agreement.ranks_like_truth(workload)
-    with _uvicorn_with(Path(sys.executable), "text_app", path) as server:
+    with uvicorn_with(Path(sys.executable), "text_app", path) as server:
         yield Endpoint("FastAPI + scikit-learn pipeline", server, ["/predict"], workload.records, check), ROWS
 
 

@@ -1,6 +1,7 @@
 """Servers pinned to one core, with the load generator on another. Linux only."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -33,6 +34,17 @@ def pinned(core: int, command: Command) -> Command:
     return ["taskset", "--cpu-list", str(core), *command]
 
 
+@contextmanager
+def on_core(core: int) -> Iterator[None]:
+    """Pin this thread, and with it the threads and processes that it starts in the block."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {core})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
 def free_port() -> int:
     for port in _PORTS:
         with socket.socket() as probe, suppress(OSError):
@@ -59,6 +71,11 @@ class Server:
     def memory_mb(self) -> float:
         """Resident memory of the server and its children."""
         return sum(process.memory_info().rss for process in self._processes()) / 1e6
+
+    def peak_memory_mb(self) -> float:
+        """The most resident memory that any one of its living processes has had."""
+        statuses = [Path(f"/proc/{process.pid}/status").read_text() for process in self._processes()]
+        return max(int(kib) for status in statuses for kib in re.findall(r"VmHWM:\s*(\d+)", status)) * 1024 / 1e6
 
     def settle(self) -> None:
         """Wait out abandoned requests, which would take the core from the next contender."""

@@ -1,0 +1,1 @@
+"""Scoring with history. `singles`, `batches`, `entities` and `features` are sections, like those in `sections`."""
