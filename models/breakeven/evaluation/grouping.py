@@ -88,6 +88,11 @@ def group_rows(values: pl.Series, key: GroupKey) -> Grouping:
     return Grouping(key, [*names, None], index_by_rank[ranks])
 
 
+def round_to_bands(values: pl.Series) -> pl.Series:
+    """Numbers to one significant digit and at most two decimals, so that they make few groups."""
+    return values.round_sig_figs(1).round(2) + 0.0  # Adding zero turns -0.0 into 0.0.
+
+
 def _choose_time_column(types: Mapping[str, str], time: str | None, period: str) -> str:
     column = None if time is None else find_column(time, types)
     if column is not None:

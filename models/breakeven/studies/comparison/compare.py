@@ -33,6 +33,7 @@ from breakeven.studies.comparison.shapes import (
     Unranked,
     mistake_costs,
 )
+from breakeven.studies.samples import prepare_study_sample
 from breakeven.tables.table import Table
 from breakeven.training.catalog.registry import STRATEGIES
 from breakeven.training.ensemble.cross_fitting import fit_ensemble
@@ -43,7 +44,6 @@ from breakeven.training.strategies.method import build_method
 from breakeven.training.unused_codes import unused_code_warnings
 from breakeven.training.validation.folds import held_out_mask
 from breakeven.training.validation.leaks import leak_warnings
-from breakeven.training.validation.prepare import prepare_sample
 
 _TIMED_ROWS = 2_048
 _TIMED_REPEATS = 3
@@ -68,11 +68,10 @@ class _StrategyRunner:
     """Holds the rows, folds and policy that every strategy gets, and runs one strategy at a time."""
 
     def __init__(self, table: Table, options: TrainingOptions, spec: PolicySpec) -> None:
-        self._table = table
         self._options = options.resolve_columns(table.columns)
         self._spec = spec
         labels = read_labels(table, self._options)
-        prepared = prepare_sample(table, labels, self._options)
+        self._table, prepared = prepare_study_sample(table, labels, self._options)
         self.sample = prepared.sample
         self.is_held_out = held_out_mask(self.sample.folds)
         self.unscored_data = self._build_validation_data(

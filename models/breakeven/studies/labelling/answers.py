@@ -6,7 +6,7 @@ random rows. The mark is its table's `source` prefix, followed by its row number
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -61,9 +61,18 @@ def fill_in_labels(table: Table, labels: Mapping[int, str], *, target: str, sour
 
 
 def append_labelled_rows(
-    base: Table, table: Table, labels: Mapping[int, str], *, target: str, source: str | None
+    base: Table,
+    table: Table,
+    labels: Mapping[int, str],
+    *,
+    target: str,
+    source: str | None,
+    unlabelled: Sequence[int] = (),
 ) -> Table:
-    """`base` followed by the labelled rows of `table`, in the columns of `base`. A row picked before is replaced."""
+    """`base` followed by the labelled rows of `table`, in the columns of `base`. A row picked before is replaced.
+
+    The rows `unlabelled` of `table` come last, with no label and no mark.
+    """
     rows = sorted(labels)
     marks = pl.Series([None if source is None else f"{source}{row}" for row in rows], dtype=pl.String)
     columns = dict(base.columns)
@@ -83,10 +92,11 @@ def append_labelled_rows(
             new = marks
         elif name_in_table is not None:
             check_same_unit(name, base.notations.get(name), table.notations.get(name_in_table), at="/add_to")
-            old, new = _unify_types(name, old, table.columns[name_in_table][rows])
+            old, new = _unify_types(name, old, table.columns[name_in_table][[*rows, *unlabelled]])
         else:
             new = pl.repeat(None, len(rows), dtype=old.dtype, eager=True)
             missing_columns.append(name)
+        new = new.extend_constant(None, len(rows) + len(unlabelled) - len(new))
         columns[name] = pl.concat([old, new.alias(old.name)])
 
     warnings = []

@@ -14,10 +14,10 @@ from breakeven.studies.labelling.forecast import Forecast
 from breakeven.studies.labelling.prices import label_prices
 from breakeven.studies.labelling.shapes import Curve, LearningCurves, Point, Purchase, Range
 from breakeven.studies.labelling.trials import Trials
+from breakeven.studies.samples import prepare_study_sample
 from breakeven.tables.table import Table
 from breakeven.training.labels import read_labels
 from breakeven.training.options import TrainingOptions
-from breakeven.training.validation.prepare import prepare_sample
 
 # The shares of a class's rows at which its curve is measured, besides all of them.
 _CURVE_SHARES = (1 / 2, 1 / 4, 1 / 8)
@@ -50,7 +50,7 @@ def learning_curves(
     labels = read_labels(table, options)
     prices = label_prices(offer.label_cost, labels.classes)
     with threadpool_limits(1):
-        prepared = prepare_sample(table, labels, options)
+        table, prepared = prepare_study_sample(table, labels, options)
         deadline.report_progress(0.02, "fitting on all rows")
         trials = Trials(prepared.sample, table, options, spec, cores)
         study = _CurveStudy(trials, np.bincount(prepared.sample.codes).astype(np.float64), prices, deadline)

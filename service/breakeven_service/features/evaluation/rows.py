@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from breakeven.decision.chooser import Chooser
 from breakeven.decision.priors import Prior, class_priors
 from breakeven.errors import Fault, Forbidden, InvalidInput, Notice
-from breakeven.evaluation.grouping import Grouping, group_rows, resolve_group_key
+from breakeven.evaluation.grouping import Grouping, group_rows, resolve_group_key, round_to_bands
 from breakeven.evaluation.observed_prior import describe_weighting, estimate_observed_prior, find_prior_gap_warnings
 from breakeven.evaluation.pooling import pool_samples
 from breakeven.evaluation.sample import Sample
@@ -137,4 +137,5 @@ def _group_dataset(data: VersionValidationData, by: str, sample: Sample) -> Grou
     types = {column["name"]: column["type"] for column in data.dataset.details["columns"]}
     types |= dict.fromkeys(data.history_names, "number")
     key = resolve_group_key(by, types, data.version.validation.time)
-    return group_rows(data.load_columns([key.column]).columns[key.column][sample.rows], key)
+    values = data.load_columns([key.column]).columns[key.column][sample.rows]
+    return group_rows(round_to_bands(values) if key.column in data.history_names else values, key)

@@ -103,8 +103,16 @@ def feature_types(draft: RevisionContent) -> dict[str, ColumnType]:
 
 
 def policy_field_types(draft: RevisionContent) -> dict[str, ColumnType]:
-    """The type of each field that a draft's formulas and segments read."""
-    return cast(dict[str, ColumnType], draft.report.fields)
+    """The type of each field that a draft's formulas and segments read. A feature from history is no field."""
+    from_history = history_feature_names(draft)
+    types = cast(dict[str, ColumnType], draft.report.fields)
+    return {name: field_type for name, field_type in types.items() if name not in from_history}
+
+
+def history_feature_names(draft: RevisionContent) -> list[str]:
+    """The features that a draft's model works out from earlier records."""
+    history = draft.version.details.get("history")
+    return [] if history is None else [feature["name"] for feature in history["features"]]
 
 
 def field_notations(drafts: Sequence[RevisionContent]) -> dict[str, Notation]:
@@ -129,7 +137,7 @@ def required_fields(drafts: Sequence[RevisionContent]) -> set[str]:
         for name, (_, is_required) in draft.input_fields().items():
             if is_required:
                 names.add(name)
-    return names
+    return names.difference(*map(history_feature_names, drafts))
 
 
 def _find_usable_revisions(session: Session, log: DecisionLog, *, with_records: bool, of_any_version: bool) -> set[int]:

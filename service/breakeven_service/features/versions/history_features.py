@@ -7,11 +7,11 @@ import msgspec
 import numpy as np
 from sqlalchemy.orm import Session
 
-from breakeven._base.arrays import Floats
+from breakeven._base.arrays import Floats, Ints
 from breakeven.history.aggregator import UNKNOWN, Aggregator
 from breakeven.history.columns import with_feature_columns
 from breakeven.history.inputs import InputReader
-from breakeven.history.past import HistoryFeatures, Records, compute_features_after, reads_outcomes
+from breakeven.history.past import HistoryFeatures, Records, compute_features_after, match_copies, reads_outcomes
 from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.model.fitted import Validation
 from breakeven.model.form import History
@@ -56,6 +56,11 @@ class VersionHistory:
         added = {name: column for name, column in columns.items() if name in names}
         return replace(table, columns=table.columns | added)
 
+    def add_columns_of(self, dataset: DatasetRow, table: Table) -> Table:
+        """`table`, which has some columns of `dataset`, with all the history features and their warnings."""
+        features = self.features_of_dataset(dataset)
+        return replace(with_feature_columns(table, self.form, features.values), warnings=list(features.warnings))
+
     def features_of_dataset(self, dataset: DatasetRow, target: str | None = None) -> HistoryFeatures:
         """The features of a dataset that has the inputs. Its outcomes are in `target`, if it lacks the version's."""
         if find_column(self._target or "", column_names(dataset)) is not None:
@@ -82,6 +87,10 @@ class VersionHistory:
         names = [feature.name for feature in self._scorer.features]
         rows[:, [names.index(name) for name in self.feature_names]] = features.values
         return features._replace(values=rows)
+
+    def match_rows(self, earlier: DatasetRow, dataset: DatasetRow) -> tuple[Ints, Ints]:
+        """The rows of `dataset` that `earlier` has too, and their numbers there."""
+        return match_copies(self._read(earlier, None), self._read(dataset, None))
 
     def _compute_for_dataset(self, dataset: DatasetRow, target: str | None) -> HistoryFeatures:
         if dataset.digest != self._version.details["fitted_on"]:

@@ -44,6 +44,15 @@ DelayDays = Annotated[float, Field(strict=True, ge=0, le=MAX_OUTCOME_DELAY_DAYS)
 Instant = Annotated[Text, AfterValidator(_check_instant)]
 
 
+class HistorySettings(RequestModel):
+    """What is left out is chosen."""
+
+    keys: Annotated[list[Text | Columns], Field(max_length=MAX_COLUMNS)] | None = Field(
+        None, description="Columns that name entities, such as cards. A list of columns is one key."
+    )
+    amounts: Columns | None = Field(None, description="Columns of numbers to sum for each entity.")
+
+
 class FitSettings(RequestModel):
     """What is learned from which rows, whatever the strategy."""
 
@@ -66,15 +75,9 @@ class FitSettings(RequestModel):
     weight: Text | None = Field(None, description="How many real rows a row stands for; never money.")
     chosen: Text | None = Field(None, description="Marks rows that were picked for labelling. They only help the fit.")
     effort: Effort | None = Field("default", description="`fast` fits one small model.")
-
-
-class HistorySettings(RequestModel):
-    """What is left out is chosen."""
-
-    keys: Annotated[list[Text | Columns], Field(max_length=MAX_COLUMNS)] | None = Field(
-        None, description="Columns that name entities, such as cards. A list of columns is one key."
+    history: StrictBool | HistorySettings | None = Field(
+        None, description="Learn from what each row's card, shop or machine did before. `true` chooses the columns."
     )
-    amounts: Columns | None = Field(None, description="Columns of numbers to sum for each entity.")
 
 
 class TrainingSettings(FitSettings):
@@ -88,9 +91,6 @@ class TrainingSettings(FitSettings):
     monotone: Directions | None = Field(
         None,
         description="By feature: 1 if the positive class's probability never falls as it rises, -1 if never rises.",
-    )
-    history: StrictBool | HistorySettings | None = Field(
-        None, description="Learn from what each row's card, shop or machine did before. `true` chooses the columns."
     )
 
     def to_options(self, uploaded_at: datetime | None = None) -> TrainingOptions:

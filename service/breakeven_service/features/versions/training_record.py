@@ -119,8 +119,7 @@ class TrainingRecord:
         scorer = load_scorer(self._session, self.version_row)
         features = load_present_columns(self._session, self.dataset, [each.name for each in scorer.features])
         if self.history is not None:
-            from_history = self.history.features_of_dataset(self.dataset).values
-            features = self.history.add_columns(features, self.history.feature_names, from_history)
+            features = self.history.add_columns_of(self.dataset, features)
         return TrainingRows(
             encoded=encode_dataset_with_readers(features, scorer.readers),
             keys=load_present_columns(self._session, self.dataset, key_names),

@@ -10,6 +10,7 @@ from breakeven.errors import Conflict, InvalidInput, NotFound, clip, quote, quot
 from breakeven.studies.comparison.ranking import ScoredRowsValidationData, build_unscored_sample
 from breakeven.studies.comparison.shapes import select_strategies
 from breakeven.tables.table import Table
+from breakeven.training.history.settings import check_history_columns, resolve_history
 from breakeven.training.labels import read_labels
 from breakeven_service.db.models import JobRow
 from breakeven_service.features.datasets.job_dataset import load_job_dataset
@@ -37,6 +38,9 @@ def validate_comparison(session: Session, request: ComparisonRequest) -> NewJob:
 
     columns = column_names(dataset)
     options = request.to_training_settings().to_options().resolve_columns(columns)
+    history = resolve_history(options, columns)
+    if history is not None and history.columns:
+        check_history_columns(history, load_columns(history.columns))
     labels = read_labels(load_columns(options.roles().values()), options)
     validation_data = ScoredRowsValidationData(
         build_unscored_sample(labels), labels.classes, options, columns, load_columns
@@ -102,20 +106,31 @@ def validate_training_choice(session: Session, choice: TrainingChoice, *, id: st
             parts={"dataset": request.dataset},
         )
 
-    directions = latest_settings(session, choice.model).monotone
-    if directions:
-        raise Conflict(
-            "model_is_monotone",
-            f"The model {quote(choice.model)} is monotone in {quote_all(directions)}, and no compared strategy was.",
-            remedy="Give another model's name.",
-            parts={"model": choice.model, "columns": names_as_part(directions)},
-        )
+    _check_nothing_is_lost(choice.model, latest_settings(session, choice.model), request)
 
     # Every setting is stated, if only as null, so that none is inherited from the model's earlier versions.
     settings = request.to_training_settings().model_dump()
     settings["strategy"] = strategy
     settings["strategy_options"] = options_by_strategy[strategy] or None
     return validate_training(session, TrainingSettings.model_validate(settings), name=choice.model)
+
+
+def _check_nothing_is_lost(model: str, earlier: TrainingSettings, request: ComparisonRequest) -> None:
+    """Refuses to give a model a version without the directions or the history that it has."""
+    if earlier.monotone:
+        raise Conflict(
+            "model_is_monotone",
+            f"The model {quote(model)} is monotone in {quote_all(earlier.monotone)}, and no compared strategy was.",
+            remedy="Give another model's name.",
+            parts={"model": model, "columns": names_as_part(earlier.monotone)},
+        )
+    if earlier.history and request.history is None:
+        raise Conflict(
+            "model_has_history",
+            f"The model {quote(model)} has history, and no compared strategy had.",
+            remedy='Compare again with "history", or give another model\'s name.',
+            parts={"model": model},
+        )
 
 
 # A second way to ask for a training job: it has that kind's name, result and work.

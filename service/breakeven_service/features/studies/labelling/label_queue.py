@@ -17,6 +17,7 @@ from breakeven.tables.raw import find_column
 from breakeven.tables.table import Table
 from breakeven_service.features.datasets.job_dataset import LoadedDataset, load_job_dataset
 from breakeven_service.features.datasets.operations import column_names, find_dataset, load_table
+from breakeven_service.features.outcomes.past_decisions import policy_field_types
 from breakeven_service.features.policies.operations import find_revision
 from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.studies.labelling.checks import check_rows_exist
@@ -25,6 +26,7 @@ from breakeven_service.features.studies.labelling.schemas import Queue, QueueIte
 from breakeven_service.features.versions.errors import names_as_part
 from breakeven_service.features.versions.operations import describe_version, load_model, load_out_of_fold
 from breakeven_service.features.versions.schemas import Version
+from breakeven_service.features.versions.training_record import TrainingRecord
 from breakeven_service.jobs.context import JobContext
 from breakeven_service.jobs.kind import JobKind, JsonBody
 from breakeven_service.jobs.operations import NewJob
@@ -37,13 +39,14 @@ class _LoadedPolicy:
     """The revision that the rows are picked for, with what is needed of its version.
 
     `training_table` is None if this instance does not have the version's dataset. `calibration_counts` are the rows
-    of each class that the version was calibrated on.
+    of each class that the version was calibrated on. `pool_history` has the pool's history features, if there are any.
     """
 
     decider: Decider
     version: Version
     training_table: Table | None
     calibration_counts: Ints
+    pool_history: Table
 
     @property
     def target(self) -> str:
@@ -57,7 +60,7 @@ def validate_label_queue(session: Session, request: QueueRequest, *, name: str) 
     live = RevisionContent.from_row(session, revision)
 
     features = [feature.name for feature in describe_version(live.version).features]
-    needed = dict.fromkeys([*features, *live.report.fields])  # each once, in order
+    needed = dict.fromkeys([*features, *policy_field_types(live)])  # each once, in order
     columns = column_names(pool)
     missing = [column for column in needed if find_column(column, columns) is None]
     if missing:
@@ -79,15 +82,16 @@ def run_label_queue(context: JobContext) -> None:
     policy_name = context.job.request["policy"]
     revision = context.job.request["revision"]
     with context.database.read() as session:
-        policy = _load_policy(session, policy_name, revision)
+        policy = _load_policy(session, policy_name, revision, pool=request.dataset)
     pool = load_job_dataset(context)
+    table = replace(pool.table, columns=pool.table.columns | policy.pool_history.columns)
 
     candidates, candidate_warnings = _find_candidates(pool, policy, skip=request.skip)
-    picks, pick_warnings = _pick_rows(pool.table, candidates, policy, request, deadline)
+    picks, pick_warnings = _pick_rows(table, candidates, policy, request, deadline)
     confident, model_warnings = _judge_model(policy)
 
     read_columns = [reader.feature.name for reader in policy.decider.readers]
-    records = read_records(pool.table, [pick.row for pick in picks], preferred=read_columns, hidden=policy.target)
+    records = read_records(table, [pick.row for pick in picks], preferred=read_columns, hidden=policy.target)
     queue = Queue(
         policy=policy_name,
         revision=revision,
@@ -96,7 +100,7 @@ def run_label_queue(context: JobContext) -> None:
         classes=policy.version.classes,
         confident=confident,
         items=[QueueItem(**asdict(pick), record=record) for pick, record in zip(picks, records, strict=True)],
-        **warning_fields([*candidate_warnings, *pick_warnings, *model_warnings]),
+        **warning_fields([*candidate_warnings, *pick_warnings, *model_warnings, *policy.pool_history.warnings]),
     )
     context.succeed(queue.model_dump(mode="json"))
 
@@ -114,16 +118,23 @@ LABEL_QUEUE = JobKind(
 )
 
 
-def _load_policy(session: Session, name: str, number: int) -> _LoadedPolicy:
+def _load_policy(session: Session, name: str, number: int, *, pool: str) -> _LoadedPolicy:
     revision = RevisionContent.from_row(session, find_revision(session, name, number))
     training_table = None
     if revision.version.dataset is not None:
         training_table = load_table(session, find_dataset(session, revision.version.dataset))
+    record = TrainingRecord(session, revision.version)
+    pool_history = Table({})
+    if record.history is not None:
+        pool_history = record.history.add_columns_of(find_dataset(session, pool), pool_history)
+        if record.dataset is not None and training_table is not None:
+            training_table = record.history.add_columns_of(record.dataset, training_table)
     return _LoadedPolicy(
         decider=Decider(Scorer(load_model(session, revision.version)), revision.compiled_policy),
         version=describe_version(revision.version),
         training_table=training_table,
         calibration_counts=np.bincount(load_out_of_fold(session, revision.version).labels),
+        pool_history=pool_history,
     )
 
 

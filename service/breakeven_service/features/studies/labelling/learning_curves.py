@@ -35,6 +35,7 @@ _INHERITED_SETTINGS = {
     "labels_as_of",
     "weight",
     "chosen",
+    "history",
 }
 _COLUMN_CHOICES = {"features", "ignore"}
 
@@ -110,4 +111,6 @@ def _inherit_settings(requested: dict[str, Any], version: Version) -> dict[str, 
         names = names - {"labels_as_of"}
     inherited = version.settings.model_dump(include=names)
     inherited["positive"] = version.positive
+    if version.history is not None:
+        inherited["history"] = version.history.model_dump(include={"keys", "amounts"})
     return inherited | requested

@@ -19,6 +19,7 @@ from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.studies.labelling.checks import check_rows_exist, find_live_policy
 from breakeven_service.features.studies.labelling.schemas import Answer, LabelsRequest
 from breakeven_service.features.versions.operations import describe_version
+from breakeven_service.features.versions.training_record import TrainingRecord
 
 _SAME_PRIOR_LOG_RATIO = 0.25  # two priors count as the same if the log of their ratio is within this
 
@@ -56,7 +57,19 @@ def _build_labelled_table(
     if base.digest == pool.digest:
         return fill_in_labels(pool_table, labels, target=target, source=source)
     target = column_named(target, column_names(base), at="/target")
-    return append_labelled_rows(load_table(session, base), pool_table, labels, target=target, source=source)
+    base_table = load_table(session, base)
+    history = None if policy is None else TrainingRecord(session, policy.version).history
+    if history is None:
+        return append_labelled_rows(base_table, pool_table, labels, target=target, source=source)
+
+    # A labelled row's history is made of the pool's other rows, so each of those must be there too, once.
+    copies, originals = history.match_rows(base, pool)
+    is_answered = np.isin(copies, list(labels))
+    kept = np.delete(np.arange(base_table.rows), originals[is_answered])
+    unlabelled = np.delete(np.arange(pool_table.rows), [*copies, *labels]).tolist()
+    return append_labelled_rows(
+        base_table.take(kept), pool_table, labels, target=target, source=source, unlabelled=unlabelled
+    )
 
 
 def _choose_base_name(pool: DatasetRow, request: LabelsRequest, policy: RevisionContent | None) -> str:

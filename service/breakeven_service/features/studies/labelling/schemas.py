@@ -13,7 +13,7 @@ from breakeven.policy.setting_types import ClassPrior, Costs, Label, pick_number
 from breakeven.studies.labelling.shapes import LearningCurves, Pick, Proposal
 from breakeven.tables.spelling import as_text, key_of
 from breakeven.training.options import ValidationChoice
-from breakeven_service.features.versions.schemas import Columns, DelayDays, Instant
+from breakeven_service.features.versions.schemas import Columns, DelayDays, HistorySettings, Instant
 from breakeven_service.http.schemas import Name, Number, RequestModel, Text
 
 MAX_PROPOSED_ROWS = 5000
@@ -155,6 +155,7 @@ class CurvesRequest(StudyRequest):
     labels_as_of: Instant | None = None
     weight: Text | None = None
     chosen: Text | None = None
+    history: StrictBool | HistorySettings | None = None
 
 
 Cell = int | float | str | None

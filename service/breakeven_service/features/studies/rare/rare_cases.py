@@ -101,7 +101,7 @@ def _plan_report(session: Session, model: str, number: int, request: RareCasesRe
             parts={"option": "dataset"},
             at="/dataset",
         )
-    dataset_columns = column_names(dataset)
+    dataset_columns = [*column_names(dataset), *validation_data.history_names]
     options = _choose_rule_columns(validation_data, dataset_columns, request)
     chooser = build_chooser_without_policy(request, validation_data) if live is None else Chooser(live.compiled_policy)
 
