@@ -329,3 +329,33 @@ class OutcomesReport(TypedDict):
     unchanged: int
     unknown: int
     unknown_ids: list[str]
+
+
+class HistoryReport(TypedDict):
+    """How many past records were new to a policy's history, changed, or known already."""
+
+    added: int
+    updated: int
+    unchanged: int
+    warnings: list[str]
+    warning_details: list[WarningDetail]
+
+
+class HistorySummary(TypedDict):
+    """The fields that a policy's history reads, and how many past records it has."""
+
+    time: str
+    keys: list[str | list[str]]
+    amounts: list[str]
+    records: int
+
+
+class Entity(TypedDict):
+    """What is known of one entity. `sums` has its decayed sums at the time `at`, for each half-life."""
+
+    key: str | list[str]
+    value: str | list[str]
+    records: int
+    last_time: str | float
+    at: str | float
+    sums: list[Json]

@@ -1,8 +1,12 @@
-"""Scores a table of any length on a server: as Arrow, a chunk at a time, and all by one revision."""
+"""Scores a table of any length on a server: as Arrow, a chunk at a time, and all by one revision.
+
+A policy with history gets its chunks one after another and in time order, so the results are those of one request.
+"""
 
 from __future__ import annotations
 
 import os
+import urllib.parse
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,8 +16,18 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import httpx2
+import numpy as np
+
+from breakeven._base.arrays import Ints
 from breakeven._base.lazy_imports import pl
-from breakeven.client.chunk_errors import restate_for_file, restate_for_whole_table, shift_fault, with_decided_records
+from breakeven.client.chunk_errors import (
+    restate_for_file,
+    restate_for_unsorted_table,
+    restate_for_whole_table,
+    shift_fault,
+    with_decided_records,
+)
 from breakeven.client.csv_file import CsvFile
 from breakeven.client.text_columns import (
     UNKNOWN_FIELDS,
@@ -22,6 +36,7 @@ from breakeven.client.text_columns import (
     parse_text_columns,
     text_columns_to_parse,
 )
+from breakeven.client.time_order import is_in_time_order, order_by_time
 from breakeven.client.transport import Transport
 from breakeven.errors import BreakevenError, Conflict, Fault, Forbidden, InvalidInput, TooLarge, pointer
 from breakeven.scoring.bad_rows import insert_bad_rows, warn_of_gaps
@@ -83,6 +98,9 @@ class ChunkedScoring:
         self._revision: int | None = None  # the first that the server named; every chunk must be decided by it
         self._fields: LiveFields | None = None
         self._max_chunk_rows = CHUNK_ROWS  # lowered when the server finds a chunk too large
+        self._may_split = False  # whether it is known in what order the rows must go
+        self._time_field: str | None = None  # by which the policy's history orders records, if it has one
+        self._order: Ints | None = None  # the table's rows as they are sent, where those were sorted
 
     @property
     def revision(self) -> int:
@@ -99,8 +117,7 @@ class ChunkedScoring:
     def _score(self, rows: TableSource) -> Iterable[pl.DataFrame]:
         """Score `rows` in the quickest way that suits them."""
         if isinstance(rows, str | os.PathLike) and self._should_read_in_blocks(Path(rows)):
-            fields = self._get_fields(are_needed=True)
-            return self._score_in_chunks(CsvFile(Path(rows), self._read_options, self._options.keep, fields).tables())
+            return self._score_large_csv(Path(rows))
         file_content = read_file_content(rows)
         if file_content is None:
             return self._score_whole_table(raw_table(rows, self._read_options))
@@ -119,6 +136,20 @@ class ChunkedScoring:
             return False
         return path.stat().st_size > WHOLE_FILE_BYTES or self._get_fields(are_needed=False) is not UNKNOWN_FIELDS
 
+    def _score_large_csv(self, path: Path) -> Iterable[pl.DataFrame]:
+        """Send a file as its blocks are read. For history, it is read once before, and sorted in memory if need be."""
+        fields = self._get_fields(are_needed=True)
+        file = CsvFile(path, self._read_options, self._options.keep, fields)
+        later_tables = file.tables()
+        first_table = next(later_tables)
+        tables = chain([first_table], later_tables)
+        time_field = self._ask_time_field(first_table[0])
+        if time_field is None:
+            return self._score_in_chunks(tables)
+        if is_in_time_order((parsed for parsed, _ in tables), time_field, fields):
+            return self._score_in_chunks(file.tables())
+        return self._score_whole_table(raw_table(path, self._read_options))
+
     def _score_small_file(self, content: bytes) -> pl.DataFrame:
         """Send a file as it is. Arrow cannot bring back the types of a workbook's cells, so those are read here."""
         results = self._send(content, first_record=0)
@@ -134,6 +165,8 @@ class ChunkedScoring:
         first_table = next(tables, None)
         if first_table is None or text_columns_to_parse(first_table, self._fields_for(first_table)):
             return None
+        if self._ask_time_field(ParsedTable(first_table, first_table.columns)) is not None:
+            return None
 
         def with_progress() -> Iterator[tuple[ParsedTable, float]]:
             rows_read = 0
@@ -144,12 +177,49 @@ class ChunkedScoring:
         # A kept decimal of many digits may be whole in one part.
         return pl.concat(self._score_in_chunks(with_progress()), how="vertical_relaxed")
 
-    def _score_whole_table(self, table: RawTable) -> Iterator[pl.DataFrame]:
+    def _score_whole_table(self, table: RawTable) -> Iterable[pl.DataFrame]:
         """Score a table that is all in memory."""
         parsed = ParsedTable(table, table.columns)
         if not table.typed or table.rows > self._chunk_rows(table):
             parsed = parse_text_columns(table, self._fields_for(table), self._read_options)
-        return self._score_in_chunks([(parsed, 1.0)])
+        if table.rows <= self._chunk_rows(table):
+            try:
+                return list(self._score_in_chunks([(parsed, 1.0)]))
+            except TooLarge:
+                if table.rows <= self._chunk_rows(table) or self._may_split:
+                    raise
+                return self._score_whole_table(table)  # in the smaller chunks that the server takes
+        time_field = self._ask_time_field(parsed)
+        if time_field is None:
+            return self._score_in_chunks([(parsed, 1.0)])
+        return [self._score_in_time_order(parsed, time_field)]
+
+    def _ask_time_field(self, parsed: ParsedTable) -> str | None:
+        """The field by which the policy's history orders records. Any key that scores learns it by sending no rows."""
+        if not self._may_split:
+            response = self._post(write_table(pl.DataFrame(parsed.columns).clear(), "arrow"), first_record=0)
+            self._time_field = urllib.parse.unquote(response.headers.get("Breakeven-Time-Field", "")) or None
+            self._may_split = True
+        return self._time_field
+
+    def _score_in_time_order(self, parsed: ParsedTable, time_field: str) -> pl.DataFrame:
+        """Send a table's rows earliest first, a chunk at a time, and return the results in the table's order."""
+        table = parsed.table
+        if parsed.is_respelt:
+            self._query["decimal"] = "point"
+        errors = self._find_errors(parsed, 0)
+        order = order_by_time(parsed, time_field, self._fields or UNKNOWN_FIELDS)
+        self._order = order = order[~np.isin(order, list(errors))]
+        frame = pl.DataFrame(parsed.columns)
+        chunk_rows = self._chunk_rows(table)
+        parts = []
+        for start in range(0, max(len(order), 1), chunk_rows):
+            self._options.progress(start / table.rows, "scoring")
+            try:
+                parts.append(self._score_chunk(frame[order[start : start + chunk_rows]], first_record=start))
+            except InvalidInput as error:
+                raise restate_for_file(error, table, first_record=0) from None
+        return self._complete(pl.concat(parts, how="vertical_relaxed")[np.argsort(order)], table, errors)
 
     def _fields_for(self, table: RawTable) -> LiveFields:
         """The fields that the policy reads, if the table has any text that they would explain."""
@@ -247,16 +317,18 @@ class ChunkedScoring:
                 yield self._collect(*in_flight.popleft())
 
     def _collect(self, chunk: _Chunk, future: Future[pl.DataFrame]) -> pl.DataFrame:
-        """Wait for a chunk's results, and add the rows that were not sent."""
+        """Wait for a chunk's results, and complete them."""
         try:
             results = future.result()
         except InvalidInput as error:
             raise restate_for_file(error, chunk.table, first_record=chunk.first_record) from None
-        if chunk.errors:
-            results = insert_bad_rows(results, chunk.errors)
-        results = warn_of_gaps(results, chunk.table.gaps)
         self._options.progress(chunk.progress, "scoring")
-        return self._with_kept_columns(results, chunk.table)
+        return self._complete(results, chunk.table, chunk.errors)
+
+    def _complete(self, results: pl.DataFrame, table: RawTable, errors: dict[int, str]) -> pl.DataFrame:
+        """The results of a table's rows that were sent, with those that have `errors`, and its kept columns."""
+        results = warn_of_gaps(insert_bad_rows(results, errors), table.gaps)
+        return self._with_kept_columns(results, table)
 
     def _with_kept_columns(self, results: pl.DataFrame, table: RawTable) -> pl.DataFrame:
         """The results with their kept columns as they were given. Those come first, perhaps under other names."""
@@ -282,23 +354,33 @@ class ChunkedScoring:
                 if len(chunk) <= 1:
                     raise
                 self._max_chunk_rows = half
+                if not self._may_split:
+                    raise
         first_half = self._score_chunk(chunk[:half], first_record=first_record)
         second_half = self._score_chunk(chunk[half:], first_record=first_record + half)
         return pl.concat([first_half, second_half])
 
     def _send(self, body: bytes, *, first_record: int) -> pl.DataFrame:
+        return pl.read_ipc_stream(self._post(body, first_record=first_record).content)
+
+    def _post(self, body: bytes, *, first_record: int) -> httpx2.Response:
         """Make one scoring request, whose records start at `first_record` of the whole table."""
         try:
             response = self._transport.send(
                 "POST", self._path, body, query=self._query, headers=_ARROW_HEADERS, retry_if_refused=True
             )
         except BreakevenError as error:
-            raise restate_for_whole_table(error, body, self._read_options, first_record=first_record) from None
+            options = self._read_options
+            if self._order is None:
+                raise restate_for_whole_table(error, body, options, first_record=first_record) from None
+            raise restate_for_unsorted_table(
+                error, body, options, order=self._order, first_record=first_record
+            ) from None
         revision_header = response.headers.get("Breakeven-Revision", "")
         if not revision_header.isdecimal():
             raise self._transport.unexpected_answer(response)
         self._pin_revision(int(revision_header), first_record)
-        return pl.read_ipc_stream(response.content)
+        return response
 
     def _pin_revision(self, revision: int, first_record: int) -> None:
         """Remember the first revision that answers, and refuse results from any other."""
@@ -307,7 +389,9 @@ class ChunkedScoring:
                 "revision_changed",
                 f"The policy went from revision {self._revision} to {revision} at record {first_record:,}, and one "
                 "call's results are all by one revision.",
-                remedy="Score again, or download the policy and score with that.",
+                remedy="Score again."
+                if self._time_field
+                else "Score again, or download the policy and score with that.",
                 parts={"previous_revision": self._revision, "revision": revision, "record": first_record},
             )
         self._revision = revision

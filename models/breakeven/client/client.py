@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Self, Unpack, cast
 
 from breakeven._base.progress import Progress, silent
@@ -149,7 +149,11 @@ class Client:
 
 def _columns_named_in(settings: TrainingSettings) -> list[str]:
     values: Json = dict(settings)
-    return [name for setting in _COLUMN_SETTINGS for name in ensure_list(values.get(setting) or ())]
+    named = [values.get(setting) or () for setting in _COLUMN_SETTINGS]
+    history = values.get("history")
+    if isinstance(history, Mapping):
+        named += [*(history.get("keys") or ()), history.get("amounts") or ()]
+    return [name for names in named for name in ensure_list(names)]
 
 
 def _warn_of_index(dataset: Dataset, rows: TableSource) -> Dataset:

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from breakeven._base.lazy_imports import pl
 from breakeven._base.python_values import ensure_list
 from breakeven.client.chunks import ChunkedScoring
 from breakeven.client.datasets import UploadOptions, dataset_for_request
+from breakeven.client.history import PastUpload, entity_path
 from breakeven.client.models import RemoteModel
 from breakeven.client.text_columns import LiveFields
 from breakeven.client.transport import Transport, api_path
-from breakeven.scoring.interface import ScoreOptions, ScoringInterface, ValidatedOptions, with_revision
+from breakeven.errors import InvalidInput
+from breakeven.scoring.interface import Records, ScoreOptions, ScoringInterface, ValidatedOptions, with_revision
 from breakeven.shapes import (
     Dataset,
+    Entity,
     Evaluation,
     FileOptions,
+    HistoryReport,
+    HistorySummary,
     Json,
     OutcomesReport,
     PolicySettings,
@@ -27,6 +32,7 @@ from breakeven.shapes import (
 )
 from breakeven.tables.notation import PLAIN, notation_from_json
 from breakeven.tables.options import ColumnType
+from breakeven.tables.pandas_index import advising_on_index
 from breakeven.tables.sources import TableSource, as_file
 from breakeven.tables.write import TableFormat
 
@@ -35,7 +41,7 @@ if TYPE_CHECKING:
 
 
 class Change(PolicySettings, total=False):
-    """The settings to write, with a note for the history and the conditions of writing.
+    """The settings to write, with a note for the revision and the conditions of writing.
 
     With `if_revision`, a policy that is at another revision is left as it is, and PreconditionFailed is raised.
     `accept_new_fields` allows a change after which records need more fields than they did.
@@ -62,9 +68,13 @@ class RemotePolicy(ScoringInterface):
         path = self._path if revision is None else api_path("policies", self.name, "revisions", revision)
         return cast(Revision, self._transport.get(path))
 
-    def history(self) -> list[Revision]:
+    def revisions(self) -> list[Revision]:
         """Every revision, oldest first."""
         return list(self._transport.iter_items(f"{self._path}/revisions"))
+
+    def history(self) -> list[Revision]:
+        """Another name for `revisions`. For what the policy knows of past records, see `describe_history`."""
+        return self.revisions()
 
     def set(self, **change: Unpack[Change]) -> Revision:
         """Makes the policy, or sets every field of it. The model is by default the one of the same name."""
@@ -97,7 +107,7 @@ class RemotePolicy(ScoringInterface):
         return self._write("POST", f"{self._path}/rollback", change)
 
     def delete(self, *, purge: bool = False) -> None:
-        """Deletes the policy and its history. One with stored decisions needs `purge`, which deletes those too."""
+        """Deletes the policy and its revisions. One with stored decisions needs `purge`, which deletes those too."""
         self._transport.send("DELETE", self._path, query={"purge": purge})
 
     def preview(
@@ -168,6 +178,31 @@ class RemotePolicy(ScoringInterface):
         )
         return cast(OutcomesReport, report)
 
+    def add_history(self, records: TableSource | Records, **options: Unpack[FileOptions]) -> HistoryReport:
+        """Gives a policy with history past records, with or without labels, in any order. Nothing is decided."""
+        upload = PastUpload(self._transport, f"{self._path}/history", options)
+        if isinstance(records, Mapping):
+            raise InvalidInput("invalid_input", "Put the record in a list: add_history([record]).")
+        if isinstance(records, list | tuple):
+            return upload.add_list(records)
+        with advising_on_index(records):
+            return upload.add_table(cast(TableSource, records), self._fetch_fields)
+
+    def describe_history(self) -> HistorySummary:
+        """The fields that the policy's history reads, and how many past records it has."""
+        return cast(HistorySummary, self._transport.get(f"{self._path}/history"))
+
+    def entity(self, key: str | Sequence[str], value: object, *, at: str | None = None) -> Entity:
+        """What is known of one entity, such as `("card", "c1")` or `(["card", "shop"], ["c1", "s1"])`.
+
+        `at` is the time to which its sums are decayed.
+        """
+        return cast(Entity, self._transport.get(entity_path(self.name, key, value), at=at))
+
+    def erase_entity(self, key: str | Sequence[str], value: object) -> None:
+        """Erases what is known of one entity, which then reads as new."""
+        self._transport.send("DELETE", entity_path(self.name, key, value))
+
     def monitor(self, **query: Any) -> Json:
         """The monitor's report on the policy's traffic and outcomes. `query` holds that route's parameters."""
         return cast(Json, self._transport.get(f"{self._path}/monitor", **query))
@@ -180,7 +215,7 @@ class RemotePolicy(ScoringInterface):
         return cast(Dataset, self._transport.request_json("POST", f"{self._path}/datasets", body))
 
     def download(self, revision: int | None = None) -> LocalPolicy:
-        """That revision, or the live one, as an object that decides in this process."""
+        """That revision, or the live one, as an object that decides in this process. One with history is refused."""
         from breakeven.scoring.local import LocalPolicy
 
         response = self._transport.send("GET", f"{self._path}/download", query={"revision": revision}, idempotent=True)

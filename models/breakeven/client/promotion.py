@@ -16,8 +16,18 @@ from breakeven._base.files import FilePath, write_atomically
 from breakeven._base.python_values import check_known_fields
 from breakeven.client.client import Client
 from breakeven.client.models import RemoteModel
-from breakeven.client.policies import Change
-from breakeven.errors import BreakevenError, InvalidInput, NotFound, clip, quote
+from breakeven.client.policies import Change, RemotePolicy
+from breakeven.errors import (
+    BreakevenError,
+    Conflict,
+    InvalidInput,
+    NotFound,
+    Notice,
+    clip,
+    quote,
+    read_warnings,
+    warnings_as_json,
+)
 from breakeven.shapes import Json, PolicySettings, Revision, Version
 
 # An imported model comes without its training file, so settings that read that file's columns fail with these codes.
@@ -68,11 +78,17 @@ def export_policy(client: Client, name: str, folder: FilePath, *, revision: int 
 
 
 def apply_policy(
-    client: Client, path: FilePath, *, note: str | None = None, accept_new_fields: bool = False
+    client: Client,
+    path: FilePath,
+    *,
+    note: str | None = None,
+    accept_new_fields: bool = False,
+    allow_cold: bool = False,
 ) -> Revision:
     """Sets the policy to the file's settings, importing the model if the server lacks it. A repeat changes nothing.
 
     If the settings are refused, a version that was imported for them is deleted again.
+    A policy's past does not travel. One with history that would have no past here is refused, unless `allow_cold`.
     """
     exported = _read_exported_policy(Path(path))
     model = client.model(str(exported.settings.get("model", exported.name)))
@@ -88,12 +104,14 @@ def apply_policy(
                 remedy="Export again.",
                 parts={"file": clip(path)},
             )
+        past_warnings = _check_past(client.policy(exported.name), version, allow_cold=allow_cold)
         change = exported.settings | {
             "version": version["version"],
             "note": note,
             "accept_new_fields": accept_new_fields,
         }
-        return client.policy(exported.name).set(**cast(Change, change))
+        revision = client.policy(exported.name).set(**cast(Change, change))
+        return cast(Revision, {**revision, **warnings_as_json([*read_warnings(revision), *past_warnings])})
     except BreakevenError as error:
         if is_imported:
             with suppress(BreakevenError):
@@ -121,6 +139,34 @@ def select_stated_settings(policy: Revision) -> Json:
     if policy["prior_source"] != "stated":
         del settings["prior"]
     return settings
+
+
+def _check_past(policy: RemotePolicy, version: Version, *, allow_cold: bool) -> list[Notice]:
+    """Refuses a policy with history that would know no entity, or warns of what it does not know."""
+    if not version.get("history"):
+        return []
+    with suppress(NotFound, Conflict):  # there is no such policy yet, or it has no history
+        if policy.describe_history()["records"] > 0:
+            return []
+    parts = {"policy": policy.name}
+    add_records = f"POST /v1/policies/{policy.name}/history"
+    if version["settings"].get("dataset") is not None:
+        cause = (
+            f"The past of {quote(policy.name)} on this server ends with its training file: later records do not travel."
+        )
+        return [
+            Notice("past_not_promoted", cause, remedy=f"Give it the records since, with {add_records}.", parts=parts)
+        ]
+    cause = (
+        f"{quote(policy.name)} has history, and this server has neither its past nor its training file. "
+        "Without a past, every entity reads as new."
+    )
+    if allow_cold:
+        return [Notice("cold_history", cause, remedy=f"Give it past records, with {add_records}.", parts=parts)]
+    remedy = (
+        "Upload the training file first, under any name. Or pass allow_cold, and add past records before it decides."
+    )
+    raise Conflict("history_needs_past", cause, remedy=remedy, parts=parts)
 
 
 def _locate_model_file(policy_path: Path, pin: _VersionPin) -> Path:

@@ -20,6 +20,8 @@ from breakeven.tables.raw import RawTable, find_column
 from breakeven.tables.sheet_errors import find_failed_cells, without_failed_cells
 from breakeven.tables.spelling import key_of
 
+ISO_TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%.fZ"
+
 
 class LiveFields(NamedTuple):
     """A policy's live revision, the type and the notation of each field that it reads, and the fields of its ids."""
@@ -103,7 +105,7 @@ def _parse_times(parsed: ParsedTable, cells: Cells, name: str) -> None:
     values, is_bad = cells.times(name)
     if is_bad.any():
         _fail_here(parsed, name, pl.Series(is_bad) & cells.is_date(name), "a date or time")
-        values = parsed.columns[name].zip_with(pl.Series(is_bad), values.dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ"))
+        values = parsed.columns[name].zip_with(pl.Series(is_bad), values.dt.to_string(ISO_TIME_FORMAT))
     parsed.columns[name] = values
     if cells.options.date_order is None and (key_of(name), "spelling") in cells.interpretations:
         parsed.doubtful_keys.add(key_of(name))  # one slip among the first days of a month can seem to show the order
