@@ -22,6 +22,12 @@ def parse_names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
+def parse_keys(text: str) -> list[str | list[str]]:
+    """Parse `A,B,A+B`, where `A+B` is one key of two columns."""
+    keys = [[column.strip() for column in name.split("+")] for name in parse_names(text)]
+    return [columns[0] if len(columns) == 1 else columns for columns in keys]
+
+
 def parse_json(text: str) -> Any:
     """Parse JSON, or with `@FILE` the JSON in that file."""
     try:

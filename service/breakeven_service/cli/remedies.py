@@ -36,7 +36,13 @@ def _word_cause(code: str, parts: Parts) -> str | None:
 
 def _word_remedy(code: str, parts: Parts) -> str | None:
     """None where the server's own remedy suits the command line too."""
-    for word in (_word_file_remedy, _word_training_remedy, _word_import_remedy, _word_policy_remedy):
+    for word in (
+        _word_file_remedy,
+        _word_training_remedy,
+        _word_import_remedy,
+        _word_policy_remedy,
+        _word_history_remedy,
+    ):
         remedy = word(code, parts)
         if remedy is not None:
             return remedy
@@ -114,6 +120,31 @@ def _word_policy_remedy(code: str, parts: Parts) -> str | None:
             return f"Train on about {needed:,} {kind}, or upload them and add --set evidence_dataset=NAME."
         case "no_traffic", _:
             return "Score some records, or widen --window-hours."
+    return None
+
+
+def _word_history_remedy(code: str, parts: Parts) -> str | None:
+    """As `_word_remedy`, for history."""
+    policy = shlex.quote(str(parts.get("policy", "POLICY")))
+    match code:
+        case "history_suggested":
+            return "Train again with --history, and with --outcome-delay-days to use past outcomes too."
+        case "history_needs_ids":
+            return "Name the field that identifies a record with --id-field."
+        case "no_history":
+            return f"Train with --history, then run `breakeven policy set {policy} --version latest --id-field FIELD`."
+        case "history_needs_server":
+            return (
+                f"Score through the server with `breakeven score {policy} FILE`. "
+                "That stores the decisions, and adds the records to the policy's past."
+            )
+        case "history_needs_past":
+            return (
+                "Upload the training file first, with `breakeven datasets upload`. Or repeat this with --allow-cold, "
+                f"and run `breakeven history add {policy} FILE` before it decides."
+            )
+        case "cold_history" | "past_not_promoted":
+            return f"Give it the records that it lacks with `breakeven history add {policy} FILE`."
     return None
 
 

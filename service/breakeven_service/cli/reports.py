@@ -28,9 +28,14 @@ def print_version(version: Version) -> None:
         *_derived_facts(version),
         ("strategy", strategy),
         *_monotone_facts(version),
+        *_history_facts(version),
     ]
     print_table(None, facts)
     print_line()
+    history = version.get("history")
+    if history and history["features"]:
+        print_table(["FEATURES FROM HISTORY"], [[feature["name"]] for feature in history["features"]])
+        print_line()
     print_line(version["validation"]["reason"])
     print_line()
     intervals = {name: format_interval(bounds) for name, bounds in version["metric_intervals"].items()}
@@ -62,6 +67,32 @@ def _monotone_facts(version: Version) -> list[tuple[str, str]]:
         ("monotone", ", ".join(f"{name} ({direction:+})" for name, direction in directions.items())),
         ("savings", f"{savings}: it costs {100 * low:.1f} to {100 * high:.1f} points, at 95%"),
     ]
+
+
+def _history_facts(version: Version) -> list[tuple[str, str]]:
+    history = version.get("history")
+    if not history:
+        return []
+    delay_days = history["outcome_delay_days"]
+    outcomes = (
+        "not used, as --outcome-delay-days is not stated"
+        if delay_days is None
+        else f"count after a delay, in days, of {delay_days:g}"
+    )
+    low, high = history["savings_added_interval"]
+    savings = f"{history['savings']:.1%} on held-out rows, and {history['savings_without_history']:.1%} without history"
+    return [
+        ("history of", f"{format_keys(history['keys'])}, in the order of {history['time']}"),
+        ("history sums", ", ".join(["records", *history["amounts"]])),
+        ("half-lives", ", ".join(map(format_value, history["half_lives_days"])) + " days"),
+        ("past outcomes", outcomes),
+        ("savings", f"{savings}: it adds {100 * low:.1f} to {100 * high:.1f} points, at 95%"),
+    ]
+
+
+def format_keys(keys: list[str | list[str]]) -> str:
+    """A history's keys, as `--history-keys` takes them."""
+    return ", ".join(key if isinstance(key, str) else "+".join(key) for key in keys)
 
 
 def format_performance(performance: Json) -> dict[str, str]:

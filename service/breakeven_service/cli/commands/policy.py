@@ -58,7 +58,12 @@ def register(commands: Commands) -> None:
     add_by_option(parser)
     add_rows_options(parser, default_help="the model's held-out rows")
 
-    parser = add_remote_command(actions, "history", "list a policy's revisions, and what each changed", show_history)
+    parser = add_remote_command(
+        actions, "revisions", "list a policy's revisions, and what each changed", show_revisions
+    )
+    parser.add_argument("name", metavar="POLICY")
+
+    parser = add_remote_command(actions, "history", "another name for revisions", show_revisions)
     parser.add_argument("name", metavar="POLICY")
 
     parser = add_remote_command(actions, "rollback", "decide again as an earlier revision did", roll_back)
@@ -94,6 +99,7 @@ def _register_file_actions(actions: Commands) -> None:
         actions, "apply", "set policies from exported files, importing their models", apply_policies
     )
     add_file_argument(parser, "paths", nargs="+", help="exported policies, or folders of them")
+    parser.add_argument("--allow-cold", action="store_true", help="allow a policy with history to start with no past")
     _add_write_options(parser)
 
 
@@ -115,7 +121,7 @@ def _add_setting_options(parser: ArgumentParser, *, is_preview: bool = False) ->
 
 
 def _add_write_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--note", help="why; kept in the history")
+    parser.add_argument("--note", help="why; kept with the revision")
     parser.add_argument("--accept-new-fields", action="store_true", help="allow a change that needs more from callers")
 
 
@@ -164,8 +170,8 @@ def preview_change(client: Client, arguments: Namespace) -> None:
     print_answer(arguments, preview, _print_preview)
 
 
-def show_history(client: Client, arguments: Namespace) -> None:
-    print_answer(arguments, client.policy(arguments.name).history(), _print_history)
+def show_revisions(client: Client, arguments: Namespace) -> None:
+    print_answer(arguments, client.policy(arguments.name).revisions(), _print_revisions)
 
 
 def roll_back(client: Client, arguments: Namespace) -> None:
@@ -214,7 +220,7 @@ def apply_policies(client: Client, arguments: Namespace) -> None:
 
     revisions = []
     for path in _find_exported_policies(arguments.paths):
-        revision = apply_policy(client, path, **_given_write_options(arguments))
+        revision = apply_policy(client, path, allow_cold=arguments.allow_cold, **_given_write_options(arguments))
         revisions.append(revision)
         if not arguments.json:  # printed at once, so that it is seen even if a later one fails
             print_answer(arguments, revision, _print_change)
@@ -254,7 +260,7 @@ def _print_policies(policies: list[Revision]) -> None:
     print_list(header, rows, if_empty="There is no policy. Make one with `breakeven policy set`.")
 
 
-def _print_history(revisions: list[Revision]) -> None:
+def _print_revisions(revisions: list[Revision]) -> None:
     rows = []
     for revision in revisions:
         created = format_time(revision["created_at"])

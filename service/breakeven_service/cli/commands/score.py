@@ -7,22 +7,23 @@ import signal
 import tempfile
 from argparse import Namespace
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from breakeven._base.files import is_regular_file
-from breakeven.errors import InvalidInput, clip
+from breakeven.errors import Conflict, Forbidden, InvalidInput, NotFound, clip, quote
 from breakeven_service.cli.arguments import given_file_options, given_options, open_standard_input
 from breakeven_service.cli.option_types import parse_names
 from breakeven_service.cli.options import STANDARD_STREAM, Commands, add_file_argument, add_read_options
 from breakeven_service.cli.remote import ExitCode, add_remote_command
-from breakeven_service.cli.terminal import print_warnings, progress_bar
+from breakeven_service.cli.terminal import print_note, print_warnings, progress_bar
 
 if TYPE_CHECKING:
     import polars as pl
 
     from breakeven import Client
+    from breakeven.client.policies import RemotePolicy
     from breakeven.scoring.bulk.summary import Summary
     from breakeven_service.cli.score_output import Destination
 
@@ -86,22 +87,20 @@ def _score_on_server(client: Client, arguments: Namespace, destination: Destinat
     from breakeven.scoring.bulk.summary import Summary
     from breakeven_service.cli.score_output import spooled, write_results
 
-    if arguments.dask or arguments.rejects or arguments.on_error == "reject" or Path(arguments.file).is_dir():
-        raise InvalidInput(
-            "invalid_input",
-            "A folder, --dask and rejects need a downloaded policy.",
-            remedy=f"Run `breakeven policy download {arguments.name}`, and score with {arguments.name}.policy.",
-            parts={"policy": clip(arguments.name)},
-        )
     policy = client.policy(arguments.name)
+    if arguments.dask or arguments.rejects or arguments.on_error == "reject" or Path(arguments.file).is_dir():
+        raise _needs_downloaded_policy(policy)
     options = _given_score_options(arguments)
     summary = Summary()
+    is_stored = False
 
     def decide(source: Path) -> Generator[pl.DataFrame]:
+        nonlocal is_stored
         with progress_bar() as progress:
             for_workbook = destination.format == "xlsx"
             for results in policy.score_in_parts(source, for_workbook=for_workbook, progress=progress, **options):
                 summary.add(Summary.from_results(results))
+                is_stored = "stored" in results.columns
                 yield results
 
     with _as_rereadable_path(arguments.file) as source, closing(decide(source)) as frames:
@@ -110,7 +109,29 @@ def _score_on_server(client: Client, arguments: Namespace, destination: Destinat
         else:  # a reader of a pipe must not be given the start of results that then fail
             with spooled(frames) as saved_frames:
                 write_results(saved_frames, destination, total_rows=summary.rows)
+    if is_stored and _is_known_to_have_history(policy):
+        print_note("These are real decisions: their records are now in the policy's past, and count for later ones.")
     return summary
+
+
+def _needs_downloaded_policy(policy: RemotePolicy) -> InvalidInput:
+    cause = "A folder, --dask and rejects need a downloaded policy."
+    remedy = f"Run `breakeven policy download {policy.name}`, and score with {policy.name}.policy."
+    if _is_known_to_have_history(policy):
+        cause += f" {quote(policy.name)} has history, which only the server keeps, so it cannot be downloaded."
+        remedy = (
+            f"Run `breakeven score {policy.name} FILE --on-error report` on one file, or on each from the earliest. "
+            "That stores the decisions, and adds the records to the policy's past."
+        )
+    return InvalidInput("invalid_input", cause, remedy=remedy, parts={"policy": clip(policy.name)})
+
+
+def _is_known_to_have_history(policy: RemotePolicy) -> bool:
+    """A key that may only score cannot ask."""
+    with suppress(Conflict, Forbidden, NotFound):
+        policy.describe_history()
+        return True
+    return False
 
 
 def _score_offline(arguments: Namespace, destination: Destination) -> Summary:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
-from typing import TYPE_CHECKING
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from typing import TYPE_CHECKING, Any
 
+from breakeven.errors import InvalidInput
 from breakeven.shapes import TrainingSettings
 from breakeven_service.cli.arguments import (
     given_fields,
@@ -12,7 +13,7 @@ from breakeven_service.cli.arguments import (
     name_from_file,
     read_optional_file_argument,
 )
-from breakeven_service.cli.option_types import parse_directions, parse_json, parse_prior
+from breakeven_service.cli.option_types import parse_directions, parse_json, parse_keys, parse_names, parse_prior
 from breakeven_service.cli.options import (
     Commands,
     add_feature_options,
@@ -41,6 +42,7 @@ def register(commands: Commands) -> None:
         "--prior", type=parse_prior, help="the real-world rate, if the file is a sample with another mix"
     )
     add_validation_options(parser)
+    _add_history_options(parser)
     parser.add_argument("--weight", metavar="COLUMN", help="how many real rows a row stands for")
     parser.add_argument("--score-column", metavar="COLUMN", help="calibrate these scores, and fit nothing else")
     parser.add_argument(
@@ -60,11 +62,35 @@ def register(commands: Commands) -> None:
     parser.add_argument("--no-wait", action="store_true", help="print the job's id, and leave it running")
 
 
+def _add_history_options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("what each row's card, shop or machine did before")
+    group.add_argument(
+        "--history", action=BooleanOptionalAction, help="learn from it; past outcomes need --outcome-delay-days"
+    )
+    group.add_argument(
+        "--history-keys", type=parse_keys, metavar="A,B,A+B", help="the entities, where A+B is a pair; default: chosen"
+    )
+    group.add_argument("--history-amounts", type=parse_names, metavar="A,B", help="the numbers to sum; default: chosen")
+
+
+def _given_history_columns(arguments: Namespace) -> dict[str, Any]:
+    """The setting `history`, if its keys or its amounts are stated. Otherwise, no setting."""
+    parts = {"keys": arguments.history_keys, "amounts": arguments.history_amounts}
+    stated = {part: columns for part, columns in parts.items() if columns is not None}
+    if not stated:
+        return {}
+    if arguments.history is False or "history" in dict(arguments.set):
+        raise InvalidInput(
+            "invalid_input", "--history-keys and --history-amounts go with neither --no-history nor --set history."
+        )
+    return {"history": stated}
+
+
 def train(client: Client, arguments: Namespace) -> None:
     model = arguments.model or arguments.dataset
     if not model:
         model = name_from_file(arguments.file, otherwise="Name the model with --model.")
-    settings = given_fields(arguments, TrainingSettings)
+    settings = given_fields(arguments, TrainingSettings) | _given_history_columns(arguments)
     rows = read_optional_file_argument(arguments)
     upload_options = given_upload_options(arguments)
 
