@@ -51,7 +51,7 @@ async function staleNotice(policy, action) {
     h("strong", "Not saved: someone changed this policy while you had it open."),
     h("p", `Revision ${newest.revision} was saved on ${byline(newest)}.`, newest.note && ` “${newest.note}”`),
     differences(newest.changes),
-    unseenChanges > 1 && h("p", `That is the last of ${unseenChanges} changes; the history has them all.`),
+    unseenChanges > 1 && h("p", `That is the last of ${unseenChanges} changes; “Revisions” has them all.`),
     action,
   );
 }

@@ -1,8 +1,8 @@
 // Monotone features: asking for them, and what a version promises and pays for it.
 
-import { get, list } from "./api.js";
 import { fill, h } from "./dom.js";
 import { between, number, percent } from "./format.js";
+import { newestSettings } from "./newest-settings.js";
 import * as ui from "./widgets.js";
 
 const PROMISES = new Map([
@@ -35,7 +35,7 @@ export function monotoneFields(dataset, model) {
   }
   async function setting() {
     const name = model.value;
-    const inherited = await directionsOf(name);
+    const inherited = Object.entries((await newestSettings(name)).monotone ?? {});
     const directions = new Map([...inherited, ...changed]);
     if (name === model.value) showFields(directions);
     if (inherited.length > 0) element.open = true;
@@ -46,15 +46,6 @@ export function monotoneFields(dataset, model) {
   model.addEventListener("change", refresh);
   refresh();
   return { element, setting };
-}
-
-/** The [feature, direction] pairs of a model's newest version. A new model has none. */
-async function directionsOf(model) {
-  const models = await list("models");
-  const version = models.find(({ name }) => name === model)?.latest_version;
-  if (!version) return [];
-  const { settings } = await get(`models/${model}/versions/${version}`);
-  return Object.entries(settings.monotone ?? {});
 }
 
 export function monotoneCard({ settings, monotone_cost: cost }) {

@@ -21,7 +21,7 @@ const NAME = "(\\w[\\w.-]*)";
 // A study's result is at "KIND/JOB_ID", which is where the job's page goes when the job ends.
 const ROUTES = [
   { section: "policies", path: "(?:policies)?", page: policiesPage },
-  { section: "policies", path: `policies/${NAME}(?:/(history|try|score|backtest|monitor|labels))?`, page: policyPage },
+  { section: "policies", path: `policies/${NAME}(?:/(history|revisions|try|score|backtest|monitor|labels))?`, page: policyPage },
   { section: "policies", path: `label-queue/${NAME}`, page: queuePage },
   { section: "datasets", path: "datasets", page: datasetsPage },
   { section: "datasets", path: `datasets/${NAME}`, page: datasetPage },

@@ -10,7 +10,12 @@ const SCHEMES = {
   random: "Tested on random rows",
 };
 
-/** The `fields` for a dataset with these `columns`, as [value, text] pairs, and a function that gives their `settings`. */
+const DELAY_HINT = "Younger rows are left out, since their labels may yet change. History uses past outcomes only if you say.";
+
+/**
+ * The `fields` for a dataset with these `columns`, as [value, text] pairs, and a function that gives their `settings`.
+ * `delayField` is one of the fields.
+ */
 export function validationFields(columns, initial = {}) {
   const group = ui.select([FIND, ...columns]);
   const time = ui.select([FIND, ...columns]);
@@ -31,14 +36,15 @@ export function validationFields(columns, initial = {}) {
     outcome_delay_days: delay.value ? Number(delay.value) : null,
     labels_as_of: asOf.value || null,
   });
+  const delayField = ui.field("Days until an outcome is known", delay, DELAY_HINT);
   const fields = [
     ui.field("Hold rows out", validation),
     ui.field("Rows belong together by", group, "Such as a customer. With no time, the model is tested on new ones."),
     ui.field("Rows are in time order by", time, "The model is tested on later rows than it learned from."),
-    ui.field("Days until an outcome is known", delay, "Younger rows are left out, since their labels may yet change."),
+    delayField,
     ui.field("Labels were extracted on", asOf, "Only if that was before the upload."),
   ];
-  return { fields, settings };
+  return { fields, delayField, settings };
 }
 
 export const validationCard = ({ validation }) => ui.card(SCHEMES[validation.scheme], null, h("p", validation.reason));

@@ -55,7 +55,7 @@ def test_from_a_workbook_to_decisions(page, tmp_path):
         train(page, workbook)
         edit(page, api)
         score(page, workbook)
-        page.get_by_role("link", name="History").click()
+        page.get_by_role("link", name="Revisions").click()
         page.get_by_text("Roll back to this").last.click()
         page.get_by_role("button", name="Roll back to revision 1").click()
         expect(page.get_by_text("Revision 4 is live, with the model and costs of revision 1")).to_be_visible()

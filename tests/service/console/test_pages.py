@@ -1,4 +1,4 @@
-"""The editor, sign-in and every page, on a policy with a history. Screenshots are left in the tests' folder."""
+"""The editor, sign-in and every page, on a policy with several revisions. Screenshots are left in the tests' folder."""
 
 import re
 
@@ -25,7 +25,7 @@ PAGES = {
     "datasets/payments": "payments",
     "models": "Models",
     "models/fraud/1": "fraud",
-    **{f"policies/rich{tab}": "rich" for tab in ("", "/try", "/score", "/monitor", "/history")},
+    **{f"policies/rich{tab}": "rich" for tab in ("", "/try", "/score", "/monitor", "/revisions")},
 }
 
 
@@ -72,7 +72,7 @@ def test_the_figures_follow_a_drag_and_the_keyboard_and_are_saved_with_a_note(pa
     expect(page.get_by_text("Revision 2 is live. It")).to_be_visible()
     saved = ok(api.get("/v1/policies/plain"))
     assert (saved["costs"], saved["prior"], saved["note"]) == ({"ratio": 1000}, 0.0001, "<b>Why</b>")
-    page.get_by_role("link", name="History").click()
+    page.get_by_role("link", name="Revisions").click()
     expect(page.get_by_text("<b>Why</b>")).to_be_visible()
 
 

@@ -3,6 +3,7 @@
 import { call, get, list, session } from "../api.js";
 import { writePolicy } from "../changes.js";
 import { fill, h } from "../dom.js";
+import { idFieldChooser } from "../history.js";
 import { reload } from "../navigation.js";
 import { otherSettings, settingName, settingValue } from "../settings.js";
 import * as ui from "../widgets.js";
@@ -73,15 +74,30 @@ function moreCard(draft, model, dataset) {
     null,
     null,
     h("div.fields", ui.field("Currency or unit", unit), ui.field("Model version", version)),
+    !policy.id_field && idFieldForHistory(draft, version),
     ui.field("Work out the figures on", dataset),
     kept.length > 0 && ui.disclosure("Other settings, which saving keeps", h("dl.kept", kept)),
   );
 }
 
+/** For a policy that stores no decisions: asks for an id field while `select` names a version with history. */
+function idFieldForHistory(draft, select) {
+  const input = h("input", { value: draft.value("id_field") });
+  input.addEventListener("change", () => draft.set("id_field", input.value.trim() || null));
+  const element = h("div.output");
+  async function askIfNeeded() {
+    const { history } = await get(`models/${draft.policy.model}/versions/${select.value}`);
+    return (history || input.value) && idFieldChooser(input);
+  }
+  select.addEventListener("change", () => ui.attempt(element, askIfNeeded));
+  if (Number(select.value) !== draft.policy.version) ui.attempt(element, askIfNeeded);
+  return element;
+}
+
 function saveBar(draft) {
   const note = h("input", {
     maxlength: 2000,
-    placeholder: "Why? This note goes in the history.",
+    placeholder: "Why? This note is kept with the revision.",
     "aria-label": "Note",
   });
   note.value = draft.note;

@@ -3,6 +3,7 @@
 import { get, list, session } from "../api.js";
 import { h } from "../dom.js";
 import { TYPE_NAMES, byline, count, percent, plural } from "../format.js";
+import { historyFields } from "../history.js";
 import { submitJob } from "../jobs.js";
 import { monotoneFields } from "../monotone.js";
 import { validationFields } from "../validation.js";
@@ -89,11 +90,11 @@ export function fitFields(dataset, checkboxes) {
     ui.field("Event to catch", positive, "The rare outcome, such as fraud. Also called the positive class."),
     ui.field("Real-world rate (%)", rate, "Only if this file has more or fewer of the event than real life."),
   ];
-  return { main, more: validation.fields, settings };
+  return { main, more: validation.fields, delayField: validation.delayField, settings };
 }
 
 function trainingForm(dataset, checkboxes, strategies) {
-  const { main, more, settings } = fitFields(dataset, checkboxes);
+  const { main, more, delayField, settings } = fitFields(dataset, checkboxes);
   const effort = ui.select([
     ["default", "Thorough"],
     ["fast", "Quick: one small model"],
@@ -102,6 +103,7 @@ function trainingForm(dataset, checkboxes, strategies) {
   strategy.addEventListener("change", () => (effort.disabled = strategy.selectedIndex > 0));
   const model = ui.nameInput(dataset.name);
   const monotone = monotoneFields(dataset, model);
+  const history = historyFields(model);
 
   const train = async () =>
     submitJob(`models/${model.value}/versions`, {
@@ -109,18 +111,21 @@ function trainingForm(dataset, checkboxes, strategies) {
       effort: effort.value,
       strategy: strategy.value,
       monotone: await monotone.setting(),
+      history: await history.setting(),
     });
   return ui.form(
     "Train",
     train,
     main,
     ui.field("Model name", model, "An existing name gets a new version. No live policy changes."),
+    history.element,
+    delayField,
     ui.disclosure(
       "More options",
       ui.field("Strategy", strategy, "Keep the default, unless a comparison says otherwise."),
       strategyLimits(strategy, strategies),
       ui.field("Effort", effort),
-      more,
+      more.filter((field) => field !== delayField),
     ),
     monotone.element,
   );

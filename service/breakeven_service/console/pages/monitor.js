@@ -28,15 +28,18 @@ export async function monitorTab(policy) {
 
 function report(policy, monitor, period) {
   const rows = monitor.periods;
+  // That decisions are not stored is said on the card of costs.
+  const warnings = monitor.warnings.filter((_, index) => monitor.warning_details[index].code !== "decisions_not_stored");
   if (!rows.length) {
     const next = ui.linkButton(`policies/${policy.name}/score`, "Score a file");
-    return ui.empty("Nothing was scored in this period", "Rates and costs appear here once the policy decides.", next);
+    const advice = "Rates and costs appear here once the policy decides.";
+    return [ui.warnings(warnings), ui.empty("Nothing was scored in this period", advice, next)];
   }
   const times = rows.map((row) => Date.parse(row.start) / 1000);
   const timeline = { rows, times, x: timeAxis(times, PERIODS[period]) };
   const estimate = rows.at(-1).estimated_prior;
   return [
-    ui.warnings([...(estimate?.warnings ?? []), ...(monitor.outcomes?.unidentified ?? [])]),
+    ui.warnings([...warnings, ...(estimate?.warnings ?? []), ...(monitor.outcomes?.unidentified ?? [])]),
     headlines(policy, monitor, period),
     h("div.pair", rateCard(timeline), actionsCard(timeline), costCard(timeline, policy), revisionsCard(monitor)),
     monitor.outcomes && policy.keep_records && session.can("write") && datasetCard(policy),

@@ -3,6 +3,7 @@
 import { call, get, list, session } from "../api.js";
 import { h } from "../dom.js";
 import { byline, sentence } from "../format.js";
+import { idFieldChooser } from "../history.js";
 import { go } from "../navigation.js";
 import { card, empty, field, form, heading, link, linkButton, nameInput, table } from "../widgets.js";
 
@@ -49,11 +50,16 @@ async function firstSteps() {
   ]);
 }
 
-export function newPolicyForm({ model, version }) {
+export function newPolicyForm({ model, version, history }) {
   const name = nameInput(model);
   const ratio = h("input", { type: "number", required: true, min: 0.000001, step: "any", value: 10 });
+  const idField = h("input", { required: true });
   async function create() {
     const policy = { model, version, costs: { ratio: ratio.valueAsNumber } };
+    if (history) {
+      policy.id_field = idField.value.trim();
+      policy.outcome_delay_days = history.outcome_delay_days ?? 0;
+    }
     await call("PUT", `policies/${name.value}`, policy, { headers: { "If-None-Match": "*" } });
     go(`policies/${name.value}`, "The policy is live. Move the sliders to see what other costs would do.");
   }
@@ -62,5 +68,6 @@ export function newPolicyForm({ model, version }) {
     create,
     field("Policy name", name),
     field("A miss costs as much as how many false alarms?", ratio, "A rough guess will do. You refine it next."),
+    history && idFieldChooser(idField),
   );
 }

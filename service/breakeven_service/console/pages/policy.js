@@ -9,6 +9,7 @@ import { badge, heading, link } from "../widgets.js";
 import { backtestTab } from "./backtest.js";
 import { historyTab } from "./history.js";
 import { monitorTab } from "./monitor.js";
+import { revisionsTab } from "./revisions.js";
 import { scoreFileTab } from "./score-file.js";
 import { tryTab } from "./try.js";
 
@@ -20,12 +21,14 @@ const TABS = {
   monitor: { title: "Monitor", build: monitorTab },
   labels: { title: "Label rows", build: queueTab },
   history: { title: "History", build: historyTab },
+  revisions: { title: "Revisions", build: revisionsTab },
 };
 
 export async function policyPage(name, tab = "") {
   const policy = await get(`policies/${name}`);
   const version = await get(`models/${policy.model}/versions/${policy.version}`);
-  const offeredTabs = Object.keys(TABS).filter((path) => path !== "labels" || !session.isLimited());
+  const isHidden = { labels: session.isLimited(), history: !version.history };
+  const offeredTabs = Object.keys(TABS).filter((path) => !isHidden[path]);
   const tabs = offeredTabs.map((path) => {
     const href = path === "" ? `#/policies/${name}` : `#/policies/${name}/${path}`;
     return h("a", { href, "aria-current": path === tab && "page" }, TABS[path].title);

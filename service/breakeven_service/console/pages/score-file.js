@@ -3,6 +3,7 @@
 import { send } from "../api.js";
 import { download, h } from "../dom.js";
 import { filePicker } from "../files.js";
+import { pastConsent } from "../history.js";
 import { idFields } from "../settings.js";
 import { button, card, field, form, heading, nameInput, notice, scopeNotice } from "../widgets.js";
 
@@ -12,19 +13,24 @@ const MEDIA_TYPES = {
   parquet: "application/vnd.apache.parquet",
 };
 const ABOUT = "You get the table back with each row’s action, its chance and its expected cost added.";
+const WITH_HISTORY =
+  "Rows are decided in time order, up to 100,000 at once; “breakeven score” takes more. " +
+  "To test on past rows and change nothing, use Backtest.";
 
 export function scoreFileTab(policy, version) {
   const ids = idFields(policy);
   const names = new Set([...version.features.map((feature) => feature.name), ...Object.keys(policy.fields), ...ids]);
   const columns = [...names].map((name) => h("code", name));
+  const consent = pastConsent(version, "this file’s records");
   return h(
     "div.pair",
-    card("Score a file", ABOUT, scopeNotice("score", "score") ?? scoringForm(() => policy.name)),
+    card("Score a file", ABOUT, scopeNotice("score", "score") ?? scoringForm(() => policy.name, consent)),
     card(
       "The columns it needs",
       "In any order. Other columns are carried through, and an empty cell is a missing value.",
       h("div.row", columns),
       h("p.hint", `These are real decisions: the monitor counts them${ids.length ? ", and they are stored" : ""}.`),
+      version.history && h("p.hint", WITH_HISTORY),
     ),
   );
 }
@@ -33,7 +39,8 @@ export function scoreFileTab(policy, version) {
 export function scoreOnlyPage() {
   const name = nameInput();
   const named = field("Policy", name, "Your key can score but not browse, so type the policy’s name.");
-  const scoring = scoringForm(() => name.value, named);
+  const caution = h("p.hint", "These are real decisions. If the policy has history, they also change later ones.");
+  const scoring = scoringForm(() => name.value, named, caution);
   return h("div.narrow", heading("Score a file", ABOUT), card(null, null, scoring));
 }
 

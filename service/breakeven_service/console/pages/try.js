@@ -1,17 +1,18 @@
 // One record, and why it got its action.
 
-import { call, get, session } from "../api.js";
+import { call, get, send, session } from "../api.js";
 import { gapName } from "../derived.js";
 import { fill, h, newId } from "../dom.js";
 import { TYPE_NAMES, className, money, number, percent } from "../format.js";
+import { pastConsent } from "../history.js";
 import { ruleText } from "../rare/rule-text.js";
 import { idFields } from "../settings.js";
-import { bars, card, empty, field, form, scopeNotice, stat, warnings } from "../widgets.js";
+import { attempt, bars, button, card, empty, field, form, notice, scopeNotice, stat, warnings } from "../widgets.js";
 
 export async function tryTab(policy, version) {
   if (!session.can("score")) return scopeNotice("score", "try a record");
   const { features } = await get(`models/${policy.model}/versions/${policy.version}/features`);
-  const inputs = inputsFor(policy, features);
+  const inputs = inputsFor(policy, features.filter((feature) => !feature.from_history));
   const waiting = () => empty("No decision yet", "The form starts with typical values. Change any, then press Decide.");
   const result = h("div.stack", { "aria-live": "polite" }, waiting());
 
@@ -22,12 +23,27 @@ export async function tryTab(policy, version) {
       fill(result, waiting());
       throw error;
     });
-    fill(result, warnings(answer.warnings), explanation(answer.results[0], record, policy, version));
+    const [decision] = answer.results;
+    const mayErase = version.history && session.can("write") && !decision.replayed;
+    const reasons = explanation(decision, record, policy, version);
+    fill(result, warnings(answer.warnings), mayErase && eraser(policy, decision.id), reasons);
     result.scrollIntoView({ block: "nearest" });
   }
   const about = `An empty field is a missing value. This is a real decision${policy.id_field ? ", and is stored" : ""}.`;
   const fields = [...inputs.values()].map(({ element }) => element);
-  return h("div.pair.top-aligned", card("The record", about, form("Decide", decide, h("div.fields", fields))), result);
+  const recordForm = form("Decide", decide, h("div.fields", fields), pastConsent(version, "this record"));
+  return h("div.pair.top-aligned", card("The record", about, recordForm), result);
+}
+
+/** Offers to take a record that was only tried out of the policy's past again. */
+function eraser(policy, id) {
+  const element = h("div");
+  async function erase() {
+    await send("DELETE", `policies/${policy.name}/decisions/${encodeURIComponent(id)}`);
+    return notice("good", "The decision is erased, and the past is as it was.");
+  }
+  const control = button("Erase this decision", () => attempt(element, erase));
+  return fill(element, notice("info", h("p", "This record now counts for later decisions."), control));
 }
 
 /** By name, an input for each feature, each field that the costs read, and each id field. */
@@ -61,7 +77,7 @@ function explanation(result, record, policy, version) {
     ),
     result.expected_costs && card("What each action is expected to cost", null, costBars(result, policy.cost_unit)),
     firedRules(result.reasons ?? []),
-    result.reasons && card("What moved the chance", "Against a typical record.", reasonBars(result.reasons, record)),
+    result.reasons && card("What moved the chance", "Against a typical record.", reasonBars(result.reasons, record, version)),
   ];
 }
 
@@ -90,8 +106,9 @@ function firedRules(reasons) {
   return card(items.length > 1 ? "The rules that fired" : "The rule that fired", null, h("ul.fired", items));
 }
 
-function reasonBars(reasons, record) {
+function reasonBars(reasons, record, version) {
   const labelOf = ({ feature, since, words }) => {
+    if (version.history?.features.some(({ name }) => name === feature)) return feature;
     if (since) return gapName(since, feature);
     if (words?.length) return `${feature}: ${words.map((word) => `“${word}”`).join(", ")}`;
     return `${feature}: ${words && record[feature] ? "the text as a whole" : (record[feature] ?? "missing")}`;

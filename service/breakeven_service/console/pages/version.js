@@ -5,6 +5,7 @@ import { chart, shareAxis, zeroToOne } from "../chart.js";
 import { derivedCard } from "../derived.js";
 import { h } from "../dom.js";
 import { between, byline, className, count, number, oneIn, percent, plural } from "../format.js";
+import { historyCard, historyOffer, historySuggestion } from "../history.js";
 import { monotoneCard } from "../monotone.js";
 import { reportCard, rulesCard } from "../rare/version.js";
 import { validationCard } from "../validation.js";
@@ -28,11 +29,16 @@ export async function versionPage(name, versionNumber) {
   const badges = [`version ${version.version}`];
   if (version.strategy !== "natural") badges.push(version.strategy);
   if (version.holds_training_rows) badges.push("holds training rows");
+  if (version.history) badges.push("history");
+  const suggestion = historySuggestion(version);
+  const warnings = version.warnings.filter((_, index) => !suggestion || version.warning_details[index] !== suggestion);
   const leftOut = Object.entries(version.left_out);
   return [
     ui.heading([name, badges.map((text) => [" ", ui.badge(text)])], about),
-    ui.warnings([...version.warnings, ...evaluation.warnings]),
+    ui.warnings([...warnings, ...evaluation.warnings]),
     headlines(version, evaluation),
+    suggestion && historyOffer(version, suggestion),
+    historyCard(version),
     validationCard(version),
     monotoneCard(version),
     rulesCard(rules.items),
