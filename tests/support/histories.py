@@ -47,7 +47,13 @@ def obvious_features(history, values, outcomes, tick=HOUR):
             outcome_weights = 0.5 ** ((time - counts_from[is_known]) / half_life)
             total = weights @ np.nan_to_num(amounts[is_earlier])
             positives = outcome_weights @ outcomes[is_known]
-            mean = (total + 0.01 * amounts[row]) / (weights.sum() + 0.01)
+            has_amount = ~np.isnan(amounts[is_earlier])
+            mean = (total + 0.01 * amounts[row]) / (weights @ has_amount + 0.01)
+            ages = np.append(time - times[is_earlier], 0)
+            recent, usual = (
+                _decayed_mean(np.append(amounts[is_earlier], amounts[row]), 0.5 ** (ages / each))
+                for each in (half_life, history.half_lives[-1])
+            )
             features[row, column] = {
                 "count": weights.sum(),
                 "total": total,
@@ -57,5 +63,12 @@ def obvious_features(history, values, outcomes, tick=HOUR):
                 "positives": positives,
                 "positive_rate": positives / (outcome_weights.sum() + 0.01),
                 "days_since": (time - times[is_earlier]).min(initial=history.horizon) / DAY,
+                "mean": total / max(weights @ has_amount, 0.01),
+                "trend": np.nan_to_num(recent - usual),
             }[feature.statistic]
     return features
+
+
+def _decayed_mean(amounts, weights):
+    weight = weights @ ~np.isnan(amounts)
+    return weights @ np.nan_to_num(amounts) / weight if weight > 0.01 else np.nan

@@ -71,9 +71,10 @@ class Aggregator:
         """The features of records whose entities are all new."""
         return self._no_past[None].repeat(record_count, axis=0)
 
-    def compute_features(self, values: Floats, outcomes: Ints) -> Floats:
-        """The features of records that have no past but each other."""
-        reading = Reading(self.features_with_no_past(len(values)), np.zeros(len(values)))
+    def compute_features(self, values: Floats, outcomes: Ints, read_count: int | None = None) -> Floats:
+        """The features of records that have no past but each other: of all, or of the first `read_count`."""
+        read_count = len(values) if read_count is None else read_count
+        reading = Reading(self.features_with_no_past(read_count), np.zeros(read_count))
         changes = self._describe_changes(values, np.ones(len(values)), count_outcomes(outcomes))
         kernels.update_entities(np.empty(0), self._plan_visits(values), changes, self._rules, *reading)
         return reading.features
@@ -105,7 +106,7 @@ class Aggregator:
         recent_count = int(floats[kernels.RECENT_COUNT])
         if recent_count == 0:
             return float(floats[kernels.FOLD_TIME])
-        return float(floats[kernels.HEADER_SIZE + (recent_count - 1) * (2 + len(self._amount_columns))])
+        return float(floats[kernels.HEADER_SIZE + (recent_count - 1) * (2 + 2 * len(self._amount_columns))])
 
     def _update(self, states: States, values: Floats, counts: Floats, outcome_counts: Floats, reading: Reading) -> None:
         visits = self._plan_visits(values)

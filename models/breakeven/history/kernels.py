@@ -2,10 +2,12 @@
 
 A decayed sum is `Σ value · 2^(-age / half-life)`. An entity's *state* is these float64s, which the service stores:
 
-    header  (5,)                      its id, its number of records, its fold time, and the lengths of the next two
-    recent  (times, 2 + amounts)      its latest distinct times, ascending: the time, the records and their amounts
-    ticks   (ticks, 3)                outcomes by tick, ascending: when they count from, the known and the positive
-    folded  (3 + amounts, half-lives) the sums at the fold time: records, amounts, known and positive outcomes
+    header  (5,)                   its id, its number of records, its fold time, and the lengths of the next two
+    recent  (times, 1 + sums)      its latest distinct times, ascending: the time, and the sums of its records
+    ticks   (ticks, 3)             outcomes by tick, ascending: when they count from, the known and the positive
+    folded  (sums + 2, half-lives) at the fold time: the sums of records, and the known and positive outcomes
+
+The sums of records are their number, each amount's total, and for each amount the number of records that have it.
 
 Only an entity with more than `RECENT_TIMES` distinct times has `folded`, which holds all up to the fold time. Keeping
 the recent ones apart lets a record leave out those of its own time or later, so that neither a file's order nor a wrong
@@ -29,7 +31,7 @@ HEADER_SIZE = 5
 TICK_SIZE = 3
 
 # The codes of `form.Statistic`, in its order.
-COUNT, TOTAL, OVER_MEAN, ABOVE_MEAN, KNOWN, POSITIVES, POSITIVE_RATE, DAYS_SINCE = range(8)
+COUNT, TOTAL, OVER_MEAN, ABOVE_MEAN, KNOWN, POSITIVES, POSITIVE_RATE, DAYS_SINCE, MEAN, TREND = range(10)
 
 _SECONDS_PER_DAY = 86_400.0
 # A mean or a rate fades to its neutral value once its records weigh less than this.
@@ -82,13 +84,14 @@ def update_entities(
 
     `stored` has the states of those visited entities that have one, end to end and in their order. It returns their new
     states likewise, with where each ends; that of an entity with no record is empty. It fills `features`
-    (records, features), and raises each record's `lateness` to how far it lies before a fold time.
+    (records, features), and raises each record's `lateness` to how far it lies before a fold time. Those two may be
+    shorter than the records, of which the others are then only added.
     """
     visit_count = len(visits.entities)
     amount_count = changes.amounts.shape[1]
-    folded = np.zeros((3 + amount_count, len(rules.half_lives)))
+    folded = np.zeros((3 + 2 * amount_count, len(rules.half_lives)))
     sums = np.zeros_like(folded)
-    recent = np.zeros((MAX_RECENT_TIMES + 1, 2 + amount_count))
+    recent = np.zeros((MAX_RECENT_TIMES + 1, 2 + 2 * amount_count))
     ticks = np.empty((len(stored) // TICK_SIZE + visit_count, TICK_SIZE))
     state = _State(np.zeros(HEADER_SIZE), recent, ticks, folded)
     most_growth = HEADER_SIZE + recent.shape[1] + TICK_SIZE + folded.size
@@ -102,7 +105,7 @@ def update_entities(
             read_to = _load(stored, read_to, entity, state)
         record = visits.records[visit]
         time = changes.times[record]
-        if features.size > 0:
+        if record < len(features):
             lateness[record] = max(lateness[record], state.header[FOLD_TIME] - time)
             silence = _sum_before(state, time, rules, sums)
             _write_features(sums, silence, changes.amounts[record], visits.keys[visit], rules, features[record])
@@ -119,10 +122,10 @@ def update_entities(
 def features_with_no_past(rules: Rules) -> Floats:
     """The features of a record whose entities are all new, or missing."""
     features = np.empty(len(rules.features))
-    sums = np.zeros(4)  # of records, one amount, and known and positive outcomes
+    sums = np.zeros((5, 1))  # with one amount and one half-life
     for feature in range(len(rules.features)):
         _, statistic, _, _ = rules.features[feature]
-        features[feature] = _read_statistic(statistic, sums, 0, math.nan, rules.horizon)
+        features[feature] = _read_statistic(statistic, sums, 0, 0, math.nan, rules.horizon)
     return features
 
 
@@ -132,10 +135,10 @@ def find_state_ends(stored: Floats, amount_count: int, half_life_count: int) -> 
     ends = np.empty(len(stored) // HEADER_SIZE, np.int64)
     position = count = 0
     while position < len(stored):
-        size = HEADER_SIZE + stored[position + RECENT_COUNT] * (2 + amount_count)
+        size = HEADER_SIZE + stored[position + RECENT_COUNT] * (2 + 2 * amount_count)
         size += stored[position + TICK_COUNT] * TICK_SIZE
         if stored[position + FOLD_TIME] > -math.inf:
-            size += (3 + amount_count) * half_life_count
+            size += (3 + 2 * amount_count) * half_life_count
         position += int(size)
         ends[count] = position
         count += 1
@@ -245,17 +248,16 @@ def _write_features(sums: Floats, silence: float, amounts: Floats, key: int, rul
         feature_key, statistic, scale, amount_index = rules.features[feature]
         if feature_key == key:
             amount = amounts[amount_index] if len(amounts) > 0 else math.nan
-            features[feature] = _read_statistic(statistic, sums[:, scale], amount_index, amount, silence)
+            features[feature] = _read_statistic(statistic, sums, scale, amount_index, amount, silence)
 
 
 @step
-def _read_statistic(statistic: int, sums: Floats, amount_index: int, amount: float, silence: float) -> float:
-    """One feature, from the sums of one half-life. It is always finite."""
-    count = max(sums[0], 0.0)  # taking a record out may leave a rounding error
-    known = max(sums[-2], 0.0)
-    positives = max(sums[-1], 0.0)
+def _read_statistic(statistic: int, sums: Floats, scale: int, index: int, amount: float, silence: float) -> float:
+    """One feature, at the half-life `scale` and for the amount `index`. It is always finite."""
+    known = max(sums[-2, scale], 0.0)  # taking a record out may leave a rounding error
+    positives = max(sums[-1, scale], 0.0)
     if statistic == COUNT:
-        value = count
+        value = max(sums[0, scale], 0.0)
     elif statistic == KNOWN:
         value = known
     elif statistic == POSITIVES:
@@ -264,14 +266,35 @@ def _read_statistic(statistic: int, sums: Floats, amount_index: int, amount: flo
         value = positives / (known + _FADING_WEIGHT)
     elif statistic == DAYS_SINCE:
         value = silence / _SECONDS_PER_DAY
-    elif statistic == TOTAL:
-        value = sums[1 + amount_index]
     else:
-        mean = (sums[1 + amount_index] + _FADING_WEIGHT * amount) / (count + _FADING_WEIGHT)
-        value = amount / mean if statistic == OVER_MEAN else amount - mean
+        value = _read_amount_statistic(statistic, sums, scale, index, amount)
         if not math.isfinite(value * _ROUNDING):
             value = 1.0 if statistic == OVER_MEAN else 0.0
     return float(np.rint(value * _ROUNDING) / _ROUNDING)
+
+
+@step
+def _read_amount_statistic(statistic: int, sums: Floats, scale: int, index: int, amount: float) -> float:
+    totals = sums[1 + index]
+    counts = sums[(len(sums) - 1) // 2 + index]
+    count = max(counts[scale], 0.0)
+    if statistic == TOTAL:
+        return float(totals[scale])
+    if statistic == MEAN:
+        return float(totals[scale] / max(count, _FADING_WEIGHT))
+    if statistic == TREND:
+        usual = _mean_with(totals[-1], max(counts[-1], 0.0), amount)
+        return _mean_with(totals[scale], count, amount) - usual
+    mean = (totals[scale] + _FADING_WEIGHT * amount) / (count + _FADING_WEIGHT)
+    return float(amount / mean if statistic == OVER_MEAN else amount - mean)
+
+
+@step
+def _mean_with(total: float, count: float, amount: float) -> float:
+    """The mean of earlier amounts and this one. It is NaN if this is missing and the others have faded."""
+    if math.isnan(amount):
+        return total / count if count > _FADING_WEIGHT else math.nan
+    return (total + amount) / (count + 1)
 
 
 @step
@@ -297,6 +320,7 @@ def _add_record(state: _State, time: float, count: float, amounts: Floats, rules
     for amount in range(len(amounts)):
         if not math.isnan(amounts[amount]):
             entry[2 + amount] += count * amounts[amount]
+            entry[2 + len(amounts) + amount] += count
 
     if is_folded:
         _add_decayed(entry, header[FOLD_TIME], rules, state.folded, 0)

@@ -17,6 +17,8 @@ _PHRASES = {
     "positives": "known positives with this {key} in about the last {span}",
     "positive_rate": "positive rate with this {key} in about the last {span}",
     "days_since": "days since the last record with this {key}",
+    "mean": "mean {amount} with this {key} in about the last {span}",
+    "trend": "rise in mean {amount} with this {key} in about the last {span}",
 }
 
 

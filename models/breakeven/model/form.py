@@ -23,7 +23,9 @@ from breakeven.tables.spelling import key_of
 
 FeatureType = Literal["number", "category", "datetime", "text"]
 Transform = Literal["value", "logit", "hour", "weekday", "day", "month"]
-Statistic = Literal["count", "total", "over_mean", "above_mean", "known", "positives", "positive_rate", "days_since"]
+Statistic = Literal[
+    "count", "total", "over_mean", "above_mean", "known", "positives", "positive_rate", "days_since", "mean", "trend"
+]
 
 REACH_EPSILON = 1e-4  # keeps the weights of a `NearestCentres` vote finite when its neighbours coincide
 TYPICAL_VALUES = 12  # of each feature and gap, for explanations
@@ -32,7 +34,7 @@ MAX_HISTORY_KEYS = 8
 MAX_FIELDS_PER_KEY = 3
 MAX_HISTORY_AMOUNTS = 8
 MAX_HALF_LIVES = 12
-AMOUNT_STATISTICS = ("total", "over_mean", "above_mean")
+AMOUNT_STATISTICS = ("total", "over_mean", "above_mean", "mean", "trend")
 
 _HALF_LIVES_TO_DECAY_AWAY = 20  # which leave a millionth
 
