@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support import postgres
+from tests.support.cards import SETTINGS, TRAINING
 from tests.support.loans import loans, ok, train, upload
 from tests.support.payments import payments
 from tests.support.server import Instance
@@ -52,3 +53,10 @@ def fraud(api):
     """A model that sees neither the amount nor the country."""
     upload(api, "payments", payments(30_000, 0))
     return train(api, "fraud", dataset="payments", target="label", features=["risk"], effort="fast")["model"]
+
+
+@pytest.fixture(scope="session")
+def cards(api):
+    """The first version of the model `cards`, which has history."""
+    upload(api, "cards", TRAINING)
+    return train(api, "cards", dataset="cards", **SETTINGS)

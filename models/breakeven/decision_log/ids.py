@@ -45,7 +45,7 @@ def read_id(text: str, field_count: int, respell: Callable[[str], str] = unescap
     readings = []
     for spelling in dict.fromkeys([text, respell(text)]):
         readings.append(build_id([spelling]))
-        values = _split_id(spelling) if field_count > 1 else []
+        values = split_id(spelling) if field_count > 1 else []
         if len(values) == field_count:
             readings += [build_id(values), build_id([respell(value) for value in values])]
     return [decision_id for decision_id in dict.fromkeys(readings) if decision_id is not None]
@@ -64,7 +64,7 @@ def id_fault(names: Sequence[str], values: Sequence[object], record: int) -> Fau
     )
 
 
-def _split_id(text: str) -> list[str]:
+def split_id(text: str) -> list[str]:
     """The values that `build_id` would join to `text`. There are none if it ends in a stray backslash."""
     parts = _ID_PART.findall(f"{text},")
     if ",".join(parts) != text:

@@ -1,11 +1,13 @@
 """Turns records into the features of a `History`, and keeps the states of their entities."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
 import numpy as np
 
 from breakeven._base.arrays import Floats, Ints
+from breakeven._base.jit import kernel
 from breakeven.history import kernels
 from breakeven.history.inputs import KEY_BITS
 from breakeven.model.form import History, HistoryInput, Statistic
@@ -40,7 +42,7 @@ class Aggregator:
         self.history = history
         columns = {each.identity: index for index, each in enumerate(history.inputs if inputs is None else inputs)}
         self.time_column = columns[history.time.identity]
-        self._key_columns = [[columns[each.identity] for each in key] for key in history.keys]
+        self.key_columns = [[columns[each.identity] for each in key] for key in history.keys]
         self._amount_columns = np.array([columns[each.identity] for each in history.amounts], np.int64)
         statistics = get_args(Statistic)
         features = [
@@ -58,13 +60,10 @@ class Aggregator:
 
     def entities_of(self, values: Floats) -> Ints:
         """Each record's entity for each key, (records, keys). It is `NO_ENTITY` without the key or the time."""
-        is_missing = np.isnan(values)
-        hashes = np.where(is_missing, 0, values)
-        entities = np.zeros((len(values), len(self._key_columns)), np.int64)
-        for key, columns in enumerate(self._key_columns):
-            for column in columns:
-                entities[:, key] = (entities[:, key] * _KEY_MULTIPLIER - hashes[:, column].astype(np.int64)) & _KEY_MASK
-            entities[is_missing[:, [self.time_column, *columns]].any(axis=1), key] = NO_ENTITY
+        entities = np.empty((len(values), len(self.key_columns)), np.int64)
+        for key, columns in enumerate(self.key_columns):
+            entities[:, key] = combine_keys(values.take(columns, axis=1))
+        entities[np.isnan(values[:, self.time_column])] = NO_ENTITY
         return entities
 
     def features_with_no_past(self, record_count: int) -> Floats:
@@ -89,12 +88,12 @@ class Aggregator:
         """Adds records and outcomes to `states`. Negative counts take them out; see also `count_outcomes`."""
         self._update(states, values, counts, outcome_counts, Reading(np.empty((0, 0)), np.empty(0)))
 
-    def split_states(self, stored: bytes) -> States:
+    def split_states(self, stored: bytes | bytearray) -> States:
         """The states that lie end to end in `stored`."""
         floats = np.frombuffer(stored, _FLOAT)
         ends = kernels.find_state_ends(floats, len(self._amount_columns), len(self._rules.half_lives))
         starts = np.concatenate([[0], ends])[:-1]
-        return _slice_states(stored, floats[starts + kernels.ID].astype(np.int64).tolist(), ends)
+        return _slice_states(bytes(stored), floats[starts + kernels.ID].astype(np.int64).tolist(), ends)
 
     def count_records(self, state: bytes) -> int:
         """How many records an entity's state was made of."""
@@ -120,7 +119,7 @@ class Aggregator:
         by_time = np.argsort(values[:, self.time_column], kind="stable")
         entities = self.entities_of(values)[by_time].ravel()
         order = np.argsort(entities, kind="stable")[np.count_nonzero(entities == NO_ENTITY) :]
-        positions, keys = np.divmod(order, len(self._key_columns))
+        positions, keys = np.divmod(order, len(self.key_columns))
         return kernels.Visits(entities[order], by_time[positions], keys)
 
     def _describe_changes(self, values: Floats, counts: Floats, outcome_counts: Floats) -> kernels.Changes:
@@ -128,6 +127,19 @@ class Aggregator:
             outcome_counts = np.zeros_like(outcome_counts)
         times = np.ascontiguousarray(values[:, self.time_column])
         return kernels.Changes(times, values.take(self._amount_columns, axis=1), counts, outcome_counts)
+
+
+@kernel
+def combine_keys(hashes: Floats) -> Ints:
+    """The entity that each row of `hashes` names, which has a column for each field of one key."""
+    entities = np.zeros(len(hashes), np.int64)
+    for row in range(len(hashes)):
+        for value in hashes[row]:
+            if math.isnan(value):
+                entities[row] = NO_ENTITY
+                break
+            entities[row] = (entities[row] * _KEY_MULTIPLIER - np.int64(value)) & _KEY_MASK
+    return entities
 
 
 def count_outcomes(outcomes: Ints) -> Floats:

@@ -1,14 +1,16 @@
 """A request's decided records, whichever format they came in."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import msgspec
 
-from breakeven._base.arrays import Floats
+from breakeven._base.arrays import Flags, Floats
 from breakeven.model.explain import Explainer
+from breakeven.scoring.history_doubts import HistoryDoubt
 from breakeven.scoring.pipeline import Decider
 
 ID_REUSED_REMEDY = "Give each decision an id of its own."
@@ -53,6 +55,9 @@ class LogAnnotations:
 class Batch(ABC):
     """The records of one request, decided by the time that the batch is constructed.
 
+    Under a policy that keeps a history they are only checked by then. Whoever logs them decides them, and sets
+    `logits`, `decisions`, `rows_with_history` and `history_doubts`.
+
     A record's *index* counts only the records that could be decided. Its *number* is its position in the request.
     The two differ where a table reports its bad rows and goes on.
     """
@@ -66,6 +71,8 @@ class Batch(ABC):
     reports_errors = False  # whether a bad record gets an error of its own, and does not fail the request
     # Whoever logs the batch replaces these, before the results are assembled.
     annotations = LogAnnotations(ids=[], explored=[], stored=False)
+    rows_with_history: Floats | None = None  # as the model read them
+    history_doubts: Mapping[HistoryDoubt, Flags] = MappingProxyType({})  # each with a mask of the records that have it
 
     @abstractmethod
     def rows(self) -> Floats:

@@ -26,6 +26,7 @@ from breakeven.model.records import (
 )
 from breakeven.model.values import FeatureReader
 from breakeven.scoring.batch import Batch, IdentifiedRecords, LogSettings
+from breakeven.scoring.history_doubts import history_warnings
 from breakeven.scoring.pipeline import Decider
 from breakeven.scoring.results.assembly import assemble_records
 from breakeven.scoring.results.doubts import misspelling_warnings
@@ -63,6 +64,11 @@ class RecordBatch(Batch):
         self._misspelt = misspelt
         if explainer is not None:
             decider.check_explainable(len(rows))
+        if decider.history is not None:
+            faults = decider.find_faults_before_history(rows, limit=MAX_FAULTS)
+            if faults:
+                raise invalid_records([faults[number] for number in sorted(faults)[:MAX_FAULTS]])
+            return
         self.logits = decider.scorer.logits(rows)
         self.decisions = decider.chooser.choose(self.logits, rows)
         # A record whose costs have no value has a NaN here. For a few records, Python's sum finds it before NumPy can.
@@ -123,7 +129,13 @@ class RecordBatch(Batch):
 
     def warnings(self) -> list[Notice]:
         """The warnings for the request as a whole."""
-        return [*warnings_for_request(self.decider, self._unseen), *misspelling_warnings(self._misspelt)]
+        if not (self.has_unseen or self._misspelt or self.history_doubts):
+            return []
+        return [
+            *warnings_for_request(self.decider, self._unseen),
+            *misspelling_warnings(self._misspelt),
+            *history_warnings(self.history_doubts),
+        ]
 
 
 _NO_WARNINGS = b',"warnings":[]'
@@ -167,7 +179,7 @@ class JsonBatch(RecordBatch):
             results = msgspec.json.encode(assemble_records(self))
         else:
             results = self._encode_in_chunks()
-        warnings = _encode_warnings(self.warnings()) if self.has_unseen or self._misspelt else _NO_WARNINGS
+        warnings = _encode_warnings(self.warnings())
         ending = b',"stale":true}' if self._is_stale else b"}"
         return b"".join((self._answer_prefix, results, warnings, ending))
 

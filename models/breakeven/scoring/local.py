@@ -54,6 +54,7 @@ class LocalPolicy(ScoringInterface):
         """`data` is a policy's file. It is checked, and none of it is run."""
         file = unpack(data, PolicyFile)
         scorer = Scorer(file.model)
+        require_undamaged(scorer.history is None, "its model needs a history, which only a server has")
         require_undamaged(file.digest == digest_of(file.model), "its model is not the one that it names")
         check_compiled_policy(file.rule, file.model)
         typical_counts = [len(values) for values in file.typical]

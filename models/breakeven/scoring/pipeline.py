@@ -1,5 +1,7 @@
 """The scoring pipeline: a model and a compiled policy, from encoded rows to decisions."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from breakeven._base.arrays import Floats
@@ -8,10 +10,11 @@ from breakeven.decision.chooser import Chooser
 from breakeven.decision.compiled_policy import CompiledPolicy
 from breakeven.decision.costs import build_cost_matrix
 from breakeven.errors import Fault, TooLarge, pointer
-from breakeven.model.form import Feature, Layer, Model, Network, Spline, TextModel
+from breakeven.model.form import Feature, HistoryInput, Layer, Model, Network, Spline, TextModel
 from breakeven.model.records import RecordDecoder
 from breakeven.model.scorer import Scorer
 from breakeven.model.text import TextScorer
+from breakeven.scoring.history_stage import HistoryStage
 from breakeven.traffic.histogram import Histogram, TallyLayout, count_decisions
 
 MAX_EXPLAINED_CELLS = 200_000  # records times fields, in one request
@@ -21,15 +24,30 @@ class Decider:
     """A model and a compiled policy, ready to decide records. Safe to share between threads.
 
     Its rows have a column for each of `readers`: the model's features, then the fields that only the policy reads.
+    The first `model_reader_count` are the model's, and a decision depends on the first `decisive_count`.
+
+    A policy that keeps a history gives what it keeps of each record as `kept_inputs`, and the `secret` for their keys.
+    Its `readers` are then those of `history`, which turns their rows into those that `decide` takes.
     """
 
-    def __init__(self, scorer: Scorer, compiled_policy: CompiledPolicy) -> None:
+    def __init__(
+        self,
+        scorer: Scorer,
+        compiled_policy: CompiledPolicy,
+        kept_inputs: Sequence[HistoryInput] = (),
+        secret: bytes = b"",
+    ) -> None:
         self.scorer = scorer
         self.compiled_policy = compiled_policy
         self.chooser = Chooser(compiled_policy, scorer.readers)
-        self.readers = self.chooser.readers
+        self.history = HistoryStage(self.chooser.readers, scorer.history, kept_inputs, secret) if kept_inputs else None
+        self.readers = self.chooser.readers if self.history is None else self.history.readers
+        self.decisive_count = len(self.readers) if self.history is None else self.history.decisive_count
+        self.model_reader_count = len(scorer.features)
+        if kept_inputs and scorer.history is not None:
+            self.model_reader_count -= len(scorer.history.features)
         self.reads_text = any(feature.type == "text" for feature in scorer.features)
-        self.max_explained_records = MAX_EXPLAINED_CELLS // len(self.readers)
+        self.max_explained_records = MAX_EXPLAINED_CELLS // len(self.chooser.readers)
         # The keys are floats because `choose` returns an action's index in an array of floats.
         self.action_by_index = {float(index): action for index, action in enumerate(compiled_policy.costs.actions)}
         self.decoder = RecordDecoder(
@@ -52,6 +70,16 @@ class Decider:
             number = first_record + index
             faults[number] = Fault(pointer("records", number, fault.field), fault.detail)
         return faults
+
+    def find_faults_before_history(self, rows: Floats, *, limit: int) -> dict[int, Fault]:
+        """As `find_cost_faults`, for records whose past is not known yet. It also finds those that have no time."""
+        assert self.history is not None
+        faults = self.history.find_missing_times(rows, limit=limit)
+        if self.chooser.has_fixed_costs:
+            return faults
+        trial_rows = self.history.join(rows, 1.0)
+        decisions = self.chooser.choose(np.zeros((len(rows), len(self.compiled_policy.classes))), trial_rows)
+        return self.find_cost_faults(trial_rows, decisions, first_record=0, limit=limit) | faults
 
     def check_explainable(self, record_count: int) -> None:
         """Refuses more records than one request may have explained."""

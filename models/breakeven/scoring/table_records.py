@@ -17,6 +17,7 @@ from breakeven.model.encode import cells_for, encode_table
 from breakeven.model.explain import Explainer
 from breakeven.scoring.bad_rows import ERROR_COLUMN, insert_bad_rows, warn_of_gaps
 from breakeven.scoring.batch import ID_REUSED_REMEDY, Batch, IdentifiedRecords, LogSettings
+from breakeven.scoring.history_doubts import history_doubts_by_row
 from breakeven.scoring.interface import REVISION_COLUMN
 from breakeven.scoring.kept_columns import kept_column, names_to_keep, title_of
 from breakeven.scoring.pipeline import Decider
@@ -89,7 +90,13 @@ class TableBatch(Batch):
         self._ids = []
         if log_settings is not None:
             self._ids = read_table_ids(table, log_settings.id_fields, self.faults, fault_limit=self._fault_limit)
-        self._decide_in_chunks()
+        if decider.history is None:
+            self._decide_in_chunks()
+        else:
+            faults = decider.find_faults_before_history(
+                self._encoded.rows(), limit=self._fault_limit + len(self.faults)
+            )
+            self.faults = faults | self.faults
         if self.faults and not request.report_errors:
             raise invalid_rows(table, self.faults)
         if len(self.faults) > max_bad_rows:
@@ -98,8 +105,9 @@ class TableBatch(Batch):
         self._good_rows: slice | Ints = slice(None)  # a slice copies nothing, in the usual case of no bad row
         if self.faults:
             self._good_rows = np.delete(np.arange(table.rows), list(self.faults))
-            self.logits = self.logits[self._good_rows]
-            self.decisions = self.decisions.take(self._good_rows, axis=1)
+            if decider.history is None:
+                self.logits = self.logits[self._good_rows]
+                self.decisions = self.decisions.take(self._good_rows, axis=1)
         self._unseen_masks = self._find_unseen()
         self.has_unseen = len(self._unseen_masks) > 0
 
@@ -183,7 +191,7 @@ class TableBatch(Batch):
         warnings = warnings_by_record(self.decider, self._unseen_masks)
         for sentence, mask in doubts_by_row(self.decider, self._encoded).items():
             warnings[sentence] = mask[self._good_rows]
-        return warnings
+        return warnings | history_doubts_by_row(self.history_doubts)
 
     def _read_kept_columns(self) -> dict[str, pl.Series]:
         """The input columns to carry through, by their names among the results."""

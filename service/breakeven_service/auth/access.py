@@ -18,7 +18,9 @@ _HOST_HEADER = re.compile(r"(?:\[(?P<ipv6>[0-9a-f:]+)\]|(?P<name>[a-z0-9.]+))(?:
 _FORWARDING_HEADERS = frozenset([b"x-forwarded-for", b"x-real-ip", b"forwarded"])
 
 # The paths that a limited key may use. They are listed, so that a new route is closed to it until it is named here.
-_POLICY_ROUTES = r"score|rollback|revisions|download|preview|evaluation|prior|monitor|outcomes|decisions|decisions\.\w+"
+_POLICY_ROUTES = (
+    r"score|rollback|revisions|download|preview|evaluation|prior|monitor|outcomes|history|decisions|decisions\.\w+"
+)
 _POLICY_PATHS = (
     re.compile(rf"/v1/policies/(?P<policy>[^/]+)(?:/(?:{_POLICY_ROUTES})(?:/.*)?)?", re.DOTALL),
     re.compile(r"/v2/models/(?P<policy>[^/]+)(?:/.*)?", re.DOTALL),

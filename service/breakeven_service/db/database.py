@@ -22,12 +22,14 @@ from breakeven_service.db.sqlite_file import make_private
 
 _LOCK_TIMEOUT_SECONDS = 20
 _ADVISORY_LOCK_ID = 0x42524B56  # any number, as long as every replica takes the same
+_PAUSE_SECONDS = 0.005
 
-# The second setting makes a writer that freezes lose the lock.
-_TAKE_POSTGRESQL_WRITE_LOCK = (
-    f"SELECT set_config('lock_timeout', '{_LOCK_TIMEOUT_SECONDS}s', true), "
-    f"set_config('idle_in_transaction_session_timeout', '60s', true), pg_advisory_xact_lock({_ADVISORY_LOCK_ID})"
+# The second setting makes a writer that freezes lose its locks.
+LOCK_TIMEOUTS_ON_POSTGRESQL = (
+    f"set_config('lock_timeout', '{_LOCK_TIMEOUT_SECONDS}s', true) || "
+    "set_config('idle_in_transaction_session_timeout', '60s', true)"
 )
+_TAKE_POSTGRESQL_WRITE_LOCK = f"SELECT {LOCK_TIMEOUTS_ON_POSTGRESQL}, pg_advisory_xact_lock({_ADVISORY_LOCK_ID})"
 _POSTGRESQL_OPTIONS = {
     # A host that vanishes is noticed in seconds, and not in hours.
     "connect_timeout": 5,
@@ -78,6 +80,10 @@ class Database:
                 self._check_schema(session.connection())
             event.listen(session, "before_flush", record_changes)
             yield session
+
+    def let_others_write(self) -> None:
+        """Call it between a long task's transactions. SQLite keeps no queue for its lock, so others would starve."""
+        time.sleep(_PAUSE_SECONDS)
 
     def migrate(self) -> None:
         """Brings the schema up to date.

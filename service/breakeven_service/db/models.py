@@ -3,10 +3,23 @@
 from datetime import UTC, datetime
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, BigInteger, DateTime, ForeignKey, Index, MetaData, Text, TypeDecorator, UniqueConstraint
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    DateTime,
+    ForeignKey,
+    Index,
+    MetaData,
+    SmallInteger,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 MICROSECONDS = 1_000_000  # in a second
+
+_TEXT_IN_BYTE_ORDER = Text().with_variant(Text(collation="C"), "postgresql")
 
 
 class _UtcTime(TypeDecorator[datetime]):
@@ -169,13 +182,58 @@ class DecisionRow(Row):
     __table_args__ = (Index(None, "log_id", "decided_at"),)
 
     log_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
-    id: Mapped[str] = mapped_column(Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True)
+    id: Mapped[str] = mapped_column(_TEXT_IN_BYTE_ORDER, primary_key=True)
     revision: Mapped[int]
     decided_at: Mapped[int] = mapped_column(BigInteger)  # in microseconds since 1970
     entry: Mapped[bytes]  # see `decision_log.entries`
     record: Mapped[bytes | None]  # JSON
     outcome: Mapped[str | None]
     outcome_at: Mapped[int | None] = mapped_column(BigInteger)
+
+
+class HistoryRow(Row):
+    """The history of the policy with this log. Whoever changes that history locks this row first.
+
+    It is made before a new policy is, so it has no foreign key. Nor have the next three, as with `DecisionRow`.
+    """
+
+    __tablename__ = "histories"
+
+    log_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    catalog: Mapped[bytes]  # a `Catalog` as JSON
+
+
+class HistoryRecordRow(Row):
+    """What a history keeps of one record, from which the states of any version can be built."""
+
+    __tablename__ = "history_records"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    history_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    id: Mapped[str] = mapped_column(_TEXT_IN_BYTE_ORDER, primary_key=True)  # its decision's, if it has one
+    time: Mapped[float]  # the record's own, in seconds
+    inputs: Mapped[bytes]  # a little-endian float64 for each of the catalog's inputs of that day
+    action: Mapped[str]  # empty for a record that the policy did not decide
+    outcome: Mapped[int] = mapped_column(SmallInteger)  # as reported: -1 for none, and else 1 if positive
+
+
+class EntityRow(Row):
+    """One entity's decayed sums, in one of the views that a history's catalog lists."""
+
+    __tablename__ = "history_entities"
+
+    view_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    id: Mapped[int] = mapped_column(BigInteger, primary_key=True, autoincrement=False)  # a keyed hash
+    state: Mapped[bytes]  # see `history/kernels.py`
+
+
+class ErasureRow(Row):
+    """The keyed hash of an entity or an id that was erased, so that no stored dataset brings it back."""
+
+    __tablename__ = "history_erasures"
+
+    history_id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    id: Mapped[int] = mapped_column(BigInteger, primary_key=True, autoincrement=False)
 
 
 class TallyRow(Row):

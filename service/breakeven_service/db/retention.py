@@ -7,7 +7,7 @@ import threading
 import time
 
 from sqlalchemy import ColumnElement, delete, exists, func, select
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 
 from breakeven_service.db.database import Database
 from breakeven_service.db.decision_ids import has_id_in
@@ -18,7 +18,6 @@ _LogTable = type[DecisionRow] | type[TallyRow]
 _LOG_TABLES: tuple[_LogTable, ...] = (DecisionRow, TallyRow)
 
 _ROWS_PER_TRANSACTION = 2000
-_PAUSE_SECONDS = 0.005  # SQLite keeps no queue for its lock, so without a pause other writers would starve
 _SECONDS_PER_DAY = 86400
 # The results of these jobs quote no row, and stay when their dataset goes.
 _KINDS_WITH_ONLY_FIGURES = ("comparison", "learning-curves")
@@ -35,7 +34,7 @@ def purge_log(database: Database, log_id: int, stopping: threading.Event | None 
 def clean_logs(database: Database, retention_days: float | None, stopping: threading.Event) -> None:
     """Finishes purges that were cut short, and deletes the decisions that are older than `retention_days`."""
     with database.read() as session:
-        log_ids = {log_id for table in _LOG_TABLES for log_id in _distinct_log_ids(session, table)}
+        log_ids = {log_id for table in _LOG_TABLES for log_id in list_distinct(session, table.log_id)}
         in_use = set(session.scalars(select(PolicyRow.log_id)))
     expired = 0
     for log_id in log_ids:
@@ -87,14 +86,14 @@ def _is_orphaned_job() -> ColumnElement[bool]:
     return deletions.correlate(JobRow).exists() & ~has_only_figures
 
 
-def _distinct_log_ids(session: Session, table: _LogTable) -> list[int]:
-    """Hops through the index from one id to the next, where SELECT DISTINCT would read every row."""
-    log_ids = []
-    log_id = session.scalar(select(func.min(table.log_id)))
-    while log_id is not None:
-        log_ids.append(log_id)
-        log_id = session.scalar(select(func.min(table.log_id)).where(table.log_id > log_id))
-    return log_ids
+def list_distinct(session: Session, column: InstrumentedAttribute[int]) -> list[int]:
+    """Hops through the column's index from one number to the next, where SELECT DISTINCT would read every row."""
+    numbers = []
+    number = session.scalar(select(func.min(column)))
+    while number is not None:
+        numbers.append(number)
+        number = session.scalar(select(func.min(column)).where(column > number))
+    return numbers
 
 
 def _delete_in_batches(
@@ -112,5 +111,5 @@ def _delete_in_batches(
             is_in_batch = has_id_in(connection.dialect, log_id, ids) if table is DecisionRow else table.id.in_(ids)
             connection.execute(delete(table).where(is_in_batch))
         deleted += len(ids)
-        time.sleep(_PAUSE_SECONDS)
+        database.let_others_write()
     return deleted

@@ -23,6 +23,7 @@ from breakeven_service.features.datasets.routes import router as datasets_router
 from breakeven_service.features.decisions.recorder import Recorder
 from breakeven_service.features.decisions.routes import router as decisions_router
 from breakeven_service.features.evaluation.routes import router as evaluation_router
+from breakeven_service.features.history.routes import router as history_router
 from breakeven_service.features.keys.routes import caller_router
 from breakeven_service.features.keys.routes import router as keys_router
 from breakeven_service.features.monitor.routes import router as monitor_router
@@ -67,6 +68,7 @@ _ROUTERS = (
     traffic_router,
     decisions_router,
     outcomes_router,
+    history_router,
     monitor_router,
     comparisons_router,
     rare_router,

@@ -1,4 +1,4 @@
-"""Each replica's housekeeping: tracks priors, merges old tallies, and deletes what is purged or past retention."""
+"""Each replica's housekeeping: tracks priors, merges old tallies, and deletes what is purged, decayed or too old."""
 
 import threading
 import time
@@ -16,6 +16,7 @@ from breakeven_service.db.errors import loggable_reason
 from breakeven_service.db.models import PolicyRow, RevisionRow, TallyRow
 from breakeven_service.db.retention import clean_logs, finish_deletions
 from breakeven_service.db.revision_ids import IS_LIVE, RevisionId
+from breakeven_service.features.history_state.cleaning import clean_histories
 from breakeven_service.features.traffic.tallies import merge_old_tallies
 
 _MIN_PAUSE_SECONDS = 2.0
@@ -53,6 +54,8 @@ class Housekeeping:
                 next_cleaning = time.monotonic() + _CLEAN_EVERY_SECONDS
                 with _logging_failure("Deleting old decisions"):
                     clean_logs(self._database, self._retention_days, self.stopping)
+                with _logging_failure("Cleaning histories"):
+                    clean_histories(self._database, self.stopping)
                 with _logging_failure("Finishing deletions"):
                     finish_deletions(self._database)
                 with _logging_failure("Merging tallies"):

@@ -47,7 +47,7 @@ async def _rebuild_answer(request: Request, first: Repeated) -> Response:
         case "dataset.created" | "dataset.unchanged":
             dataset = await run_in_threadpool(get_same_dataset, database, name, details["digest"])
             return JSONResponse(dataset.model_dump(mode="json"), status_code=status)
-        case "outcomes.reported":
+        case "outcomes.reported" | "history.added":
             return JSONResponse(details["answer"])
         case _:  # a deletion
             return Response(status_code=204)

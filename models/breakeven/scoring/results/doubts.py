@@ -37,7 +37,7 @@ def doubts_by_row(decider: Decider, encoded: EncodedTable) -> dict[str, Flags]:
     for misspelling, mask in encoded.misspelt.items():
         masks[f"{_word_misspelling(misspelling)} {_CHECK_THE_SPELLING}"] = mask
     for index, mask in encoded.new_percentages.items():
-        if index < len(decider.scorer.features):
+        if index < decider.model_reader_count:
             name = quote(decider.readers[index].feature.name)
             masks[f"{name} has a percentage, and the version records no such unit; read as hundredths."] = mask
     return masks

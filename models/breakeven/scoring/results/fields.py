@@ -88,7 +88,8 @@ def _read_expected_costs(batch: Batch, records: slice) -> Floats:
 
 def _read_reasons(batch: Batch, records: slice) -> list[list[Reason]]:
     assert batch.explainer is not None
-    return batch.explainer.reasons(batch.rows()[records], lambda name: batch.values_sent(name, records))
+    rows = batch.rows() if batch.rows_with_history is None else batch.rows_with_history
+    return batch.explainer.reasons(rows[records], lambda name: batch.values_sent(name, records))
 
 
 def _read_replayed(batch: Batch, records: slice) -> list[bool]:

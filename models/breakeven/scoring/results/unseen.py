@@ -12,7 +12,7 @@ from breakeven.scoring.pipeline import Decider
 def unseen_effects(decider: Decider, reader_index: int) -> list[str]:
     """What an unseen category in that field leads to. Nothing, if only formulas read it: they answer for any."""
     effects = []
-    if reader_index < len(decider.scorer.features):
+    if reader_index < decider.model_reader_count:
         effects.append("scored as missing")
     segments = decider.compiled_policy.segments
     if segments is not None and segments.has_all_seen and segments.by == decider.readers[reader_index].feature.name:
@@ -42,7 +42,7 @@ def warnings_by_record(decider: Decider, masks: Mapping[int, Flags]) -> dict[str
 
 def count_unseen(batch: Batch) -> dict[int, int]:
     """By the model's feature index: how many records have an unseen category. Replays were counted the first time."""
-    feature_count = len(batch.decider.scorer.features)
+    feature_count = batch.decider.model_reader_count
     counts = {index: count for index, count in batch.unseen_counts().items() if index < feature_count}
     if batch.annotations.replays:
         replayed_rows = batch.rows()[list(batch.annotations.replays)]

@@ -16,6 +16,9 @@ from breakeven_service.db.pages import Page, read_page
 from breakeven_service.db.sqlite_file import wipe_deleted
 from breakeven_service.features.decisions.log import DecisionLog, from_microseconds
 from breakeven_service.features.decisions.schemas import Decision, DecisionPageQuery
+from breakeven_service.features.history_state.catalog import lock_catalog
+from breakeven_service.features.history_state.erasing import erase_record
+from breakeven_service.features.history_state.ledger import Ledger
 
 
 def get_decision(database: Database, name: str, decision_id: str) -> Decision:
@@ -35,10 +38,18 @@ def list_decisions(database: Database, name: str, query: DecisionPageQuery) -> P
 
 
 def erase_decision(database: Database, name: str, decision_id: str) -> None:
+    """Erases a decision, and takes its record out of the history. That may have a past record with no decision."""
     with database.write() as session:
-        row = _find_decision(session, DecisionLog(session, name), decision_id)
+        log = DecisionLog(session, name)
         connection = session.connection()
-        connection.execute(delete(DecisionRow).where(has_id_in(connection.dialect, row.log_id, [row.id])))
+        catalog = lock_catalog(connection, log.log_id)
+        row = _look_up_decision(session, log, decision_id)
+        ids = read_id(decision_id, len(log.live.settings.id_fields())) if row is None else [row.id]
+        was_in_history = catalog is not None and any(erase_record(Ledger(connection, catalog), each) for each in ids)
+        if row is not None:
+            connection.execute(delete(DecisionRow).where(has_id_in(connection.dialect, row.log_id, [row.id])))
+        elif not was_in_history:
+            raise _decision_not_found(log, decision_id)
         add_audit_entry(session, "decision.erased", f"policies/{name}", {})  # without the id, which may name a person
     wipe_deleted(database.file)
 
@@ -46,12 +57,16 @@ def erase_decision(database: Database, name: str, decision_id: str) -> None:
 def _find_decision(session: Session, log: DecisionLog, text: str) -> DecisionRow:
     row = _look_up_decision(session, log, text)
     if row is None:
-        raise NotFound(
-            "decision_not_found",
-            f"{quote(log.name)} has no stored decision with the id {quote(text)}.",
-            parts={"policy": log.name, "id": text[:200]},
-        )
+        raise _decision_not_found(log, text)
     return row
+
+
+def _decision_not_found(log: DecisionLog, text: str) -> NotFound:
+    return NotFound(
+        "decision_not_found",
+        f"{quote(log.name)} has no stored decision with the id {quote(text)}.",
+        parts={"policy": log.name, "id": text[:200]},
+    )
 
 
 def _look_up_decision(session: Session, log: DecisionLog, text: str) -> DecisionRow | None:

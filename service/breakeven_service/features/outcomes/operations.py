@@ -3,11 +3,14 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
+from breakeven.history.aggregator import NEGATIVE, POSITIVE, UNKNOWN
 from breakeven.tables.options import ReadOptions
 from breakeven_service.db.audit import (
     Repeated,
@@ -20,9 +23,13 @@ from breakeven_service.db.database import Database
 from breakeven_service.db.decision_ids import has_id_in
 from breakeven_service.db.models import DecisionRow
 from breakeven_service.features.decisions.log import DecisionLog
+from breakeven_service.features.history_state.catalog import lock_catalog
+from breakeven_service.features.history_state.ledger import Ledger
+from breakeven_service.features.history_state.records import read_records
 from breakeven_service.features.outcomes.parsing import LabelsById, ParsedOutcomes, parse_outcomes
 from breakeven_service.features.outcomes.schemas import OutcomesReport
 from breakeven_service.features.policies.operations import check_revision_exists
+from breakeven_service.features.policies.past import outcome_of
 
 _OUTCOMES_PER_TRANSACTION = 2000
 _MAX_LISTED_IDS = 1000
@@ -87,9 +94,13 @@ def _describe_answer(report: OutcomesReport, ids: Iterable[str]) -> dict[str, An
 def _store_outcomes(session: Session, log: DecisionLog, labels: LabelsById, report: OutcomesReport) -> int:
     """Stores some outcomes, and adds them to the counts in `report`. Returns how many decisions changed."""
     connection = session.connection()
+    catalog = lock_catalog(connection, log.log_id)
     check_revision_exists(connection, log.live_id)
     query = select(DecisionRow.id, DecisionRow.outcome).where(has_id_in(connection.dialect, log.log_id, labels))
     stored_labels = {row.id: row.outcome for row in session.execute(query)}
+    if catalog is not None:
+        classes = log.live.compiled_policy.classes
+        stored_labels = _store_in_history(Ledger(connection, catalog), labels, classes) | stored_labels
     ids_by_new_label = _find_changes(labels, stored_labels, report)
     changed = 0
     for label, ids in ids_by_new_label.items():
@@ -98,6 +109,20 @@ def _store_outcomes(session: Session, log: DecisionLog, labels: LabelsById, repo
         connection.execute(statement.values(outcome=label, outcome_at=microseconds))
         changed += len(ids)
     return changed
+
+
+def _store_in_history(ledger: Ledger, labels: LabelsById, classes: tuple[str, ...]) -> LabelsById:
+    """Gives the history's records their outcomes. Returns the label that each had, as far as the history tells it."""
+    old = read_records(ledger.connection, ledger.catalog, list(labels))
+    outcome_by_label = {label: outcome_of(label, classes) for label in set(labels.values())}
+    new = replace(old, outcomes=np.array([outcome_by_label[labels[record_id]] for record_id in old.ids], np.int64))
+    is_changed = new.outcomes != old.outcomes
+    ledger.replace(old.take(is_changed), new.take(is_changed))
+    label_by_outcome = {UNKNOWN: None, NEGATIVE: classes[0], POSITIVE: classes[-1]}
+    return {
+        record_id: label_by_outcome[outcome] if has_changed else labels[record_id]
+        for record_id, outcome, has_changed in zip(old.ids, old.outcomes.tolist(), is_changed.tolist(), strict=True)
+    }
 
 
 def _find_changes(labels: LabelsById, stored_labels: LabelsById, report: OutcomesReport) -> dict[str | None, list[str]]:

@@ -120,7 +120,7 @@ def _parse_table(table: RawTable, live: RevisionContent, options: ReadOptions, *
     id_columns = _find_id_columns(table, live)
     label_columns = _find_label_columns(table, live)
     check_cell_text(table, [*id_columns, *label_columns], file_bytes=file_bytes)
-    labels = _read_labels(table, label_columns, live.compiled_policy.classes, options)
+    labels = read_labels(table, label_columns, live.compiled_policy.classes, options)
     ids = read_table_ids(table, id_columns, {}, fault_limit=0)
 
     labels_by_id: LabelsById = {}
@@ -166,7 +166,7 @@ def _wrong_columns(table: RawTable) -> InvalidInput:
     return InvalidInput("invalid_input", f"The body has the fields {quote_all(table.columns)}.", remedy=_SHAPE_REMEDY)
 
 
-def _read_labels(
+def read_labels(
     table: RawTable, columns: list[str], classes: tuple[str, ...], options: ReadOptions
 ) -> list[str | None]:
     """Each row's class. If there are two `columns`, they must agree."""

@@ -1,6 +1,6 @@
 """Packs a revision as a file that decides with no server."""
 
-from breakeven.errors import Forbidden, Notice, quote, warning_fields
+from breakeven.errors import Conflict, Forbidden, Notice, quote, warning_fields
 from breakeven.scoring.local import PolicyFile
 from breakeven_service.auth.caller import Caller
 from breakeven_service.db.database import Database
@@ -28,6 +28,8 @@ def build_policy_file(database: Database, name: str, number: int | None, caller:
         row = find_revision(session, name, number)
         revision = RevisionContent.from_row(session, row)
         model = load_model(session, revision.version)
+        if model.history is not None:
+            raise _needs_server_error(name, revision.version)
         if caller.is_limited:
             if model.holds_training_rows:
                 raise _holds_rows_error(caller, revision.version)
@@ -42,6 +44,16 @@ def build_policy_file(database: Database, name: str, number: int | None, caller:
             rule=revision.compiled_policy,
             typical=revision.version.details["typical"],
         )
+
+
+def _needs_server_error(name: str, version: VersionRow) -> Conflict:
+    return Conflict(
+        "history_needs_server",
+        f"The policy {quote(name)} decides each record by the records before it, which only the server holds. A file "
+        "would take every entity for a new one.",
+        remedy=f"Send records or a table to POST /v1/policies/{name}/score.",
+        parts={"policy": name, "model": version.model, "version": version.number},
+    )
 
 
 def _holds_rows_error(caller: Caller, version: VersionRow) -> Forbidden:

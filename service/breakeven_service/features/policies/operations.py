@@ -32,8 +32,11 @@ from breakeven_service.db.pages import Page, PageQuery, read_page
 from breakeven_service.db.retention import purge_log
 from breakeven_service.db.revision_ids import IS_LIVE, RevisionId, find_existing
 from breakeven_service.features.datasets.operations import find_dataset
+from breakeven_service.features.history_state.cleaning import delete_history, purge_orphans
+from breakeven_service.features.history_state.views import make_live
 from breakeven_service.features.policies import guards
 from breakeven_service.features.policies.limited_keys import was_pooled
+from breakeven_service.features.policies.past import check_has_ids, has_history, prepare_past
 from breakeven_service.features.policies.revision import RevisionContent, apply_change
 from breakeven_service.features.policies.rollback import build_rollback
 from breakeven_service.features.policies.schemas import (
@@ -108,7 +111,8 @@ def delete_policy(database: Database, name: str, author: Author, *, purge: bool)
     with live_change(database) as session:
         policy = find_policy(session, name)
         author.check_conditions(policy.revision)
-        # First, because this waits for a commit of the policy's first decisions, which the next line then sees.
+        delete_history(session, policy.log_id)
+        # Now, because this waits for a commit of the policy's first decisions, which the next line then sees.
         session.execute(delete(RevisionRow).where(RevisionRow.policy == name))
         if not purge and _has_decisions(session, policy):
             raise Conflict(
@@ -119,6 +123,7 @@ def delete_policy(database: Database, name: str, author: Author, *, purge: bool)
             )
         session.delete(policy)
     purge_log(database, policy.log_id)
+    purge_orphans(database)
 
 
 def change_policy(database: Database, name: str, change: PolicyChange, author: Author) -> SavedPolicy:
@@ -242,20 +247,30 @@ def _revise(
         with database.read() as session:
             live_row = None
             live = None
-            if session.get(PolicyRow, name) is not None:
+            policy = session.get(PolicyRow, name)
+            if policy is not None:
                 live_row = find_revision(session, name)
                 live = RevisionContent.from_row(session, live_row)
             author.check_conditions(None if live_row is None else live_row.number)
             draft = build_draft(session, live)
+        check_has_ids(draft)
         if live is not None and not author.accept_new_fields:
             guards.check_no_new_fields(live.input_fields(), draft.input_fields())
+        log_id = None if policy is None else policy.log_id
+        view = None
+        if has_history(draft):
+            if log_id is None:
+                with database.write() as session:
+                    log_id = next_number(session, "logs")
+            view = prepare_past(database, name, log_id, draft)
         draft.describe_changes(live, named_fields)
         try:
             with live_change(database) as session:
                 _check_still_live(session, name, live_row)
                 if live_row is not None and named_fields and _changes_nothing(draft, note, live_row):
                     return SavedPolicy(_leave_unchanged(session, live_row, draft), is_new=False)
-                row = _store_revision(session, name, draft, note=note, author=author)
+                row = _store_revision(session, name, draft, note=note, author=author, log_id=log_id)
+                make_live(session, find_policy(session, name).log_id, view)
                 return SavedPolicy(_build_view(session, row), is_new=live_row is None)
         except _ConcurrentChange:
             continue
@@ -283,9 +298,9 @@ def _leave_unchanged(session: Session, live_row: RevisionRow, draft: RevisionCon
 
 
 def _store_revision(
-    session: Session, name: str, draft: RevisionContent, *, note: str | None, author: Author
+    session: Session, name: str, draft: RevisionContent, *, note: str | None, author: Author, log_id: int | None
 ) -> RevisionRow:
-    """Makes `draft` the live revision. The session must hold the write lock."""
+    """Makes `draft` the live revision. The session must hold the write lock. A new policy takes `log_id`, if given."""
     if session.get(VersionRow, draft.version.id) is None:
         raise _ConcurrentChange
     if draft.settings.evidence_dataset is not None:
@@ -293,7 +308,7 @@ def _store_revision(
 
     policy = session.get(PolicyRow, name)
     if policy is None:
-        policy = PolicyRow(name=name, log_id=next_number(session, "logs"), secret=secrets.token_hex(32))
+        policy = PolicyRow(name=name, log_id=log_id or next_number(session, "logs"), secret=secrets.token_hex(32))
     policy.tracks = draft.settings.tracking == "on"
     policy.revision = next_number(session, f"policies/{name}")
     session.add(policy)

@@ -82,8 +82,13 @@ class RevisionContent:
         for feature in self.version.details["features"]:
             may_be_absent = self.settings.absent_is_missing or feature.get("optional", False)
             fields[feature["name"]] = InputField(feature["type"], is_required=not may_be_absent)
+        history = self.version.details.get("history")
+        from_history = [] if history is None else [feature["name"] for feature in history["features"]]
+        if history is not None:
+            fields[history["time"]] = fields[history["time"]]._replace(is_required=True)
         for name, field_type in self.report.fields.items():
-            fields[name] = InputField(field_type, is_required=True)
+            if name not in from_history:
+                fields[name] = InputField(field_type, is_required=True)
         for name in self.settings.id_fields():
             known_type = fields[name].type if name in fields else None
             fields[name] = InputField(known_type, is_required=True)

@@ -130,6 +130,6 @@ def delete_policy(
     caller: CurrentCaller,
     purge: Annotated[bool, Query(description="Delete its stored decisions too; needs `admin`.")] = False,
 ) -> None:
-    """Deletes its history too."""
+    """Deletes its revisions too, and any history."""
     caller.require("admin" if purge else "write")
     operations.delete_policy(database, name, author, purge=purge)

@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from breakeven.model.scorer import Scorer
 from breakeven_service.db.database import Database
 from breakeven_service.db.revision_ids import RevisionId
+from breakeven_service.features.history_state.catalog import read_catalog
 from breakeven_service.features.policies.operations import check_revision_exists, find_policy, find_revision
 from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.scoring.loaded_revision import LoadedRevision
@@ -148,7 +149,8 @@ class PolicyCache:
             row = find_revision(session, policy.name, key.number)
             draft = RevisionContent.from_row(session, row)
             scorer = self._shared_scorer(session, draft)
-        return LoadedRevision.build(policy, RevisionId.of(row), draft, scorer)
+            catalog = read_catalog(session.connection(), policy.log_id)
+        return LoadedRevision.build(policy, RevisionId.of(row), draft, scorer, catalog)
 
     def _shared_scorer(self, session: Session, draft: RevisionContent) -> Scorer:
         """The scorer of the draft's model, which is loaded unless a revision in memory has it. Runs on a thread."""

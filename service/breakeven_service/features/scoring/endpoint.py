@@ -43,6 +43,7 @@ from breakeven_service.features.scoring.decoding import (
 )
 from breakeven_service.features.scoring.delegation import Headers
 from breakeven_service.features.scoring.formats import CONTENT_TYPES, JSON, OCTET_STREAM, is_records
+from breakeven_service.features.scoring.history_writer import HistoryWriter
 from breakeven_service.features.scoring.loaded_revision import LoadedRevision
 from breakeven_service.features.scoring.log_writer import LogWriter
 from breakeven_service.features.scoring.open_inference.batch import TensorBatch
@@ -199,19 +200,24 @@ class ScoreEndpoint:
 
     async def _log(self, loaded: LoadedRevision, batch: Batch, scope: Scope, *, is_large: bool) -> None:
         """Stores a batch's decisions, and annotates it. If they cannot be stored, the policy says what follows."""
-        writer = await self._on_thread(LogWriter, loaded, batch) if is_large else LogWriter(loaded, batch)
+        writer_type = LogWriter if loaded.history_policy is None else HistoryWriter
+        writer = await self._on_thread(writer_type, loaded, batch) if is_large else writer_type(loaded, batch)
         if scope["snapshot"].stale:  # the database is known to be out of reach, so do not wait for it
             _handle_store_failure(loaded, batch, disk_is_full=False)
-            return
-        try:
-            await self._store(loaded, writer, Origin(loaded.id, scope["caller"].credential), is_large=is_large)
-        except (SQLAlchemyError, TimeoutError) as error:
-            _handle_store_failure(loaded, batch, disk_is_full=is_disk_full(error))
+        else:
+            try:
+                await self._store(loaded, writer, Origin(loaded.id, scope["caller"].credential), is_large=is_large)
+            except (SQLAlchemyError, TimeoutError) as error:
+                _handle_store_failure(loaded, batch, disk_is_full=is_disk_full(error))
+        if is_large:
+            await self._on_thread(writer.finish)
+        else:
+            writer.finish()
 
     async def _store(self, loaded: LoadedRevision, writer: LogWriter, origin: Origin, *, is_large: bool) -> None:
         """Stores the pending decisions. Those whose ids are taken become replays, and the rest are tried again."""
         while writer.pending:
-            earlier = await self._recorder.store(writer.pending, origin)
+            earlier = await self._recorder.store(writer.pending, origin, writer.undecided())
             if not earlier:
                 return
             revisions = {}

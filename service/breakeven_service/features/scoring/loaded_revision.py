@@ -14,6 +14,10 @@ from breakeven.scoring.json_records import encode_answer_prefix
 from breakeven.scoring.pipeline import Decider
 from breakeven_service.db.models import PolicyRow
 from breakeven_service.db.revision_ids import RevisionId
+from breakeven_service.features.decisions.history_decisions import HistoryPolicy
+from breakeven_service.features.history_state.catalog import Catalog, layout_of
+from breakeven_service.features.history_state.ledger import history_gone
+from breakeven_service.features.history_state.reading import TimeLimit
 from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.scoring.responses import Header
 from breakeven_service.features.scoring.work import max_small_records
@@ -35,18 +39,36 @@ class LoadedRevision:
     tally_key: TallyKey
     log_id: int
     log_settings: LogSettings | None  # None if its decisions are not logged
+    history_policy: HistoryPolicy | None  # None if it keeps no history
     fingerprint_secret: bytes
     exploration: Exploration | None
     fails_unless_stored: bool  # whether a decision that could not be logged is withheld
 
     @classmethod
-    def build(cls, policy: PolicyRow, revision: RevisionId, draft: RevisionContent, scorer: Scorer) -> Self:
-        """Prepares the revision that `draft` describes. `scorer` is that of its model."""
+    def build(
+        cls, policy: PolicyRow, revision: RevisionId, draft: RevisionContent, scorer: Scorer, catalog: Catalog | None
+    ) -> Self:
+        """Prepares the revision that `draft` describes. `scorer` is its model's, and `catalog` the policy's, if any."""
         settings = draft.settings
         log_settings = None
         if settings.id_field:
             log_settings = LogSettings(settings.id_fields(), settings.keep_records)
-        decider = Decider(scorer, draft.compiled_policy)
+        history_policy = None
+        if catalog is None or log_settings is None:
+            if scorer.history is not None:
+                raise history_gone()
+            decider = Decider(scorer, draft.compiled_policy)
+        else:
+            decider = Decider(scorer, draft.compiled_policy, catalog.inputs, catalog.secret)
+            history_policy = HistoryPolicy(
+                log_id=policy.log_id,
+                revision=revision.number,
+                decider=decider,
+                exploration=draft.exploration(),
+                catalog=catalog,
+                layout=None if scorer.history is None else layout_of(scorer.history),
+                time_limit=TimeLimit(draft.version, scorer.history),
+            )
         return cls(
             id=revision,
             name=policy.name,
@@ -59,6 +81,7 @@ class LoadedRevision:
             tally_key=TallyKey(revision, policy.log_id, draft.compiled_policy.costs.actions, len(scorer.features)),
             log_id=policy.log_id,
             log_settings=log_settings,
+            history_policy=history_policy,
             fingerprint_secret=bytes.fromhex(policy.secret),
             exploration=draft.exploration(),
             fails_unless_stored=settings.on_store_failure == "fail",

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from breakeven.decision_log.entries import FINGERPRINT_BYTES, Entries, fingerprint_rows
 from breakeven.errors import MAX_FAULTS, Conflict, Fault, InvalidInput, TooLarge, pointer, quote, quote_all
 from breakeven.scoring.batch import ID_REUSED_REMEDY, Batch, LogAnnotations, Replay
-from breakeven_service.features.decisions.recorder import NewDecision, StoredById, StoredDecision
+from breakeven_service.features.decisions.commits import Undecided
+from breakeven_service.features.decisions.rows import NewDecision, StoredById, StoredDecision
 from breakeven_service.features.scoring.loaded_revision import LoadedRevision
 
 MAX_LOGGED_RECORDS = 100_000
@@ -24,7 +25,8 @@ class LogWriter:
     """
 
     def __init__(self, loaded: LoadedRevision, batch: Batch) -> None:
-        if len(batch.logits) > MAX_LOGGED_RECORDS:
+        self._rows = batch.rows()
+        if len(self._rows) > MAX_LOGGED_RECORDS:
             raise TooLarge(
                 "too_many_rows",
                 "This policy stores decisions.",
@@ -33,25 +35,36 @@ class LogWriter:
             )
         self._loaded = loaded
         self._batch = batch
-        decider = loaded.decider
         ids, records = batch.identify()
         self._ids = ids
-        costs = decider.chooser.costs_of(batch.rows())
-        entries = Entries.from_decisions(
-            decider.compiled_policy, batch.decisions, batch.logits, costs, loaded.exploration
-        )
-        self._fingerprints = fingerprint_rows(batch.rows_to_fingerprint(decider), loaded.fingerprint_secret)
-        explored = [False] * len(ids) if loaded.exploration is None else entries.explored.tolist()
-        batch.annotations = LogAnnotations(ids, explored)
+        self._fingerprints = _fingerprint(batch, loaded)
+        batch.annotations = LogAnnotations(ids, explored=[False] * len(ids))
 
         log_id = loaded.log_id
         revision = loaded.revision
         self.pending = [
             NewDecision(log_id, decision_id, revision, entry, record)
-            for decision_id, entry, record in zip(ids, entries.pack(self._fingerprints), records, strict=True)
+            for decision_id, entry, record in zip(ids, self._make_entries(), records, strict=True)
         ]
         if len(ids) > 1 and len(set(ids)) < len(ids):
             self._replay_repeats_within_batch()
+
+    def undecided(self) -> Undecided | None:
+        """The records of the `pending` decisions, if the commit is to decide them."""
+        return None
+
+    def finish(self) -> None:
+        """Call it once the pending decisions are stored, or could not be."""
+
+    def _make_entries(self) -> list[bytes]:
+        decider = self._loaded.decider
+        batch = self._batch
+        exploration = self._loaded.exploration
+        costs = decider.chooser.costs_of(self._rows)
+        entries = Entries.from_decisions(decider.compiled_policy, batch.decisions, batch.logits, costs, exploration)
+        if exploration is not None:
+            batch.annotations.explored = entries.explored.tolist()
+        return entries.pack(self._fingerprints)
 
     def replay(self, earlier: StoredById, revisions: Mapping[int, LoadedRevision]) -> None:
         """Answers the records whose ids have `earlier` decisions with those. `revisions` made them."""
@@ -104,10 +117,9 @@ class LogWriter:
         if first_revision.revision == self._loaded.revision:
             return [self._fingerprints[index] for index in indices]
         try:
-            rows = self._batch.rows_to_fingerprint(first_revision.decider, indices)
+            return _fingerprint(self._batch, first_revision, indices)
         except InvalidInput:  # a table with none of that revision's columns
             return [_NO_FINGERPRINT] * len(indices)
-        return fingerprint_rows(rows, first_revision.fingerprint_secret)
 
     def _id_reused(self, indices: list[int]) -> Conflict:
         ids = [self._ids[index] for index in indices]
@@ -123,3 +135,11 @@ class LogWriter:
             parts={"ids": ids[:_IDS_NAMED_IN_ERROR]},
             faults=faults,
         )
+
+
+def _fingerprint(batch: Batch, revision: LoadedRevision, indices: list[int] | None = None) -> list[bytes]:
+    decider = revision.decider
+    rows = batch.rows_to_fingerprint(decider, indices)
+    if decider.decisive_count < rows.shape[1]:
+        rows = rows[:, : decider.decisive_count]
+    return fingerprint_rows(rows, revision.fingerprint_secret)

@@ -94,7 +94,7 @@ class TensorBatch(RecordBatch):
             columns["revision"] = [live_revision if number is None else number for number in columns["revision"]]
 
         parameters: dict[str, str | bool] = {"content_type": "pd"}
-        warnings = self.warnings() if self.has_unseen or self._misspelt else None
+        warnings = self.warnings()
         if warnings:
             parameters["warnings"] = " ".join(warning.detail for warning in warnings)
         if self._is_stale:

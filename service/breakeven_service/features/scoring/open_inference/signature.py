@@ -13,9 +13,9 @@ _LAST_OUTPUTS = ("id", "explored", "replayed", "stored", "revision")
 
 def input_datatypes(loaded: LoadedRevision) -> dict[str, str]:
     """Each field's datatype, in the order of the columns of a single [N, FIELDS] input."""
-    datatypes = {}
-    for reader in loaded.decider.readers:
-        datatypes[reader.feature.name] = "FP64" if reader.feature.type == "number" else "BYTES"
+    datatypes: dict[str, str] = {}
+    for reader in loaded.decider.readers[: loaded.decider.decisive_count]:
+        datatypes.setdefault(reader.feature.name, "FP64" if reader.feature.type == "number" else "BYTES")
     if loaded.log_settings is not None:
         for name in loaded.log_settings.id_fields:
             datatypes.setdefault(name, "BYTES")

@@ -1,0 +1,49 @@
+"""Finds a policy's history, for a route that needs it."""
+
+from typing import NamedTuple
+
+from sqlalchemy.orm import Session
+
+from breakeven.errors import Conflict, quote
+from breakeven.model.form import HistoryInput
+from breakeven_service.features.history_state.catalog import Catalog, View, read_catalog
+from breakeven_service.features.policies.operations import find_policy, find_revision
+from breakeven_service.features.policies.revision import RevisionContent
+
+
+class LiveHistory(NamedTuple):
+    """A policy's history, with its live revision."""
+
+    name: str
+    log_id: int
+    revision: RevisionContent
+    catalog: Catalog
+
+    def require_view(self) -> View:
+        """The live revision's view. A policy that only keeps a history for its earlier versions has none."""
+        if self.catalog.live_view is None:
+            raise _no_history(self.name)
+        return self.catalog.live_view
+
+
+def find_history(session: Session, name: str) -> LiveHistory:
+    log_id = find_policy(session, name).log_id
+    catalog = read_catalog(session.connection(), log_id)
+    if catalog is None:
+        raise _no_history(name)
+    return LiveHistory(name, log_id, RevisionContent.from_row(session, find_revision(session, name)), catalog)
+
+
+def spell_key(key: tuple[HistoryInput, ...]) -> str | list[str]:
+    """A key as the API spells it: its field, or a list of several."""
+    names = [each.feature.name for each in key]
+    return names[0] if len(names) == 1 else names
+
+
+def _no_history(name: str) -> Conflict:
+    return Conflict(
+        "no_history",
+        f"The version of the policy {quote(name)} uses no history.",
+        remedy='Train one with "history": true, and pin it.',
+        parts={"policy": name},
+    )

@@ -1,0 +1,57 @@
+"""Adds past records to a policy's history, sums it up, and deletes it."""
+
+from dataclasses import asdict
+
+from sqlalchemy import func, select
+
+from breakeven.errors import Conflict, quote, warning_fields
+from breakeven.tables.options import ReadOptions
+from breakeven_service.db.audit import add_audit_entry, check_not_repeated
+from breakeven_service.db.database import Database
+from breakeven_service.db.models import HistoryRecordRow
+from breakeven_service.features.history.live_history import find_history, spell_key
+from breakeven_service.features.history.parsing import parse_past_records
+from breakeven_service.features.history.schemas import HistorySummary, PastRecordsReport
+from breakeven_service.features.history_state.cleaning import delete_history, purge_orphans
+from breakeven_service.features.history_state.loading import load_records
+
+
+def add_past_records(database: Database, name: str, body: bytes, options: ReadOptions) -> PastRecordsReport:
+    """Nothing is added unless all can be read."""
+    with database.read() as session:
+        check_not_repeated(session)
+        history = find_history(session, name)
+    records, warnings = parse_past_records(body, history, options)
+    counts = load_records(database, history.log_id, history.catalog, records)
+    report = PastRecordsReport(**asdict(counts), **warning_fields(warnings))
+    with database.write() as session:
+        add_audit_entry(session, "history.added", f"policies/{name}", {"answer": report.model_dump(mode="json")})
+    return report
+
+
+def summarise_history(database: Database, name: str) -> HistorySummary:
+    with database.read() as session:
+        history = find_history(session, name)
+        layout = history.require_view().layout
+        records = session.scalar(select(func.count()).where(HistoryRecordRow.history_id == history.catalog.id))
+    return HistorySummary(
+        time=layout.time.feature.name,
+        keys=[spell_key(key) for key in layout.keys],
+        amounts=[each.feature.name for each in layout.amounts],
+        records=records or 0,
+    )
+
+
+def delete_unused_history(database: Database, name: str) -> None:
+    with database.write() as session:
+        history = find_history(session, name)
+        if history.catalog.live_view is not None:
+            raise Conflict(
+                "history_in_use",
+                f"The live version of {quote(name)} decides by its history.",
+                remedy="Pin a version with no history first, or delete the policy.",
+                parts={"policy": name},
+            )
+        delete_history(session, history.log_id)
+        add_audit_entry(session, "history.deleted", f"policies/{name}", {})
+    purge_orphans(database)
