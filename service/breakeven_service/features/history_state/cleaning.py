@@ -16,8 +16,8 @@ from breakeven_service.db.models import DecisionRow, EntityRow, ErasureRow, Hist
 from breakeven_service.db.retention import list_distinct
 from breakeven_service.db.sqlite_file import wipe_deleted
 from breakeven_service.features.history_state.catalog import Catalog, View, decode_catalog, lock_catalog, save_catalog
-from breakeven_service.features.history_state.ledger import Ledger, delete_states, open_ledger
-from breakeven_service.features.history_state.records import delete_records, read_next_records, read_records
+from breakeven_service.features.history_state.ledger import Ledger, open_ledger
+from breakeven_service.features.history_state.records import read_next_records, read_records
 
 _Table = type[HistoryRecordRow] | type[ErasureRow] | type[EntityRow]
 
@@ -76,9 +76,9 @@ def purge_orphans(database: Database, stopping: threading.Event | None = None) -
 
 
 def drop_decayed(database: Database, log_id: int, catalog: Catalog, view: View, stopping: threading.Event) -> None:
-    """Drops the records and entities from before the view's horizon.
+    """Takes out the records from before the view's horizon. An entity goes with its last record.
 
-    That reads them all, so it waits until the horizon has moved on by the longest half-life.
+    That looks at all records, so it waits until the horizon has moved on by the longest half-life.
     """
     layout = view.layout
     with database.read() as session:
@@ -93,12 +93,8 @@ def drop_decayed(database: Database, log_id: int, catalog: Catalog, view: View, 
 
     for ids in _find_decayed_records(database, catalog, aggregator, cutoff, stopping):
         with open_ledger(database, log_id, catalog) as ledger:
-            delete_records(ledger.connection, catalog.id, ids)
-    for entities in _find_decayed_entities(database, view, aggregator, cutoff, stopping):
-        with open_ledger(database, log_id, catalog) as ledger:
-            states = ledger.read_states_of(view, entities)  # again, since a record may have come meanwhile
-            decayed = [entity for entity, state in states.items() if aggregator.last_time(state) < cutoff]
-            delete_states(ledger.connection, view.id, decayed)
+            records = read_records(ledger.connection, ledger.catalog, ids)
+            ledger.replace(records, records.take([]))
     if not stopping.is_set():
         with open_ledger(database, log_id, catalog) as ledger:
             save_catalog(ledger.connection, log_id, replace(ledger.catalog, dropped_before=cutoff))
@@ -125,23 +121,6 @@ def _find_decayed_records(
             return
         after_id = records.ids[-1]
         yield records.take(~(records.values[:, aggregator.time_column] >= cutoff)).ids  # the view's time may be another
-
-
-def _find_decayed_entities(
-    database: Database, view: View, aggregator: Aggregator, cutoff: float, stopping: threading.Event
-) -> Iterator[list[int]]:
-    query = select(EntityRow.id, EntityRow.state).where(EntityRow.view_id == view.id).order_by(EntityRow.id)
-    after_id = -1
-    while not stopping.is_set():
-        with database.read() as session:
-            rows = session.execute(query.where(EntityRow.id > after_id).limit(ROWS_PER_STATEMENT)).all()
-        if not rows:
-            return
-        after_id = rows[-1].id
-        decayed = [entity for entity, state in rows if aggregator.last_time(state) < cutoff]
-        if decayed:
-            yield decayed
-        database.let_others_write()
 
 
 def _drop_expired_views(database: Database, log_id: int) -> None:

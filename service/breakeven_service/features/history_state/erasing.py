@@ -14,6 +14,7 @@ from breakeven_service.db.database import Database
 from breakeven_service.db.models import ErasureRow
 from breakeven_service.features.history_state.catalog import Catalog
 from breakeven_service.features.history_state.ledger import Ledger, open_ledger
+from breakeven_service.features.history_state.matching import is_nameless, signatures_of
 from breakeven_service.features.history_state.records import Records, read_next_records, read_records
 
 _ERASURES = BulkTable(ErasureRow.__tablename__, owner="history_id", column_types={"id": "int8"})
@@ -23,7 +24,9 @@ def erase_record(ledger: Ledger, record_id: str) -> bool:
     """Takes a record out of all its entities. Returns whether the history had it."""
     records = read_records(ledger.connection, ledger.catalog, [record_id])
     ledger.replace(records, records.take([]))
-    _ERASURES.insert(ledger.connection, ledger.catalog.id, [_mark_records(ledger.catalog, records)], replace=False)
+    catalog = ledger.catalog
+    marks = [*_mark_by_id(catalog, records), *_mark_by_values(catalog, records, len(catalog.inputs))]
+    _ERASURES.insert(ledger.connection, catalog.id, [marks], replace=False)
     return len(records) > 0
 
 
@@ -73,7 +76,11 @@ def without_erased(ledger: Ledger, records: Records) -> Records:
         records = _without_values(
             records, is_erased(combine_keys(records.values.take(columns, axis=1)).tolist()), columns
         )
-    return records.take(~is_erased(_mark_records(catalog, records)))
+    was_erased = is_erased(_mark_by_id(catalog, records))
+    has_no_id = np.array(list(map(is_nameless, records.ids)), np.bool_)
+    for input_count in {count for _, count in catalog.sources} if has_no_id.any() else ():
+        was_erased |= has_no_id & is_erased(_mark_by_values(catalog, records, input_count))
+    return records.take(~was_erased)
 
 
 def _without_values(records: Records, mask: Flags, columns: list[int]) -> Records:
@@ -82,10 +89,18 @@ def _without_values(records: Records, mask: Flags, columns: list[int]) -> Record
     return replace(records, values=values)
 
 
-def _mark_records(catalog: Catalog, records: Records) -> list[int]:
-    """What is kept of an erased record: a keyed hash of its id and time."""
-    marks = []
-    for record_id, time in zip(records.ids, records.times.tolist(), strict=True):
-        digest = hashlib.blake2b(f"{record_id}\0{time!r}".encode(), key=catalog.secret, digest_size=8).digest()
-        marks.append(int.from_bytes(digest, signed=True))
-    return marks
+def _mark_by_id(catalog: Catalog, records: Records) -> list[int]:
+    pairs = zip(records.ids, records.times.tolist(), strict=True)
+    return [_hash(catalog, f"{record_id}\0{time!r}".encode()) for record_id, time in pairs]
+
+
+def _mark_by_values(catalog: Catalog, records: Records, input_count: int) -> list[int]:
+    """For the rows of a file with no ids. Missing values at the end are left off, as older records lack them."""
+    values = records.values[:, :input_count]
+    lengths = values.shape[1] - np.argmax(~np.isnan(values[:, ::-1]), axis=1)
+    pairs = zip(signatures_of(values), (lengths * values.itemsize).tolist(), strict=True)
+    return [_hash(catalog, signature[:length]) for signature, length in pairs]
+
+
+def _hash(catalog: Catalog, data: bytes) -> int:
+    return int.from_bytes(hashlib.blake2b(data, key=catalog.secret, digest_size=8).digest(), signed=True)

@@ -74,11 +74,7 @@ class Ledger:
         entities = sorted(entity for entity, state in states.items() if state)
         _ENTITIES.insert(self.connection, view.id, (entities, [states[entity] for entity in entities]), replace=True)
         if len(entities) < len(states):
-            delete_states(self.connection, view.id, [entity for entity, state in states.items() if not state])
-
-
-def delete_states(connection: Connection, view_id: int, entities: Sequence[int]) -> None:
-    _ENTITIES.delete(connection, view_id, entities)
+            _ENTITIES.delete(self.connection, view.id, [entity for entity, state in states.items() if not state])
 
 
 @contextmanager

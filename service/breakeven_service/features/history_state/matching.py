@@ -26,7 +26,7 @@ def make_up_ids(values: Floats) -> list[str]:
     """Ids for records that have none. The same records get the same ids again."""
     seen: Counter[bytes] = Counter()
     ids = []
-    for signature in _signatures(values):
+    for signature in signatures_of(values):
         seen[signature] += 1
         # The time leads, so that records are stored in about the order in which they come.
         ids.append(_NAMELESS + signature[7::-1].hex() + _digest(signature + b"%d" % seen[signature]))
@@ -75,7 +75,7 @@ def match_by_values(connection: Connection, catalog: Catalog, records: Records) 
     # Stored records differ in which inputs they have, as versions add them and entities are erased.
     for columns in sorted(np.unique(has_value, axis=0), key=np.count_nonzero, reverse=True):
         unmatched = _index_by_signature(stored.take((has_value == columns).all(axis=1)), columns, same_ids)
-        for record_id, signature in zip(records.ids, _signatures(records.values[:, columns]), strict=True):
+        for record_id, signature in zip(records.ids, signatures_of(records.values[:, columns]), strict=True):
             candidates = unmatched.get(signature)
             is_open = record_id not in matches and record_id not in same_ids
             if candidates and is_open and (is_nameless(record_id) or is_nameless(candidates[0])):
@@ -86,13 +86,13 @@ def match_by_values(connection: Connection, catalog: Catalog, records: Records) 
 def _index_by_signature(records: Records, columns: Flags, taken_ids: set[str]) -> dict[bytes, deque[str]]:
     ids_by_signature: dict[bytes, deque[str]] = defaultdict(deque)
     if columns.any():
-        for record_id, signature in zip(records.ids, _signatures(records.values[:, columns]), strict=True):
+        for record_id, signature in zip(records.ids, signatures_of(records.values[:, columns]), strict=True):
             if record_id not in taken_ids:
                 ids_by_signature[signature].append(record_id)
     return ids_by_signature
 
 
-def _signatures(values: Floats) -> list[bytes]:
+def signatures_of(values: Floats) -> list[bytes]:
     """Each row's bytes. Adding 0.0 turns -0.0 into 0.0, and `fmax` turns every NaN into -inf."""
     return [row.tobytes() for row in np.fmax(values + 0.0, -np.inf).astype("<f8")]
 
