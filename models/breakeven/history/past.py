@@ -56,7 +56,7 @@ def compute_features_after(history: History, past: Records | None, records: Reco
     """
     aggregator = Aggregator(history)
     if past is None:
-        warnings = (_build_no_past_warning(), *_find_outcome_warnings(history, records))
+        warnings = (*find_past_warnings(history, past, records), *_find_outcome_warnings(history, records))
         return HistoryFeatures(aggregator.compute_features(records.values, records.outcomes), warnings)
 
     copies, originals = match_copies(past, records)
@@ -69,7 +69,7 @@ def compute_features_after(history: History, past: Records | None, records: Reco
     is_new = np.ones(len(outcomes), np.bool_)
     is_new[copies] = False
     new_records = Records(records.values[is_new], records.outcomes[is_new], records.details[is_new])
-    warnings = (*_find_gap_warnings(history, past, new_records), *_find_outcome_warnings(history, new_records))
+    warnings = (*find_past_warnings(history, past, new_records), *_find_outcome_warnings(history, new_records))
     return HistoryFeatures(features[: len(outcomes)].copy(), warnings)
 
 
@@ -109,8 +109,10 @@ def _build_no_past_warning() -> Notice:
     )
 
 
-def _find_gap_warnings(history: History, past: Records, records: Records) -> list[Notice]:
-    """Warns if the records start long after the past has ended, so that they miss what happened in between."""
+def find_past_warnings(history: History, past: Records | None, records: Records) -> list[Notice]:
+    """Warns if there is no past, or if the records start long after its end and miss what happened in between."""
+    if past is None:
+        return [_build_no_past_warning()]
     past_times = np.unique(past.times[~np.isnan(past.times)])
     times = records.times[~np.isnan(records.times)]
     if len(past_times) < 2 or len(times) == 0:

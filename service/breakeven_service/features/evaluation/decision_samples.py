@@ -11,27 +11,30 @@ from sqlalchemy.orm import Session
 from breakeven._base.lazy_imports import pl
 from breakeven.decision_log.bookkeeping import DECIDED_AT
 from breakeven.decision_log.kept_records import read_kept_records
-from breakeven.errors import InvalidInput
+from breakeven.errors import InvalidInput, Notice
 from breakeven.evaluation.exposure import Exposure
-from breakeven.evaluation.grouping import Grouping, group_rows, is_period, resolve_group_key
+from breakeven.evaluation.grouping import Grouping, GroupKey, group_rows, is_period, resolve_group_key, round_to_bands
 from breakeven.evaluation.sample import Sample
 from breakeven.evaluation.selection import SelectedRows, select_rows
+from breakeven.history.columns import with_feature_columns
 from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.tables.dates import utc_time
 from breakeven.tables.options import ColumnType
 from breakeven.tables.raw import find_column
 from breakeven.tables.spelling import key_of
-from breakeven.tables.table import Table, as_floats
+from breakeven.tables.table import Table, as_floats, column_named
 from breakeven_service.features.decisions.log import DecisionLog
 from breakeven_service.features.decisions.schemas import Span
 from breakeven_service.features.outcomes.past_decisions import (
     class_indices,
     feature_types,
     field_notations,
+    history_feature_names,
     policy_field_types,
     read_labelled_decisions,
     required_fields,
 )
+from breakeven_service.features.outcomes.policy_past import read_policy_past
 from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.versions.cached import load_scorer
 from breakeven_service.features.versions.training_record import TrainingRecord, list_key_names
@@ -58,6 +61,7 @@ class DecisionRows:
         self._session = session
         self._drafts = drafts
         self._is_limited = is_limited
+        self._span = span
         self._log = DecisionLog(session, name)
         self._records = {draft.version.id: TrainingRecord(session, draft.version) for draft in drafts}
         self._time = self._records[drafts[0].version.id].details.validation.time
@@ -67,7 +71,9 @@ class DecisionRows:
             types.update(policy_field_types(draft))
         # The stored logits are enough, unless a draft reads fields of its own or has another version of the model.
         has_other_version = any(draft.version.id != self._log.live.version.id for draft in drafts)
-        scores_again = len(types) > 0 or has_other_version
+        reads_fields = any(draft.report.fields for draft in drafts)
+        self._is_by_history = by is not None and find_column(by, history_feature_names(drafts[0])) is not None
+        scores_again = reads_fields or has_other_version or self._is_by_history
         with_records = scores_again or (by is not None and self._groups_by_records(by))
         self._decisions = read_labelled_decisions(
             session, self._log, span, with_records=with_records, of_any_version=scores_again
@@ -85,6 +91,7 @@ class DecisionRows:
             self._table = read_kept_records(
                 self._decisions.records, types, required=required, notations=notations, optional=optional
             )
+        self._tables: dict[str, Table] = {}  # by version: `_table` with its history features
 
     def select(self) -> SelectedRows:
         """A sample for each draft, all of the same decisions."""
@@ -100,6 +107,10 @@ class DecisionRows:
 
     def group(self, by: str, sample: Sample) -> Grouping:
         """Groups the decisions of `sample`. Periods are of the version's time if records have it, else of deciding."""
+        if self._is_by_history:
+            columns = self._tables[self._drafts[0].version.id].columns
+            column = column_named(by, columns, at="/by")
+            return group_rows(round_to_bands(columns[column][sample.rows]), GroupKey(column))
         table = self._read_fields([by, by.rpartition(":")[0], self._time or ""])
         types = {name: table.type_of(name) for name in table.columns}
         time = find_column(self._time or "", [name for name in types if types[name] == "datetime"]) or DECIDED_AT
@@ -134,6 +145,14 @@ class DecisionRows:
             return self._table
         return read_kept_records(self._decisions.records, {field: None}, required=(), notations={})
 
+    def _add_history_columns(self, record: TrainingRecord, table: Table) -> tuple[Table, tuple[Notice, ...]]:
+        """The kept records with a version's history features, and any doubts about those."""
+        if record.history is None:
+            return table, ()
+        past = read_policy_past(self._session, self._log, record.history, self._decisions, table, self._span)
+        features, warnings = past.features_of(self._decisions.ids)
+        return with_feature_columns(table, record.history.form, features), warnings
+
     def _expose(self, record: TrainingRecord, keys: Table, key_names: Collection[str]) -> Exposure:
         decisions = self._decisions
         labels = class_indices(self._log.live.compiled_policy.classes, among=record.details.classes)[decisions.labels]
@@ -144,9 +163,15 @@ class DecisionRows:
         if self._table is None:
             return record.expose_unchecked(sample, keys, is_fitted)
 
+        table, warnings = self._add_history_columns(record, self._table)
+        self._tables[record.version_row.id] = table
         scorer = load_scorer(self._session, record.version_row)
-        encoded = encode_dataset_with_readers(self._table, scorer.readers)
-        sample = replace(sample, logits=scorer.logits(encoded))
+        encoded = encode_dataset_with_readers(table, scorer.readers)
+        logits = scorer.logits(encoded)
+        if record.history is not None and list(self._records) == [self._log.live.version.id]:
+            # A stored score saw only the outcomes that had arrived. Versions that are compared must see the same.
+            logits = np.where(decisions.is_of_live_version[:, None], decisions.logits, logits)
+        sample = replace(sample, logits=logits, table=table, warnings=warnings)
         if not self._is_limited:
             return record.expose(sample, encoded, keys, key_names)
         if len(self._records) > 1:

@@ -156,14 +156,14 @@ def build_model_hull(database: Database, name: str, request: HullRequest) -> Hul
     """The ROC convex hull over several versions of a model, on rows that are fair to all of them."""
     with database.read() as session:
         versions = _find_hull_versions(session, name, request.versions)
-        (samples, selection), newest, follows_prior = load_common_rows(
-            session, versions, request.dataset, target=request.target
-        )
+        common = load_common_rows(session, versions, request.dataset, target=request.target)
+    samples, selection = common.selected
+    newest = common.data
     samples[0].check_classes(newest.classes)
     prior = samples[0].observed_prior
     if isinstance(request.prior, float):
         prior = request.prior
-    elif request.prior is None and (follows_prior or newest.version.settings.prior is not None):
+    elif request.prior is None and (common.follows_prior or newest.version.settings.prior is not None):
         prior = float(newest.default_priors[-1])
     samples_by_version = {version.number: sample for version, sample in zip(versions, samples, strict=True)}
     hull, ranges = find_best_versions(samples_by_version, prior)

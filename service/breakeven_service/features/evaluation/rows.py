@@ -44,7 +44,7 @@ class EvaluationRows:
     ) -> Self:
         """The rows of the request's dataset, or held-out ones. They are costed as they are unless `has_prior`."""
         common = load_common_rows(session, versions, request.dataset, target=request.target)
-        table = common.data.load_columns(fields) if fields else None
+        table = common.load_columns(fields) if fields else None
         is_real_traffic = not (has_prior or common.follows_prior)
         samples = [replace(each, table=table, is_real_traffic=is_real_traffic) for each in common.selected.samples]
         grouping = None if request.by is None else _group_dataset(common.data, request.by, samples[0])

@@ -1,15 +1,15 @@
 """Past decisions with their outcomes, weighted so that they stand for all of that time's traffic."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import msgspec
 import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from breakeven._base.arrays import Floats, Ints
+from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.decision_log.totals import (
     AS_PLANNED,
     EXPLORED,
@@ -25,7 +25,7 @@ from breakeven.tables.labels import class_index
 from breakeven.tables.notation import Notation, notation_from_json
 from breakeven.tables.options import ColumnType
 from breakeven_service.core.settings import MEGABYTE
-from breakeven_service.db.models import RevisionRow
+from breakeven_service.db.models import MICROSECONDS, RevisionRow
 from breakeven_service.features.decisions.log import DecisionChunk, DecisionLog, decided_between
 from breakeven_service.features.decisions.schemas import Span
 from breakeven_service.features.policies.revision import RevisionContent
@@ -38,13 +38,26 @@ MAX_RECORDS_BYTES = 2**30  # of the kept records that one request holds: as much
 class LabelledDecisions:
     """Decisions that have an outcome, oldest first, and how many decisions each stands for.
 
-    `labels` and `logits` are in the live revision's order of classes. `records` is empty unless they were asked for.
+    `labels` and `logits` are in the live revision's order of classes. `records` and `ids` are empty unless records
+    were asked for. With `is_part_of_traffic`, some mature decisions of the span are not among them.
     """
 
     labels: Ints
     weights: Floats
     logits: Floats
+    is_of_live_version: Flags
     decided_at: Ints  # in microseconds since 1970
+    records: list[bytes]
+    ids: list[str]
+    is_part_of_traffic: bool
+
+
+class OtherDecisions(NamedTuple):
+    """Decisions with kept records, in no order. `labels` index the live revision's classes, or are `NO_OUTCOME`."""
+
+    ids: list[str]
+    labels: Ints
+    decided_at: Ints
     records: list[bytes]
 
 
@@ -56,8 +69,10 @@ class _LabelledChunk(NamedTuple):
     arms: Ints
     labels: Ints
     logits: Floats
+    is_of_live_version: Flags
     decided_at: Ints
     records: list[bytes]
+    ids: list[str]
 
 
 def read_labelled_decisions(
@@ -82,19 +97,45 @@ def read_labelled_decisions(
         decisions_read += len(chunk.rows)
         labels = log.read_labels(chunk)
         totals = pool_totals([totals, {chunk.design: sum_decisions(chunk.entries, labels)}])
-        labelled_chunks.append(
-            _keep_labelled(chunk, labels, log.live.compiled_policy.classes, with_records=with_records)
-        )
+        labelled_chunks.append(_keep_labelled(chunk, labels, log.live, with_records=with_records))
         records_bytes += sum(map(len, labelled_chunks[-1].records))
-        if records_bytes > MAX_RECORDS_BYTES:
-            raise TooLarge(
-                "records_too_large",
-                f"The kept records of that span are over {MAX_RECORDS_BYTES // MEGABYTE:,} MB.",
-                remedy="Narrow the span with since and until.",
-                parts={"limit_mb": MAX_RECORDS_BYTES // MEGABYTE},
-            )
+        _check_records_size(records_bytes)
     _check_identified(totals, log.name, with_records=with_records, of_any_version=of_any_version)
-    return _weigh_and_join(labelled_chunks, outcome_weights(totals))
+    return _weigh_and_join(labelled_chunks, outcome_weights(totals), decisions_read)
+
+
+def read_other_decisions(log: DecisionLog, span: Span, *, besides: Container[str]) -> OtherDecisions:
+    """The newest decisions of `span` that kept their records, up to about `MAX_DECISIONS`, of any age and version.
+
+    Those whose ids are `besides` are left out. An outcome is assumed only of those that are mature.
+    """
+    rows: list[Any] = []
+    labels = [np.empty(0, np.int64)]
+    records_bytes = 0
+    for chunk in log.read_chunks(decided_between(*span.seconds()), with_records=True, newest_first=True):
+        if len(rows) >= MAX_DECISIONS:
+            break
+        kept = [index for index, row in enumerate(chunk.rows) if row.record is not None and row.id not in besides]
+        is_known = np.array([row.outcome is not None for row in chunk.rows])
+        is_known |= chunk.decided_at < log.mature_until * MICROSECONDS
+        live_indices = class_indices(chunk.draft.compiled_policy.classes, among=log.live.compiled_policy.classes)
+        own_labels = log.read_labels(chunk)
+        labels.append(np.where(is_known & (own_labels != NO_OUTCOME), live_indices[own_labels], NO_OUTCOME)[kept])
+        rows += [chunk.rows[index] for index in kept]
+        records_bytes += sum(len(chunk.rows[index].record) for index in kept)
+        _check_records_size(records_bytes)
+    decided_at = np.array([row.decided_at for row in rows], np.int64)
+    return OtherDecisions([row.id for row in rows], np.concatenate(labels), decided_at, [row.record for row in rows])
+
+
+def _check_records_size(records_bytes: int) -> None:
+    if records_bytes > MAX_RECORDS_BYTES:
+        raise TooLarge(
+            "records_too_large",
+            f"The kept records of that span are over {MAX_RECORDS_BYTES // MEGABYTE:,} MB.",
+            remedy="Narrow the span with since and until.",
+            parts={"limit_mb": MAX_RECORDS_BYTES // MEGABYTE},
+        )
 
 
 def feature_types(draft: RevisionContent) -> dict[str, ColumnType]:
@@ -173,36 +214,35 @@ def class_indices(classes: Sequence[str], *, among: Sequence[str]) -> Ints:
     return np.array([class_index(label, among, at="") for label in classes])
 
 
-def _keep_labelled(
-    chunk: DecisionChunk, labels: Ints, live_classes: tuple[str, ...], *, with_records: bool
-) -> _LabelledChunk:
+def _keep_labelled(chunk: DecisionChunk, labels: Ints, live: RevisionContent, *, with_records: bool) -> _LabelledChunk:
     """The decisions of `chunk` that have an outcome, with their classes in the live revision's order."""
     has_outcome = labels != NO_OUTCOME
     entries = chunk.entries
-    live_indices = class_indices(chunk.draft.compiled_policy.classes, among=live_classes)
-    records = []
-    if with_records:
-        records = [chunk.rows[index].record for index in np.flatnonzero(has_outcome).tolist()]
+    live_indices = class_indices(chunk.draft.compiled_policy.classes, among=live.compiled_policy.classes)
+    rows = [chunk.rows[index] for index in np.flatnonzero(has_outcome).tolist()] if with_records else []
     return _LabelledChunk(
         design=chunk.design,
         planned_actions=entries.planned_actions[has_outcome],
         arms=np.where(entries.explored[has_outcome], EXPLORED, AS_PLANNED),
         labels=live_indices[labels[has_outcome]],
         logits=entries.logits[has_outcome][:, np.argsort(live_indices)],
+        is_of_live_version=np.full(has_outcome.sum(), chunk.draft.version.id == live.version.id),
         decided_at=chunk.decided_at[has_outcome],
-        records=records,
+        records=[row.record for row in rows],
+        ids=[row.id for row in rows],
     )
 
 
-def _weigh_and_join(chunks: list[_LabelledChunk], weights_by_design: dict[Design, Floats]) -> LabelledDecisions:
+def _weigh_and_join(
+    chunks: list[_LabelledChunk], weights_by_design: dict[Design, Floats], decisions_read: int
+) -> LabelledDecisions:
     """Joins the chunks in order of time, without the decisions whose weight is 0."""
     weights = np.concatenate([weights_by_design[chunk.design][chunk.planned_actions, chunk.arms] for chunk in chunks])
     labels = np.concatenate([chunk.labels for chunk in chunks])
     logits = np.concatenate([chunk.logits for chunk in chunks])
     decided_at = np.concatenate([chunk.decided_at for chunk in chunks])
-    records = []
-    for chunk in chunks:
-        records.extend(chunk.records)
+    records = [record for chunk in chunks for record in chunk.records]
+    ids = [decision_id for chunk in chunks for decision_id in chunk.ids]
 
     by_time = np.argsort(decided_at, kind="stable")
     kept = by_time[weights[by_time] > 0]
@@ -210,6 +250,9 @@ def _weigh_and_join(chunks: list[_LabelledChunk], weights_by_design: dict[Design
         labels=labels[kept],
         weights=weights[kept],
         logits=logits[kept],
+        is_of_live_version=np.concatenate([chunk.is_of_live_version for chunk in chunks])[kept],
         decided_at=decided_at[kept],
         records=[records[index] for index in kept] if records else [],
+        ids=[ids[index] for index in kept] if ids else [],
+        is_part_of_traffic=len(kept) < decisions_read,
     )

@@ -1,6 +1,6 @@
 """The requests and answers of the outcome routes."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
 from breakeven_service.features.decisions.schemas import Span
 from breakeven_service.http.schemas import Name, Text
@@ -39,4 +39,7 @@ class DatasetRequest(Span):
     name: Name
     more_fields: list[Text] = Field(
         [], max_length=500, description="Of the kept records, beside those the policy reads."
+    )
+    for_history: StrictBool = Field(
+        False, description="Keep decisions with no outcome too, as training with history needs. Always so with history."
     )

@@ -15,6 +15,7 @@ from breakeven.tables.raw import find_column
 from breakeven.tables.table import Table
 from breakeven_service.features.datasets.operations import find_dataset
 from breakeven_service.features.policies.revision import RevisionContent
+from breakeven_service.features.versions.cached import load_scorer
 from breakeven_service.features.versions.operations import describe_version
 from breakeven_service.features.versions.schemas import Version
 
@@ -25,10 +26,11 @@ _MAX_FILLED_SHARE = 0.5  # with more of a time filled in, callers cannot be said
 
 @dataclass(frozen=True)
 class RoleFields:
-    """The live version's time and group, with their types and notations."""
+    """The live version's time and group, with their types and notations; and the fields that only its history reads."""
 
     types: dict[str, ColumnType | None]
     notations: dict[str, Notation]
+    only_for_history: set[str]
 
 
 def find_role_fields(session: Session, live: RevisionContent) -> RoleFields:
@@ -37,7 +39,10 @@ def find_role_fields(session: Session, live: RevisionContent) -> RoleFields:
     time = _time_of(version)
     described = [] if live.version.dataset is None else find_dataset(session, live.version.dataset).details["columns"]
     column_by_name = {column["name"]: column for column in described}
-    fields = RoleFields({}, {})
+    fields = RoleFields({}, {}, set())
+    if version.history is not None:
+        fields.only_for_history.update(field.name for field in version.features)
+        fields.only_for_history.difference_update(each.name for each in load_scorer(session, live.version).features)
     default_types: dict[str | None, ColumnType | None] = {version.validation.group: "category", time: None}
     for name, default_type in default_types.items():
         if name is None or name == DECIDED_AT:
@@ -50,10 +55,10 @@ def find_role_fields(session: Session, live: RevisionContent) -> RoleFields:
     return fields
 
 
-def prepare_for_training(table: Table, live: RevisionContent) -> dict[str, Any]:
+def prepare_for_training(table: Table, live: RevisionContent, roles: RoleFields) -> dict[str, Any]:
     """Fills in the time of `table` and adds to its warnings, in place. Returns the training settings that it brings."""
     version = describe_version(live.version)
-    features = {feature.name for feature in version.features}
+    features = {feature.name for feature in version.features} - roles.only_for_history
     ignored = {*version.left_out, *(version.settings.ignore or ()), *live.settings.id_fields(), DECIDED_AT} - features
     group = _choose_group(table, version)
     time, unfit_time = _choose_time(table, version)
@@ -63,6 +68,8 @@ def prepare_for_training(table: Table, live: RevisionContent) -> dict[str, Any]:
     settings |= {"positive": version.positive, "time": time, "group": group, "weight": DECISION_WEIGHT}
     if time is None and live.settings.outcome_delay_days >= (version.settings.outcome_delay_days or 0):
         settings["outcome_delay_days"] = None  # it would need a time, and no younger decision is in the table
+    if version.history is not None:
+        settings["history"] = version.history.model_dump(include={"keys", "amounts"})
     # Decisions come at the real rate, and none was picked for labelling.
     settings |= {"prior": None, "chosen": None, "features": None, "ignore": None}
     if version.settings.features is None:

@@ -6,6 +6,7 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from breakeven.decision_log.bookkeeping import DECIDED_AT
 from breakeven.decision_log.entries import Entries
 from breakeven.decision_log.kept_records import read_kept_records
 from breakeven.errors import InvalidInput, Notice, quote, read_warnings
@@ -35,6 +36,7 @@ from breakeven_service.features.history_state.records import RECORDS_PER_TRANSAC
 from breakeven_service.features.history_state.views import build_view, note_source, register_view
 from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.versions.cached import load_scorer
+from breakeven_service.features.versions.dataset_settings import PAST_OF_HISTORY
 from breakeven_service.features.versions.training_record import TrainingRecord
 
 _COLD_CODE = "history_is_empty"
@@ -121,9 +123,12 @@ def _read_training_file(
     details = TrainingRecord(session, draft.version).details
     target = details.settings.target or ""
     id_fields = draft.settings.id_fields()
-    wanted = [target, *id_fields, *(each.feature.name for each in catalog.inputs)]
+    wanted = [target, DECIDED_AT, *id_fields, *(each.feature.name for each in catalog.inputs)]
     present = column_names(dataset)
     table = load_table(session, dataset, only={column for name in wanted if (column := find_column(name, present))})
+    if dataset.details.get(PAST_OF_HISTORY) == catalog.id:
+        # Its undecided rows were taken from this history, and may lack the ids and keys to be known again by.
+        table = table.take(np.flatnonzero(table.columns[DECIDED_AT].is_not_null().to_numpy()))
 
     values = InputReader(catalog.inputs, catalog.secret).read_dataset(table)
     times = values[:, [each.identity for each in catalog.inputs].index(history.time.identity)]

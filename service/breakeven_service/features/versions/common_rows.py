@@ -1,13 +1,16 @@
 """The labelled rows on which several versions can be compared fairly."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from sqlalchemy.orm import Session
 
+from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput
 from breakeven.evaluation.selection import SelectedRows, select_rows
 from breakeven.evaluation.selection_messages import Source
+from breakeven.tables.table import Table
 from breakeven_service.db.models import VersionRow
 from breakeven_service.features.versions.cached import cache, load_present_columns, selected_rows_bytes
 from breakeven_service.features.versions.training_record import TrainingRecord, list_key_names
@@ -18,12 +21,24 @@ class CommonRows(NamedTuple):
     """The same rows as each version scores them. `data` is the first version's, and gives the rows' other columns.
 
     With `follows_prior` they are no file of the user's but a training table, whose mix of classes is not the real one
-    if its version states a prior, or forecasts another for later rows.
+    if its version states a prior, or forecasts another for later rows. `other_data` are those of the other versions.
     """
 
     selected: SelectedRows
     data: VersionValidationData
     follows_prior: bool = False
+    other_data: Sequence[VersionValidationData] = ()
+
+    def load_columns(self, names: Collection[str]) -> Table:
+        """These columns of the rows' table. A history feature is that of the first version that has it."""
+        wanted = list(names)
+        columns: dict[str, pl.Series] = {}
+        for data in self.other_data:
+            own = [name for name in wanted if name in data.history_names and name not in self.data.history_names]
+            columns |= data.load_columns(own).columns
+            wanted = [name for name in wanted if name not in own]
+        table = self.data.load_columns(wanted)
+        return replace(table, columns=table.columns | columns)
 
 
 def load_common_rows(
@@ -97,4 +112,4 @@ def _select(
         return select_rows(exposures, keys, source=source, dataset=dataset)
 
     key = (source, *(side.cache_key() for side in sides))
-    return CommonRows(cache.get(key, load=select, size_of=selected_rows_bytes), sides[0])
+    return CommonRows(cache.get(key, load=select, size_of=selected_rows_bytes), sides[0], other_data=sides[1:])

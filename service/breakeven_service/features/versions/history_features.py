@@ -45,6 +45,7 @@ class VersionHistory:
         self._scorer = load_scorer(session, version)
         self._target: str | None = version.details["settings"]["target"]
         self.form = history
+        self.training_digest: str = version.details["fitted_on"]
         self.feature_names = history.feature_names
         self.input_names = list(dict.fromkeys(each.feature.name for each in history.inputs))
         # For each of the model's features.
@@ -88,12 +89,18 @@ class VersionHistory:
         rows[:, [names.index(name) for name in self.feature_names]] = features.values
         return features._replace(values=rows)
 
+    def read_training_rows(self, reader: InputReader) -> Records | None:
+        """The training table's rows with no details, and with keys as `reader` hashes them."""
+        if self._training_dataset is None:
+            return None
+        return self._read(self._training_dataset, self._target, with_details=False, reader=reader)
+
     def match_rows(self, earlier: DatasetRow, dataset: DatasetRow) -> tuple[Ints, Ints]:
         """The rows of `dataset` that `earlier` has too, and their numbers there."""
         return match_copies(self._read(earlier, None), self._read(dataset, None))
 
     def _compute_for_dataset(self, dataset: DatasetRow, target: str | None) -> HistoryFeatures:
-        if dataset.digest != self._version.details["fitted_on"]:
+        if dataset.digest != self.training_digest:
             return compute_features_after(self.form, self._read_past(), self._read(dataset, target))
         records = self._read(dataset, target, with_details=False)
         return HistoryFeatures(Aggregator(self.form).compute_features(records.values, records.outcomes))
@@ -101,27 +108,29 @@ class VersionHistory:
     def _read_past(self) -> Records | None:
         return None if self._training_dataset is None else self._read(self._training_dataset, self._target)
 
-    def _read(self, dataset: DatasetRow, target: str | None, *, with_details: bool = True) -> Records:
+    def _read(
+        self, dataset: DatasetRow, target: str | None, *, with_details: bool = True, reader: InputReader | None = None
+    ) -> Records:
         """A dataset's rows. Their details are the model's other features, and missing where it lacks one."""
         readers = self._list_field_readers() if with_details else []
         present = column_names(dataset)
-        names = [*self.input_names, target or "", *(reader.feature.name for reader in readers)]
+        names = [*self.input_names, target or "", *(each.feature.name for each in readers)]
         table = load_table(self._session, dataset, only={find_column(name, present) or "" for name in names})
-        values = InputReader(self.form.inputs).read_dataset(table)
+        values = (reader or InputReader(self.form.inputs)).read_dataset(table)
         outcomes = np.full(table.rows, UNKNOWN)
         target = find_column(target or "", present)
         if target is not None and reads_outcomes(self.form):
             classes = self._version.details["classes"]
             outcomes = read_outcomes(table, target, classes, values[:, 0], self._find_mature_until(dataset))
         details = np.full((table.rows, len(readers)), np.nan)
-        found = [index for index, reader in enumerate(readers) if find_column(reader.feature.name, present)]
+        found = [index for index, each in enumerate(readers) if find_column(each.feature.name, present)]
         if found:
             details[:, found] = encode_dataset_with_readers(table, [readers[index] for index in found])
         return Records(values, outcomes, details)
 
     def _find_mature_until(self, dataset: DatasetRow) -> float | None:
         """Training did not trust its table's youngest negatives. Any other dataset's labels are taken as they are."""
-        if dataset.digest != self._version.details["fitted_on"]:
+        if dataset.digest != self.training_digest:
             return None
         return find_mature_until(msgspec.convert(self._version.details["validation"], Validation), self.form.time)
 

@@ -14,7 +14,7 @@ from breakeven.training.monotone.directions import check_directions, resolve_dir
 from breakeven_service.db.models import DatasetRow
 from breakeven_service.features.datasets.job_dataset import load_job_dataset
 from breakeven_service.features.datasets.operations import column_names, find_dataset, load_table
-from breakeven_service.features.versions.dataset_settings import suit_to_dataset
+from breakeven_service.features.versions.dataset_settings import check_is_whole_stream, suit_to_dataset
 from breakeven_service.features.versions.operations import describe_version, find_newest_versions
 from breakeven_service.features.versions.publishing import describe_fit, publish_version
 from breakeven_service.features.versions.schemas import RECALIBRATED, TrainingSettings, Version
@@ -87,6 +87,8 @@ def check_settings(session: Session, settings: TrainingSettings, *, needed_for: 
     if directions:
         check_directions(directions, load_table(session, dataset, only=directions), labels)
     history = resolve_history(options, column_names(dataset))
+    if history is not None:
+        check_is_whole_stream(dataset)
     if history is not None and history.columns:
         check_history_columns(history, load_table(session, dataset, only=history.columns))
     if options.prior is not None:

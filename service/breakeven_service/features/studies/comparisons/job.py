@@ -16,6 +16,7 @@ from breakeven_service.db.models import JobRow
 from breakeven_service.features.datasets.job_dataset import load_job_dataset
 from breakeven_service.features.datasets.operations import column_names, find_dataset, load_table
 from breakeven_service.features.studies.comparisons.schemas import Comparison, ComparisonRequest, TrainingChoice
+from breakeven_service.features.versions.dataset_settings import check_is_whole_stream
 from breakeven_service.features.versions.errors import names_as_part
 from breakeven_service.features.versions.schemas import TrainingSettings
 from breakeven_service.features.versions.training import TRAINING, latest_settings, validate_training
@@ -39,6 +40,8 @@ def validate_comparison(session: Session, request: ComparisonRequest) -> NewJob:
     columns = column_names(dataset)
     options = request.to_training_settings().to_options().resolve_columns(columns)
     history = resolve_history(options, columns)
+    if history is not None:
+        check_is_whole_stream(dataset)
     if history is not None and history.columns:
         check_history_columns(history, load_columns(history.columns))
     labels = read_labels(load_columns(options.roles().values()), options)
