@@ -23,6 +23,7 @@ from breakeven_service.db.database import Database
 from breakeven_service.db.models import MICROSECONDS
 from breakeven_service.features.decisions.log import SECONDS_PER_DAY, DecisionLog, decided_between, wait_for_span
 from breakeven_service.features.monitor.schemas import Monitor, MonitorQuery, MonitorRow
+from breakeven_service.features.monitor.stopped_outcomes import find_stopped_outcome_warnings
 from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.traffic.references import policy_reference
 from breakeven_service.features.traffic.tallies import MAX_TALLY_LAG_SECONDS, SECONDS_PER_HOUR, read_tallies
@@ -89,6 +90,7 @@ def monitor_policy(database: Database, name: str, query: MonitorQuery, *, is_lim
             activities[key].add_tally(tally.counts)
             volume += tally.counts[TALLY_SCORES].sum()
         revision_rows, period_rows = _build_rows(session, log, activities, is_limited=is_limited)
+        warnings = [*find_stopped_outcome_warnings(session, log), *_list_warnings(log.live, len(activities))]
 
     return Monitor(
         policy=name,
@@ -98,7 +100,7 @@ def monitor_policy(database: Database, name: str, query: MonitorQuery, *, is_lim
         outcomes=all_decisions.account(),
         revisions=revision_rows,
         periods=period_rows,
-        **warning_fields(_list_warnings(log.live, len(activities))),
+        **warning_fields(warnings),
     )
 
 
@@ -182,7 +184,7 @@ class _RowBuilder:
     def _fill_in_traffic(self, row: MonitorRow, tally: Floats) -> None:
         actions = self._draft.compiled_policy.costs.actions
         features = self._draft.version.details["features"]
-        # A field of text may be several of the model's features. Those beyond the fields have no categories.
+        # The fields come first. The features after them, of a text or from history, have no categories.
         layout = TallyLayout(actions=len(actions), features=len(self._draft.version.details["typical"]))
         scores = Histogram.from_counts(tally[TALLY_SCORES])
         action_rates = tally[layout.action_counts] / scores.total
