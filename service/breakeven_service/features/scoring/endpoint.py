@@ -136,7 +136,8 @@ class ScoreEndpoint:
                 answer_type = CONTENT_TYPES[batch.request.format]
         await asyncio.sleep(0)
         answer = await self._log_encode_and_count(loaded, batch, batch.answer, scope)
-        await send_response(scope, send, answer, media_type=answer_type, headers=(loaded.revision_header,))
+        answer_headers = (loaded.revision_header,) if answer_type == JSON else loaded.table_headers
+        await send_response(scope, send, answer, media_type=answer_type, headers=answer_headers)
 
     async def infer(self, name: str, headers: Headers, scope: Scope, receive: Receive, send: Send) -> None:
         """Answers `POST /v2/models/{name}/infer`, of the Open Inference Protocol."""

@@ -1,5 +1,6 @@
 """A policy's revision as a worker holds it in memory."""
 
+import urllib.parse
 from dataclasses import dataclass
 from typing import Self
 
@@ -36,6 +37,7 @@ class LoadedRevision:
     explainer: Explainer
     answer_prefix: bytes  # its JSON answers, up to the results
     revision_header: Header
+    table_headers: tuple[Header, ...]  # of an answer that is a table, whose sender may have more of it to send
     tally_key: TallyKey
     log_id: int
     log_settings: LogSettings | None  # None if its decisions are not logged
@@ -69,6 +71,7 @@ class LoadedRevision:
                 layout=None if scorer.history is None else layout_of(scorer.history),
                 time_limit=TimeLimit(draft.version, scorer.history),
             )
+        revision_header = (b"breakeven-revision", b"%d" % revision.number)
         return cls(
             id=revision,
             name=policy.name,
@@ -77,7 +80,8 @@ class LoadedRevision:
             max_small_records=max_small_records(decider),
             explainer=Explainer(scorer, np.array(draft.version.details["typical"], np.float64)),
             answer_prefix=encode_answer_prefix(draft.score_head(policy.name, revision.number)),
-            revision_header=(b"breakeven-revision", b"%d" % revision.number),
+            revision_header=revision_header,
+            table_headers=(revision_header, *_time_field_headers(scorer)),
             tally_key=TallyKey(revision, policy.log_id, draft.compiled_policy.costs.actions, len(scorer.features)),
             log_id=policy.log_id,
             log_settings=log_settings,
@@ -101,3 +105,10 @@ class LoadedRevision:
                 remedy="Leave the version out of the URL.",
                 parts={"policy": self.name, "revision": self.revision},
             )
+
+
+def _time_field_headers(scorer: Scorer) -> list[Header]:
+    """With history, the header that names the field in whose order the parts of a table must be sent."""
+    if scorer.history is None:
+        return []
+    return [(b"breakeven-time-field", urllib.parse.quote(scorer.history.time.feature.name).encode())]
