@@ -261,6 +261,7 @@ class BreakevenClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             strategy=self.strategy,
             strategy_options=self.strategy_options,
             monotone=self._check_monotone(),
+            history=False,  # it needs the service, so it is not suggested either
             min_rows_per_class=_MIN_ROWS_PER_CLASS,
         ).resolve_columns(table.columns)
         if is_array:

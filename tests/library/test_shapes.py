@@ -18,8 +18,11 @@ from tests.support.loans import ok
 SCHEMA_OF_SHAPE = {
     "WarningDetail": "Notice",
     "Dataset": "Dataset",
+    "Entity": "Entity",
     "Evaluation": "Evaluation",
     "FileOptions": "FileOptions",
+    "HistoryReport": "PastRecordsReport",
+    "HistorySummary": "HistorySummary",
     "Job": "Job",
     "ModelSummary": "ModelSummary",
     "OutcomesReport": "OutcomesReport",

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from breakeven._base.lazy_imports import pl
-from breakeven._base.python_values import ensure_list
+from breakeven._base.python_values import encode_json, ensure_list
 from breakeven.client.chunks import ChunkedScoring
 from breakeven.client.datasets import UploadOptions, dataset_for_request
 from breakeven.client.history import PastUpload, entity_path
@@ -183,10 +183,9 @@ class RemotePolicy(ScoringInterface):
         upload = PastUpload(self._transport, f"{self._path}/history", options)
         if isinstance(records, Mapping):
             raise InvalidInput("invalid_input", "Put the record in a list: add_history([record]).")
-        if isinstance(records, list | tuple):
-            return upload.add_list(records)
-        with advising_on_index(records):
-            return upload.add_table(cast(TableSource, records), self._fetch_fields)
+        rows = encode_json({"records": records}) if isinstance(records, list | tuple) else cast(TableSource, records)
+        with advising_on_index(rows):
+            return upload.add(rows, self._fetch_fields)
 
     def describe_history(self) -> HistorySummary:
         """The fields that the policy's history reads, and how many past records it has."""

@@ -14,9 +14,10 @@ import msgspec
 
 from breakeven._base.files import FilePath, write_atomically
 from breakeven._base.python_values import check_known_fields
+from breakeven._base.serialisation import unpack
 from breakeven.client.client import Client
 from breakeven.client.models import RemoteModel
-from breakeven.client.policies import Change, RemotePolicy
+from breakeven.client.policies import Change
 from breakeven.errors import (
     BreakevenError,
     Conflict,
@@ -58,6 +59,12 @@ class _ExportedPolicy(msgspec.Struct, forbid_unknown_fields=True):
     name: str
     settings: Json
     version: _VersionPin
+
+
+class _ExportedVersion(msgspec.Struct):
+    """The part of a model's file that has the digest of its training table, as `fitted_on`."""
+
+    details: Json
 
 
 def export_policy(client: Client, name: str, folder: FilePath, *, revision: int | None = None) -> Path:
@@ -104,7 +111,7 @@ def apply_policy(
                 remedy="Export again.",
                 parts={"file": clip(path)},
             )
-        past_warnings = _check_past(client.policy(exported.name), version, allow_cold=allow_cold)
+        past_warnings = _check_past(client, exported.name, version, allow_cold=allow_cold)
         change = exported.settings | {
             "version": version["version"],
             "note": note,
@@ -141,32 +148,34 @@ def select_stated_settings(policy: Revision) -> Json:
     return settings
 
 
-def _check_past(policy: RemotePolicy, version: Version, *, allow_cold: bool) -> list[Notice]:
+def _check_past(client: Client, name: str, version: Version, *, allow_cold: bool) -> list[Notice]:
     """Refuses a policy with history that would know no entity, or warns of what it does not know."""
     if not version.get("history"):
         return []
+    policy = client.policy(name)
     with suppress(NotFound, Conflict):  # there is no such policy yet, or it has no history
         if policy.describe_history()["records"] > 0:
             return []
     parts = {"policy": policy.name}
-    add_records = f"POST /v1/policies/{policy.name}/history"
-    if version["settings"].get("dataset") is not None:
-        cause = (
-            f"The past of {quote(policy.name)} on this server ends with its training file: later records do not travel."
-        )
-        return [
-            Notice("past_not_promoted", cause, remedy=f"Give it the records since, with {add_records}.", parts=parts)
-        ]
-    cause = (
-        f"{quote(policy.name)} has history, and this server has neither its past nor its training file. "
-        "Without a past, every entity reads as new."
-    )
+    if _has_training_file(client, version):
+        cause = f"On this server, the past of {quote(policy.name)} ends with its training file."
+        remedy = f"Give it the records since, with POST /v1/policies/{policy.name}/history."
+        return [Notice("past_not_promoted", cause, remedy=remedy, parts=parts)]
     if allow_cold:
-        return [Notice("cold_history", cause, remedy=f"Give it past records, with {add_records}.", parts=parts)]
-    remedy = (
-        "Upload the training file first, under any name. Or pass allow_cold, and add past records before it decides."
+        return []  # the server warns of that itself
+    raise Conflict(
+        "history_needs_past",
+        f"{quote(policy.name)} has history, and this server has neither its past nor its training file. "
+        "Without a past, every entity reads as new.",
+        remedy="Upload the training file first, under any name. Or pass allow_cold, and then add past records.",
+        parts=parts,
     )
-    raise Conflict("history_needs_past", cause, remedy=remedy, parts=parts)
+
+
+def _has_training_file(client: Client, version: Version) -> bool:
+    """Whether the server has, under any name, the table that the version was trained on."""
+    export = unpack(client.model(version["model"]).export(version["version"]), _ExportedVersion)
+    return any(dataset["digest"] == export.details["fitted_on"] for dataset in client.datasets())
 
 
 def _locate_model_file(policy_path: Path, pin: _VersionPin) -> Path:

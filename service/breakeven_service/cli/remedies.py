@@ -95,6 +95,8 @@ def _word_training_remedy(code: str, parts: Parts) -> str | None:
             )
         case "young_labels", {"is_estimated": True}:
             return "State --outcome-delay-days and --labels-as-of. If the fall is real, use --outcome-delay-days 0."
+        case "time_required", {"for": "history"}:
+            return "Name the column with --time, or train with --no-history."
         case "time_required", _:
             return "Name the column with --time, or use --set outcome_delay_days=null."
         case "prior_differs", {"prior": prior}:
@@ -129,6 +131,8 @@ def _word_history_remedy(code: str, parts: Parts) -> str | None:
     match code:
         case "history_suggested":
             return "Train again with --history, and with --outcome-delay-days to use past outcomes too."
+        case "keys_required":
+            return "Name it, as in --history-keys card, or train with --no-history."
         case "history_needs_ids":
             return "Name the field that identifies a record with --id-field."
         case "no_history":
@@ -143,7 +147,7 @@ def _word_history_remedy(code: str, parts: Parts) -> str | None:
                 "Upload the training file first, with `breakeven datasets upload`. Or repeat this with --allow-cold, "
                 f"and run `breakeven history add {policy} FILE` before it decides."
             )
-        case "cold_history" | "past_not_promoted":
+        case "history_is_empty" | "past_not_promoted":
             return f"Give it the records that it lacks with `breakeven history add {policy} FILE`."
     return None
 
