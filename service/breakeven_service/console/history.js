@@ -2,7 +2,7 @@
 
 import { session } from "./api.js";
 import { fill, h } from "./dom.js";
-import { between, number, percent } from "./format.js";
+import { between, number, percent, plural } from "./format.js";
 import { submitJob } from "./jobs.js";
 import { newestSettings } from "./newest-settings.js";
 import * as ui from "./widgets.js";
@@ -18,22 +18,25 @@ function keysFromText(text) {
 
 /**
  * The choice of history, and a function that resolves to the `setting`.
- * Until it is changed, it is that of the newest version of the model which the input `model` names.
+ * Until they are changed, it and the input `delay` are those of the newest version of the model which `model` names.
  */
-export function historyFields(model) {
+export function historyFields(model, delay) {
   const changed = new Set();
   const isOn = h("input", { type: "checkbox", onchange: () => (changed.add(isOn), showKeys()) });
   const keys = h("input", { placeholder: "Choose for me", oninput: () => changed.add(keys) });
   const keysField = h("div", ui.field("Keep a history of", keys, "Columns, such as: card, shop, card + shop"));
   const showKeys = () => (keysField.hidden = !isOn.checked);
   const output = h("div.output");
+  if (delay.value) changed.add(delay);
+  delay.addEventListener("input", () => changed.add(delay));
 
   async function setting() {
     const name = model.value;
-    const { history: inherited } = await newestSettings(name);
+    const { history: inherited, outcome_delay_days: inheritedDelay } = await newestSettings(name);
     if (name === model.value) {
       if (!changed.has(isOn)) isOn.checked = Boolean(inherited);
       if (!changed.has(keys)) keys.value = keysAsText(inherited?.keys);
+      if (!changed.has(delay)) delay.value = inherited ? (inheritedDelay ?? "") : "";
       showKeys();
     }
     if (!isOn.checked) return null;
@@ -80,9 +83,13 @@ export function historyCard({ history }) {
   const outcomes =
     delay == null
       ? "Past outcomes are not used, because training was not told how long they take."
-      : `An outcome counts ${number(delay)} ${delay === 1 ? "day" : "days"} after its record, or once it is reported if that is later.`;
+      : `An outcome counts ${number(delay)} ${delay === 1 ? "day" : "days"} after its record at the earliest.`;
   const featuresOf = (key) => history.features.filter((feature) => keyName(feature.key) === keyName(key));
-  const rows = history.keys.map((key) => [keyName(key), featuresOf(key).map(({ name }) => h("div", name))]);
+  const lists = history.keys.map((key) => {
+    const names = featuresOf(key).map(({ name }) => name);
+    const title = `What it knows of each ${keyName(key)}: ${plural(names.length, "feature")}`;
+    return ui.disclosure(title, ui.bulletList(names));
+  });
   return ui.card(
     "History",
     `Each record is decided knowing those with an earlier “${history.time}”. Callers send only the record itself.`,
@@ -91,7 +98,7 @@ export function historyCard({ history }) {
       `On held-out rows the model saves ${percent(history.savings)}, and ${percent(history.savings_without_history)} ` +
         `without history. History likely adds ${between(history.savings_added_interval, points)} points of savings.`,
     ),
-    ui.table(["For each", "The model knows"], rows),
+    lists,
     h("p.hint", `${outcomes} Savings here are a mean over five prices of a miss.`),
   );
 }
@@ -99,7 +106,7 @@ export function historyCard({ history }) {
 /** A box that must be ticked before a form scores `what`, or null where the policy has no history. */
 export function pastConsent(version, what) {
   if (!version.history) return null;
-  const keys = version.history.keys.map(keyName).join(", ");
+  const keys = version.history.keys.map(keyName).join(" and its ");
   return ui.notice(
     "warn",
     h("p", `This policy has history. What you score here joins the past of its ${keys}, and changes later decisions.`),

@@ -16,12 +16,13 @@ import { comparePage } from "./strategies/compare.js";
 import { rankingPage } from "./strategies/ranking.js";
 
 const NAME = "(\\w[\\w.-]*)";
+const POLICY_TAB = "(try|score|backtest|monitor|labels|history|revisions)";
 
 // `section` is the header's link that is marked as current. `page` is called with the groups of `path`.
 // A study's result is at "KIND/JOB_ID", which is where the job's page goes when the job ends.
 const ROUTES = [
   { section: "policies", path: "(?:policies)?", page: policiesPage },
-  { section: "policies", path: `policies/${NAME}(?:/(history|revisions|try|score|backtest|monitor|labels))?`, page: policyPage },
+  { section: "policies", path: `policies/${NAME}(?:/${POLICY_TAB})?`, page: policyPage },
   { section: "policies", path: `label-queue/${NAME}`, page: queuePage },
   { section: "datasets", path: "datasets", page: datasetsPage },
   { section: "datasets", path: `datasets/${NAME}`, page: datasetPage },

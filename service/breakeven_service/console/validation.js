@@ -10,7 +10,8 @@ const SCHEMES = {
   random: "Tested on random rows",
 };
 
-const DELAY_HINT = "Younger rows are left out, since their labels may yet change. History uses past outcomes only if you say.";
+const DELAY_HINT =
+  "Younger rows are left out, since their labels may yet change. Without this, history uses no past outcomes.";
 
 /**
  * The `fields` for a dataset with these `columns`, as [value, text] pairs, and a function that gives their `settings`.

@@ -103,16 +103,17 @@ function trainingForm(dataset, checkboxes, strategies) {
   strategy.addEventListener("change", () => (effort.disabled = strategy.selectedIndex > 0));
   const model = ui.nameInput(dataset.name);
   const monotone = monotoneFields(dataset, model);
-  const history = historyFields(model);
+  const history = historyFields(model, delayField.querySelector("input"));
 
-  const train = async () =>
-    submitJob(`models/${model.value}/versions`, {
+  async function train() {
+    const inherited = { monotone: await monotone.setting(), history: await history.setting() };
+    await submitJob(`models/${model.value}/versions`, {
       ...settings(),
+      ...inherited,
       effort: effort.value,
       strategy: strategy.value,
-      monotone: await monotone.setting(),
-      history: await history.setting(),
     });
+  }
   return ui.form(
     "Train",
     train,

@@ -24,7 +24,7 @@ export async function historyTab(policy, version) {
   const upload = ui.scopeNotice("write", "add past records") ?? uploadForm(path, showSummary);
   const uploadAbout =
     "Such as those since the training file ended. Nothing is decided, and a file that is sent twice counts once. " +
-    `With ${idFields(policy).join(" and ")}, their outcomes can be reported later.`;
+    `If it has “${idFields(policy).join("” and “")}”, their outcomes can be reported later.`;
   return [
     stats,
     h(
@@ -58,7 +58,7 @@ function lookupForm(path, keys, onErased) {
     const names = inputs.map(({ name }) => name);
     const values = inputs.map(({ input }) => input.value.trim());
     const title = names.map((name, index) => `${name} “${values[index]}”`).join(" with ");
-    const address = `${path}/${segment(names)}/${segment(values)}`;
+    const address = `${path}/${segment(names.join(","))}/${segment(joinValues(values))}`;
     try {
       return entityView(await get(address), { title, address, onErased });
     } catch (error) {
@@ -69,10 +69,14 @@ function lookupForm(path, keys, onErased) {
   return ui.form("Look up", lookUp, ui.field("Key", key), valueFields);
 }
 
-function segment(parts) {
-  const text = parts.join(",");
+/** Several values have commas between them, and a backslash before any comma or backslash of their own. */
+function joinValues(values) {
+  return values.length === 1 ? values[0] : values.map((value) => value.replace(/[\\,]/g, "\\$&")).join(",");
+}
+
+function segment(text) {
   // A browser takes these for steps in the path, however they are escaped.
-  if (text === "." || text === "..") throw new Error(`A browser cannot ask for “${text}”. Use “breakeven history”.`);
+  if ([".", ".."].includes(text)) throw new Error(`A browser cannot ask for “${text}”. Use “breakeven history”.`);
   return encodeURIComponent(text);
 }
 
@@ -86,7 +90,7 @@ function entityView({ records, last_time: lastTime, at, sums }, { title, address
   const view = h("div.stack");
   const output = h("div.output");
   async function erase() {
-    if (!confirm(`Erase all that is known of ${title}? It then reads as new. This cannot be undone.`)) return;
+    if (!confirm(`Erase the past of ${title} for good? It then reads as new. Its decisions stay.`)) return;
     await send("DELETE", address);
     fill(view, ui.notice("good", `Erased what was known of ${title}.`));
     await onErased();
@@ -114,7 +118,8 @@ function uploadForm(path, onAdded) {
   const picker = filePicker({ accept: ".xlsx,.csv,.tsv,.txt,.parquet,.gz", hint });
   async function upload(file, query) {
     const headers = { "Content-Type": "application/octet-stream" };
-    const { added, updated, unchanged, warnings } = await (await send("POST", path, { body: file, query, headers })).json();
+    const response = await send("POST", path, { body: file, query, headers });
+    const { added, updated, unchanged, warnings } = await response.json();
     await onAdded();
     const text = `Added ${plural(added, "record")}. Updated: ${count(updated)}. Known already: ${count(unchanged)}.`;
     return h("div.stack", ui.notice("good", text), ui.warnings(warnings));

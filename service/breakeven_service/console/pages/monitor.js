@@ -29,7 +29,8 @@ export async function monitorTab(policy) {
 function report(policy, monitor, period) {
   const rows = monitor.periods;
   // That decisions are not stored is said on the card of costs.
-  const warnings = monitor.warnings.filter((_, index) => monitor.warning_details[index].code !== "decisions_not_stored");
+  const isShown = (_, index) => monitor.warning_details[index].code !== "decisions_not_stored";
+  const warnings = monitor.warnings.filter(isShown);
   if (!rows.length) {
     const next = ui.linkButton(`policies/${policy.name}/score`, "Score a file");
     const advice = "Rates and costs appear here once the policy decides.";

@@ -77,7 +77,8 @@ function explanation(result, record, policy, version) {
     ),
     result.expected_costs && card("What each action is expected to cost", null, costBars(result, policy.cost_unit)),
     firedRules(result.reasons ?? []),
-    result.reasons && card("What moved the chance", "Against a typical record.", reasonBars(result.reasons, record, version)),
+    result.reasons &&
+      card("What moved the chance", "Against a typical record.", reasonBars(result.reasons, record, version)),
   ];
 }
 
