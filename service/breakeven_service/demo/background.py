@@ -14,6 +14,7 @@ import httpx2
 
 from breakeven.errors import Failure
 from breakeven_service.core.settings import Settings
+from breakeven_service.db.database import Database
 
 _HOST = "127.0.0.1"
 _PROCESS_FILE = "server.json"
@@ -63,6 +64,11 @@ def stop_server(settings: Settings) -> bool:
     os.kill(running.pid, signal.SIGTERM)
     (folder / _PROCESS_FILE).unlink()
     return True
+
+
+def open_database(settings: Settings) -> Database:
+    """The SQLite database of the demo's server, whatever database is configured."""
+    return Database(settings.model_copy(update={"data_dir": _demo_folder(settings), "database_url": None}))
 
 
 def _demo_folder(settings: Settings) -> Path:

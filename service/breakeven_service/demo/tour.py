@@ -1,6 +1,7 @@
-"""Trains on the example, then shows what a change of costs and of prior does to decisions on held-out customers."""
+"""Shows what a change of costs and of prior does to decisions on a bank's customers, then runs the tour of history."""
 
 import json
+from contextlib import closing
 from importlib.resources import files
 
 import httpx2
@@ -9,7 +10,8 @@ from breakeven._base.lazy_imports import pl
 from breakeven.errors import Failure
 from breakeven.shapes import Json
 from breakeven_service.core.settings import Settings
-from breakeven_service.demo.background import start_server
+from breakeven_service.demo.background import open_database, start_server
+from breakeven_service.demo.history_tour import POLICY, show_history
 
 _TARGET = "subscribed"
 _POLICY_PATH = "/v1/policies/bank"
@@ -30,6 +32,8 @@ def run_tour(settings: Settings) -> None:
     with httpx2.Client(base_url=address, timeout=_TIMEOUT_SECONDS, trust_env=False, event_hooks=hooks) as api:
         version = _train(api, customers[:training_rows])
         _show_policy_changes(api, version, customers[training_rows:])
+        with closing(open_database(settings)) as database:
+            show_history(api, database)
     _print_next_steps(address, example_record=customers.drop(_TARGET).row(-1, named=True))
 
 
@@ -121,5 +125,7 @@ def _print_next_steps(address: str, *, example_record: Json) -> None:
     print(f"\nThe server is still running, and its API is described at {address}/docs. Try:\n")
     print(f"  curl {address}{_POLICY_PATH}/score --json '{body}'")
     print(f"""  curl -X PATCH {address}{_POLICY_PATH} --json '{{"costs": {{"ratio": 50}}}}'""")
+    print(f"  curl {address}/v1/policies/{POLICY}/history/card/c1")
     print("\nStop it with `breakeven demo --stop`, or in a checkout with `make stop`.")
-    print(f"\nOpen the console, and drag the costs yourself: {address}/")
+    print(f"\nSee the payments' weeks in the monitor: {address}/#/policies/{POLICY}/monitor")
+    print(f"Open the console, and drag the costs yourself: {address}/")
