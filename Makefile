@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo stop test lint soak clients up bench bench-quality bench-promise bench-prior bench-strategies pins
+.PHONY: demo stop test lint soak clients up bench bench-quality bench-promise bench-history bench-prior bench-strategies pins
 
 demo: .venv/.runtime  ## run the main job on an example, and leave the server running
 	@$(BIN)/breakeven demo
@@ -38,6 +38,9 @@ bench-quality: .venv/.dev  ## DATA names a folder of data sets
 
 bench-promise: .venv/.dev  ## DATA names a folder of data sets
 	$(BIN)/python -m benchmarks.promise $(DATA) $(ARGS)
+
+bench-history: .venv/.dev  ## DATA names a folder of data sets
+	$(BIN)/python -m benchmarks.history $(DATA) $(ARGS)
 
 bench-prior: .venv/.dev  ## DATA names a folder of data sets
 	$(BIN)/python -m benchmarks.prior $(DATA) $(ARGS)

@@ -4,26 +4,21 @@ import argparse
 import json
 import os
 import sys
-import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from queue import SimpleQueue
 from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks.promise import report
+from benchmarks.promise.servers import map_on_servers
 from benchmarks.promise.simulators import SIMULATORS, Scenario, simulate
 from benchmarks.promise.trial import Result, Trial
 from benchmarks.quality.cases import Case
 from benchmarks.quality.measures import real_measures
 from benchmarks.quality.peers import runner
 from benchmarks.quality.raw_tables import STREAMS
-from benchmarks.speed.processes import HOST, ONE_THREAD, serving
 from breakeven import Client
 
 SEEDS = 8
@@ -47,42 +42,20 @@ class Task(NamedTuple):
         return scenario, Case(self.name, self.seed, scenario.later, scenario.later).ratios
 
 
-@contextmanager
-def run_server(core: int, port: int) -> Iterator[Client]:
-    """A new, empty server with default settings, on one core."""
-    command: list[str | Path] = [Path(sys.executable).with_name("breakeven"), "serve", "--port", str(port)]
-    with tempfile.TemporaryDirectory() as folder:
-        variables = {"BREAKEVEN_DATA_DIR": folder, "BREAKEVEN_JOB_CORES": "1", **ONE_THREAD}
-        with (
-            serving(f"promise-{port}", command, port=port, ready_path="/readyz", variables=variables, core=core),
-            Client(f"http://{HOST}:{port}") as client,
-        ):
-            yield client
-
-
 def run_tasks(tasks: list[Task], cores: list[int], first_port: int) -> tuple[report.Results, report.Results]:
     """Runs the tasks on a server for each core. Returns all results, and those of the stable scenarios."""
-    idle_clients: SimpleQueue[Client] = SimpleQueue()
 
-    def run(task: Task) -> tuple[Result, bool]:
+    def run(client: Client, task: Task) -> tuple[Result, bool]:
         scenario, ratios = task.prepare()
-        client = idle_clients.get()
-        try:
-            print(f"{task.name}, seed {task.seed}", file=sys.stderr)
-            return Trial(client, f"{task.name}-{task.seed}", scenario, ratios).run(), scenario.is_stable
-        finally:
-            idle_clients.put(client)
+        print(f"{task.name}, seed {task.seed}", file=sys.stderr)
+        return Trial(client, f"{task.name}-{task.seed}", scenario, ratios).run(), scenario.is_stable
 
     results = defaultdict(list)
     stable = defaultdict(list)
-    with ExitStack() as stack:
-        for port, core in enumerate(cores, first_port):
-            idle_clients.put(stack.enter_context(run_server(core, port)))
-        pool = stack.enter_context(ThreadPoolExecutor(len(cores)))
-        for task, (result, is_stable) in zip(tasks, pool.map(run, tasks), strict=True):
-            results[task.name].append(result)
-            if is_stable:
-                stable[task.name].append(result)
+    for task, (result, is_stable) in zip(tasks, map_on_servers(run, tasks, cores, first_port), strict=True):
+        results[task.name].append(result)
+        if is_stable:
+            stable[task.name].append(result)
     return results, stable
 
 

@@ -17,7 +17,7 @@ Results = Mapping[str, list[Result]]  # by table, with a result for each seed
 def savings(results: Results) -> str:
     rows = []
     for name, runs in results.items():
-        shown, delivered = _savings(runs)
+        shown, delivered = shown_and_delivered_savings(runs)
         rows.append(
             [
                 f"`{name}`",
@@ -58,7 +58,7 @@ def constraints(results: Results) -> str:
 
 def targets(results: Results, stable: Results, peer_savings: Mapping[str, float]) -> str:
     """`peer_savings` are AutoGluon's, by stream."""
-    gaps = {name: np.subtract(*_savings(runs)) for name, runs in results.items()}
+    gaps = {name: np.subtract(*shown_and_delivered_savings(runs)) for name, runs in results.items()}
     widest = max(gaps, key=lambda name: abs(gaps[name].mean()))
     highest = max(gaps, key=lambda name: gaps[name].max())
     every_gap = np.concatenate(list(gaps.values()))
@@ -85,7 +85,7 @@ def targets(results: Results, stable: Results, peer_savings: Mapping[str, float]
             )
         )
     for name, peer in peer_savings.items():
-        ours = float(_savings(results[name])[1].mean())
+        ours = float(shown_and_delivered_savings(results[name])[1].mean())
         rows.append((f"no less saved than AutoGluon on `{name}`", f"{ours:.3f} against {peer:.3f}", ours >= peer))
     cells = [[target, measured, "met" if is_met else "**missed**"] for target, measured, is_met in rows]
     return table("Targets", ["target", "measured", ""], cells)
@@ -98,7 +98,7 @@ def _shown_and_delivered(runs: list[Result], source: str, name: str) -> np.ndarr
     ).T
 
 
-def _savings(runs: list[Result]) -> np.ndarray:
+def shown_and_delivered_savings(runs: list[Result]) -> np.ndarray:
     return _shown_and_delivered(runs, "evaluation", "savings")
 
 

@@ -53,16 +53,16 @@ def bursts(rng: Generator, rows: int) -> Scenario:
     weeks = ((days + rng.uniform(0, 7, card_count)[cards]) // 7).astype(np.int64)
     is_stolen = (rng.uniform(size=(card_count, weeks.max() + 1)) < 0.04)[cards, weeks]
     features, log_odds = _draw_features(rng, len(days))
-    table = features.with_columns(time=_timestamps(days), card=_names("c", cards))
+    table = features.with_columns(time=_timestamps(days), card=names("c", cards))
     return _split(_label(rng, table, log_odds + np.where(is_stolen, 4.5, -1.5)), rows)
 
 
 def returning(rng: Generator, rows: int) -> Scenario:
     """Customers return for ever, and each has a lasting risk, which is worth learning."""
     days = _draw_days(rng, rows)
-    customers = _draw_skewed(rng, rows // 25, len(days))
+    customers = draw_skewed(rng, rows // 25, len(days))
     features, log_odds = _draw_features(rng, len(days))
-    table = features.with_columns(time=_timestamps(days), customer=_names("c", customers))
+    table = features.with_columns(time=_timestamps(days), customer=names("c", customers))
     return _split(_label(rng, table, log_odds + rng.normal(-0.5, 1.3, customers.max() + 1)[customers]), rows)
 
 
@@ -78,9 +78,9 @@ def turnover(rng: Generator, rows: int) -> Scenario:
 
 def known_entities(rng: Generator, rows: int) -> Scenario:
     """No time. Requests name a manager, and later ones name the same managers."""
-    managers = _draw_skewed(rng, rows // 40, _with_later(rows))
+    managers = draw_skewed(rng, rows // 40, _with_later(rows))
     features, log_odds = _draw_features(rng, len(managers))
-    table = features.with_columns(manager=_names("m", managers))
+    table = features.with_columns(manager=names("m", managers))
     return _split(_label(rng, table, log_odds + rng.normal(-0.5, 1.3, managers.max() + 1)[managers]), rows)
 
 
@@ -88,7 +88,7 @@ def new_entities(rng: Generator, rows: int) -> Scenario:
     """No time. Each applicant has about eight rows, and later rows are of other applicants."""
     applicants = np.cumsum(rng.uniform(size=_with_later(rows)) < 1 / 8)
     table, log_odds = _draw_entities(rng, applicants)
-    scenario = _split(_label(rng, table.with_columns(applicant=_names("a", applicants)), log_odds), rows)
+    scenario = _split(_label(rng, table.with_columns(applicant=names("a", applicants)), log_odds), rows)
     return replace(scenario, train=scenario.train[rng.permutation(rows)])
 
 
@@ -173,7 +173,7 @@ def _draw_days(rng: Generator, rows: int) -> Floats:
     return np.sort(np.concatenate([rng.uniform(0, DAYS, rows), later]))
 
 
-def _draw_skewed(rng: Generator, entity_count: int, rows: int) -> Ints:
+def draw_skewed(rng: Generator, entity_count: int, rows: int) -> Ints:
     """Each row's entity, where some entities are much busier than others."""
     activity = rng.lognormal(0, 0.8, entity_count)
     return rng.choice(entity_count, rows, p=activity / activity.sum())
@@ -218,5 +218,5 @@ def _timestamps(days: Floats) -> pl.Series:
     return pl.Series(np.datetime64(_START, "ms") + milliseconds.astype("timedelta64[ms]"))
 
 
-def _names(prefix: str, entities: Ints) -> pl.Series:
+def names(prefix: str, entities: Ints) -> pl.Series:
     return prefix + pl.Series(entities).cast(pl.String)

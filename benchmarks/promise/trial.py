@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from sklearn.metrics import average_precision_score, brier_score_loss, log_loss, roc_auc_score
 
 from benchmarks.promise.simulators import LATER_MULTIPLE, TARGET, Scenario
@@ -65,8 +66,8 @@ class Trial:
         self._policy = client.policy(name)
         self._records = scenario.later.drop(TARGET)
         self._labels: Floats = scenario.later[TARGET].to_numpy().astype(np.float64)
-        self._policy.set(costs={"ratio": ratios[0]}, **self._prior)
-        self._probabilities: Floats = self._policy.score(self._records)["probability"].to_numpy()
+        self._policy.set(costs={"ratio": ratios[0]}, **self._prior, **self._lasting_settings())
+        self._probabilities = self._score_later_rows()
 
     def run(self) -> Result:
         figures = self._check_version()
@@ -81,6 +82,17 @@ class Trial:
             figures=figures + [figure for figure in constraints if figure is not None],
         )
 
+    def _lasting_settings(self) -> dict[str, Any]:
+        """What every revision of the policy has, besides the prior."""
+        return {}
+
+    def _score_later_rows(self) -> Floats:
+        return self._policy.score(self._records)["probability"].to_numpy()
+
+    def _make_probe(self) -> pl.DataFrame:
+        """A record whose result shows the live revision's threshold."""
+        return self._records.head(1)
+
     def _check_version(self) -> list[Figure]:
         delivered = {
             "auc": roc_auc_score(self._labels, self._probabilities),
@@ -93,7 +105,7 @@ class Trial:
     def _check_evaluations(self, ratio: float) -> list[Figure]:
         """On the held-out rows and, where later rows are many and stable, on a file of the first few of those."""
         _, is_flagged = self._set_policy(ratio)
-        delivered = _measure_decisions(is_flagged, self._labels, ratio)
+        delivered = measure_decisions(is_flagged, self._labels, ratio)
         evaluations = {"evaluation": self._policy.evaluate()}
         if self._scenario.is_stable and ratio == np.median(self._ratios):
             later = self._scenario.later
@@ -123,13 +135,13 @@ class Trial:
         except InvalidInput:
             return None
         (shown,) = revision["constraint_results"]
-        delivered = _measure_decisions(is_flagged, self._labels, ratio).get(name, np.nan)
+        delivered = measure_decisions(is_flagged, self._labels, ratio).get(name, np.nan)
         return Figure("constraints", name, shown["expected"], shown["low"], shown["high"], delivered, shown["bound"])
 
     def _set_policy(self, ratio: float, **settings: Any) -> tuple[Any, Flags]:
         """The new revision, and the later rows that it flags. The prior never changes, so neither do their scores."""
-        revision = self._policy.set(costs={"ratio": ratio}, **self._prior, **settings)
-        result = self._policy.score(self._records.head(1)).row(0, named=True)
+        revision = self._policy.set(costs={"ratio": ratio}, **self._prior, **self._lasting_settings(), **settings)
+        result = self._policy.score(self._make_probe()).row(0, named=True)
         if result["threshold"] is None:  # Every record gets one action.
             return revision, np.full(len(self._labels), result["action"] == "flag")
         return revision, self._probabilities > result["threshold"]
@@ -141,7 +153,7 @@ def _cost_actions(labels: Floats, ratio: float) -> tuple[Floats, Floats]:
     return flagging[0], passing[0]
 
 
-def _measure_decisions(is_flagged: Flags, labels: Floats, ratio: float) -> dict[str, float]:
+def measure_decisions(is_flagged: Flags, labels: Floats, ratio: float) -> dict[str, float]:
     flagging, passing = _cost_actions(labels, ratio)
     cost = np.where(is_flagged, flagging, passing).mean()
     baseline = min(flagging.mean(), passing.mean())

@@ -1,0 +1,1 @@
+"""What history saves, when a stream is replayed through a live policy."""

@@ -1,0 +1,106 @@
+"""Sends a stream's later rows through a live policy, as they and their outcomes would arrive."""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from benchmarks.history.streams import Stream
+from benchmarks.promise.simulators import Scenario
+from benchmarks.promise.trial import Trial
+from benchmarks.quality.cases import TARGET
+from benchmarks.quality.product import table_of
+from breakeven import Client
+from breakeven._base.arrays import Floats
+from breakeven._base.logits import softmax
+from breakeven._base.serialisation import unpack
+from breakeven.client.policies import RemotePolicy
+from breakeven.history.columns import with_history_columns
+from breakeven.model.encode import encode_dataset
+from breakeven.model.form import Model
+from breakeven.model.scorer import Scorer
+
+STEPS_PER_DELAY = 4
+
+# Picks the test rows whose outcomes are ever reported, given their label and the action that they got.
+Reporting = Callable[[pl.Series, pl.Series], pl.Series]
+
+
+def replay(policy: RemotePolicy, stream: Stream, is_reported: Reporting | None = None) -> pl.DataFrame:
+    """The test rows' results. The policy starts with the past of the training rows, and is given those of the gap.
+
+    The rows of a step are one batch. Before it, the outcomes that fall due within that step are reported.
+    """
+    time = pl.col(stream.time)
+    outcome_columns = (stream.id, stream.time, TARGET)
+    gap_from = stream.test_from - stream.delay
+    policy.add_history(stream.between(gap_from, stream.test_from).drop(TARGET))
+    # Training may have taken its last rows' labels as too young to trust. By now they are not.
+    pending = stream.between(gap_from - stream.delay, stream.test_from).select(outcome_columns)
+
+    results = []
+    start, step = stream.test_from, stream.delay / STEPS_PER_DELAY
+    while start <= stream.rows[stream.time][-1]:
+        rows = stream.between(start, start + step)
+        start += step
+        if rows.is_empty():
+            continue
+        is_due = time + stream.delay < start
+        if not (due := pending.filter(is_due)).is_empty():
+            policy.report_outcomes(due.drop(stream.time))
+        results.append(policy.score(rows.drop(TARGET)))
+        if is_reported is not None:
+            rows = rows.filter(is_reported(rows[TARGET], results[-1]["action"]))
+        pending = pl.concat([pending.filter(~is_due), rows.select(outcome_columns)])
+    return pl.concat(results, how="diagonal_relaxed")
+
+
+def scenario_of(stream: Stream, *, history: bool) -> Scenario:
+    case = stream.case
+    return Scenario(case.train, case.test, stream.settings | {"history": history}, is_stable=False)
+
+
+class ReplayTrial(Trial):
+    """A trial of a version with `"history": true`, whose later rows are replayed."""
+
+    def __init__(self, client: Client, name: str, stream: Stream) -> None:
+        self._stream = stream
+        self._model = client.model(name)
+        self._probes = 0
+        self._model_probabilities = np.empty(0)
+        super().__init__(client, name, scenario_of(stream, history=True), stream.case.ratios)
+
+    @property
+    def history(self) -> dict[str, Any] | None:
+        """What the version chose. It is None if nothing paid."""
+        return self._version["history"]
+
+    def measure_skew(self) -> float:
+        """The largest difference between a replayed probability and the one from the features that training builds."""
+        model = unpack(self._model.export(), _Export).model
+        table = table_of(self._stream.rows)
+        if model.history is not None:
+            table = with_history_columns(table, model.history, self._stream.rows[TARGET].to_numpy())
+        rows = encode_dataset(table, model.features)[-len(self._labels) :]
+        return float(np.abs(softmax(Scorer(model).logits(rows))[:, 1] - self._model_probabilities).max())
+
+    def _lasting_settings(self) -> dict[str, Any]:
+        return {"id_field": self._stream.id}
+
+    def _score_later_rows(self) -> Floats:
+        results = replay(self._policy, self._stream) if self.history else self._policy.score(self._records)
+        self._model_probabilities = results["model_probability"].to_numpy()
+        return results["probability"].to_numpy()
+
+    def _make_probe(self) -> pl.DataFrame:
+        """It has a new id, since a repeat would get its first decision again."""
+        self._probes += 1
+        return self._records.tail(1).with_columns(pl.lit(f"probe{self._probes}").alias(self._stream.id))
+
+
+class _Export(msgspec.Struct):
+    """The part of a version's export that is read here."""
+
+    model: Model
