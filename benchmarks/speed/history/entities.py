@@ -33,6 +33,7 @@ def measure(timing: Timing, databases: Sequence[str], entities: int) -> list[dic
                     "few": few["records_per_second"],
                     "many": many["records_per_second"],
                     "loading_seconds": filled[1][1],
+                    "few_memory_mb": small.server.memory_mb(),
                     "memory_mb": large.server.memory_mb(),
                     "peak_memory_mb": large.server.peak_memory_mb(),
                 }
@@ -64,12 +65,15 @@ def tables(result: list[dict]) -> dict[str, str]:
             [
                 found["database"],
                 with_spread(found["few"]),
+                f"{figure(found['few_memory_mb'])} MB",
                 against(many, f"target {SHARE_OF_FEW:.0%}", met=share >= SHARE_OF_FEW),
                 under(found["memory_mb"], WORKER_MB, " MB"),
                 f"{figure(found['peak_memory_mb'])} MB",
                 f"{figure(found['loading_seconds'])} s",
             ]
         )
-    sizes = [f"{count:,} entities" for count in (FEW_ENTITIES, result[0]["entities"])]
-    header = ["single records a second", *sizes, "the worker's memory", "its peak, with loading", "loading"]
+    header = ["single records a second"]
+    for count in (FEW_ENTITIES, result[0]["entities"]):
+        header += [f"{count:,} entities", "the worker's memory"]
+    header += ["its peak, with loading", "loading"]
     return {"history-entities": table(header, rows)}
