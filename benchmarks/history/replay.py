@@ -97,7 +97,9 @@ class ReplayTrial(Trial):
     def _make_probe(self) -> pl.DataFrame:
         """It has a new id, since a repeat would get its first decision again."""
         self._probes += 1
-        return self._records.tail(1).with_columns(pl.lit(f"probe{self._probes}").alias(self._stream.id))
+        ids = self._stream.rows[self._stream.id]
+        new_id = ids.max() + self._probes if ids.dtype.is_integer() else f"probe{self._probes}"
+        return self._records.tail(1).with_columns(pl.lit(new_id).alias(ids.name))
 
 
 class _Export(msgspec.Struct):
