@@ -156,6 +156,8 @@ class Recorder:
             # Random ids each touch another page of the index. Cache those pages, and seldom copy them out of the WAL.
             connection.exec_driver_sql("PRAGMA cache_size = -16000")  # negative for KiB
             connection.exec_driver_sql("PRAGMA wal_autocheckpoint = 8000")  # in pages
+            # A statement that may fail half way first copies each page that it changes, by default to a file.
+            connection.exec_driver_sql("PRAGMA temp_store = MEMORY")
         return connection
 
     def _disconnect(self) -> None:
