@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.history import declined, hand_built, report
+from benchmarks.history import declined, hand_built, report, skew
 from benchmarks.history.replay import ReplayTrial, scenario_of
 from benchmarks.history.simulators import SIMULATORS, simulate
 from benchmarks.history.streams import PUBLIC, Stream, read_public
@@ -37,9 +37,9 @@ def parse_arguments() -> argparse.Namespace:
         "--declined",
         nargs="*",
         choices=names,
-        default=["sellers"],
+        default=["card_stream", "sellers"],
         metavar="STREAM",
-        help="also replay these with no outcomes for declined records (default: sellers)",
+        help="also replay these with no outcomes for declined records (default: card_stream, sellers)",
     )
     add("--no-plain", action="store_true", help="leave out Breakeven without history")
     add("--cores", type=int, help="each runs a server; by default all")
@@ -74,7 +74,8 @@ def run_stream(arguments: argparse.Namespace, client: Client, stream: Stream) ->
     peer = Prediction(0.0, hand_built.predict(stream))
     peer_savings = float(real_measures(case, peer, np.ones((1, len(case.test)), np.float32))["savings"][0])
     feedback = declined.measure(client, name, stream) if stream.name in arguments.declined and trial.history else {}
-    run = report.Run(replayed, trial.history, trial.measure_skew(), without_history, peer_savings, feedback)
+    differences = skew.measure(client, name, stream) if trial.history else None
+    run = report.Run(replayed, trial.history, differences, without_history, peer_savings, feedback)
     print(f"{stream.name}, seed {stream.seed}, took {time.monotonic() - started:.0f} s", file=sys.stderr)
     return run
 
@@ -95,12 +96,13 @@ def main() -> None:
     replayed = {name: [run.replayed for run in each] for name, each in runs.items()}
     print(report.savings(runs))
     print(report.choices(runs))
+    print(report.skew(runs))
     print(promise_report.savings(replayed))
     print(promise_report.constraints(replayed))
     print(promise_report.targets(replayed, {}, {}))
     for name, each in runs.items():
-        if all(run.declined for run in each):
-            print(report.declined(name, each))
+        if measured := [run for run in each if run.declined]:
+            print(report.declined(name, measured))
 
 
 if __name__ == "__main__":

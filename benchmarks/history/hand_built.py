@@ -14,27 +14,30 @@ _REPEATABLE = {"seed": 0, "deterministic": True, "num_threads": 1, "verbose": -1
 
 
 def predict(stream: Stream) -> Floats:
-    """The test rows' probabilities. Boosting stops early on the last fifth of the training rows."""
+    """The test rows' probabilities. The last fifth of the training rows picks the number of trees, and then joins."""
     case = stream.case
     features = build_features(stream)
     inputs, labels = features.to_numpy(), stream.rows[TARGET].to_numpy()
     categories = [index for index, column in enumerate(features) if column.dtype == pl.UInt32]
     fitted = slice(0, len(case.train) * 4 // 5)
     held_out = slice(fitted.stop, len(case.train))
-    model = lightgbm.train(
+    stopped = lightgbm.train(
         _SETTINGS | _REPEATABLE,
         lightgbm.Dataset(inputs[fitted], labels[fitted], categorical_feature=categories),
         num_boost_round=2_000,
         valid_sets=[lightgbm.Dataset(inputs[held_out], labels[held_out], categorical_feature=categories)],
         callbacks=[lightgbm.early_stopping(50, verbose=False)],
     )
+    whole = lightgbm.Dataset(inputs[: held_out.stop], labels[: held_out.stop], categorical_feature=categories)
+    model = lightgbm.train(_SETTINGS | _REPEATABLE, whole, num_boost_round=stopped.best_iteration)
     return np.asarray(model.predict(inputs[-len(case.test) :], num_threads=1))
 
 
 def build_features(stream: Stream) -> pl.DataFrame:
     """A row's own fields, its hour, weekday and gaps between dates, and its keys' windows. Categories are `UInt32`."""
     time = pl.col(stream.time)
-    own = stream.rows.drop(TARGET, stream.id, *stream.recipe.keys)
+    keys = {key: key.split(" + ") for key in stream.recipe.keys}
+    own = stream.rows.drop(TARGET, stream.id, *{field for fields in keys.values() for field in fields})
     other_dates = own.select(pl.selectors.datetime()).drop(stream.time).columns
     columns = own.select(
         pl.selectors.numeric().cast(pl.Float64),
@@ -43,17 +46,18 @@ def build_features(stream: Stream) -> pl.DataFrame:
         hour=time.dt.hour(),
         weekday=time.dt.weekday(),
     ).to_dict()
-    for key in stream.recipe.keys:
-        columns |= {f"{key} {name}": pl.Series(values) for name, values in _window_features(stream, key).items()}
+    for key, fields in keys.items():
+        columns |= {f"{key} {name}": pl.Series(values) for name, values in _window_features(stream, fields).items()}
     return pl.DataFrame(columns)
 
 
-def _window_features(stream: Stream, key: str) -> dict[str, Floats]:
+def _window_features(stream: Stream, key_fields: list[str]) -> dict[str, Floats]:
     """Of the entity's strictly earlier rows. A window of outcomes ends one delay ago."""
     seconds = stream.rows[stream.time].dt.epoch("s").to_numpy()
     # The entities lie on one axis, further apart than any window reaches.
     spacing = 2**32
-    positions = stream.rows[key].rank("dense").to_numpy().astype(np.int64) * spacing + seconds
+    entities = stream.rows.select(key_fields).to_struct().rank("dense").to_numpy().astype(np.int64)
+    positions = entities * spacing + seconds
     order = np.argsort(positions, kind="stable")
     in_order = positions[order]
 

@@ -3,35 +3,29 @@
 from collections.abc import Callable
 from typing import Any
 
-import msgspec
-import numpy as np
 import polars as pl
 
 from benchmarks.history.streams import Stream
 from benchmarks.promise.simulators import Scenario
 from benchmarks.promise.trial import Trial
 from benchmarks.quality.cases import TARGET
-from benchmarks.quality.product import table_of
 from breakeven import Client
 from breakeven._base.arrays import Floats
-from breakeven._base.logits import softmax
-from breakeven._base.serialisation import unpack
 from breakeven.client.policies import RemotePolicy
-from breakeven.history.columns import with_history_columns
-from breakeven.model.encode import encode_dataset
-from breakeven.model.form import Model
-from breakeven.model.scorer import Scorer
 
-STEPS_PER_DELAY = 4
+STEPS = 200  # into which the test period is cut
 
 # Picks the test rows whose outcomes are ever reported, given their label and the action that they got.
 Reporting = Callable[[pl.Series, pl.Series], pl.Series]
 
 
-def replay(policy: RemotePolicy, stream: Stream, is_reported: Reporting | None = None) -> pl.DataFrame:
+def replay(
+    policy: RemotePolicy, stream: Stream, is_reported: Reporting | None = None, *, reports_ahead: bool = False
+) -> pl.DataFrame:
     """The test rows' results. The policy starts with the past of the training rows, and is given those of the gap.
 
-    The rows of a step are one batch. Before it, the outcomes that fall due within that step are reported.
+    The rows of a step are one batch. Before it, the outcomes that are due by its first row are reported: none is early,
+    and some are up to a step late. With `reports_ahead` it is those due by its last row, for the policy to hold back.
     """
     time = pl.col(stream.time)
     outcome_columns = (stream.id, stream.time, TARGET)
@@ -41,19 +35,15 @@ def replay(policy: RemotePolicy, stream: Stream, is_reported: Reporting | None =
     pending = stream.between(gap_from - stream.delay, stream.test_from).select(outcome_columns)
 
     results = []
-    start, step = stream.test_from, stream.delay / STEPS_PER_DELAY
-    while start <= stream.rows[stream.time][-1]:
-        rows = stream.between(start, start + step)
-        start += step
-        if rows.is_empty():
-            continue
-        is_due = time + stream.delay < start
+    test = stream.case.test
+    step = stream.delay if reports_ahead else (test[stream.time][-1] - stream.test_from) / STEPS
+    for _, rows in test.group_by(time.dt.truncate(step), maintain_order=True):
+        is_due = time + stream.delay <= rows[stream.time][-1 if reports_ahead else 0]
         if not (due := pending.filter(is_due)).is_empty():
             policy.report_outcomes(due.drop(stream.time))
         results.append(policy.score(rows.drop(TARGET)))
-        if is_reported is not None:
-            rows = rows.filter(is_reported(rows[TARGET], results[-1]["action"]))
-        pending = pl.concat([pending.filter(~is_due), rows.select(outcome_columns)])
+        reported = rows if is_reported is None else rows.filter(is_reported(rows[TARGET], results[-1]["action"]))
+        pending = pl.concat([pending.filter(~is_due), reported.select(outcome_columns)])
     return pl.concat(results, how="diagonal_relaxed")
 
 
@@ -67,9 +57,7 @@ class ReplayTrial(Trial):
 
     def __init__(self, client: Client, name: str, stream: Stream) -> None:
         self._stream = stream
-        self._model = client.model(name)
         self._probes = 0
-        self._model_probabilities = np.empty(0)
         super().__init__(client, name, scenario_of(stream, history=True), stream.case.ratios)
 
     @property
@@ -77,21 +65,11 @@ class ReplayTrial(Trial):
         """What the version chose. It is None if nothing paid."""
         return self._version["history"]
 
-    def measure_skew(self) -> float:
-        """The largest difference between a replayed probability and the one from the features that training builds."""
-        model = unpack(self._model.export(), _Export).model
-        table = table_of(self._stream.rows)
-        if model.history is not None:
-            table = with_history_columns(table, model.history, self._stream.rows[TARGET].to_numpy())
-        rows = encode_dataset(table, model.features)[-len(self._labels) :]
-        return float(np.abs(softmax(Scorer(model).logits(rows))[:, 1] - self._model_probabilities).max())
-
     def _lasting_settings(self) -> dict[str, Any]:
         return {"id_field": self._stream.id}
 
     def _score_later_rows(self) -> Floats:
         results = replay(self._policy, self._stream) if self.history else self._policy.score(self._records)
-        self._model_probabilities = results["model_probability"].to_numpy()
         return results["probability"].to_numpy()
 
     def _make_probe(self) -> pl.DataFrame:
@@ -100,9 +78,3 @@ class ReplayTrial(Trial):
         ids = self._stream.rows[self._stream.id]
         new_id = ids.max() + self._probes if ids.dtype.is_integer() else f"probe{self._probes}"
         return self._records.tail(1).with_columns(pl.lit(new_id).alias(ids.name))
-
-
-class _Export(msgspec.Struct):
-    """The part of a version's export that is read here."""
-
-    model: Model

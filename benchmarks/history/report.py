@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.history.declined import RATIO
+from benchmarks.history.skew import Skew
 from benchmarks.promise.report import shown_and_delivered_savings
 from benchmarks.promise.trial import Result
 from benchmarks.quality.report import table
@@ -17,11 +18,11 @@ MAX_SKEW = 1e-6
 
 @dataclass(frozen=True)
 class Run:
-    """One seed of one stream. `history` is the version's, and `skew` is from `ReplayTrial.measure_skew`."""
+    """One seed of one stream. `history` is the version's. With none, there is no `skew`."""
 
     replayed: Result
     history: dict[str, Any] | None
-    skew: float
+    skew: Skew | None
     without_history: Result | None
     hand_built_savings: float
     declined: dict[str, dict[str, float]]
@@ -36,7 +37,7 @@ def savings(streams: Runs) -> str:
         ours = _delivered([run.replayed for run in runs])
         plain = [run.without_history for run in runs if run.without_history]
         peer = np.mean([run.hand_built_savings for run in runs])
-        skew = max(run.skew for run in runs)
+        leads = [_delivered([run.replayed]) - run.hand_built_savings for run in runs]
         rows.append(
             [
                 f"`{name}`",
@@ -44,10 +45,10 @@ def savings(streams: Runs) -> str:
                 f"{ours:.3f}",
                 f"{peer:.3f}",
                 f"{ours - peer:+.3f}",
-                against(f"{skew:.0e}", f"limit {MAX_SKEW:.0e}", met=skew <= MAX_SKEW),
+                f"{min(leads):+.3f} to {max(leads):+.3f}" if len(leads) > 1 else "",
             ]
         )
-    header = ["stream", "without history", "with history", "hand-built", "our lead", "replay against training"]
+    header = ["stream", "without history", "with history", "hand-built", "our lead", "by seed"]
     return table("Savings", header, rows)
 
 
@@ -62,6 +63,16 @@ def choices(streams: Runs) -> str:
         lists = (keys, first.history["amounts"], half_lives)
         rows.append([f"`{name}`", *map(", ".join, lists), str(len(first.history["features"]))])
     return table("What the first seed chose", ["stream", "keys", "amounts", "half-lives in days", "features"], rows)
+
+
+def skew(streams: Runs) -> str:
+    rows = []
+    for name, runs in streams.items():
+        if measured := [run.skew for run in runs if run.skew is not None]:
+            largest = np.max(measured, axis=0)
+            cells = [against(f"{each:.0e}", f"limit {MAX_SKEW:.0e}", met=each <= MAX_SKEW) for each in largest]
+            rows.append([f"`{name}`", *cells])
+    return table("The largest difference between serving and training", ["stream", *Skew._fields], rows)
 
 
 def declined(name: str, runs: list[Run]) -> str:

@@ -1,4 +1,4 @@
-"""Seeded streams with other time scales and kinds of key than the public ones. No setting was chosen on them."""
+"""Seeded streams with other time scales and kinds of key than the public ones."""
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -108,6 +108,22 @@ def sellers(rng: Generator, size: float) -> Draw:
     return Draw(days, keys | columns, expit(log_odds - 1.2 + 5 * is_failing))
 
 
+def transfers(rng: Generator, size: float) -> Draw:
+    """120 days. Each payer has a few usual payees. A large transfer to another is risky, which only the pair shows."""
+    payer_count, payee_count, rows = int(1_500 * size), int(600 * size), int(100_000 * size)
+    payers = draw_skewed(rng, payer_count, rows)
+    usual_payees = rng.integers(payee_count, size=(payer_count, 4))[payers, rng.integers(4, size=rows)]
+    is_unusual = rng.random(rows) < 0.1
+    excess = rng.normal(size=rows)
+    columns = {
+        "payer": names("IBAN", payers),
+        "payee": 7_000_000 + np.where(is_unusual, rng.integers(payee_count, size=rows), usual_payees),
+        "amount": np.exp(rng.normal(5, 1, payer_count)[payers] + 0.5 * excess).round(2),
+        "channel": names("app", rng.integers(3, size=rows)),
+    }
+    return Draw(rng.uniform(0, 120, rows), columns, expit(np.where(is_unusual, -2.3 + 1.2 * excess, -5.5)))
+
+
 def worthless(rng: Generator, size: float) -> Draw:
     """The control: 100 days of orders, whose customers and shops return and tell nothing."""
     rows = int(80_000 * size)
@@ -124,6 +140,7 @@ SIMULATORS = {
     "machines": Simulator(machines, 3, Recipe(("machine",), ("vibration", "temperature"), (7, 30, 120))),
     "accounts": Simulator(accounts, 45, Recipe(("account",), ("spent",), (95, 370, 1_100))),
     "sellers": Simulator(sellers, 3, Recipe(("seller", "buyer"), ("amount",), (1, 7, 30))),
+    "transfers": Simulator(transfers, 5, Recipe(("payer", "payee", "payer + payee"), ("amount",), (1, 7, 60))),
     "worthless": Simulator(worthless, 3, Recipe(("customer", "shop"), ("amount",), (1, 7, 30))),
 }
 

@@ -13,7 +13,7 @@ from benchmarks.quality.cases import Case
 
 @dataclass(frozen=True)
 class Recipe:
-    """What the hand-built model is told, and Breakeven is not."""
+    """What the hand-built model is told, and Breakeven is not. A key of two fields is `payer + payee`."""
 
     keys: tuple[str, ...]
     amounts: tuple[str, ...]

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from benchmarks.history.hand_built import build_features
-from benchmarks.history.replay import STEPS_PER_DELAY, replay
+from benchmarks.history.replay import STEPS, replay
 from benchmarks.history.simulators import SIMULATORS, simulate
 from benchmarks.history.streams import Recipe
 
@@ -33,6 +33,14 @@ def test_the_hand_built_windows_see_only_what_was_known():
         assert found["machine rate 30"] == pytest.approx(known["label"].mean())
 
 
+def test_the_hand_built_windows_count_a_pair_of_fields():
+    stream = simulate("transfers", 0, size=0.01)
+    earlier = pl.int_range(pl.len()).over("payer", "payee")
+    first_days = stream.rows.filter(pl.col("time") < stream.rows["time"][0] + timedelta(days=60))
+    counts = build_features(stream)["payer + payee count 60"].head(len(first_days))
+    assert counts.to_list() == first_days.select(earlier).to_series().to_list()
+
+
 class RecordingPolicy:
     """Flags large amounts, and notes how many outcomes it had when it decided each record."""
 
@@ -51,7 +59,7 @@ class RecordingPolicy:
         return rows.select("id", "time", action=action, outcome_count=len(self.outcomes))
 
 
-def test_a_replay_reports_an_outcome_when_it_falls_due_and_none_of_a_declined_record():
+def test_a_replay_reports_no_outcome_before_it_is_due_and_none_of_a_declined_record():
     stream = simulate("worthless", 0, size=0.02)
     policy = RecordingPolicy()
     results = replay(policy, stream, lambda _labels, actions: actions == "pass")
@@ -61,5 +69,13 @@ def test_a_replay_reports_an_outcome_when_it_falls_due_and_none_of_a_declined_re
     reportable = pl.concat([rows.select("id", "time") for rows in (recent, results.filter(action="pass"))])
     assert policy.outcomes == reportable["id"].head(len(policy.outcomes)).to_list()
     due = reportable["time"] + stream.delay
+    step = (results["time"][-1] - stream.test_from) / STEPS
+    assert (results["outcome_count"] <= due.search_sorted(results["time"], "right")).all()
+    assert (results["outcome_count"] >= due.search_sorted(results["time"] - step, "right")).all()
+
+
+def test_a_replay_that_reports_ahead_has_every_outcome_in_by_when_it_is_due():
+    stream = simulate("worthless", 0, size=0.02)
+    results = replay(RecordingPolicy(), stream, reports_ahead=True)
+    due = stream.rows.filter(pl.col("time") >= stream.test_from - 2 * stream.delay)["time"] + stream.delay
     assert (results["outcome_count"] >= due.search_sorted(results["time"], "right")).all()
-    assert (results["outcome_count"] <= due.search_sorted(results["time"] + stream.delay / STEPS_PER_DELAY)).all()
