@@ -16,18 +16,18 @@ _PHRASES = {
     "known": "known outcomes with this {key} in about the last {span}",
     "positives": "known positives with this {key} in about the last {span}",
     "positive_rate": "positive rate with this {key} in about the last {span}",
-    "days_since": "days since the last record with this {key}",
+    "days_since": "{days} since the last record with this {key}",
     "mean": "mean {amount} with this {key} in about the last {span}",
     "trend": "rise in mean {amount} with this {key} in about the last {span}",
 }
 
 
-def with_feature_names(history: History, columns: Collection[str]) -> History:
-    """Gives each feature a name that no other has, and none of the `columns`."""
+def with_feature_names(history: History, columns: Collection[str], *, has_unit: bool = True) -> History:
+    """Gives each feature a name that no other has, and none of the `columns`. A time with no unit has steps."""
     taken = {key_of(name) for name in columns}
     features = []
     for feature in history.features:
-        name = phrase = _describe(feature, history).replace("`", "'")  # a formula quotes names with backticks
+        name = phrase = _describe(feature, history, has_unit).replace("`", "'")  # a formula quotes names with backticks
         number = 1
         while key_of(name) in taken:
             number += 1
@@ -42,11 +42,14 @@ def spell_key(names: Sequence[str]) -> str | list[str]:
     return names[0] if len(names) == 1 else list(names)
 
 
-def _describe(feature: HistoryFeature, history: History) -> str:
+def _describe(feature: HistoryFeature, history: History, has_unit: bool) -> str:
+    half_life = history.half_lives[feature.half_life]
+    steps = f"steps of {history.time.feature.name}"
     return _PHRASES[feature.statistic].format(
         key=" and ".join(each.feature.name for each in history.keys[feature.key]),
         amount=history.amounts[feature.amount].feature.name if history.amounts else "",
-        span=_describe_span(history.half_lives[feature.half_life]),
+        span=_describe_span(half_life) if has_unit else f"{half_life / history.time.seconds_per_unit:.12g} {steps}",
+        days="days" if has_unit else steps,
     )
 
 

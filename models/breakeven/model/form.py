@@ -35,8 +35,7 @@ MAX_FIELDS_PER_KEY = 3
 MAX_HISTORY_AMOUNTS = 8
 MAX_HALF_LIVES = 12
 AMOUNT_STATISTICS = ("total", "over_mean", "above_mean", "mean", "trend")
-
-_HALF_LIVES_TO_DECAY_AWAY = 20  # which leave a millionth
+HALF_LIVES_TO_DECAY_AWAY = 20  # which leave a millionth
 
 
 class TextModel(msgspec.Struct, frozen=True):
@@ -183,7 +182,7 @@ class History(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def horizon(self) -> float:
         """The seconds after which a record has decayed away."""
-        return _HALF_LIVES_TO_DECAY_AWAY * self.half_lives[-1]
+        return HALF_LIVES_TO_DECAY_AWAY * self.half_lives[-1]
 
 
 class ValueColumn(msgspec.Struct, frozen=True, tag="value"):

@@ -109,7 +109,7 @@ class TrainingOptions:
             score_column=roles.get("score_column"),
             chosen=roles.get("chosen", reserved),
         )
-        if not resolved.candidate_columns(columns):
+        if not resolved.candidate_columns(columns) and not self.history:
             raise InvalidInput(
                 "no_features", f"No column is left to learn from, of {quote_all(columns)}.", at="/features"
             )

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from breakeven.errors import Notice, quote
 from breakeven.evaluation.clusters import Clusters
 from breakeven.evaluation.intervals import estimate_metric_intervals
 from breakeven.evaluation.metrics import compute_probability_metrics
-from breakeven.model.fitted import FittedModel, HistoryGain, OutOfFoldPredictions, class_shares
+from breakeven.model.fitted import FittedModel, OutOfFoldPredictions, class_shares
 from breakeven.model.form import Model
 from breakeven.tables.table import Table
 from breakeven.training.catalog.registry import resolve_strategy
@@ -24,6 +25,8 @@ from breakeven.training.ensemble.cross_fitting import fit_ensemble
 from breakeven.training.ensemble.fit_result import FitResult, apply_class_shift, check_stored_form, collect_out_of_fold
 from breakeven.training.ensemble.level import level_for_later_rows
 from breakeven.training.final_scores import with_final_scores
+from breakeven.training.history.gain import measure_gain
+from breakeven.training.history.notices import suggest_history
 from breakeven.training.history.prepare import prepare_history
 from breakeven.training.history.settings import check_history_columns, resolve_history
 from breakeven.training.labels import read_labels
@@ -33,7 +36,6 @@ from breakeven.training.options import TrainingOptions
 from breakeven.training.preprocessing.feature_selection import rare_category_warnings
 from breakeven.training.preprocessing.text_features import find_text_columns
 from breakeven.training.rule_learners.rule_set import describe_rules
-from breakeven.training.savings import compare_savings
 from breakeven.training.strategies.method import build_method
 from breakeven.training.unused_codes import unused_code_warnings
 from breakeven.training.validation.clocks import require_time_where_it_matters
@@ -85,19 +87,23 @@ def train(table: Table, options: TrainingOptions, *, cores: int = 1, progress: P
         fit_result = fit(sample, 0)
         sample = _with_later_level(fit_result, sample)
         unconstrained = collect_out_of_fold(fit(without_directions(sample), 1), sample) if directions else None
-        plain = None if past is None else collect_out_of_fold(fit(past.plain.sample, n_fits - 1), sample)
         if options.score_column is None:
-            warnings += leak_warnings(sample)
+            warnings += leak_warnings(sample, exempt=() if past is None else past.history.feature_names)
             warnings += unused_code_warnings(strategy, sample)
         progress(0.95, "checking")
         fitted = _check_and_measure(fit_result, sample, options)
         if unconstrained is not None:
             fitted = finish_monotone(fitted, unconstrained, sample, options.prior)
-        if plain is not None:
-            fitted = replace(fitted, history_gain=HistoryGain(*compare_savings(fitted, plain, options.prior)))
+        if past is not None:
+            plain = past.plain and dataclasses.replace(
+                past.plain, features=with_directions(past.plain.features, directions)
+            )
+            gain = measure_gain(fitted, sample, plain, partial(fit, fits_done=n_fits - 1), options)
+            fitted = replace(fitted, history_gain=gain)
 
     warnings += fitted.warnings
     warnings += prepared.warnings
+    warnings += suggest_history(table, prepared, options)
     warnings += strategy.unused_column_warnings("text", find_text_columns(table, options))
     warnings += rare_category_warnings(sample.features, sample.rows)
     if fitted.model.holds_training_rows:

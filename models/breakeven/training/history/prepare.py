@@ -1,31 +1,94 @@
 """From a table and options to a training sample that has features from history."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
 
+import numpy as np
+from msgspec import structs
+
+from breakeven.errors import InvalidInput
 from breakeven.model.form import Feature, History
 from breakeven.tables.table import Table
+from breakeven.training.history.candidates import list_key_columns
 from breakeven.training.history.choose import choose_history
+from breakeven.training.history.inputs import describe_time
+from breakeven.training.history.notices import history_warnings
 from breakeven.training.history.outcomes import with_training_history
+from breakeven.training.history.settings import check_not_thinned
 from breakeven.training.labels import Labels
 from breakeven.training.options import HistoryOptions, TrainingOptions
-from breakeven.training.validation.plan import plan_validation
-from breakeven.training.validation.prepare import PreparedSample, prepare_planned_sample
+from breakeven.training.validation.plan import ValidationPlan, plan_validation
+from breakeven.training.validation.prepare import PreparedSample, choose_planned_features, prepare_planned_sample
+from breakeven.training.validation.sample import TrainingSample
 
 
 @dataclass(frozen=True)
 class PreparedHistory:
-    """A history, the table with a column for each of its features, and the samples with and without those."""
+    """A history, the table with a column for each of its features, and the sample that has those.
+
+    `plain` is the sample that training would have had without history, or None if that has no feature.
+    """
 
     history: History
     table: Table
     prepared: PreparedSample
-    plain: PreparedSample
+    plain: TrainingSample | None
 
 
 def prepare_history(table: Table, labels: Labels, options: TrainingOptions, stated: HistoryOptions) -> PreparedHistory:
+    """Plans the validation, chooses a history, and encodes the rows with its features."""
+    check_not_thinned(labels, options)
     plan = plan_validation(table, labels, options)
-    history = choose_history(table, plan, options, stated)
+    time = describe_time(table, str(plan.validation.time), plan.labels.rows)
+    features, left_out = _choose_plain_features(table, plan, options)
+    plain = TrainingSample.from_plan(table, features, plan, options, fits_model=True) if features else None
+    if not stated.keys:
+        key_columns = list_key_columns(table, plan, options)
+    else:
+        key_columns = [key[0] for key in stated.keys if len(key) == 1]
+
+    stale = [name for name in plan.perishable if name in key_columns and options.outcome_delay_days is not None]
+    choice = choose_history(table, plan, options, stated, time, key_columns, plain, stale)
+    history = choice.history
+    read = {each.feature.name for each in history.inputs}
+    if options.features is not None:
+        stale = [name for name in stale if name in read]
+    if os.environ.get("DROP") and options.outcome_delay_days is not None:
+        stale += [
+            history.keys[each.key][0].feature.name
+            for each in history.features
+            if each.statistic.startswith("pos") and len(history.keys[each.key]) == 1
+        ]
+    left_out |= {each.name: "its risk soon changes" for each in features if each.name in stale}
+    kept = [structs.replace(each, optional=False) for each in features if each.name not in stale]
+    kept += [Feature(name, "number") for name in history.feature_names]
+    if plan.fresh is not None and set(plan.perishable) <= set(stale):
+        plan = plan.fresh
+    if os.environ.get("WARM"):
+        t = plan.times
+        until = min(t.min() + (history.outcome_delay or 0) + float(os.environ["WARM"]) * np.ptp(t), np.quantile(t, 0.3))
+        k = t >= until
+        plan = replace(
+            plan,
+            labels=plan.labels.take(k),
+            timeline=plan.timeline.take(k),
+            entities=None if plan.entities is None else plan.entities[k],
+        )
+
     extended = with_training_history(table, history, options.target, labels.classes, plan.validation)
-    added = tuple(Feature(name, "number") for name in history.feature_names)
-    prepared = prepare_planned_sample(extended, plan, options, added)
-    return PreparedHistory(history, extended, prepared, prepare_planned_sample(table, plan, options))
+    left_out = {name: reason for name, reason in left_out.items() if name not in read}
+    prepared = prepare_planned_sample(extended, plan, options, tuple(kept), left_out)
+    warnings = [*history_warnings(history, pays=choice.pays), *prepared.warnings]
+    return PreparedHistory(history, extended, replace(prepared, warnings=warnings), plain)
+
+
+def _choose_plain_features(
+    table: Table, plan: ValidationPlan, options: TrainingOptions
+) -> tuple[tuple[Feature, ...], dict[str, str]]:
+    """There may be none, since a time and a key are enough for a history."""
+    try:
+        return choose_planned_features(table, plan, options, may_be_none=True)
+    except InvalidInput as error:
+        if error.code != "no_features":
+            raise
+        return (), {}

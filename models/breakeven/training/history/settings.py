@@ -2,10 +2,20 @@
 
 from collections.abc import Collection, Sequence
 
+import numpy as np
+
+from breakeven.decision.priors import class_priors
+from breakeven.decision_log.bookkeeping import DECISION_WEIGHT
 from breakeven.errors import InvalidInput, clip, pointer, quote
+from breakeven.model.fitted import class_shares
 from breakeven.model.form import MAX_FIELDS_PER_KEY, MAX_HISTORY_AMOUNTS, MAX_HISTORY_KEYS
+from breakeven.tables.spelling import key_of
 from breakeven.tables.table import Table, column_named
+from breakeven.training.labels import Labels
 from breakeven.training.options import HistoryOptions, Key, TrainingOptions
+
+# A file counts as thinned if the real mix would have this many times its rows.
+_MAX_THINNING = 1.5
 
 
 def resolve_history(options: TrainingOptions, columns: Collection[str]) -> HistoryOptions | None:
@@ -50,6 +60,32 @@ def check_history_columns(history: HistoryOptions, table: Table) -> None:
                     at=pointer("history", "keys", index),
                     column=name,
                 )
+
+
+def check_not_thinned(labels: Labels, options: TrainingOptions) -> None:
+    """Refuses a file that lacks part of some class, as a prior or the weights say. Its counts would be too low."""
+    if options.weight is not None and key_of(options.weight) == DECISION_WEIGHT:
+        return
+    natural = labels.without_chosen()
+    counts = np.bincount(natural.codes)
+    shares = class_shares(natural.codes, natural.weights, len(counts))
+    option = "weight" if options.prior is None else "prior"
+    if options.prior is not None:
+        shares = class_priors(options.prior, labels.classes, shares)
+    # In the real mix, the class that is thinned least would come with this many rows. Unlabelled ones count too.
+    real_rows = (counts / shares).max()
+    if (counts.sum() + labels.unlabelled_rows) * _MAX_THINNING >= real_rows:
+        return
+    raise InvalidInput(
+        "history_needs_every_record",
+        f"By the {option}, {shares[-1]:.2%} of real records are {quote(labels.classes[-1])}, and "
+        f"{counts[-1] / counts.sum():.2%} of the file's are. So the file lacks records, and each entity's counts would "
+        "differ from those in use.",
+        remedy=f"Send every record of the period, labelled or not, and set {option} to null. If the rate has changed "
+        "since, state the prior on the policy.",
+        parts={"option": option, "prior": float(shares[-1]), "file_prior": float(counts[-1] / counts.sum())},
+        at=pointer(option),
+    )
 
 
 def _resolve_keys(keys: Sequence[Key], options: TrainingOptions, columns: Collection[str]) -> tuple[Key, ...]:

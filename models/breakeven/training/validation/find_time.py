@@ -88,6 +88,12 @@ class TimeFinder:
             if timeline.kind == "serial" and not self._is_sorted_by_another(timeline.name):
                 yield from self._measure([timeline], entities)
 
+    def find_for_history(self) -> Iterator[FoundTime]:
+        """Yields the only column that can be the time, if there is just one. History needs no more evidence."""
+        timelines = [each for each in self.timelines if each.kind != "serial"]
+        if len(timelines) == 1 and not names.has_word(timelines[0].name, names.ATTRIBUTE):
+            yield FoundTime(timelines[0], "history needs one, and no other column can be it")
+
     def find_by_bursts(self, entities: Sequence[Ints], search: BurstSearch) -> Iterator[FoundTime]:
         """Yields columns that nothing shows to be the time but the way that an entity's positives lie along them.
 

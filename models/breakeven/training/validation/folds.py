@@ -98,7 +98,7 @@ def stratified_folds(groups: Ints, labels: Ints, rng: Generator) -> list[Fold]:
         Fold(is_training=fold_of_row != number, is_held_out=fold_of_row == number)
         for number in np.unique(fold_of_group)
     ]
-    if not all(_can_train(fold, labels) for fold in folds):
+    if not all(can_train(fold, labels) for fold in folds):
         raise InvalidInput(
             "too_few_groups",
             f"One class lies almost wholly in one of the {len(counts):,} groups, so that group cannot be held out.",
@@ -128,7 +128,7 @@ def forward_folds(labels: Ints, times: Floats, delay: float = 0.0) -> list[Fold]
         Fold(is_training=times < start - delay, is_held_out=(times >= start) & (times < end))
         for start, end in zip(starts, [*starts[1:], np.inf], strict=True)
     ]
-    folds = [fold for fold in periods if _can_train(fold, labels)]
+    folds = [fold for fold in periods if can_train(fold, labels)]
     if not folds or len(np.unique(labels[held_out_mask(folds)])) < labels.max() + 1:
         raise InvalidInput(
             "too_few_periods",
@@ -153,7 +153,7 @@ def period_folds(labels: Ints, times: Floats) -> list[Fold]:
     """
     periods = number_periods(times, N_FOLDS)
     folds = [Fold(is_training=periods != period, is_held_out=periods == period) for period in np.unique(periods)]
-    return folds if all(_can_train(fold, labels) for fold in folds) else forward_folds(labels, times)
+    return folds if all(can_train(fold, labels) for fold in folds) else forward_folds(labels, times)
 
 
 def add_chosen_rows(
@@ -218,6 +218,7 @@ def _assign_to_smallest_fold(group_sizes: Ints, fold_sizes: Floats | Ints) -> li
     return assigned
 
 
-def _can_train(fold: Fold, labels: Ints) -> bool:
+def can_train(fold: Fold, labels: Ints) -> bool:
+    """Whether the fold has enough training rows of each class."""
     class_counts = np.bincount(labels[fold.is_training], minlength=labels.max() + 1)
     return bool(class_counts.min() >= _MIN_TRAINING_ROWS_PER_CLASS)

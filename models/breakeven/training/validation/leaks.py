@@ -1,5 +1,7 @@
 """Detects target leakage: a feature that gives the label away, as one does that is filled in after the outcome."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from breakeven._base.arrays import Flags, Floats, Ints
@@ -20,8 +22,11 @@ _MAX_CUTS_PER_CLASS = 20
 _ROWS_PER_CUT = 10
 
 
-def leak_warnings(sample: TrainingSample) -> list[Notice]:
-    """Warns of each feature that alone predicts unseen rows: nearly all of them, or half the positives for sure."""
+def leak_warnings(sample: TrainingSample, exempt: Collection[str] = ()) -> list[Notice]:
+    """Warns of each feature that alone predicts unseen rows: nearly all of them, or half the positives for sure.
+
+    The features that are `exempt` are known to rest on earlier records alone.
+    """
     if [field.type for field in record_fields(sample.features)] == ["text"]:
         return []  # where messages are all there is, they are meant to tell
     is_used = sample.draw_fitted_rows()
@@ -33,6 +38,8 @@ def leak_warnings(sample: TrainingSample) -> list[Notice]:
 
     warnings = {}  # by name, since a text may be several features
     for index, feature in enumerate(sample.features):
+        if feature.name in exempt:
+            continue
         bins = _bin_feature(feature, sample.rows[is_used, index], is_positive)
         ranking = Ranking.from_scores(_out_of_fold_rates(bins, is_positive, fold_of_row), is_positive, weights)
         auc = ranking.auc()

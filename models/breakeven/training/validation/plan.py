@@ -22,7 +22,7 @@ from breakeven.training.validation.dependence import entities_have_bursts, entit
 from breakeven.training.validation.find_entities import FoundEntities, find_entities
 from breakeven.training.validation.find_time import TimeFinder
 from breakeven.training.validation.folds import N_FOLDS, number_groups
-from breakeven.training.validation.timelines import Timeline, read_timeline
+from breakeven.training.validation.timelines import Timeline, history_needs_time, read_timeline
 from breakeven.training.validation.young_rows import MatureRows, has_later_periods, keep_mature_rows
 
 _MIN_DECISION_SPAN_SECONDS = 86_400
@@ -44,6 +44,10 @@ class ValidationPlan:
     delay: float = 0.0  # the gap before each period, in the unit of `times`
     # Columns of entities of which a model kept for long would know less than the folds do.
     perishable: tuple[str, ...] = ()
+    # The plan for a model that reads none of those, and so needs no longer gap. None if there are none.
+    fresh: "ValidationPlan | None" = None
+    # Under the scheme `time`, the columns that were found to name entities.
+    entity_columns: tuple[str, ...] = ()
     # Columns that would be features and must not be, each with the reason.
     left_out: dict[str, str] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)
@@ -81,16 +85,23 @@ def plan_validation(table: Table, labels: Labels, options: TrainingOptions) -> V
     if options.time is not None:
         return _plan_by_time(table, options, *follow(_read_stated_time(table, labels, options.time)), None)
 
-    finder = TimeFinder(table, labels, options, columns)
+    # History makes records carry the time, so that must be a field of theirs which the user has not ruled out.
+    barred = (*(options.ignore or ()), *find_bookkeeping_columns(table.columns)) if options.history else ()
+    finder = TimeFinder(table, labels, options, [name for name in columns if name not in barred])
     unusable = None
     named_count = len(stated) + sum(each.is_named for each in found_entities)  # those come first
-    for found in chain(finder.find(entities[:named_count]), finder.find_by_bursts(entities, search)):
+    found_times = chain(finder.find(entities[:named_count]), finder.find_by_bursts(entities, search))
+    if options.history:
+        found_times = chain(finder.find_for_history(), found_times)
+    for found in found_times:
         if options.outcome_delay_days and not found.timeline.has_unit:
             continue
         mature, names = follow(found.timeline)
         if has_later_periods(mature):
             return _plan_by_time(table, options, mature, names, found.evidence)
         unusable = unusable or mature
+    if options.history:
+        raise history_needs_time(None if unusable is None else unusable.timeline.name)
     if unusable is None:
         _refuse_delay_without_time(options)
         dates = [timeline.name for timeline in finder.timelines if timeline.has_dates]
@@ -148,16 +159,18 @@ def _plan_by_time(
     last_time = float(np.nanmax(as_floats(table.columns[name])[mature.labels.rows]))
     aged = mature.with_age_in_use()
     perishable = _find_perishable(table, options, mature, entity_names) if aged.age_in_use else ()
-    if perishable:
-        mature = aged
     plan = ValidationPlan(
         validation=Validation(scheme="time", time=name, group=group, reason=reason, last_time=last_time),
         labels=mature.labels,
         entities=None if group is None else _read_entities(table, mature.labels, group),
         entities_may_return=options.group is None,
-        perishable=perishable,
+        entity_columns=tuple(each for each in entity_names if each != name),
     )
-    return _with_mature_rows(plan, mature, last_words="" if evidence is None else f" {_SAY_OTHERWISE}")
+    last_words = "" if evidence is None else f" {_SAY_OTHERWISE}"
+    fresh = _with_mature_rows(plan, mature, last_words)
+    if not perishable:
+        return fresh
+    return replace(_with_mature_rows(plan, aged, last_words), perishable=perishable, fresh=fresh)
 
 
 def _find_perishable(table: Table, options: TrainingOptions, mature: MatureRows, names: list[str]) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """From a table and options to a training sample. Training and the studies share it, and so validate alike."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -24,39 +24,48 @@ class PreparedSample:
     sample: TrainingSample
     left_out: dict[str, str]
     warnings: list[Notice]
+    entity_columns: tuple[str, ...]  # as in the plan
 
 
 def prepare_sample(table: Table, labels: Labels, options: TrainingOptions) -> PreparedSample:
     """Plans the validation, chooses the features to suit it, and encodes the rows."""
-    return prepare_planned_sample(table, plan_validation(table, labels, options), options)
+    plan = plan_validation(table, labels, options)
+    return prepare_planned_sample(table, plan, options, *choose_planned_features(table, plan, options))
+
+
+def choose_planned_features(
+    table: Table, plan: ValidationPlan, options: TrainingOptions, *, may_be_none: bool = False
+) -> tuple[tuple[Feature, ...], dict[str, str]]:
+    """Returns the features that suit the plan, and the reason for leaving out each other column."""
+    features, left_out = choose_model_features(table, plan.labels.rows, options)
+    if options.score_column is not None:
+        return features, left_out
+    guarded, clocks = guard_against_clocks(features, table, plan, options)
+    unfit = clocks | (plan.left_out if options.features is None else {})
+    # A category whose values will not return may still have words that do.
+    texts = [
+        each.name for each in features if each.name in unfit and can_use_text(options) and table.holds_text(each.name)
+    ]
+    usable = tuple(feature for feature in guarded if feature.name not in unfit)
+    usable += tuple(Feature(name, "text", notation=table.notations.get(name)) for name in texts)
+    unfit = {name: reason for name, reason in unfit.items() if name not in texts}
+    if not usable and not may_be_none:
+        # With nothing else to learn from, the held-out figures show what these columns are worth.
+        return features, left_out
+    return usable, left_out | {feature.name: unfit[feature.name] for feature in features if feature.name in unfit}
 
 
 def prepare_planned_sample(
-    table: Table, plan: ValidationPlan, options: TrainingOptions, added: tuple[Feature, ...] = ()
+    table: Table,
+    plan: ValidationPlan,
+    options: TrainingOptions,
+    features: tuple[Feature, ...],
+    left_out: dict[str, str],
 ) -> PreparedSample:
-    """`added` are features that were made for this table, which has their columns. They are kept as they are."""
-    added_names = {feature.name for feature in added}
-    own = replace(table, columns={name: each for name, each in table.columns.items() if name not in added_names})
-    features, left_out = choose_model_features(own, plan.labels.rows, options)
-    if options.score_column is None:
-        guarded, clocks = guard_against_clocks(features, table, plan, options)
-        unfit = clocks | (plan.left_out if options.features is None else {})
-        # A category whose values will not return may still have words that do.
-        texts = [
-            each.name
-            for each in features
-            if each.name in unfit and can_use_text(options) and table.holds_text(each.name)
-        ]
-        usable = tuple(feature for feature in guarded if feature.name not in unfit)
-        usable += tuple(Feature(name, "text", notation=table.notations.get(name)) for name in texts)
-        unfit = {name: reason for name, reason in unfit.items() if name not in texts}
-        # With nothing else to learn from, the held-out figures show what these columns are worth.
-        if usable:
-            left_out |= {feature.name: unfit[feature.name] for feature in features if feature.name in unfit}
-            features = usable
-    sample = TrainingSample.from_plan(table, features + added, plan, options, fits_model=options.score_column is None)
+    """Encodes the plan's rows with these features."""
+    sample = TrainingSample.from_plan(table, features, plan, options, fits_model=options.score_column is None)
     warnings = [*plan.warnings, *left_out_warnings(left_out), *_staleness_warnings(sample, plan.perishable)]
-    return PreparedSample(sample, left_out, warnings)
+    return PreparedSample(sample, left_out, warnings, plan.entity_columns)
 
 
 def _staleness_warnings(sample: TrainingSample, perishable: tuple[str, ...]) -> list[Notice]:

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from breakeven._base.arrays import Flags, Floats, Ints
+from breakeven.errors import InvalidInput, quote
 from breakeven.tables.table import Table, as_floats
 from breakeven.training.validation import column_names as names
 
@@ -103,6 +104,17 @@ def _parse_digits_as_dates(values: Floats) -> Floats | None:
     seconds = np.full(len(values), np.nan)
     seconds[is_known] = (first_days.astype(np.int64) + days - 1) * SECONDS_PER_DAY
     return seconds
+
+
+def history_needs_time(unusable: str | None = None) -> InvalidInput:
+    """The error for a history with no time, or with only an `unusable` one."""
+    cause = "history needs each row's time, and no column was found that gives it."
+    if unusable is not None:
+        cause = f"history needs a time, and {quote(unusable)} has too few rows of some class early or late."
+    remedy = "Name the column in time, or set history to false."
+    return InvalidInput(
+        "time_required", cause, remedy=remedy, parts={"option": "time", "for": "history"}, at="/history"
+    )
 
 
 def list_timelines(table: Table, rows: Ints, columns: Collection[str]) -> list[Timeline]:

@@ -1,0 +1,41 @@
+"""Describes a table's columns as the inputs of a history."""
+
+import numpy as np
+
+from breakeven._base.arrays import Ints
+from breakeven.errors import InvalidInput, clip, quote
+from breakeven.model.encode import notation_of
+from breakeven.model.form import Feature, HistoryInput
+from breakeven.tables.table import Table, as_floats
+from breakeven.training.validation.timelines import SECONDS_PER_DAY, read_timeline
+
+
+def describe_time(table: Table, name: str, rows: Ints) -> HistoryInput:
+    """The time, in the unit that its values in these `rows` show. A step of a time with no unit counts as a day."""
+    if table.type_of(name) == "datetime":
+        return HistoryInput("time", Feature(name, "datetime", notation=table.notations.get(name)))
+    feature = Feature(name, "number", notation=notation_of(name, table))
+    timeline = read_timeline(table, name, rows)
+    if not timeline.has_unit:
+        return HistoryInput("time", feature, SECONDS_PER_DAY)
+    numbers = as_floats(table.columns[name])[rows]
+    largest = np.nanargmax(np.abs(numbers))
+    seconds_per_unit = float(f"{timeline.times[largest] / numbers[largest]:.9g}") if numbers[largest] else 1.0
+    if not np.allclose(numbers * seconds_per_unit, timeline.times, rtol=1e-12, equal_nan=True):
+        raise InvalidInput(
+            "time_is_not_dates",
+            f"The time {quote(name)} holds dates as numbers, such as {numbers[largest]:.0f}. History cannot tell from "
+            "those how far apart two records are.",
+            remedy=f"Upload the file again with ?types={clip(name)}:datetime.",
+            parts={"column": clip(name), "option": "types"},
+            at="/time",
+        )
+    return HistoryInput("time", feature, seconds_per_unit)
+
+
+def describe_key_field(table: Table, name: str) -> HistoryInput:
+    return HistoryInput("key", Feature(name, "category", notation=table.notations.get(name)))
+
+
+def describe_amount(table: Table, name: str) -> HistoryInput:
+    return HistoryInput("amount", Feature(name, "number", notation=notation_of(name, table)))

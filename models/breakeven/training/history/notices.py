@@ -1,0 +1,65 @@
+"""What a version says of its history, or of the history that it might have had."""
+
+from breakeven.errors import Notice, clip_all, quote_all
+from breakeven.model.form import History
+from breakeven.tables.table import Table
+from breakeven.training.options import TrainingOptions
+from breakeven.training.validation import column_names as names
+from breakeven.training.validation.prepare import PreparedSample
+
+# A stream's entities return: at least this share of the rows are of one that an earlier row has.
+_MIN_RETURNING_SHARE = 0.2
+_MAX_SUGGESTED_KEYS = 3
+
+
+def history_warnings(history: History, *, pays: bool) -> list[Notice]:
+    """Says if no feature paid, and if outcomes could not be used."""
+    columns = list(dict.fromkeys(field.feature.name for key in history.keys for field in key))
+    warnings = []
+    if not pays:
+        warnings.append(
+            Notice(
+                "history_adds_nothing",
+                "Nothing in the earlier records was found to tell more than a record's own fields do. The version "
+                f"reads the history of {quote_all(columns)} all the same.",
+                remedy="Set history to false, which is cheaper to serve, or state other keys and amounts.",
+                parts={"keys": clip_all(columns)},
+            )
+        )
+    if history.outcome_delay is None:
+        warnings.append(
+            Notice(
+                "history_without_outcomes",
+                "History uses no past outcomes, because it is not stated when they become known. With them, the model "
+                f"could read the recent positives of each {quote_all(columns)}, which often tell most.",
+                remedy="State outcome_delay_days: the days after which a record's outcome is known, or 0 if at once.",
+                parts={"keys": clip_all(columns), "option": "outcome_delay_days"},
+            )
+        )
+    return warnings
+
+
+def suggest_history(table: Table, prepared: PreparedSample, options: TrainingOptions) -> list[Notice]:
+    """Suggests history where rows come in time and their entities return. It goes by what validation has found."""
+    if options.history is not None or options.score_column is not None:
+        return []
+    keys = [
+        name
+        for name in dict.fromkeys(prepared.entity_columns)
+        if name not in (options.ignore or ())
+        and (
+            name == prepared.sample.validation.group or names.names_an_entity(name) or table.type_of(name) == "category"
+        )
+        and table.columns[name].count() - table.columns[name].n_unique() >= _MIN_RETURNING_SHARE * table.rows
+    ][:_MAX_SUGGESTED_KEYS]
+    if not keys:
+        return []
+    return [
+        Notice(
+            "history_suggested",
+            f"The rows come in time, and the same {quote_all(keys)} returns. What each did before may tell more than "
+            "a record alone does.",
+            remedy='Train again with "history": true, and with outcome_delay_days to use past outcomes too.',
+            parts={"keys": clip_all(keys)},
+        )
+    ]
