@@ -34,7 +34,7 @@ MAX_HISTORY_KEYS = 8
 MAX_FIELDS_PER_KEY = 3
 MAX_HISTORY_AMOUNTS = 8
 MAX_HALF_LIVES = 12
-AMOUNT_STATISTICS = ("total", "over_mean", "above_mean", "mean", "trend")
+AMOUNT_STATISTICS: tuple[Statistic, ...] = ("total", "over_mean", "above_mean", "mean", "trend")
 HALF_LIVES_TO_DECAY_AWAY = 20  # which leave a millionth
 
 

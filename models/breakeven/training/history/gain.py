@@ -22,7 +22,7 @@ def measure_gain(
     fit: Callable[[TrainingSample], FitResult],
     options: TrainingOptions,
 ) -> HistoryGain:
-    """`fitted` was trained on `sample`. With no `plain` sample, every row has the same probabilities without history."""
+    """`fitted` was trained on `sample`. With no `plain` sample, a constant stands for no history."""
     if plain is None:
         constant = np.tile(fitted.training_priors, (len(fitted.evidence.rows), 1))
         predictions = structs.replace(fitted.evidence, probabilities=constant)

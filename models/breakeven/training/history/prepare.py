@@ -1,9 +1,7 @@
 """From a table and options to a training sample that has features from history."""
 
-import os
 from dataclasses import dataclass, replace
 
-import numpy as np
 from msgspec import structs
 
 from breakeven.errors import InvalidInput
@@ -53,27 +51,11 @@ def prepare_history(table: Table, labels: Labels, options: TrainingOptions, stat
     read = {each.feature.name for each in history.inputs}
     if options.features is not None:
         stale = [name for name in stale if name in read]
-    if os.environ.get("DROP") and options.outcome_delay_days is not None:
-        stale += [
-            history.keys[each.key][0].feature.name
-            for each in history.features
-            if each.statistic.startswith("pos") and len(history.keys[each.key]) == 1
-        ]
     left_out |= {each.name: "its risk soon changes" for each in features if each.name in stale}
     kept = [structs.replace(each, optional=False) for each in features if each.name not in stale]
     kept += [Feature(name, "number") for name in history.feature_names]
     if plan.fresh is not None and set(plan.perishable) <= set(stale):
         plan = plan.fresh
-    if os.environ.get("WARM"):
-        t = plan.times
-        until = min(t.min() + (history.outcome_delay or 0) + float(os.environ["WARM"]) * np.ptp(t), np.quantile(t, 0.3))
-        k = t >= until
-        plan = replace(
-            plan,
-            labels=plan.labels.take(k),
-            timeline=plan.timeline.take(k),
-            entities=None if plan.entities is None else plan.entities[k],
-        )
 
     extended = with_training_history(table, history, options.target, labels.classes, plan.validation)
     left_out = {name: reason for name, reason in left_out.items() if name not in read}

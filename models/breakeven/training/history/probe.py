@@ -31,7 +31,7 @@ _MIN_CURVATURE = 1e-9
 
 
 class Cuts(NamedTuple):
-    """For each candidate, the cut that explains most: in which rows, after which bin, and its gain in log-likelihood."""
+    """For each candidate, its best cut: the gain in log-likelihood, in which rows, and after which bin."""
 
     gains: Floats
     strata: Ints
@@ -81,7 +81,7 @@ class Probe:
         influences = residuals * (is_left - np.average(is_left, weights=curvatures))
         by_episode = np.bincount((entities * _EPISODE_PERIODS + self._episode_periods)[is_used], influences)
         by_period = np.bincount(self._short_periods[is_used], influences)
-        variance = max(by_episode @ by_episode, _PERIOD_VARIANCE_SHARE * by_period @ by_period, _MIN_CURVATURE)
+        variance = np.max([by_episode @ by_episode, _PERIOD_VARIANCE_SHARE * by_period @ by_period, _MIN_CURVATURE])
         return float(abs(influences.sum()) / np.sqrt(variance))
 
     def _learn(self, new_inputs: int = 0) -> None:
