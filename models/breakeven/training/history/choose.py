@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from breakeven._base.arrays import Flags, Ints
+from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.errors import InvalidInput
 from breakeven.history.inputs import InputReader
 from breakeven.history.wording import with_feature_names
@@ -51,9 +51,9 @@ def choose_history(
     time: HistoryInput,
     columns: list[str],
     plain: TrainingSample | None,
-    stale: Sequence[str],
+    hidden: Sequence[str],
 ) -> Choice:
-    """`base` has the features that the model will have besides."""
+    """`columns` may be keys. The probe starts with the features of `plain`, but for those that are `hidden`."""
     labels = plan.labels
     is_positive = labels.codes == len(labels.classes) - 1
     drawn = _draw_rows(is_positive)
@@ -64,9 +64,8 @@ def choose_history(
     outcomes = read_outcomes(table, options.target, labels.classes, times, mature_until)
     delay = None if options.outcome_delay_days is None else options.outcome_delay_days * SECONDS_PER_DAY
     stream = Stream(table, time, delay, outcomes, rows, is_positive)
-    probe = Probe(
-        _bin_base_features(plain, stale, drawn), is_positive, np.nan_to_num(times[rows], nan=np.nanmin(times))
-    )
+    values, bins = _encode_base_features(plain, hidden, drawn)
+    probe = Probe(values, bins, is_positive, np.nan_to_num(times[rows], nan=np.nanmin(times)))
     has_unit = plan.timeline is not None and plan.timeline.has_unit
     search = _Search(table, stream, probe, rows, has_unit=has_unit)
 
@@ -101,16 +100,16 @@ def _draw_rows(is_positive: Flags) -> Ints:
     return np.sort(np.concatenate([rarer, rng.permutation(commoner)[: _MAX_PROBE_ROWS - len(rarer)]]))
 
 
-def _bin_base_features(plain: TrainingSample | None, stale: Sequence[str], drawn: Ints) -> Bins:
-    kept = [] if plain is None else [index for index, each in enumerate(plain.features) if each.name not in stale]
+def _encode_base_features(plain: TrainingSample | None, hidden: Sequence[str], drawn: Ints) -> tuple[Floats, Bins]:
+    kept = [] if plain is None else [index for index, each in enumerate(plain.features) if each.name not in hidden]
     if plain is None or not kept:
-        return np.zeros((1, len(drawn)), np.uint8)
+        return np.zeros((1, len(drawn))), np.zeros((1, len(drawn)), np.uint8)
     features = [plain.features[index] for index in kept]
     data = plain.labelled_rows(drawn, plain.n_classes - 1)
     gaps = choose_gaps(features, data.rows[:, kept])
     data = replace(data, rows=np.asfortranarray(GapAppender(gaps, len(kept))(data.rows[:, kept])))
     _, encoded = Encoder.fit(with_gap_features(features, gaps), data)
-    return encoded.bins
+    return encoded.values, encoded.bins
 
 
 class _Search:

@@ -43,10 +43,13 @@ def prepare_history(table: Table, labels: Labels, options: TrainingOptions, stat
     if not stated.keys:
         key_columns = list_key_columns(table, plan, options)
     else:
-        key_columns = [key[0] for key in stated.keys if len(key) == 1]
+        key_columns = [name for key in stated.keys for name in key]
 
     stale = [name for name in plan.perishable if name in key_columns and options.outcome_delay_days is not None]
-    choice = choose_history(table, plan, options, stated, time, key_columns, plain, stale)
+    # A code's effect is fixed at training, and would hide the worth of outcomes that go on coming in.
+    codes = [each.name for each in features if each.hashed and each.name in key_columns]
+    hidden = [] if options.outcome_delay_days is None else [*stale, *codes]
+    choice = choose_history(table, plan, options, stated, time, key_columns, plain, hidden)
     history = choice.history
     read = {each.feature.name for each in history.inputs}
     if options.features is not None:

@@ -8,12 +8,15 @@ from scipy.special import expit, logit
 
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven._base.jit import kernel, step
+from breakeven.training.base_learners.logistic_loss import LogisticLoss
 from breakeven.training.base_learners.tree_kernels import NOISE_DRAWS, RoundData, TreeParams, add_tree_scores, grow_tree
 from breakeven.training.preprocessing.inputs import Bins
 from breakeven.training.validation.folds import number_periods
 
 _TREE = TreeParams(max_depth=3, l2=3.0, temperature=0.0, min_gain=10.0, input_share=1.0)
 _LEARNING_RATE = 0.5
+_RIDGE_PRECISION = 10.0
+_NEWTON_STEPS = 5
 _MAX_TREES = 30  # each time that it learns
 _INPUTS_PER_SPLIT = 24
 # It has learned all that it can once this many trees in a row gain no more than noise would.
@@ -26,6 +29,9 @@ _LEVEL_PERIODS = 5
 _EPISODE_PERIODS = 12
 # A day may be bad for all entities. There may be few days, so the variance between them counts only in part.
 _PERIOD_VARIANCE_SHARE = 0.7
+# From this effective number on, each entity is one piece of evidence too. Else a feature that only tells a few
+# entities apart, such as a district's mean age, would pass.
+_MANY_ENTITIES = 20
 _ALL, _LOW_RISK, _HIGH_RISK = range(3)
 _MIN_CURVATURE = 1e-9
 
@@ -39,15 +45,15 @@ class Cuts(NamedTuple):
 
 
 class Probe:
-    """It reads binned inputs, (inputs, rows). `times` are those of its rows."""
+    """It reads inputs as `values` and as `bins`, both (inputs, rows). `times` are those of its rows."""
 
-    def __init__(self, bins: Bins, is_positive: Flags, times: Floats) -> None:
+    def __init__(self, values: Floats, bins: Bins, is_positive: Flags, times: Floats) -> None:
         self._bins = bins
         self._is_positive = is_positive
         self._level_periods = number_periods(times, _LEVEL_PERIODS)
         self._episode_periods = number_periods(times, _EPISODE_PERIODS)
         self._short_periods = number_periods(times)
-        self._logits = np.full(len(times), logit(is_positive.mean()))
+        self._logits = _fit_linear(values, is_positive)
         self._learn()
 
     @property
@@ -81,8 +87,12 @@ class Probe:
         influences = residuals * (is_left - np.average(is_left, weights=curvatures))
         by_episode = np.bincount((entities * _EPISODE_PERIODS + self._episode_periods)[is_used], influences)
         by_period = np.bincount(self._short_periods[is_used], influences)
-        variance = np.max([by_episode @ by_episode, _PERIOD_VARIANCE_SHARE * by_period @ by_period, _MIN_CURVATURE])
-        return float(abs(influences.sum()) / np.sqrt(variance))
+        variances = [by_episode @ by_episode, _PERIOD_VARIANCE_SHARE * by_period @ by_period, _MIN_CURVATURE]
+        sizes = np.bincount(entities[is_used], curvatures)
+        if sizes.sum() ** 2 >= _MANY_ENTITIES * sizes @ sizes:
+            by_entity = np.bincount(entities[is_used], influences)
+            variances.append(by_entity @ by_entity)
+        return float(abs(influences.sum()) / np.sqrt(np.max(variances)))
 
     def _learn(self, new_inputs: int = 0) -> None:
         input_count, row_count = self._bins.shape
@@ -117,6 +127,17 @@ class Probe:
         probabilities = expit(self._logits)
         curvatures = np.maximum(probabilities * (1 - probabilities), _MIN_CURVATURE)
         self._gradients: Floats = np.column_stack([self._is_positive - probabilities, curvatures])
+
+
+def _fit_linear(values: Floats, is_positive: Flags) -> Floats:
+    """The logits of a ridge regression. Small trees alone would leave a slope for any feature that echoes an input."""
+    design = np.vstack([values, np.ones(len(is_positive))]).astype(np.float32)
+    loss = LogisticLoss(design, is_positive, np.ones(len(is_positive)))
+    coefficients = np.append(np.zeros(len(values)), logit(is_positive.mean()))
+    precisions = np.append(np.full(len(values), _RIDGE_PRECISION), _MIN_CURVATURE)
+    for _ in range(_NEWTON_STEPS):
+        coefficients = loss.ridge_step(coefficients, precisions)
+    return np.asarray(coefficients @ design)
 
 
 @kernel
