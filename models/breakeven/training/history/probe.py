@@ -92,7 +92,7 @@ class Probe:
         if sizes.sum() ** 2 >= _MANY_ENTITIES * sizes @ sizes:
             by_entity = np.bincount(entities[is_used], influences)
             variances.append(by_entity @ by_entity)
-        return float(abs(influences.sum()) / np.sqrt(np.max(variances)))
+        return float(abs(influences.sum()) / np.sqrt(np.array(variances).max()))
 
     def _learn(self, new_inputs: int = 0) -> None:
         input_count, row_count = self._bins.shape
