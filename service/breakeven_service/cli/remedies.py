@@ -41,6 +41,7 @@ def _word_remedy(code: str, parts: Parts) -> str | None:
         _word_training_remedy,
         _word_import_remedy,
         _word_policy_remedy,
+        _word_history_training_remedy,
         _word_history_remedy,
     ):
         remedy = word(code, parts)
@@ -125,14 +126,41 @@ def _word_policy_remedy(code: str, parts: Parts) -> str | None:
     return None
 
 
+def _word_history_training_remedy(code: str, parts: Parts) -> str | None:
+    """As `_word_remedy`, for training with history."""
+    match code, parts:
+        case "history_suggested", _:
+            return "Train again with --history, and with --outcome-delay-days to use past outcomes too."
+        case "history_adds_nothing", _:
+            return "Train with --no-history, which is cheaper to serve, or state --history-keys and --history-amounts."
+        case "history_without_outcomes", _:
+            return "State --outcome-delay-days: the days after which a record's outcome is known, or 0 if at once."
+        case "keys_required", _:
+            return "Name it, as in --history-keys card, or train with --no-history."
+        case "time_is_not_dates", {"column": column}:
+            return f"Upload the file again with {_option('types', f'{column}:datetime')}."
+        case "history_needs_every_record", {"dataset": _}:
+            return 'Make the dataset again through the API, with "for_history": true, or train with --no-history.'
+        case "history_needs_every_record", {"option": option}:
+            return (
+                f"Send every record of the period, labelled or not, and train with --set {option}=null. "
+                "If the rate has changed since, state --prior on the policy."
+            )
+        case "invalid_history", {"conflict": "validation"}:
+            return "Train with --validation auto, or with --no-history."
+        case "invalid_history", {"conflict": "score_column"}:
+            return "List that column in --features, or train with --no-history."
+        case "invalid_history", {"conflict": "target"}:
+            return "Take it out of the keys and amounts. Past outcomes are used where --outcome-delay-days is stated."
+        case "invalid_history", {"conflict": "types", "column": column}:
+            return f"Take it out of --history-keys, or upload the file with {_option('types', f'{column}:category')}."
+    return None
+
+
 def _word_history_remedy(code: str, parts: Parts) -> str | None:
-    """As `_word_remedy`, for history."""
+    """As `_word_remedy`, for a policy's history."""
     policy = shlex.quote(str(parts.get("policy", "POLICY")))
     match code:
-        case "history_suggested":
-            return "Train again with --history, and with --outcome-delay-days to use past outcomes too."
-        case "keys_required":
-            return "Name it, as in --history-keys card, or train with --no-history."
         case "history_needs_ids":
             return "Name the field that identifies a record with --id-field."
         case "no_history":

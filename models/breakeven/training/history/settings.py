@@ -27,12 +27,14 @@ def resolve_history(options: TrainingOptions, columns: Collection[str]) -> Histo
             "History needs later rows to be predicted from earlier ones, and validation is random.",
             "Set validation to auto, or history to false.",
             at="/validation",
+            conflict="validation",
         )
     if options.score_column is not None:
         raise _invalid(
             "With score_column nothing is fitted, so nothing could read a history.",
             "List that column in features, or set history to false.",
             at="/score_column",
+            conflict="score_column",
         )
     stated = HistoryOptions() if options.history is True else options.history
     return HistoryOptions(
@@ -59,6 +61,7 @@ def check_history_columns(history: HistoryOptions, table: Table) -> None:
                     f"Take it out of keys, or upload the file with ?types={clip(name)}:category.",
                     at=pointer("history", "keys", index),
                     column=name,
+                    conflict="types",
                 )
 
 
@@ -129,10 +132,17 @@ def _resolve_column(name: str, options: TrainingOptions, columns: Collection[str
             if role == "target":
                 remedy += " Past outcomes are used where outcome_delay_days is stated."
             use = "marks chosen rows" if role == "chosen" else f"is the {role}"
-            raise _invalid(f"{quote(column)} {use}.", remedy, at=at, column=column)
+            raise _invalid(f"{quote(column)} {use}.", remedy, at=at, column=column, conflict=role)
     return column
 
 
-def _invalid(cause: str, remedy: str = "", *, at: str, column: str | None = None) -> InvalidInput:
-    parts = {"option": "history"} | ({} if column is None else {"column": clip(column)})
+def _invalid(
+    cause: str, remedy: str = "", *, at: str, column: str | None = None, conflict: str | None = None
+) -> InvalidInput:
+    """`conflict` is the other option that history is at odds with."""
+    parts = {"option": "history"}
+    if column is not None:
+        parts["column"] = clip(column)
+    if conflict is not None:
+        parts["conflict"] = conflict
     return InvalidInput("invalid_history", cause, remedy=remedy, parts=parts, at=at)

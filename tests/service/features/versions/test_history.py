@@ -2,7 +2,12 @@ import numpy as np
 import polars as pl
 import pytest
 
+from breakeven.errors import InvalidInput
+from breakeven.training.options import HistoryOptions
+from breakeven_service.cli.remedies import describe
+from tests.library.training.history import planted
 from tests.support.loans import ok, problem, train, upload
+from tests.support.problems import fit_fast
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -45,3 +50,28 @@ def test_a_version_with_history_survives_an_export(api, name):
 def test_a_wrong_history_is_refused_before_any_job(api, name, settings, code, pointer):
     response = api.post(f"/v1/models/{name}/versions", json={"dataset": "loans", "target": "defaulted", **settings})
     assert problem(response, 422, code)["errors"][0]["pointer"] == pointer
+
+
+@pytest.mark.parametrize(
+    ("settings", "advice"),
+    [
+        ({"validation": "random"}, "--validation auto"),
+        ({"score_column": "score"}, "--features"),
+        ({"history": HistoryOptions(keys=(("y",),))}, "--outcome-delay-days"),
+        ({"history": HistoryOptions(keys=(("opened",),)), "time": "time"}, "--types=opened:category"),
+        ({"time": "day"}, "--types=day:datetime"),
+        ({"prior": 0.01}, "--set prior=null"),
+    ],
+)
+def test_the_command_line_words_a_refusal_with_its_own_options(settings, advice):
+    time = pl.col("time")
+    frame = planted.noise().with_columns(opened=time.dt.date(), day=time.dt.strftime("%Y%m%d").cast(pl.Int64))
+    with pytest.raises(InvalidInput) as refusal:
+        fit_fast(frame, **{"history": True} | settings)
+    assert advice in describe(refusal.value)
+
+
+def test_the_command_line_words_the_warnings_with_its_own_options():
+    warnings = {each.code: describe(each) for each in planted.prepare(planted.noise()).prepared.warnings}
+    assert "--no-history" in warnings["history_adds_nothing"]
+    assert "--outcome-delay-days" in warnings["history_without_outcomes"]

@@ -1,0 +1,151 @@
+"""What is planted in a stream is found, and nothing else is."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from breakeven.training.history.outcomes import with_training_history
+from breakeven.training.options import HistoryOptions
+from tests.library.training.history import planted
+from tests.library.training.history.planted import DAY, amounts_of, codes_of, keys_of, prepare
+from tests.support.problems import fit_fast, table_of
+
+
+def pays(past):
+    return "history_adds_nothing" not in codes_of(past.prepared.warnings)
+
+
+def features_of(past):
+    return pl.DataFrame({name: past.table.columns[name] for name in past.history.feature_names})
+
+
+@pytest.mark.parametrize("gap_seconds", [2, 300, 4 * 3600])
+def test_bursts_are_found_on_their_key_and_at_their_own_time_scale(gap_seconds):
+    history = prepare(planted.bursts(gap_seconds)).history
+    assert keys_of(history) == [("card",)]
+    assert gap_seconds / 10 <= history.half_lives[0] <= 50 * gap_seconds
+
+
+def test_the_amount_that_is_unusual_for_its_card_is_found():
+    history = prepare(planted.unusual_amounts()).history
+    assert (keys_of(history), amounts_of(history)) == ([("card",)], ["amount"])
+    assert any(name.startswith("amount over its mean with this card") for name in history.feature_names)
+
+
+def test_what_only_a_pair_shows_is_found():
+    assert [set(key) for key in keys_of(prepare(planted.new_shops()).history)] == [{"card", "shop"}]
+
+
+def test_a_key_may_look_like_a_quantity():
+    frame = planted.bursts(300).with_columns(q=pl.col("card").str.slice(1).cast(pl.Int64)).drop("card")
+    assert keys_of(prepare(frame).history) == [("q",)]
+
+
+def test_a_time_and_a_key_are_enough():
+    fitted = fit_fast(planted.bursts(300).select("time", "card", "y"), history=True)
+    assert fitted.history_gain.savings > 0.5
+
+
+def test_past_outcomes_are_used_and_their_gain_is_shown():
+    fitted = fit_fast(planted.bad_shops(), history=True, outcome_delay_days=1)
+    history, gain = fitted.model.history, fitted.history_gain
+    assert (keys_of(history), history.outcome_delay) == ([("shop",)], DAY)
+    assert {"positives", "positive_rate"} & {feature.statistic for feature in history.features}
+    assert gain.savings_added == pytest.approx(gain.savings - gain.savings_without_history)
+    assert 0.1 < gain.savings_added_interval[0] < gain.savings_added < gain.savings_added_interval[1]
+    assert not any(code.startswith("history") for code in codes_of(fitted.warnings))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_nothing_is_found_in_noise(seed):
+    past = prepare(planted.noise(seed), outcome_delay_days=1)
+    assert not pays(past)
+    assert [feature.statistic for feature in past.history.features] == ["count"]
+
+
+def test_noise_shows_no_gain():
+    fitted = fit_fast(planted.noise(), history=True, outcome_delay_days=1)
+    assert "history_adds_nothing" in codes_of(fitted.warnings)
+    assert fitted.history_gain.savings_added < 0.02
+    assert fitted.history_gain.savings_added_interval[0] <= 0
+
+
+def test_a_file_that_is_sorted_by_its_label_gives_the_same_features():
+    frame = planted.bad_shops().with_columns(pl.col("time").dt.truncate("1d"))
+    order = np.argsort(-frame["y"].to_numpy(), kind="stable")
+    stated = {"time": "time", "outcome_delay_days": 0}
+    in_time, by_label = prepare(frame, **stated), prepare(frame[order], **stated)
+    assert by_label.history == in_time.history
+    np.testing.assert_allclose(features_of(by_label), features_of(in_time)[order], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("seconds_apart", "delay_days", "is_known"),
+    [(0, 0, False), (60, 0, True), (60, 0.01, False), (3600, 0.01, True), (3600, 1, False)],
+)
+def test_an_outcome_tells_nothing_at_its_own_time_or_within_its_delay(seconds_apart, delay_days, is_known):
+    past = prepare(planted.baskets(seconds_apart), outcome_delay_days=delay_days)
+    assert pays(past) == is_known
+
+
+def test_no_feature_changes_with_later_rows_or_with_outcomes_that_are_not_due():
+    frame = planted.bad_shops()
+    past = prepare(frame, HistoryOptions(amounts=("amount",)), outcome_delay_days=3)
+    now = frame["time"][3000]
+    is_not_due = pl.col("time") + pl.duration(days=3) > now
+    changed = frame.with_columns(
+        y=pl.when(is_not_due).then(1 - pl.col("y")).otherwise("y"),
+        amount=pl.when(pl.col("time") > now).then(0).otherwise("amount"),
+    )
+    table = with_training_history(table_of(changed), past.history, "y", ("0", "1"), past.prepared.sample.validation)
+    features = np.column_stack([table.columns[name] for name in past.history.feature_names])
+    np.testing.assert_array_equal(features[:3001], features_of(past)[:3001])
+    assert not np.allclose(features, features_of(past))
+
+
+def test_unlabelled_rows_count_as_records():
+    frame = planted.bursts(300)
+    partly_labelled = frame.with_columns(y=pl.when(pl.int_range(pl.len()) % 3 > 0).then("y"))
+    past = prepare(partly_labelled)
+    table = with_training_history(table_of(frame), past.history, "y", ("0", "1"), past.prepared.sample.validation)
+    assert pays(past)
+    assert all(table.columns[name].equals(past.table.columns[name]) for name in past.history.feature_names)
+
+
+def test_the_choice_does_not_depend_on_the_seed():
+    frame = planted.bad_shops()
+    first, second = (prepare(frame, outcome_delay_days=1, seed=seed).history for seed in (0, 1))
+    assert first == second
+
+
+@pytest.mark.parametrize("unit", ["s", "ms"])
+def test_a_time_since_1970_gives_what_dates_give(unit):
+    frame = planted.bursts(300).with_columns(pl.col("time").dt.truncate("1s"))
+    numbers = frame.with_columns(pl.col("time").dt.epoch(unit))
+    of_dates, of_numbers = (prepare(each, features=("card", "score")) for each in (frame, numbers))
+    assert of_numbers.history.feature_names == of_dates.history.feature_names
+    np.testing.assert_allclose(features_of(of_numbers), features_of(of_dates), atol=1e-6)
+
+
+def test_plain_steps_serve_as_the_time():
+    frame = planted.bad_shops().with_columns(cycle=pl.col("time").dt.ordinal_day()).drop("time")
+    past = prepare(frame, time="cycle", outcome_delay_days=0)
+    assert pays(past) and keys_of(past.history) == [("shop",)]
+    assert all("steps of cycle" in name for name in past.history.feature_names)
+
+
+def test_what_is_stated_is_kept_even_if_it_tells_nothing():
+    stated = HistoryOptions(keys=(("shop",), ("card",), ("card", "shop")), amounts=("weight",))
+    history = prepare(planted.bursts(300), stated).history
+    assert (keys_of(history), amounts_of(history)) == (list(stated.keys), ["weight"])
+
+
+def test_nothing_is_added_to_what_is_stated():
+    frame = planted.unusual_amounts()
+    assert keys_of(prepare(frame, HistoryOptions(keys=(("shop",),))).history) == [("shop",)]
+    assert amounts_of(prepare(frame, HistoryOptions(amounts=())).history) == []
+
+
+def test_an_ignored_column_is_never_chosen():
+    history = prepare(planted.bursts(300), ignore=("card",)).history
+    assert "card" not in {each.feature.name for each in history.inputs}
