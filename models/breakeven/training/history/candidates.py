@@ -30,6 +30,8 @@ _SHORT_GAP_QUANTILE = 0.002
 
 _MIN_REPEATED_SHARE = 0.02
 _MIN_UNNAMED_VALUES = 3
+# A column that nearly always has one value would only tell the stream's good days from its bad ones.
+_MAX_VALUE_SHARE = 0.9
 _MAX_KEY_COLUMNS = 24
 _MAX_AMOUNT_COLUMNS = 64
 _MAX_PAIR_OWNERS = 3
@@ -72,7 +74,8 @@ def list_amount_columns(table: Table, plan: ValidationPlan, options: TrainingOpt
 
 def list_pairs(table: Table, columns: Sequence[str], hashes_of: Callable[[str], Floats]) -> Iterator[Key]:
     """Pairs such as a card and a country, which show what is new for an entity. `columns` are the likeliest first."""
-    codes = [name for name in columns if table.type_of(name) == "category" or names.names_an_entity(name)] or [*columns]
+    # Numbers come last. They may be quantities, but a payee's account is often a plain number too.
+    codes = sorted(columns, key=lambda name: table.type_of(name) != "category" and not names.names_an_entity(name))
     codes = codes[:_MAX_PAIR_PARTNERS]
     numbers = {name: np.unique(hashes_of(name), return_inverse=True)[1] for name in codes}
     for first, second in product(range(min(len(codes), _MAX_PAIR_OWNERS)), range(len(codes))):
@@ -104,6 +107,8 @@ def _count_key_values(table: Table, name: str, *, is_named: bool) -> int:
     if column_type == "datetime" or (table.holds_text(name) and are_sentences(column.unique())):
         return 0
     if column_type == "number" and not is_named and (as_floats(column) % 1 != 0).any():
+        return 0
+    if not is_named and len(column) > 0 and column.unique_counts().to_numpy().max() > _MAX_VALUE_SHARE * len(column):
         return 0
     value_count = column.n_unique()
     repeats = len(column) - value_count >= _MIN_REPEATED_SHARE * table.rows

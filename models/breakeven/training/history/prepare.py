@@ -15,6 +15,7 @@ from breakeven.training.history.outcomes import with_training_history
 from breakeven.training.history.settings import check_not_thinned
 from breakeven.training.labels import Labels
 from breakeven.training.options import HistoryOptions, TrainingOptions
+from breakeven.training.validation.column_names import names_an_entity
 from breakeven.training.validation.plan import ValidationPlan, plan_validation
 from breakeven.training.validation.prepare import PreparedSample, choose_planned_features, prepare_planned_sample
 from breakeven.training.validation.sample import TrainingSample
@@ -47,13 +48,15 @@ def prepare_history(table: Table, labels: Labels, options: TrainingOptions, stat
 
     stale = [name for name in plan.perishable if name in key_columns and options.outcome_delay_days is not None]
     # A code's effect is fixed at training, and would hide the worth of outcomes that go on coming in.
-    codes = [each.name for each in features if each.hashed and each.name in key_columns]
+    codes = [each.name for each in features if each.name in key_columns and _is_code(each)]
     hidden = [] if options.outcome_delay_days is None else [*stale, *codes]
     choice = choose_history(table, plan, options, stated, time, key_columns, plain, hidden)
     history = choice.history
     read = {each.feature.name for each in history.inputs}
     if options.features is not None:
         stale = [name for name in stale if name in read]
+    else:
+        stale += [name for name in codes if _reads_outcomes_of(history, name) and name not in (options.monotone or ())]
     left_out |= {each.name: "its risk soon changes" for each in features if each.name in stale}
     kept = [structs.replace(each, optional=False) for each in features if each.name not in stale]
     kept += [Feature(name, "number") for name in history.feature_names]
@@ -65,6 +68,16 @@ def prepare_history(table: Table, labels: Labels, options: TrainingOptions, stat
     prepared = prepare_planned_sample(extended, plan, options, tuple(kept), left_out)
     warnings = [*history_warnings(history, pays=choice.pays), *prepared.warnings]
     return PreparedHistory(history, extended, replace(prepared, warnings=warnings), plain)
+
+
+def _is_code(feature: Feature) -> bool:
+    return bool(feature.hashed) or (feature.type == "number" and names_an_entity(feature.name))
+
+
+def _reads_outcomes_of(history: History, column: str) -> bool:
+    """Whether the history has the past outcomes of this column's entities, which tell all that its codes would."""
+    keys = [history.keys[each.key] for each in history.features if each.statistic == "positive_rate"]
+    return any([field.feature.name for field in key] == [column] for key in keys)
 
 
 def _choose_plain_features(

@@ -44,6 +44,17 @@ class Cuts(NamedTuple):
     last_left_bins: Ints
 
 
+class Evidence(NamedTuple):
+    """How far a cut can be trusted, given that an entity's rows are not independent.
+
+    `z` is its effect in standard errors, with each episode of an entity as one piece of evidence. `design_effect` is
+    how many times its gain is overstated by counting rows, and not entities or periods.
+    """
+
+    z: float
+    design_effect: float
+
+
 class Probe:
     """It reads inputs as `values` and as `bins`, both (inputs, rows). `times` are those of its rows."""
 
@@ -75,16 +86,14 @@ class Probe:
         _find_cuts(bins, self._is_high_risk, self._gradients, int(bins.max(initial=0)) + 1, cuts)
         return cuts
 
-    def measure_z(self, bins: Bins, stratum: int, last_left_bin: int, entities: Ints) -> float:
-        """A cut's effect in standard errors, with each episode of an entity as one piece of evidence.
-
-        `bins` are one candidate's, and `entities` are numbered from 0.
-        """
+    def weigh_evidence(self, bins: Bins, stratum: int, last_left_bin: int, entities: Ints) -> Evidence:
+        """For a cut in one candidate's `bins`. `entities` are numbered from 0."""
         is_used = np.full(len(bins), True) if stratum == _ALL else self._is_high_risk == (stratum == _HIGH_RISK)
         residuals, curvatures = self._gradients[is_used].T
         is_left = bins[is_used] <= last_left_bin
         residuals = residuals - curvatures * residuals.sum() / curvatures.sum()
-        influences = residuals * (is_left - np.average(is_left, weights=curvatures))
+        sides = is_left - np.average(is_left, weights=curvatures)
+        influences = residuals * sides
         by_episode = np.bincount((entities * _EPISODE_PERIODS + self._episode_periods)[is_used], influences)
         by_period = np.bincount(self._short_periods[is_used], influences)
         variances = [by_episode @ by_episode, _PERIOD_VARIANCE_SHARE * by_period @ by_period, _MIN_CURVATURE]
@@ -92,7 +101,14 @@ class Probe:
         if sizes.sum() ** 2 >= _MANY_ENTITIES * sizes @ sizes:
             by_entity = np.bincount(entities[is_used], influences)
             variances.append(by_entity @ by_entity)
-        return float(abs(influences.sum()) / np.sqrt(np.array(variances).max()))
+        z = abs(influences.sum()) / np.sqrt(np.array(variances).max())
+
+        # What is left once the cut's own effect is taken out.
+        shares = curvatures * sides**2
+        left_over = influences - influences.sum() * shares / max(shares.sum(), _MIN_CURVATURE)
+        totals = [np.bincount(clusters[is_used], left_over) for clusters in (entities, self._short_periods)]
+        design_effect = max(each @ each for each in totals) / max(left_over @ left_over, _MIN_CURVATURE)
+        return Evidence(float(z), max(1.0, float(design_effect)))
 
     def _learn(self, new_inputs: int = 0) -> None:
         input_count, row_count = self._bins.shape

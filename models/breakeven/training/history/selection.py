@@ -8,27 +8,28 @@ import numpy as np
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven.model.form import MAX_HISTORY_AMOUNTS
-from breakeven.training.history.probe import Probe
+from breakeven.training.history.probe import Cuts, Probe
 from breakeven.training.history.stream import Candidate, Pool
 from breakeven.training.options import Key
 
-MAX_FEATURES = 25
+MAX_FEATURES = 32
 MAX_KEYS = 4
 MAX_HALF_LIVES = 5
 
 # A gain, in log-likelihood, must pass the log of the number of candidates by this much. Chance seldom does, so the
-# held-out rows may take part in the choice and still not be flattered by it.
-_NEW_KEY_MARGIN = 3.5
+# held-out rows may take part in the choice and still not be flattered by it. A new key or amount must pass by more.
+_NEW_SUMS_MARGIN = 4.5
 _FEATURE_MARGIN = 1.5
 # It must also be this many standard errors, with each episode of an entity counted once.
-_NEW_KEY_Z = 3.0
+_NEW_SUMS_Z = 3.0
 _FEATURE_Z = 2.3
 _MAX_TRIES = 40  # for each feature
 # Every key is a read and a write for each record. So it must bring this share of what history brings.
-_MIN_KEY_SHARE = 0.015
+_MIN_KEY_SHARE = 0.025
 _MIN_FEATURE_SHARE = 0.001
 # A feature is ranked by its gain, times this for each key, amount or half-life that it would add.
 _DISCOUNT = 0.8
+_KINDRED_STATISTICS = {"positives": "positive_rate", "days_since": "count"}
 
 
 @dataclass(frozen=True)
@@ -42,36 +43,40 @@ class Selector:
     stated_amounts: Collection[str] = ()
 
     def select(self) -> list[Candidate]:
-        """The features that pay, the best first."""
+        """The features that pay, the best first, and then their siblings."""
         probe = self.probe
-        chosen: list[int] = []
-        while len(chosen) < MAX_FEATURES:
-            index = self._find_next(probe, chosen)
+        gains: dict[int, float] = {}  # by index in the pool
+        while len(gains) < MAX_FEATURES:
+            cuts = probe.find_cuts(self.pool.bins)
+            index = self._find_next(probe, cuts, gains)
             if index is None:
                 break
-            chosen.append(index)
+            gains[index] = cuts.gains[index]
             probe = probe.with_inputs(self.pool.bins[[index]])
-        return [self.pool.candidates[index] for index in self._drop_needless_keys(chosen)]
+        return self._with_siblings([self.pool.candidates[index] for index in self._drop_needless_keys(gains)])
 
-    def _find_next(self, probe: Probe, chosen: list[int]) -> int | None:
+    def _find_next(self, probe: Probe, cuts: Cuts, gains: dict[int, float]) -> int | None:
         candidates = self.pool.candidates
-        keys = {candidates[index].key for index in chosen}
-        gain_so_far = self.probe.loss - probe.loss
-        cuts = probe.find_cuts(self.pool.bins)
+        chosen = [candidates[index] for index in gains]
+        ranks = cuts.gains * self._weigh(chosen)
+        ranks[list(gains)] = 0
         sizes = Counter(each.key for each in candidates)
-        ranks = cuts.gains * self._weigh([candidates[index] for index in chosen])
-        ranks[chosen] = 0
+        least_share = _MIN_FEATURE_SHARE * sum(gains.values())
         tries = 0
         for index in np.argsort(-ranks, kind="stable")[: np.count_nonzero(ranks)].tolist():
-            key = candidates[index].key
-            if key in keys:
-                least_gain, least_z = np.log(sizes[key]) + _FEATURE_MARGIN, _FEATURE_Z
+            candidate = candidates[index]
+            is_new = _needs_new_sums(candidate, chosen)
+            if is_new:
+                least_gain, least_z = np.log(len(candidates)) + _NEW_SUMS_MARGIN, _NEW_SUMS_Z
             else:
-                least_gain, least_z = np.log(len(candidates)) + _NEW_KEY_MARGIN, _NEW_KEY_Z
-            if cuts.gains[index] < max(least_gain, _MIN_FEATURE_SHARE * gain_so_far):
+                least_gain, least_z = np.log(sizes[candidate.key]) + _FEATURE_MARGIN, _FEATURE_Z
+            if cuts.gains[index] < max(least_gain, least_share):
                 continue
             cut = cuts.strata[index], cuts.last_left_bins[index]
-            if probe.measure_z(self.pool.bins[index], *cut, self.entities_of(key)) >= least_z:
+            evidence = probe.weigh_evidence(self.pool.bins[index], *cut, self.entities_of(candidate.key))
+            # An entity's mean amount hardly changes, and so may pass only by telling a few entities or days apart.
+            overstatement = evidence.design_effect if is_new and candidate.amount is not None else 1.0
+            if evidence.z >= least_z and cuts.gains[index] >= overstatement * least_gain:
                 return int(index)
             tries += 1
             if tries == _MAX_TRIES:
@@ -96,18 +101,42 @@ class Selector:
             weights[index] = 0 if is_too_much else _DISCOUNT ** (adds_key + adds_amount + added_half_lives)
         return weights
 
-    def _drop_needless_keys(self, chosen: list[int]) -> list[int]:
-        """Drops each key, from the last to be chosen on, without which the others do nearly as well."""
-        keys = list(dict.fromkeys(self.pool.candidates[index].key for index in chosen))
-        if len(keys) < 2 or self.stated_keys:
+    def _drop_needless_keys(self, gains: dict[int, float]) -> list[int]:
+        """Drops each key, from the last to be chosen on, that has little left to tell beside the others."""
+        chosen = list(gains)
+        if self.stated_keys:
             return chosen
-        gain = self._measure_gain(chosen)
-        for key in reversed(keys):
-            others = [index for index in chosen if self.pool.candidates[index].key != key]
-            others_gain = self._measure_gain(others) if others else 0.0
-            if others and others_gain > (1 - _MIN_KEY_SHARE) * gain:
-                chosen, gain = others, others_gain
+        least_gain = max(_MIN_KEY_SHARE * sum(gains.values()), np.log(len(self.pool.candidates) or 1))
+        for key in reversed(dict.fromkeys(self.pool.candidates[index].key for index in chosen)):
+            own = [index for index in chosen if self.pool.candidates[index].key == key]
+            others = [index for index in chosen if index not in own]
+            if not others:
+                break
+            cuts = self.probe.with_inputs(self.pool.bins[others]).find_cuts(self.pool.bins[own])
+            if cuts.gains.max() < least_gain:
+                chosen = others
         return chosen
 
-    def _measure_gain(self, indices: list[int]) -> float:
-        return self.probe.loss - self.probe.with_inputs(self.pool.bins[indices]).loss
+    def _with_siblings(self, paying: list[Candidate]) -> list[Candidate]:
+        """Adds what pays at the other half-lives in use, and each key's time since its last record.
+
+        Each tells too little to pass alone, but together they show how an entity has changed. They need no more state.
+        """
+        half_lives = {half_life for each in paying for half_life in each.half_lives}
+        families = [_family_of(each) for each in paying]
+        keys = {each.key for each in paying}
+        candidates = self.pool.candidates
+        silences = [each for each in candidates if each.key in keys and each.statistic == "days_since"]
+        siblings = [each for each in candidates if _family_of(each) in families and each.half_lives <= half_lives]
+        siblings.sort(key=lambda each: families.index(_family_of(each)))
+        return list(dict.fromkeys([*paying, *silences, *siblings]))[:MAX_FEATURES]
+
+
+def _family_of(candidate: Candidate) -> tuple[Key, str, str | None]:
+    """What its siblings share with it."""
+    return candidate.key, _KINDRED_STATISTICS.get(candidate.statistic, candidate.statistic), candidate.amount
+
+
+def _needs_new_sums(candidate: Candidate, chosen: list[Candidate]) -> bool:
+    """Whether it is the first of its key, or of its amount for that key."""
+    return not any(each.key == candidate.key and candidate.amount in (None, each.amount) for each in chosen)

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from breakeven.errors import InvalidInput
 from breakeven.training.history.outcomes import with_training_history
 from breakeven.training.options import HistoryOptions
 from tests.library.training.history import planted
@@ -32,13 +33,32 @@ def test_the_amount_that_is_unusual_for_its_card_is_found():
     assert any(name.startswith("amount over its mean with this card") for name in history.feature_names)
 
 
-def test_what_only_a_pair_shows_is_found():
-    assert [set(key) for key in keys_of(prepare(planted.new_shops()).history)] == [{"card", "shop"}]
+@pytest.mark.parametrize("other", [pl.col("shop"), pl.col("shop").str.slice(1).cast(pl.Int64).alias("to")])
+def test_what_only_a_pair_shows_is_found(other):
+    frame = planted.new_shops().select(pl.exclude("shop"), other)
+    assert [set(key) for key in keys_of(prepare(frame).history)] == [{"card", frame.columns[-1]}]
 
 
 def test_a_key_may_look_like_a_quantity():
     frame = planted.bursts(300).with_columns(q=pl.col("card").str.slice(1).cast(pl.Int64)).drop("card")
     assert keys_of(prepare(frame).history) == [("q",)]
+
+
+def test_a_column_that_nearly_always_has_one_value_is_no_key():
+    frame = planted.noise().drop("card", "shop").with_columns(faults=(pl.col("score") * 2 - 3).clip(0).cast(pl.Int64))
+    with pytest.raises(InvalidInput, match="none was found"):
+        prepare(frame)
+
+
+def test_an_id_gives_way_to_its_past_outcomes_unless_it_is_listed():
+    rng = np.random.default_rng(0)
+    shops = rng.integers(200, size=planted.ROWS)
+    logits = rng.normal(-2.5, 1.5, 200)[shops]
+    frame = planted.orders(rng, rng.uniform(0, 60 * DAY, planted.ROWS), logits, shop_id=shops).drop("shop")
+    for features, is_feature in ((None, False), (("shop_id", "score"), True)):
+        past = prepare(frame, outcome_delay_days=1, features=features)
+        assert keys_of(past.history) == [("shop_id",)]
+        assert any(each.name == "shop_id" for each in past.prepared.sample.features) == is_feature
 
 
 def test_a_time_and_a_key_are_enough():
