@@ -44,7 +44,7 @@ def replay(
         results.append(policy.score(rows.drop(TARGET)))
         reported = rows if is_reported is None else rows.filter(is_reported(rows[TARGET], results[-1]["action"]))
         pending = pl.concat([pending.filter(~is_due), reported.select(outcome_columns)])
-    return pl.concat(results, how="diagonal_relaxed")
+    return pl.concat(results)
 
 
 def scenario_of(stream: Stream, *, history: bool) -> Scenario:

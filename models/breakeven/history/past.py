@@ -13,7 +13,8 @@ from breakeven.model.form import History
 LACKS_OUTCOMES = "history_lacks_outcomes"  # the code of a warning
 
 _SECONDS_PER_DAY = 86_400
-_OUTCOME_STATISTICS = ("known", "positives", "positive_rate")
+_NEGATIVES_STATISTICS = ("known", "positive_rate")
+_OUTCOME_STATISTICS = ("positives", *_NEGATIVES_STATISTICS)
 # A record's time, keys and amounts name it, if at least this share of a past's records differ in those.
 _MIN_DISTINCT_SHARE = 0.99
 # A gap matters if it is over this many times the past's longest, and over this share of the longest half-life.
@@ -47,6 +48,11 @@ def reads_outcomes(history: History) -> bool:
     """Whether any feature depends on the outcomes of earlier records."""
     has_feature = any(feature.statistic in _OUTCOME_STATISTICS for feature in history.features)
     return has_feature and history.outcome_delay is not None
+
+
+def reads_negatives(history: History) -> bool:
+    """Whether any feature depends on how many earlier records are known to be negative."""
+    return reads_outcomes(history) and any(each.statistic in _NEGATIVES_STATISTICS for each in history.features)
 
 
 def compute_features_after(history: History, past: Records | None, records: Records) -> HistoryFeatures:

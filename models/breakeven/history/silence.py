@@ -1,4 +1,4 @@
-"""Tells whether the outcomes of a stream's records have stopped coming, by the records' own times."""
+"""Tells whether the outcomes of a stream's records have stopped coming, or lack the negatives, by the records' own times."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from breakeven._base.arrays import Flags, Floats, Ints
+from breakeven.history.aggregator import NEGATIVE, POSITIVE, UNKNOWN
 
 _SECONDS_PER_HOUR = 3600
 # So many of the earliest and of the latest times may be wrong: a share of the records, within limits.
@@ -17,6 +18,9 @@ _MAX_SHARE_REPORTED = 0.1
 _MIN_EXPECTED = 20
 # Positives come in bursts, so a silence must also be this many times the longest that has ended.
 _TIMES_LONGEST_SILENCE = 2
+# Negatives are lacking if there are at most so many for each positive, of at least so many positives.
+_MAX_NEGATIVES_PER_POSITIVE = 0.1
+_MIN_POSITIVES = 10
 
 
 class DecidedRecords(NamedTuple):
@@ -39,6 +43,14 @@ class Silence:
     records: int
     reported: int
     expected: float
+
+
+class OutcomeCounts(NamedTuple):
+    """Of the records whose outcomes are overdue."""
+
+    positives: int
+    negatives: int
+    unknown: int
 
 
 def grace_seconds(delay: float) -> float:
@@ -80,6 +92,19 @@ def find_silence(records: DecidedRecords, delay: float) -> Silence | None:
         return None
     reported = int(is_reported[start:].sum())
     return Silence(float(due_until - times[start]), len(times) - start, reported, float(expected_from[start]))
+
+
+def find_lack_of_negatives(times: Floats, outcomes: Ints, delay: float) -> OutcomeCounts | None:
+    """The counts, if nearly all outcomes are positive and most records have none. `times` must not be empty.
+
+    Only overdue records count, because negatives are reported later than positives.
+    """
+    _, present = find_time_range(times)
+    overdue = outcomes[times <= present - delay - grace_seconds(delay)]
+    positives, negatives, unknown = (int((overdue == each).sum()) for each in (POSITIVE, NEGATIVE, UNKNOWN))
+    if positives < _MIN_POSITIVES or negatives > _MAX_NEGATIVES_PER_POSITIVE * positives or unknown < positives:
+        return None
+    return OutcomeCounts(positives, negatives, unknown)
 
 
 def _find_change_point(times: Floats, is_reported: Flags) -> int:

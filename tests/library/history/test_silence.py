@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from breakeven.history.silence import DecidedRecords, find_silence
+from breakeven.history.aggregator import NEGATIVE, POSITIVE, UNKNOWN
+from breakeven.history.silence import DecidedRecords, find_lack_of_negatives, find_silence
 
 DAY = 86_400
 DELAY = 7 * DAY
@@ -46,3 +47,14 @@ def test_a_few_wrong_times_neither_raise_nor_hide_an_alarm(wrong_time):
         records = stream(1, silent=silent)
         records.times[::1000] = wrong_time
         assert (find_silence(records, DELAY) is not None) == is_stopped
+
+
+@pytest.mark.parametrize(
+    ("days", "rate", "negatives_take_days", "is_lacking"),
+    [(60, 0.01, np.inf, True), (60, 0.01, 8, False), (8, 0.01, 8, False), (60, 0.95, 7, False), (60, 1e-4, 99, False)],
+)
+def test_negatives_are_lacking_only_when_they_are_overdue(days, rate, negatives_take_days, is_lacking):
+    times = np.linspace(0, days, 30_000)
+    outcomes = np.where(times < days - negatives_take_days, NEGATIVE, UNKNOWN)
+    outcomes[np.random.default_rng(0).random(len(times)) < rate] = POSITIVE
+    assert (find_lack_of_negatives(times * DAY, outcomes, DELAY) is not None) == is_lacking

@@ -5,6 +5,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from tests.support.cards import LATER, SETTINGS, TRAINING, as_records
+from tests.support.history_checks import report
 from tests.support.loans import RECORD, loans, ok, problem, put, score, train, upload
 from tests.support.server import Instance
 from tests.support.shops import sales
@@ -77,6 +79,24 @@ def test_it_cannot_choose_what_is_read(admin, limited):
     )
     train(admin, "m", dataset="with-fee", ignore=["email", "salary", "fee"])
     problem(change(limited, path, version="latest"), 403, "key_limited")
+
+
+@pytest.mark.sqlite_only
+def test_it_cannot_read_an_entitys_past(admin, limited, name):
+    path = limited.path
+    upload(admin, "cards", TRAINING)
+    feature = train(admin, "cards", dataset="cards", **SETTINGS)["history"]["features"][0]["name"]
+    ok(change(admin, path, model="cards", version=1, id_field="id", keep_records=True))
+    score(limited, name, as_records(LATER))
+    report(limited, name, dict(LATER.select("id", "fraud").rows()))
+
+    ok(limited.post(f"{path}/evaluation", json={"decisions": {}, "by": "shop"}))
+    for route in ("evaluation", "preview"):
+        problem(limited.post(f"{path}/{route}", json={"decisions": {}, "by": feature.upper()}), 403, "key_limited")
+    costs = {"false_positive": 1, "false_negative": f"`{feature}`"}
+    problem(limited.post(f"{path}/preview", json={"decisions": {}, "costs": costs}), 403, "key_limited")
+    problem(limited.post(f"{path}/datasets", json={"name": name}), 403, "key_limited")
+    problem(limited.get(f"{path}/history/card/c1"), 403, "key_limited")
 
 
 def test_no_curve_and_no_two_answers_differ_by_a_few_rows(admin, limited, name):

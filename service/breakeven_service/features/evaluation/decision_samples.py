@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from breakeven._base.lazy_imports import pl
 from breakeven.decision_log.bookkeeping import DECIDED_AT
 from breakeven.decision_log.kept_records import read_kept_records
-from breakeven.errors import InvalidInput, Notice
+from breakeven.errors import Fault, Forbidden, InvalidInput, Notice
 from breakeven.evaluation.exposure import Exposure
 from breakeven.evaluation.grouping import Grouping, GroupKey, group_rows, is_period, resolve_group_key, round_to_bands
 from breakeven.evaluation.sample import Sample
@@ -46,6 +46,7 @@ class DecisionRows:
     """A policy's past traffic, as each of some drafts would score it. `by` is what it will be grouped by, if anything.
 
     A limited key may not learn whether a record is among a version's training rows, so for one they are not looked for.
+    Nor may it group by a history feature: the group of one decision would show the past of that record's entity.
     """
 
     def __init__(
@@ -73,6 +74,9 @@ class DecisionRows:
         has_other_version = any(draft.version.id != self._log.live.version.id for draft in drafts)
         reads_fields = any(draft.report.fields for draft in drafts)
         self._is_by_history = by is not None and find_column(by, history_feature_names(drafts[0])) is not None
+        if is_limited and self._is_by_history:
+            cause = "A key that is limited to some policies may not group by a feature from history."
+            raise Forbidden("key_limited", cause, remedy="Use another key.", faults=[Fault("/by", cause)])
         scores_again = reads_fields or has_other_version or self._is_by_history
         with_records = scores_again or (by is not None and self._groups_by_records(by))
         self._decisions = read_labelled_decisions(

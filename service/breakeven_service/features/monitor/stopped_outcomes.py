@@ -1,4 +1,4 @@
-"""Warns when a policy whose version reads past outcomes no longer gets any."""
+"""Warns when a policy whose version reads past outcomes no longer gets any, or gets only the positives."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -12,8 +12,16 @@ from breakeven._base.arrays import Floats
 from breakeven.decision_log.entries import Entries
 from breakeven.errors import Notice
 from breakeven.history.aggregator import UNKNOWN
-from breakeven.history.past import reads_outcomes
-from breakeven.history.silence import DecidedRecords, find_silence, find_time_range, grace_seconds
+from breakeven.history.past import reads_negatives, reads_outcomes
+from breakeven.history.silence import (
+    DecidedRecords,
+    OutcomeCounts,
+    Silence,
+    find_lack_of_negatives,
+    find_silence,
+    find_time_range,
+    grace_seconds,
+)
 from breakeven.tables.labels import class_index
 from breakeven_service.db.models import MICROSECONDS, DecisionRow, HistoryRecordRow
 from breakeven_service.features.decisions.log import SECONDS_PER_DAY, DecisionLog
@@ -41,6 +49,12 @@ def find_stopped_outcome_warnings(session: Session, log: DecisionLog) -> list[No
     if not rows:
         return []
     _, revisions, entries, times, actions, outcomes = zip(*rows, strict=True)
+    if reads_negatives(history) and catalog.live_view is not None:
+        assumed = dict(catalog.live_view.assumed)
+        counted = [assumed.get(row.action, UNKNOWN) if row.outcome == UNKNOWN else row.outcome for row in rows]
+        counts = find_lack_of_negatives(np.array(times), np.array(counted), delay)
+        if counts is not None:
+            return [_build_only_positives_warning(log.name, counts)]
     records = DecidedRecords(
         times=np.array(times),
         actions=np.unique(actions, return_inverse=True)[1],
@@ -48,26 +62,42 @@ def find_stopped_outcome_warnings(session: Session, log: DecisionLog) -> list[No
         chances=_guess_chances(log, revisions, entries),
     )
     silence = find_silence(records, delay)
-    if silence is None:
-        return []
+    return [] if silence is None else [_build_stopped_warning(log.name, silence)]
+
+
+def _build_only_positives_warning(policy: str, counts: OutcomeCounts) -> Notice:
+    return Notice(
+        "outcomes_only_positive",
+        f"Negative outcomes are not arriving. Of {sum(counts):,} decisions that are old enough to have an outcome, "
+        f"{counts.positives:,} are positive, {counts.negatives:,} are negative and the rest have none. The version "
+        "reads past outcomes, so it takes the rate of positives to be near 100% wherever there was one.",
+        remedy="Report the negatives too, or set assume_outcome.",
+        parts={
+            "policy": policy,
+            "decisions": sum(counts),
+            "positives": counts.positives,
+            "negatives": counts.negatives,
+        },
+    )
+
+
+def _build_stopped_warning(policy: str, silence: Silence) -> Notice:
     days = float(f"{silence.seconds / SECONDS_PER_DAY:.3g}")
     expected = round(silence.expected)
-    return [
-        Notice(
-            "outcomes_stopped",
-            f"Outcomes are not arriving. Of {silence.records:,} decisions from the last {days:g} days that are old "
-            f"enough to have one, {silence.reported:,} do, and about {expected:,} should. The version reads past "
-            "outcomes, so it is missing more and more positives.",
-            remedy=f"Send them to POST /v1/policies/{log.name}/outcomes. Late ones count as soon as they come.",
-            parts={
-                "policy": log.name,
-                "days": days,
-                "decisions": silence.records,
-                "outcomes": silence.reported,
-                "expected_outcomes": expected,
-            },
-        )
-    ]
+    return Notice(
+        "outcomes_stopped",
+        f"Outcomes are not arriving. Of {silence.records:,} decisions from the last {days:g} days that are old "
+        f"enough to have one, {silence.reported:,} do, and about {expected:,} should. The version reads past "
+        "outcomes, so it is missing more and more positives.",
+        remedy=f"Send them to POST /v1/policies/{policy}/outcomes. Late ones count as soon as they come.",
+        parts={
+            "policy": policy,
+            "days": days,
+            "decisions": silence.records,
+            "outcomes": silence.reported,
+            "expected_outcomes": expected,
+        },
+    )
 
 
 def _sample_decisions(session: Session, log: DecisionLog, history_id: int, *, seconds: float) -> list[Any]:

@@ -1,4 +1,4 @@
-"""The monitor says so when a policy whose version reads past outcomes gets none."""
+"""The monitor says so when a policy whose version reads past outcomes gets none, or only the positives."""
 
 import pytest
 
@@ -11,9 +11,9 @@ from tests.support.loans import ok, score
 pytestmark = pytest.mark.usefixtures("cards")
 
 
-def find_alarm(api, name):
+def find_alarm(api, name, code="outcomes_stopped"):
     warnings = ok(api.get(f"/v1/policies/{name}/monitor"))["warning_details"]
-    return next((warning["parts"] for warning in warnings if warning["code"] == "outcomes_stopped"), None)
+    return next((warning["parts"] for warning in warnings if warning["code"] == code), None)
 
 
 def send_outcomes(api, name, rows):
@@ -38,6 +38,18 @@ def test_under_an_assumption_a_short_silence_is_no_alarm(api, name):
     live(api, name, assume_outcome={"label": 0, "actions": ["pass"]})
     score(api, name, as_records(LATER))
     assert find_alarm(api, name) is None
+
+
+@pytest.mark.sqlite_only
+def test_positives_alone_are_an_alarm_until_the_rest_are_assumed(api, name):
+    path = live(api, name)
+    score(api, name, as_records(LATER))
+    send_outcomes(api, name, LATER.filter(fraud=1))
+    assert find_alarm(api, name, "outcomes_only_positive")["negatives"] == 0
+    assert find_alarm(api, name) is None
+
+    ok(api.patch(path, json={"assume_outcome": {"label": 0, "actions": ["pass"]}}))
+    assert find_alarm(api, name, "outcomes_only_positive") is None
 
 
 def test_a_long_log_is_sampled_back_to_the_records_that_are_due(api, shared, name, monkeypatch):
