@@ -47,7 +47,7 @@ def measure(timing: Timing) -> dict[str, list[float]]:
 
 def _make_history() -> History:
     return History(
-        time=HistoryInput("time", Feature("time", "time")),
+        time=HistoryInput("time", Feature("time", "datetime")),
         keys=tuple((HistoryInput("key", Feature(key, "category")),) for key in payments.KEYS),
         amounts=(HistoryInput("amount", Feature("amount", "number")),),
         half_lives=tuple(map(float, HALF_LIVES)),

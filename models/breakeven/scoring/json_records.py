@@ -2,14 +2,15 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import accumulate, pairwise
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from breakeven._base.arrays import Floats
+from breakeven._base.arrays import Flags, Floats
 from breakeven.decision.choice import EXPECTED_COST
 from breakeven.decision_log.entries import distinguish_values
 from breakeven.decision_log.ids import build_id, id_fault
@@ -20,13 +21,14 @@ from breakeven.model.records import (
     Misspelt,
     RecordDecoder,
     UnseenCounts,
+    count_unseen,
     parse_records,
     read_fields,
     respell_keys,
 )
 from breakeven.model.values import FeatureReader
 from breakeven.scoring.batch import Batch, IdentifiedRecords, LogSettings
-from breakeven.scoring.history_doubts import history_warnings
+from breakeven.scoring.history_doubts import HistoryDoubt, history_warnings
 from breakeven.scoring.pipeline import Decider
 from breakeven.scoring.results.assembly import assemble_records
 from breakeven.scoring.results.doubts import misspelling_warnings
@@ -131,11 +133,27 @@ class RecordBatch(Batch):
         """The warnings for the request as a whole."""
         if not (self.has_unseen or self._misspelt or self.history_doubts):
             return []
-        return [
-            *warnings_for_request(self.decider, self._unseen),
-            *misspelling_warnings(self._misspelt),
-            *history_warnings(self.history_doubts),
-        ]
+        return self._word_warnings(self._unseen, self._misspelt, self.history_doubts)
+
+    def _warnings_of_part(self, start: int, stop: int) -> list[Notice]:
+        """The warnings that some of the records would get as a request of their own."""
+        unseen: UnseenCounts = {}
+        for column in self._unseen:
+            codes = self._rows[start:stop, column].tolist()
+            if not self.decider.readers[column].unseen_codes.isdisjoint(codes):
+                count_unseen(unseen, column, codes, first_record=0)
+        misspelt = {
+            misspelling: own_numbers
+            for misspelling, numbers in self._misspelt.items()
+            if (own_numbers := [number - start for number in numbers if start <= number < stop])
+        }
+        doubts = {code: mask[start:stop] for code, mask in self.history_doubts.items() if mask[start:stop].any()}
+        return self._word_warnings(unseen, misspelt, doubts)
+
+    def _word_warnings(
+        self, unseen: UnseenCounts, misspelt: Misspelt, doubts: Mapping[HistoryDoubt, Flags]
+    ) -> list[Notice]:
+        return [*warnings_for_request(self.decider, unseen), *misspelling_warnings(misspelt), *history_warnings(doubts)]
 
 
 _NO_WARNINGS = b',"warnings":[]'
@@ -179,9 +197,21 @@ class JsonBatch(RecordBatch):
             results = msgspec.json.encode(assemble_records(self))
         else:
             results = self._encode_in_chunks()
-        warnings = _encode_warnings(self.warnings())
+        return self._frame(results, self.warnings())
+
+    def split_answer(self, record_counts: Sequence[int]) -> list[bytes]:
+        """The answers to the requests that the body was joined from, which had so many records each."""
+        results = assemble_records(self)
+        has_warnings = bool(self.warnings())
+        answers = []
+        for start, stop in pairwise(accumulate(record_counts, initial=0)):
+            warnings = self._warnings_of_part(start, stop) if has_warnings else []
+            answers.append(self._frame(msgspec.json.encode(results[start:stop]), warnings))
+        return answers
+
+    def _frame(self, results: bytes, warnings: list[Notice]) -> bytes:
         ending = b',"stale":true}' if self._is_stale else b"}"
-        return b"".join((self._answer_prefix, results, warnings, ending))
+        return b"".join((self._answer_prefix, results, _encode_warnings(warnings), ending))
 
     def _encode_in_chunks(self) -> bytes:
         chunks = []

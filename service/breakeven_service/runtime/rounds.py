@@ -2,7 +2,8 @@
 
 The code that a request passes through is larger than the processor's instruction cache. So it is much quicker to take
 every request through one stage, and then every request through the next, than to finish one before starting another.
-A coroutine ends a stage with `asyncio.sleep(0)`. It gets a task only when it waits for anything else.
+A coroutine ends a stage with `asyncio.sleep(0)`. It gets a task only when it waits for anything else but a
+`PeerFuture`.
 
 Until then `asyncio.current_task()` is None. Code that needs a task, as anyio and `asyncio.timeout` do, must first
 await `get_a_task`. So must code that awaits a future which other requests await too, unless it uses `asyncio.shield`.
@@ -11,7 +12,10 @@ await `get_a_task`. So must code that awaits a future which other requests await
 import asyncio
 from collections.abc import Coroutine, Generator
 from contextvars import Context, copy_context
+from functools import partial
 from typing import Any
+
+from breakeven_service.core.peer_future import PeerFuture
 
 _FINISHED = object()
 _MAX_ROUNDS = 8  # after these a coroutine gets a task, so that one that polls cannot keep the loop
@@ -26,9 +30,12 @@ class RoundRunner:
 
     def start(self, coroutine: Coroutine[Any, Any, None]) -> None:
         """Has a coroutine run with the others of this turn."""
+        self._schedule(coroutine.__await__(), copy_context())
+
+    def _schedule(self, steps: Generator[Any, None, None], context: Context, _settled: object = None) -> None:
         if not self._new:
             asyncio.get_running_loop().call_soon(self._run_rounds)
-        self._new[coroutine.__await__()] = copy_context()
+        self._new[steps] = context
 
     def _run_rounds(self) -> None:
         running = self._new
@@ -45,6 +52,8 @@ class RoundRunner:
                     continue
                 if awaited is None:
                     unfinished[steps] = context
+                elif type(awaited) is PeerFuture:
+                    awaited.add_done_callback(partial(self._schedule, steps, context), context=context)
                 elif awaited is not _FINISHED:
                     self._finish_in_task(_Suspended(steps, awaited), context)
             if not unfinished:

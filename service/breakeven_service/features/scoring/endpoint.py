@@ -13,6 +13,7 @@ fifth quicker than taking them one by one: see `runtime/rounds.py`.
 import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import ParamSpec, TypeVar
 
 import numpy as np
@@ -44,6 +45,7 @@ from breakeven_service.features.scoring.decoding import (
 from breakeven_service.features.scoring.delegation import Headers
 from breakeven_service.features.scoring.formats import CONTENT_TYPES, JSON, OCTET_STREAM, is_records
 from breakeven_service.features.scoring.history_writer import HistoryWriter
+from breakeven_service.features.scoring.joining import RequestJoiner
 from breakeven_service.features.scoring.loaded_revision import LoadedRevision
 from breakeven_service.features.scoring.log_writer import LogWriter
 from breakeven_service.features.scoring.open_inference.batch import TensorBatch
@@ -80,6 +82,7 @@ class ScoreEndpoint:
         self._limits = BodyLimits(
             json_bytes=settings.max_score_json_mb * MEGABYTE, table_bytes=settings.max_score_table_mb * MEGABYTE
         )
+        self._joiner = RequestJoiner(self._answer_joined)
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="batch")
         self._limiter = AdmissionLimiter(
             "large requests to score",
@@ -126,6 +129,13 @@ class ScoreEndpoint:
         batch: JsonBatch | TableBatch | None = None
         answer_type = JSON
         if SLOT_KEY not in scope and not query.explain and is_records(body, media_type):
+            if loaded.log_settings is not None and query is EMPTY_QUERY and not scope["snapshot"].stale:
+                answer = await self._joiner.answer(loaded, body, scope)
+                if answer is not None:
+                    await send_response(scope, send, answer, media_type=JSON, headers=(loaded.revision_header,))
+                    return
+                if self._leased_snapshot() is not scope["snapshot"]:
+                    loaded = await self._recheck(name, scope)
             batch = decide_if_small(loaded, body, query, scope["snapshot"].stale)
         if batch is None:
             await admit(scope, self._limiter, len(body))
@@ -163,6 +173,14 @@ class ScoreEndpoint:
             media_type = OCTET_STREAM
             answer_headers.append((JSON_LENGTH_HEADER, b"%d" % answer.json_length))
         await send_response(scope, send, answer.body, media_type=media_type, headers=answer_headers)
+
+    async def _answer_joined(
+        self, loaded: LoadedRevision, body: bytes, record_counts: list[int], scope: Scope
+    ) -> list[bytes] | None:
+        batch = decide_if_small(loaded, body, EMPTY_QUERY, is_stale=False)
+        if batch is None:
+            return None
+        return await self._log_encode_and_count(loaded, batch, partial(batch.split_answer, record_counts), scope)
 
     async def _recheck(self, name: str, scope: Scope) -> LoadedRevision:
         """The revision that is live now, if the caller may still score with it."""
