@@ -20,17 +20,12 @@ def build_id(values: Sequence[object]) -> str | None:
 
     Several values have commas between them, and a backslash before any comma or backslash of their own.
     """
-    parts = list(map(_as_id_text, values))
-    if not parts or not all(parts):
-        return None
-    if len(parts) == 1:
-        text = parts[0]
+    if len(values) == 1:
+        text = _as_id_text(values[0])
     else:
-        escaped = [part.replace("\\", "\\\\").replace(",", "\\,") for part in parts]
-        text = ",".join(escaped)
-    if len(text) > MAX_ID_LENGTH or not text.isprintable():
-        return None
-    return text
+        escaped = [_as_id_text(value).replace("\\", "\\\\").replace(",", "\\,") for value in values]
+        text = ",".join(escaped) if all(escaped) else ""
+    return text if 0 < len(text) <= MAX_ID_LENGTH and text.isprintable() else None
 
 
 def read_id(text: str, field_count: int, respell: Callable[[str], str] = unescape_formula) -> list[str]:

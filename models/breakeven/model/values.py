@@ -5,7 +5,7 @@ import re
 import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import chain, zip_longest
 from typing import Any
 
@@ -23,6 +23,7 @@ from breakeven.tables.spelling import TRUTH, as_text, key_of
 UNSEEN = -1.0  # the code of a category that the feature does not have
 _FIRST_HASHED_CODE = -(2**32)  # from here down, those of a hashed feature's other categories
 
+_EPOCH = datetime(1970, 1, 1)
 _NUMBER = re.compile(r"\s*[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?\s*")
 
 # These bound the memory that callers can make a reader hold.
@@ -254,12 +255,12 @@ def _read_seconds(value: object, order: DateOrder | None) -> float:
     time = None
     # `fromisoformat` takes any character for the T, and so would misread the 14 digits of a date and time.
     if isinstance(value, str) and not value.strip().replace(".", "").isdecimal():
-        with suppress(ValueError):
+        try:
             time = datetime.fromisoformat(value.strip())
+        except ValueError:
+            time = None
     if time is None and isinstance(value, str | int | float):
         time = read_date(as_text(value), order)
     if time is None:
         raise ValueError('a date or time, such as "2026-03-31" or "2026-03-31T14:00:00Z"')
-    if time.tzinfo is None:
-        time = time.replace(tzinfo=UTC)
-    return time.timestamp()
+    return (time - _EPOCH).total_seconds() if time.tzinfo is None else time.timestamp()

@@ -87,8 +87,10 @@ class RecordBatch(Batch):
         if self._records is None:
             id_fields = () if self.log_settings is None else self.log_settings.id_fields
             known_names = self.decider.decoder.names.union(id_fields)
-            self._sent_records = [respell_keys(record, known_names) for record in self._list_records()]
-            self._records = [read_fields(record, known_names) for record in self._sent_records]
+            self._sent_records = self._records = self._list_records()
+            if not all(known_names <= record.keys() for record in self._records):
+                self._sent_records = [respell_keys(record, known_names) for record in self._records]
+                self._records = [read_fields(record, known_names) for record in self._sent_records]
         return self._records
 
     def rows(self) -> Floats:
@@ -117,8 +119,9 @@ class RecordBatch(Batch):
         keeps_records = self.log_settings.keeps_records
         ids = []
         kept_records: list[bytes | None] = []
-        for number, record in enumerate(self._read_records()):
-            id_values = [record.get(name) for name in id_fields]
+        records = self._read_records()
+        id_columns = [[record.get(name) for record in records] for name in id_fields]
+        for number, id_values in enumerate(zip(*id_columns, strict=True)):
             decision_id = build_id(id_values)
             if decision_id is None:
                 raise invalid_records([id_fault(id_fields, id_values, number)])

@@ -16,7 +16,7 @@ def as_text(value: object) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
     text = str(value).strip()
-    whole = _WHOLE_NUMBER.fullmatch(text)
+    whole = _WHOLE_NUMBER.fullmatch(text) if ".0" in text else None
     return whole["digits"] if whole else text
 
 

@@ -154,7 +154,7 @@ class Recorder:
         connection = self._database.engine.connect()
         if self._database.is_sqlite:
             # Random ids each touch another page of the index. Cache those pages, and seldom copy them out of the WAL.
-            connection.exec_driver_sql("PRAGMA cache_size = -16000")  # negative for KiB
+            connection.exec_driver_sql("PRAGMA cache_size = -48000")  # negative for KiB
             connection.exec_driver_sql("PRAGMA wal_autocheckpoint = 8000")  # in pages
             # A statement that may fail half way first copies each page that it changes, by default to a file.
             connection.exec_driver_sql("PRAGMA temp_store = MEMORY")
