@@ -13,7 +13,8 @@ import polars as pl
 import pytest
 
 from breakeven._base.serialisation import FORMAT
-from tests.support.loans import ok, put, score, train
+from tests.support.cards import SETTINGS, TRAINING, payment
+from tests.support.loans import ok, put, score, train, upload
 from tests.support.payments import payments
 from tests.support.server import Instance
 from tests.support.validation_data import THREE_ACTIONS
@@ -30,6 +31,7 @@ RECORDS = [
         [(-1, 20, "DE"), (0.5, 300, "FR"), (1.5, 90, "DE"), (2.2, 900, "FR"), (None, 45, "ES"), (3, 7, None)]
     )
 ]
+PAYMENTS = [payment(f"p{number}", number, card=f"c{number % 3}", shop=100 + number % 2) for number in range(6)]
 
 
 def observed(api):
@@ -42,6 +44,19 @@ def observed(api):
         "volume": ok(
             api.get("/v1/policies/plain/monitor?since=2000-01-01&until=" + api.get("/v1/keys/k").json()["created_at"])
         )["volume"],
+    }
+
+
+def observed_history(api):
+    """Old entities, new records on them, a repeat, and a late outcome."""
+    path = "/v1/policies/cards"
+    ok(api.post(f"{path}/outcomes", json={"outcomes": [{"id": "p1", "label": 1}]}))
+    later = [payment(f"later {number}", 100 + number, card=f"c{number}", shop=100 + number) for number in range(4)]
+    return {
+        "history": ok(api.get(f"{path}/history")),
+        "shop": ok(api.get(f"{path}/history/shop/101", params={"at": later[0]["time"]})),
+        "results": score(api, "cards", [*PAYMENTS, *later])["results"],
+        "version": ok(api.get("/v1/models/cards/versions/1"))["history"],
     }
 
 
@@ -93,7 +108,17 @@ def _fill(api):
     prior = {"by": "country", "values": {"DE": 0.01}, "default": 0.05}
     ok(api.patch("/v1/policies/rich", json={"prior": prior, "constraints": {"max_rate": {"review": 0.02}}}))
     ok(api.get("/v1/policies/plain/monitor"))  # which writes its counts
+    _fill_history(api)
     return ok(api.post("/v1/keys", json={"name": "k", "scopes": ["admin"]}), 201)["key"]
+
+
+def _fill_history(api):
+    upload(api, "cards", TRAINING.tail(2000))
+    train(api, "cards", dataset="cards", **SETTINGS)
+    put(api, "cards", model="cards", costs={"ratio": 10}, id_field="id")
+    score(api, "cards", PAYMENTS)
+    ok(api.post("/v1/policies/cards/outcomes", json={"outcomes": [{"id": "p0", "label": 1}, {"id": "p3", "label": 0}]}))
+    assert api.delete("/v1/policies/cards/history/card/c2").is_success
 
 
 def main():
@@ -107,9 +132,8 @@ def main():
             database.execute("VACUUM INTO ?", [f"{scratch}/copy.db"])
         (folder / "breakeven.db.gz").write_bytes(gzip.compress(Path(scratch, "copy.db").read_bytes(), mtime=0))
         (folder / "model.breakeven").write_bytes(api.get("/v1/models/m/versions/1/export").content)
-        (folder / "answers.json.gz").write_bytes(
-            gzip.compress(json.dumps(observed(api) | {"key": key}).encode(), mtime=0)
-        )
+        answers = observed(api) | {"key": key, "history": observed_history(api)}
+        (folder / "answers.json.gz").write_bytes(gzip.compress(json.dumps(answers).encode(), mtime=0))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.loans import ok
 from tests.support.server import Instance
-from tests.support.stored_format import FIXTURES, assert_holds, observed, recorded_answers
+from tests.support.stored_format import FIXTURES, assert_holds, observed, observed_history, recorded_answers
 
 
 @pytest.mark.parametrize("folder", sorted(FIXTURES.glob("format-*")), ids=lambda folder: folder.name)
@@ -19,6 +19,8 @@ def test_a_stored_database_and_export_give_the_recorded_answers(tmp_path, folder
     with Instance(tmp_path) as instance:
         api = instance.serve("--no-jobs")
         api.headers["Authorization"] = f"Bearer {recorded.pop('key')}"
+        if "history" in recorded:
+            assert_holds(recorded.pop("history"), observed_history(api))
         assert_holds(recorded, observed(api))
         evaluation = ok(api.post("/v1/policies/rich/evaluation"))
         is_warned = "segments_sized_by_rows" in [warning["code"] for warning in evaluation["warning_details"]]
