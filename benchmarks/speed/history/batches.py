@@ -5,6 +5,7 @@ from statistics import median
 
 from benchmarks.speed.history import service
 from benchmarks.speed.history.loads import JSON
+from benchmarks.speed.history.payments import Traffic
 from benchmarks.speed.load import Timing, compare
 from benchmarks.speed.product import ARROW
 from benchmarks.speed.tables import against, grid, with_spread
@@ -18,6 +19,8 @@ def measure(timing: Timing, databases: Sequence[str]) -> list[dict]:
     for database in databases:
         with service.running(database) as breakeven:
             policies = service.make_policies(breakeven, database)
+            title = f"{database}, {service.MANY_ENTITIES}, ids that count up"
+            policies.insert(1, service.make_policy(breakeven, title, Traffic(has_rising_ids=True)))
             results += compare(
                 [policy.load(body, size) for policy in policies for size, body in FORMATS.items()], timing
             )

@@ -51,12 +51,13 @@ def log_odds(payments: pl.DataFrame) -> np.ndarray:
 class Traffic:
     """Payments from the end of the training table on, each with a new id and a later time than the last.
 
-    Cards and shops are drawn evenly. With one shop, every record shares it.
+    Cards and shops are drawn evenly. With one shop, every record shares it. Ids are random, or else count up.
     """
 
     cards: int = 100_000
     shops: int = 10_000
     gap_ms: int = 10
+    has_rising_ids: bool = False
     _drawn: int = 0
     _rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(1))
 
@@ -67,7 +68,10 @@ class Traffic:
         """A payment for each of these cards and shops."""
         positions = self._drawn + np.arange(len(cards))
         self._drawn += len(cards)
-        return _payments(self._rng, _TRAINING_DAYS * _DAY_MS + self.gap_ms * positions, cards, shops)
+        drawn = _payments(self._rng, _TRAINING_DAYS * _DAY_MS + self.gap_ms * positions, cards, shops)
+        if self.has_rising_ids:
+            return drawn.with_columns(id="q" + pl.Series(positions).cast(pl.String).str.zfill(12))
+        return drawn
 
 
 def _payments(rng: np.random.Generator, milliseconds: np.ndarray, cards: np.ndarray, shops: np.ndarray) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Tells whether the outcomes of a stream's records have stopped coming, or lack the negatives, by the records' own times."""
+"""Tells whether the outcomes of a stream have stopped coming, or lack the negatives, by the records' own times."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

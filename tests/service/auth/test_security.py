@@ -64,7 +64,7 @@ def test_any_other_address_needs_a_key_and_says_how_to_make_one(tmp_path):
 def needed_scope(method, path):
     if path in ("/v1/caller", "/v2"):
         return None
-    if path.startswith(("/v1/keys", "/v1/audit")):
+    if path.startswith(("/v1/keys", "/v1/audit")) or (method, path) == ("delete", "/v1/policies/{name}/history"):
         return "admin"
     if path == "/metrics":
         return "metrics"
@@ -116,6 +116,7 @@ def test_a_limited_key_reaches_its_policies_and_nothing_else(keyed):
     for method, path, url in keyed.routes:
         is_open = path in ("/v1/caller", "/v2", "/v1/policies")
         is_own = path.startswith(("/v1/policies/", "/v2/models/")) and not re.search("datasets|recalibrate|label", path)
+        is_own &= needed_scope(method, path) != "admin" and not (method == "get" and "/history/" in path)
         assert (keyed.request(method, url, headers=other).status_code != 403) == is_open, (method, path)
         assert (keyed.request(method, url, headers=own).status_code != 403) == (is_open or is_own), (method, path)
     assert [each["name"] for each in ok(keyed.get("/v1/policies", headers=other))["items"]] == ["plain"]
