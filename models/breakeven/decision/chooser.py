@@ -1,7 +1,7 @@
 """Lays a compiled policy out as arrays, and decides records with it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -108,8 +108,19 @@ class Chooser:
 
     def explain_missing_cost(self, row: Floats) -> CostFault:
         """Explains the first NaN among the costs of one record, which must have one."""
-        costs = self.costs_of(np.array([row]))
-        cell = int(np.isnan(costs).argmax())
+        return self._explain_cell(row, int(np.isnan(self.costs_of(np.array([row]))).argmax()))
+
+    def find_certain_faults(self, rows: Floats, unknown: Collection[str], *, limit: int) -> dict[int, CostFault]:
+        """By row, the first `limit` costs that have no value whatever the fields named in `unknown` turn out to be."""
+        is_missing = np.isnan(self.costs_of(rows)).reshape(len(rows), -1)
+        for cell in self._steps_by_cell:
+            names = self._fields_read_by(cell)
+            if any(name in unknown for name in names):
+                is_missing[:, cell] &= np.isnan(rows[:, [self._column_by_name[name] for name in names]]).any(axis=1)
+        faulty = np.flatnonzero(is_missing.any(axis=1))[:limit].tolist()
+        return {index: self._explain_cell(rows[index], int(is_missing[index].argmax())) for index in faulty}
+
+    def _explain_cell(self, row: Floats, cell: int) -> CostFault:
         action, label = divmod(cell, len(self.compiled_policy.classes))
         matrix = self.compiled_policy.costs
         the_cost = f"the cost {quote(matrix.cells[action][label])} of {quote(matrix.actions[action])}"

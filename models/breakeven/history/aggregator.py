@@ -75,7 +75,8 @@ class Aggregator:
         read_count = len(values) if read_count is None else read_count
         reading = Reading(self.features_with_no_past(read_count), np.zeros(read_count))
         changes = self._describe_changes(values, np.ones(len(values)), count_outcomes(outcomes))
-        kernels.update_entities(np.empty(0), self._plan_visits(values), changes, self._rules, *reading)
+        rules = self._rules._replace(expects_more=False)
+        kernels.update_entities(np.empty(0), self._plan_visits(values), changes, rules, *reading)
         return reading.features
 
     def read_and_add(self, states: States, values: Floats, counts: Floats) -> Reading:

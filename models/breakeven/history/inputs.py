@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from breakeven._base.arrays import Floats
 from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.model.form import Feature, HistoryInput
-from breakeven.model.values import UNSEEN, FeatureReader
+from breakeven.model.values import UNSEEN, FeatureReader, read_plain_number
 from breakeven.tables.missing import MISSING_WORDS
 from breakeven.tables.raw import find_column
 from breakeven.tables.spelling import key_of
@@ -27,8 +27,9 @@ _MISSING_KEYS = frozenset(MISSING_WORDS)
 class KeyReader(FeatureReader):
     """Reads a key's values as hashes, which are keyed with `secret` and with the field's name."""
 
-    def __init__(self, feature: Feature, secret: bytes) -> None:
+    def __init__(self, feature: Feature, secret: bytes, *, holds_numbers: bool = False) -> None:
         super().__init__(replace(feature, hashed=True))
+        self._holds_numbers = holds_numbers
         self._hasher = hashlib.blake2b(key=secret, digest_size=8)
         self._hasher.update(key_of(feature.name).encode(errors="surrogatepass") + b"\0")
 
@@ -36,9 +37,19 @@ class KeyReader(FeatureReader):
         """A whole number below `UNSEEN`, as the codes of any hashed feature are. Stored histories depend on it."""
         if key in _MISSING_KEYS:
             return math.nan
+        if self._holds_numbers:
+            key = _respell_number(key)
         hasher = self._hasher.copy()
         hasher.update(key.encode(errors="surrogatepass"))
         return UNSEEN - 1 - (int.from_bytes(hasher.digest()) >> (64 - KEY_BITS))
+
+
+def _respell_number(key: str) -> str:
+    """A number as a column of numbers would give it. Digits stay digits, since a float may not hold them all."""
+    if key.isdecimal():
+        return key.lstrip("0") or "0"
+    number = read_plain_number(key)
+    return key if number is None else key_of(number)
 
 
 class InputReader:
@@ -47,7 +58,10 @@ class InputReader:
     def __init__(self, inputs: Sequence[HistoryInput], secret: bytes = b"") -> None:
         self.inputs = tuple(inputs)
         self.readers = [
-            KeyReader(each.feature, secret) if each.role == "key" else FeatureReader(each.feature) for each in inputs
+            KeyReader(each.feature, secret, holds_numbers=each.holds_numbers)
+            if each.role == "key"
+            else FeatureReader(each.feature)
+            for each in inputs
         ]
         self._scales = np.array([each.seconds_per_unit for each in inputs])
         self._limits = np.array([_MAX_AMOUNT if each.role == "amount" else _MAX_NUMBER for each in inputs])

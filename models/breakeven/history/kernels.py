@@ -11,8 +11,9 @@ The sums of records are their number, each amount's total, and for each amount t
 
 Only an entity with more than `RECENT_TIMES` distinct times has `folded`, which holds all up to the fold time. Keeping
 the recent ones apart lets a record leave out those of its own time or later, so that neither a file's order nor a wrong
-timestamp changes what it sees. The sums are the same in whatever order records come, and one is taken out by adding
-its negative. A change to this layout needs a migration.
+timestamp changes what it sees. Folding cannot be undone, so it stops before a long silence, after which the times may
+be wrong, until there are `MAX_RECENT_TIMES`. The sums are the same in whatever order records come, and one is taken
+out by adding its negative. A change to this layout needs a migration.
 """
 
 import math
@@ -25,6 +26,8 @@ from breakeven._base.jit import kernel, step
 
 RECENT_TIMES = 16  # up to that of the record which is added. Later ones, which may be wrong, do not push these out
 MAX_RECENT_TIMES = 256
+# A silence is long if it lasts the longest half-life, or about this many of the entity's usual gaps.
+_GAPS_IN_A_LONG_SILENCE = 30
 
 ID, RECORDS, FOLD_TIME, RECENT_COUNT, TICK_COUNT = range(5)
 HEADER_SIZE = 5
@@ -48,6 +51,7 @@ class Rules(NamedTuple):
     tick: float  # an outcome's time is rounded up to a multiple of this
     horizon: float  # the longest time since an entity's last record that is told apart
     features: Ints  # (features, 4): the key, the statistic, the half-life and the amount of each
+    expects_more: bool = True  # whether the states are kept for further records, which may have earlier times
 
 
 class Changes(NamedTuple):
@@ -327,10 +331,20 @@ def _add_record(state: _State, time: float, count: float, amounts: Floats, rules
     elif entry[1] == 0:
         header[RECENT_COUNT] = _remove_row(state.recent, length, index)
     elif header[RECENT_COUNT] > length:
-        if index >= RECENT_TIMES or header[RECENT_COUNT] > MAX_RECENT_TIMES:
+        if header[RECENT_COUNT] > MAX_RECENT_TIMES or (index >= RECENT_TIMES and _is_safe_to_fold(state, rules)):
             _fold_oldest(state, rules)
-        if index > RECENT_TIMES:  # so the list shrinks again after records came out of order
+        if index > RECENT_TIMES and _is_safe_to_fold(state, rules):  # so that a list which has grown shrinks again
             _fold_oldest(state, rules)
+
+
+@step
+def _is_safe_to_fold(state: _State, rules: Rules) -> bool:
+    """Whether the oldest recent time follows the fold time with no long silence."""
+    if not rules.expects_more or state.header[FOLD_TIME] == -math.inf:
+        return True
+    silence = state.recent[0, 0] - state.header[FOLD_TIME]
+    records_per_half_life = state.folded[0, -1]
+    return bool(silence * max(records_per_half_life / _GAPS_IN_A_LONG_SILENCE, 1.0) <= rules.half_lives[-1])
 
 
 @step

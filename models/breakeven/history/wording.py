@@ -44,12 +44,12 @@ def spell_key(names: Sequence[str]) -> str | list[str]:
 
 def _describe(feature: HistoryFeature, history: History, has_unit: bool) -> str:
     half_life = history.half_lives[feature.half_life]
-    steps = f"steps of {history.time.feature.name}"
+    steps = half_life / history.time.seconds_per_unit
     return _PHRASES[feature.statistic].format(
         key=" and ".join(each.feature.name for each in history.keys[feature.key]),
         amount=history.amounts[feature.amount].feature.name if history.amounts else "",
-        span=_describe_span(half_life) if has_unit else f"{half_life / history.time.seconds_per_unit:.12g} {steps}",
-        days="days" if has_unit else steps,
+        span=_describe_span(half_life) if has_unit else "step" if steps == 1 else f"{steps:.12g} steps",
+        days="days" if has_unit else "steps",
     )
 
 

@@ -131,12 +131,13 @@ def with_gap_features(features: Sequence[Feature], gaps: Sequence[Gap]) -> tuple
 class HistoryInput(msgspec.Struct, frozen=True, omit_defaults=True):
     """A field of a record that history reads. A key's feature is a category with no `categories`.
 
-    A time that is a number is multiplied by `seconds_per_unit`.
+    A time that is a number is multiplied by `seconds_per_unit`. To a key that `holds_numbers`, 3.10 is 3.1 and 07 is 7.
     """
 
     role: Literal["time", "key", "amount"]
     feature: Feature
     seconds_per_unit: float = 1.0
+    holds_numbers: bool = False
 
     @property
     def identity(self) -> tuple[str, str]:

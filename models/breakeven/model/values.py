@@ -153,7 +153,7 @@ class FeatureReader(dict[Any, float]):
         if isinstance(value, str) and self.feature.notation is not None:
             number = _read_written_number(value, self.feature.notation)
         else:
-            number = _read_plain_number(value)
+            number = read_plain_number(value)
         if number is None:
             raise ValueError(expected_number(self.feature))
         return number
@@ -226,7 +226,8 @@ def _find_padded_width(categories: Sequence[str]) -> int:
     return widths.pop() if is_padded else 0
 
 
-def _read_plain_number(value: object) -> float | None:
+def read_plain_number(value: object) -> float | None:
+    """A finite number, or one written with no notation. Anything else gives None."""
     # The exact type is tested, because a bool is an int.
     if type(value) in (int, float) or (isinstance(value, str) and _NUMBER.fullmatch(value)):
         with suppress(OverflowError):
@@ -238,7 +239,7 @@ def _read_plain_number(value: object) -> float | None:
 
 def _read_written_number(text: str, notation: Notation) -> float | None:
     """Reads text in a notation, or else as a plain number. None if it is in another unit, or reads in two ways."""
-    plain = _read_plain_number(text)
+    plain = read_plain_number(text)
     if plain is not None and notation.decimal != ",":
         return plain
     marks = MARKS if notation.decimal is None else [notation.decimal]

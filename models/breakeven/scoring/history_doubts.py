@@ -14,11 +14,12 @@ HistoryDoubt = Literal["late_record", "time_in_future", "history_unavailable"]
 _WORDING: dict[HistoryDoubt, tuple[str, str]] = {
     "late_record": (
         "The time{where} lies before many known records of the same entity, and the decision saw some of those.",
-        "Send records in time order. To test on past rows, evaluate them as a dataset.",
+        "Send records in time order, and to test on past rows, evaluate them as a dataset. "
+        "If it is the known records whose times are wrong, erase the entity and send its past again.",
     ),
     "time_in_future": (
         "The time{where} is far in the future, so the decision saw no recent past, and history did not keep it.",
-        "Check the sender's clock and unit.",
+        "Check the sender's clock and unit. To have it count, add it to the history with its right time.",
     ),
     "history_unavailable": (
         "The database could not be reached, so the decision{where} knew nothing of earlier records.",

@@ -31,8 +31,8 @@ class HistoryStage:
         secret: bytes,
     ) -> None:
         names = [reader.feature.name for reader in policy_readers]
-        feature_names = [] if history is None else history.feature_names
-        self._feature_columns = np.array([names.index(name) for name in feature_names], np.int64)
+        self.feature_names = [] if history is None else history.feature_names
+        self._feature_columns = np.array([names.index(name) for name in self.feature_names], np.int64)
         self._own_columns = np.setdiff1d(np.arange(len(names)), self._feature_columns)
         own_readers = [policy_readers[column] for column in self._own_columns]
 

@@ -72,14 +72,15 @@ class Decider:
         return faults
 
     def find_faults_before_history(self, rows: Floats, *, limit: int) -> dict[int, Fault]:
-        """As `find_cost_faults`, for records whose past is not known yet. It also finds those that have no time."""
+        """As `find_cost_faults`, for those that a record has whatever its past. It also finds records with no time."""
         assert self.history is not None
         faults = self.history.find_missing_times(rows, limit=limit)
         if self.chooser.has_fixed_costs:
             return faults
-        trial_rows = self.history.join(rows, 1.0)
-        decisions = self.chooser.choose(np.zeros((len(rows), len(self.compiled_policy.classes))), trial_rows)
-        return self.find_cost_faults(trial_rows, decisions, first_record=0, limit=limit) | faults
+        rows = self.history.join(rows, 0.0)
+        for number, fault in self.chooser.find_certain_faults(rows, self.history.feature_names, limit=limit).items():
+            faults.setdefault(number, Fault(pointer("records", number, fault.field), fault.detail))
+        return faults
 
     def check_explainable(self, record_count: int) -> None:
         """Refuses more records than one request may have explained."""

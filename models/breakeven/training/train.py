@@ -103,7 +103,7 @@ def train(table: Table, options: TrainingOptions, *, cores: int = 1, progress: P
 
     warnings += fitted.warnings
     warnings += prepared.warnings
-    warnings += suggest_history(table, prepared, options)
+    warnings += suggest_history(table, labels, prepared, options)
     warnings += strategy.unused_column_warnings("text", find_text_columns(table, options))
     warnings += rare_category_warnings(sample.features, sample.rows)
     if fitted.model.holds_training_rows:

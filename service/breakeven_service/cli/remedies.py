@@ -136,8 +136,11 @@ def _word_history_training_remedy(code: str, parts: Parts) -> str | None:
         case "history_without_outcomes", _:
             return "State --outcome-delay-days: the days after which a record's outcome is known, or 0 if at once."
         case "keys_required", _:
-            return "Name it, as in --history-keys card, or train with --no-history."
-        case "time_is_not_dates", {"column": column}:
+            return (
+                "Name it, as in --history-keys card, or train with --no-history. "
+                "If all rows are of one entity, name a column that has one value."
+            )
+        case "time_is_not_dates", {"column": column, "option": "types"}:
             return f"Upload the file again with {_option('types', f'{column}:datetime')}."
         case "history_needs_every_record", {"dataset": _}:
             return 'Make the dataset again through the API, with "for_history": true, or train with --no-history.'

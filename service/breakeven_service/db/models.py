@@ -214,7 +214,7 @@ class HistoryRecordRow(Row):
     time: Mapped[float]  # the record's own, in seconds
     inputs: Mapped[bytes]  # a little-endian float64 for each of the catalog's inputs of that day
     action: Mapped[str]  # empty for a record that the policy did not decide
-    outcome: Mapped[int] = mapped_column(SmallInteger)  # as reported: -1 for none, and else 1 if positive
+    outcome: Mapped[int] = mapped_column(SmallInteger)  # as reported: 1 if positive, -1 for none, -2 if withdrawn
 
 
 class EntityRow(Row):

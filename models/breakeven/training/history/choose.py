@@ -73,7 +73,8 @@ def choose_history(
         raise InvalidInput(
             "keys_required",
             "history needs a column of entities that return, such as cards or machines, and none was found.",
-            remedy='Name it, as in "history": {"keys": ["card"]}, or set history to false.',
+            remedy='Name it, as in "history": {"keys": ["card"]}, or set history to false. '
+            "If all rows are of one entity, name a column that has one value.",
             parts={"option": "history"},
             at="/history",
         )

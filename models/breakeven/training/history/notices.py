@@ -3,12 +3,15 @@
 from breakeven.errors import Notice, clip_all, quote_all
 from breakeven.model.form import History
 from breakeven.tables.table import Table
+from breakeven.training.history.settings import find_thinning
+from breakeven.training.labels import Labels
 from breakeven.training.options import TrainingOptions
 from breakeven.training.validation import column_names as names
 from breakeven.training.validation.prepare import PreparedSample
 
 # A stream's entities return: at least this share of the rows are of one that an earlier row has.
 _MIN_RETURNING_SHARE = 0.2
+_MIN_ENTITIES = 30  # fewer values are more often kinds, such as regions
 _MAX_SUGGESTED_KEYS = 3
 
 
@@ -39,27 +42,33 @@ def history_warnings(history: History, *, pays: bool) -> list[Notice]:
     return warnings
 
 
-def suggest_history(table: Table, prepared: PreparedSample, options: TrainingOptions) -> list[Notice]:
-    """Suggests history where rows come in time and their entities return. It goes by what validation has found."""
-    if options.history is not None or options.score_column is not None:
+def suggest_history(table: Table, labels: Labels, prepared: PreparedSample, options: TrainingOptions) -> list[Notice]:
+    """Suggests history where rows come in time and their entities return, unless it would be refused."""
+    validation = prepared.sample.validation
+    if options.history is not None or options.score_column is not None or validation.scheme != "time":
         return []
-    keys = [
-        name
-        for name in dict.fromkeys(prepared.entity_columns)
-        if name not in (options.ignore or ())
-        and (
-            name == prepared.sample.validation.group or names.names_an_entity(name) or table.type_of(name) == "category"
-        )
-        and table.columns[name].count() - table.columns[name].n_unique() >= _MIN_RETURNING_SHARE * table.rows
-    ][:_MAX_SUGGESTED_KEYS]
-    if not keys:
+    found = [name for name in prepared.entity_columns if name not in (options.ignore or ())]
+    others = [name for name in options.candidate_columns(table.columns) if name != validation.time]
+    keys = [name for name in dict.fromkeys([*found, *others]) if _has_returning_entities(table, name, validation.group)]
+    keys = keys[:_MAX_SUGGESTED_KEYS]
+    if not keys or find_thinning(labels, options) is not None:
         return []
     return [
         Notice(
             "history_suggested",
-            f"The rows come in time, and the same {quote_all(keys)} returns. What each did before may tell more than "
-            "a record alone does.",
+            f"The rows come in time, and the same values of {quote_all(keys)} return. What each did before may tell "
+            "more than a record alone does.",
             remedy='Train again with "history": true, and with outcome_delay_days to use past outcomes too.',
             parts={"keys": clip_all(keys)},
         )
     ]
+
+
+def _has_returning_entities(table: Table, name: str, group: str | None) -> bool:
+    is_category = table.type_of(name) == "category" and not table.holds_text(name)
+    if not (name == group or names.names_an_entity(name) or is_category):
+        return False
+    values = table.columns[name].drop_nulls()
+    entity_count = values.n_unique()
+    is_many = name == group or entity_count >= _MIN_ENTITIES
+    return is_many and len(values) - entity_count >= _MIN_RETURNING_SHARE * table.rows

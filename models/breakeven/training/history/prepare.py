@@ -12,7 +12,7 @@ from breakeven.training.history.choose import choose_history
 from breakeven.training.history.inputs import describe_time
 from breakeven.training.history.notices import history_warnings
 from breakeven.training.history.outcomes import with_training_history
-from breakeven.training.history.settings import check_not_thinned
+from breakeven.training.history.settings import find_thinning
 from breakeven.training.labels import Labels
 from breakeven.training.options import HistoryOptions, TrainingOptions
 from breakeven.training.validation.column_names import names_an_entity
@@ -36,7 +36,8 @@ class PreparedHistory:
 
 def prepare_history(table: Table, labels: Labels, options: TrainingOptions, stated: HistoryOptions) -> PreparedHistory:
     """Plans the validation, chooses a history, and encodes the rows with its features."""
-    check_not_thinned(labels, options)
+    if (error := find_thinning(labels, options)) is not None:
+        raise error
     plan = plan_validation(table, labels, options)
     time = describe_time(table, str(plan.validation.time), plan.labels.rows)
     features, left_out = _choose_plain_features(table, plan, options)
@@ -53,9 +54,8 @@ def prepare_history(table: Table, labels: Labels, options: TrainingOptions, stat
     choice = choose_history(table, plan, options, stated, time, key_columns, plain, hidden)
     history = choice.history
     read = {each.feature.name for each in history.inputs}
-    if options.features is not None:
-        stale = [name for name in stale if name in read]
-    else:
+    stale = [name for name in stale if name in read]
+    if options.features is None:
         stale += [name for name in codes if _reads_outcomes_of(history, name) and name not in (options.monotone or ())]
     left_out |= {each.name: "its risk soon changes" for each in features if each.name in stale}
     kept = [structs.replace(each, optional=False) for each in features if each.name not in stale]

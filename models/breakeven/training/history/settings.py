@@ -65,10 +65,10 @@ def check_history_columns(history: HistoryOptions, table: Table) -> None:
                 )
 
 
-def check_not_thinned(labels: Labels, options: TrainingOptions) -> None:
-    """Refuses a file that lacks part of some class, as a prior or the weights say. Its counts would be too low."""
+def find_thinning(labels: Labels, options: TrainingOptions) -> InvalidInput | None:
+    """The error for a file that lacks part of some class, as a prior or the weights say. Its counts are too low."""
     if options.weight is not None and key_of(options.weight) == DECISION_WEIGHT:
-        return
+        return None
     natural = labels.without_chosen()
     counts = np.bincount(natural.codes)
     shares = class_shares(natural.codes, natural.weights, len(counts))
@@ -78,8 +78,8 @@ def check_not_thinned(labels: Labels, options: TrainingOptions) -> None:
     # In the real mix, the class that is thinned least would come with this many rows. Unlabelled ones count too.
     real_rows = (counts / shares).max()
     if (counts.sum() + labels.unlabelled_rows) * _MAX_THINNING >= real_rows:
-        return
-    raise InvalidInput(
+        return None
+    return InvalidInput(
         "history_needs_every_record",
         f"By the {option}, {shares[-1]:.2%} of real records are {quote(labels.classes[-1])}, and "
         f"{counts[-1] / counts.sum():.2%} of the file's are. So the file lacks records, and each entity's counts would "

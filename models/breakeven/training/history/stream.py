@@ -10,6 +10,7 @@ import numpy as np
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven.history.aggregator import Aggregator
 from breakeven.history.inputs import InputReader
+from breakeven.history.silence import find_time_range
 from breakeven.model.form import (
     AMOUNT_STATISTICS,
     HALF_LIVES_TO_DECAY_AWAY,
@@ -84,7 +85,8 @@ class Stream:
         self._read = cache(lambda each: InputReader([each]).read_dataset(table)[:, 0])
         self.outcome_delay = outcome_delay
         self.times: Floats = self._read(time)
-        self.span = float(np.nanmax(self.times[rows]) - np.nanmin(self.times))
+        first, last = find_time_range(self.times[self.times <= np.nanmax(self.times[rows])])
+        self.span = last - first
 
     def read_hashes(self, name: str) -> Floats:
         return self._read(describe_key_field(self._table, name))

@@ -47,6 +47,9 @@ SHARED = _word_set(
     "manager mgr merchant shop store terminal branch seller vendor supplier agent doctor lecturer teacher school "
     "product item sku article resource role department dept zip postcode postal city region country category type code"
 )
+# Entities whose names do not say whether they will come again.
+_OTHER_ENTITY = _word_set("machine sensor vehicle host server ip payer payee sender receiver")
+_ENTITY = SUBJECT | SHARED | _OTHER_ENTITY
 
 
 def words_of(name: str) -> list[str]:
@@ -62,5 +65,5 @@ def names_an_entity(name: str) -> bool:
     """Whether the name is like `customer`, `shop_id` or `id_card`, and not like `customer_age`."""
     words = words_of(name)
     if len(words) == 1:
-        return words[0] in IDENTIFIER | SUBJECT | SHARED or words[0].removesuffix("id") in SUBJECT | SHARED
+        return words[0] in IDENTIFIER or words[0] in _ENTITY or words[0].removesuffix("id") in _ENTITY
     return bool(words) and (words[-1] in IDENTIFIER or words[0] == "id")

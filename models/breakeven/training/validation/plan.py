@@ -23,7 +23,12 @@ from breakeven.training.validation.find_entities import FoundEntities, find_enti
 from breakeven.training.validation.find_time import TimeFinder
 from breakeven.training.validation.folds import N_FOLDS, number_groups
 from breakeven.training.validation.timelines import Timeline, history_needs_time, read_timeline
-from breakeven.training.validation.young_rows import MatureRows, has_later_periods, keep_mature_rows
+from breakeven.training.validation.young_rows import (
+    MatureRows,
+    check_can_count_days,
+    has_later_periods,
+    keep_mature_rows,
+)
 
 _MIN_DECISION_SPAN_SECONDS = 86_400
 _MAX_ENTITY_COLUMNS = 8
@@ -89,18 +94,22 @@ def plan_validation(table: Table, labels: Labels, options: TrainingOptions) -> V
     barred = (*(options.ignore or ()), *find_bookkeeping_columns(table.columns)) if options.history else ()
     finder = TimeFinder(table, labels, options, [name for name in columns if name not in barred])
     unusable = None
+    with_no_unit = None
     named_count = len(stated) + sum(each.is_named for each in found_entities)  # those come first
     found_times = chain(finder.find(entities[:named_count]), finder.find_by_bursts(entities, search))
     if options.history:
         found_times = chain(finder.find_for_history(), found_times)
     for found in found_times:
         if options.outcome_delay_days and not found.timeline.has_unit:
+            with_no_unit = with_no_unit or found.timeline
             continue
         mature, names = follow(found.timeline)
         if has_later_periods(mature):
             return _plan_by_time(table, options, mature, names, found.evidence)
         unusable = unusable or mature
     if options.history:
+        if unusable is None and with_no_unit is not None:
+            check_can_count_days(with_no_unit, options)
         raise history_needs_time(None if unusable is None else unusable.timeline.name)
     if unusable is None:
         _refuse_delay_without_time(options)

@@ -113,7 +113,7 @@ def keep_mature_rows(
         mature = _without_late_labels(MatureRows(labels, timeline, gap_share=gap_share), options)
         return mature if has_later_periods(mature) else replace(mature, gap_share=0.0)
 
-    _check_can_count_days(timeline, options)
+    check_can_count_days(timeline, options)
     mature = MatureRows(labels, timeline, delay_days)
     if timeline.has_dates:
         as_of = options.labels_as_of
@@ -166,14 +166,21 @@ def _rarest_count(labels: Labels) -> int:
     return int(np.bincount(labels.without_chosen().codes, minlength=len(labels.classes)).min())
 
 
-def _check_can_count_days(timeline: Timeline, options: TrainingOptions) -> None:
+def check_can_count_days(timeline: Timeline, options: TrainingOptions) -> None:
+    """Refuses a delay, or a date of the labels, that cannot be placed on this timeline."""
     if timeline.has_dates or (timeline.has_unit and options.labels_as_of is None):
         return
     option = "labels_as_of" if timeline.has_unit else "outcome_delay_days"
+    remedy = f"Give the time as dates or as seconds since 1970, or set {option} to null."
+    if not timeline.has_unit:
+        remedy = (
+            "Give the time as dates, or give its column a name with the unit, such as hour or day. "
+            f"If outcomes are known at once, set {option} to 0."
+        )
     raise InvalidInput(
         "time_has_no_dates",
         f"{option} needs dates, and the time {quote(timeline.name)} holds plain numbers.",
-        remedy=f"Give the time as dates or as seconds since 1970, or set {option} to null.",
+        remedy=remedy,
         parts={"column": clip(timeline.name), "option": option},
         at=f"/{option}",
     )

@@ -38,9 +38,8 @@ function report(policy, monitor, period) {
   }
   const times = rows.map((row) => Date.parse(row.start) / 1000);
   const timeline = { rows, times, x: timeAxis(times, PERIODS[period]) };
-  const estimate = rows.at(-1).estimated_prior;
   return [
-    ui.warnings([...warnings, ...(estimate?.warnings ?? []), ...(monitor.outcomes?.unidentified ?? [])]),
+    ui.warnings([...warnings, ...(monitor.outcomes?.unidentified ?? [])]),
     headlines(policy, monitor, period),
     h("div.pair", rateCard(timeline), actionsCard(timeline), costCard(timeline, policy), revisionsCard(monitor)),
     monitor.outcomes && policy.keep_records && session.can("write") && datasetCard(policy),
@@ -65,13 +64,17 @@ function timeAxis(times, { seconds, style }) {
 function headlines({ cost_unit: unit }, { volume, outcomes, periods }, period) {
   const { estimated_prior: rate, prior, expected_cost: latestCost } = periods.at(-1);
   const likely = rate && `Likely ${between([rate.low, rate.high], percent)}. The policy assumed ${percent(prior)}.`;
+  const rateStat =
+    outcomes?.realised_prior == null
+      ? ui.stat(`Real-world rate, latest ${period}`, percent(rate?.estimate), likely)
+      : ui.stat("Real-world rate", percent(outcomes.realised_prior), `By outcomes. The policy assumes ${percent(prior)}.`);
   const known = outcomes ? `${percent(outcomes.share_with_outcome)} of decisions have an outcome.` : "No outcomes yet.";
   const interval = outcomes?.realised_cost_interval;
   const likelyCost = interval ? `Likely ${between(interval, (cost) => perThousand(cost, unit))} in the long run. ` : "";
   return h(
     "div.stats",
     ui.stat("Records scored", count(volume), "In this period."),
-    ui.stat(`Real-world rate, latest ${period}`, percent(rate?.estimate), likely),
+    rateStat,
     ui.stat(
       "Expected cost per 1,000",
       perThousand(outcomes?.expected_cost ?? latestCost, unit),
@@ -83,18 +86,26 @@ function headlines({ cost_unit: unit }, { volume, outcomes, periods }, period) {
 
 function rateCard({ rows, times, x }) {
   const column = (key) => rows.map((row) => row.estimated_prior?.[key] ?? null);
-  const estimate = column("estimate");
-  const low = column("low");
-  const high = column("high");
   const series = [
     { label: "Estimated", colour: "accent", points: true },
     { label: "Assumed by the policy", colour: "neutral", dash: true, points: true },
   ];
-  const y = shareAxis("Real-world rate", (_, top) => [0, Math.min(1.1 * Math.max(top, ...high), 1)]);
-  const plot = chart({ label: "The real-world rate over time", x, y, series });
-  const band = { x: times, low, high, colour: "accent" };
+  const columns = [times, column("estimate"), rows.map((row) => row.prior)];
+  const label = "The real-world rate over time";
+  const realised = rows.map((row) => row.outcomes?.realised_prior ?? null);
+  // The estimate's band is often far wider than anything that outcomes show, and would flatten them.
+  if (realised.some((rate) => rate !== null)) {
+    series.push({ label: "By outcomes", colour: seriesColour(2), points: true });
+    const plot = chart({ label, x, y: shareAxis("Real-world rate"), series });
+    const about = "By the outcomes, and as estimated from the scores alone. Also called the prior.";
+    return ui.card("Real-world rate", about, plot.set([...columns, realised]));
+  }
+  const band = { x: times, low: column("low"), high: column("high"), colour: "accent" };
+  const y = shareAxis("Real-world rate", (_, top) => [0, Math.min(1.1 * Math.max(top, ...band.high), 1)]);
+  const plot = chart({ label, x, y, series });
   const about = "Estimated from the scores alone, with its 95% band. Also called the prior.";
-  return ui.card("Real-world rate", about, plot.set([times, estimate, rows.map((row) => row.prior)], { band }));
+  const warnings = ui.warnings(rows.at(-1).estimated_prior?.warnings ?? []);
+  return ui.card("Real-world rate", about, plot.set(columns, { band }), warnings);
 }
 
 function actionsCard({ rows, times, x }) {

@@ -25,6 +25,9 @@ from breakeven_service.features.history_state.ledger import Ledger
 
 _SECONDS_PER_DAY = 86_400
 _JUST_AFTER_SECONDS = 1e-6
+# A time with an offset may lie just outside the years that a datetime can hold.
+_FIRST_DATE = datetime(1, 1, 2, tzinfo=UTC).timestamp()
+_LAST_DATE = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
 
 
 class _NamedEntity(NamedTuple):
@@ -141,7 +144,9 @@ def _read_time(time: HistoryInput, text: str) -> float:
 
 
 def _show_time(time: HistoryInput, seconds: float) -> datetime | float:
-    return datetime.fromtimestamp(seconds, UTC) if time.feature.type == "datetime" else seconds / time.seconds_per_unit
+    if time.feature.type != "datetime":
+        return seconds / time.seconds_per_unit
+    return datetime.fromtimestamp(min(max(seconds, _FIRST_DATE), _LAST_DATE), UTC)
 
 
 def _entity_not_found(name: str, key: str, value: str) -> NotFound:

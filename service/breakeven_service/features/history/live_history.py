@@ -5,6 +5,7 @@ from typing import NamedTuple
 from sqlalchemy.orm import Session
 
 from breakeven.errors import Conflict, quote
+from breakeven.history import wording
 from breakeven.model.form import HistoryInput
 from breakeven_service.features.history_state.catalog import Catalog, View, read_catalog
 from breakeven_service.features.policies.operations import find_policy, find_revision
@@ -36,8 +37,7 @@ def find_history(session: Session, name: str) -> LiveHistory:
 
 def spell_key(key: tuple[HistoryInput, ...]) -> str | list[str]:
     """A key as the API spells it: its field, or a list of several."""
-    names = [each.feature.name for each in key]
-    return names[0] if len(names) == 1 else names
+    return wording.spell_key([each.feature.name for each in key])
 
 
 def _no_history(name: str) -> Conflict:

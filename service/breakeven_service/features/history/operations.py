@@ -1,10 +1,8 @@
 """Adds past records to a policy's history, sums it up, and deletes it."""
 
-from dataclasses import asdict
-
 from sqlalchemy import func, select
 
-from breakeven.errors import Conflict, quote, warning_fields
+from breakeven.errors import Conflict, Notice, quote, warning_fields
 from breakeven.tables.options import ReadOptions
 from breakeven_service.db.audit import add_audit_entry, check_not_repeated
 from breakeven_service.db.database import Database
@@ -23,10 +21,24 @@ def add_past_records(database: Database, name: str, body: bytes, options: ReadOp
         history = find_history(session, name)
     records, warnings = parse_past_records(body, history, options)
     counts = load_records(database, history.log_id, history.catalog, records)
-    report = PastRecordsReport(**asdict(counts), **warning_fields(warnings))
+    if counts.displaced:
+        warnings.append(_build_ids_taken_warning(counts.displaced))
+    report = PastRecordsReport(
+        added=counts.added, updated=counts.updated, unchanged=counts.unchanged, **warning_fields(warnings)
+    )
     with database.write() as session:
         add_audit_entry(session, "history.added", f"policies/{name}", {"answer": report.model_dump(mode="json")})
     return report
+
+
+def _build_ids_taken_warning(count: int) -> Notice:
+    return Notice(
+        "ids_taken",
+        f"{count:,} of the added records had the id of a record with another time. They count as further records, "
+        "which outcomes and erasures cannot find by id.",
+        remedy="Give each record an id of its own. To correct a time, erase that id before you send the record again.",
+        parts={"records": count},
+    )
 
 
 def summarise_history(database: Database, name: str) -> HistorySummary:

@@ -18,10 +18,9 @@ from breakeven.tables.options import ReadOptions
 from breakeven.tables.raw import RawTable, find_column, invalid_rows
 from breakeven.tables.read import read_with_format
 from breakeven_service.features.history.live_history import LiveHistory
-from breakeven_service.features.history_state.reading import TimeLimit, build_past_records
+from breakeven_service.features.history_state.reading import TimeLimit, build_past_records, outcome_of
 from breakeven_service.features.history_state.records import Records
 from breakeven_service.features.outcomes.parsing import read_labels
-from breakeven_service.features.policies.past import outcome_of
 
 
 def parse_past_records(body: bytes, history: LiveHistory, options: ReadOptions) -> tuple[Records, list[Notice]]:

@@ -33,6 +33,11 @@ class View(msgspec.Struct, frozen=True, kw_only=True):
     built_to: str | None = None
     needed_until: float | None = None
 
+    @property
+    def reach(self) -> float:
+        """For how many seconds a record, or its outcome, still counts."""
+        return self.layout.horizon + (self.layout.outcome_delay or 0)
+
     def renewed(self, now: float) -> "View":
         return self if self.needed_until is None else replace(self, needed_until=now + GRACE_SECONDS)
 
@@ -41,7 +46,8 @@ class Catalog(msgspec.Struct, frozen=True, kw_only=True):
     """`inputs` are what is kept of a record. They only grow, so an older record has the first few.
 
     `sources` are the files and kept records that were loaded, each as a name and the number of inputs at that time.
-    Records before `dropped_before` have decayed away, and were dropped.
+    Records are kept for `kept_seconds`, which is the longest that any view has needed, so that a rollback finds them.
+    Those before `dropped_before` were dropped.
     """
 
     id: int
@@ -49,6 +55,7 @@ class Catalog(msgspec.Struct, frozen=True, kw_only=True):
     inputs: tuple[HistoryInput, ...] = ()
     views: tuple[View, ...] = ()
     sources: tuple[tuple[str, int], ...] = ()
+    kept_seconds: float = 0.0
     dropped_before: float | None = None
 
     @property

@@ -76,23 +76,24 @@ def purge_orphans(database: Database, stopping: threading.Event | None = None) -
 
 
 def drop_decayed(database: Database, log_id: int, catalog: Catalog, view: View, stopping: threading.Event) -> None:
-    """Takes out the records from before the view's horizon. An entity goes with its last record.
+    """Takes out the records that have decayed away for every version so far. An entity goes with its last record.
 
     That looks at all records, so it waits until the horizon has moved on by the longest half-life.
     """
-    layout = view.layout
     with database.read() as session:
         ledger = Ledger(session.connection(), catalog)
         aggregator = ledger.aggregator(view)
         present = _find_present(session, log_id, catalog, aggregator)
     if present is None:
         return
-    cutoff = present - layout.horizon - (layout.outcome_delay or 0)
-    if catalog.dropped_before is not None and abs(cutoff - catalog.dropped_before) < layout.half_lives[-1]:
+    cutoff = present - catalog.kept_seconds
+    if catalog.dropped_before is not None and abs(cutoff - catalog.dropped_before) < view.layout.half_lives[-1]:
         return
 
     for ids in _find_decayed_records(database, catalog, aggregator, cutoff, stopping):
         with open_ledger(database, log_id, catalog) as ledger:
+            if ledger.catalog.kept_seconds > catalog.kept_seconds:  # a version that needs more has just joined
+                return
             records = read_records(ledger.connection, ledger.catalog, ids)
             ledger.replace(records, records.take([]))
     if not stopping.is_set():

@@ -11,6 +11,7 @@ from breakeven_service.features.history_state.erasing import without_erased
 from breakeven_service.features.history_state.ledger import Ledger, open_ledger
 from breakeven_service.features.history_state.matching import (
     displaced_id,
+    is_displaced,
     is_nameless,
     match_by_values,
     without_repeats,
@@ -20,11 +21,15 @@ from breakeven_service.features.history_state.records import RECORDS_PER_TRANSAC
 
 @dataclass
 class LoadCounts:
-    """How many records were new, gave a stored one an outcome or other values, or changed nothing."""
+    """How many records were new, gave a stored one an outcome or other values, or changed nothing.
+
+    `displaced` counts those of the new ones whose id belongs to a record of another time.
+    """
 
     added: int = 0
     updated: int = 0
     unchanged: int = 0
+    displaced: int = 0
 
 
 def load_records(
@@ -50,15 +55,18 @@ def load_records(
             chunk = replace(chunk, values=np.pad(chunk.values, [(0, 0), (0, new_inputs)], constant_values=np.nan))
             if for_view is not None:
                 chunk = without_erased(ledger, chunk)
-            added, updated = _load_chunk(ledger, chunk, stored_ids, corrects=for_view is None)
-        counts.added += added
+            added_ids, updated = _load_chunk(ledger, chunk, stored_ids, corrects=for_view is None)
+        counts.added += len(added_ids)
         counts.updated += updated
-        counts.unchanged -= added + updated
+        counts.unchanged -= len(added_ids) + updated
+        counts.displaced += sum(map(is_displaced, added_ids))
     return counts
 
 
-def _load_chunk(ledger: Ledger, records: Records, stored_ids: dict[str, str], *, corrects: bool) -> tuple[int, int]:
-    """Returns how many were added, and how many updated. `stored_ids` are those that `match_by_values` found."""
+def _load_chunk(
+    ledger: Ledger, records: Records, stored_ids: dict[str, str], *, corrects: bool
+) -> tuple[list[str], int]:
+    """Returns the ids of the added, and the number updated. `stored_ids` are those that `match_by_values` found."""
     records, old, indices = _find_stored(ledger, records, stored_ids)
     is_new = np.ones(len(records), np.bool_)
     is_new[indices] = False
@@ -66,8 +74,9 @@ def _load_chunk(ledger: Ledger, records: Records, stored_ids: dict[str, str], *,
     is_same_value = (merged.values == old.values) | (np.isnan(merged.values) & np.isnan(old.values))
     is_changed = ~is_same_value.all(axis=1) | (merged.outcomes != old.outcomes)
     is_changed |= np.array([new_id != old_id for new_id, old_id in zip(merged.ids, old.ids, strict=True)], np.bool_)
-    ledger.replace(old.take(is_changed), Records.join([records.take(is_new), merged.take(is_changed)]))
-    return int(is_new.sum()), int(is_changed.sum())
+    added = records.take(is_new)
+    ledger.replace(old.take(is_changed), Records.join([added, merged.take(is_changed)]))
+    return added.ids, int(is_changed.sum())
 
 
 def _find_stored(ledger: Ledger, records: Records, stored_ids: dict[str, str]) -> tuple[Records, Records, list[int]]:
@@ -89,10 +98,10 @@ def _find_stored(ledger: Ledger, records: Records, stored_ids: dict[str, str]) -
 
 
 def _merge(old: Records, new: Records, *, corrects: bool) -> Records:
-    """Stored records, with what the same records in `new` add. The values of a decided one are never corrected."""
+    """Stored records, with what the same records in `new` add. A decided one is only filled in, never corrected."""
     is_correctable = np.array([corrects and action == NO_ACTION for action in old.actions], np.bool_)
     takes_value = ~np.isnan(new.values) & (np.isnan(old.values) | is_correctable[:, None])
-    takes_outcome = (new.outcomes != UNKNOWN) & (corrects | (old.outcomes == UNKNOWN))
+    takes_outcome = (new.outcomes != UNKNOWN) & (is_correctable | (old.outcomes == UNKNOWN))
     return replace(
         old,
         ids=[old_id if is_nameless(new_id) else new_id for old_id, new_id in zip(old.ids, new.ids, strict=True)],

@@ -38,6 +38,10 @@ def displaced_id(record_id: str, time: float) -> str:
     return _DISPLACED + _digest(f"{record_id}\0{time!r}".encode())
 
 
+def is_displaced(record_id: str) -> bool:
+    return record_id.startswith(_DISPLACED)
+
+
 def is_nameless(record_id: str) -> bool:
     return record_id.startswith(_NAMELESS)
 

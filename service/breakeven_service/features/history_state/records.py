@@ -14,6 +14,7 @@ from breakeven_service.db.models import HistoryRecordRow
 from breakeven_service.features.history_state.catalog import NO_ACTION, AssumedOutcomes, Catalog
 
 RECORDS_PER_TRANSACTION = 10_000
+WITHDRAWN = -2  # an outcome that was taken back. It counts as `UNKNOWN`, but no stored file brings it back
 
 _TABLE = BulkTable(
     HistoryRecordRow.__tablename__,
@@ -75,10 +76,10 @@ class Records:
     def outcomes_under(self, assumed: AssumedOutcomes) -> Ints:
         """Each record's reported outcome, or else the one that is assumed after its action."""
         if not assumed:
-            return self.outcomes
+            return np.maximum(self.outcomes, UNKNOWN)
         assumed_by_action = dict(assumed)
         if_unreported = np.array([assumed_by_action.get(action, UNKNOWN) for action in self.actions], np.int64)
-        return np.where(self.outcomes == UNKNOWN, if_unreported, self.outcomes)
+        return np.where(self.outcomes <= UNKNOWN, if_unreported, self.outcomes)
 
 
 def read_records(connection: Connection, catalog: Catalog, ids: Sequence[str]) -> Records:

@@ -44,7 +44,11 @@ def register_view(database: Database, log_id: int, history: History, assumed: As
             view_id = next_number(session, "history views")
             view = View(id=view_id, layout=history, assumed=assumed, built_to=None if is_new else "", needed_until=0.0)
         view = view.renewed(read_clock(session))
-        catalog = replace(catalog.with_view(view), inputs=_merge_inputs(catalog.inputs, history.inputs))
+        catalog = replace(
+            catalog.with_view(view),
+            inputs=_merge_inputs(catalog.inputs, history.inputs),
+            kept_seconds=max(catalog.kept_seconds, view.reach),
+        )
         save_catalog(connection, log_id, catalog)
     return catalog, view
 
@@ -65,7 +69,8 @@ def build_view(database: Database, log_id: int, catalog: Catalog, view: View) ->
 def note_source(database: Database, log_id: int, catalog: Catalog, source: tuple[str, int]) -> None:
     """Notes that a source was loaded to its end."""
     with open_ledger(database, log_id, catalog) as ledger:
-        save_catalog(ledger.connection, log_id, replace(ledger.catalog, sources=(*ledger.catalog.sources, source)))
+        sources = tuple(dict.fromkeys([*ledger.catalog.sources, source]))
+        save_catalog(ledger.connection, log_id, replace(ledger.catalog, sources=sources))
 
 
 def make_live(session: Session, log_id: int, view: View | None) -> None:

@@ -51,14 +51,14 @@ def find_stopped_outcome_warnings(session: Session, log: DecisionLog) -> list[No
     _, revisions, entries, times, actions, outcomes = zip(*rows, strict=True)
     if reads_negatives(history) and catalog.live_view is not None:
         assumed = dict(catalog.live_view.assumed)
-        counted = [assumed.get(row.action, UNKNOWN) if row.outcome == UNKNOWN else row.outcome for row in rows]
+        counted = [assumed.get(row.action, UNKNOWN) if row.outcome <= UNKNOWN else row.outcome for row in rows]
         counts = find_lack_of_negatives(np.array(times), np.array(counted), delay)
         if counts is not None:
             return [_build_only_positives_warning(log.name, counts)]
     records = DecidedRecords(
         times=np.array(times),
         actions=np.unique(actions, return_inverse=True)[1],
-        is_reported=np.array(outcomes) != UNKNOWN,
+        is_reported=np.array(outcomes) > UNKNOWN,
         chances=_guess_chances(log, revisions, entries),
     )
     silence = find_silence(records, delay)

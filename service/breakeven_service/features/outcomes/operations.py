@@ -25,11 +25,11 @@ from breakeven_service.db.models import DecisionRow
 from breakeven_service.features.decisions.log import DecisionLog
 from breakeven_service.features.history_state.catalog import lock_catalog
 from breakeven_service.features.history_state.ledger import Ledger
-from breakeven_service.features.history_state.records import read_records
+from breakeven_service.features.history_state.reading import outcome_of
+from breakeven_service.features.history_state.records import WITHDRAWN, read_records
 from breakeven_service.features.outcomes.parsing import LabelsById, ParsedOutcomes, parse_outcomes
 from breakeven_service.features.outcomes.schemas import OutcomesReport
 from breakeven_service.features.policies.operations import check_revision_exists
-from breakeven_service.features.policies.past import outcome_of
 
 _OUTCOMES_PER_TRANSACTION = 2000
 _MAX_LISTED_IDS = 1000
@@ -114,11 +114,11 @@ def _store_outcomes(session: Session, log: DecisionLog, labels: LabelsById, repo
 def _store_in_history(ledger: Ledger, labels: LabelsById, classes: tuple[str, ...]) -> LabelsById:
     """Gives the history's records their outcomes. Returns the label that each had, as far as the history tells it."""
     old = read_records(ledger.connection, ledger.catalog, list(labels))
-    outcome_by_label = {label: outcome_of(label, classes) for label in set(labels.values())}
+    outcome_by_label = {label: outcome_of(label, classes) for label in set(labels.values())} | {None: WITHDRAWN}
     new = replace(old, outcomes=np.array([outcome_by_label[labels[record_id]] for record_id in old.ids], np.int64))
-    is_changed = new.outcomes != old.outcomes
+    is_changed = new.outcomes_under(()) != old.outcomes_under(())
     ledger.replace(old.take(is_changed), new.take(is_changed))
-    label_by_outcome = {UNKNOWN: None, NEGATIVE: classes[0], POSITIVE: classes[-1]}
+    label_by_outcome = {WITHDRAWN: None, UNKNOWN: None, NEGATIVE: classes[0], POSITIVE: classes[-1]}
     return {
         record_id: label_by_outcome[outcome] if has_changed else labels[record_id]
         for record_id, outcome, has_changed in zip(old.ids, old.outcomes.tolist(), is_changed.tolist(), strict=True)

@@ -11,7 +11,6 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from breakeven._base.arrays import Floats, Ints
-from breakeven.decision_log.kept_records import read_kept_records
 from breakeven.errors import Notice, TooLarge
 from breakeven.history.aggregator import Aggregator, outcomes_of_classes
 from breakeven.history.inputs import InputReader
@@ -22,6 +21,7 @@ from breakeven_service.db.models import HistoryRecordRow
 from breakeven_service.features.decisions.log import DecisionLog
 from breakeven_service.features.decisions.schemas import Span
 from breakeven_service.features.history_state.catalog import Catalog, read_catalog
+from breakeven_service.features.history_state.reading import read_kept_inputs
 from breakeven_service.features.history_state.records import scan_records
 from breakeven_service.features.outcomes.past_decisions import LabelledDecisions, read_other_decisions
 from breakeven_service.features.versions.history_features import VersionHistory
@@ -99,7 +99,7 @@ def read_policy_past(
     collector.add(decisions.ids, values, outcomes_of_classes(decisions.labels, class_count))
     if not is_whole:
         others = read_other_decisions(log, Span(until=span.until), besides=collector.ids)
-        other_values = reader.read_dataset(_read_inputs(others.records, form))
+        other_values = reader.read_dataset(read_kept_inputs(others.records, form.inputs))
         collector.add(others.ids, other_values, outcomes_of_classes(others.labels, class_count))
 
     records = collector.join()
@@ -128,11 +128,3 @@ def _add_stored_records(
     assumed = () if catalog.live_view is None else catalog.live_view.assumed
     for records in scan_records(session.connection(), catalog, *conditions):
         collector.add(records.ids, records.values[:, columns], records.outcomes_under(assumed))
-
-
-def _read_inputs(records: list[bytes], history: History) -> Table:
-    """The fields of kept records that a history reads. What is absent or unreadable is missing."""
-    features = {each.feature.name: each.feature for each in history.inputs}
-    types = {name: feature.type for name, feature in features.items()}
-    notations = {name: feature.notation for name, feature in features.items() if feature.notation is not None}
-    return read_kept_records(records, types, required=(), notations=notations, optional=types)

@@ -257,12 +257,12 @@ def _revise(
         if live is not None and not author.accept_new_fields:
             guards.check_no_new_fields(live.input_fields(), draft.input_fields())
         log_id = None if policy is None else policy.log_id
-        view = None
+        past = None
         if has_history(draft):
             if log_id is None:
                 with database.write() as session:
                     log_id = next_number(session, "logs")
-            view = prepare_past(database, name, log_id, draft)
+            past = prepare_past(database, name, log_id, draft)
         draft.describe_changes(live, named_fields)
         try:
             with live_change(database) as session:
@@ -270,10 +270,13 @@ def _revise(
                 if live_row is not None and named_fields and _changes_nothing(draft, note, live_row):
                     return SavedPolicy(_leave_unchanged(session, live_row, draft), is_new=False)
                 row = _store_revision(session, name, draft, note=note, author=author, log_id=log_id)
-                make_live(session, find_policy(session, name).log_id, view)
-                return SavedPolicy(_build_view(session, row), is_new=live_row is None)
+                make_live(session, find_policy(session, name).log_id, None if past is None else past.view)
+                saved = SavedPolicy(_build_view(session, row), is_new=live_row is None)
         except _ConcurrentChange:
             continue
+        if past is not None:
+            past.finish()
+        return saved
 
 
 def _changes_nothing(draft: RevisionContent, note: str | None, live_row: RevisionRow) -> bool:

@@ -1,26 +1,23 @@
 """Gives a policy the past that a revision's version needs, before that revision goes live."""
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from breakeven.decision_log.bookkeeping import DECIDED_AT
-from breakeven.decision_log.entries import Entries
-from breakeven.decision_log.kept_records import read_kept_records
 from breakeven.errors import InvalidInput, Notice, quote, read_warnings
-from breakeven.history.aggregator import NEGATIVE, POSITIVE, UNKNOWN
+from breakeven.history.aggregator import NEGATIVE
 from breakeven.history.inputs import InputReader
 from breakeven.model.fitted import Validation
 from breakeven.model.form import History
 from breakeven.scoring.table_records import read_table_ids
-from breakeven.tables.labels import class_index
 from breakeven.tables.raw import RawTable, find_column
 from breakeven.training.history.outcomes import find_mature_until, read_outcomes
 from breakeven_service.db.database import Database
 from breakeven_service.db.decision_ids import is_in_log
-from breakeven_service.db.models import DatasetRow, DecisionRow, HistoryRecordRow, RevisionRow
+from breakeven_service.db.models import DatasetRow, DecisionRow, HistoryRecordRow
 from breakeven_service.features.datasets.operations import column_names, load_table
 from breakeven_service.features.history_state.catalog import (
     NO_ACTION,
@@ -31,15 +28,29 @@ from breakeven_service.features.history_state.catalog import (
     read_catalog,
 )
 from breakeven_service.features.history_state.loading import load_records
-from breakeven_service.features.history_state.reading import TimeLimit, build_past_records
-from breakeven_service.features.history_state.records import RECORDS_PER_TRANSACTION, Records
+from breakeven_service.features.history_state.reading import TimeLimit, build_past_records, outcome_of
+from breakeven_service.features.history_state.records import Records
 from breakeven_service.features.history_state.views import build_view, note_source, register_view
+from breakeven_service.features.policies.kept_decisions import KEPT_RECORDS, KeptDecisions
 from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.versions.cached import load_scorer
 from breakeven_service.features.versions.dataset_settings import PAST_OF_HISTORY
 from breakeven_service.features.versions.training_record import TrainingRecord
 
-_COLD_CODE = "history_is_empty"
+_EMPTY_CODE = "history_is_empty"
+_GAP_CODE = "history_has_gap"
+
+
+class PreparedPast(NamedTuple):
+    """The view of a draft. `kept` is None if the revision before it gave the history all that the view needs."""
+
+    view: View
+    kept: KeptDecisions | None
+
+    def finish(self) -> None:
+        """Adds what the revision before decided until the end."""
+        if self.kept is not None:
+            self.kept.finish()
 
 
 def has_history(draft: RevisionContent) -> bool:
@@ -59,41 +70,42 @@ def check_has_ids(draft: RevisionContent) -> None:
         )
 
 
-def outcome_of(label: str | None, classes: tuple[str, ...]) -> int:
-    """A label as a history keeps it."""
-    if label is None:
-        return UNKNOWN
-    return POSITIVE if class_index(label, classes, at="") == len(classes) - 1 else NEGATIVE
-
-
-def prepare_past(database: Database, name: str, log_id: int, draft: RevisionContent) -> View:
-    """Returns the view for a draft that has history, once that holds all the records that the service knows of.
+def prepare_past(database: Database, name: str, log_id: int, draft: RevisionContent) -> PreparedPast:
+    """Builds the view for a draft that has history, from all the records that the service knows of.
 
     Those are the history's own, the policy's kept records, and the version's training file. It warns in the draft's
-    report if there are none.
+    report of those that are missing. Call `finish` once the draft is live.
     """
     with database.read() as session:
         history = load_scorer(session, draft.version).history
         assert history is not None
         dataset = TrainingRecord(session, draft.version).dataset
-        assumed = _find_assumed_outcomes(draft, history, read_catalog(session.connection(), log_id))
+        before = read_catalog(session.connection(), log_id)
+    assumed = _find_assumed_outcomes(draft, history, before)
     catalog, view = register_view(database, log_id, layout_of(history), assumed)
     limit = TimeLimit(draft.version, history)
 
-    # A source is read again once there are more inputs to take from it.
-    source = ("kept records", len(catalog.inputs))
-    if source not in catalog.sources:
-        for records in _read_kept_decisions(database, name, log_id, catalog, limit):
-            load_records(database, log_id, catalog, records, for_view=view)
-        note_source(database, log_id, catalog, source)
-    if dataset is not None and (source := (dataset.digest, len(catalog.inputs))) not in catalog.sources:
+    # A source is read again once there are more inputs to take from it, or if records that were dropped are needed.
+    needs_dropped = before is not None and before.dropped_before is not None and view.reach > before.kept_seconds
+    loaded = () if needs_dropped else catalog.sources
+    kept = None
+    if (KEPT_RECORDS, len(catalog.inputs)) not in loaded:
+        kept = KeptDecisions(database, name, log_id, catalog, view, limit)
+        kept.load_new()
+    if dataset is not None and (source := (dataset.digest, len(catalog.inputs))) not in loaded:
         with database.read() as session:
             records = _read_training_file(session, dataset, draft, history, catalog)
         load_records(database, log_id, catalog, records, for_view=view)
         note_source(database, log_id, catalog, source)
     build_view(database, log_id, catalog, view)
-    _warn_if_empty(database, name, catalog, draft)
-    return view
+    if kept is not None:
+        kept.load_new()
+
+    with database.read() as session:
+        lacks_dropped = needs_dropped and (catalog.dropped_before or 0) > limit.last_trained
+        warning = _find_lack(session, name, log_id, catalog, is_new=before is None, lacks_dropped=lacks_dropped)
+    _replace_warning(draft, warning)
+    return PreparedPast(view, kept)
 
 
 def _find_assumed_outcomes(draft: RevisionContent, history: History, catalog: Catalog | None) -> AssumedOutcomes:
@@ -140,45 +152,29 @@ def _read_training_file(
     return build_past_records(catalog, values, outcomes, ids, TimeLimit(draft.version, history))
 
 
-def _read_kept_decisions(
-    database: Database, name: str, log_id: int, catalog: Catalog, limit: TimeLimit
-) -> Iterator[Records]:
-    """The decisions that have a kept record, a chunk at a time. What is absent or unreadable there is missing."""
-    reader = InputReader(catalog.inputs, catalog.secret)
-    features = {each.feature.name: each.feature for each in catalog.inputs}
-    types = {field: feature.type for field, feature in features.items()}
-    notations = {field: feature.notation for field, feature in features.items() if feature.notation is not None}
-    query = select(DecisionRow.__table__).where(is_in_log(log_id), DecisionRow.record.is_not(None))
-    drafts: dict[int, RevisionContent] = {}
-    after_id = ""
-    while True:
-        with database.read() as session:
-            next_rows = query.where(DecisionRow.id > after_id).order_by(DecisionRow.id).limit(RECORDS_PER_TRANSACTION)
-            rows = session.execute(next_rows).all()
-            for number in {row.revision for row in rows} - drafts.keys():
-                drafts[number] = RevisionContent.from_row(session, session.get_one(RevisionRow, (name, number)))
-        if not rows:
-            return
-        after_id = rows[-1].id
-        actions = []
-        outcomes = []
-        for row in rows:
-            policy = drafts[row.revision].compiled_policy
-            actions.append(policy.costs.actions[Entries.unpack(policy, [row.entry]).actions[0]])
-            outcomes.append(outcome_of(row.outcome, policy.classes))
-        table = read_kept_records([row.record for row in rows], types, required=(), notations=notations, optional=types)
-        ids = [row.id for row in rows]
-        yield build_past_records(catalog, reader.read_dataset(table), np.array(outcomes), ids, limit, actions)
+def _find_lack(
+    session: Session, name: str, log_id: int, catalog: Catalog, *, is_new: bool, lacks_dropped: bool
+) -> Notice | None:
+    """The warning that the history has no records, or none of some that the policy has decided."""
+    route = f"POST /v1/policies/{name}/history"
+    any_record = select(HistoryRecordRow.id).where(HistoryRecordRow.history_id == catalog.id).limit(1)
+    if session.scalar(any_record) is None:
+        cause = "The version's training file is not on this instance, so the policy starts with no past."
+        remedy = f"Before it decides, send past records to {route}."
+        return Notice(_EMPTY_CODE, cause, remedy=remedy, parts={"policy": name})
+
+    latest = select(DecisionRow.record.is_(None)).where(is_in_log(log_id)).order_by(DecisionRow.decided_at.desc())
+    if not ((is_new or lacks_dropped) and session.scalar(latest.limit(1))):
+        return None
+    cause = "The policy has decided records without keeping them, so its history lacks those."
+    if lacks_dropped:
+        cause = "This version looks further back than the earlier ones, and the records that it needs were dropped."
+    remedy = f"Send the records since the end of the training file to {route}."
+    return Notice(_GAP_CODE, cause, remedy=remedy, parts={"policy": name})
 
 
-def _warn_if_empty(database: Database, name: str, catalog: Catalog, draft: RevisionContent) -> None:
+def _replace_warning(draft: RevisionContent, warning: Notice | None) -> None:
     report = draft.report
-    warnings = [warning for warning in read_warnings(report.model_dump()) if warning.code != _COLD_CODE]
-    with database.read() as session:
-        any_record = select(HistoryRecordRow.id).where(HistoryRecordRow.history_id == catalog.id).limit(1)
-        if session.scalar(any_record) is None:
-            cause = "The version's training file is not on this instance, so the policy starts with no past."
-            remedy = f"Before it decides, send past records to POST /v1/policies/{name}/history."
-            warnings.append(Notice(_COLD_CODE, cause, remedy=remedy, parts={"policy": name}))
-    report.warning_details = warnings
-    report.warnings = [warning.detail for warning in warnings]
+    warnings = [each for each in read_warnings(report.model_dump()) if each.code not in (_EMPTY_CODE, _GAP_CODE)]
+    report.warning_details = warnings if warning is None else [*warnings, warning]
+    report.warnings = [each.detail for each in report.warning_details]

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Annotated, Any
 
 import msgspec
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, StrictBool, Tag, model_validator
 
 from breakeven.errors import Notice
 from breakeven.model.fitted import Scheme, Validation
@@ -53,6 +53,16 @@ class HistorySettings(RequestModel):
     amounts: Columns | None = Field(None, description="Columns of numbers to sum for each entity.")
 
 
+def _pick_history_branch(value: object) -> str:
+    return "<stated>" if isinstance(value, dict | HistorySettings) else "<switch>"
+
+
+_History = Annotated[
+    Annotated[StrictBool, Tag("<switch>")] | Annotated[HistorySettings, Tag("<stated>")],
+    Discriminator(_pick_history_branch),
+]
+
+
 class FitSettings(RequestModel):
     """What is learned from which rows, whatever the strategy."""
 
@@ -75,7 +85,7 @@ class FitSettings(RequestModel):
     weight: Text | None = Field(None, description="How many real rows a row stands for; never money.")
     chosen: Text | None = Field(None, description="Marks rows that were picked for labelling. They only help the fit.")
     effort: Effort | None = Field("default", description="`fast` fits one small model.")
-    history: StrictBool | HistorySettings | None = Field(
+    history: _History | None = Field(
         None, description="Learn from what each row's card, shop or machine did before. `true` chooses the columns."
     )
 

@@ -151,7 +151,7 @@ def test_plain_steps_serve_as_the_time():
     frame = planted.bad_shops().with_columns(cycle=pl.col("time").dt.ordinal_day()).drop("time")
     past = prepare(frame, time="cycle", outcome_delay_days=0)
     assert pays(past) and keys_of(past.history) == [("shop",)]
-    assert all("steps of cycle" in name for name in past.history.feature_names)
+    assert all("step" in name and "day" not in name for name in past.history.feature_names)
 
 
 def test_what_is_stated_is_kept_even_if_it_tells_nothing():
