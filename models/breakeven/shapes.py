@@ -348,6 +348,7 @@ class HistorySummary(TypedDict):
     keys: list[str | list[str]]
     amounts: list[str]
     records: int
+    last_time: str | float | None
 
 
 class Entity(TypedDict):

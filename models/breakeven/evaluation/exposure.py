@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from breakeven._base.arrays import Flags, Floats, Ints
+from breakeven._base.durations import SECONDS_PER_DAY
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import Notice
 from breakeven.evaluation.sample import Sample
@@ -16,8 +17,6 @@ from breakeven.model.fitted import Scheme
 from breakeven.tables.raw import find_column
 from breakeven.tables.spelling import key_of
 from breakeven.tables.table import Table, as_floats
-
-SECONDS_PER_DAY = 86_400
 
 
 class FoldScheme(NamedTuple):

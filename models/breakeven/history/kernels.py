@@ -280,7 +280,8 @@ def _read_statistic(statistic: int, sums: Floats, scale: int, index: int, amount
 @step
 def _read_amount_statistic(statistic: int, sums: Floats, scale: int, index: int, amount: float) -> float:
     totals = sums[1 + index]
-    counts = sums[(len(sums) - 1) // 2 + index]
+    amount_count = (len(sums) - 3) // 2
+    counts = sums[1 + amount_count + index]
     count = max(counts[scale], 0.0)
     if statistic == TOTAL:
         return float(totals[scale])

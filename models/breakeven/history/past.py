@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from breakeven._base.arrays import Floats, Ints
+from breakeven._base.durations import SECONDS_PER_DAY
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import Notice
 from breakeven.history.aggregator import UNKNOWN, Aggregator
@@ -12,7 +13,6 @@ from breakeven.model.form import History
 
 LACKS_OUTCOMES = "history_lacks_outcomes"  # the code of a warning
 
-_SECONDS_PER_DAY = 86_400
 _NEGATIVES_STATISTICS = ("known", "positive_rate")
 _OUTCOME_STATISTICS = ("positives", *_NEGATIVES_STATISTICS)
 # A record's time, keys and amounts name it, if at least this share of a past's records differ in those.
@@ -22,7 +22,7 @@ _GAP_OVER_LONGEST = 2
 _GAP_SHARE_OF_HALF_LIFE = 0.1
 
 
-class Records(NamedTuple):
+class RecordValues(NamedTuple):
     """Records as a history reads them: `values` (records, inputs), whose first column is the time, and `outcomes`.
 
     `details` (records, any) are further numbers of each, which tell apart those that have the same values.
@@ -55,7 +55,7 @@ def reads_negatives(history: History) -> bool:
     return reads_outcomes(history) and any(each.statistic in _NEGATIVES_STATISTICS for each in history.features)
 
 
-def compute_features_after(history: History, past: Records | None, records: Records) -> HistoryFeatures:
+def compute_features_after(history: History, past: RecordValues | None, records: RecordValues) -> HistoryFeatures:
     """The features of `records`, which see each other and `past`.
 
     One that is in both counts once, with its own outcome if it has one, and else with that of the past.
@@ -74,12 +74,12 @@ def compute_features_after(history: History, past: Records | None, records: Reco
     )
     is_new = np.ones(len(outcomes), np.bool_)
     is_new[copies] = False
-    new_records = Records(records.values[is_new], records.outcomes[is_new], records.details[is_new])
+    new_records = RecordValues(records.values[is_new], records.outcomes[is_new], records.details[is_new])
     warnings = (*find_past_warnings(history, past, new_records), *_find_outcome_warnings(history, new_records))
     return HistoryFeatures(features[: len(outcomes)].copy(), warnings)
 
 
-def match_copies(past: Records, records: Records) -> tuple[Ints, Ints]:
+def match_copies(past: RecordValues, records: RecordValues) -> tuple[Ints, Ints]:
     """The indices of the records that the past has too, and theirs in the past. Each is matched once at most.
 
     Details are compared only where they are needed, because a later extract may have changed them.
@@ -115,7 +115,7 @@ def _build_no_past_warning() -> Notice:
     )
 
 
-def find_past_warnings(history: History, past: Records | None, records: Records) -> list[Notice]:
+def find_past_warnings(history: History, past: RecordValues | None, records: RecordValues) -> list[Notice]:
     """Warns if there is no past, or if the records start long after its end and miss what happened in between."""
     if past is None:
         return [_build_no_past_warning()]
@@ -136,7 +136,7 @@ def find_past_warnings(history: History, past: Records | None, records: Records)
     ]
 
 
-def _find_outcome_warnings(history: History, records: Records) -> list[Notice]:
+def _find_outcome_warnings(history: History, records: RecordValues) -> list[Notice]:
     """Warns if the records have no outcomes, though the later ones would have seen those of the earlier."""
     times = records.times[~np.isnan(records.times)]
     if not reads_outcomes(history) or len(times) == 0 or (records.outcomes != UNKNOWN).any():
@@ -148,8 +148,8 @@ def _find_outcome_warnings(history: History, records: Records) -> list[Notice]:
         Notice(
             LACKS_OUTCOMES,
             "The version reads past outcomes, and these rows have none. They span more than its "
-            f"outcome_delay_days of {delay / _SECONDS_PER_DAY:g}, so live the later ones would have had other scores.",
+            f"outcome_delay_days of {delay / SECONDS_PER_DAY:g}, so live the later ones would have had other scores.",
             remedy="Name a dataset that has the labels known so far, or use a shorter span.",
-            parts={"outcome_delay_days": delay / _SECONDS_PER_DAY},
+            parts={"outcome_delay_days": delay / SECONDS_PER_DAY},
         )
     ]

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from breakeven._base.arrays import Floats, Ints
+from breakeven._base.durations import SECONDS_PER_DAY
 from breakeven._base.jit import compile_for_types_of, kernel
 from breakeven.model.form import Gap
-
-SECONDS_PER_DAY = 86_400
 
 
 class GapAppender:

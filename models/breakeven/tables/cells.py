@@ -11,6 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from breakeven._base.arrays import Flags
+from breakeven._base.durations import SECONDS_PER_DAY
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import InvalidInput, clip, quote
 from breakeven.tables.dates import DOTTED_DATE, read_dates, utc_time
@@ -23,7 +24,6 @@ from breakeven.tables.spelling import key_of
 
 T = TypeVar("T")
 
-_SECONDS_PER_DAY = 86400
 _TICKS_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 # The start of the year 1 and the end of the year 9999, in days since 1970.
 _FIRST_DAY = -719_162
@@ -399,7 +399,7 @@ def _typed_times(cells: pl.Series) -> ParsedColumn:
     """A Date or Datetime column in UTC. A time outside the years 1 to 9999 is a bad cell."""
     days = cells.to_physical().cast(pl.Float64).to_numpy()
     if isinstance(cells.dtype, pl.Datetime):
-        days = days / (_SECONDS_PER_DAY * _TICKS_PER_SECOND[cells.dtype.time_unit])
+        days = days / (SECONDS_PER_DAY * _TICKS_PER_SECOND[cells.dtype.time_unit])
     bad = (days < _FIRST_DAY) | (days > _LAST_DAY)
     if bad.any():
         cells = cells.set(pl.Series(bad), None)

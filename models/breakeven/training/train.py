@@ -26,11 +26,16 @@ from breakeven.training.ensemble.fit_result import FitResult, apply_class_shift,
 from breakeven.training.ensemble.level import level_for_later_rows
 from breakeven.training.final_scores import with_final_scores
 from breakeven.training.history.gain import measure_gain
-from breakeven.training.history.notices import suggest_history
+from breakeven.training.history.notices import gain_warnings, suggest_history
 from breakeven.training.history.prepare import prepare_history
 from breakeven.training.history.settings import check_history_columns, resolve_history
 from breakeven.training.labels import read_labels
-from breakeven.training.monotone.directions import check_directions, resolve_directions, with_directions
+from breakeven.training.monotone.directions import (
+    check_directions,
+    extend_to_history,
+    resolve_directions,
+    with_directions,
+)
 from breakeven.training.monotone.finish import finish_monotone, without_directions
 from breakeven.training.options import TrainingOptions
 from breakeven.training.preprocessing.feature_selection import rare_category_warnings
@@ -82,13 +87,18 @@ def train(table: Table, options: TrainingOptions, *, cores: int = 1, progress: P
     with threadpool_limits(1):
         past = None if stated_history is None else prepare_history(table, labels, options, stated_history)
         prepared = prepare_sample(table, labels, options) if past is None else past.prepared
-        table = table if past is None else past.table
+        if past is not None:
+            table = past.table
+            directions = extend_to_history(directions, past.history)
         sample = dataclasses.replace(prepared.sample, features=with_directions(prepared.sample.features, directions))
         fit_result = fit(sample, 0)
         sample = _with_later_level(fit_result, sample)
         unconstrained = collect_out_of_fold(fit(without_directions(sample), 1), sample) if directions else None
         if options.score_column is None:
-            warnings += leak_warnings(sample, exempt=() if past is None else past.history.feature_names)
+            if past is None:
+                warnings += leak_warnings(sample)
+            else:
+                warnings += leak_warnings(sample, past.history.feature_names, past.list_sources())
             warnings += unused_code_warnings(strategy, sample)
         progress(0.95, "checking")
         fitted = _check_and_measure(fit_result, sample, options)
@@ -100,6 +110,7 @@ def train(table: Table, options: TrainingOptions, *, cores: int = 1, progress: P
             )
             gain = measure_gain(fitted, sample, plain, partial(fit, fits_done=n_fits - 1), options)
             fitted = replace(fitted, history_gain=gain)
+            warnings += gain_warnings(gain) if past.pays else []
 
     warnings += fitted.warnings
     warnings += prepared.warnings

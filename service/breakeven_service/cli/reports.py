@@ -77,17 +77,25 @@ def _history_facts(version: Version) -> list[tuple[str, str]]:
     outcomes = (
         "not used, as --outcome-delay-days is not stated"
         if delay_days is None
-        else f"count after a delay, in days, of {delay_days:g}"
+        else f"count {format_days(delay_days)} after their record"
     )
     low, high = history["savings_added_interval"]
     savings = f"{history['savings']:.1%} on held-out rows, and {history['savings_without_history']:.1%} without history"
     return [
         ("history of", f"{format_keys(history['keys'])}, in the order of {history['time']}"),
         ("history sums", ", ".join(["records", *history["amounts"]])),
-        ("half-lives", ", ".join(map(format_value, history["half_lives_days"])) + " days"),
+        ("half-lives", ", ".join(map(format_days, history["half_lives_days"]))),
         ("past outcomes", outcomes),
         ("savings", f"{savings}: it adds {100 * low:.1f} to {100 * high:.1f} points, at 95%"),
     ]
+
+
+def format_days(days: float) -> str:
+    """A number of days in the largest unit that fits, such as "4 hours"."""
+    lengths = {"day": days, "hour": days * 24, "minute": days * 1440, "second": days * 86_400}
+    unit = next((unit for unit, length in lengths.items() if length > 0.999), "second")
+    count = f"{lengths[unit]:.4g}"
+    return f"{count} {unit}" if count == "1" else f"{count} {unit}s"
 
 
 def format_keys(keys: list[str | list[str]]) -> str:

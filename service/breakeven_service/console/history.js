@@ -76,6 +76,12 @@ export function historyOffer({ model, settings }, suggestion) {
   );
 }
 
+/** The fields that a policy's costs and priors read from a record, as [name, type]. History gives its own features. */
+export function policyFields(policy, version) {
+  const isFromHistory = (field) => version.history?.features.some(({ name }) => name === field);
+  return Object.entries(policy.fields).filter(([name]) => !isFromHistory(name));
+}
+
 export function historyCard({ history }) {
   if (!history) return null;
   const points = (share) => number(100 * share, 2);

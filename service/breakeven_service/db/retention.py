@@ -9,6 +9,7 @@ import time
 from sqlalchemy import ColumnElement, delete, exists, func, select
 from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 
+from breakeven._base.durations import SECONDS_PER_DAY
 from breakeven_service.db.database import Database
 from breakeven_service.db.decision_ids import has_id_in
 from breakeven_service.db.models import MICROSECONDS, AuditRow, DecisionRow, JobRow, PolicyRow, TallyRow
@@ -18,7 +19,6 @@ _LogTable = type[DecisionRow] | type[TallyRow]
 _LOG_TABLES: tuple[_LogTable, ...] = (DecisionRow, TallyRow)
 
 _ROWS_PER_TRANSACTION = 2000
-_SECONDS_PER_DAY = 86400
 # The results of these jobs quote no row, and stay when their dataset goes.
 _KINDS_WITH_ONLY_FIGURES = ("comparison", "learning-curves")
 
@@ -41,7 +41,7 @@ def clean_logs(database: Database, retention_days: float | None, stopping: threa
         if log_id not in in_use:
             purge_log(database, log_id, stopping)
         elif retention_days is not None:
-            cutoff = int((time.time() - _SECONDS_PER_DAY * retention_days) * MICROSECONDS)
+            cutoff = int((time.time() - SECONDS_PER_DAY * retention_days) * MICROSECONDS)
             expired += _delete_in_batches(database, DecisionRow, log_id, DecisionRow.decided_at < cutoff, stopping)
     if expired > 0:
         wipe_deleted(database.file)

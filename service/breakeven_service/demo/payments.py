@@ -7,9 +7,9 @@ from datetime import datetime
 import numpy as np
 
 from breakeven._base.arrays import Flags, Floats, Ints
+from breakeven._base.durations import SECONDS_PER_DAY
 from breakeven._base.lazy_imports import pl
 
-_SECONDS_PER_DAY = 86_400
 _PAYMENTS_PER_CARD_AND_DAY = 0.6
 _CARDS_PER_SHOP = 4
 _THEFTS_PER_CARD_AND_DAY = 0.002
@@ -28,7 +28,7 @@ def make_payments(*, start: datetime, days: int, cards: int, seed: int = 0) -> p
     rng = np.random.default_rng(seed)
     ordinary_count = round(_PAYMENTS_PER_CARD_AND_DAY * cards * days)
     theft_seconds, stolen_cards = _draw_sprees(rng, days, cards)
-    seconds = np.append(rng.uniform(0, days * _SECONDS_PER_DAY, ordinary_count), theft_seconds)
+    seconds = np.append(rng.uniform(0, days * SECONDS_PER_DAY, ordinary_count), theft_seconds)
     card = np.append(rng.integers(cards, size=ordinary_count), stolen_cards)
     is_theft = np.arange(len(card)) >= ordinary_count
 
@@ -36,11 +36,11 @@ def make_payments(*, start: datetime, days: int, cards: int, seed: int = 0) -> p
     shop = rng.integers(shops, size=len(card))
     usual_amounts = rng.lognormal(np.log(40), 0.7, cards)
     amount = usual_amounts[card] * rng.lognormal(0, 0.4, len(card)) * np.where(is_theft, 3, 1)
-    is_breached = _draw_breaches(rng, seconds / _SECONDS_PER_DAY, shop, days, shops)
+    is_breached = _draw_breaches(rng, seconds / SECONDS_PER_DAY, shop, days, shops)
     is_fraud = is_theft | (is_breached & (rng.random(len(card)) < _FRAUD_SHARE_IN_A_BREACH))
 
     payments = pl.DataFrame({"seconds": seconds, "card": card, "shop": shop, "amount": amount, "fraud": is_fraud})
-    payments = payments.filter(pl.col("seconds") < days * _SECONDS_PER_DAY).sort("seconds").with_row_index("number")
+    payments = payments.filter(pl.col("seconds") < days * SECONDS_PER_DAY).sort("seconds").with_row_index("number")
     return payments.select(
         payment_id=pl.format("p{}", "number"),
         time=pl.lit(start) + pl.duration(seconds=pl.col("seconds").cast(pl.Int64)),
@@ -57,7 +57,7 @@ def _draw_sprees(rng: np.random.Generator, days: int, cards: int) -> tuple[list[
     stolen_cards: list[int] = []
     for card in rng.integers(cards, size=round(_THEFTS_PER_CARD_AND_DAY * cards * days)).tolist():
         gaps = rng.exponential(_MEAN_SECONDS_IN_A_SPREE, size=rng.integers(3, 8))
-        seconds.extend(rng.uniform(0, days * _SECONDS_PER_DAY) + np.cumsum(gaps))
+        seconds.extend(rng.uniform(0, days * SECONDS_PER_DAY) + np.cumsum(gaps))
         stolen_cards.extend([card] * len(gaps))
     return seconds, stolen_cards
 

@@ -107,14 +107,17 @@ def test_times_far_in_the_future_wipe_nothing():
     np.testing.assert_allclose(probe(states, values), probe(states_of(values, outcomes), values), atol=1e-6)
 
 
-def test_wrong_times_among_right_ones_never_add_up_to_wipe_a_busy_entity():
+@pytest.mark.parametrize("size", [1, 100, 1000])
+@pytest.mark.parametrize(
+    "is_wrong", [np.arange(1000) % 10 == 5, np.arange(1000) // 200 == 2], ids=["apart", "in a row"]
+)
+def test_wrong_times_among_right_ones_never_add_up_to_wipe_a_busy_entity(size, is_wrong):
     values, outcomes = stream(1000)
     values[:, 1:3] = -2, -10
-    is_wrong = np.arange(len(values)) % 10 == 5
     sent = values + np.outer(is_wrong, [300 * DAY, 0, 0, 0])
     states = {}
-    for row in range(len(values)):
-        AGGREGATOR.add(states, sent[[row]], np.ones(1), count_outcomes(outcomes[[row]]))
+    for rows in np.split(np.arange(len(values)), len(values) // size):
+        AGGREGATOR.add(states, sent[rows], np.ones(size), count_outcomes(outcomes[rows]))
     right = states_of(values[~is_wrong], outcomes[~is_wrong])
     np.testing.assert_allclose(probe(states, values), probe(right, values), atol=1e-6)
 

@@ -1,10 +1,10 @@
 import numpy as np
 
-from breakeven.history.past import Records, match_copies
+from breakeven.history.past import RecordValues, match_copies
 
 
 def records(values, details):
-    return Records(np.array(values, float), np.zeros(len(values), int), np.array(details, float)[:, None])
+    return RecordValues(np.array(values, float), np.zeros(len(values), int), np.array(details, float)[:, None])
 
 
 def pairs(past, new):

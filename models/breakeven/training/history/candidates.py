@@ -7,13 +7,15 @@ from itertools import product
 import numpy as np
 
 from breakeven._base.arrays import Floats, Ints
+from breakeven._base.durations import SECONDS_PER_DAY
 from breakeven.decision_log.bookkeeping import find_bookkeeping_columns
 from breakeven.tables.find_text import are_sentences
 from breakeven.tables.table import Table, as_floats
+from breakeven.training.history.settings import is_monotone
 from breakeven.training.options import Key, TrainingOptions
 from breakeven.training.validation import column_names as names
 from breakeven.training.validation.plan import ValidationPlan
-from breakeven.training.validation.timelines import SECONDS_PER_DAY, rank_correlation
+from breakeven.training.validation.timelines import rank_correlation
 
 _MINUTE = 60.0
 _HOUR = 3600.0
@@ -47,12 +49,14 @@ def list_key_columns(table: Table, plan: ValidationPlan, options: TrainingOption
     group = plan.validation.group
     if options.features is not None:
         unlisted = _usable_columns(table, plan, replace(options, features=None))
-        usable += [name for name in unlisted if name not in usable and (name == group or names.names_an_entity(name))]
+        usable += [name for name in unlisted if name not in usable and (name == group or _names_a_party(name))]
     if options.group is not None and options.group not in (*usable, *(options.ignore or ())):
         usable.append(options.group)
 
     ranked = []
     for name in usable:
+        if is_monotone(name, options):
+            continue
         is_named = name == group or names.names_an_entity(name)
         value_count = _count_key_values(table, name, is_named=is_named)
         if value_count:
@@ -93,6 +97,11 @@ def list_half_lives(times: Floats, entities: Ints, span: float, *, has_unit: boo
     within_span = [rung for rung in ladder if rung <= span] or [ladder[0]]
     rungs = [rung for rung in within_span if rung >= shortest / 2] or within_span[-1:]
     return tuple(rungs[-_MAX_RUNGS:])
+
+
+def _names_a_party(name: str) -> bool:
+    """A place or a kind that is left out of the features may be barred, and must not come back as a key."""
+    return names.names_an_entity(name) and not names.has_word(name, names.PLACE_OR_KIND)
 
 
 def _usable_columns(table: Table, plan: ValidationPlan, options: TrainingOptions) -> list[str]:

@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from breakeven._base.arrays import Flags, Floats, Ints
+from breakeven._base.durations import SECONDS_PER_DAY
 from breakeven.errors import InvalidInput
 from breakeven.history.inputs import InputReader
 from breakeven.history.wording import with_feature_names
@@ -23,7 +24,6 @@ from breakeven.training.preprocessing.gaps import choose_gaps
 from breakeven.training.preprocessing.inputs import Bins, Encoder
 from breakeven.training.validation.plan import ValidationPlan
 from breakeven.training.validation.sample import TrainingSample
-from breakeven.training.validation.timelines import SECONDS_PER_DAY
 
 # The probe learns from at most this many rows of the rarer side, and of both.
 _MAX_RARE_ROWS = 12_000
@@ -37,9 +37,10 @@ _KEYS_FOR_SCREENING = 2
 
 @dataclass(frozen=True)
 class Choice:
-    """A history, and whether any of its features was found to pay."""
+    """A history, the seconds that its rows span, and whether any of its features was found to pay."""
 
     history: History
+    span: float
     pays: bool
 
 
@@ -89,7 +90,7 @@ def choose_history(
     # With nothing that pays, the likeliest key is kept: one that the labels had picked would flatter the figures.
     needed_keys = stated.keys or ([] if paying else [(columns[0],)])
     history = search.build_history(paying, needed_keys, stated.amounts or ())
-    return Choice(with_feature_names(history, table.columns, has_unit=has_unit), pays=bool(paying))
+    return Choice(with_feature_names(history, table.columns, has_unit=has_unit), stream.span, pays=bool(paying))
 
 
 def _draw_rows(is_positive: Flags) -> Ints:

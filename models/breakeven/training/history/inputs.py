@@ -3,11 +3,12 @@
 import numpy as np
 
 from breakeven._base.arrays import Ints
+from breakeven._base.durations import SECONDS_PER_DAY
 from breakeven.errors import InvalidInput, clip, quote
 from breakeven.model.encode import notation_of
 from breakeven.model.form import Feature, HistoryInput
 from breakeven.tables.table import Table, as_floats
-from breakeven.training.validation.timelines import SECONDS_PER_DAY, read_timeline
+from breakeven.training.validation.timelines import read_timeline
 
 _FIRST_DATE_WITH_A_DAY = 1000_01_01
 

@@ -1,6 +1,7 @@
 """What a version says of its history, or of the history that it might have had."""
 
 from breakeven.errors import Notice, clip_all, quote_all
+from breakeven.model.fitted import HistoryGain
 from breakeven.model.form import History
 from breakeven.tables.table import Table
 from breakeven.training.history.settings import find_thinning
@@ -14,9 +15,11 @@ _MIN_RETURNING_SHARE = 0.2
 _MIN_ENTITIES = 30  # fewer values are more often kinds, such as regions
 _MAX_SUGGESTED_KEYS = 3
 
+_ADDS_NOTHING_REMEDY = "Set history to false, which is cheaper to serve, or state other keys and amounts."
 
-def history_warnings(history: History, *, pays: bool) -> list[Notice]:
-    """Says if no feature paid, and if outcomes could not be used."""
+
+def history_warnings(history: History, span: float, *, pays: bool) -> list[Notice]:
+    """Says if no feature paid, and if outcomes could not be used. `span` is that of the rows, in seconds."""
     columns = list(dict.fromkeys(field.feature.name for key in history.keys for field in key))
     warnings = []
     if not pays:
@@ -25,7 +28,7 @@ def history_warnings(history: History, *, pays: bool) -> list[Notice]:
                 "history_adds_nothing",
                 "Nothing in the earlier records was found to tell more than a record's own fields do. The version "
                 f"reads the history of {quote_all(columns)} all the same.",
-                remedy="Set history to false, which is cheaper to serve, or state other keys and amounts.",
+                remedy=_ADDS_NOTHING_REMEDY,
                 parts={"keys": clip_all(columns)},
             )
         )
@@ -39,7 +42,46 @@ def history_warnings(history: History, *, pays: bool) -> list[Notice]:
                 parts={"keys": clip_all(columns), "option": "outcome_delay_days"},
             )
         )
+    elif history.outcome_delay >= span:
+        warnings.append(
+            Notice(
+                "history_without_outcomes",
+                "History uses no past outcomes, because the rows span less than outcome_delay_days.",
+                remedy="Train on a file of several times that length.",
+                parts={"keys": clip_all(columns)},
+            )
+        )
     return warnings
+
+
+def unlisted_key_warnings(history: History, options: TrainingOptions) -> list[Notice]:
+    """Names the keys that were chosen from outside the stated `features`."""
+    columns = dict.fromkeys(field.feature.name for key in history.keys for field in key)
+    unlisted = [name for name in columns if options.features is not None and name not in options.features]
+    if not unlisted:
+        return []
+    return [
+        Notice(
+            "history_key_not_listed",
+            f"The version reads the history of {quote_all(unlisted)}, which features does not list.",
+            remedy='If that must not count, state the keys, as in "history": {"keys": ["card"]}.',
+            parts={"keys": clip_all(unlisted)},
+        )
+    ]
+
+
+def gain_warnings(gain: HistoryGain) -> list[Notice]:
+    """Says if features that paid in the probe did not in the model."""
+    if gain.savings_added > 0:
+        return []
+    return [
+        Notice(
+            "history_adds_nothing",
+            f"On held-out rows the model saves {gain.savings:.1%} with history, and "
+            f"{gain.savings_without_history:.1%} without.",
+            remedy=_ADDS_NOTHING_REMEDY,
+        )
+    ]
 
 
 def suggest_history(table: Table, labels: Labels, prepared: PreparedSample, options: TrainingOptions) -> list[Notice]:

@@ -2,20 +2,23 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 from msgspec import structs
 
 from breakeven.errors import InvalidInput
+from breakeven.history.inputs import InputReader
 from breakeven.model.form import Feature, History
 from breakeven.tables.table import Table
 from breakeven.training.history.candidates import list_key_columns
 from breakeven.training.history.choose import choose_history
 from breakeven.training.history.inputs import describe_time
-from breakeven.training.history.notices import history_warnings
+from breakeven.training.history.notices import history_warnings, unlisted_key_warnings
 from breakeven.training.history.outcomes import with_training_history
 from breakeven.training.history.settings import find_thinning
 from breakeven.training.labels import Labels
 from breakeven.training.options import HistoryOptions, TrainingOptions
 from breakeven.training.validation.column_names import names_an_entity
+from breakeven.training.validation.leaks import Sources, presence_gives_away
 from breakeven.training.validation.plan import ValidationPlan, plan_validation
 from breakeven.training.validation.prepare import PreparedSample, choose_planned_features, prepare_planned_sample
 from breakeven.training.validation.sample import TrainingSample
@@ -32,6 +35,19 @@ class PreparedHistory:
     table: Table
     prepared: PreparedSample
     plain: TrainingSample | None
+    pays: bool
+
+    def list_sources(self) -> Sources:
+        """What its features take from a row itself, for the test of leaks: amounts, and whether each key is there."""
+        inputs = self.history.inputs[1:]
+        values = InputReader(inputs).read_dataset(self.table)[self.prepared.sample.labels.rows]
+        return [
+            (
+                Feature(each.feature.name, "number"),
+                np.isnan(column).astype(np.float64) if each.role == "key" else column,
+            )
+            for each, column in zip(inputs, values.T, strict=True)
+        ]
 
 
 def prepare_history(table: Table, labels: Labels, options: TrainingOptions, stated: HistoryOptions) -> PreparedHistory:
@@ -43,7 +59,7 @@ def prepare_history(table: Table, labels: Labels, options: TrainingOptions, stat
     features, left_out = _choose_plain_features(table, plan, options)
     plain = TrainingSample.from_plan(table, features, plan, options, fits_model=True) if features else None
     if not stated.keys:
-        key_columns = list_key_columns(table, plan, options)
+        key_columns = [name for name in list_key_columns(table, plan, options) if not _leaks(table, name, plan.labels)]
     else:
         key_columns = [name for key in stated.keys for name in key]
 
@@ -56,7 +72,7 @@ def prepare_history(table: Table, labels: Labels, options: TrainingOptions, stat
     read = {each.feature.name for each in history.inputs}
     stale = [name for name in stale if name in read]
     if options.features is None:
-        stale += [name for name in codes if _reads_outcomes_of(history, name) and name not in (options.monotone or ())]
+        stale += [name for name in codes if _reads_outcomes_of(history, name)]
     left_out |= {each.name: "its risk soon changes" for each in features if each.name in stale}
     kept = [structs.replace(each, optional=False) for each in features if each.name not in stale]
     kept += [Feature(name, "number") for name in history.feature_names]
@@ -66,8 +82,15 @@ def prepare_history(table: Table, labels: Labels, options: TrainingOptions, stat
     extended = with_training_history(table, history, options.target, labels.classes, plan.validation)
     left_out = {name: reason for name, reason in left_out.items() if name not in read}
     prepared = prepare_planned_sample(extended, plan, options, tuple(kept), left_out)
-    warnings = [*history_warnings(history, pays=choice.pays), *prepared.warnings]
-    return PreparedHistory(history, extended, replace(prepared, warnings=warnings), plain)
+    warnings = [*history_warnings(history, choice.span, pays=choice.pays), *prepared.warnings]
+    if not stated.keys:
+        warnings += unlisted_key_warnings(history, options)
+    return PreparedHistory(history, extended, replace(prepared, warnings=warnings), plain, choice.pays)
+
+
+def _leaks(table: Table, name: str, labels: Labels) -> bool:
+    is_present = table.columns[name].is_not_null().to_numpy()[labels.rows]
+    return presence_gives_away(is_present, labels.codes == len(labels.classes) - 1)
 
 
 def _is_code(feature: Feature) -> bool:

@@ -91,6 +91,11 @@ def find_thinning(labels: Labels, options: TrainingOptions) -> InvalidInput | No
     )
 
 
+def is_monotone(name: str, options: TrainingOptions) -> bool:
+    """Whether the setting `monotone` names this column, in any spelling."""
+    return key_of(name) in map(key_of, options.monotone or ())
+
+
 def _resolve_keys(keys: Sequence[Key], options: TrainingOptions, columns: Collection[str]) -> tuple[Key, ...]:
     if not 0 < len(keys) <= MAX_HISTORY_KEYS:
         raise _invalid(
@@ -104,6 +109,10 @@ def _resolve_keys(keys: Sequence[Key], options: TrainingOptions, columns: Collec
         if not 0 < len(key) <= MAX_FIELDS_PER_KEY:
             raise _invalid(f"A key has 1 to {MAX_FIELDS_PER_KEY} columns, and this has {len(key)}.", at=at)
         names = tuple(_resolve_column(name, options, columns, at=at) for name in key)
+        for name in names:
+            if is_monotone(name, options):
+                cause = f"{quote(name)} is monotone, and as a key each of its values would have a past of its own."
+                raise _invalid(cause, "Take it out of keys, or of monotone.", at=at, column=name, conflict="monotone")
         if len(set(names)) < len(names) or any(set(names) == set(earlier) for earlier in resolved):
             raise _invalid("This key is given twice, or names a column twice.", "Give each once.", at=at)
         resolved.append(names)

@@ -85,8 +85,7 @@ class Stream:
         self._read = cache(lambda each: InputReader([each]).read_dataset(table)[:, 0])
         self.outcome_delay = outcome_delay
         self.times: Floats = self._read(time)
-        first, last = find_time_range(self.times[self.times <= np.nanmax(self.times[rows])])
-        self.span = last - first
+        self.span = _measure_span(self.times[self.times <= np.nanmax(self.times[rows])])
 
     def read_hashes(self, name: str) -> Floats:
         return self._read(describe_key_field(self._table, name))
@@ -186,3 +185,10 @@ class Stream:
                 correlation = rank_correlation(times[is_used], bins[index, is_used].astype(np.float64))
                 is_clock[index] = abs(correlation) > _MAX_FILLING_CORRELATION
         return is_clock
+
+
+def _measure_span(times: Floats) -> float:
+    """From the first time to the last, leaving out a few that lie far from all others, such as one of 1970."""
+    first, last = find_time_range(times)
+    margin = last - first
+    return float(np.ptp(times[(times >= first - margin) & (times <= last + margin)] if margin else times))

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from breakeven.errors import InvalidInput, clip, pointer, quote, quote_all
 from breakeven.model.encode import infer_feature
-from breakeven.model.form import Feature
+from breakeven.model.form import OWN_AMOUNT_STATISTICS, Feature, History
 from breakeven.tables.table import Table, column_named
 from breakeven.training.labels import Labels
 from breakeven.training.options import TrainingOptions
@@ -58,6 +58,16 @@ def check_directions(directions: Directions, table: Table, labels: Labels) -> No
         if column_type != "category" or not infer_feature(name, table.take(labels.rows, only=[name])).flag:
             cause = f"{quote(name)} has the type {column_type}, and only a number or a flag can be monotone."
             raise _refusal(name, cause, _REMEDY_BY_TYPE[column_type])
+
+
+def extend_to_history(directions: Directions, history: History) -> Directions:
+    """Gives its amount's direction to each feature that rises with a record's own amount."""
+    amounts = [each.feature.name for each in history.amounts]
+    return directions | {
+        feature.name: directions[amounts[feature.amount]]
+        for feature in history.features
+        if feature.statistic in OWN_AMOUNT_STATISTICS and amounts[feature.amount] in directions
+    }
 
 
 def with_directions(features: tuple[Feature, ...], directions: Directions) -> tuple[Feature, ...]:

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import logit, ndtri
 
 from breakeven._base.arrays import Floats, Ints
+from breakeven._base.durations import SECONDS_PER_DAY
 from breakeven._base.lazy_imports import pl
 from breakeven.model.coarsening import MIN_SHARED_ROWS, coarsened
 from breakeven.model.form import Feature, LookupColumn, Spline, Transform
@@ -33,7 +34,6 @@ _MAX_PROBABILITY = 1 - 1e-15
 _LOW_LOGIT = -34
 
 _MAX_SECONDS = 8e12  # the furthest from 1970 that polars can hold
-_SECONDS_PER_DAY = 86400
 _SECONDS_PER_HOUR = 3600
 # A calendar part of a clock must have come round several times. Before that it is only another name for the date.
 _MIN_DAYS_BY_PART: dict[Transform, int] = {"weekday": 13, "day": 180, "month": 730}
@@ -117,7 +117,7 @@ def readable_parts(feature: Feature, values: Floats) -> tuple[Transform, ...]:
     if not feature.clock:
         return _TIME_TRANSFORMS if feature.type == "datetime" else ("value",)
     known = drop_missing(values)
-    days = np.ptp(known) / _SECONDS_PER_DAY if len(known) else 0
+    days = np.ptp(known) / SECONDS_PER_DAY if len(known) else 0
     return ("hour", *(part for part, min_days in _MIN_DAYS_BY_PART.items() if days >= min_days))
 
 
@@ -164,9 +164,9 @@ def apply_transform(values: Floats, transform: Transform) -> Floats:
         log_odds = logit(values.clip(_MIN_PROBABILITY, _MAX_PROBABILITY))
         return np.asarray(log_odds.clip(_LOW_LOGIT) - np.log1p((_LOW_LOGIT - log_odds).clip(0)))
 
-    days = np.floor(values.clip(-_MAX_SECONDS, _MAX_SECONDS) / _SECONDS_PER_DAY)
+    days = np.floor(values.clip(-_MAX_SECONDS, _MAX_SECONDS) / SECONDS_PER_DAY)
     if transform == "hour":
-        return np.asarray((values - days * _SECONDS_PER_DAY) / _SECONDS_PER_HOUR)
+        return np.asarray((values - days * SECONDS_PER_DAY) / _SECONDS_PER_HOUR)
     dates = pl.Series(days, nan_to_null=True).cast(pl.Int32).cast(pl.Date).dt
     if transform == "weekday":
         part = dates.weekday() - 1

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 from scipy.stats import spearmanr
 
 from breakeven._base.arrays import Floats
+from breakeven._base.durations import SECONDS_PER_DAY
 from breakeven.model.coarsening import MIN_SHARED_ROWS
 from breakeven.model.explain import typical_values
 from breakeven.model.form import Feature, Gap
-from breakeven.model.gaps import SECONDS_PER_DAY, GapAppender
+from breakeven.model.gaps import GapAppender
 
 _MAX_GAPS = 10
 _MAX_DATES = 30

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from scipy.special import rel_entr
 
 from breakeven._base.arrays import Floats
+from breakeven._base.durations import SECONDS_PER_DAY
 from breakeven._base.logits import softmax
 from breakeven.decision_log.bookkeeping import find_bookkeeping_columns
 from breakeven.model.encode import encode_dataset, infer_feature
@@ -16,7 +17,7 @@ from breakeven.training.options import TrainingOptions
 from breakeven.training.preprocessing.axes import apply_transform, readable_parts
 from breakeven.training.validation.dependence import has_bad_days, rate_differs
 from breakeven.training.validation.plan import ValidationPlan
-from breakeven.training.validation.timelines import SECONDS_PER_DAY, Timeline, rank_correlation
+from breakeven.training.validation.timelines import Timeline, rank_correlation
 
 # The last rows are compared with those before this quantile of time.
 _EARLY_QUANTILE = 2 / 3

@@ -42,10 +42,11 @@ SUBJECT = ONE_OFF_SUBJECT | _word_set(
     "customer cust client user patient account card cardholder member person employee student household device "
     "driver policyholder subscriber session entity"
 )
+PLACE_OR_KIND = _word_set("school role department dept zip postcode postal city region country category type code")
 # What many subjects share, and live rows will name again.
-SHARED = _word_set(
-    "manager mgr merchant shop store terminal branch seller vendor supplier agent doctor lecturer teacher school "
-    "product item sku article resource role department dept zip postcode postal city region country category type code"
+SHARED = PLACE_OR_KIND | _word_set(
+    "manager mgr merchant shop store terminal branch seller vendor supplier agent doctor lecturer teacher "
+    "product item sku article resource"
 )
 # Entities whose names do not say whether they will come again.
 _OTHER_ENTITY = _word_set("machine sensor vehicle host server ip payer payee sender receiver")

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from breakeven._base.arrays import Flags, Floats
-from breakeven.training.validation.timelines import SECONDS_PER_DAY
+from breakeven._base.durations import SECONDS_PER_DAY
 
 _BLOCKS = 100
 # The delays tried, as shares of the table's span.

@@ -1,6 +1,6 @@
 """Detects target leakage: a feature that gives the label away, as one does that is filled in after the outcome."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -11,10 +11,13 @@ from breakeven.model.form import Feature, record_fields
 from breakeven.training.preprocessing.axes import Axis, drop_missing
 from breakeven.training.validation.sample import TrainingSample
 
+Sources = Sequence[tuple[Feature, Floats]]  # columns, each with its values in a sample's rows
+
 # A feature is suspect if alone it reaches this AUC, or this recall at this precision.
 _SUSPECT_AUC = 0.98
 _SUSPECT_RECALL = 0.5
 _SUSPECT_PRECISION = 0.98
+_MIN_SURE_ROWS = 20
 
 _N_FOLDS = 5
 # A number is cut at quantiles of each class: at most this many inner ones, with about this many rows between them.
@@ -22,10 +25,10 @@ _MAX_CUTS_PER_CLASS = 20
 _ROWS_PER_CUT = 10
 
 
-def leak_warnings(sample: TrainingSample, exempt: Collection[str] = ()) -> list[Notice]:
+def leak_warnings(sample: TrainingSample, derived: Collection[str] = (), sources: Sources = ()) -> list[Notice]:
     """Warns of each feature that alone predicts unseen rows: nearly all of them, or half the positives for sure.
 
-    The features that are `exempt` are known to rest on earlier records alone.
+    The features that are `derived` may well do so. In their place it tests the `sources` that they are made of.
     """
     if [field.type for field in record_fields(sample.features)] == ["text"]:
         return []  # where messages are all there is, they are meant to tell
@@ -37,16 +40,22 @@ def leak_warnings(sample: TrainingSample, exempt: Collection[str] = ()) -> list[
     weights = (np.bincount(sample.codes) / np.bincount(codes))[codes]
 
     warnings = {}  # by name, since a text may be several features
-    for index, feature in enumerate(sample.features):
-        if feature.name in exempt:
+    for feature, values in (*zip(sample.features, sample.rows.T, strict=True), *sources):
+        if feature.name in derived:
             continue
-        bins = _bin_feature(feature, sample.rows[is_used, index], is_positive)
+        bins = _bin_feature(feature, values[is_used], is_positive)
         ranking = Ranking.from_scores(_out_of_fold_rates(bins, is_positive, fold_of_row), is_positive, weights)
         auc = ranking.auc()
         sure_recall = ranking.recall[ranking.precision >= _SUSPECT_PRECISION].max()
         if auc >= _SUSPECT_AUC or sure_recall >= _SUSPECT_RECALL:
             warnings[feature.name] = _describe_leak(feature.name, auc, sure_recall)
     return list(warnings.values())
+
+
+def presence_gives_away(is_present: Flags, is_positive: Flags) -> bool:
+    """Whether nearly only positives have a value, as of a case's number, or nearly only they lack one."""
+    sides = (is_positive[is_present], is_positive[~is_present])
+    return any(len(side) >= _MIN_SURE_ROWS and side.mean() >= _SUSPECT_PRECISION for side in sides)
 
 
 def _describe_leak(name: str, auc: float, sure_recall: float) -> Notice:

@@ -33,6 +33,7 @@ from breakeven.training.validation.young_rows import (
 _MIN_DECISION_SPAN_SECONDS = 86_400
 _MAX_ENTITY_COLUMNS = 8
 _SAY_OTHERWISE = "To choose otherwise, state time or group, or set validation to random."
+_SAY_ANOTHER_TIME = "To choose otherwise, state time."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -175,7 +176,7 @@ def _plan_by_time(
         entities_may_return=options.group is None,
         entity_columns=tuple(each for each in entity_names if each != name),
     )
-    last_words = "" if evidence is None else f" {_SAY_OTHERWISE}"
+    last_words = "" if evidence is None else f" {_SAY_ANOTHER_TIME if options.history else _SAY_OTHERWISE}"
     fresh = _with_mature_rows(plan, mature, last_words)
     if not perishable:
         return fresh

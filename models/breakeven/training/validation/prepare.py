@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from breakeven._base.durations import SECONDS_PER_DAY
 from breakeven.errors import Notice, clip_all, quote_all
 from breakeven.model.form import Feature
 from breakeven.tables.table import Table
@@ -14,7 +15,6 @@ from breakeven.training.preprocessing.text_features import can_use_text
 from breakeven.training.validation.clocks import guard_against_clocks
 from breakeven.training.validation.plan import ValidationPlan, plan_validation
 from breakeven.training.validation.sample import TrainingSample
-from breakeven.training.validation.timelines import SECONDS_PER_DAY
 
 
 @dataclass(frozen=True)

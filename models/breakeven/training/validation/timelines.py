@@ -7,11 +7,10 @@ from typing import Literal
 import numpy as np
 
 from breakeven._base.arrays import Flags, Floats, Ints
+from breakeven._base.durations import SECONDS_PER_DAY
 from breakeven.errors import InvalidInput, quote
 from breakeven.tables.table import Table, as_floats
 from breakeven.training.validation import column_names as names
-
-SECONDS_PER_DAY = 86400.0
 
 # `date` is a column of times, `epoch` a number of seconds since 1970, and `calendar` any other number that gives a
 # date. `elapsed` counts a known unit from an unknown start, `order` has no known unit, and `serial` is a row's id.

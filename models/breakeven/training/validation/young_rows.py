@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from breakeven._base.durations import SECONDS_PER_DAY
 from breakeven.errors import InvalidInput, Notice, clip, quote
 from breakeven.training.labels import Labels
 from breakeven.training.options import TrainingOptions
 from breakeven.training.validation.folds import forward_folds, held_out_mask, longest_gap
 from breakeven.training.validation.late_labels import estimate_delay_days
-from breakeven.training.validation.timelines import SECONDS_PER_DAY, Timeline
+from breakeven.training.validation.timelines import Timeline
 
 # Where no delay is known, the gap is the time that this share of the rows takes to come, up to a limit. It is longer
 # where entities have bursts of positives, since what is known of them soon goes stale.

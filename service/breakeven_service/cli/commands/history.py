@@ -10,7 +10,7 @@ from breakeven.shapes import Entity, HistoryReport, HistorySummary
 from breakeven_service.cli.arguments import given_file_options, read_file_argument
 from breakeven_service.cli.options import STANDARD_STREAM, Commands, add_file_argument, add_read_options
 from breakeven_service.cli.remote import add_remote_command
-from breakeven_service.cli.reports import format_keys
+from breakeven_service.cli.reports import format_days, format_keys
 from breakeven_service.cli.terminal import print_answer, print_line, print_table
 
 if TYPE_CHECKING:
@@ -76,6 +76,7 @@ def _print_summary(summary: HistorySummary) -> None:
         ("keys", format_keys(summary["keys"])),
         ("amounts", ", ".join(summary["amounts"]) or None),
         ("past records", f"{summary['records']:,}"),
+        ("last time", None if summary["last_time"] is None else str(summary["last_time"])),
     ]
     print_table(None, facts)
 
@@ -90,7 +91,13 @@ def _print_entity(entity: Entity) -> None:
     print_line()
     amounts = list(entity["sums"][0]["amounts"])
     rows = [
-        (sums["half_life_days"], sums["records"], *sums["amounts"].values(), sums["known_outcomes"], sums["positives"])
+        (
+            format_days(sums["half_life_days"]),
+            sums["records"],
+            *sums["amounts"].values(),
+            sums["known_outcomes"],
+            sums["positives"],
+        )
         for sums in entity["sums"]
     ]
-    print_table(("HALF-LIFE IN DAYS", "RECORDS", *amounts, "KNOWN OUTCOMES", "POSITIVES"), rows)
+    print_table(("HALF-LIFE", "RECORDS", *amounts, "KNOWN OUTCOMES", "POSITIVES"), rows)

@@ -36,9 +36,9 @@ export async function historyTab(policy, version) {
   ];
 }
 
-function summaryStats({ records, time, keys, amounts }) {
+function summaryStats({ records, time, keys, amounts, last_time: lastTime }) {
   return [
-    ui.stat("Past records", count(records), `In the order of “${time}”.`),
+    ui.stat("Past records", count(records), lastTime == null ? null : `The latest “${time}” is ${lastTime}.`),
     ui.stat("Kept for each", keys.map(keyName).join(", "), `Sums of ${["records", ...amounts].join(", ")}.`),
   ];
 }
@@ -82,7 +82,7 @@ function segment(text) {
 
 function entityView({ records, last_time: lastTime, at, sums }, { title, address, onErased }) {
   const amounts = Object.keys(sums[0].amounts);
-  const headings = ["Records", ...amounts, "Known outcomes", "Events"].map(ui.numeric);
+  const headings = ["Records", ...amounts, "Known outcomes", "Positives"].map(ui.numeric);
   const rows = sums.map((row) => [
     spanInWords(row.half_life_days),
     ...[row.records, ...Object.values(row.amounts), row.known_outcomes, row.positives].map(roundedSum),

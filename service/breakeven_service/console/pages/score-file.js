@@ -3,7 +3,7 @@
 import { send } from "../api.js";
 import { download, h } from "../dom.js";
 import { filePicker } from "../files.js";
-import { pastConsent } from "../history.js";
+import { pastConsent, policyFields } from "../history.js";
 import { idFields } from "../settings.js";
 import { button, card, field, form, heading, nameInput, notice, scopeNotice } from "../widgets.js";
 
@@ -19,7 +19,8 @@ const WITH_HISTORY =
 
 export function scoreFileTab(policy, version) {
   const ids = idFields(policy);
-  const names = new Set([...version.features.map((feature) => feature.name), ...Object.keys(policy.fields), ...ids]);
+  const fields = policyFields(policy, version).map(([name]) => name);
+  const names = new Set([...version.features.map((feature) => feature.name), ...fields, ...ids]);
   const columns = [...names].map((name) => h("code", name));
   const consent = pastConsent(version, "this file’s records");
   return h(

@@ -4,7 +4,7 @@ import { call, get, send, session } from "../api.js";
 import { gapName } from "../derived.js";
 import { fill, h, newId } from "../dom.js";
 import { TYPE_NAMES, className, money, number, percent } from "../format.js";
-import { pastConsent } from "../history.js";
+import { pastConsent, policyFields } from "../history.js";
 import { ruleText } from "../rare/rule-text.js";
 import { idFields } from "../settings.js";
 import { attempt, bars, button, card, empty, field, form, notice, scopeNotice, stat, warnings } from "../widgets.js";
@@ -12,7 +12,8 @@ import { attempt, bars, button, card, empty, field, form, notice, scopeNotice, s
 export async function tryTab(policy, version) {
   if (!session.can("score")) return scopeNotice("score", "try a record");
   const { features } = await get(`models/${policy.model}/versions/${policy.version}/features`);
-  const inputs = inputsFor(policy, features.filter((feature) => !feature.from_history));
+  const inputs = inputsFor(policy, version, features.filter((feature) => !feature.from_history));
+  if (version.history) await startAfterThePast(policy, inputs);
   const waiting = () => empty("No decision yet", "The form starts with typical values. Change any, then press Decide.");
   const result = h("div.stack", { "aria-live": "polite" }, waiting());
 
@@ -35,6 +36,13 @@ export async function tryTab(policy, version) {
   return h("div.pair.top-aligned", card("The record", about, recordForm), result);
 }
 
+/** Fills in the time of the policy's latest record, since an earlier one would come late, and an id that is new. */
+async function startAfterThePast(policy, inputs) {
+  const { time, last_time: lastTime } = await get(`policies/${policy.name}/history`);
+  if (lastTime != null) inputs.get(time).input.value = lastTime;
+  for (const name of idFields(policy)) inputs.get(name).input.value ||= `tried-${Date.now()}`;
+}
+
 /** Offers to take a record that was only tried out of the policy's past again. */
 function eraser(policy, id) {
   const element = h("div");
@@ -47,8 +55,8 @@ function eraser(policy, id) {
 }
 
 /** By name, an input for each feature, each field that the costs read, and each id field. */
-function inputsFor(policy, features) {
-  const others = Object.entries(policy.fields).map(([name, type]) => ({ name, type }));
+function inputsFor(policy, version, features) {
+  const others = policyFields(policy, version).map(([name, type]) => ({ name, type }));
   const ids = idFields(policy).map((name) => ({ name }));
   const inputs = new Map();
   for (const { name, type, typical, categories = [] } of [...features, ...others, ...ids]) {

@@ -49,25 +49,24 @@ class Decided(NamedTuple):
     @classmethod
     def join(cls, parts: Sequence["Decided"]) -> "Decided":
         return cls(
-            np.concatenate([part.rows_with_history for part in parts]),
-            np.concatenate([part.logits for part in parts]),
-            np.concatenate([part.decisions for part in parts], axis=1),
-            np.concatenate([part.entries for part in parts]),
-            np.concatenate([part.is_late for part in parts]),
-            np.concatenate([part.is_in_future for part in parts]),
-            any(part.has_doubts for part in parts),
+            rows_with_history=np.concatenate([part.rows_with_history for part in parts]),
+            logits=np.concatenate([part.logits for part in parts]),
+            decisions=np.concatenate([part.decisions for part in parts], axis=1),
+            entries=np.concatenate([part.entries for part in parts]),
+            is_late=np.concatenate([part.is_late for part in parts]),
+            is_in_future=np.concatenate([part.is_in_future for part in parts]),
+            has_doubts=any(part.has_doubts for part in parts),
         )
 
     def take(self, selection: slice | Ints) -> "Decided":
-        decisions = np.ascontiguousarray(self.decisions[:, selection])
         return Decided(
-            self.rows_with_history[selection],
-            self.logits[selection],
-            decisions,
-            self.entries[selection],
-            self.is_late[selection],
-            self.is_in_future[selection],
-            self.has_doubts,
+            rows_with_history=self.rows_with_history[selection],
+            logits=self.logits[selection],
+            decisions=np.ascontiguousarray(self.decisions[:, selection]),
+            entries=self.entries[selection],
+            is_late=self.is_late[selection],
+            is_in_future=self.is_in_future[selection],
+            has_doubts=self.has_doubts,
         )
 
 
@@ -88,7 +87,7 @@ def decide_and_remember(
     """
     stage = policy.decider.history
     assert stage is not None
-    if ledger is None or ledger.catalog.secret != policy.catalog.secret:
+    if ledger is None or ledger.catalog.id != policy.catalog.id:
         if policy.layout is not None:
             raise history_gone()
         return decide_with_no_past(policy, rows)
@@ -118,7 +117,7 @@ def decide_and_remember(
             ledger.apply(other_view, new_records)
     if known:
         action_by_id = dict(zip(ids, records.actions, strict=True))
-        ledger.replace(known, replace(known, actions=[action_by_id[record_id] for record_id in known.ids]))
+        ledger.swap(known, replace(known, actions=[action_by_id[record_id] for record_id in known.ids]))
     return decided
 
 
@@ -144,7 +143,7 @@ def _set_known_apart(ledger: Ledger, records: Records, is_new: Flags) -> Records
     is_new[indices[is_same]] = False
     others = stored.take(~is_same)
     if others:
-        ledger.replace(others, replace(others, ids=list(map(displaced_id, others.ids, others.times.tolist()))))
+        ledger.swap(others, replace(others, ids=list(map(displaced_id, others.ids, others.times.tolist()))))
     return stored.take(is_same)
 
 
@@ -198,8 +197,15 @@ def _decide(policy: HistoryPolicy, rows: Floats, reading: Reading, is_in_future:
     # Requests of one moment overtake each other, which makes no difference to speak of.
     tolerance = 0.0 if policy.layout is None else policy.layout.half_lives[0] / 10
     is_late = reading.lateness > tolerance
-    has_doubts = bool(is_late.any() or is_in_future.any())
-    return Decided(joined, logits, decisions, entries.numbers, is_late, is_in_future, has_doubts)
+    return Decided(
+        rows_with_history=joined,
+        logits=logits,
+        decisions=decisions,
+        entries=entries.numbers,
+        is_late=is_late,
+        is_in_future=is_in_future,
+        has_doubts=bool(is_late.any() or is_in_future.any()),
+    )
 
 
 def _name_actions(policy: HistoryPolicy, decided: Decided) -> list[str]:

@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, case, func, select
 from sqlalchemy.orm import Session
 
 from breakeven._base.arrays import Ints
+from breakeven._base.durations import SECONDS_PER_DAY
 from breakeven.decision_log.entries import Entries
 from breakeven.decision_log.totals import NO_OUTCOME, Design
 from breakeven.tables.labels import class_index
@@ -22,8 +23,6 @@ from breakeven_service.db.revision_ids import RevisionId
 from breakeven_service.features.decisions.schemas import Span
 from breakeven_service.features.policies.operations import find_policy, find_revision
 from breakeven_service.features.policies.revision import RevisionContent
-
-SECONDS_PER_DAY = 86_400
 
 _ROWS_PER_FETCH = 5000
 _SHORT_RECORD_BYTES = 2**12  # a longer record is fetched apart from its row, so that a fetch is bounded in bytes too

@@ -1,7 +1,6 @@
 """Shows and erases what a policy's history knows of one entity."""
 
 import math
-from datetime import UTC, datetime
 from itertools import product
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from breakeven._base.arrays import Floats
+from breakeven._base.durations import SECONDS_PER_DAY
 from breakeven.decision_log.ids import split_id
 from breakeven.errors import InvalidInput, NotFound, clip, quote, suggestion
 from breakeven.history.aggregator import Aggregator
@@ -18,16 +18,12 @@ from breakeven.tables.spelling import key_of
 from breakeven_service.db.audit import add_audit_entry
 from breakeven_service.db.database import Database
 from breakeven_service.db.sqlite_file import wipe_deleted
-from breakeven_service.features.history.live_history import LiveHistory, find_history, spell_key
+from breakeven_service.features.history.live_history import LiveHistory, find_history, show_time, spell_key
 from breakeven_service.features.history.schemas import DecayedSums, Entity
 from breakeven_service.features.history_state.erasing import erase_entity
 from breakeven_service.features.history_state.ledger import Ledger
 
-_SECONDS_PER_DAY = 86_400
 _JUST_AFTER_SECONDS = 1e-6
-# A time with an offset may lie just outside the years that a datetime can hold.
-_FIRST_DATE = datetime(1, 1, 2, tzinfo=UTC).timestamp()
-_LAST_DATE = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
 
 
 class _NamedEntity(NamedTuple):
@@ -57,17 +53,22 @@ def get_entity(database: Database, name: str, key: str, value: str, at: str | No
     last_time = aggregator.last_time(state)
     time = last_time if at is None else _read_time(view.layout.time, at)
     values[0, aggregator.time_column] = time + _JUST_AFTER_SECONDS if at is None else time
-    sums = aggregator.read_and_add(states, values, np.zeros(1)).features.reshape(len(view.layout.half_lives), -1)
+    reading = aggregator.read_and_add(states, values, np.zeros(1))
+    if reading.lateness[0] > 0:
+        earliest = show_time(view.layout.time, time + float(reading.lateness[0]))
+        cause = f"This entity's records up to {earliest} are kept only as sums, and at is {quote(at)}."
+        raise InvalidInput("invalid_input", cause, remedy="Give a later time.", at="/at")
+    sums = reading.features.reshape(len(view.layout.half_lives), -1)
     amount_names = [each.feature.name for each in view.layout.amounts]
     return Entity(
         key=spell_key(entity.key),
         value=entity.texts[0] if len(entity.texts) == 1 else entity.texts,
         records=aggregator.count_records(state),
-        last_time=_show_time(view.layout.time, last_time),
-        at=_show_time(view.layout.time, time),
+        last_time=show_time(view.layout.time, last_time),
+        at=show_time(view.layout.time, time),
         sums=[
             DecayedSums(
-                half_life_days=half_life / _SECONDS_PER_DAY,
+                half_life_days=half_life / SECONDS_PER_DAY,
                 records=records,
                 amounts=dict(zip(amount_names, totals, strict=True)),
                 known_outcomes=known,
@@ -141,12 +142,6 @@ def _read_time(time: HistoryInput, text: str) -> float:
     except ValueError as expected:
         raise InvalidInput("invalid_input", f"at is {quote(text)}.", remedy=f"Give {expected}.", at="/at") from None
     return seconds
-
-
-def _show_time(time: HistoryInput, seconds: float) -> datetime | float:
-    if time.feature.type != "datetime":
-        return seconds / time.seconds_per_unit
-    return datetime.fromtimestamp(min(max(seconds, _FIRST_DATE), _LAST_DATE), UTC)
 
 
 def _entity_not_found(name: str, key: str, value: str) -> NotFound:

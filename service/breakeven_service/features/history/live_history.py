@@ -1,5 +1,6 @@
 """Finds a policy's history, for a route that needs it."""
 
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from sqlalchemy.orm import Session
@@ -10,6 +11,10 @@ from breakeven.model.form import HistoryInput
 from breakeven_service.features.history_state.catalog import Catalog, View, read_catalog
 from breakeven_service.features.policies.operations import find_policy, find_revision
 from breakeven_service.features.policies.revision import RevisionContent
+
+# A time with an offset may lie just outside the years that a datetime can hold.
+_FIRST_DATE = datetime(1, 1, 2, tzinfo=UTC).timestamp()
+_LAST_DATE = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
 
 
 class LiveHistory(NamedTuple):
@@ -38,6 +43,13 @@ def find_history(session: Session, name: str) -> LiveHistory:
 def spell_key(key: tuple[HistoryInput, ...]) -> str | list[str]:
     """A key as the API spells it: its field, or a list of several."""
     return wording.spell_key([each.feature.name for each in key])
+
+
+def show_time(time: HistoryInput, seconds: float) -> datetime | float:
+    """A time as records give it. One that is a number stays one."""
+    if time.feature.type != "datetime":
+        return seconds / time.seconds_per_unit
+    return datetime.fromtimestamp(min(max(seconds, _FIRST_DATE), _LAST_DATE), UTC)
 
 
 def _no_history(name: str) -> Conflict:

@@ -7,7 +7,7 @@ from breakeven.tables.options import ReadOptions
 from breakeven_service.db.audit import add_audit_entry, check_not_repeated
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import HistoryRecordRow
-from breakeven_service.features.history.live_history import find_history, spell_key
+from breakeven_service.features.history.live_history import find_history, show_time, spell_key
 from breakeven_service.features.history.parsing import parse_past_records
 from breakeven_service.features.history.schemas import HistorySummary, PastRecordsReport
 from breakeven_service.features.history_state.cleaning import delete_history, purge_orphans
@@ -45,12 +45,14 @@ def summarise_history(database: Database, name: str) -> HistorySummary:
     with database.read() as session:
         history = find_history(session, name)
         layout = history.require_view().layout
-        records = session.scalar(select(func.count()).where(HistoryRecordRow.history_id == history.catalog.id))
+        query = select(func.count(), func.max(HistoryRecordRow.time))
+        records, last_time = session.execute(query.where(HistoryRecordRow.history_id == history.catalog.id)).one()
     return HistorySummary(
         time=layout.time.feature.name,
         keys=[spell_key(key) for key in layout.keys],
         amounts=[each.feature.name for each in layout.amounts],
-        records=records or 0,
+        records=records,
+        last_time=None if last_time is None else show_time(layout.time, last_time),
     )
 
 

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from breakeven._base.arrays import Floats, Ints
 from breakeven._base.serialisation import GZIP_MAGIC, gunzip
-from breakeven.errors import MAX_FAULTS, Fault, Notice, clip, pointer, quote
+from breakeven.errors import MAX_FAULTS, Fault, Notice, clip, clip_all, pointer, quote, quote_all
 from breakeven.history.aggregator import UNKNOWN
 from breakeven.history.inputs import InputReader
 from breakeven.model.encode import EncodedTable, encode_table
@@ -54,6 +54,8 @@ def parse_past_records(body: bytes, history: LiveHistory, options: ReadOptions) 
     label_column = find_column(target, table.columns) or find_column("label", table.columns)
     outcomes = _read_outcomes(table, label_column, history.revision.compiled_policy.classes, options)
     warnings = list(table.warnings)
+    if ids is None:
+        warnings.append(_build_no_ids_warning(id_fields))
     if layout.outcome_delay is not None and label_column is None:
         warnings += _warn_of_no_labels(target, has_ids=ids is not None)
     return build_past_records(history.catalog, values, outcomes, ids, limit), warnings
@@ -90,3 +92,13 @@ def _warn_of_no_labels(target: str, *, has_ids: bool) -> list[Notice]:
     remedy = "Report them as outcomes, by id." if has_ids else "Send it again with that column, once they are known."
     cause = f"The table has no column {quote(target)}, and the version reads past outcomes."
     return [Notice("no_labels", cause, remedy=remedy, parts={"column": clip(target)})]
+
+
+def _build_no_ids_warning(id_fields: tuple[str, ...]) -> Notice:
+    return Notice(
+        "no_ids",
+        f"The table lacks {quote_all(id_fields)}, so its records have no ids. Outcomes and erasures cannot find them, "
+        "and one that is then scored counts again.",
+        remedy="If they have ids, send it again with those under that name. Each record still counts once.",
+        parts={"columns": clip_all(id_fields)},
+    )

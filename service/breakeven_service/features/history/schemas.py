@@ -36,6 +36,7 @@ class HistorySummary(BaseModel):
     keys: list[str | list[str]]
     amounts: list[str]
     records: int
+    last_time: datetime | float | None = Field(description="Of the latest record. Null if there is none.")
 
 
 class EntityQuery(RequestModel):

@@ -3,7 +3,9 @@
 The names of these structs' fields are the stored format.
 """
 
+import hashlib
 from functools import lru_cache
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -18,6 +20,13 @@ NO_ACTION = ""  # of a record that the policy did not decide
 GRACE_SECONDS = 120.0
 
 AssumedOutcomes = tuple[tuple[str, int], ...]  # by action, sorted: the outcome of a record that has none reported
+
+
+class LogIdentity(NamedTuple):
+    """The `log_id` and `secret` of a policy. A new one needs them for its history, before it is stored."""
+
+    id: int
+    secret: str
 
 
 class View(msgspec.Struct, frozen=True, kw_only=True):
@@ -71,6 +80,11 @@ class Catalog(msgspec.Struct, frozen=True, kw_only=True):
     def with_view(self, view: View) -> "Catalog":
         """The catalog with this view, in the place of any of its id."""
         return replace(self, views=(*(each for each in self.views if each.id != view.id), view))
+
+
+def history_secret(policy_secret: str) -> bytes:
+    """The secret of keys' hashes. Decisions' fingerprints are made of those, so it outlasts a deleted history."""
+    return hashlib.blake2b(b"history", key=bytes.fromhex(policy_secret), digest_size=32).digest()
 
 
 def layout_of(history: History) -> History:

@@ -95,7 +95,7 @@ def drop_decayed(database: Database, log_id: int, catalog: Catalog, view: View, 
             if ledger.catalog.kept_seconds > catalog.kept_seconds:  # a version that needs more has just joined
                 return
             records = read_records(ledger.connection, ledger.catalog, ids)
-            ledger.replace(records, records.take([]))
+            ledger.remove(records)
     if not stopping.is_set():
         with open_ledger(database, log_id, catalog) as ledger:
             save_catalog(ledger.connection, log_id, replace(ledger.catalog, dropped_before=cutoff))

@@ -23,7 +23,7 @@ _ERASURES = BulkTable(ErasureRow.__tablename__, owner="history_id", column_types
 def erase_record(ledger: Ledger, record_id: str) -> bool:
     """Takes a record out of all its entities. Returns whether the history had it."""
     records = read_records(ledger.connection, ledger.catalog, [record_id])
-    ledger.replace(records, records.take([]))
+    ledger.remove(records)
     catalog = ledger.catalog
     marks = [*_mark_by_id(catalog, records), *_mark_by_values(catalog, records, len(catalog.inputs))]
     _ERASURES.insert(ledger.connection, catalog.id, [marks], replace=False)
@@ -53,7 +53,7 @@ def erase_entity(database: Database, log_id: int, catalog: Catalog, columns: lis
         if found:
             with open_ledger(database, log_id, catalog) as ledger:
                 old = read_records(ledger.connection, ledger.catalog, found.ids)
-                ledger.replace(old, _without_values(old, has_entity(old), columns))
+                ledger.swap(old, _without_values(old, has_entity(old), columns))
             erased += len(found)
 
 

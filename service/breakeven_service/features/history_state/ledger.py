@@ -40,7 +40,11 @@ class Ledger:
     def aggregator(self, view: View) -> Aggregator:
         return aggregator_for(view.layout, self.catalog.inputs)
 
-    def replace(self, old: Records, new: Records) -> None:
+    def remove(self, records: Records) -> None:
+        """Takes out stored records."""
+        self.swap(records, records.take([]))
+
+    def swap(self, old: Records, new: Records) -> None:
         """Takes out the stored records `old`, and puts in `new`, whose ids are free or among theirs."""
         for view in self.catalog.views:
             self.apply(view, new, old)
@@ -85,7 +89,7 @@ def open_ledger(database: Database, log_id: int, known: Catalog, *, keeping: Vie
     """
     with database.write() as session:
         catalog = lock_catalog(session.connection(), log_id)
-        if catalog is None or catalog.secret != known.secret:
+        if catalog is None or catalog.id != known.id:
             raise history_gone()
         if keeping is not None:
             view = catalog.view_by_id(keeping.id)

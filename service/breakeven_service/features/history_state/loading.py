@@ -75,7 +75,7 @@ def _load_chunk(
     is_changed = ~is_same_value.all(axis=1) | (merged.outcomes != old.outcomes)
     is_changed |= np.array([new_id != old_id for new_id, old_id in zip(merged.ids, old.ids, strict=True)], np.bool_)
     added = records.take(is_new)
-    ledger.replace(old.take(is_changed), Records.join([added, merged.take(is_changed)]))
+    ledger.swap(old.take(is_changed), Records.join([added, merged.take(is_changed)]))
     return added.ids, int(is_changed.sum())
 
 

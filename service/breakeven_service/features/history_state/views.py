@@ -1,6 +1,5 @@
 """Gives a history the view that a revision needs, while the policy goes on deciding by the one that it has."""
 
-import secrets
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -16,29 +15,31 @@ from breakeven_service.features.history_state.catalog import (
     GRACE_SECONDS,
     AssumedOutcomes,
     Catalog,
+    LogIdentity,
     View,
     encode_catalog,
+    history_secret,
     lock_catalog,
     save_catalog,
 )
 from breakeven_service.features.history_state.ledger import history_gone, open_ledger
 from breakeven_service.features.history_state.records import read_next_records
 
-_SECRET_BYTES = 32
 
-
-def register_view(database: Database, log_id: int, history: History, assumed: AssumedOutcomes) -> tuple[Catalog, View]:
+def register_view(
+    database: Database, log: LogIdentity, history: History, assumed: AssumedOutcomes
+) -> tuple[Catalog, View]:
     """Makes the log's history if it has none, and has it keep the inputs and the view of `history`, a layout.
 
     From then on every change is applied to the view too, as far as that is built.
     """
     with database.write() as session:
         connection = session.connection()
-        catalog = lock_catalog(connection, log_id)
+        catalog = lock_catalog(connection, log.id)
         is_new = catalog is None
         if catalog is None:
-            catalog = Catalog(id=next_number(session, "histories"), secret=secrets.token_bytes(_SECRET_BYTES))
-            connection.execute(insert(HistoryRow).values(log_id=log_id, catalog=encode_catalog(catalog)))
+            catalog = Catalog(id=next_number(session, "histories"), secret=history_secret(log.secret))
+            connection.execute(insert(HistoryRow).values(log_id=log.id, catalog=encode_catalog(catalog)))
         view = catalog.find_view(history, assumed)
         if view is None:
             view_id = next_number(session, "history views")
@@ -49,7 +50,7 @@ def register_view(database: Database, log_id: int, history: History, assumed: As
             inputs=_merge_inputs(catalog.inputs, history.inputs),
             kept_seconds=max(catalog.kept_seconds, view.reach),
         )
-        save_catalog(connection, log_id, catalog)
+        save_catalog(connection, log.id, catalog)
     return catalog, view
 
 
@@ -66,10 +67,10 @@ def build_view(database: Database, log_id: int, catalog: Catalog, view: View) ->
             save_catalog(ledger.connection, log_id, ledger.catalog.with_view(view))
 
 
-def note_source(database: Database, log_id: int, catalog: Catalog, source: tuple[str, int]) -> None:
-    """Notes that a source was loaded to its end."""
+def note_source(database: Database, log_id: int, catalog: Catalog, name: str) -> None:
+    """Notes that a source was loaded to its end, with the inputs of `catalog`."""
     with open_ledger(database, log_id, catalog) as ledger:
-        sources = tuple(dict.fromkeys([*ledger.catalog.sources, source]))
+        sources = tuple(dict.fromkeys([*ledger.catalog.sources, (name, len(catalog.inputs))]))
         save_catalog(ledger.connection, log_id, replace(ledger.catalog, sources=sources))
 
 

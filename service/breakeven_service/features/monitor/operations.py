@@ -9,6 +9,7 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from breakeven._base.arrays import Floats
+from breakeven._base.durations import SECONDS_PER_DAY
 from breakeven.decision.chooser import Chooser
 from breakeven.decision_log.accounts import Account, build_account
 from breakeven.decision_log.batch_means import design_effect, sum_residuals
@@ -21,7 +22,7 @@ from breakeven.traffic.estimate import estimate_prior
 from breakeven.traffic.histogram import TALLY_EXPECTED_COST, TALLY_SCORES, Histogram, TallyLayout
 from breakeven_service.db.database import Database
 from breakeven_service.db.models import MICROSECONDS
-from breakeven_service.features.decisions.log import SECONDS_PER_DAY, DecisionLog, decided_between, wait_for_span
+from breakeven_service.features.decisions.log import DecisionLog, decided_between, wait_for_span
 from breakeven_service.features.monitor.schemas import Monitor, MonitorQuery, MonitorRow
 from breakeven_service.features.monitor.stopped_outcomes import find_stopped_outcome_warnings
 from breakeven_service.features.policies.revision import RevisionContent

@@ -9,6 +9,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from breakeven._base.arrays import Floats
+from breakeven._base.durations import SECONDS_PER_DAY
 from breakeven.decision_log.entries import Entries
 from breakeven.errors import Notice
 from breakeven.history.aggregator import UNKNOWN
@@ -24,7 +25,7 @@ from breakeven.history.silence import (
 )
 from breakeven.tables.labels import class_index
 from breakeven_service.db.models import MICROSECONDS, DecisionRow, HistoryRecordRow
-from breakeven_service.features.decisions.log import SECONDS_PER_DAY, DecisionLog
+from breakeven_service.features.decisions.log import DecisionLog
 from breakeven_service.features.history_state.catalog import read_catalog
 from breakeven_service.features.versions.history_features import load_history
 

@@ -117,7 +117,7 @@ def _store_in_history(ledger: Ledger, labels: LabelsById, classes: tuple[str, ..
     outcome_by_label = {label: outcome_of(label, classes) for label in set(labels.values())} | {None: WITHDRAWN}
     new = replace(old, outcomes=np.array([outcome_by_label[labels[record_id]] for record_id in old.ids], np.int64))
     is_changed = new.outcomes_under(()) != old.outcomes_under(())
-    ledger.replace(old.take(is_changed), new.take(is_changed))
+    ledger.swap(old.take(is_changed), new.take(is_changed))
     label_by_outcome = {WITHDRAWN: None, UNKNOWN: None, NEGATIVE: classes[0], POSITIVE: classes[-1]}
     return {
         record_id: label_by_outcome[outcome] if has_changed else labels[record_id]

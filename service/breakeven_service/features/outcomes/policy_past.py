@@ -14,7 +14,7 @@ from breakeven._base.arrays import Floats, Ints
 from breakeven.errors import Notice, TooLarge
 from breakeven.history.aggregator import Aggregator, outcomes_of_classes
 from breakeven.history.inputs import InputReader
-from breakeven.history.past import HistoryFeatures, Records, find_past_warnings, match_copies
+from breakeven.history.past import HistoryFeatures, RecordValues, find_past_warnings, match_copies
 from breakeven.model.form import History
 from breakeven.tables.table import Table
 from breakeven_service.db.models import HistoryRecordRow
@@ -72,8 +72,8 @@ class _Collector:
                 parts={"limit": MAX_PAST_RECORDS},
             )
 
-    def join(self) -> Records:
-        return Records(np.vstack(self._values), np.concatenate(self._outcomes), np.empty((len(self.ids), 0)))
+    def join(self) -> RecordValues:
+        return RecordValues(np.vstack(self._values), np.concatenate(self._outcomes), np.empty((len(self.ids), 0)))
 
 
 def read_policy_past(

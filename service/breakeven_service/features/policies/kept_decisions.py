@@ -50,7 +50,7 @@ class KeptDecisions:
     def finish(self) -> None:
         """The last round, once the view's revision is live."""
         self.load_new()
-        note_source(self._database, self._log_id, self._catalog, (KEPT_RECORDS, len(self._catalog.inputs)))
+        note_source(self._database, self._log_id, self._catalog, KEPT_RECORDS)
 
     def _read_rows(self, since: int, until: int) -> Iterator[Sequence[Any]]:
         """A chunk at a time, each in a transaction of its own."""

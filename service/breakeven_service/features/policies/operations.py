@@ -32,6 +32,7 @@ from breakeven_service.db.pages import Page, PageQuery, read_page
 from breakeven_service.db.retention import purge_log
 from breakeven_service.db.revision_ids import IS_LIVE, RevisionId, find_existing
 from breakeven_service.features.datasets.operations import find_dataset
+from breakeven_service.features.history_state.catalog import LogIdentity
 from breakeven_service.features.history_state.cleaning import delete_history, purge_orphans
 from breakeven_service.features.history_state.views import make_live
 from breakeven_service.features.policies import guards
@@ -256,20 +257,20 @@ def _revise(
         check_has_ids(draft)
         if live is not None and not author.accept_new_fields:
             guards.check_no_new_fields(live.input_fields(), draft.input_fields())
-        log_id = None if policy is None else policy.log_id
+        log = None if policy is None else LogIdentity(policy.log_id, policy.secret)
         past = None
         if has_history(draft):
-            if log_id is None:
+            if log is None:
                 with database.write() as session:
-                    log_id = next_number(session, "logs")
-            past = prepare_past(database, name, log_id, draft)
+                    log = _new_log(session)
+            past = prepare_past(database, name, log, draft)
         draft.describe_changes(live, named_fields)
         try:
             with live_change(database) as session:
                 _check_still_live(session, name, live_row)
                 if live_row is not None and named_fields and _changes_nothing(draft, note, live_row):
                     return SavedPolicy(_leave_unchanged(session, live_row, draft), is_new=False)
-                row = _store_revision(session, name, draft, note=note, author=author, log_id=log_id)
+                row = _store_revision(session, name, draft, note=note, author=author, log=log)
                 make_live(session, find_policy(session, name).log_id, None if past is None else past.view)
                 saved = SavedPolicy(_build_view(session, row), is_new=live_row is None)
         except _ConcurrentChange:
@@ -277,6 +278,10 @@ def _revise(
         if past is not None:
             past.finish()
         return saved
+
+
+def _new_log(session: Session) -> LogIdentity:
+    return LogIdentity(next_number(session, "logs"), secrets.token_hex(32))
 
 
 def _changes_nothing(draft: RevisionContent, note: str | None, live_row: RevisionRow) -> bool:
@@ -301,9 +306,9 @@ def _leave_unchanged(session: Session, live_row: RevisionRow, draft: RevisionCon
 
 
 def _store_revision(
-    session: Session, name: str, draft: RevisionContent, *, note: str | None, author: Author, log_id: int | None
+    session: Session, name: str, draft: RevisionContent, *, note: str | None, author: Author, log: LogIdentity | None
 ) -> RevisionRow:
-    """Makes `draft` the live revision. The session must hold the write lock. A new policy takes `log_id`, if given."""
+    """Makes `draft` the live revision. The session must hold the write lock. A new policy takes `log`, if given."""
     if session.get(VersionRow, draft.version.id) is None:
         raise _ConcurrentChange
     if draft.settings.evidence_dataset is not None:
@@ -311,7 +316,8 @@ def _store_revision(
 
     policy = session.get(PolicyRow, name)
     if policy is None:
-        policy = PolicyRow(name=name, log_id=log_id or next_number(session, "logs"), secret=secrets.token_hex(32))
+        log = log or _new_log(session)
+        policy = PolicyRow(name=name, log_id=log.id, secret=log.secret)
     policy.tracks = draft.settings.tracking == "on"
     policy.revision = next_number(session, f"policies/{name}")
     session.add(policy)

@@ -7,13 +7,14 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from breakeven.decision_log.bookkeeping import DECIDED_AT
-from breakeven.errors import InvalidInput, Notice, quote, read_warnings
+from breakeven.errors import InvalidInput, Notice, quote, quote_all, read_warnings
 from breakeven.history.aggregator import NEGATIVE
 from breakeven.history.inputs import InputReader
 from breakeven.model.fitted import Validation
 from breakeven.model.form import History
 from breakeven.scoring.table_records import read_table_ids
 from breakeven.tables.raw import RawTable, find_column
+from breakeven.tables.spelling import key_of
 from breakeven.training.history.outcomes import find_mature_until, read_outcomes
 from breakeven_service.db.database import Database
 from breakeven_service.db.decision_ids import is_in_log
@@ -23,6 +24,7 @@ from breakeven_service.features.history_state.catalog import (
     NO_ACTION,
     AssumedOutcomes,
     Catalog,
+    LogIdentity,
     View,
     layout_of,
     read_catalog,
@@ -59,18 +61,31 @@ def has_history(draft: RevisionContent) -> bool:
 
 
 def check_has_ids(draft: RevisionContent) -> None:
-    if has_history(draft) and draft.settings.id_field is None:
-        raise InvalidInput(
-            "history_needs_ids",
-            f"Version {draft.version.number} of {quote(draft.version.model)} uses history, in which each record must "
-            "count once, however often it is sent.",
-            remedy="Set id_field to the field that identifies a record.",
-            parts={"model": draft.version.model, "version": draft.version.number, "setting": "id_field"},
-            at="/id_field",
+    """Refuses a draft with history whose `id_field` is not set, or is one of the history's keys."""
+    if not has_history(draft):
+        return
+    version = draft.version
+    id_fields = draft.settings.id_fields()
+    keys = [[key] if isinstance(key, str) else key for key in version.details["history"]["keys"]]
+    if not id_fields:
+        cause = (
+            f"Version {version.number} of {quote(version.model)} uses history, in which each record must count once, "
+            "however often it is sent."
         )
+    elif any(set(map(key_of, id_fields)) <= set(map(key_of, key)) for key in keys):
+        cause = f"{quote_all(id_fields)} names an entity of the version's history, which has many records."
+    else:
+        return
+    raise InvalidInput(
+        "history_needs_ids",
+        cause,
+        remedy="Set id_field to the field that identifies a record.",
+        parts={"model": version.model, "version": version.number, "setting": "id_field"},
+        at="/id_field",
+    )
 
 
-def prepare_past(database: Database, name: str, log_id: int, draft: RevisionContent) -> PreparedPast:
+def prepare_past(database: Database, name: str, log: LogIdentity, draft: RevisionContent) -> PreparedPast:
     """Builds the view for a draft that has history, from all the records that the service knows of.
 
     Those are the history's own, the policy's kept records, and the version's training file. It warns in the draft's
@@ -80,9 +95,9 @@ def prepare_past(database: Database, name: str, log_id: int, draft: RevisionCont
         history = load_scorer(session, draft.version).history
         assert history is not None
         dataset = TrainingRecord(session, draft.version).dataset
-        before = read_catalog(session.connection(), log_id)
+        before = read_catalog(session.connection(), log.id)
     assumed = _find_assumed_outcomes(draft, history, before)
-    catalog, view = register_view(database, log_id, layout_of(history), assumed)
+    catalog, view = register_view(database, log, layout_of(history), assumed)
     limit = TimeLimit(draft.version, history)
 
     # A source is read again once there are more inputs to take from it, or if records that were dropped are needed.
@@ -90,20 +105,20 @@ def prepare_past(database: Database, name: str, log_id: int, draft: RevisionCont
     loaded = () if needs_dropped else catalog.sources
     kept = None
     if (KEPT_RECORDS, len(catalog.inputs)) not in loaded:
-        kept = KeptDecisions(database, name, log_id, catalog, view, limit)
+        kept = KeptDecisions(database, name, log.id, catalog, view, limit)
         kept.load_new()
-    if dataset is not None and (source := (dataset.digest, len(catalog.inputs))) not in loaded:
+    if dataset is not None and (dataset.digest, len(catalog.inputs)) not in loaded:
         with database.read() as session:
             records = _read_training_file(session, dataset, draft, history, catalog)
-        load_records(database, log_id, catalog, records, for_view=view)
-        note_source(database, log_id, catalog, source)
-    build_view(database, log_id, catalog, view)
+        load_records(database, log.id, catalog, records, for_view=view)
+        note_source(database, log.id, catalog, dataset.digest)
+    build_view(database, log.id, catalog, view)
     if kept is not None:
         kept.load_new()
 
     with database.read() as session:
         lacks_dropped = needs_dropped and (catalog.dropped_before or 0) > limit.last_trained
-        warning = _find_lack(session, name, log_id, catalog, is_new=before is None, lacks_dropped=lacks_dropped)
+        warning = _find_lack(session, name, log.id, catalog, is_new=before is None, lacks_dropped=lacks_dropped)
     _replace_warning(draft, warning)
     return PreparedPast(view, kept)
 

@@ -13,6 +13,7 @@ from breakeven.model.scorer import Scorer
 from breakeven_service.db.database import Database
 from breakeven_service.db.revision_ids import RevisionId
 from breakeven_service.features.history_state.catalog import read_catalog
+from breakeven_service.features.history_state.ledger import history_gone
 from breakeven_service.features.policies.operations import check_revision_exists, find_policy, find_revision
 from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.scoring.loaded_revision import LoadedRevision
@@ -149,7 +150,11 @@ class PolicyCache:
             row = find_revision(session, policy.name, key.number)
             draft = RevisionContent.from_row(session, row)
             scorer = self._shared_scorer(session, draft)
-            catalog = read_catalog(session.connection(), policy.log_id)
+            catalog = None
+            if key.number == key.known.number:
+                catalog = read_catalog(session.connection(), policy.log_id)
+                if catalog is None and scorer.history is not None:
+                    raise history_gone()
         return LoadedRevision.build(policy, RevisionId.of(row), draft, scorer, catalog)
 
     def _shared_scorer(self, session: Session, draft: RevisionContent) -> Scorer:

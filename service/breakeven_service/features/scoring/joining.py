@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import msgspec
 from starlette.types import Scope
 
-from breakeven.errors import Conflict, InvalidInput, TooLarge
+from breakeven.errors import Unavailable
 from breakeven_service.core.peer_future import PeerFuture
 from breakeven_service.features.decisions.commit_guard import Origin
 from breakeven_service.features.scoring.loaded_revision import LoadedRevision
@@ -43,7 +43,7 @@ class RequestJoiner:
         self._open_groups: dict[Origin, _Group] = {}
 
     async def answer(self, loaded: LoadedRevision, body: bytes, scope: Scope) -> bytes | None:
-        """The answer to `{"records": [...]}`, or None if it must be scored alone. Then nothing of it was stored."""
+        """The answer to `{"records": [...]}`, or None if it must be scored alone. That is safe, as any repeat is."""
         origin = Origin(loaded.id, scope["caller"].credential)
         object_count = body.count(b"{")
         group = self._open_groups.get(origin)
@@ -82,7 +82,9 @@ class RequestJoiner:
         joined = b'{"records":[%b]}' % b",".join([record for records in records_by_body for record in records])
         try:
             return await self._answer_joined(loaded, joined, list(map(len, records_by_body)), scope) or alone
-        except (InvalidInput, TooLarge, Conflict):
+        except Exception as error:
+            if isinstance(error, Unavailable) and error.code == "decision_not_stored":
+                raise  # it is the same for all, who would otherwise wait for the database twice
             return alone
 
 

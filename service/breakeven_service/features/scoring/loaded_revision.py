@@ -16,8 +16,7 @@ from breakeven.scoring.pipeline import Decider
 from breakeven_service.db.models import PolicyRow
 from breakeven_service.db.revision_ids import RevisionId
 from breakeven_service.features.decisions.history_decisions import HistoryPolicy
-from breakeven_service.features.history_state.catalog import Catalog, layout_of
-from breakeven_service.features.history_state.ledger import history_gone
+from breakeven_service.features.history_state.catalog import Catalog, history_secret, layout_of
 from breakeven_service.features.history_state.reading import TimeLimit
 from breakeven_service.features.policies.revision import RevisionContent
 from breakeven_service.features.scoring.responses import Header
@@ -50,16 +49,18 @@ class LoadedRevision:
     def build(
         cls, policy: PolicyRow, revision: RevisionId, draft: RevisionContent, scorer: Scorer, catalog: Catalog | None
     ) -> Self:
-        """Prepares the revision that `draft` describes. `scorer` is its model's, and `catalog` the policy's, if any."""
+        """Prepares the revision that `draft` describes. `scorer` is its model's.
+
+        `catalog` is the policy's, if it has one. A revision that only replays its decisions needs none.
+        """
         settings = draft.settings
         log_settings = None
         if settings.id_field:
             log_settings = LogSettings(settings.id_fields(), settings.keep_records)
         history_policy = None
         if catalog is None or log_settings is None:
-            if scorer.history is not None:
-                raise history_gone()
-            decider = Decider(scorer, draft.compiled_policy)
+            inputs = () if scorer.history is None else scorer.history.inputs
+            decider = Decider(scorer, draft.compiled_policy, inputs, history_secret(policy.secret))
         else:
             decider = Decider(scorer, draft.compiled_policy, catalog.inputs, catalog.secret)
             history_policy = HistoryPolicy(

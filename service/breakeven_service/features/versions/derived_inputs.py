@@ -2,11 +2,10 @@
 
 from typing import Any
 
+from breakeven._base.durations import SECONDS_PER_DAY
 from breakeven.history.wording import spell_key
 from breakeven.model.form import AMOUNT_STATISTICS, CodePosition, History, Model
 from breakeven_service.features.versions.schemas import CodeView, GapView, HistoryFeatureView
-
-_SECONDS_PER_DAY = 86_400
 
 
 def describe_derived_inputs(model: Model) -> dict[str, Any]:
@@ -31,7 +30,7 @@ def describe_history(history: History) -> dict[str, Any]:
     """The fields of a `HistoryView` that the model decides: all but the savings."""
     keys = [spell_key([each.feature.name for each in key]) for key in history.keys]
     amounts = [each.feature.name for each in history.amounts]
-    half_lives_days = [seconds / _SECONDS_PER_DAY for seconds in history.half_lives]
+    half_lives_days = [seconds / SECONDS_PER_DAY for seconds in history.half_lives]
     features = [
         HistoryFeatureView(
             name=each.name,
@@ -47,6 +46,6 @@ def describe_history(history: History) -> dict[str, Any]:
         "keys": keys,
         "amounts": amounts,
         "half_lives_days": half_lives_days,
-        "outcome_delay_days": None if history.outcome_delay is None else history.outcome_delay / _SECONDS_PER_DAY,
+        "outcome_delay_days": None if history.outcome_delay is None else history.outcome_delay / SECONDS_PER_DAY,
         "features": [feature.model_dump() for feature in features],
     }

@@ -11,7 +11,7 @@ from breakeven._base.arrays import Floats, Ints
 from breakeven.history.aggregator import UNKNOWN, Aggregator
 from breakeven.history.columns import with_feature_columns
 from breakeven.history.inputs import InputReader
-from breakeven.history.past import HistoryFeatures, Records, compute_features_after, match_copies, reads_outcomes
+from breakeven.history.past import HistoryFeatures, RecordValues, compute_features_after, match_copies, reads_outcomes
 from breakeven.model.encode import encode_dataset_with_readers
 from breakeven.model.fitted import Validation
 from breakeven.model.form import History
@@ -80,7 +80,7 @@ class VersionHistory:
         decoder = RecordDecoder([*field_readers, *inputs.readers], absent_is_missing=False)
         decoded = np.concatenate([rows for _, rows in decoder.decode_in_pieces(body, {})])
         fields, values = np.hsplit(decoded, [len(field_readers)])
-        records = Records(inputs.standardise(values), np.full(len(values), UNKNOWN), fields)
+        records = RecordValues(inputs.standardise(values), np.full(len(values), UNKNOWN), fields)
         features = compute_features_after(self.form, self._read_past(), records)
 
         rows = np.empty((len(decoded), len(self.is_from_history)))
@@ -89,7 +89,7 @@ class VersionHistory:
         rows[:, [names.index(name) for name in self.feature_names]] = features.values
         return features._replace(values=rows)
 
-    def read_training_rows(self, reader: InputReader) -> Records | None:
+    def read_training_rows(self, reader: InputReader) -> RecordValues | None:
         """The training table's rows with no details, and with keys as `reader` hashes them."""
         if self._training_dataset is None:
             return None
@@ -105,12 +105,12 @@ class VersionHistory:
         records = self._read(dataset, target, with_details=False)
         return HistoryFeatures(Aggregator(self.form).compute_features(records.values, records.outcomes))
 
-    def _read_past(self) -> Records | None:
+    def _read_past(self) -> RecordValues | None:
         return None if self._training_dataset is None else self._read(self._training_dataset, self._target)
 
     def _read(
         self, dataset: DatasetRow, target: str | None, *, with_details: bool = True, reader: InputReader | None = None
-    ) -> Records:
+    ) -> RecordValues:
         """A dataset's rows. Their details are the model's other features, and missing where it lacks one."""
         readers = self._list_field_readers() if with_details else []
         present = column_names(dataset)
@@ -126,7 +126,7 @@ class VersionHistory:
         found = [index for index, each in enumerate(readers) if find_column(each.feature.name, present)]
         if found:
             details[:, found] = encode_dataset_with_readers(table, [readers[index] for index in found])
-        return Records(values, outcomes, details)
+        return RecordValues(values, outcomes, details)
 
     def _find_mature_until(self, dataset: DatasetRow) -> float | None:
         """Training did not trust its table's youngest negatives. Any other dataset's labels are taken as they are."""

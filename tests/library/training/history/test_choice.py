@@ -5,6 +5,10 @@ import polars as pl
 import pytest
 
 from breakeven.errors import InvalidInput
+from breakeven.history.columns import with_history_columns
+from breakeven.history.inputs import InputReader
+from breakeven.model.encode import encode_dataset
+from breakeven.model.scorer import Scorer
 from breakeven.training.history.outcomes import with_training_history
 from breakeven.training.options import HistoryOptions
 from tests.library.training.history import planted
@@ -169,3 +173,59 @@ def test_nothing_is_added_to_what_is_stated():
 def test_an_ignored_column_is_never_chosen():
     history = prepare(planted.bursts(300), ignore=("card",)).history
     assert "card" not in {each.feature.name for each in history.inputs}
+
+
+def test_one_time_from_1970_does_not_stretch_the_half_lives():
+    frame = planted.bursts(2)
+    wrong = frame.head(1).with_columns(pl.col("time") - pl.duration(days=54 * 365), card=pl.lit("another"))
+    with_wrong = prepare(pl.concat([wrong, frame]), time="time").history
+    assert with_wrong.half_lives[0] <= 100 and with_wrong.half_lives[-1] < DAY
+
+
+def test_a_column_that_only_positives_have_is_no_key_and_is_called_a_leak_if_stated():
+    frame = planted.noise().with_columns(case_id=pl.when(y=1).then(pl.format("k{}", pl.int_range(pl.len()) // 40)))
+    assert "case_id" not in {each.feature.name for each in prepare(frame).history.inputs}
+    fitted = fit_fast(frame, history=HistoryOptions(keys=(("case_id",),)), features=("score",))
+    assert (fitted.warnings[0].code, fitted.warnings[0].parts["column"]) == ("possible_leak", "case_id")
+
+
+def test_a_column_with_bursts_stays_a_feature_unless_history_reads_it():
+    past = prepare(planted.bad_shops(), outcome_delay_days=25)
+    read = {each.feature.name for each in past.history.inputs}
+    assert "shop" in read | {each.name for each in past.prepared.sample.features}
+
+
+def test_the_log_of_one_machine_has_a_key():
+    frame = planted.noise().drop("card", "shop").with_columns(machine=pl.lit("m1"))
+    assert keys_of(prepare(frame).history) == [("machine",)]
+
+
+def test_a_key_of_numbers_is_read_as_numbers():
+    frame = planted.bursts(300).with_columns(ref=pl.col("card").str.slice(1).cast(pl.Int64) / 10)
+    [[key]] = prepare(frame, HistoryOptions(keys=(("ref",),))).history.keys
+    [reader] = InputReader([key]).readers
+    assert reader["3.10"] == reader[3.1] != reader["3.11"]
+    assert reader["07"] == reader[7.0] == reader["7e0"] != reader["seven"]
+
+
+def test_a_monotone_amount_is_monotone_through_its_history_too():
+    frame = planted.unusual_amounts().with_columns(pl.when(y=1).then(pl.col("amount") / 9).otherwise("amount"))
+    model = fit_fast(frame, history=True, monotone={"amount": 1}).model
+    records = pl.concat([frame.tail(1)] * 40).with_columns(amount=np.geomspace(1, 2000, 40))
+    table = with_history_columns(table_of(pl.concat([frame, records])), model.history, np.full(len(frame) + 40, -1))
+    log_odds = Scorer(model).logits(encode_dataset(table, model.features))[-40:, 1]
+    assert any("over its mean" in name for name in model.history.feature_names)
+    assert (np.diff(log_odds) >= 0).all()
+
+
+def test_a_monotone_column_is_no_key():
+    frame = planted.bursts(300).with_columns(q=pl.col("card").str.slice(1).cast(pl.Int64)).drop("card")
+    assert "q" not in {each.feature.name for each in prepare(frame, monotone={"Q": 1}).history.inputs}
+    with pytest.raises(InvalidInput, match="is monotone"):
+        prepare(frame, HistoryOptions(keys=(("q",),)), monotone={"q": 1})
+
+
+def test_a_place_that_is_left_out_of_the_features_is_no_key_and_a_card_is_named():
+    past = prepare(planted.bad_shops().rename({"shop": "postcode"}), features=("score",), outcome_delay_days=1)
+    assert keys_of(past.history) == [("card",)]
+    assert "history_key_not_listed" in codes_of(past.prepared.warnings)

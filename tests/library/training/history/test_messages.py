@@ -4,6 +4,8 @@ import polars as pl
 import pytest
 
 from breakeven.errors import InvalidInput
+from breakeven.model.fitted import HistoryGain
+from breakeven.training.history.notices import gain_warnings
 from breakeven.training.options import HistoryOptions
 from tests.library.training.history import planted
 from tests.library.training.history.planted import codes_of, prepare
@@ -28,6 +30,25 @@ def test_history_is_suggested_where_entities_return_in_time(dropped, history, is
     assert fitted.model.history is None and fitted.history_gain is None
 
 
+def test_the_suggestion_goes_by_values_and_never_leads_to_a_refusal():
+    def is_suggested(frame, **settings):
+        return "history_suggested" in codes_of(fit_fast(frame.head(1500), **settings).warnings)
+
+    assert is_suggested(FRAME.drop("shop").rename({"card": "origin"}))
+    assert not is_suggested(FRAME.drop("card", "shop").with_columns(region=FRAME["shop"].str.head(2)))
+    assert not is_suggested(FRAME, prior=0.002)
+
+
+def test_a_gain_that_the_model_does_not_show_is_warned_of():
+    [warning] = gain_warnings(HistoryGain(0.30, 0.33, -0.03, (-0.07, -0.01)))
+    assert warning.code == "history_adds_nothing" and "30.0% with history, and 33.0% without" in warning.cause
+    assert not gain_warnings(HistoryGain(0.33, 0.30, 0.03, (-0.01, 0.07)))
+
+
+def test_a_delay_longer_than_the_file_is_warned_of():
+    assert "history_without_outcomes" in codes_of(prepare(FRAME, outcome_delay_days=100).prepared.warnings)
+
+
 def test_with_no_delay_outcomes_are_not_used_and_the_version_says_so():
     past = prepare(planted.bad_shops())
     assert "history_without_outcomes" in codes_of(past.prepared.warnings)
@@ -45,9 +66,15 @@ def test_dates_as_numbers_are_refused():
     assert (error.code, error.parts["column"]) == ("time_is_not_dates", "time")
 
 
-def test_plain_steps_take_no_delay():
-    frame = FRAME.with_columns(cycle=pl.col("time").dt.ordinal_day()).drop("time")
-    assert "outcome_delay_days" in refusal(frame, time="cycle", outcome_delay_days=2).cause
+def test_months_as_numbers_are_told_to_be_written_out():
+    months = FRAME.with_columns(time=202401 + pl.int_range(pl.len()) * 12 // pl.len())
+    assert "2024-01" in refusal(months, time="time").remedy
+
+
+@pytest.mark.parametrize("time", ["step", None])
+def test_plain_steps_take_no_delay(time):
+    frame = FRAME.with_columns(step=pl.col("time").dt.ordinal_day()).drop("time")
+    assert refusal(frame, time=time, outcome_delay_days=2).code == "time_has_no_dates"
 
 
 def test_a_table_with_no_entities_is_refused():

@@ -10,9 +10,10 @@ import pytest
 from sqlalchemy import func, select
 
 from breakeven_service.db.models import EntityRow, HistoryRecordRow
-from breakeven_service.features.history_state import cleaning, records
-from breakeven_service.features.history_state.catalog import lock_catalog, read_catalog, save_catalog
+from breakeven_service.features.history_state import cleaning, records, views
+from breakeven_service.features.history_state.catalog import LogIdentity, lock_catalog, read_catalog, save_catalog
 from breakeven_service.features.policies import operations as policies
+from breakeven_service.features.policies import past
 from breakeven_service.features.policies.schemas import PolicyChange
 from tests.support.cards import LATER, PAYMENTS, SETTINGS, TRAINING, as_records, payment
 from tests.support.history_checks import entity, live, longest, probabilities, report, trained_probabilities
@@ -30,6 +31,11 @@ def by_pair(api, cards):
     upload(api, "cards-later", pl.concat([TRAINING, GAP]).drop("id"))
     history = {"keys": ["card", ["card", "shop"]], "amounts": []}
     return train(api, "by-pair", dataset="cards-later", **SETTINGS | {"history": history, "outcome_delay_days": 1})
+
+
+@pytest.fixture(scope="module")
+def plain(api, cards):
+    return train(api, "plain-cards", dataset="cards", target="fraud", features=["amount"], effort="fast")["model"]
 
 
 def add(api, name, frame):
@@ -87,6 +93,52 @@ def test_past_records_may_be_json_and_a_bad_one_refuses_all(api, name):
     assert longest(api, name, "card", "NEW CARD", 49)["positives"] == 1
 
 
+@pytest.mark.sqlite_only
+def test_a_file_undoes_no_outcome_that_was_reported_or_withdrawn(api, name, by_pair):
+    path = live(api, name)
+    first, second = GAP.filter(fraud=1).head(2).iter_slices(1)
+    score(api, name, as_records(GAP))
+    report(api, name, {first["id"][0]: 0, second["id"][0]: 1})
+    report(api, name, {second["id"][0]: None})
+    assert add(api, name, pl.concat([first, second])) == (0, 0, 2)
+
+    ok(api.patch(path, json={"model": "by-pair"}))  # whose file has both as positives
+    is_first, is_second = (pl.col("id") == each["id"][0] for each in (first, second))
+    reported = PAYMENTS.with_columns(fraud=pl.when(is_first).then(0).when(~is_second).then("fraud"))
+    ok(api.post(f"{path}/rollback", json={"revision": 1}))
+    assert probabilities(api, name, as_records(SOON)) == expected_soon(api, reported)
+
+
+@pytest.mark.sqlite_only
+def test_an_id_that_comes_with_another_time_is_warned_of(api, name):
+    path = live(api, name)
+    ok(api.post(f"{path}/history", json={"records": [payment("p", 1)]}))
+    answer = ok(api.post(f"{path}/history", json={"records": [payment("p", 2) | {"fraud": 0}]}))
+    assert (answer["added"], [each["code"] for each in answer["warning_details"]]) == (1, ["ids_taken"])
+    ok(api.get(f"{path}/history/card/new card", params={"at": "0001-01-01T00:00:00+10:00"}))
+    problem(api.get(f"{path}/history/shop/100", params={"at": "2020-01-01"}), 422)
+    assert ok(api.get(f"{path}/history"))["last_time"] == payment("p", 2)["time"] + "Z"
+
+
+@pytest.mark.sqlite_only
+def test_a_file_without_ids_is_warned_of_and_a_key_is_no_id(api, name):
+    path = live(api, name)
+    answer = ok(api.post(f"{path}/history", content=GAP.head(3).rename({"id": "payment"}).write_csv()))
+    assert [each["code"] for each in answer["warning_details"]] == ["no_ids"]
+    problem(api.patch(path, json={"id_field": "card"}), 422, "history_needs_ids")
+
+
+@pytest.mark.sqlite_only
+def test_a_repeat_gets_its_first_decision_after_the_history_was_deleted(api, name, plain, by_pair):
+    path = live(api, name)
+    [first] = probabilities(api, name, [payment("old", 1)])
+    ok(api.patch(path, json={"model": plain}))
+    ok(api.delete(f"{path}/history"), 204)
+    for model in (plain, "by-pair", "cards"):
+        ok(api.patch(f"{path}?accept_new_fields=true", json={"model": model}))
+        assert probabilities(api, name, [payment("old", 1)]) == [first]
+
+
 def test_a_new_version_and_a_rollback_know_every_record(api, name, by_pair):
     path = live(api, name)
     score(api, name, as_records(GAP.head(200)))
@@ -126,9 +178,53 @@ def test_a_view_that_is_built_under_traffic_misses_nothing(api, shared, name, by
     assert (sums["known_outcomes"], sums["positives"]) == (len(ids) - outcomes.count(None), outcomes.count("1"))
 
 
+def test_what_is_decided_while_history_is_switched_on_is_not_missed(api, shared, name, plain, monkeypatch):
+    live(api, name, model=plain, keep_records=True)
+    score(api, name, [payment("before", 1)])
+
+    def then_decide(module, function_name):
+        function = getattr(module, function_name)
+
+        def call(*arguments):
+            result = function(*arguments)
+            score(api, name, [payment(function_name, 2)])
+            return result
+
+        monkeypatch.setattr(module, function_name, call)
+
+    then_decide(past, "build_view")
+    then_decide(policies, "prepare_past")
+    author = policies.Author(name="test", accept_new_fields=True)
+    with shared.database() as database:
+        policies.change_policy(database, name, PolicyChange(model="cards"), author)
+    assert entity(api, name, "card", "new card")["records"] == 3
+
+
 @pytest.mark.sqlite_only
-def test_history_covers_kept_records_from_before_it_and_a_version_without_it(api, name):
-    plain = train(api, "plain-cards", dataset="cards", target="fraud", features=["amount"], effort="fast")["model"]
+def test_decisions_that_were_not_kept_are_warned_of(api, name, plain):
+    path = live(api, name, model=plain)
+    score(api, name, [payment("lost", 1)])
+    policy = ok(api.patch(f"{path}?accept_new_fields=true", json={"model": "cards"}))
+    assert "history_has_gap" in [each["code"] for each in policy["warning_details"]]
+
+
+@pytest.mark.sqlite_only
+def test_housekeeping_keeps_what_an_earlier_version_needs(api, shared, name):
+    path = live(api, name)
+    with shared.database() as database:
+        with database.read() as session:
+            policy = policies.find_policy(session, name)
+            log = LogIdentity(policy.log_id, policy.secret)
+            view = read_catalog(session.connection(), log.id).live_view
+        shorter = msgspec.structs.replace(view.layout, half_lives=(60.0,))
+        catalog, shorter_view = views.register_view(database, log, shorter, ())
+        score(api, name, as_records(GAP))
+        cleaning.drop_decayed(database, log.id, catalog, shorter_view, threading.Event())
+    assert ok(api.get(f"{path}/history"))["records"] == len(TRAINING) + len(GAP)
+
+
+@pytest.mark.sqlite_only
+def test_history_covers_kept_records_from_before_it_and_a_version_without_it(api, name, plain):
     path = live(api, name, model=plain, keep_records=True)
     score(api, name, as_records(GAP.head(200)))
     report(api, name, dict(GAP.head(200).select("id", "fraud").rows()))

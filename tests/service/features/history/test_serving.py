@@ -167,7 +167,7 @@ def test_an_assumed_outcome_counts_like_a_reported_one_even_within_a_batch(api, 
 
 @pytest.mark.sqlite_only
 def test_a_formula_may_read_history(api, name, cards):
-    feature = next(each for each in cards["history"]["features"] if each["statistic"] == "count")
+    *_, feature = (each for each in cards["history"]["features"] if each["statistic"] == "count")
     path = live(api, name, costs={"false_positive": 1, "false_negative": f"10 + 100 * `{feature['name']}`"})
     first, *_, last = score(api, name, BURST)["results"]
     assert first["threshold"] == pytest.approx(1 / 11)
@@ -182,6 +182,21 @@ def test_a_formula_may_read_history(api, name, cards):
     refusal = problem(api.post(f"{path}/score", json={"records": [payment(-4, 1, "y", 6), at_once]}), 422)
     assert "not a finite number" in refusal["detail"]
     assert entity(api, name, "card", "y") is None
+
+
+@pytest.mark.sqlite_only
+def test_a_formula_is_judged_by_the_real_past_and_by_the_records_own_fields(api, name, cards):
+    *_, feature = (each for each in cards["history"]["features"] if each["statistic"] == "count")
+    path = live(api, name, costs={"false_positive": 1, "false_negative": f"amount / abs(1 - `{feature['name']}`)"})
+    assert score(api, name, [payment("new", 1)])["results"][0]["threshold"] == pytest.approx(1 / 31)
+    refusal = problem(api.post(f"{path}/score", json={"records": [payment("bad", 2, amount=None)]}), 422)
+    assert '"amount" has no value' in refusal["detail"]
+
+
+@pytest.mark.sqlite_only
+def test_a_slip_in_the_setting_is_named_at_its_place(api):
+    refusal = problem(api.post("/v1/models/cards/versions", json={"history": {"keys": "card"}}), 422)
+    assert refusal["detail"].startswith("history.keys is") and "boolean" not in refusal["detail"]
 
 
 @pytest.mark.sqlite_only

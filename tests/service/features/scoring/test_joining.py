@@ -124,3 +124,11 @@ def test_a_failure_reaches_every_request(error):
         raise error
 
     assert join(fail, "aaa") == [type(error)] * 3
+
+
+@pytest.mark.parametrize("error", [Unavailable("policy_replaced", "No."), ValueError()])
+def test_a_failure_that_one_request_may_have_caused_has_each_scored_alone(error):
+    async def fail(*_):
+        raise error
+
+    assert join(fail, "aaa") == [None] * 3

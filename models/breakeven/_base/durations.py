@@ -1,0 +1,3 @@
+"""Lengths of time."""
+
+SECONDS_PER_DAY = 86_400
