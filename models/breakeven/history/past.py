@@ -9,12 +9,11 @@ from breakeven._base.durations import SECONDS_PER_DAY
 from breakeven._base.lazy_imports import pl
 from breakeven.errors import Notice
 from breakeven.history.aggregator import UNKNOWN, Aggregator
-from breakeven.model.form import History
+from breakeven.model.form import OUTCOME_STATISTICS, History
 
 LACKS_OUTCOMES = "history_lacks_outcomes"  # the code of a warning
 
 _NEGATIVES_STATISTICS = ("known", "positive_rate")
-_OUTCOME_STATISTICS = ("positives", *_NEGATIVES_STATISTICS)
 # A record's time, keys and amounts name it, if at least this share of a past's records differ in those.
 _MIN_DISTINCT_SHARE = 0.99
 # A gap matters if it is over this many times the past's longest, and over this share of the longest half-life.
@@ -46,7 +45,7 @@ class HistoryFeatures(NamedTuple):
 
 def reads_outcomes(history: History) -> bool:
     """Whether any feature depends on the outcomes of earlier records."""
-    has_feature = any(feature.statistic in _OUTCOME_STATISTICS for feature in history.features)
+    has_feature = any(feature.statistic in OUTCOME_STATISTICS for feature in history.features)
     return has_feature and history.outcome_delay is not None
 
 

@@ -35,6 +35,7 @@ MAX_FIELDS_PER_KEY = 3
 MAX_HISTORY_AMOUNTS = 8
 MAX_HALF_LIVES = 12
 AMOUNT_STATISTICS: tuple[Statistic, ...] = ("total", "over_mean", "above_mean", "mean", "trend")
+OUTCOME_STATISTICS: tuple[Statistic, ...] = ("positives", "positive_rate", "known")
 OWN_AMOUNT_STATISTICS: tuple[Statistic, ...] = ("over_mean", "above_mean", "trend")  # they rise with the record's
 HALF_LIVES_TO_DECAY_AWAY = 20  # which leave a millionth
 

@@ -31,6 +31,7 @@ from breakeven.training.history.prepare import prepare_history
 from breakeven.training.history.settings import check_history_columns, resolve_history
 from breakeven.training.labels import read_labels
 from breakeven.training.monotone.directions import (
+    Directions,
     check_directions,
     extend_to_history,
     resolve_directions,
@@ -90,7 +91,7 @@ def train(table: Table, options: TrainingOptions, *, cores: int = 1, progress: P
         if past is not None:
             table = past.table
             directions = extend_to_history(directions, past.history)
-        sample = dataclasses.replace(prepared.sample, features=with_directions(prepared.sample.features, directions))
+        sample = _directed(prepared.sample, directions)
         fit_result = fit(sample, 0)
         sample = _with_later_level(fit_result, sample)
         unconstrained = collect_out_of_fold(fit(without_directions(sample), 1), sample) if directions else None
@@ -105,9 +106,7 @@ def train(table: Table, options: TrainingOptions, *, cores: int = 1, progress: P
         if unconstrained is not None:
             fitted = finish_monotone(fitted, unconstrained, sample, options.prior)
         if past is not None:
-            plain = past.plain and dataclasses.replace(
-                past.plain, features=with_directions(past.plain.features, directions)
-            )
+            plain = None if past.plain is None else _directed(past.plain, directions)
             gain = measure_gain(fitted, sample, plain, partial(fit, fits_done=n_fits - 1), options)
             fitted = replace(fitted, history_gain=gain)
             warnings += gain_warnings(gain) if past.pays else []
@@ -156,6 +155,10 @@ def calibrate(
         progress(0.8, "checking")
         fitted = _check_and_measure(fit_result, _with_later_level(fit_result, sample), options)
     return replace(fitted, warnings=[*fitted.warnings, *plan.warnings])
+
+
+def _directed(sample: TrainingSample, directions: Directions) -> TrainingSample:
+    return dataclasses.replace(sample, features=with_directions(sample.features, directions))
 
 
 def _with_later_level(fit_result: FitResult, sample: TrainingSample) -> TrainingSample:

@@ -22,11 +22,15 @@ function keysFromText(text) {
  */
 export function historyFields(model, delay) {
   const changed = new Set();
-  const isOn = h("input", { type: "checkbox", onchange: () => (changed.add(isOn), showKeys()) });
+  const isOn = h("input", { type: "checkbox" });
   const keys = h("input", { placeholder: "Choose for me", oninput: () => changed.add(keys) });
   const keysField = h("div", ui.field("Keep a history of", keys, "Columns, such as: card, shop, card + shop"));
   const showKeys = () => (keysField.hidden = !isOn.checked);
   const output = h("div.output");
+  isOn.addEventListener("change", () => {
+    changed.add(isOn);
+    showKeys();
+  });
   if (delay.value) changed.add(delay);
   delay.addEventListener("input", () => changed.add(delay));
 
@@ -39,7 +43,7 @@ export function historyFields(model, delay) {
       if (!changed.has(delay)) delay.value = inherited ? (inheritedDelay ?? "") : "";
       showKeys();
     }
-    if (!isOn.checked) return null;
+    if (!isOn.checked) return changed.has(isOn) || inherited === false ? false : null;
     if (!changed.has(keys)) return inherited || true;
     const stated = keysFromText(keys.value);
     return { keys: stated.length ? stated : null, amounts: inherited?.amounts ?? null };

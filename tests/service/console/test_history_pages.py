@@ -43,7 +43,7 @@ def test_the_training_form_keeps_or_changes_history(page, api, cards, tmp_path):
     assert sent["history"] == {"keys": [["card", "shop"], "shop"], "amounts": ["amount"]}
     assert sent["outcome_delay_days"] == 3
     page.get_by_label("Use history").uncheck()
-    assert request_to_train(page, "Train")["history"] is None
+    assert request_to_train(page, "Train")["history"] is False
 
 
 def test_a_version_that_looks_like_a_stream_offers_history(page, api, cards, tmp_path):
@@ -67,6 +67,7 @@ def test_from_a_version_to_an_erased_entity(page, api, cards, name, tmp_path):
     page.get_by_role("button", name="Create the policy").click()
 
     page.get_by_role("link", name="Try a record").click()
+    expect(page.get_by_label("time", exact=True)).to_have_value(TRAINING["time"].max().isoformat() + "Z")
     page.get_by_label("id", exact=True).fill("made/up")
     page.get_by_role("button", name="Decide").click()
     expect(page.get_by_label("Add this record to the live past")).to_be_focused()

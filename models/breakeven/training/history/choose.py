@@ -8,7 +8,6 @@ import numpy as np
 
 from breakeven._base.arrays import Flags, Floats, Ints
 from breakeven._base.durations import SECONDS_PER_DAY
-from breakeven.errors import InvalidInput
 from breakeven.history.inputs import InputReader
 from breakeven.history.wording import with_feature_names
 from breakeven.model.form import MAX_HISTORY_AMOUNTS, History, HistoryInput, with_gap_features
@@ -49,6 +48,7 @@ def choose_history(
     plan: ValidationPlan,
     options: TrainingOptions,
     stated: HistoryOptions,
+    *,
     time: HistoryInput,
     columns: list[str],
     plain: TrainingSample | None,
@@ -70,21 +70,17 @@ def choose_history(
     has_unit = plan.timeline is not None and plan.timeline.has_unit
     search = _Search(table, stream, probe, rows, has_unit=has_unit)
 
-    if not columns and not stated.keys:
-        raise InvalidInput(
-            "keys_required",
-            "history needs a column of entities that return, such as cards or machines, and none was found.",
-            remedy='Name it, as in "history": {"keys": ["card"]}, or set history to false. '
-            "If all rows are of one entity, name a column that has one value.",
-            parts={"option": "history"},
-            at="/history",
-        )
     keys = list(stated.keys or search.screen_keys(columns))
     amounts = stated.amounts
     if amounts is None:
         amounts = search.screen_amounts(list_amount_columns(table, plan, options, times), keys)
     selector = Selector(
-        probe, search.build_pool(keys, amounts, stated), search.entities_of, stated.keys or (), stated.amounts or ()
+        probe=probe,
+        pool=search.build_pool(keys, amounts, stated),
+        entities_of=search.entities_of,
+        stated_keys=stated.keys or (),
+        stated_amounts=stated.amounts or (),
+        keys_with_bursts=[(name,) for name in plan.perishable],
     )
     paying = selector.select()
     # With nothing that pays, the likeliest key is kept: one that the labels had picked would flatter the figures.

@@ -1,6 +1,8 @@
 """What a version says of its history, or of the history that it might have had."""
 
-from breakeven.errors import Notice, clip_all, quote_all
+import polars as pl
+
+from breakeven.errors import Notice, clip, clip_all, quote, quote_all
 from breakeven.model.fitted import HistoryGain
 from breakeven.model.form import History
 from breakeven.tables.table import Table
@@ -8,12 +10,14 @@ from breakeven.training.history.settings import find_thinning
 from breakeven.training.labels import Labels
 from breakeven.training.options import TrainingOptions
 from breakeven.training.validation import column_names as names
+from breakeven.training.validation.plan import ValidationPlan
 from breakeven.training.validation.prepare import PreparedSample
 
 # A stream's entities return: at least this share of the rows are of one that an earlier row has.
 _MIN_RETURNING_SHARE = 0.2
 _MIN_ENTITIES = 30  # fewer values are more often kinds, such as regions
 _MAX_SUGGESTED_KEYS = 3
+_VALUES_FOR_A_LOOK = 100
 
 _ADDS_NOTHING_REMEDY = "Set history to false, which is cheaper to serve, or state other keys and amounts."
 
@@ -52,6 +56,28 @@ def history_warnings(history: History, span: float, *, pays: bool) -> list[Notic
             )
         )
     return warnings
+
+
+def time_of_day_warnings(table: Table, plan: ValidationPlan) -> list[Notice]:
+    """Says if the time is a plain date, and another column has the time of day."""
+    if plan.timeline is None or not plan.timeline.has_dates or plan.timeline.has_time_of_day:
+        return []
+    return [
+        Notice(
+            "history_lacks_time_of_day",
+            f"{quote(plan.timeline.name)} has only dates, so a record sees nothing of its own day, though "
+            f"{quote(name)} seems to have the time of day.",
+            remedy="Join the two in one column, in the file and in live records.",
+            parts={"column": clip(name)},
+        )
+        for name, column in table.columns.items()
+        if table.type_of(name) == "category" and _holds_times_of_day(column)
+    ][:1]
+
+
+def _holds_times_of_day(column: pl.Series) -> bool:
+    values = column.drop_nulls().head(_VALUES_FOR_A_LOOK).cast(pl.String)
+    return len(values) > 0 and values.str.contains(r"^\d{1,2}:\d{2}").all()
 
 
 def unlisted_key_warnings(history: History, options: TrainingOptions) -> list[Notice]:

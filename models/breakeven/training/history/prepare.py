@@ -12,7 +12,7 @@ from breakeven.tables.table import Table
 from breakeven.training.history.candidates import list_key_columns
 from breakeven.training.history.choose import choose_history
 from breakeven.training.history.inputs import describe_time
-from breakeven.training.history.notices import history_warnings, unlisted_key_warnings
+from breakeven.training.history.notices import history_warnings, time_of_day_warnings, unlisted_key_warnings
 from breakeven.training.history.outcomes import with_training_history
 from breakeven.training.history.settings import find_thinning
 from breakeven.training.labels import Labels
@@ -58,34 +58,54 @@ def prepare_history(table: Table, labels: Labels, options: TrainingOptions, stat
     time = describe_time(table, str(plan.validation.time), plan.labels.rows)
     features, left_out = _choose_plain_features(table, plan, options)
     plain = TrainingSample.from_plan(table, features, plan, options, fits_model=True) if features else None
-    if not stated.keys:
-        key_columns = [name for name in list_key_columns(table, plan, options) if not _leaks(table, name, plan.labels)]
-    else:
-        key_columns = [name for key in stated.keys for name in key]
+    key_columns = _list_key_columns(table, plan, options, stated)
 
-    stale = [name for name in plan.perishable if name in key_columns and options.outcome_delay_days is not None]
-    # A code's effect is fixed at training, and would hide the worth of outcomes that go on coming in.
-    codes = [each.name for each in features if each.name in key_columns and _is_code(each)]
-    hidden = [] if options.outcome_delay_days is None else [*stale, *codes]
-    choice = choose_history(table, plan, options, stated, time, key_columns, plain, hidden)
+    # What a model learns of an entity is fixed at training, and would hide the worth of outcomes that go on coming in.
+    with_bursts: list[str] = []
+    codes: list[str] = []
+    if options.outcome_delay_days is not None:
+        with_bursts = [name for name in plan.perishable if name in key_columns]
+        codes = [each.name for each in features if each.name in key_columns and _is_code(each)]
+    choice = choose_history(
+        table, plan, options, stated, time=time, columns=key_columns, plain=plain, hidden=[*with_bursts, *codes]
+    )
     history = choice.history
     read = {each.feature.name for each in history.inputs}
-    stale = [name for name in stale if name in read]
+    replaced = read.intersection(with_bursts)
     if options.features is None:
-        stale += [name for name in codes if _reads_outcomes_of(history, name)]
-    left_out |= {each.name: "its risk soon changes" for each in features if each.name in stale}
-    kept = [structs.replace(each, optional=False) for each in features if each.name not in stale]
+        replaced.update(name for name in codes if _reads_outcomes_of(history, name))
+    kept = [structs.replace(each, optional=False) for each in features if each.name not in replaced]
     kept += [Feature(name, "number") for name in history.feature_names]
-    if plan.fresh is not None and set(plan.perishable) <= set(stale):
+    if plan.fresh is not None and replaced.issuperset(plan.perishable):
         plan = plan.fresh
 
     extended = with_training_history(table, history, options.target, labels.classes, plan.validation)
     left_out = {name: reason for name, reason in left_out.items() if name not in read}
     prepared = prepare_planned_sample(extended, plan, options, tuple(kept), left_out)
     warnings = [*history_warnings(history, choice.span, pays=choice.pays), *prepared.warnings]
+    warnings += time_of_day_warnings(table, plan)
     if not stated.keys:
         warnings += unlisted_key_warnings(history, options)
     return PreparedHistory(history, extended, replace(prepared, warnings=warnings), plain, choice.pays)
+
+
+def _list_key_columns(
+    table: Table, plan: ValidationPlan, options: TrainingOptions, stated: HistoryOptions
+) -> list[str]:
+    """The columns of the stated keys, or else those that may be keys."""
+    if stated.keys:
+        return [name for key in stated.keys for name in key]
+    columns = [name for name in list_key_columns(table, plan, options) if not _leaks(table, name, plan.labels)]
+    if not columns:
+        raise InvalidInput(
+            "keys_required",
+            "history needs a column of entities that return, such as cards or machines, and none was found.",
+            remedy='Name it, as in "history": {"keys": ["card"]}, or set history to false. '
+            "If all rows are of one entity, name a column that has one value.",
+            parts={"option": "history"},
+            at="/history",
+        )
+    return columns
 
 
 def _leaks(table: Table, name: str, labels: Labels) -> bool:

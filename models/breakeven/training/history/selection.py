@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from breakeven._base.arrays import Floats, Ints
-from breakeven.model.form import MAX_HISTORY_AMOUNTS
+from breakeven.model.form import MAX_HISTORY_AMOUNTS, OUTCOME_STATISTICS
 from breakeven.training.history.probe import Cuts, Probe
 from breakeven.training.history.stream import Candidate, Pool
 from breakeven.training.options import Key
 
-MAX_FEATURES = 32
-MAX_KEYS = 4
-MAX_HALF_LIVES = 5
+_MAX_CHOSEN_FEATURES = 32
+_MAX_CHOSEN_KEYS = 4
+_MAX_CHOSEN_HALF_LIVES = 5
 
 # A gain, in log-likelihood, must pass the log of the number of candidates by this much. Chance seldom does, so the
 # held-out rows may take part in the choice and still not be flattered by it. A new key or amount must pass by more.
@@ -23,6 +23,7 @@ _FEATURE_MARGIN = 1.5
 # It must also be this many standard errors, with each episode of an entity counted once.
 _NEW_SUMS_Z = 3.0
 _FEATURE_Z = 2.3
+_KNOWN_BURSTS_Z = 1.5  # for the outcomes of a key whose positives have passed the test for bursts. Those may be few
 _MAX_TRIES = 40  # for each feature
 # Every key is a read and a write for each record. So it must bring this share of what history brings.
 _MIN_KEY_SHARE = 0.025
@@ -41,12 +42,13 @@ class Selector:
     entities_of: Callable[[Key], Ints]
     stated_keys: Collection[Key] = ()
     stated_amounts: Collection[str] = ()
+    keys_with_bursts: Collection[Key] = ()
 
     def select(self) -> list[Candidate]:
         """The features that pay, the best first, and then their siblings."""
         probe = self.probe
         gains: dict[int, float] = {}  # by index in the pool
-        while len(gains) < MAX_FEATURES:
+        while len(gains) < _MAX_CHOSEN_FEATURES:
             cuts = probe.find_cuts(self.pool.bins)
             index = self._find_next(probe, cuts, gains)
             if index is None:
@@ -70,6 +72,8 @@ class Selector:
                 least_gain, least_z = np.log(len(candidates)) + _NEW_SUMS_MARGIN, _NEW_SUMS_Z
             else:
                 least_gain, least_z = np.log(sizes[candidate.key]) + _FEATURE_MARGIN, _FEATURE_Z
+            if candidate.key in self.keys_with_bursts and candidate.statistic in OUTCOME_STATISTICS:
+                least_z = _KNOWN_BURSTS_Z
             if cuts.gains[index] < max(least_gain, least_share):
                 continue
             cut = cuts.strata[index], cuts.last_left_bins[index]
@@ -94,9 +98,9 @@ class Selector:
             adds_amount = each.amount is not None and each.amount not in amounts
             added_half_lives = len(each.half_lives - half_lives)
             is_too_much = (
-                (adds_key and len(keys) >= MAX_KEYS)
+                (adds_key and len(keys) >= _MAX_CHOSEN_KEYS)
                 or (adds_amount and len(amounts) >= MAX_HISTORY_AMOUNTS)
-                or len(half_lives) + added_half_lives > MAX_HALF_LIVES
+                or len(half_lives) + added_half_lives > _MAX_CHOSEN_HALF_LIVES
             )
             weights[index] = 0 if is_too_much else _DISCOUNT ** (adds_key + adds_amount + added_half_lives)
         return weights
@@ -129,7 +133,7 @@ class Selector:
         silences = [each for each in candidates if each.key in keys and each.statistic == "days_since"]
         siblings = [each for each in candidates if _family_of(each) in families and each.half_lives <= half_lives]
         siblings.sort(key=lambda each: families.index(_family_of(each)))
-        return list(dict.fromkeys([*paying, *silences, *siblings]))[:MAX_FEATURES]
+        return list(dict.fromkeys([*paying, *silences, *siblings]))[:_MAX_CHOSEN_FEATURES]
 
 
 def _family_of(candidate: Candidate) -> tuple[Key, str, str | None]:

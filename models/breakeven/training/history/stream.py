@@ -14,6 +14,7 @@ from breakeven.history.silence import find_time_range
 from breakeven.model.form import (
     AMOUNT_STATISTICS,
     HALF_LIVES_TO_DECAY_AWAY,
+    OUTCOME_STATISTICS,
     History,
     HistoryFeature,
     HistoryInput,
@@ -25,7 +26,6 @@ from breakeven.training.options import Key
 from breakeven.training.preprocessing.inputs import Bins
 from breakeven.training.validation.timelines import rank_correlation
 
-OUTCOME_STATISTICS: tuple[Statistic, ...] = ("positives", "positive_rate", "known")
 # These start from nothing, and take some half-lives to reach their level.
 _FILLING_STATISTICS = ("count", "total", "known", "positives")
 # After this many half-lives a sum has stopped filling. Until then, it must not rise with time more than this.
@@ -34,7 +34,6 @@ _MAX_FILLING_CORRELATION = 0.35
 
 _ROWS_FOR_EDGES = 600  # of each class
 _EDGE_QUANTILES = np.r_[0.003, 0.01, 0.025, np.linspace(0.05, 0.95, 26), 0.975, 0.99, 0.997]
-BIN_COUNT = len(_EDGE_QUANTILES) + 1
 # Entities are worked through in parts of about this many records, to bound the memory.
 _PART_RECORDS = 250_000
 

@@ -49,6 +49,12 @@ def test_a_delay_longer_than_the_file_is_warned_of():
     assert "history_without_outcomes" in codes_of(prepare(FRAME, outcome_delay_days=100).prepared.warnings)
 
 
+def test_a_time_of_day_in_a_column_of_its_own_is_pointed_out():
+    frame = FRAME.with_columns(pl.col("time").dt.date(), clock=pl.col("time").dt.strftime("%H:%M:%S"))
+    assert "history_lacks_time_of_day" in codes_of(prepare(frame).prepared.warnings)
+    assert "history_lacks_time_of_day" not in codes_of(prepare(frame.drop("clock")).prepared.warnings)
+
+
 def test_with_no_delay_outcomes_are_not_used_and_the_version_says_so():
     past = prepare(planted.bad_shops())
     assert "history_without_outcomes" in codes_of(past.prepared.warnings)
