@@ -80,7 +80,6 @@ def choose_history(
         entities_of=search.entities_of,
         stated_keys=stated.keys or (),
         stated_amounts=stated.amounts or (),
-        keys_with_bursts=[(name,) for name in plan.perishable],
     )
     paying = selector.select()
     # With nothing that pays, the likeliest key is kept: one that the labels had picked would flatter the figures.

@@ -23,7 +23,8 @@ _FEATURE_MARGIN = 1.5
 # It must also be this many standard errors, with each episode of an entity counted once.
 _NEW_SUMS_Z = 3.0
 _FEATURE_Z = 2.3
-_KNOWN_BURSTS_Z = 1.5  # for the outcomes of a key whose positives have passed the test for bursts. Those may be few
+# Outcomes pay through an entity's bursts, of which a file may have only a handful. n of them give a z of at most √n.
+_OUTCOMES_Z = 1.6
 _MAX_TRIES = 40  # for each feature
 # Every key is a read and a write for each record. So it must bring this share of what history brings.
 _MIN_KEY_SHARE = 0.025
@@ -42,7 +43,6 @@ class Selector:
     entities_of: Callable[[Key], Ints]
     stated_keys: Collection[Key] = ()
     stated_amounts: Collection[str] = ()
-    keys_with_bursts: Collection[Key] = ()
 
     def select(self) -> list[Candidate]:
         """The features that pay, the best first, and then their siblings."""
@@ -72,8 +72,8 @@ class Selector:
                 least_gain, least_z = np.log(len(candidates)) + _NEW_SUMS_MARGIN, _NEW_SUMS_Z
             else:
                 least_gain, least_z = np.log(sizes[candidate.key]) + _FEATURE_MARGIN, _FEATURE_Z
-            if candidate.key in self.keys_with_bursts and candidate.statistic in OUTCOME_STATISTICS:
-                least_z = _KNOWN_BURSTS_Z
+            if candidate.statistic in OUTCOME_STATISTICS:
+                least_z = _OUTCOMES_Z
             if cuts.gains[index] < max(least_gain, least_share):
                 continue
             cut = cuts.strata[index], cuts.last_left_bins[index]
