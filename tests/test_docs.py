@@ -52,7 +52,10 @@ def after_the_main_job(tmp_path_factory):
 
 @pytest.mark.parametrize("page", [page for page in PAGES[1:] if examples(page)], ids=lambda page: page.name)
 def test_a_pages_examples_run(after_the_main_job, page):
-    assert run(page, *after_the_main_job)
+    output = run(page, *after_the_main_job)
+    assert output
+    if page.name == "payments.md":  # its prose relies on these
+        assert '"keys":["card","shop"],"amounts":["amount"]' in output and "positive rate with this shop" in output
 
 
 def run_as_a_user(command, api, folder):
