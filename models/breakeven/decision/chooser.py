@@ -112,7 +112,7 @@ class Chooser:
 
     def find_certain_faults(self, rows: Floats, unknown: Collection[str], *, limit: int) -> dict[int, CostFault]:
         """By row, the first `limit` costs that have no value whatever the fields named in `unknown` turn out to be."""
-        is_missing = np.isnan(self.costs_of(rows)).reshape(len(rows), -1)
+        is_missing = np.isnan(self.costs_of(rows)).reshape(len(rows), self.prices.size)
         for cell in self._steps_by_cell:
             names = self._fields_read_by(cell)
             if any(name in unknown for name in names):

@@ -191,6 +191,9 @@ def test_a_formula_is_judged_by_the_real_past_and_by_the_records_own_fields(api,
     assert score(api, name, [payment("new", 1)])["results"][0]["threshold"] == pytest.approx(1 / 31)
     refusal = problem(api.post(f"{path}/score", json={"records": [payment("bad", 2, amount=None)]}), 422)
     assert '"amount" has no value' in refusal["detail"]
+    assert score(api, name, [])["results"] == []
+    no_rows = LATER.clear().write_ipc_stream(None).getvalue()
+    assert api.post(f"{path}/score", content=no_rows).status_code == 200
 
 
 @pytest.mark.sqlite_only
