@@ -5,7 +5,8 @@ from sqlalchemy import event, insert, text
 
 from breakeven.tables.options import ReadOptions
 from breakeven_service.db.models import DecisionRow
-from breakeven_service.features.decisions import operations, recorder
+from breakeven_service.features.decisions import operations
+from breakeven_service.features.decisions.rows import _read_stored
 from breakeven_service.features.decisions.schemas import DecisionPageQuery
 from breakeven_service.features.outcomes.operations import report_outcomes
 from breakeven_service.features.policies.operations import find_policy
@@ -60,7 +61,7 @@ def test_every_query_by_id_goes_through_the_primary_key(api, policy, name, datab
 
     wanted = f"{LOG_ROWS // 2:036}"
     with database.read() as session:
-        assert list(recorder._read_stored(session.connection(), log_id, [wanted, "", "zz", wanted[:-1]])) == [wanted]
+        assert list(_read_stored(session.connection(), log_id, [wanted, "", "zz", wanted[:-1]])) == [wanted]
     report = report_outcomes(database, name, f"id,label\n{wanted},1\nunknown,0\n".encode(), ReadOptions())
     assert report.recorded == report.unknown == 1
     assert operations.get_decision(database, name, wanted).outcome == "1"

@@ -49,7 +49,7 @@ def list_key_columns(table: Table, plan: ValidationPlan, options: TrainingOption
     group = plan.validation.group
     if options.features is not None:
         unlisted = _usable_columns(table, plan, replace(options, features=None))
-        usable += [name for name in unlisted if name not in usable and (name == group or _names_a_party(name))]
+        usable += [name for name in unlisted if name not in usable and _names_a_party(name, group)]
     if options.group is not None and options.group not in (*usable, *(options.ignore or ())):
         usable.append(options.group)
 
@@ -99,9 +99,9 @@ def list_half_lives(times: Floats, entities: Ints, span: float, *, has_unit: boo
     return tuple(rungs[-_MAX_RUNGS:])
 
 
-def _names_a_party(name: str) -> bool:
+def _names_a_party(name: str, group: str | None) -> bool:
     """A place or a kind that is left out of the features may be barred, and must not come back as a key."""
-    return names.names_an_entity(name) and not names.has_word(name, names.PLACE_OR_KIND)
+    return (name == group or names.names_an_entity(name)) and not names.has_word(name, names.PLACE_OR_KIND)
 
 
 def _usable_columns(table: Table, plan: ValidationPlan, options: TrainingOptions) -> list[str]:

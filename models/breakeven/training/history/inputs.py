@@ -20,7 +20,7 @@ def describe_time(table: Table, name: str, rows: Ints) -> HistoryInput:
     feature = Feature(name, "number", notation=notation_of(name, table))
     timeline = read_timeline(table, name, rows)
     if not timeline.has_unit:
-        return HistoryInput("time", feature, SECONDS_PER_DAY)
+        return HistoryInput("time", feature, float(SECONDS_PER_DAY))
     numbers = as_floats(table.columns[name])[rows]
     largest = np.nanargmax(np.abs(numbers))
     seconds_per_unit = float(f"{timeline.times[largest] / numbers[largest]:.9g}") if numbers[largest] else 1.0

@@ -113,8 +113,8 @@ class Stream:
             time=self._time,
             keys=tuple(tuple(describe_key_field(self._table, name) for name in key) for key in keys),
             amounts=tuple(describe_amount(self._table, name) for name in amounts),
-            half_lives=tuple(scales),
-            outcome_delay=self.outcome_delay,
+            half_lives=tuple(map(float, scales)),
+            outcome_delay=None if self.outcome_delay is None else float(self.outcome_delay),
             features=tuple(features),
         )
 
