@@ -37,9 +37,9 @@ def parse_arguments() -> argparse.Namespace:
         "--declined",
         nargs="*",
         choices=names,
-        default=["card_stream", "sellers"],
+        default=["sellers"],
         metavar="STREAM",
-        help="also replay these with no outcomes for declined records (default: card_stream, sellers)",
+        help="also replay these with no outcomes for declined records (default: sellers)",
     )
     add("--no-plain", action="store_true", help="leave out Breakeven without history")
     add("--cores", type=int, help="each runs a server; by default all")

@@ -110,7 +110,10 @@ def test_past_records_count_once_in_any_form(policy, small_parts, monkeypatch, t
     twins = pl.concat([ROWS, ROWS]).drop("id")  # each record twice, with nothing to tell the two apart
     twins.write_csv(tmp_path / "past.csv")
     report = policy.add_history(tmp_path / "past.csv")
-    assert (report["added"], [warning["code"] for warning in report["warning_details"]]) == (800, ["no_ids", "no_labels"])
+    assert (report["added"], [warning["code"] for warning in report["warning_details"]]) == (
+        800,
+        ["no_ids", "no_labels"],
+    )
     assert policy.add_history(as_records(twins))["unchanged"] == 800
     refuse_over(monkeypatch, policy, 40)
     assert policy.add_history(twins.to_pandas())["unchanged"] == 800

@@ -8,8 +8,9 @@ from sqlalchemy.orm import Session
 
 from breakeven.decision_log.bookkeeping import DECIDED_AT
 from breakeven.errors import InvalidInput, Notice, quote, quote_all, read_warnings
-from breakeven.history.aggregator import NEGATIVE
+from breakeven.history.aggregator import NEGATIVE, POSITIVE
 from breakeven.history.inputs import InputReader
+from breakeven.history.past import reads_outcomes
 from breakeven.model.fitted import Validation
 from breakeven.model.form import History
 from breakeven.scoring.table_records import read_table_ids
@@ -41,6 +42,7 @@ from breakeven_service.features.versions.training_record import TrainingRecord
 
 _EMPTY_CODE = "history_is_empty"
 _GAP_CODE = "history_has_gap"
+_LOOP_CODE = "history_feeds_itself"
 
 
 class PreparedPast(NamedTuple):
@@ -118,8 +120,8 @@ def prepare_past(database: Database, name: str, log: LogIdentity, draft: Revisio
 
     with database.read() as session:
         lacks_dropped = needs_dropped and (catalog.dropped_before or 0) > limit.last_trained
-        warning = _find_lack(session, name, log.id, catalog, is_new=before is None, lacks_dropped=lacks_dropped)
-    _replace_warning(draft, warning)
+        lack = _find_lack(session, name, log.id, catalog, is_new=before is None, lacks_dropped=lacks_dropped)
+    _replace_warnings(draft, [lack, _find_feedback_loop(history, assumed)])
     return PreparedPast(view, kept)
 
 
@@ -188,8 +190,22 @@ def _find_lack(
     return Notice(_GAP_CODE, cause, remedy=remedy, parts={"policy": name})
 
 
-def _replace_warning(draft: RevisionContent, warning: Notice | None) -> None:
+def _find_feedback_loop(history: History, assumed: AssumedOutcomes) -> Notice | None:
+    actions = [action for action, outcome in assumed if outcome == POSITIVE]
+    if not actions or not reads_outcomes(history):
+        return None
+    return Notice(
+        _LOOP_CODE,
+        f"Records with the action {quote_all(actions)} are assumed positive, and the version reads past outcomes. So "
+        "each raises its entities' risk, and an entity that once gets that action may get it ever more often.",
+        remedy="Leave those records without an outcome.",
+        parts={"actions": actions},
+    )
+
+
+def _replace_warnings(draft: RevisionContent, found: list[Notice | None]) -> None:
     report = draft.report
-    warnings = [each for each in read_warnings(report.model_dump()) if each.code not in (_EMPTY_CODE, _GAP_CODE)]
-    report.warning_details = warnings if warning is None else [*warnings, warning]
+    own_codes = (_EMPTY_CODE, _GAP_CODE, _LOOP_CODE)
+    others = [each for each in read_warnings(report.model_dump()) if each.code not in own_codes]
+    report.warning_details = [*others, *filter(None, found)]
     report.warnings = [each.detail for each in report.warning_details]

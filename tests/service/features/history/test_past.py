@@ -209,6 +209,14 @@ def test_decisions_that_were_not_kept_are_warned_of(api, name, plain):
 
 
 @pytest.mark.sqlite_only
+def test_assuming_that_flagged_records_are_positive_is_warned_of(api, name):
+    path = live(api, name)
+    for label, action, is_warned in ((1, "flag", True), (0, "pass", False)):
+        policy = ok(api.patch(path, json={"assume_outcome": {"label": label, "actions": [action]}}))
+        assert ("history_feeds_itself" in [each["code"] for each in policy["warning_details"]]) == is_warned
+
+
+@pytest.mark.sqlite_only
 def test_housekeeping_keeps_what_an_earlier_version_needs(api, shared, name):
     path = live(api, name)
     with shared.database() as database:
