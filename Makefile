@@ -9,8 +9,8 @@ demo: .venv/.runtime  ## run the main job on an example, and leave the server ru
 stop: .venv/.runtime  ## stop the demo's server
 	@$(BIN)/breakeven demo --stop
 
-test: .venv/.dev  ## three processes suit two cores, since many tests wait
-	$(BIN)/pytest -n 3 --dist loadgroup $(TESTS)
+test: .venv/.dev
+	$(BIN)/pytest -n 2 --dist loadgroup $(TESTS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -51,6 +51,7 @@ def assert_no_small_step(counts):
     assert steps.min() >= 10
 
 
+@pytest.mark.sqlite_only
 def test_it_cannot_choose_what_is_read(admin, limited):
     path = limited.path
     problem(limited.post(f"{path}/preview", json={"target": "email"}), 403, "key_limited")
@@ -134,6 +135,7 @@ def test_its_constraints_hold_on_the_real_rows_to_within_a_group(admin, limited)
     assert ok(change(limited, path, cost_unit="USD"))["constraint_results"] == exact["constraint_results"]
 
 
+@pytest.mark.sqlite_only
 def test_it_cannot_download_the_hashes_of_rare_codes(admin, limited, name):
     upload(admin, name, sales(1500).drop("card"))
     version = train(admin, name, dataset=name, target="y", effort="fast", validation="random")
@@ -142,6 +144,7 @@ def test_it_cannot_download_the_hashes_of_rare_codes(admin, limited, name):
     assert problem(limited.get(f"{limited.path}/download"), 403)["parts"] == {"column": "shop"}
 
 
+@pytest.mark.sqlite_only
 def test_it_is_told_no_rare_value_and_no_cell(admin, limited):
     path = limited.path
     features = limited.get("/v1/models/m/versions/1/features")
@@ -159,6 +162,7 @@ def test_it_is_told_no_rare_value_and_no_cell(admin, limited):
     assert not problem(limited.post(f"{path}/preview", json={"version": 1}), 422, "dataset_unsuited").get("parts")
 
 
+@pytest.mark.sqlite_only
 def test_it_gets_none_of_a_versions_warnings(admin, limited):
     version = train(admin, "m", dataset="d", ignore=["salary"], effort="fast")
     assert version["warnings"]

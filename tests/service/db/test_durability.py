@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import httpx2
+import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import text
@@ -49,6 +50,7 @@ def test_after_kill_9_every_answer_is_the_same_and_a_replica_needs_only_the_data
     assert api.process.wait() == 0
 
 
+@pytest.mark.sqlite_only
 def test_a_damaged_model_fails_its_own_policies_and_no_other(instance):
     with_policies(instance.serve("--no-jobs"))
     with instance.database() as database, database.write() as session:

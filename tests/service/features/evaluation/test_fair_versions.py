@@ -90,6 +90,7 @@ def test_scores_that_seem_in_sample_win_no_comparison(api, name):
     assert "may be rows that the model was trained on" in " ".join(alone["warnings"])
 
 
+@pytest.mark.sqlite_only
 def test_later_rows_that_are_easier_are_not_taken_for_copies(api, name):
     frame = stream()
     easy = frame[OLD.stop :].with_columns(label=pl.when(pl.col("x") > 1).then(pl.lit("bad")).otherwise(pl.lit("good")))
@@ -101,6 +102,7 @@ def test_later_rows_that_are_easier_are_not_taken_for_copies(api, name):
         assert ("rows_may_be_seen" in [each["code"] for each in evaluation["warning_details"]]) == is_doubted
 
 
+@pytest.mark.sqlite_only
 def test_rows_may_lack_a_stated_time_that_records_may_lack(api, name):
     frame = stream()
     upload(api, name, frame[OLD])

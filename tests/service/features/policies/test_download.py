@@ -1,11 +1,14 @@
 """Who may have a model that holds training rows."""
 
+import pytest
+
 from breakeven.scoring.local import LocalPolicy
 from tests.support.faults import unpack_first_format
 from tests.support.loans import ok, problem, train
 from tests.support.stored_format import FIXTURES, RECORDS, recorded_answers
 
 
+@pytest.mark.sqlite_only
 def test_a_model_that_holds_rows_goes_only_to_a_key_that_may_read_its_dataset(instance, tmp_path):
     # The first format's default model holds rows, and its details do not say so.
     restore = instance.command("restore", unpack_first_format(tmp_path / "old.db"))

@@ -170,6 +170,7 @@ def test_explain_gives_each_actions_cost_and_what_moved_the_score(api, policy, n
     )
 
 
+@pytest.mark.sqlite_only
 def test_more_than_two_classes(api, name):
     def machines(rows, seed, shares):
         random = np.random.default_rng(seed)

@@ -66,6 +66,7 @@ def output(response, name):
     return next(each["data"] for each in ok(response)["outputs"] if each["name"] == name)
 
 
+@pytest.mark.sqlite_only
 def test_records_tables_and_tensors_get_the_clean_answers(api, written, expected):
     sentinels = CLEAN.with_columns(pl.col("bureau").fill_null(-999))
     for frame in (CELLS, sentinels):

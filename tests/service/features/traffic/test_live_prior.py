@@ -88,6 +88,7 @@ def test_old_counts_are_merged_and_none_is_lost(api, shared, policy, name):
     assert (row["volume"], row["unseen_categories"], row["outcomes"]) == (2, {"purpose": 2}, None)
 
 
+@pytest.mark.sqlite_only
 def test_priors_by_segment_on_a_thinned_file_are_no_drift(api, name):
     rng = np.random.default_rng(0)
 

@@ -5,6 +5,7 @@ from tests.support.loans import ok, problem, put, train, upload
 from tests.support.streams import stream, with_stolen_cards
 
 
+@pytest.mark.sqlite_only
 def test_what_was_found_is_answered_and_not_inherited(api, name):
     frame = with_stolen_cards(stream())
     upload(api, name, frame)

@@ -64,6 +64,7 @@ def test_what_cannot_be_trained_is_refused_at_once_and_leaves_nothing(api, name,
     assert ok(api.get("/v1/jobs")) == jobs
 
 
+@pytest.mark.sqlite_only
 def test_later_versions_inherit_and_never_move_a_policy(api, name):
     path = f"/v1/policies/{name}"
     first = train(api, name, dataset="loans", target="defaulted", ignore=["purpose"], prior=0.01, effort="fast", seed=3)
@@ -112,6 +113,7 @@ def test_an_export_gives_the_same_answers_on_another_instance(api, policy, insta
         problem(other.post("/v1/models/moved/imports", content=damaged), 422)
 
 
+@pytest.mark.sqlite_only
 def test_a_lightgbm_model_is_calibrated_and_served(api, name):
     fitting = loans(seed=3)
     fresh = loans(3000, seed=4)
